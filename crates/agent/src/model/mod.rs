@@ -1,8 +1,21 @@
 //! One conversation format, and the clients that speak it to each provider.
 
+mod anthropic;
+mod chat;
+mod client;
+mod facts;
+mod fault;
+mod provider;
+mod responses;
+mod wire;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use client::Client;
+pub use facts::{Facts, Price, facts};
+pub use provider::{Endpoint, Provider};
 
 #[async_trait]
 pub trait Model: Send + Sync {

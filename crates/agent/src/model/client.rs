@@ -1,0 +1,254 @@
+//! Sends requests over HTTP, reads their streams, and tries again after passing faults.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use async_trait::async_trait;
+use eventsource_stream::{EventStreamError, Eventsource};
+use futures::{StreamExt, stream};
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Response, redirect};
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
+use super::fault::{Fault, header, url_remedy};
+use super::wire::{Fold, Options};
+use super::{Endpoint, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop};
+use super::{anthropic, chat, facts, responses};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const IDLE_LIMIT: Duration = Duration::from_secs(300);
+const CHECK_LIMIT: Duration = Duration::from_secs(15);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// For all the waits before one reply.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// A token costs some hundred bytes on the wire, so the longest real reply is well below this.
+const STREAM_BYTES: usize = 32 << 20;
+const ERROR_BYTES: usize = 64 << 10;
+
+pub struct Client {
+    http: reqwest::Client,
+    endpoint: Endpoint,
+    options: Options,
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint, model: &str, context_tokens: u64) -> anyhow::Result<Self> {
+        let (scheme, variable) = (endpoint.url.scheme(), endpoint.provider.url_variable());
+        ensure!(matches!(scheme, "http" | "https"), "{variable} must start with http:// or https://.");
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("pullwright/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers(&endpoint)?)
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_LIMIT)
+            .read_timeout(IDLE_LIMIT);
+        if scheme == "http" {
+            // Loading the system's roots is slow, and nothing would use them.
+            http = http.tls_certs_only([]);
+        }
+        if matches!(endpoint.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            http = http.no_proxy();
+        }
+        let facts = facts(model);
+        // Some servers refuse a request unless the prompt and the longest reply fit together.
+        let output_tokens = facts.output_tokens.min(context_tokens / 5).max(256);
+        let options = Options { model: model.to_owned(), output_tokens, thinks: facts.thinks };
+        Ok(Self {
+            http: http.build().context("Could not set up the model's HTTP client")?,
+            endpoint,
+            options,
+        })
+    }
+
+    /// Asks the provider's list of models, which costs nothing, whether the URL and the key work.
+    /// A server without that route is not a fault.
+    pub async fn check(&self) -> Result<(), ModelError> {
+        let list = |endpoint: &Endpoint| self.http.get(endpoint.route("models")).timeout(CHECK_LIMIT).send();
+        let response = list(&self.endpoint).await.map_err(|error| self.broken(error).into_error())?;
+        if !matches!(response.status().as_u16(), 404 | 405 | 501) {
+            return self.accept(response).await.map(drop).map_err(Fault::into_error);
+        }
+        if let Some(meant) = self.endpoint.corrected()
+            && let Ok(response) = list(&meant).await
+            && matches!(response.status().as_u16(), 200 | 401)
+        {
+            let (address, remedy) = (self.endpoint.address(), url_remedy(&self.endpoint));
+            return Err(ModelError::Fatal(format!("There is no model API at {address}. {remedy}")));
+        }
+        Ok(())
+    }
+
+    async fn ask<F: Fold>(
+        &self,
+        route: &str,
+        body: Value,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let (mut tries, mut waited) = (0, Duration::ZERO);
+        loop {
+            let (cause, remedy, retries, wait) = match self.attempt::<F>(route, &body, progress).await {
+                Ok(reply) => return Ok(reply),
+                Err(Fault::Lasting(error)) => return Err(error),
+                Err(Fault::Passing { cause, remedy, retries, wait }) => (cause, remedy, retries, wait),
+            };
+            let wait = wait.unwrap_or(FIRST_BACKOFF * (1 << tries));
+            let seconds = wait.as_secs_f64();
+            tries += 1;
+            waited = waited.saturating_add(wait);
+            if tries > retries {
+                return Err(ModelError::Fatal(format!("{cause} Gave up after {tries} tries. {remedy}")));
+            } else if waited > PATIENCE {
+                return Err(ModelError::Fatal(format!(
+                    "{cause} A wait of {seconds:.0} s more is too long. {remedy}"
+                )));
+            }
+            progress(Progress::Retrying(format!("{cause} Trying again in {seconds:.1} s.")));
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn attempt<F: Fold>(
+        &self,
+        route: &str,
+        body: &Value,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, Fault> {
+        let sent = self.http.post(self.endpoint.route(route)).json(body).send().await;
+        let response = self.accept(sent.map_err(|error| self.broken(error))?).await?;
+        if has_type(&response, "application/json") {
+            return Err(Fault::wrong_server(&self.endpoint, "plain JSON instead of a stream"));
+        }
+        self.read::<F>(response, progress).await
+    }
+
+    async fn accept(&self, mut response: Response) -> Result<Response, Fault> {
+        if !response.status().is_success() {
+            let mut body = Vec::new();
+            while body.len() < ERROR_BYTES
+                && let Ok(Some(chunk)) = response.chunk().await
+            {
+                body.extend(chunk);
+            }
+            let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
+            return Err(Fault::refusal(&self.endpoint, status, response.headers(), &body));
+        }
+        if has_type(&response, "text/html") {
+            return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
+        }
+        Ok(response)
+    }
+
+    async fn read<F: Fold>(&self, response: Response, progress: &OnProgress<'_>) -> Result<Reply, Fault> {
+        let mut size = 0;
+        let chunks = response.bytes_stream().map(|chunk| {
+            let chunk = chunk.map_err(|error| self.broken(error))?;
+            let has_mark = size == 0 && chunk.starts_with("\u{feff}".as_bytes());
+            size += chunk.len();
+            if size > STREAM_BYTES {
+                let what = format!("a reply of more than {} MB", STREAM_BYTES >> 20);
+                return Err(Fault::wrong_server(&self.endpoint, &what));
+            }
+            Ok(if has_mark { chunk.slice(3..) } else { chunk })
+        });
+        // The parser panics where a byte order mark comes first, so a blank line does.
+        let mut events = pin!(stream::iter([Ok("\n".into())]).chain(chunks).eventsource());
+        let garbled = || Fault::costly("The model server sent a garbled stream.");
+        let mut fold = F::default();
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => event.data,
+                Err(_) if fold.is_whole() => break,
+                Err(EventStreamError::Transport(fault)) => return Err(fault),
+                Err(_) => return Err(garbled()),
+            };
+            let event: Value = match data.trim() {
+                "" => continue,
+                "[DONE]" if fold.is_whole() || self.is_compatible() => return fold.finish(),
+                "[DONE]" => break,
+                data => serde_json::from_str(data).map_err(|_| garbled())?,
+            };
+            if let Some(fault) = Fault::in_event(&self.endpoint, &event) {
+                return Err(fault);
+            }
+            let text = fold.push(&event);
+            if !text.is_empty() {
+                progress(Progress::Text(text));
+            }
+            // Only Chat Completions sends something of use, its usage, after the reply's end.
+            if fold.is_whole() && !self.is_compatible() {
+                break;
+            }
+        }
+        if !fold.is_whole() {
+            return Err(Fault::passing("The model server closed the connection before the reply was whole."));
+        }
+        fold.finish()
+    }
+
+    fn is_compatible(&self) -> bool {
+        self.endpoint.provider == Provider::OpenaiCompatible
+    }
+
+    fn broken(&self, error: reqwest::Error) -> Fault {
+        Fault::transport(&self.endpoint, error)
+    }
+}
+
+#[async_trait]
+impl Model for Client {
+    async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError> {
+        let mut reply = match self.endpoint.provider {
+            Provider::Anthropic => {
+                let body = anthropic::request(&self.options, prompt);
+                self.ask::<anthropic::Stream>("messages", body, progress).await?
+            }
+            Provider::Openai => {
+                let body = responses::request(&self.options, prompt);
+                self.ask::<responses::Stream>("responses", body, progress).await?
+            }
+            Provider::OpenaiCompatible => {
+                let body = chat::request(&self.options, prompt);
+                let reply = self.ask::<chat::Stream>("chat/completions", body, progress).await?;
+                chat::check_nothing_dropped(prompt, &reply)?;
+                reply
+            }
+        };
+        if reply.stop == Stop::Refused {
+            // A refusal can fall anywhere, even inside a call or its thinking.
+            reply.calls.clear();
+            reply.native.clear();
+        }
+        let mut ids = HashSet::new();
+        for (position, call) in reply.calls.iter_mut().enumerate() {
+            while call.id.is_empty() || !ids.insert(call.id.clone()) {
+                call.id = format!("{}call_{}_{position}", call.id, prompt.messages.len());
+            }
+        }
+        Ok(reply)
+    }
+}
+
+fn headers(endpoint: &Endpoint) -> anyhow::Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    let (name, prefix) = if endpoint.provider == Provider::Anthropic {
+        // Gateways know this version, and the newer one adds nothing that we use.
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        ("x-api-key", "")
+    } else {
+        ("authorization", "Bearer ")
+    };
+    if let Some(key) = &endpoint.key {
+        let variable = endpoint.provider.key_variable();
+        let mut value = HeaderValue::try_from(format!("{prefix}{}", key.expose_secret().trim()))
+            .with_context(|| format!("{variable} holds a line break or another character that no key has"))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+fn has_type(response: &Response, media_type: &str) -> bool {
+    header(response.headers(), "content-type").is_some_and(|value| value.starts_with(media_type))
+}

@@ -1,0 +1,66 @@
+//! What we know of a model from its name alone.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::Tokens;
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub cached: f64,
+    pub output: f64,
+}
+
+impl Price {
+    /// Counts against spending caps where the real price is unknown, so it errs high.
+    pub const UNKNOWN: Price = Price { input: 10.0, cached: 1.0, output: 50.0 };
+
+    pub fn cost(&self, tokens: Tokens) -> f64 {
+        let plain = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let input = (plain as f64 + 1.25 * tokens.cache_write as f64) * self.input;
+        (input + tokens.cache_read as f64 * self.cached + tokens.output as f64 * self.output) / 1e6
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Facts {
+    pub price: Option<Price>,
+    pub context_tokens: u64,
+    /// The most that we ask for in one reply, thinking included.
+    pub output_tokens: u64,
+    /// Known to accept the provider's request to think.
+    pub thinks: bool,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    price: Price,
+    context: u64,
+    thinks: bool,
+}
+
+static TABLE: LazyLock<HashMap<String, Row>> =
+    LazyLock::new(|| toml::from_str(include_str!("models.toml")).expect("the bundled table is valid"));
+
+pub fn facts(model: &str) -> Facts {
+    match TABLE.get(undated(model)) {
+        Some(&Row { price, context, thinks }) => {
+            Facts { price: Some(price), context_tokens: context, output_tokens: 32_000, thinks }
+        }
+        None => Facts { price: None, context_tokens: 128_000, output_tokens: 16_000, thinks: false },
+    }
+}
+
+/// Only a date is ignored: any other ending may name a model with another price.
+fn undated(model: &str) -> &str {
+    let without = |shape: &str| {
+        let (name, date) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;
+        (date.replace(|c: char| c.is_ascii_digit(), "0") == shape).then_some(name)
+    };
+    without("-00000000").or_else(|| without("-0000-00-00")).unwrap_or(model)
+}

@@ -1,0 +1,108 @@
+//! The providers, and where each is found.
+
+use std::fmt;
+use std::str::FromStr;
+
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    /// Messages.
+    Anthropic,
+    /// Responses.
+    Openai,
+    /// Chat Completions.
+    OpenaiCompatible,
+}
+
+impl Provider {
+    pub const ALL: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
+
+    pub fn default_model(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic => Some("claude-sonnet-5-5"),
+            Self::Openai => Some("gpt-6.2-sol"),
+            Self::OpenaiCompatible => None,
+        }
+    }
+
+    pub fn default_url(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic => Some("https://api.anthropic.com"),
+            Self::Openai => Some("https://api.openai.com/v1"),
+            Self::OpenaiCompatible => None,
+        }
+    }
+
+    pub fn key_variable(self) -> &'static str {
+        if self == Self::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }
+    }
+
+    pub fn url_variable(self) -> &'static str {
+        if self == Self::Anthropic { "ANTHROPIC_BASE_URL" } else { "OPENAI_BASE_URL" }
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Anthropic => "anthropic",
+            Self::Openai => "openai",
+            Self::OpenaiCompatible => "openai-compatible",
+        })
+    }
+}
+
+impl FromStr for Provider {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::ALL
+            .into_iter()
+            .find(|provider| provider.to_string() == name)
+            .ok_or_else(|| format!("`{name}` is not a provider; use anthropic, openai or openai-compatible"))
+    }
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub provider: Provider,
+    /// As in the provider's SDK: without `/v1` for Anthropic, with it for the others.
+    pub url: Url,
+    pub key: Option<SecretString>,
+}
+
+impl Endpoint {
+    pub(super) fn route(&self, name: &str) -> Url {
+        let version = if self.provider == Provider::Anthropic { "/v1" } else { "" };
+        self.with_path(&format!("{}{version}/{name}", self.path()))
+    }
+
+    /// The URL for messages: without the password or query that it may hold.
+    pub(super) fn address(&self) -> String {
+        format!("{}{}", self.url.origin().ascii_serialization(), self.path())
+    }
+
+    /// What was probably meant, where the URL has a `/v1` too many or too few.
+    pub(super) fn corrected(&self) -> Option<Self> {
+        let path = match (self.provider, self.path()) {
+            (Provider::Anthropic, path) => path.strip_suffix("/v1")?.to_owned(),
+            (_, path) if path.contains("/v1") => return None,
+            (_, path) => format!("{path}/v1"),
+        };
+        Some(Self { url: self.with_path(&path), ..self.clone() })
+    }
+
+    fn path(&self) -> &str {
+        self.url.path().trim_end_matches('/')
+    }
+
+    fn with_path(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(path);
+        url
+    }
+}
