@@ -1,0 +1,99 @@
+//! A scripted model on the loopback interface that speaks Anthropic Messages, OpenAI Responses and
+//! Chat Completions. It streams in small pieces, and refuses what the real services refuse.
+//!
+//! ```text
+//! let model = FakeModel::start().await;
+//! model.script([call("read_file", json!({"path": "a.txt"})), say("It says hello.")]);
+//! // Point a client at `model.url()`, with `KEY`.
+//! assert_eq!(model.requests()[1].last_result(), "hello");
+//! model.assert_finished();
+//! ```
+
+mod anthropic;
+mod chat;
+mod request;
+mod responses;
+mod server;
+mod turn;
+
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+
+pub use request::Request;
+use server::Shared;
+pub use turn::{Turn, call, hang, rate_limited, raw, refusal, say, spending_cap, status};
+
+/// The only key that is accepted. Chat Completions also accepts none, as local servers do.
+pub const KEY: &str = "sk-invented-for-tests-0123456789";
+
+pub struct FakeModel {
+    url: String,
+    state: Shared,
+    server: JoinHandle<()>,
+}
+
+impl FakeModel {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let state = Shared::default();
+        let routes = server::routes(state.clone());
+        let server = tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
+        Self { url, state, server }
+    }
+
+    /// Without `/v1`.
+    pub fn url(&self) -> String {
+        self.url.clone()
+    }
+
+    /// Appends turns. Each request that is not refused takes one.
+    pub fn script(&self, turns: impl IntoIterator<Item = Turn>) {
+        self.state.lock().unwrap().script.extend(turns);
+    }
+
+    /// Refuses longer prompts, at four bytes of request for a token.
+    pub fn context(&self, tokens: u64) {
+        self.state.lock().unwrap().context = Some(tokens);
+    }
+
+    /// Answers longer prompts, but reports having read only this much, as Ollama does.
+    pub fn silently_truncate(&self, tokens: u64) {
+        self.state.lock().unwrap().truncate_at = Some(tokens);
+    }
+
+    /// Every request for a reply so far, refused ones included.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().unwrap().requests.clone()
+    }
+
+    pub async fn wait_for_requests(&self, count: usize) {
+        let arrived = async {
+            while self.state.lock().unwrap().requests.len() < count {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        let in_time = tokio::time::timeout(Duration::from_secs(60), arrived).await.is_ok();
+        assert!(in_time, "only {} of {count} requests arrived", self.requests().len());
+    }
+
+    /// The script is used up, and no request was malformed or came after its end.
+    #[track_caller]
+    pub fn assert_finished(&self) {
+        let state = self.state.lock().unwrap();
+        let (refused, left) = (state.refused.clone(), state.script.clone());
+        drop(state);
+        assert!(refused.is_empty(), "the model refused requests: {refused:#?}");
+        assert!(left.is_empty(), "turns were never asked for: {left:#?}");
+    }
+}
+
+impl Drop for FakeModel {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}

@@ -22,9 +22,10 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
         body["thinking"] = json!({"type": "adaptive"});
     }
     if !prompt.tools.is_empty() {
-        body["tools"] = (prompt.tools.iter())
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
-            .collect();
+        let tools = prompt.tools.iter().map(|tool| {
+            json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+        });
+        body["tools"] = tools.collect();
     }
     body["messages"] = prompt.messages.iter().filter_map(message).collect();
     body
@@ -37,8 +38,8 @@ fn message(message: &Message) -> Option<Value> {
         Message::Assistant(reply) => ("assistant", replay(reply)),
         Message::Results(results) => {
             let blocks = results.iter().map(|result| {
-                let (id, content) = (&result.id, filled(&result.output));
-                json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": result.is_error})
+                let (id, content, is_error) = (&result.id, filled(&result.output), result.is_error);
+                json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error})
             });
             ("user", blocks.collect())
         }

@@ -219,8 +219,8 @@ pub fn check_nothing_dropped(prompt: Prompt<'_>, reply: &Reply) -> Result<(), Mo
         return Ok(());
     }
     Err(ModelError::Fatal(format!(
-        "The model server read only {read} tokens of a prompt of at least {sent}, and silently dropped the rest. \
-         Raise its context size (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768 or more), \
+        "The model server read only {read} tokens of a prompt of at least {sent}, and silently dropped \
+         the rest. Raise its context size (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768 or more), \
          and set PULLWRIGHT_CONTEXT_TOKENS to the same number."
     )))
 }

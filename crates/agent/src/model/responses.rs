@@ -39,7 +39,8 @@ fn items(message: &Message) -> Vec<Value> {
         Message::Assistant(reply) if reply.text.trim().is_empty() && reply.calls.is_empty() => vec![],
         Message::Assistant(reply) => replay(reply),
         Message::Results(results) => (results.iter())
-            .map(|result| json!({"type": "function_call_output", "call_id": result.id, "output": filled(&result.output)}))
+            .map(|result| (&result.id, filled(&result.output)))
+            .map(|(id, output)| json!({"type": "function_call_output", "call_id": id, "output": output}))
             .collect(),
     }
 }

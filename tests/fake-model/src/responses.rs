@@ -1,0 +1,102 @@
+//! OpenAI's Responses protocol, for clients that store nothing.
+
+use serde_json::{Value, json};
+
+use crate::Request;
+use crate::request::{Step, Verdict, content, list, require, text};
+use crate::server::{Reply, pieces};
+use crate::turn::Ending;
+
+pub fn read(request: &mut Request) -> Verdict {
+    let body = request.body.clone();
+    request.system = text(&body["instructions"]).into();
+    for tool in list(&body["tools"]) {
+        require(tool["type"] == "function", "Missing required parameter: 'tools[].type'")?;
+        request.add_tool(&tool["name"], &tool["parameters"])?;
+    }
+    let items = list(&body["input"]);
+    for (position, item) in items.iter().enumerate() {
+        let id = text(&item["call_id"]).to_owned();
+        let step = match (item["type"].as_str().unwrap_or("message"), text(&item["role"])) {
+            ("message", _) if content(&item["content"]).is_empty() => {
+                return Err(format!("Missing required parameter: 'input[{position}].content'"));
+            }
+            ("message", "user") => Step::User(content(&item["content"])),
+            ("message", "assistant") => Step::Said,
+            ("function_call", _) if item["arguments"].is_string() => Step::Call { id },
+            ("function_call_output", _) if item["output"].is_string() => {
+                Step::Result { id, output: text(&item["output"]).into() }
+            }
+            ("reasoning", _) => {
+                let is_valid =
+                    item["encrypted_content"] == request.signature(position, &content(&item["summary"]));
+                require(is_valid, "The encrypted content could not be verified")?;
+                let is_followed = items.get(position + 1).is_some_and(|next| next["id"].is_string());
+                require(
+                    is_followed,
+                    "Item of type 'reasoning' was provided without its required following item",
+                )?;
+                Step::Thought
+            }
+            _ => return Err(format!("Invalid value: 'input[{position}]'")),
+        };
+        request.steps.push(step);
+    }
+    require(body["store"] == false, "store: this server keeps nothing")?;
+    require(body.get("max_tokens").is_none(), "Unknown parameter: 'max_tokens'")
+}
+
+pub fn events(reply: &Reply) -> Vec<Value> {
+    let (turn, number) = (reply.turn, reply.number);
+    let message = |part| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "phase": "commentary", "content": [part]});
+    let mut items = Vec::new();
+    if let Some(thinking) = &turn.thinking {
+        let item = json!({
+            "type": "reasoning", "id": format!("rs_{number}"), "encrypted_content": reply.signature,
+            "summary": [{"type": "summary_text", "text": thinking}],
+        });
+        items.push((item, "response.reasoning_summary_text.delta", thinking.as_str()));
+    }
+    if !turn.text.is_empty() {
+        let part = json!({"type": "output_text", "text": turn.text, "annotations": []});
+        items.push((message(part), "response.output_text.delta", &turn.text));
+    }
+    if turn.ending == Ending::Refusal {
+        let words = "I can't help with that.";
+        items.push((message(json!({"type": "refusal", "refusal": words})), "response.refusal.delta", words));
+    }
+    for (position, (name, arguments)) in turn.calls.iter().enumerate() {
+        let item = json!({
+            "type": "function_call", "id": format!("fc_{number}_{position}"),
+            "call_id": format!("call_{number}_{position}"), "name": name, "arguments": arguments,
+        });
+        items.push((item, "response.function_call_arguments.delta", arguments));
+    }
+
+    let mut response = json!({"id": format!("resp_{number}"), "error": null, "output": []});
+    let mut events = vec![json!({"type": "response.created", "response": response})];
+    for (index, (item, delta, whole)) in items.iter().enumerate() {
+        let start = json!({"type": item["type"], "id": item["id"]});
+        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": start}));
+        events.extend(
+            pieces(whole).iter().map(|piece| json!({"type": delta, "output_index": index, "delta": piece})),
+        );
+        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+    }
+    let (status, reason) = match turn.ending {
+        Ending::Complete | Ending::Refusal => ("completed", None),
+        Ending::CutOff => ("incomplete", Some("max_output_tokens")),
+        Ending::Reason(reason) => ("incomplete", Some(reason)),
+        Ending::Overloaded => {
+            response["error"] = json!({"code": "server_is_overloaded", "message": "Overloaded"});
+            ("failed", None)
+        }
+        Ending::Disconnect => return events,
+    };
+    response["status"] = status.into();
+    response["incomplete_details"] = reason.map(|reason| json!({"reason": reason})).into();
+    response["output"] = items.into_iter().map(|(item, ..)| item).collect();
+    response["usage"] = json!({"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens});
+    events.push(json!({"type": format!("response.{status}"), "response": response}));
+    events
+}
