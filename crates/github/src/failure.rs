@@ -1,0 +1,133 @@
+//! Why a request failed, what to do about it, and whether to try again.
+
+use std::time::Duration;
+
+use backon::ExponentialBuilder;
+use chrono::Utc;
+use http::{HeaderMap, StatusCode};
+use serde_json::Value;
+
+use crate::Untrusted;
+
+pub const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(4);
+
+/// A rate limit that lasts longer is reported, since a silent wait would look like a hang.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot reach GitHub at {server} ({cause}): check the network and GITHUB_SERVER_URL")]
+    Unreachable { server: String, cause: String },
+    #[error("GitHub is failing ({0}): try again later")]
+    Unavailable(String),
+    #[error("GitHub's rate limit is used up: try again in {} min", .0.as_secs().div_ceil(60).max(1))]
+    RateLimited(Duration),
+    #[error("GitHub rejected the token: set GITHUB_TOKEN to one that is valid and has not expired")]
+    BadToken,
+    #[error(
+        "the GitHub token lacks a permission ({0}): let GITHUB_TOKEN read the repository's issues, \
+         and write its contents and pull requests"
+    )]
+    Forbidden(String),
+    #[error("GitHub has no such repository, or the token cannot see it: check the name and GITHUB_TOKEN")]
+    NoRepository,
+    #[error("the repository has no such issue or pull request: check the number")]
+    NoIssue,
+    #[error("GitHub refused the request: {0}")]
+    Refused(String),
+    #[error(
+        "the answer is not from GitHub's API ({0}): \
+         check GITHUB_SERVER_URL, GITHUB_API_URL and GITHUB_GRAPHQL_URL"
+    )]
+    Unexpected(String),
+}
+
+impl Failure {
+    /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
+    pub fn in_reply(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
+        let message = messages(body).unwrap_or_else(|| status.to_string());
+        let error = &body["errors"][0];
+        let is_limited = headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
+        Some(match (status.as_u16(), error["type"].as_str()) {
+            (200..300, _) if body.is_null() => Self::Unexpected("it is not JSON".into()),
+            (200..300, _) if error.is_null() => return None,
+            (429, _) | (_, Some("RATE_LIMITED" | "RATE_LIMIT")) => Self::RateLimited(wait(headers)),
+            (403, _) if is_limited => Self::RateLimited(wait(headers)),
+            (401, _) => Self::BadToken,
+            (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => Self::Forbidden(message),
+            (_, Some("NOT_FOUND")) if error["path"][1] == "issueOrPullRequest" => Self::NoIssue,
+            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NoRepository,
+            (500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => Self::Unavailable(message),
+            (200, None) if message.starts_with("Something went wrong") => Self::Unavailable(message),
+            (300..=399, _) => Self::Unexpected(status.to_string()),
+            _ if body.is_null() => Self::Unexpected(status.to_string()),
+            (404, _) => Self::NoRepository,
+            _ => Self::Refused(message),
+        })
+    }
+
+    /// How long to wait before another try, given the next step of [`BACKOFF`]. `None` gives up.
+    pub fn delay(&self, backoff: Option<Duration>) -> Option<Duration> {
+        match self {
+            Self::Unreachable { .. } | Self::Unavailable(_) => backoff,
+            Self::RateLimited(wait) if *wait <= LONGEST_WAIT => Some(backoff?.max(*wait)),
+            _ => None,
+        }
+    }
+}
+
+fn messages(body: &Value) -> Option<String> {
+    let describe = |error: &Value| match error["message"].as_str().or(error.as_str()) {
+        Some(message) => Some(message.to_owned()),
+        None => Some(format!("{} is {}", error["field"].as_str()?, error["code"].as_str()?)),
+    };
+    let errors = body["errors"].as_array().into_iter().flatten().take(3);
+    let text = errors.filter_map(describe).reduce(|all, next| format!("{all}; {next}")).or(describe(body))?;
+    Some(Untrusted::from(text).sanitise_line())
+}
+
+/// The wait that GitHub's documentation asks for.
+fn wait(headers: &HeaderMap) -> Duration {
+    let number = |name| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
+    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+    let until_reset = reset.map(|reset| reset.saturating_sub(Utc::now().timestamp().unsigned_abs()));
+    Duration::from_secs(number("retry-after").or(until_reset).unwrap_or(60))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn failure(status: u16, headers: &[(&str, &str)], body: Value) -> Failure {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        Failure::in_reply(status.try_into().unwrap(), &headers.collect(), &body).unwrap()
+    }
+
+    #[test]
+    fn a_rate_limit_is_waited_out_unless_it_is_long() {
+        let second = Duration::from_secs(1);
+        let limit = |headers| failure(403, headers, json!({ "message": "API rate limit exceeded" }));
+        let reset = |at| [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", at)];
+        let (past, far) = (reset("1"), reset("99999999999"));
+        assert_eq!(limit(&[("retry-after", "7")]).delay(Some(second)), Some(7 * second));
+        assert_eq!(limit(&[]).delay(Some(second)), Some(60 * second));
+        assert_eq!(limit(&past).delay(Some(second)), Some(second));
+        assert_eq!(limit(&far).delay(Some(second)), None);
+        assert_eq!(limit(&past).delay(None), None);
+    }
+
+    #[test]
+    fn errors_under_http_200_are_failures() {
+        let graphql = |kind: Option<&str>, message: &str| {
+            failure(200, &[], json!({ "data": {}, "errors": [{ "type": kind, "message": message }] }))
+        };
+        assert_eq!(graphql(Some("RATE_LIMITED"), ""), Failure::RateLimited(Duration::from_secs(60)));
+        assert_eq!(graphql(Some("FORBIDDEN"), "SAML"), Failure::Forbidden("SAML".into()));
+        assert!(matches!(graphql(None, "Something went wrong"), Failure::Unavailable(_)));
+        assert_eq!(graphql(None, "No such field"), Failure::Refused("No such field".into()));
+        assert!(matches!(failure(200, &[], Value::Null), Failure::Unexpected(_)));
+    }
+}

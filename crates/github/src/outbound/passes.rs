@@ -1,0 +1,116 @@
+//! Each pass mends one fault of a Markdown text, and returns a text without that fault unchanged.
+
+use std::{iter::repeat_n, ops::Range};
+
+use pulldown_cmark::{Event, LinkType, Tag, TagEnd};
+
+use super::{apply, triggers};
+use crate::{pattern, sanitise::markdown::parse};
+
+/// Comments go, other HTML is shown as it was typed, and an image becomes a link.
+pub fn escape_html_and_images(text: &str) -> String {
+    let mut edits = Vec::new();
+    for (event, range) in parse(text) {
+        match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                // Tags within a line may turn out to be code once the block is no longer HTML.
+                let opening =
+                    pattern!(r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?");
+                for found in opening.find_iter(&text[range.clone()]) {
+                    let start = range.start + found.start() + found.as_str().find('<').unwrap_or_default();
+                    edits.push(match found.as_str().ends_with("-->") {
+                        true => (start..range.start + found.end(), String::new()),
+                        false => (start..start + 1, "&lt;".into()),
+                    });
+                }
+            }
+            Event::Start(Tag::Image { .. }) => {
+                let label = if text[range.clone()].starts_with("![]") { "link" } else { "" };
+                edits.push((range.start..range.start + 2, format!("Image: [{label}")));
+            }
+            _ => {}
+        }
+    }
+    apply(text, edits)
+}
+
+/// Mentions and commands become code, and closing keywords lose their force.
+pub fn defuse_prose(text: &str) -> String {
+    let Prose { words, origins } = Prose::of(text);
+    let as_code = triggers::mentions(&words).chain(triggers::commands(&words)).map(|found| {
+        let origin = origins[found.start].start..origins[found.end - 1].end;
+        let before = if text[..origin.start].ends_with(['`', '\\']) { " " } else { "" };
+        let after = if text[origin.end..].starts_with('`') { " " } else { "" };
+        (origin, format!("{before}`{}`{after}", &words[found]))
+    });
+    let closings = triggers::closings(&words, None).map(|(found, word)| {
+        let at = origins[found.start - 1].end;
+        (at..at, word)
+    });
+    apply(text, as_code.chain(closings).collect())
+}
+
+pub fn close_fence(text: &str) -> String {
+    let followed = format!("{text}\n\nmore");
+    match parse(&followed).last() {
+        Some((Event::End(TagEnd::CodeBlock), block)) => {
+            let fence = pattern!("`+|~+").find(&followed[block]).map_or("", |fence| fence.as_str());
+            format!("{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// The words outside code as they are rendered, since GitHub also acts on `&#64;name` and `**fixes** \#1`.
+#[derive(Default)]
+struct Prose {
+    words: String,
+    /// For each byte of `words`, the part of the source that it came from.
+    origins: Vec<Range<usize>>,
+}
+
+impl Prose {
+    fn of(text: &str) -> Self {
+        let mut prose = Self::default();
+        let mut literal_until = 0;
+        for (event, range) in parse(text) {
+            let here = range.start..range.start;
+            match event {
+                Event::Start(Tag::CodeBlock(_)) => literal_until = range.end,
+                Event::Start(Tag::Link { link_type, dest_url, .. }) => {
+                    prose.push(
+                        if pattern!("/(?:issues|pull)/[0-9]").is_match(&dest_url) { " #0 " } else { " " },
+                        here,
+                    );
+                    if matches!(link_type, LinkType::Autolink | LinkType::Email) {
+                        literal_until = range.end;
+                    }
+                }
+                Event::Text(_) if range.start < literal_until => {}
+                Event::Text(words) if text[range.clone()] == *words => {
+                    let follows = prose.origins.last().map_or(0, |last| last.end);
+                    let is_escaped = range.start > follows && text[..range.start].ends_with('\\');
+                    for (offset, c) in words.char_indices() {
+                        let at = range.start + offset;
+                        let start = at - usize::from(is_escaped && offset == 0);
+                        prose.push(c.encode_utf8(&mut [0; 4]), start..at + c.len_utf8());
+                    }
+                }
+                Event::Text(entity) => prose.push(&entity, range),
+                Event::Code(_) => prose.push("¶", here),
+                Event::SoftBreak | Event::HardBreak => prose.push("\n", here),
+                Event::Start(Tag::Emphasis | Tag::Strong | Tag::Strikethrough)
+                | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link) => {
+                    prose.push(" ", here);
+                }
+                _ => prose.push(" ¶\n", here),
+            }
+        }
+        prose
+    }
+
+    fn push(&mut self, words: &str, origin: Range<usize>) {
+        self.words += words;
+        self.origins.extend(repeat_n(origin, words.len()));
+    }
+}

@@ -1,0 +1,107 @@
+//! Answers a query with the fields that it selects, and no others.
+
+mod objects;
+mod parse;
+
+use axum::{Json, extract};
+use serde_json::{Map, Value, json};
+
+use self::parse::{Document, Field, Selection};
+use crate::state::{Shared, State};
+
+pub async fn answer(
+    extract::State(state): extract::State<Shared>,
+    Json(request): Json<Value>,
+) -> Json<Value> {
+    let Some(document) = parse::parse(request["query"].as_str().unwrap_or_default(), &request["variables"])
+    else {
+        return Json(json!({ "errors": [{ "message": "Parse error" }] }));
+    };
+    let mut query = Query { state: &state.lock(), document: &document, path: vec![], errors: vec![] };
+    let data = query.select(&json!({}), &document.query);
+    Json(if query.errors.is_empty() {
+        json!({ "data": data })
+    } else {
+        json!({ "data": data, "errors": query.errors })
+    })
+}
+
+struct Query<'a> {
+    state: &'a State,
+    document: &'a Document,
+    path: Vec<String>,
+    errors: Vec<Value>,
+}
+
+impl Query<'_> {
+    fn select(&mut self, value: &Value, selections: &[Selection]) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(|item| self.select(item, selections)).collect(),
+            Value::Object(_) => {
+                let mut fields = Map::new();
+                selections.iter().for_each(|selection| self.collect(value, selection, &mut fields));
+                fields.into()
+            }
+            scalar => scalar.clone(),
+        }
+    }
+
+    fn collect(&mut self, object: &Value, selection: &Selection, fields: &mut Map<String, Value>) {
+        match selection {
+            Selection::Spread(name) => self.collect(object, &self.document.fragments[name], fields),
+            Selection::On(kind, selections) if object["__typename"] == *kind || kind == "Comment" => {
+                selections.iter().for_each(|selection| self.collect(object, selection, fields));
+            }
+            Selection::On(..) => {}
+            Selection::Field(field) => {
+                self.path.push(field.alias.clone());
+                let value = self.resolve(object, field).unwrap_or_else(|(kind, message)| {
+                    self.errors.push(json!({ "type": kind, "path": self.path, "message": message }));
+                    Value::Null
+                });
+                fields.insert(field.alias.clone(), self.select(&value, &field.selections));
+                self.path.pop();
+            }
+        }
+    }
+
+    fn resolve(&self, object: &Value, Field { name, arguments, .. }: &Field) -> Result<Value, Refusal> {
+        let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+        let found = match name.as_str() {
+            "repository" => objects::repository(self.state, &format!("{}/{}", text("owner"), text("name"))),
+            "issueOrPullRequest" => objects::issue(self.state, object, &arguments["number"]),
+            "node" => objects::node(self.state, text("id")),
+            _ => match object.get(name) {
+                Some(Value::Array(items)) if name != "nodes" => return page(items, arguments),
+                Some(value) => Some(value.clone()),
+                None => return Err(("UNDEFINED_FIELD", format!("The fake has no field '{name}'"))),
+            },
+        };
+        found.ok_or_else(|| ("NOT_FOUND", format!("Could not resolve to a {name} with {arguments}.")))
+    }
+}
+
+/// An error's type and message.
+type Refusal = (&'static str, String);
+
+/// Every list is a connection, and a cursor is the number of items up to it.
+fn page(items: &[Value], arguments: &Value) -> Result<Value, Refusal> {
+    let Some(size) = arguments["first"].as_u64().or(arguments["last"].as_u64()) else {
+        return Err(("MISSING_PAGINATION_BOUNDARIES", "You must provide a `first` or `last` value.".into()));
+    };
+    if size > 100 {
+        return Err(("EXCESSIVE_PAGINATION", format!("Requesting {size} records exceeds the limit of 100.")));
+    }
+    let start = match arguments["after"].as_str() {
+        _ if arguments["first"].is_null() => items.len().saturating_sub(size as usize),
+        Some(cursor) => cursor.parse().map_err(|_| ("INVALID_CURSOR_ARGUMENTS", "Invalid cursor.".into()))?,
+        None => 0,
+    };
+    let nodes: Vec<_> = items.iter().skip(start).take(size as usize).collect();
+    let end = start + nodes.len();
+    Ok(json!({
+        "totalCount": items.len(),
+        "pageInfo": { "hasNextPage": end < items.len(), "endCursor": (end > start).then(|| end.to_string()) },
+        "nodes": nodes,
+    }))
+}

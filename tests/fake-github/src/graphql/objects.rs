@@ -1,0 +1,119 @@
+//! The state as the objects of GitHub's schema.
+
+use serde_json::{Value, json};
+
+use crate::{
+    git,
+    state::{PullState, State, ThreadState},
+};
+
+pub fn repository(state: &State, name: &str) -> Option<Value> {
+    let repo = &state.repos[state.find_repo(name)?];
+    let default_branch = repo.tip(&repo.default_branch).map(|_| json!({ "name": repo.default_branch }));
+    Some(json!({ "nameWithOwner": repo.name, "defaultBranchRef": default_branch }))
+}
+
+pub fn issue(state: &State, repository: &Value, number: &Value) -> Option<Value> {
+    let id = state.find_repo(repository["nameWithOwner"].as_str()?)?;
+    let number = number.as_u64()?.try_into().ok()?;
+    let issue = state.repos[id].issues.get(&number)?;
+    let renames =
+        issue.renamed_at.iter().map(|at| json!({ "__typename": "RenamedTitleEvent", "createdAt": at }));
+    let fields = json!({
+        "__typename": "Issue",
+        "url": state.issue_url(id, number),
+        "title": issue.title,
+        "state": if issue.closed { "CLOSED" } else { "OPEN" },
+        "timelineItems": Value::from_iter(renames),
+        "comments": Value::from_iter(issue.comments.iter().map(|id| post(state, *id, json!({})))),
+    });
+    let object = post(state, issue.opening, fields);
+    Some(match &issue.pull {
+        Some(pull) => merge(object, pull_fields(state, id, number, pull)),
+        None => object,
+    })
+}
+
+/// Only review threads have ids so far.
+pub fn node(state: &State, id: &str) -> Option<Value> {
+    let pulls = state.repos.iter().flat_map(|repo| repo.pulls());
+    let thread = pulls.flat_map(|(.., pull)| &pull.threads).find(|thread| thread_id(thread) == id)?;
+    Some(review_thread(state, thread))
+}
+
+fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value {
+    let git = |args: &[&str]| git::run(&state.repos[id].path, args);
+    let (base, head) = (format!("refs/heads/{}", pull.base), format!("refs/pull/{number}/head"));
+    let diff = |format| git(&["diff", "--no-renames", "-z", format, &format!("{base}...{head}")]);
+    let (counts, statuses) = (diff("--numstat"), diff("--name-status"));
+    let files = counts.split_terminator('\0').zip(statuses.split('\0').step_by(2)).map(|(counts, status)| {
+        let parts: Vec<_> = counts.splitn(3, '\t').collect();
+        let count = |index: usize| parts[index].parse().unwrap_or(0);
+        let change = match status {
+            "A" => "ADDED",
+            "D" => "DELETED",
+            _ => "MODIFIED",
+        };
+        json!({ "path": parts[2], "additions": count(0), "deletions": count(1), "changeType": change })
+    });
+    let files: Vec<_> = files.collect();
+    let total = |name| files.iter().filter_map(|file| file[name].as_u64()).sum::<u64>();
+    let commits = git(&["rev-list", &format!("{base}..{head}")]);
+    let reviews = pull.reviews.iter().map(|(verdict, id)| {
+        let submitted_at = (verdict != "PENDING").then_some(state.posts[*id].created_at);
+        post(state, *id, json!({ "state": verdict, "submittedAt": submitted_at }))
+    });
+    let head_repo = &state.repos[pull.head_repo];
+    json!({
+        "__typename": "PullRequest",
+        "baseRefName": pull.base,
+        "headRefName": pull.head,
+        "headRefOid": git(&["rev-parse", &head]),
+        "headRepository": (!head_repo.deleted).then(|| json!({ "nameWithOwner": head_repo.name })),
+        "maintainerCanModify": pull.maintainer_can_modify,
+        "additions": total("additions"),
+        "deletions": total("deletions"),
+        "changedFiles": files.len(),
+        "files": files[..files.len().min(3000)],
+        "commits": Value::from_iter(commits.lines().map(|oid| json!({ "commit": { "oid": oid } }))),
+        "reviews": Value::from_iter(reviews),
+        "reviewThreads": Value::from_iter(pull.threads.iter().map(|thread| review_thread(state, thread))),
+    })
+}
+
+fn thread_id(thread: &ThreadState) -> String {
+    format!("PRRT_{}", thread.comments[0])
+}
+
+fn review_thread(state: &State, thread: &ThreadState) -> Value {
+    let comment = |id: &usize| post(state, *id, json!({ "state": "SUBMITTED", "diffHunk": thread.hunk }));
+    json!({
+        "__typename": "PullRequestReviewThread",
+        "id": thread_id(thread),
+        "path": thread.path,
+        "line": thread.line,
+        "originalLine": thread.line,
+        "isResolved": thread.resolved,
+        "isOutdated": false,
+        "comments": Value::from_iter(thread.comments.iter().map(comment)),
+    })
+}
+
+/// The fields of the `Comment` and `Minimizable` interfaces, and `more`.
+fn post(state: &State, id: usize, more: Value) -> Value {
+    let post = &state.posts[id];
+    let fields = json!({
+        "author": (post.author != "ghost").then(|| json!({ "login": post.author })),
+        "body": post.body,
+        "createdAt": post.created_at,
+        "publishedAt": post.created_at,
+        "lastEditedAt": post.edited_at,
+        "isMinimized": post.minimised,
+    });
+    merge(fields, more)
+}
+
+fn merge(mut object: Value, mut more: Value) -> Value {
+    object.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
+    object
+}
