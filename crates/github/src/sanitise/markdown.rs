@@ -78,6 +78,8 @@ pub fn visible(source: &str) -> String {
             Event::Text(text) if source[range.clone()] != *text && without_invisibles(&text).is_empty() => {
                 copy.replace(range, "");
             }
+            // In a loose list, a paragraph begins after the task marker that is its first event.
+            Event::Start(Tag::Paragraph) => {}
             Event::Start(_) => copy.syntax_until(range.start),
             Event::End(_) => copy.syntax_until(range.end),
             _ => copy.keep(range),

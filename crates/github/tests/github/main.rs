@@ -1,0 +1,53 @@
+mod faults;
+mod git;
+mod outbound;
+mod pull;
+mod sanitise;
+mod schema;
+mod thread;
+
+use fake_github::{FakeGitHub, Repo, TOKEN};
+use pullwright_github::{Endpoints, GitHub};
+use pullwright_protocol::IssueRef;
+
+/// A fake with `acme/widgets`, which has one commit on `trunk`, and a client for it.
+async fn start() -> (FakeGitHub, Repo, GitHub) {
+    let fake = FakeGitHub::start().await;
+    let repo = fake.repo("acme/widgets", "trunk");
+    repo.commit("trunk", "Start", &[("README.md", "Widgets\n")]);
+    let github = client(&fake.url(), TOKEN);
+    (fake, repo, github)
+}
+
+fn client(server: &str, token: &str) -> GitHub {
+    GitHub::with_token(Endpoints::new(server.parse().unwrap(), None, None), token.into()).unwrap()
+}
+
+fn widgets(number: u32) -> IssueRef {
+    IssueRef { repo: "acme/widgets".parse().unwrap(), number }
+}
+
+#[track_caller]
+fn assert_fails<T>(outcome: anyhow::Result<T>, words: &str) {
+    let message = format!("{:#}", outcome.err().expect("it fails"));
+    assert!(message.contains(words), "{message}");
+}
+
+/// Bits of syntax that change how their neighbours parse.
+const SYNTAX: &[&str] = &[
+    " ", " ", "\n", "\n", "\n\n", "\r\n", "\t", "    ", "> ", "- ", "1. ", "# ", "---", "`", "``", "```",
+    "~~~", "*", "**", "_", "\\", "[", "]", "(", ")", "!", "<", ">", "/", "\"", "=", "&", ":", "|", "|-|",
+    "<!--", "-->", "<div>", "</div>", "<b ", "<?", "[^1]", "[^1]: ", "[a]", "[a]: b", "- [x] ", "word", "é",
+    "漢",
+];
+
+/// A text made of syntax and `pieces`, the same for the same seed.
+fn jumble(seed: u64, pieces: &[&str]) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let length = random.usize(1..25);
+    let mut piece = || {
+        let from = if random.u8(..4) == 0 { pieces } else { SYNTAX };
+        from[random.usize(..from.len())]
+    };
+    (0..length).map(|_| piece()).collect()
+}
