@@ -1,1 +1,12 @@
+//! Engines: what explores, edits and tests in a sandbox. They know nothing of GitHub or the database.
+
+mod builtin;
+mod engine;
+mod engines;
+mod meter;
 pub mod model;
+mod tools;
+
+pub use engine::{Engine, Files, Host, Instruction, Job, Outcome, Submission};
+pub use engines::{Engines, ModelChoice};
+pub use meter::{Limits, Meter};

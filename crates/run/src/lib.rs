@@ -1,0 +1,32 @@
+//! The one pipeline behind every door, with its store and its custody of git.
+
+pub mod git;
+mod pipeline;
+mod prompt;
+mod repo_config;
+mod run;
+mod runner;
+pub mod store;
+mod workspace;
+
+pub use pipeline::Rest;
+pub use repo_config::{Positive, RepoConfig, decode, parse_toml};
+pub use run::{Crew, Order, Run, State};
+pub use runner::{DEFAULT_BRANCH_PREFIX, Runner};
+
+/// A fault that the person mends in a flag or a setting.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misuse(pub String);
+
+impl Misuse {
+    pub fn caused_by(error: anyhow::Error) -> anyhow::Error {
+        Self(format!("{error:#}")).into()
+    }
+}
+
+/// Waits for other processes to finish with `path`, and keeps them out until the file is dropped.
+async fn lock(path: std::path::PathBuf) -> anyhow::Result<std::fs::File> {
+    let lock = move || std::fs::File::create(path).and_then(|file| file.lock().map(|()| file));
+    Ok(tokio::task::spawn_blocking(lock).await??)
+}

@@ -1,0 +1,164 @@
+//! The conversation only grows, so each request extends the last one: caches hit and signatures hold.
+//! The one exception is a restart, which begins a new conversation with a single message.
+
+use anyhow::{Context, Result};
+use minijinja::{Environment, context};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Instruction,
+    model::{Message, Prompt, Reply, Tokens},
+    tools::{self, cut},
+};
+
+const BYTES_PER_TOKEN: u64 = 4;
+const LATEST_STEPS: usize = 4;
+
+/// What is stored. Replaying a run's entries gives its conversation.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry {
+    System(String),
+    /// A person's words, which every restart repeats.
+    Instruction(String),
+    Message(Message),
+    Restart(String),
+}
+
+#[derive(Default)]
+pub struct Conversation {
+    system: String,
+    instructions: Vec<String>,
+    plan: Value,
+    messages: Vec<Message>,
+    /// The size of the next request: the provider's last count, and an estimate for what came after.
+    tokens: u64,
+    window: u64,
+    unsaved: Vec<Entry>,
+}
+
+impl Conversation {
+    pub fn open(saved: Vec<Value>, instruction: Instruction, window: u64) -> Result<Self> {
+        let mut conversation = Self { window, ..Self::default() };
+        for entry in saved {
+            conversation.apply(serde_json::from_value(entry).context("The stored conversation is damaged")?);
+        }
+        // A fault of the host can fall between a call and its result. The files are from before the call too.
+        if let Some(Message::Assistant(reply)) = conversation.messages.last()
+            && !reply.calls.is_empty()
+        {
+            conversation
+                .push(tools::not_run(&reply.calls, "The run was interrupted, and this call had no effect."));
+        }
+        match instruction {
+            Instruction::Start { system, task } => {
+                conversation.append(Entry::System(system));
+                conversation.append(Entry::Instruction(task));
+            }
+            Instruction::Continue(text) => conversation.append(Entry::Instruction(text)),
+        }
+        Ok(conversation)
+    }
+
+    pub fn push(&mut self, message: Message) {
+        self.append(Entry::Message(message));
+    }
+
+    pub fn prompt(&self) -> Prompt<'_> {
+        Prompt { system: &self.system, tools: tools::specs(), messages: &self.messages }
+    }
+
+    pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
+        Ok(self.unsaved.drain(..).map(serde_json::to_value).collect::<Result<_, _>>()?)
+    }
+
+    /// For a server that reports no usage.
+    pub fn estimate(&self, reply: &Reply) -> Tokens {
+        Tokens { input: self.tokens, output: reply_tokens(reply), ..Tokens::default() }
+    }
+
+    /// Whether a restart would gain nothing.
+    pub fn is_fresh(&self) -> bool {
+        !self.messages.iter().any(|message| matches!(message, Message::Assistant(_)))
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        self.tokens > self.window / 5 * 4 && !self.is_fresh()
+    }
+
+    /// The request is not stored: a restart always follows it.
+    pub fn ask_for_summary(&mut self) {
+        self.messages.push(Message::User(include_str!("../../prompts/summarise.md").into()));
+    }
+
+    /// Begins again from the task, the summary, the plan and the latest steps. The steps are retold
+    /// as text, so no call can lose its result and no signature its history.
+    pub fn restart(&mut self, summary: &str) -> Result<()> {
+        let room = (self.window / 16).min(4000) as usize;
+        let mut steps = Vec::new();
+        for pair in self.messages.windows(2) {
+            if let [Message::Assistant(reply), Message::Results(results)] = pair {
+                steps.extend(reply.calls.iter().zip(results));
+            }
+        }
+        let steps = Vec::from_iter(steps[steps.len().saturating_sub(LATEST_STEPS)..].iter().map(|(call, result)| {
+            context!(name => call.name, input => cut(&call.input.to_string(), room), output => cut(&result.output, room))
+        }));
+        let values = context!(instructions => self.instructions, summary, plan => self.plan, steps);
+        let text = Environment::new().render_str(include_str!("../../prompts/restart.md"), values)?;
+        self.append(Entry::Restart(text));
+        Ok(())
+    }
+
+    fn append(&mut self, entry: Entry) {
+        self.unsaved.push(entry.clone());
+        self.apply(entry);
+    }
+
+    fn apply(&mut self, entry: Entry) {
+        let message = match entry {
+            Entry::System(system) => {
+                self.system = system;
+                self.tokens = self.fixed_tokens();
+                return;
+            }
+            Entry::Instruction(text) => {
+                self.instructions.push(text.clone());
+                Message::User(text)
+            }
+            Entry::Restart(text) => {
+                self.messages.clear();
+                self.tokens = self.fixed_tokens();
+                Message::User(text)
+            }
+            Entry::Message(message) => message,
+        };
+        self.tokens = self.tokens.saturating_add(match &message {
+            Message::User(text) => tokens(text),
+            Message::Results(results) => results.iter().map(|result| tokens(&result.output)).sum(),
+            Message::Assistant(reply) => reply_tokens(reply),
+        });
+        if let Message::Assistant(reply) = &message {
+            self.tokens =
+                reply.tokens.map_or(self.tokens, |counted| counted.input.saturating_add(counted.output));
+            if let Some(call) = reply.calls.iter().rfind(|call| call.name == "update_plan") {
+                self.plan = call.input["items"].clone();
+            }
+        }
+        self.messages.push(message);
+    }
+
+    fn fixed_tokens(&self) -> u64 {
+        tokens(&self.system) + tokens(tools::DEFINITIONS)
+    }
+}
+
+fn tokens(text: &str) -> u64 {
+    text.len() as u64 / BYTES_PER_TOKEN
+}
+
+fn reply_tokens(reply: &Reply) -> u64 {
+    let calls: u64 = reply.calls.iter().map(|call| tokens(&call.input.to_string())).sum();
+    tokens(&reply.text) + tokens(&reply.reasoning) + calls
+}

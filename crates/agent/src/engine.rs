@@ -1,0 +1,69 @@
+//! What the pipeline asks of an engine, and what it offers one.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use pullwright_protocol::Event;
+use pullwright_sandbox::Sandbox;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Meter;
+
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// Works until there is an outcome. By then, the files and the engine's state are saved.
+    async fn work(&self, job: Job<'_>) -> Result<Outcome>;
+}
+
+pub struct Job<'a> {
+    pub instruction: Instruction,
+    /// All that the engine has saved for this run, in order.
+    pub saved: Vec<Value>,
+    pub sandbox: &'a dyn Sandbox,
+    pub host: &'a dyn Host,
+    pub meter: &'a mut Meter,
+}
+
+pub enum Instruction {
+    Start {
+        system: String,
+        task: String,
+    },
+    /// More words for the same conversation.
+    Continue(String),
+}
+
+/// The run, as an engine sees it.
+#[async_trait]
+pub trait Host: Send + Sync {
+    async fn emit(&self, event: Event) -> Result<()>;
+
+    /// Appends to the engine's state. Where files were touched, a checkpoint is stored with it or not at all.
+    async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Files {
+    #[default]
+    Untouched,
+    Touched,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    Submitted(Submission),
+    /// A reply with no tool call.
+    Replied(String),
+    /// A limit or a fatal error: the cause and the remedy.
+    Stopped(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub title: String,
+    pub summary: String,
+    pub commit_message: String,
+    pub test_command: Option<String>,
+    pub test_files: Option<Vec<String>>,
+    pub test_patch: Option<String>,
+}

@@ -1,0 +1,67 @@
+//! Builds the engine that a run names, from this process's keys.
+
+use std::{collections::HashMap, sync::Arc};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Engine,
+    builtin::Builtin,
+    model::{Client, Endpoint, Model, Price, Provider, facts},
+};
+
+/// Stored with a run: its conversation means nothing to another provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub provider: Provider,
+    pub model: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Engines {
+    /// The providers that have what they need.
+    pub endpoints: Vec<Endpoint>,
+    /// The operator's own, by model.
+    pub prices: HashMap<String, Price>,
+    pub context_tokens: Option<u64>,
+    /// Answers in place of every provider: the demo's recording.
+    pub stand_in: Option<Arc<dyn Model>>,
+}
+
+impl Engines {
+    /// Fails with the name of the setting that is missing.
+    pub fn check(&self, choice: &ModelChoice) -> Result<()> {
+        if self.stand_in.is_some() { Ok(()) } else { self.endpoint(choice.provider).map(drop) }
+    }
+
+    pub fn client(&self, choice: &ModelChoice) -> Result<Client> {
+        Client::new(self.endpoint(choice.provider)?.clone(), &choice.model, self.context_tokens(choice))
+    }
+
+    pub fn engine(&self, choice: &ModelChoice) -> Result<Box<dyn Engine>> {
+        let model = match &self.stand_in {
+            Some(model) => model.clone(),
+            None => Arc::new(self.client(choice)?),
+        };
+        Ok(Box::new(Builtin { model, context_tokens: self.context_tokens(choice) }))
+    }
+
+    pub fn price(&self, choice: &ModelChoice) -> Option<Price> {
+        self.prices.get(&choice.model).copied().or_else(|| facts(&choice.model).price)
+    }
+
+    pub fn context_tokens(&self, choice: &ModelChoice) -> u64 {
+        self.context_tokens.unwrap_or_else(|| facts(&choice.model).context_tokens)
+    }
+
+    fn endpoint(&self, provider: Provider) -> Result<&Endpoint> {
+        self.endpoints.iter().find(|endpoint| endpoint.provider == provider).with_context(|| {
+            let needed = match provider {
+                Provider::OpenaiCompatible => provider.url_variable(),
+                Provider::Anthropic | Provider::Openai => provider.key_variable(),
+            };
+            format!("The provider {provider} needs {needed}. Set it in the environment, or in a file named with --env-file.")
+        })
+    }
+}

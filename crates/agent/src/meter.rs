@@ -1,0 +1,84 @@
+//! Counts what a run uses, against its limits.
+
+use std::time::Duration;
+
+use pullwright_protocol::Usage;
+use tokio::time::Instant;
+
+use crate::model::{Price, Tokens};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub turns: u32,
+    pub dollars: f64,
+    pub minutes: f64,
+}
+
+/// One allowance: a run's first, or a revision's.
+pub struct Meter {
+    limits: Limits,
+    price: Option<Price>,
+    deadline: Instant,
+    turns: u32,
+    dollars: f64,
+    totals: Usage,
+}
+
+impl Meter {
+    /// `totals` is what the run used before this allowance.
+    pub fn new(limits: Limits, price: Option<Price>, totals: Usage) -> Self {
+        const YEAR_MINUTES: f64 = 365.0 * 24.0 * 60.0;
+        let time = Duration::from_secs_f64(limits.minutes.clamp(0.0, YEAR_MINUTES) * 60.0);
+        Self { limits, price, deadline: Instant::now() + time, turns: 0, dollars: 0.0, totals }
+    }
+
+    /// Counts one model call, and returns the run's totals.
+    pub fn count(&mut self, tokens: Tokens) -> Usage {
+        let dollars = self.price.unwrap_or(Price::UNKNOWN).cost(tokens);
+        self.turns += 1;
+        self.dollars += dollars;
+        self.totals = Usage {
+            input_tokens: self.totals.input_tokens.saturating_add(tokens.input),
+            cached_tokens: self.totals.cached_tokens.saturating_add(tokens.cache_read),
+            output_tokens: self.totals.output_tokens.saturating_add(tokens.output),
+            cost_usd: self.price.map(|_| self.totals.cost_usd.unwrap_or_default() + dollars),
+        };
+        self.totals
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// The limit that forbids another model call, with its remedy.
+    pub fn exhausted(&self) -> Option<String> {
+        let Limits { turns, dollars, .. } = self.limits;
+        let Price { input, output, .. } = Price::UNKNOWN;
+        if Instant::now() >= self.deadline {
+            Some(self.out_of_time())
+        } else if self.turns >= turns {
+            Some(reached(&format!("{turns} turns"), "turns"))
+        } else if self.dollars < dollars {
+            None
+        } else if self.price.is_some() {
+            Some(reached(&format!("${dollars} in cost"), "cost"))
+        } else {
+            Some(format!(
+                "{} This model's price is unknown, so a million tokens count as ${input} in and ${output} out; \
+                 state its real price under [model.\"NAME\"] in the configuration file.",
+                reached(&format!("${dollars} in cost"), "cost")
+            ))
+        }
+    }
+
+    pub fn out_of_time(&self) -> String {
+        reached(&format!("{} minutes", self.limits.minutes), "minutes")
+    }
+}
+
+fn reached(limit: &str, setting: &str) -> String {
+    format!(
+        "The run reached its limit of {limit} (PULLWRIGHT_MAX_{}, or max_{setting} in .pullwright.toml).",
+        setting.to_uppercase()
+    )
+}

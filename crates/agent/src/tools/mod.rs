@@ -1,0 +1,135 @@
+//! The model's tools, written once on top of any sandbox. A failure is a result that says what to do next.
+
+mod command;
+mod cut;
+mod edit;
+mod files;
+mod search;
+
+use std::{sync::LazyLock, time::Duration};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use pullwright_protocol::PlanItem;
+use pullwright_sandbox::Sandbox;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, timeout_at};
+
+pub use self::cut::cut;
+use crate::{
+    Submission,
+    model::{Message, ToolCall, ToolResult, ToolSpec},
+};
+
+pub const DEFINITIONS: &str = include_str!("../../prompts/tools.toml");
+
+/// Leaves room for a warning within the 40,000 characters that a result may have.
+const MAX_RESULT_BYTES: u64 = 39_500;
+const MAX_TIME: Duration = Duration::from_secs(1830);
+
+pub fn specs() -> &'static [ToolSpec] {
+    #[derive(Deserialize)]
+    struct File {
+        tool: Vec<ToolSpec>,
+    }
+    static FILE: LazyLock<File> = LazyLock::new(|| toml::from_str(DEFINITIONS).expect("tools.toml is valid"));
+    &FILE.tool
+}
+
+/// Answers calls that did not run.
+pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
+    let answer = |call: &ToolCall| ToolResult { id: call.id.clone(), output: why.into(), is_error: true };
+    Message::Results(calls.iter().map(answer).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "name", content = "input", rename_all = "snake_case")]
+enum Call {
+    ReadFile { path: String, offset: Option<usize>, limit: Option<usize> },
+    EditFile { path: String, old: String, new: String, all: Option<bool> },
+    WriteFile { path: String, content: String },
+    ListFiles { path: Option<String> },
+    SearchCode { pattern: String, path: Option<String>, glob: Option<String> },
+    RunCommand { command: String, timeout_seconds: Option<u64> },
+    UpdatePlan { items: Vec<PlanItem> },
+    Submit(Submission),
+}
+
+impl Call {
+    fn parse(ToolCall { name, input, .. }: &ToolCall) -> Result<Self> {
+        let names = Vec::from_iter(specs().iter().map(|tool| tool.name.as_str()));
+        ensure!(
+            names.contains(&name.as_str()),
+            "There is no tool {name:?}. Use one of: {}.",
+            names.join(", ")
+        );
+        ensure!(input.is_object(), "The arguments are not a valid JSON object. Call {name} again.");
+        serde_json::from_value(json!({ "name": name, "input": input }))
+            .map_err(|error| anyhow!("Wrong arguments: {error}. Call {name} again."))
+    }
+}
+
+/// What a call means for the run, besides its result.
+pub enum Effect {
+    None,
+    Touched,
+    Planned(Vec<PlanItem>),
+    Submitted(Submission),
+}
+
+pub struct Tools<'a> {
+    sandbox: &'a dyn Sandbox,
+    /// The most bytes in a result.
+    room: usize,
+    deadline: Instant,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(sandbox: &'a dyn Sandbox, context_tokens: u64, deadline: Instant) -> Self {
+        // A byte for each token of the window keeps one result to about a quarter of it.
+        Self { sandbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
+    }
+
+    pub async fn call(&self, call: &ToolCall) -> (ToolResult, Effect) {
+        let mut effect = Effect::None;
+        let run = async {
+            ensure!(Instant::now() < self.deadline, "Not run: the run is out of time.");
+            self.run(Call::parse(call)?, &mut effect).await
+        };
+        let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
+        let (output, is_error) = match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {
+            Ok(output) => (output, false),
+            Err(error) => (format!("{error:#}"), true),
+        };
+        (ToolResult { id: call.id.clone(), output: cut(&output, self.room), is_error }, effect)
+    }
+
+    async fn run(&self, call: Call, effect: &mut Effect) -> Result<String> {
+        if matches!(call, Call::EditFile { .. } | Call::WriteFile { .. } | Call::RunCommand { .. }) {
+            *effect = Effect::Touched;
+        }
+        match call {
+            Call::ReadFile { path, offset, limit } => self.read_file(&path, offset, limit).await,
+            Call::EditFile { path, old, new, all } => {
+                self.edit_file(&path, &old, &new, all == Some(true)).await
+            }
+            Call::WriteFile { path, content } => self.write_file(&path, content).await,
+            Call::ListFiles { path } => self.list_files(path).await,
+            Call::SearchCode { pattern, path, glob } => self.search_code(&pattern, path, glob).await,
+            Call::RunCommand { command, timeout_seconds } => {
+                self.run_command(&command, timeout_seconds).await
+            }
+            Call::UpdatePlan { items } => {
+                *effect = Effect::Planned(items);
+                Ok("Plan shown.".into())
+            }
+            Call::Submit(submission) if submission.title.trim().is_empty() => {
+                bail!("Submit again with a title.")
+            }
+            Call::Submit(submission) => {
+                *effect = Effect::Submitted(submission);
+                Ok("Submitted.".into())
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The person's own repository. We only read it, until a run's end adds a branch.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use pullwright_protocol::{Identity, Oid, RepoName};
+
+use super::Git;
+use crate::Misuse;
+
+pub struct LocalRepository {
+    pub path: PathBuf,
+    pub head: Oid,
+}
+
+impl LocalRepository {
+    /// The repository that holds `folder`.
+    pub async fn find(git: &Git, folder: &Path) -> Result<Self> {
+        let place = folder.display();
+        let found = git.at(folder).text(&["rev-parse", "--show-toplevel", "--revs-only", "HEAD"]).await;
+        match found.as_ref().map(|lines| lines.rsplit_once('\n')) {
+            Ok(Some((path, head))) => Ok(Self { path: path.into(), head: head.parse()? }),
+            Ok(None) => {
+                bail!(Misuse(format!("The repository in {place} has no commits. Make a first commit.")))
+            }
+            Err(error) if error.to_string().contains("not a git repository") => bail!(Misuse(format!(
+                "{place} is not in a git repository. Go to one, or name an issue: pullwright fix OWNER/REPO#7"
+            ))),
+            Err(error) => bail!(Misuse(format!("{error:#}"))),
+        }
+    }
+}
+
+impl Git {
+    /// Who commits in this folder. A name that git would only guess from the machine does not count.
+    pub async fn identity(&self) -> Option<Identity> {
+        let ident = self
+            .clone()
+            .config("user.useConfigOnly", "true")
+            .text(&["var", "GIT_AUTHOR_IDENT"])
+            .await
+            .ok()?;
+        let (name, rest) = ident.split_once(" <")?;
+        Some(Identity { name: name.into(), email: rest.split_once('>')?.0.into() })
+    }
+
+    pub(crate) async fn has_uncommitted_work(&self) -> Result<bool> {
+        let git = self.clone().env("GIT_OPTIONAL_LOCKS", "0");
+        Ok(!git.text(&["status", "--porcelain"]).await?.is_empty())
+    }
+
+    pub(crate) async fn origin(&self) -> Option<RepoName> {
+        let url = self.text(&["config", "remote.origin.url"]).await.ok()?;
+        let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
+        let (name, owner) = parts.next().zip(parts.next())?;
+        format!("{owner}/{name}").parse().ok()
+    }
+}

@@ -1,0 +1,166 @@
+//! A bare copy of one repository, shared by its runs. It is a cache: deleting it loses nothing.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pullwright_protocol::Oid;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Git;
+use crate::lock;
+
+/// The person's configuration still gives proxies and certificates, but none of these.
+const CONFIG: [(&str, &str); 12] = [
+    ("core.hooksPath", "/dev/null"),
+    ("core.attributesFile", "/dev/null"),
+    ("core.quotePath", "false"),
+    ("credential.helper", ""),
+    ("i18n.commitEncoding", "UTF-8"),
+    ("protocol.version", "2"),
+    // A redirect would take the credential along.
+    ("http.followRedirects", "false"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "300"),
+    // Sandboxes are reading the objects, so they must stay where they are.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("fetch.recurseSubmodules", "false"),
+];
+
+/// Where to fetch and push: a URL with its token, or a folder.
+pub struct Remote {
+    pub url: String,
+    pub token: Option<SecretString>,
+}
+
+impl Remote {
+    pub(super) fn authorise(&self, git: &Git) -> Git {
+        let url = &self.url;
+        // The longest rule wins, so these undo any of the person's that would send us over SSH.
+        let git = git.clone().config(&format!("url.{url}.insteadOf"), url);
+        let git = git.config(&format!("url.{url}.pushInsteadOf"), url);
+        let Some(token) = &self.token else { return git };
+        let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+        let header = format!("http.{url}.extraHeader");
+        git.config(&header, "").config(&header, &format!("Authorization: Basic {login}"))
+    }
+}
+
+#[derive(Clone)]
+pub struct Mirror {
+    pub(super) git: Git,
+    folder: PathBuf,
+    object_format: &'static str,
+}
+
+impl Mirror {
+    /// `sample` is any commit of the repository, which shows how it names objects.
+    pub fn new(git: &Git, cache: &Path, url: &str, sample: Option<&Oid>) -> Result<Self> {
+        let object_format =
+            if sample.is_some_and(|oid| oid.as_str().len() == 64) { "sha256" } else { "sha1" };
+        let folder = cache.join("mirrors").join(short_name((url, object_format)));
+        // Made now, so that a sandbox can start on it during the first fetch.
+        std::fs::create_dir_all(folder.join("objects"))
+            .with_context(|| format!("Cannot make {}", folder.display()))?;
+        let git = git.at(&folder).env("GIT_DIR", &folder);
+        let git = CONFIG.into_iter().fold(git, |git, (key, value)| git.config(key, value));
+        Ok(Self { git, folder, object_format })
+    }
+
+    pub fn objects(&self) -> PathBuf {
+        self.folder.join("objects")
+    }
+
+    /// The commit that a remote's ref names now.
+    pub async fn fetch_ref(&self, remote: &Remote, name: &str) -> Result<Oid> {
+        let _alone = self.lock().await?;
+        // Flat, so that a branch `a` never clashes with an older `a/b`.
+        let ours = format!("refs/fetched/{}", short_name(name));
+        self.fetch(remote, &format!("+{name}:{ours}"), &[]).await?;
+        Ok(self.git.text(&["rev-parse", &ours]).await?.parse()?)
+    }
+
+    pub async fn fetch_commit(&self, remote: &Remote, commit: &Oid) -> Result<()> {
+        let _alone = self.lock().await?;
+        let ours = format!("refs/commits/{commit}");
+        if self.folder.join(&ours).exists() {
+            return Ok(());
+        }
+        let refspec = format!("{commit}:{ours}");
+        match self.fetch(remote, &refspec, &[]).await {
+            // A partial clone has the files of its checkout, and not those of its history.
+            Err(_) if remote.token.is_none() => self.fetch(remote, &refspec, &["--depth=1"]).await,
+            result => result,
+        }
+    }
+
+    async fn fetch(&self, remote: &Remote, refspec: &str, options: &[&str]) -> Result<()> {
+        let args =
+            [&["fetch", "--quiet", "--update-shallow"], options, &["--", &remote.url, refspec]].concat();
+        remote
+            .authorise(&self.git)
+            .text(&args)
+            .await
+            .with_context(|| format!("Cannot fetch from {}", remote.url))?;
+        Ok(())
+    }
+
+    async fn lock(&self) -> Result<std::fs::File> {
+        let alone = lock(self.folder.join("lock")).await?;
+        if !self.folder.join("HEAD").exists() {
+            self.git
+                .text(&["init", "--quiet", "--bare", "--template=", "--object-format", self.object_format])
+                .await?;
+        }
+        Ok(alone)
+    }
+
+    /// Those of `paths` that are files in `commit`. Links are followed inside the commit alone.
+    pub async fn files<'a>(&self, commit: &Oid, paths: &[&'a str]) -> Result<HashMap<&'a str, Vec<u8>>> {
+        let request = String::from_iter(paths.iter().map(|path| format!("{commit}:{path}\n")));
+        let args = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
+        let reply = self.git.bytes(&args, request.as_bytes()).await?;
+        let (mut rest, mut files) = (&reply[..], HashMap::new());
+        for path in paths {
+            let end = rest.iter().position(|&byte| byte == b'\n').context("git cat-file ended early")?;
+            let header = String::from_utf8_lossy(&rest[..end]);
+            rest = &rest[end + 1..];
+            let Some((kind, Ok(size))) =
+                header.split_once(' ').map(|(kind, size)| (kind, size.parse::<usize>()))
+            else {
+                continue;
+            };
+            let (content, after) = rest.split_at_checked(size + 1).context("git cat-file ended early")?;
+            rest = after;
+            if kind == "blob" {
+                files.insert(*path, content[..size].to_vec());
+            }
+        }
+        Ok(files)
+    }
+
+    pub async fn subjects(&self, commit: &Oid) -> Result<String> {
+        let format = ["--no-commit-header", "--format=%<(120,trunc)%s"];
+        let args = [&["rev-list", "--max-count=10", "--no-merges"], &format[..], &[commit.as_str()]].concat();
+        Ok(Vec::from_iter(self.git.text(&args).await?.lines().map(str::trim_end)).join("\n"))
+    }
+
+    /// As lines of `packed-refs`. Builds ask for the nearest one.
+    pub async fn tags(&self) -> Result<String> {
+        self.git.text(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).await
+    }
+
+    /// The commits at which the history is cut off, one a line.
+    pub fn shallow(&self) -> String {
+        std::fs::read_to_string(self.folder.join("shallow")).unwrap_or_default()
+    }
+}
+
+fn short_name(key: impl std::hash::Hash) -> String {
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(key))
+}

@@ -1,0 +1,113 @@
+//! Fills the templates in `prompts/`.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use minijinja::{Environment, Value, context};
+use pullwright_agent::Instruction;
+use pullwright_github::{Thread, Untrusted};
+use pullwright_protocol::{Oid, Repository, Request};
+
+use crate::{RepoConfig, decode, git::Mirror, parse_toml, repo_config};
+
+const INSTRUCTIONS: &str = "AGENTS.md CLAUDE.md .claude/CLAUDE.md";
+const TEMPLATES: &str = ".github/pull_request_template.md .github/PULL_REQUEST_TEMPLATE.md pull_request_template.md \
+    PULL_REQUEST_TEMPLATE.md docs/pull_request_template.md docs/PULL_REQUEST_TEMPLATE.md .github/PULL_REQUEST_TEMPLATE";
+const GUIDES: &str = "CONTRIBUTING.md .github/CONTRIBUTING.md docs/CONTRIBUTING.md CONTRIBUTING.rst CONTRIBUTING \
+    contributing.md docs/contributing.md docs/contributing.rst";
+const MAX_RULE_BYTES: usize = 40_000;
+const MAX_THREAD_BYTES: usize = 200_000;
+
+pub fn render(template: &str, values: Value) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_trim_blocks(true);
+    Ok(templates.render_str(template, values)?.trim().into())
+}
+
+/// What a repository says about itself, on its base branch.
+pub struct HouseRules {
+    files: HashMap<&'static str, Vec<u8>>,
+    subjects: String,
+}
+
+impl HouseRules {
+    pub async fn read(mirror: &Mirror, commit: &Oid) -> Result<Self> {
+        let names = [INSTRUCTIONS, TEMPLATES, GUIDES, repo_config::FILE, ".gitattributes", ".gitmodules"];
+        let paths = Vec::from_iter(names.into_iter().flat_map(str::split_whitespace));
+        let (files, subjects) = tokio::try_join!(mirror.files(commit, &paths), mirror.subjects(commit))?;
+        Ok(Self { files, subjects })
+    }
+
+    pub fn config(&self) -> Result<RepoConfig> {
+        parse_toml(repo_config::FILE, self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
+    }
+
+    pub fn uses_lfs(&self) -> bool {
+        self.files.get(".gitattributes").is_some_and(|file| decode(file).contains("filter=lfs"))
+    }
+
+    fn first(&self, paths: &'static str) -> Option<&'static str> {
+        paths.split_whitespace().find(|path| self.files.contains_key(path))
+    }
+
+    fn quote(&self, paths: &'static str, room: usize) -> Option<Value> {
+        let path = self.first(paths)?;
+        let text = decode(&self.files[path]).replace("\r\n", "\n");
+        let (shown, rest) = text.split_at(text.floor_char_boundary(room));
+        let more =
+            if rest.is_empty() { String::new() } else { format!("\n[Cut here. Read the rest in {path}.]") };
+        Some(context!(path, text => shown.trim().to_owned() + &more))
+    }
+}
+
+pub struct Opening<'a> {
+    pub request: &'a Request,
+    pub thread: Option<&'a Thread>,
+    pub base_branch: Option<&'a str>,
+    pub rules: &'a HouseRules,
+    pub config: &'a RepoConfig,
+    pub context_tokens: u64,
+}
+
+impl Opening<'_> {
+    pub fn instruction(&self) -> Result<Instruction> {
+        let Self { request, thread, rules, .. } = *self;
+        // A byte for each token of the window is about a quarter of it.
+        let room = self.context_tokens as usize;
+        let line = |text: &str| Untrusted::from(text.to_owned()).sanitise_line();
+        let house_rules = context!(
+            instructions => rules.quote(INSTRUCTIONS, MAX_RULE_BYTES.min(room / 2)),
+            template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)),
+            contributing => rules.first(GUIDES),
+            subjects => String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject)))).trim(),
+            test => self.config.test,
+            lfs => rules.uses_lfs(),
+            submodules => rules.files.contains_key(".gitmodules"),
+        );
+        let repository = match (&request.issue, &request.repository) {
+            (Some(issue), _) => issue.repo.to_string(),
+            (None, Repository::Github(name)) => name.to_string(),
+            (None, Repository::Local { path, .. }) => {
+                path.file_name().unwrap_or_default().to_string_lossy().into()
+            }
+        };
+        let task = context!(
+            thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
+            repository,
+            number => request.issue.as_ref().map(|issue| issue.number),
+            base_branch => self.base_branch.map(line),
+            is_pull => self.base_branch.is_some() && thread.is_some_and(|thread| thread.pull.is_some()),
+            resolve => thread.is_some_and(|thread| thread.pull.is_none() || request.task.is_none()),
+            task => request.task,
+        );
+        let house_rules = render(include_str!("../prompts/rules.md"), house_rules)?;
+        Ok(Instruction::Start {
+            system: format!("{}\n{house_rules}", include_str!("../prompts/system-prompt.md")),
+            task: render(include_str!("../prompts/task.md"), task)?,
+        })
+    }
+}
+
+pub fn revision(text: &str) -> Result<Instruction> {
+    Ok(Instruction::Continue(render(include_str!("../prompts/revision.md"), context!(text))?))
+}

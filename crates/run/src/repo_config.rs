@@ -1,0 +1,149 @@
+//! `.pullwright.toml`, and what it shares with the operator's file.
+
+use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
+
+use anyhow::{Context, Result};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use pullwright_agent::Limits;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::Misuse;
+
+pub const FILE: &str = ".pullwright.toml";
+const ALWAYS_PROTECTED: [&str; 2] = ["/.github/workflows", "/.pullwright.toml"];
+
+/// Text as editors save it: UTF-8, or whatever a byte order mark says.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The error names the file, the key and its line.
+pub fn parse_toml<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T> {
+    let mistake = |error: toml::de::Error| Misuse(format!("Mend {name}: {}", error.to_string().trim_end()));
+    Ok(toml::from_str(&decode(bytes)).map_err(mistake)?)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RepoConfig {
+    pub setup: Option<String>,
+    pub test: Option<String>,
+    pub image: Option<String>,
+    pub env: Option<BTreeMap<String, String>>,
+    pub services: Option<Vec<Service>>,
+    pub protected: Option<Vec<Pattern>>,
+    pub require: Option<Requirement>,
+    pub max_turns: Option<Positive>,
+    pub max_cost: Option<Positive>,
+    pub max_minutes: Option<Positive>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub run: String,
+    pub ready: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Requirement {
+    Proven,
+    Passing,
+}
+
+impl RepoConfig {
+    /// These settings, with those of `other` where none is made.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            setup: self.setup.or(other.setup),
+            test: self.test.or(other.test),
+            image: self.image.or(other.image),
+            env: self.env.or(other.env),
+            services: self.services.or(other.services),
+            protected: self.protected.or(other.protected),
+            require: self.require.or(other.require),
+            max_turns: self.max_turns.or(other.max_turns),
+            max_cost: self.max_cost.or(other.max_cost),
+            max_minutes: self.max_minutes.or(other.max_minutes),
+        }
+    }
+
+    /// A repository can tighten the operator's limits, never loosen them.
+    pub fn tighten(&self, limits: Limits) -> Limits {
+        let lower = |limit: f64, ours: Option<Positive>| ours.map_or(limit, |ours| ours.0.min(limit));
+        Limits {
+            turns: lower(limits.turns.into(), self.max_turns).ceil() as u32,
+            dollars: lower(limits.dollars, self.max_cost),
+            minutes: lower(limits.minutes, self.max_minutes),
+        }
+    }
+
+    /// Those of `paths` whose change waits for a person.
+    pub fn protects<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<Vec<&'a str>> {
+        // Kept apart, so that no `!` pattern of the repository's can lift ours.
+        let ours = matcher(ALWAYS_PROTECTED)?;
+        let theirs = matcher(self.protected.iter().flatten().map(|pattern| pattern.0.as_str()))?;
+        let is_protected = |path: &&str| {
+            [&ours, &theirs]
+                .iter()
+                .any(|matcher| matcher.matched_path_or_any_parents(path, false).is_ignore())
+        };
+        Ok(paths.map(String::as_str).filter(is_protected).collect())
+    }
+
+    /// The keys that are set, and that no sandbox acts on.
+    pub fn idle_keys(&self) -> Vec<&'static str> {
+        let keys = [
+            ("setup", self.setup.is_some()),
+            ("image", self.image.is_some()),
+            ("env", self.env.is_some()),
+            ("services", self.services.is_some()),
+        ];
+        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect()
+    }
+}
+
+fn matcher<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(".");
+    builder.case_insensitive(true)?.allow_unclosed_class(false);
+    for pattern in patterns {
+        builder
+            .add_line(None, &pattern.strip_prefix("./").map_or(pattern.into(), |rest| format!("/{rest}")))?;
+    }
+    Ok(builder.build()?)
+}
+
+/// As in `.gitignore`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(String);
+
+impl TryFrom<String> for Pattern {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        matcher([text.as_str()])?;
+        Ok(Self(text))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Positive(pub f64);
+
+impl TryFrom<f64> for Positive {
+    type Error = anyhow::Error;
+
+    fn try_from(number: f64) -> Result<Self> {
+        (number > 0.0 && number.is_finite()).then_some(Self(number)).context("expected a number above zero")
+    }
+}
+
+impl FromStr for Positive {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.parse().unwrap_or(f64::NAN).try_into()
+    }
+}

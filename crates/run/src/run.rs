@@ -1,0 +1,108 @@
+//! A run, as its row records it. All of this is stored, so a change here needs a migration.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use pullwright_agent::ModelChoice;
+use pullwright_protocol::{Approval, Oid, RepoName, Repository, Request, RunId, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::RepoConfig;
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub created_at: DateTime<Utc>,
+    pub state: State,
+    pub title: String,
+    pub request: Request,
+    pub crew: Crew,
+    pub order: Order,
+    pub usage: Usage,
+    pub(crate) attempt: i64,
+    /// When its owner last gave a sign of life.
+    pub(crate) seen_at: DateTime<Utc>,
+    pub(crate) basis: Option<Basis>,
+    pub(crate) push: Option<Push>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Working,
+    /// For a person. It has no owner, and lives in the database alone.
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a run works with. It keeps these in whichever process takes it up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crew {
+    #[serde(flatten)]
+    pub model: ModelChoice,
+    pub sandbox: String,
+    /// The server that the request's names belong to.
+    pub github: Option<String>,
+}
+
+/// What a person last asked of a run. `approved` means in advance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Start { approved: bool },
+    Revise { text: String, approved: bool },
+    Publish(Approval),
+}
+
+/// What a run stands on, and where its work will go.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Basis {
+    /// Under its present name, which the request may not know.
+    pub repository: Repository,
+    pub commit: Oid,
+    /// The repository's settings, as the base branch had them.
+    pub config: RepoConfig,
+    pub destination: Destination,
+    /// For a pull request, the branch that it would merge into.
+    pub target: Option<Branch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branch {
+    pub name: String,
+    pub commit: Oid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Destination {
+    LocalBranch,
+    /// `fork` is set where that would republish a fork's commits, in a repository whose CI has secrets.
+    NewPull {
+        repo: RepoName,
+        base: String,
+        fork: bool,
+    },
+    /// One more commit on an open pull request.
+    Pull {
+        repo: RepoName,
+        branch: String,
+        url: String,
+    },
+}
+
+/// Recorded before a push, so that a later attempt knows its own work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Push {
+    pub branch: String,
+    /// Every commit that may have arrived there, each with its tree.
+    pub commits: Vec<(Oid, Oid)>,
+}

@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Prints the workspace's tree and the paths left out of it, each ended by a NUL; then one more NUL,
+# and a pack of the objects that the last checkpoint's tree lacks.
+# It always starts from the base's index, so the result depends on the files alone.
+set -euo pipefail
+last=$1 max_new_kib=$2
+export GIT_DIR=~/.pullwright GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null XDG_CONFIG_HOME=/dev/null LC_ALL=C
+changed=() deleted=() new=() left_out=()
+
+# Sets `cache` to the outermost folder of a path that a tool made for itself.
+find_cache() {
+    local rest=$1
+    cache=
+    while [[ $rest == */* ]]; do
+        cache+=${rest%%/*}/ rest=${rest#*/}
+        case /$cache in
+        */__pycache__/ | */node_modules/ | */.pytest_cache/ | */.hypothesis/ | */.tox/ | */.nox/ | */.gradle/ | \
+            */.nyc_output/ | *.egg-info/) return 0 ;;
+        esac
+        [[ -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] && return 0
+    done
+    cache=
+    return 1
+}
+
+is_leftover() {
+    local magic=
+    [[ -L $1 ]] && return 1
+    case /$1 in
+    # A folder here is a repository of its own.
+    */ | *.pyc | *.class | *.tsbuildinfo | */.coverage | */.eslintcache | */nohup.out) return 0 ;;
+    esac
+    [[ -r $1 ]] || return 0
+    IFS= read -r -d '' -n 4 magic <"$1" || true
+    # ELF, Mach-O, Windows, and static libraries.
+    [[ $magic == $'\x7fELF' || $magic == $'\xcf\xfa\xed\xfe' || $magic == $'MZ\x90' || $magic == '!<ar' ]]
+}
+
+git status --porcelain -z --untracked-files=all --no-renames --ignore-submodules=all >"$GIT_DIR/status"
+cache=
+while IFS= read -r -d '' entry; do
+    path=${entry:3}
+    case $entry in
+    ' D'*) deleted+=("$path") ;;
+    '??'*)
+        if [[ $cache && $path == "$cache"* ]]; then continue; fi
+        if find_cache "$path" || is_leftover "$path"; then left_out+=("${cache:-$path}"); else new+=("$path"); fi
+        ;;
+    *) changed+=("$path") ;;
+    esac
+done <"$GIT_DIR/status"
+
+if ((${#new[@]})); then
+    declare -A huge
+    while IFS= read -r -d '' path; do huge[${path#./}]=1; done < <(
+        # shellcheck disable=SC2016
+        printf './%s\0' "${new[@]}" | xargs -0 sh -c 'find "$@" -prune -size "+$0k" -print0' "$max_new_kib"
+    )
+    for path in "${new[@]}"; do
+        if [[ ${huge[$path]-} ]]; then left_out+=("$path"); else changed+=("$path"); fi
+    done
+fi
+
+export GIT_INDEX_FILE=$GIT_DIR/next
+cp -p "$GIT_DIR/index" "$GIT_INDEX_FILE"
+if ((${#deleted[@]})); then printf '%s\0' "${deleted[@]}" | git update-index --force-remove -z --stdin; fi
+if ((${#changed[@]})); then printf '%s\0' "${changed[@]}" | git update-index --add --remove --replace -z --stdin; fi
+tree=$(git write-tree)
+
+printf '%s\0' "$tree" "${left_out[@]}" ''
+if [[ $tree != "$last" ]]; then
+    git pack-objects -q --revs --stdout --threads=1 <<<"$tree"$'\n'"^$last^{tree}"$'\n'"^HEAD^{tree}"
+fi

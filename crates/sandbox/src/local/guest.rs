@@ -1,0 +1,109 @@
+//! The first process of a local sandbox: it starts what the host asks for.
+//!
+//! Each request is four descriptors. The first is a socket that brings the command as a line of JSON
+//! and takes back the exit code as a byte; the others are the process's input, output and errors.
+//! As process 1 the guest cannot be killed from inside, and has to reap orphans.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, BufRead, BufReader, IoSliceMut, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    thread::{self, Thread},
+};
+
+use rustix::{
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
+    process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
+};
+
+use crate::{Command, WORKSPACE};
+
+pub const ARGUMENT: &str = "sandbox-guest";
+
+const CANNOT_RUN: u8 = 127;
+
+/// The processes that have not ended, each with the socket for its exit code.
+fn running() -> MutexGuard<'static, HashMap<Pid, UnixStream>> {
+    static RUNNING: LazyLock<Mutex<HashMap<Pid, UnixStream>>> = LazyLock::new(Mutex::default);
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Serves the socket on standard input until the host closes it.
+pub fn serve() -> io::Result<()> {
+    // Keeps the sandbox's other processes from tracing this one.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let reaper = thread::Builder::new().spawn(reap)?;
+    rustix::io::write(io::stdin(), &[0])?;
+    while let Some(descriptors) = receive()? {
+        let reaper = reaper.thread().clone();
+        // Where no thread can be had, the host sees its socket close.
+        let _ = thread::Builder::new().spawn(move || run(descriptors, &reaper));
+    }
+    Ok(())
+}
+
+fn receive() -> io::Result<Option<[OwnedFd; 4]>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
+    Ok(match ancillary.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => Vec::from_iter(descriptors).try_into().ok(),
+        _ => None,
+    })
+}
+
+fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::Result<()> {
+    let mut exit = UnixStream::from(control);
+    let mut control = BufReader::new(exit.try_clone()?);
+    let mut line = String::new();
+    control.read_line(&mut line)?;
+    let Command { program, args } = serde_json::from_str(&line)?;
+
+    // Held from before the process starts, so that the reaper cannot miss a quick one.
+    let mut processes = running();
+    let spawned = std::process::Command::new(&program)
+        .args(args)
+        .current_dir(WORKSPACE)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr.try_clone()?)
+        .process_group(0)
+        .spawn();
+    let pid = match spawned {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => {
+            writeln!(File::from(stderr), "{program}: {error}")?;
+            return exit.write_all(&[CANNOT_RUN]);
+        }
+    };
+    processes.insert(pid, exit);
+    drop((processes, stderr));
+    reaper.unpark();
+
+    let _closed = control.fill_buf();
+    if running().contains_key(&pid) {
+        process::kill_process_group(pid, Signal::KILL)?;
+    }
+    Ok(())
+}
+
+fn reap() {
+    loop {
+        if process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_err() {
+            thread::park();
+        }
+        let mut processes = running();
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+            if let (Some(mut exit), Some(code)) = (processes.remove(&pid), code) {
+                let _ = exit.write_all(&[code as u8]);
+            }
+        }
+    }
+}

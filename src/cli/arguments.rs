@@ -1,0 +1,92 @@
+use clap::{Args, Parser, Subcommand};
+use pullwright_protocol::RunId;
+
+use crate::config::Flags;
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
+
+/// Turns a GitHub issue into a pull request.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object a line, and nothing else, on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Work on an issue, or on a task in the current repository
+    #[command(after_help = EXIT_CODES)]
+    Fix(Fix),
+    /// Publish a run's solution
+    Approve {
+        run: RunId,
+        #[command(flatten)]
+        publishing: Publishing,
+    },
+    /// Ask for changes to a run's solution
+    Revise {
+        run: RunId,
+        /// What to change
+        text: String,
+        /// Approve the result in advance
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// End a run, and publish nothing
+    Cancel { run: RunId },
+    /// List runs, the newest first
+    Runs {
+        /// How many
+        #[arg(long, default_value_t = 50, value_name = "N")]
+        limit: u32,
+    },
+    /// Show what a run did
+    Show {
+        run: RunId,
+        /// Print the solution's patch alone, fit for `git apply`
+        #[arg(long, conflicts_with = "json")]
+        diff: bool,
+    },
+    /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
+    Doctor,
+    /// Watch a whole run on a small bundled repository, with recorded model replies and no key
+    Demo,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    /// The URL of an issue or pull request, or owner/repo#7
+    #[arg(required_unless_present = "task")]
+    pub issue: Option<String>,
+    /// What to do. Alone, it works on HEAD of the current repository and ends in a local branch
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub task: Option<String>,
+    /// Read the issue, but work on the current repository, end in a local branch and post nothing
+    #[arg(long)]
+    pub local: bool,
+    /// Approve in advance. Unfinished work and changes to protected paths still wait
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub publishing: Publishing,
+}
+
+#[derive(Args)]
+pub struct Publishing {
+    /// The new branch [default: swe/issue-NUMBER-TIME or swe/task-TIME]
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Open the pull request as a draft
+    #[arg(long)]
+    pub draft: bool,
+    /// Add a Signed-off-by line to the commit
+    #[arg(long)]
+    pub signoff: bool,
+}

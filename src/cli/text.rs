@@ -1,0 +1,97 @@
+//! Wording and colours for the terminal.
+
+use std::{
+    fmt::Display,
+    io::{Write, stderr, stdout},
+};
+
+use console::{Style, style};
+use pullwright_protocol::{RunId, Solution, Usage};
+
+use super::{Exit, view::Format};
+use crate::doctor::{Finding, Health};
+
+/// A reader that has gone away, like `head`, is no reason to stop a run.
+pub fn out(line: impl Display) {
+    let _ = writeln!(stdout(), "{line}");
+}
+
+pub fn err(line: impl Display) {
+    let _ = stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Shows, as escapes, the characters that could move the cursor or reorder what a reviewer reads.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        let reorders =
+            matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        if reorders || letter.is_control() && !matches!(letter, '\n' | '\t') {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+pub fn cost(usage: &Usage) -> String {
+    match usage.cost_usd {
+        Some(dollars) => format!("${dollars:.2}"),
+        None if usage.input_tokens == 0 => "$0.00".into(),
+        None => "unknown".into(),
+    }
+}
+
+pub fn next_steps(id: &RunId) -> String {
+    format!(
+        "Next: pullwright approve {id}\n  or: pullwright revise {id} \"what to change\"\n  or: pullwright cancel {id}"
+    )
+}
+
+pub fn solution(solution: &Solution) -> String {
+    let title = style(printable(&solution.title)).bold();
+    let mut text =
+        format!("\n{title}\n\n{}\n\n{}\n\n", printable(solution.summary.trim()), diff(&solution.diff));
+    for change in &solution.changes {
+        let (added, deleted) = (format!("+{}", change.additions), format!("-{}", change.deletions));
+        let path = printable(&change.path).replace('\n', "\\n");
+        text += &format!("{:>6} {:<6} {path}\n", style(added).green(), style(deleted).red());
+    }
+    text += &format!("Commit: {}\n", printable(solution.commit_message.trim()).replace('\n', "\n        "));
+    if !solution.left_out.is_empty() {
+        text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
+    }
+    text
+}
+
+pub fn diff(diff: &str) -> String {
+    let mut in_hunk = false;
+    let mut paint = |line: &str| {
+        in_hunk = line.starts_with("@@") || in_hunk && !line.starts_with("diff ");
+        let style = match line.as_bytes() {
+            _ if !in_hunk => Style::new().bold(),
+            [b'+', ..] => Style::new().green(),
+            [b'-', ..] => Style::new().red(),
+            [b'@', ..] => Style::new().cyan(),
+            _ => Style::new(),
+        };
+        style.apply_to(line).to_string()
+    };
+    Vec::from_iter(printable(diff).lines().map(&mut paint)).join("\n")
+}
+
+pub fn findings(findings: &[Finding], format: Format) -> Exit {
+    for finding in findings {
+        let mark = match finding.health {
+            Health::Good => style("ok  ").green(),
+            Health::Absent => style("note").yellow(),
+            Health::Faulty => style("FAIL").red().bold(),
+        };
+        match format {
+            Format::Json => out(serde_json::to_string(finding).unwrap_or_default()),
+            Format::Text => out(format_args!("{mark} {:8} {}", finding.part, printable(&finding.message))),
+        }
+    }
+    if findings.iter().any(|finding| finding.health == Health::Faulty) { Exit::Misuse } else { Exit::Done }
+}

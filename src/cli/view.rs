@@ -1,0 +1,146 @@
+//! A run's events in the terminal. Results go to standard output, and progress to standard error.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use console::{Style, truncate_str};
+use indicatif::{ProgressBar, ProgressStyle};
+use pullwright_protocol::{Event, Record, Usage};
+use serde_json::Value;
+
+use super::text::{self, cost, err, out, printable};
+
+const LINE_WIDTH: usize = 110;
+const THINKING_LINES: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub struct View {
+    format: Format,
+    /// The last line of a terminal: time, cost, and what is happening now. A replay has none.
+    spinner: Option<ProgressBar>,
+    started: Option<DateTime<Utc>>,
+    usage: Option<Usage>,
+    streamed: String,
+}
+
+impl View {
+    pub fn replay(format: Format) -> Self {
+        Self { format, spinner: None, started: None, usage: None, streamed: String::new() }
+    }
+
+    pub fn live(format: Format) -> Self {
+        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise}{prefix} {wide_msg:.dim}");
+        let spinner = if format == Format::Text { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+        spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(100));
+        }
+        Self { spinner: Some(spinner), ..Self::replay(format) }
+    }
+
+    pub fn show(&mut self, record: &Record) {
+        if self.format == Format::Json {
+            out(serde_json::to_string(record).unwrap_or_default());
+            if !matches!(record.event, Event::Note { .. } | Event::Error { .. }) || self.spinner.is_none() {
+                return;
+            }
+        }
+        let seconds = (record.at - *self.started.get_or_insert(record.at)).num_seconds();
+        match &record.event {
+            Event::Queued | Event::Diff { .. } => {}
+            Event::Status { message, .. } => {
+                let spent = self.usage.map_or(String::new(), |usage| format!(", cost {}", cost(&usage)));
+                self.progress(
+                    Style::new().bold(),
+                    &format!("[{}:{:02}{spent}] {message}", seconds / 60, seconds % 60),
+                );
+            }
+            Event::Note { message } => self.progress(Style::new().yellow(), &format!("note: {message}")),
+            Event::Delta { content } => {
+                self.streamed += content;
+                let start = self.streamed.ceil_char_boundary(self.streamed.len().saturating_sub(60));
+                self.streamed.drain(..start);
+                self.doing(&self.streamed);
+            }
+            Event::Thinking { content } => {
+                for line in content.lines().filter(|line| !line.trim().is_empty()).take(THINKING_LINES) {
+                    self.progress(
+                        Style::new().dim(),
+                        &format!("  {}", truncate_str(line, 4 * LINE_WIDTH, "…")),
+                    );
+                }
+            }
+            Event::ToolCall { name, .. } if name == "update_plan" => {}
+            Event::ToolCall { name, input, .. } => {
+                let call = format!("{name} {}", one_line(subject(input)));
+                self.progress(Style::new().cyan(), &format!("  → {call}"));
+                self.doing(&call);
+            }
+            Event::ToolResult { output, is_error, .. } => {
+                if *is_error {
+                    self.progress(
+                        Style::new().red(),
+                        &format!("    {}", one_line(output.lines().last().unwrap_or(""))),
+                    );
+                }
+                self.streamed.clear();
+                self.doing("thinking");
+            }
+            Event::Plan { items } => {
+                for item in items {
+                    let mark = if item.done { 'x' } else { ' ' };
+                    self.progress(Style::new().magenta(), &format!("  [{mark}] {}", one_line(&item.text)));
+                }
+            }
+            Event::Usage(usage) => {
+                self.usage = Some(*usage);
+                self.spinner.iter().for_each(|spinner| spinner.set_prefix(format!(" cost {}", cost(usage))));
+            }
+            Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
+            Event::Done { branch, pr_url, answer } => {
+                let branch = branch.as_ref().map(|branch| format!("Branch: {branch}"));
+                let pull = pr_url.as_ref().map(|url| format!("Pull request: {url}"));
+                for line in [answer, &branch, &pull].into_iter().flatten() {
+                    self.around_spinner(|| out(printable(line)));
+                }
+            }
+            Event::Error { message } => self.progress(Style::new().red(), &format!("error: {message}")),
+            Event::Cancelled => {
+                self.progress(Style::new().bold(), "Cancelled. Nothing more will be published.")
+            }
+        }
+    }
+
+    /// In a replay, this is the result too.
+    fn progress(&self, style: Style, line: &str) {
+        match self.spinner {
+            Some(_) => self.around_spinner(|| err(style.for_stderr().apply_to(printable(line)))),
+            None => out(style.apply_to(printable(line))),
+        }
+    }
+
+    fn around_spinner(&self, print: impl FnOnce()) {
+        match &self.spinner {
+            Some(spinner) => spinner.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn doing(&self, what: &str) {
+        self.spinner.iter().for_each(|spinner| spinner.set_message(one_line(what)));
+    }
+}
+
+fn subject(input: &Value) -> &str {
+    ["command", "pattern", "path", "title"].iter().find_map(|key| input[key].as_str()).unwrap_or("")
+}
+
+fn one_line(text: &str) -> String {
+    let words = Vec::from_iter(text.split_whitespace().take(LINE_WIDTH));
+    truncate_str(&printable(&words.join(" ")), LINE_WIDTH, "…").into()
+}

@@ -1,0 +1,218 @@
+//! Settings, parsed once and handed down as values. Flags beat the environment, which beats the file.
+
+mod env;
+mod file;
+
+use std::{
+    fs::DirBuilder,
+    num::{NonZeroU32, NonZeroU64},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pullwright_agent::{
+    Engines, Limits, ModelChoice,
+    model::{Endpoint, Provider},
+};
+use pullwright_github::{Endpoints, GitHub};
+use pullwright_run::{DEFAULT_BRANCH_PREFIX, Misuse, Positive, Runner, git::Git, store::Store};
+use pullwright_sandbox::{Backend, local};
+use secrecy::SecretString;
+use url::Url;
+
+use self::{env::Env, file::File};
+
+/// Variables that `[sandbox] env` may not pass in, under their own name or another.
+const CREDENTIALS: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY GITHUB_TOKEN GH_TOKEN GITHUB_PRIVATE_KEY \
+    GITHUB_WEBHOOK_SECRET GITHUB_CLIENT_SECRET PULLWRIGHT_TOKEN PULLWRIGHT_SECRET_KEY DATABASE_URL";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Flags {
+    /// Read variables from this file. No such file is read unless it is named
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+    /// The operator's TOML file [env: PULLWRIGHT_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where runs are stored [default: SQLite in PULLWRIGHT_HOME]
+    #[arg(long, global = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// anthropic, openai or openai-compatible [env: PROVIDER]
+    #[arg(long, global = true, value_name = "NAME")]
+    provider: Option<Provider>,
+    /// The model's name [env: PULLWRIGHT_MODEL]
+    #[arg(long, global = true, value_name = "NAME")]
+    model: Option<String>,
+    /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
+    #[arg(long, global = true, value_name = "N")]
+    max_turns: Option<NonZeroU32>,
+    /// Stop at this cost [env: PULLWRIGHT_MAX_COST] [default: 5]
+    #[arg(long, global = true, value_name = "DOLLARS")]
+    max_cost: Option<Positive>,
+    /// Stop after this long [env: PULLWRIGHT_MAX_MINUTES] [default: 60]
+    #[arg(long, global = true, value_name = "N")]
+    max_minutes: Option<Positive>,
+}
+
+pub struct Settings {
+    pub home: PathBuf,
+    pub git: Git,
+    pub sandboxes: Backend,
+    pub engines: Engines,
+    pub endpoints: Endpoints,
+    pub file: File,
+    limits: Limits,
+    provider: Option<Provider>,
+    model: Option<String>,
+    database_url: Option<String>,
+    env: Env,
+}
+
+impl Settings {
+    pub fn read(flags: Flags) -> Result<Self> {
+        Self::parse(flags).map_err(Misuse::caused_by)
+    }
+
+    fn parse(flags: Flags) -> Result<Self> {
+        let env = Env::read(flags.env_file.as_deref())?;
+        let home = env.parse("PULLWRIGHT_HOME")?.or_else(|| Some(dirs::data_dir()?.join("pullwright")));
+        let home = std::path::absolute(home.context("There is no home folder. Set PULLWRIGHT_HOME.")?)?;
+        let named = flags.config.or(env.parse("PULLWRIGHT_CONFIG")?);
+        let usual = dirs::config_dir().unwrap_or_else(|| home.clone()).join("pullwright/config.toml");
+        let config = named.clone().unwrap_or(usual);
+        let file = File::read(&config, named.is_some())?;
+
+        let agent = &file.agent;
+        let turns = flags.max_turns.or(env.parse("PULLWRIGHT_MAX_TURNS")?).or(agent.max_turns);
+        let dollars = flags.max_cost.or(env.parse("PULLWRIGHT_MAX_COST")?).or(agent.max_cost);
+        let minutes = flags.max_minutes.or(env.parse("PULLWRIGHT_MAX_MINUTES")?).or(agent.max_minutes);
+        let server = env.url("GITHUB_SERVER_URL")?.unwrap_or(Url::parse("https://github.com")?);
+        let private = [home.clone(), config].into_iter().chain(flags.env_file).collect();
+        Ok(Self {
+            git: Git::new(env.for_git()),
+            sandboxes: sandboxes(&env, &file.sandbox, &home, private)?,
+            engines: engines(&env, &file)?,
+            endpoints: Endpoints::new(server, env.url("GITHUB_API_URL")?, env.url("GITHUB_GRAPHQL_URL")?),
+            limits: Limits {
+                turns: turns.map_or(150, NonZeroU32::get),
+                dollars: dollars.map_or(5.0, |dollars| dollars.0),
+                minutes: minutes.map_or(60.0, |minutes| minutes.0),
+            },
+            provider: flags.provider.or(env.parse("PROVIDER")?).or(agent.provider),
+            model: flags.model.or(env.parse("PULLWRIGHT_MODEL")?).or(agent.model.clone()),
+            database_url: flags.database_url,
+            home,
+            file,
+            env,
+        })
+    }
+
+    /// The model for new runs.
+    pub fn model(&self) -> Result<ModelChoice> {
+        let has_key = |provider: &Provider| self.env.get(provider.key_variable()).is_some();
+        let Some(provider) =
+            self.provider.or([Provider::Anthropic, Provider::Openai].into_iter().find(has_key))
+        else {
+            bail!(Misuse(
+                "There is no model key. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or for your own server \
+                 PROVIDER=openai-compatible and OPENAI_BASE_URL. `pullwright demo` needs none."
+                    .into()
+            ));
+        };
+        let model = self.model.as_deref().or(provider.default_model());
+        let model = model
+            .ok_or_else(|| Misuse(format!("The provider {provider} needs PULLWRIGHT_MODEL. Set it.")))?;
+        Ok(ModelChoice { provider, model: model.into() })
+    }
+
+    /// A client with the person's token, where they have one.
+    pub async fn github(&self) -> Result<Option<GitHub>> {
+        let token = match self.env.secret("GITHUB_TOKEN") {
+            Some(token) => Some(token),
+            None => self.token_from_gh().await,
+        };
+        token.map(|token| GitHub::with_token(self.endpoints.clone(), token)).transpose()
+    }
+
+    async fn token_from_gh(&self) -> Option<SecretString> {
+        let mut gh = tokio::process::Command::new("gh");
+        let output = gh
+            .args(["auth", "token", "--hostname", self.endpoints.server().authority()])
+            .output()
+            .await
+            .ok()?;
+        let token = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+        Some(token.trim().into())
+    }
+
+    pub async fn store(&self) -> Result<Store> {
+        let cannot =
+            || format!("Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours", self.home.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.home).with_context(cannot)?;
+        let file = Url::from_file_path(self.home.join("pullwright.db")).map_err(|()| anyhow!(cannot()))?;
+        let url = self.database_url.clone().unwrap_or_else(|| format!("sqlite://{}", file.path()));
+        Store::open(&url, &self.home).await
+    }
+
+    pub fn runner(&self, store: Store, github: Option<GitHub>) -> Runner {
+        let repos =
+            self.file.repo.iter().map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
+        Runner {
+            store,
+            github,
+            git: self.git.clone(),
+            cache: cache(&self.home),
+            sandboxes: self.sandboxes.clone(),
+            engines: self.engines.clone(),
+            limits: self.limits,
+            branch_prefix: self.file.github.branch_prefix.clone().unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
+            repos: repos.collect(),
+        }
+    }
+}
+
+fn cache(home: &Path) -> PathBuf {
+    home.join("cache")
+}
+
+fn engines(env: &Env, file: &File) -> Result<Engines> {
+    let mut endpoints = Vec::new();
+    for provider in Provider::ALL {
+        let url = env.url(provider.url_variable())?.or(provider.default_url().map(Url::parse).transpose()?);
+        let key = env.secret(provider.key_variable());
+        let has_key = key.is_some() || provider == Provider::OpenaiCompatible;
+        endpoints.extend(url.filter(|_| has_key).map(|url| Endpoint { provider, url, key }));
+    }
+    let context_tokens =
+        env.parse("PULLWRIGHT_CONTEXT_TOKENS")?.or(file.agent.context_tokens).map(NonZeroU64::get);
+    Ok(Engines { endpoints, prices: file.model.clone(), context_tokens, stand_in: None })
+}
+
+fn sandboxes(env: &Env, settings: &file::Sandbox, home: &Path, private: Vec<PathBuf>) -> Result<Backend> {
+    if let Some(kind) = env.get("PULLWRIGHT_SANDBOX").filter(|&kind| kind != "local") {
+        bail!("Mend PULLWRIGHT_SANDBOX={kind}: this release has only the sandbox `local`.");
+    }
+    let secrets = Vec::from_iter(CREDENTIALS.split_whitespace().filter_map(|name| env.get(name)));
+    let passed = settings.env.iter().filter_map(|name| Some((name.clone(), env.get(name)?.to_owned())));
+    let passed = std::collections::BTreeMap::from_iter(passed);
+    for name in &settings.env {
+        let is_secret = passed.get(name).is_some_and(|value| secrets.contains(&value.as_str()));
+        ensure!(!is_secret, "Remove {name} from [sandbox] env: no credential may enter a sandbox.");
+    }
+    if let Some(folder) = settings.read_only.iter().find(|folder| !folder.is_absolute()) {
+        bail!("Mend [sandbox] read_only: {} must be a whole path, starting with /.", folder.display());
+    }
+    let user_home = dirs::home_dir().unwrap_or_else(|| home.into());
+    Ok(Backend::Local(local::Config {
+        guest: std::env::current_exe()?,
+        scratch: cache(home).join("work"),
+        path: std::env::split_paths(env.get("PATH").unwrap_or_default()).collect(),
+        rustup_home: env.parse("RUSTUP_HOME")?.unwrap_or_else(|| user_home.join(".rustup")),
+        home: user_home,
+        private,
+        read_only: settings.read_only.clone(),
+        env: passed,
+    }))
+}

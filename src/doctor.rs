@@ -1,0 +1,99 @@
+//! Tries each part for real, spends nothing, and says how to mend each fault.
+
+use anyhow::{Context, Result, ensure};
+use pullwright_sandbox::Command;
+use serde::Serialize;
+
+use crate::config::Settings;
+
+const OLDEST_GIT: (u32, u32) = (2, 34);
+
+const TOOLS: &str = r#"git --version >/dev/null || exit
+    for tool in python3 node cargo go java ruby cc; do command -v $tool >/dev/null && printf ' %s' $tool; done; true"#;
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub part: &'static str,
+    pub health: Health,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Good,
+    /// Optional, and not set up.
+    Absent,
+    Faulty,
+}
+
+type Checked = Result<(Health, String)>;
+
+pub async fn examine(settings: &Settings) -> Vec<Finding> {
+    // First, since it makes the home folder.
+    let store = store(settings).await;
+    let (git, sandbox, model, github) =
+        tokio::join!(git(settings), sandbox(settings), model(settings), github(settings));
+    let finding = |(part, checked): (_, Checked)| {
+        let (health, message) = checked.unwrap_or_else(|error| (Health::Faulty, format!("{error:#}")));
+        Finding { part, health, message }
+    };
+    [("git", git), ("store", store), ("sandbox", sandbox), ("model", model), ("github", github)]
+        .map(finding)
+        .into()
+}
+
+async fn git(settings: &Settings) -> Checked {
+    let version = settings.git.text(&["--version"]).await?;
+    let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
+    let (major, minor) = OLDEST_GIT;
+    ensure!(
+        numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT),
+        "{version} is too old. Install {major}.{minor} or later."
+    );
+    Ok(match settings.git.at(&std::env::current_dir()?).identity().await {
+        Some(identity) => (Health::Good, format!("{version}; commits are by {identity}")),
+        None => (
+            Health::Absent,
+            format!("{version}; commits are by Pullwright until you set user.name and user.email"),
+        ),
+    })
+}
+
+async fn store(settings: &Settings) -> Checked {
+    settings.store().await?.runs(1).await?;
+    Ok((Health::Good, format!("opens; the home folder is {}", settings.home.display())))
+}
+
+async fn sandbox(settings: &Settings) -> Checked {
+    let sandbox = settings.sandboxes.start(None).await?;
+    let tools = sandbox.output(&Command::bash(TOOLS), b"", 1000).await;
+    sandbox.close().await;
+    let tools = tools.context("The sandbox needs bash and git. Install them")?;
+    Ok((
+        Health::Good,
+        format!("{} starts, with git{}", settings.sandboxes.name(), String::from_utf8_lossy(&tools)),
+    ))
+}
+
+async fn model(settings: &Settings) -> Checked {
+    let choice = settings.model()?;
+    settings.engines.client(&choice)?.check().await?;
+    let price = match settings.engines.price(&choice) {
+        Some(price) => format!("${} in and ${} out for a million tokens", price.input, price.output),
+        None => format!("price unknown: state it under [model.{:?}] in the configuration file", choice.model),
+    };
+    Ok((Health::Good, format!("{} answers; {}, {price}", choice.provider, choice.model)))
+}
+
+async fn github(settings: &Settings) -> Checked {
+    Ok(match settings.github().await? {
+        Some(github) => {
+            (Health::Good, format!("{} on {}", github.login().await?, settings.endpoints.server()))
+        }
+        None => (
+            Health::Absent,
+            "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`".into(),
+        ),
+    })
+}

@@ -1,0 +1,183 @@
+//! What comes back from a sandbox, and what the host makes of it.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::world::*;
+
+async fn changes(world: &World, command: &str) -> String {
+    world.results([sh(command)]).await;
+    world.git(&["-c", "core.quotePath=false", "diff", "--name-status", "--no-renames", "HEAD", "out"])
+}
+
+#[tokio::test]
+async fn the_solution_is_the_files_whatever_happens_to_dot_git() {
+    for abuse in [
+        "git add -A; git commit -qm mine; git checkout -qb other",
+        "rm -rf .git",
+        "echo new.txt >> .git/info/exclude; git update-index --assume-unchanged port.txt",
+        "git config --global core.excludesFile ~/ignore; echo '*' > ~/ignore",
+    ] {
+        let world = World::new().await;
+        let command = format!("echo 1 > port.txt; echo > new.txt; {abuse}");
+        assert_eq!(changes(&world, &command).await, "A\tnew.txt\nM\tport.txt", "{abuse}");
+        assert_eq!(world.git(&["rev-list", "--count", "trunk..out"]), "1");
+    }
+}
+
+#[tokio::test]
+async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
+    let world = World::new().await;
+    world.write("../outside/secret.txt", "SECRET");
+    let outside = world.path("../outside").canonicalize().unwrap().display().to_string();
+    let plant = format!(
+        "for dir in .git ~/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran'; done
+         ln -s {outside}/secret.txt file; ln -s {outside} folder"
+    );
+
+    assert_eq!(changes(&world, &plant).await, "A\tfile\nA\tfolder");
+
+    assert_eq!(world.git(&["show", "out:file"]), format!("{outside}/secret.txt"));
+    assert_eq!(
+        Vec::from_iter(fs::read_dir(&outside).unwrap().map(|it| it.unwrap().file_name())),
+        ["secret.txt"]
+    );
+}
+
+#[tokio::test]
+async fn a_forged_tree_is_refused_and_the_work_before_it_is_kept() {
+    let mut world = World::new().await;
+    let forge = r#"blob=$(git rev-parse HEAD:port.txt)
+        forged=$(printf '100644 blob %s\t.git\n' $blob | git --git-dir ~/.pullwright mktree)
+        printf '#!/bin/sh\n[ $1 = write-tree ] && echo %s || exec /usr/bin/git "$@"\n' $forged > /tmp/bin/git
+        chmod +x /tmp/bin/git"#;
+    world.set("BASH_ENV", "/tmp/profile");
+    world.configure("[sandbox]\nenv = [\"BASH_ENV\"]");
+    let prepare = "mkdir /tmp/bin; echo 'PATH=/tmp/bin:$PATH' > /tmp/profile; echo 1 > port.txt";
+    world.model.script([sh(prepare), sh(forge), submit()]);
+
+    let ran = world.fix().await.exits(3).says("were refused");
+
+    assert_eq!(ran.solution()["changes"].as_array().unwrap().len(), 1);
+    assert_has(ran.solution()["diff"].as_str().unwrap(), "+1");
+}
+
+#[tokio::test]
+async fn a_sandbox_cannot_change_the_mirror_or_read_another_runs_work() {
+    let world = World::new().await;
+    world.model.script([sh("echo EMBARGOED > fix.txt"), submit()]);
+    world.json(&["fix", "--task", "Secret"]).await.exits(3);
+
+    let results = world
+        .results([
+            sh("find $(cat .git/objects/info/alternates) -type f -exec sh -c 'chmod +w $0; echo > $0' {} \\; 2>&1"),
+            sh("git cat-file --batch --batch-all-objects | grep -ac EMBARGOED; git fsck"),
+        ])
+        .await;
+
+    assert_has(&results[0], "Read-only file system");
+    assert_eq!(results[1], "0\n");
+}
+
+#[tokio::test]
+async fn leftovers_are_left_out_and_named() {
+    let world = World::new().await;
+    world.commit(&[(".gitignore", "*.log\n"), ("kept.log", "old\n")]);
+    world.model.script([
+        sh(r"echo 1 > port.txt; echo new > kept.log; touch ignored.log later.tmp; cp /bin/true a.out
+            printf '\211PNG\0' > fixture.png; truncate -s 21M huge.bin; git init -q nested
+            mkdir -p src/__pycache__ target/debug; touch src/__pycache__/{a,b}.pyc target/{CACHEDIR.TAG,debug/x}"),
+        sh("echo '*.tmp' >> .gitignore"),
+        submit(),
+    ]);
+
+    let solution = world.fix().await.exits(0).solution();
+
+    assert_eq!(solution["left_out"], json!(["a.out", "nested/", "src/__pycache__/", "target/", "huge.bin"]));
+    assert_eq!(
+        world.git(&["diff", "--name-only", "trunk", "out"]),
+        ".gitignore\nfixture.png\nkept.log\nport.txt"
+    );
+}
+
+#[tokio::test]
+async fn every_kind_of_change_arrives_and_its_patch_applies() {
+    let world = World::new().await;
+    world.commit(&[
+        ("dir/a", "a\n"),
+        ("file", "f\n"),
+        ("old name", "same\n"),
+        ("run.sh", "true\n"),
+        ("gone", "g\n"),
+    ]);
+    world.model.script([
+        sh(r#"rm -r dir file gone; ln -s run.sh dir; mkdir file; echo inner > file/inner; mv 'old name' 'nëw "name"'
+            chmod +x run.sh; printf 'caf\351\r\n' > latin1; printf '\0\1\2' > binary; echo x > $'-two\nlines'"#),
+        submit(),
+    ]);
+
+    let ran = world.fix().await.exits(0);
+
+    let solution = ran.solution();
+    let renamed = json!({"path": "nëw \"name\"", "old_path": "old name", "status": "renamed", "additions": 0, "deletions": 0});
+    assert!(solution["changes"].as_array().unwrap().contains(&renamed), "{solution}");
+    assert_eq!(solution["changes"].as_array().unwrap().len(), 10);
+    world.write("../patch", world.text(&["show", &ran.id(), "--diff"]).await.exits(0).0.stdout);
+    world.git(&["apply", "--index", "../patch"]);
+    assert_eq!(solution["tree"], world.git(&["write-tree"]));
+    assert_eq!(solution["tree"], world.git(&["rev-parse", "out^{tree}"]));
+}
+
+#[tokio::test]
+async fn submodules_lfs_and_line_end_rules_change_nothing() {
+    let world = World::new().await;
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
+    let submodule = "[submodule \"lib\"]\npath = lib\nurl = https://gone.invalid/lib\n";
+    world.commit(&[("dos.txt", "a\r\n"), ("big.bin", pointer), (".gitmodules", submodule)]);
+    world.write(".gitattributes", "*.txt text\n*.bin filter=lfs\n");
+    world.git(&[
+        "update-index",
+        "--add",
+        "--cacheinfo",
+        &format!("160000,{},lib", "1".repeat(40)),
+        ".gitattributes",
+    ]);
+    world.git(&["commit", "--message=Add rules"]);
+
+    assert_eq!(changes(&world, "touch dos.txt lib/x; echo 1 > port.txt").await, "M\tport.txt");
+
+    world.text(&["show", &world.json(&["runs"]).await.id()]).await.says("LFS files stay pointers");
+}
+
+#[tokio::test]
+async fn the_checkout_has_history_and_tags() {
+    let world = World::new().await;
+    world.git(&["tag", "--annotate", "--message=One", "v1.0"]);
+    world.commit(&[("b", "")]);
+
+    let results =
+        world.results([sh("git describe --abbrev=0; git rev-list --count HEAD; git status --short")]).await;
+
+    assert_eq!(results, ["v1.0\n2\n"]);
+}
+
+#[tokio::test]
+async fn shallow_partial_and_sha256_repositories_work() {
+    for (init, clone) in [("sha1", "--depth=1"), ("sha1", "--filter=blob:none"), ("sha256", "--quiet")] {
+        let origin = World::empty().await;
+        origin.git(&["init", "--object-format", init]);
+        origin.git(&["config", "uploadpack.allowFilter", "true"]);
+        origin.commit(&[("port.txt", "old\n")]);
+        origin.commit(&[("port.txt", "0\n")]);
+        let world = World::empty().await;
+        world.git(&["clone", clone, &format!("file://{}", origin.path("").display()), "."]);
+        drop(origin);
+
+        assert_eq!(
+            changes(&world, "git log >/dev/null && echo 1 > port.txt").await,
+            "M\tport.txt",
+            "{clone}"
+        );
+    }
+}

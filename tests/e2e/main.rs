@@ -1,0 +1,13 @@
+//! The real binary, with real git, bubblewrap and SQLite, against a fake GitHub and a scripted model.
+
+mod approval;
+mod custody;
+mod issue;
+mod limits;
+mod models;
+mod sandbox;
+mod settings;
+mod task;
+mod terminal;
+mod tools;
+mod world;
