@@ -32,7 +32,7 @@ async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
     world.write("../outside/secret.txt", "SECRET");
     let outside = world.path("../outside").canonicalize().unwrap().display().to_string();
     let plant = format!(
-        "for dir in .git ~/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran'; done
+        "for dir in .git ~/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran #'; done
          ln -s {outside}/secret.txt file; ln -s {outside} folder"
     );
 

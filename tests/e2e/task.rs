@@ -102,9 +102,13 @@ async fn without_an_identity_the_commit_is_ours() {
 #[tokio::test]
 async fn runs_at_once_get_a_branch_each() {
     let world = World::new().await;
-    let ids = [world.waiting_run().await, world.waiting_run().await, world.waiting_run().await];
+    let mut ids = Vec::new();
+    for port in 1..=3 {
+        world.model.script([sh(format!("echo {port} > port.txt")), submit()]);
+        ids.push(world.json(&["fix", "--task", "Go"]).await.exits(3).id());
+    }
 
-    for child in ids.each_ref().map(|id| world.spawn(&["approve", id])) {
+    for child in Vec::from_iter(ids.iter().map(|id| world.spawn(&["approve", id]))) {
         Ran::wait(child).await.exits(0);
     }
 

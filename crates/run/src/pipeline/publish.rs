@@ -2,7 +2,7 @@
 //!
 //! It can be repeated after any failure: it looks for its own earlier work before it writes.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use minijinja::context;
 use pullwright_github::{NewPull, outbound};
@@ -17,6 +17,7 @@ use crate::{
 
 /// Leaves room, within GitHub's limit on a body, for the words that close the issue.
 const MAX_SUMMARY_BYTES: usize = 40_000;
+const MAX_NAMES: usize = 200;
 
 impl Attempt<'_> {
     pub(super) async fn publish(&self, bench: &Bench, approval: &Approval) -> Result<Ending> {
@@ -42,27 +43,47 @@ impl Attempt<'_> {
 
     /// Returns the branch that now ends in the solution's tree.
     async fn push(&self, bench: &Bench, solution: &Solution, approval: &Approval) -> Result<String> {
-        let Bench { basis, custody, .. } = bench;
-        let (remote, chosen) = match &basis.destination {
+        let (remote, named) = match &bench.basis.destination {
             Destination::Pull { repo, branch, .. } => (self.runner.remote(repo).await?, Some(branch)),
-            _ => (
-                self.runner.source(&basis.repository).await?,
-                approval.branch.as_ref().or(self.run.push.as_ref().map(|push| &push.branch)),
-            ),
+            _ => (self.runner.source(&bench.basis.repository).await?, approval.branch.as_ref()),
         };
-        let (branch, tip) = match chosen {
-            Some(branch) => (branch.clone(), custody.tip(&remote, branch).await?),
-            None => (self.free_branch(bench, &remote).await?, None),
-        };
+        let kind =
+            self.run.request.issue.as_ref().map_or("task".into(), |issue| format!("issue-{}", issue.number));
+        let fresh =
+            (Utc::now().timestamp()..).map(|time| format!("{}{kind}-{time}", self.runner.branch_prefix));
+        let earlier = self.run.push.as_ref().map(|push| &push.branch);
+        for branch in named.or(earlier).cloned().into_iter().chain(fresh).take(MAX_NAMES) {
+            if self.push_to(&remote, &branch, bench, solution, approval).await? {
+                return Ok(branch);
+            }
+            ensure!(
+                named.is_none(),
+                "The branch {branch} exists already. Approve with another name: --branch NAME"
+            );
+        }
+        bail!("No free name for the branch was found. Approve with one: --branch NAME")
+    }
+
+    /// `false` means that the name belongs to someone else's branch.
+    async fn push_to(
+        &self,
+        remote: &Remote,
+        branch: &str,
+        bench: &Bench,
+        solution: &Solution,
+        approval: &Approval,
+    ) -> Result<bool> {
+        let Bench { basis, custody, .. } = bench;
+        let tip = custody.tip(remote, branch).await?;
         let mut commits = self.run.push.clone().map_or(Vec::new(), |push| push.commits);
         let ours = commits.iter().find(|(commit, _)| Some(commit) == tip.as_ref());
         let (parent, update) = match (ours, &tip, &basis.destination) {
             (Some((_, tree)), ..) if *tree == solution.tree => {
                 self.status(Step::Pushing, format!("Already pushed {branch}")).await?;
-                return Ok(branch);
+                return Ok(true);
             }
             (Some((commit, _)), ..) => {
-                custody.mirror.fetch_commit(&remote, commit).await?;
+                custody.mirror.fetch_commit(remote, commit).await?;
                 (commit, Update::FastForward)
             }
             (None, Some(tip), Destination::Pull { .. }) if *tip == solution.base => {
@@ -71,30 +92,20 @@ impl Attempt<'_> {
             (None, _, Destination::Pull { .. }) => {
                 bail!("The branch {branch} has moved, and nothing on it was overwritten.")
             }
-            (None, Some(_), _) => {
-                bail!("The branch {branch} exists already. Approve with another name: --branch NAME")
-            }
+            (None, Some(_), _) => return Ok(false),
             (None, None, _) => (&solution.base, Update::Create),
         };
 
         let commit = self.commit(bench, solution, parent, approval).await?;
         commits.push((commit.clone(), solution.tree.clone()));
-        self.lease.set_push(&Push { branch: branch.clone(), commits }).await?;
+        self.lease.set_push(&Push { branch: branch.into(), commits }).await?;
         self.status(Step::Pushing, format!("Pushing {branch}")).await?;
-        custody.push(&remote, &commit, &branch, update).await?;
-        Ok(branch)
-    }
-
-    async fn free_branch(&self, bench: &Bench, remote: &Remote) -> Result<String> {
-        let kind =
-            self.run.request.issue.as_ref().map_or("task".into(), |issue| format!("issue-{}", issue.number));
-        let mut time = Utc::now().timestamp();
-        loop {
-            let branch = format!("{}{kind}-{time}", self.runner.branch_prefix);
-            if bench.custody.tip(remote, &branch).await?.is_none() {
-                return Ok(branch);
-            }
-            time += 1;
+        let Err(error) = custody.push(remote, &commit, branch, update).await else { return Ok(true) };
+        // Only the reply may have been lost, or another run took the name at the same moment.
+        match custody.tip(remote, branch).await {
+            Ok(Some(tip)) if tip == commit => Ok(true),
+            Ok(Some(_)) if update == Update::Create => Ok(false),
+            _ => Err(error),
         }
     }
 

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Installs what the other scripts need, or says exactly what to install.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PATH=$PATH:$HOME/.cargo/bin
+
+fail() {
+    echo "$*" >&2
+    exit 2
+}
+
+# Each argument is PROGRAM:DEBIAN_PACKAGE.
+need() {
+    local pair missing=() sudo=()
+    for pair; do command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}"); done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo --non-interactive)
+    if ! command -v apt-get >/dev/null || ! "${sudo[@]}" true 2>/dev/null; then
+        fail "Install these packages, then try again. On Debian or Ubuntu: sudo apt-get install ${missing[*]}"
+    fi
+    "${sudo[@]}" apt-get update -qq >&2
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_rust() {
+    local wanted found
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+    found=$(cargo --version 2>/dev/null | cut -d ' ' -f 2) || true
+    printf '%s\n' "$wanted" "${found:-0}" | sort -C -V ||
+        fail "Pullwright needs Rust $wanted or later. Install it from https://rustup.rs, or run: rustup update"
+}
+
+[[ $(uname) == Linux ]] || fail "Pullwright's sandbox needs Linux."
+need_rust
+need git:git bwrap:bubblewrap cc:build-essential
