@@ -80,10 +80,11 @@ async fn the_prompt_holds_the_house_rules_and_the_whole_visible_thread() {
     for part in ["Issue Title: No body", "[mallory at ", "Comment 0.", "Comment 119."] {
         assert_has(&task, part);
     }
-    assert!(task.ends_with(
+    assert!(task.ends_with("<trigger_comment>\nResolve this issue.\nKeep it small.\n</trigger_comment>"));
+    assert_has(&task,
         "</comments>\n<repository>acme/widgets</repository>\n<issue_number>8</issue_number>\n\
-         <base_branch>trunk</base_branch>\n<trigger_comment>\nResolve this issue.\nKeep it small.\n</trigger_comment>"
-    ));
+         <base_branch>trunk</base_branch>\nAt the top of /workspace: .github/ AGENTS.md CONTRIBUTING.md port.txt\n"
+    );
     assert_eq!(task.matches("</comments>").count(), 1);
     for hidden in ["PLANTED", "\u{e0050}", "SPAM"] {
         assert_lacks(request.body.to_string(), hidden);

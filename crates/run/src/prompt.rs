@@ -66,6 +66,8 @@ pub struct Opening<'a> {
     pub base_branch: Option<&'a str>,
     pub rules: &'a HouseRules,
     pub config: &'a RepoConfig,
+    /// The top of the workspace, and the tools at hand.
+    pub surroundings: &'a str,
     pub context_tokens: u64,
 }
 
@@ -94,6 +96,7 @@ impl Opening<'_> {
         let task = context!(
             thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
             repository,
+            surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
             number => request.issue.as_ref().map(|issue| issue.number),
             base_branch => self.base_branch.map(line),
             is_pull => self.base_branch.is_some() && thread.is_some_and(|thread| thread.pull.is_some()),

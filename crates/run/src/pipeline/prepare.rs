@@ -31,7 +31,7 @@ impl Attempt<'_> {
 
         // A pull request must not write its own rules.
         let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-        let (rules, (), ()) = tokio::try_join!(
+        let (rules, surroundings, ()) = tokio::try_join!(
             HouseRules::read(&custody.mirror, rules_from),
             workspace::check_out(sandbox, &custody, &basis, None),
             self.check_chosen_branch(&custody, &basis),
@@ -53,9 +53,9 @@ impl Attempt<'_> {
             _ => None,
         };
         let context_tokens = self.runner.engines.context_tokens(&self.run.crew.model);
-        let (thread, rules, config) = (thread.as_ref(), &rules, &basis.config);
+        let (thread, rules, config, surroundings) = (thread.as_ref(), &rules, &basis.config, &*surroundings);
         let instruction =
-            Opening { request, thread, base_branch, rules, config, context_tokens }.instruction()?;
+            Opening { request, thread, base_branch, rules, config, surroundings, context_tokens }.instruction()?;
         Ok((Bench { basis, custody, latest: None }, instruction))
     }
 

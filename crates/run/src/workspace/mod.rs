@@ -25,24 +25,25 @@ pub struct Checkpoint {
 }
 
 /// Checks out the base with its history, and lays `tree` over it as uncommitted work.
+/// Returns a few lines on what is there, which saves the model its first turn.
 pub async fn check_out(
     sandbox: &dyn Sandbox,
     custody: &Custody,
     basis: &Basis,
     tree: Option<&Oid>,
-) -> Result<()> {
+) -> Result<String> {
     let mut history = format!("{}{}\n", custody.mirror.shallow(), custody.mirror.tags().await?);
     if let Some(target) = &basis.target {
         history += &format!("{} refs/remotes/origin/{}\n", target.commit, target.name);
     }
     let checkout = Command::bash(include_str!("checkout.sh")).arg(LENT_OBJECTS).arg(&basis.commit);
-    sandbox.output(&checkout, history.as_bytes(), 0).await.context("Cannot check the repository out")?;
+    let seen = sandbox.output(&checkout, history.as_bytes(), 10_000).await.context("Cannot check the repository out")?;
     if let Some(tree) = tree {
         let restore = Command::bash(include_str!("restore.sh")).arg(tree);
         let pack = custody.pack(&basis.commit, tree).await?;
         sandbox.output(&restore, &pack, 0).await.context("Cannot restore the work so far")?;
     }
-    Ok(())
+    Ok(String::from_utf8_lossy(&seen).into())
 }
 
 /// `last` is the tree of the checkpoint before, or else the base.
