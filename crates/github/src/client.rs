@@ -1,69 +1,122 @@
-//! Authenticated requests. Octocrab carries them; we read the replies, since its errors drop the
-//! headers that tell a rate limit from a missing permission.
+//! Authenticated requests.
 
-use std::{error::Error, time::Duration};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use backon::Retryable;
-use http::{Method, header};
-use octocrab::Octocrab;
+use async_trait::async_trait;
+use http::Method;
 use pullwright_protocol::RepoName;
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use url::Url;
 
 use crate::{
     Endpoints,
-    failure::{BACKOFF, Failure},
+    app::App,
+    failure::{Actor, Failure},
+    transport::{Transport, field},
+    waiting::{Pace, Patience},
 };
 
+/// The most that GitHub lists in one reply.
+const PAGE: usize = 100;
+
+/// Where a client's tokens come from. `repo` is `None` for a request that concerns no repository.
+#[async_trait]
+pub trait Tokens: Send + Sync {
+    async fn token(&self, repo: Option<&RepoName>) -> anyhow::Result<SecretString>;
+
+    /// Called after a 401. True if another try can get a different token.
+    async fn forget(&self, repo: Option<&RepoName>) -> bool;
+}
+
+struct Fixed(SecretString);
+
+#[async_trait]
+impl Tokens for Fixed {
+    async fn token(&self, _: Option<&RepoName>) -> anyhow::Result<SecretString> {
+        Ok(self.0.clone())
+    }
+
+    async fn forget(&self, _: Option<&RepoName>) -> bool {
+        false
+    }
+}
+
+/// Clones share their tokens and the pace of their writes. Making one needs a Tokio runtime.
 #[derive(Clone)]
 pub struct GitHub {
     endpoints: Endpoints,
-    octocrab: Octocrab,
-    token: SecretString,
+    transport: Transport,
+    tokens: Arc<dyn Tokens>,
+    pub(crate) app: Option<Arc<App>>,
+    pub(crate) patience: Patience,
+    pub(crate) pace: Arc<Pace>,
 }
 
 impl GitHub {
-    /// Acts as the person who owns `token`. Needs a Tokio runtime.
+    /// Acts as the person who owns `token`.
     pub fn with_token(endpoints: Endpoints, token: SecretString) -> anyhow::Result<Self> {
         let token = token.expose_secret().trim();
         ensure!(
             !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "GITHUB_TOKEN is empty, or holds characters that no token has: copy it again"
         );
-        let http = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .timeout(Duration::from_secs(30))
-            .redirect(reqwest::redirect::Policy::none())
-            .build()?;
-        let octocrab = Octocrab::builder()
-            .add_header(header::USER_AGENT, "pullwright".into())
-            .build_with_reqwest(http)?;
-        Ok(Self { endpoints, octocrab, token: token.into() })
+        Ok(Self::new(endpoints, Transport::new(Actor::Token)?, Arc::new(Fixed(token.into()))))
+    }
+
+    /// Acts as a person who signed in.
+    pub fn with_tokens(endpoints: Endpoints, tokens: Arc<dyn Tokens>) -> anyhow::Result<Self> {
+        Ok(Self::new(endpoints, Transport::new(Actor::Person)?, tokens))
+    }
+
+    /// Acts as the App, with a token for each repository that is good for no other.
+    pub fn as_app(endpoints: Endpoints, app_id: &str, pem: SecretString) -> anyhow::Result<Self> {
+        let transport = Transport::new(Actor::App)?;
+        let app = Arc::new(App::new(endpoints.api.clone(), transport.clone(), app_id, &pem)?);
+        Ok(Self { app: Some(app.clone()), ..Self::new(endpoints, transport, app) })
+    }
+
+    fn new(endpoints: Endpoints, transport: Transport, tokens: Arc<dyn Tokens>) -> Self {
+        Self { endpoints, transport, tokens, app: None, patience: Patience::BRIEF, pace: Pace::new().into() }
+    }
+
+    /// A clone that waits out an outage for about 15 minutes, and a rate limit of up to an hour.
+    pub fn patient(&self) -> Self {
+        Self { patience: Patience::LONG, ..self.clone() }
     }
 
     pub fn endpoints(&self) -> &Endpoints {
         &self.endpoints
     }
 
+    pub fn is_app(&self) -> bool {
+        self.app.is_some()
+    }
+
+    pub(crate) fn actor(&self) -> Actor {
+        self.transport.actor
+    }
+
     /// The token for everything that concerns `repo`: git's password, and the API's.
-    pub async fn git_token(&self, _repo: &RepoName) -> anyhow::Result<SecretString> {
-        Ok(self.token.clone())
+    pub async fn git_token(&self, repo: &RepoName) -> anyhow::Result<SecretString> {
+        self.patience.retry(|| self.tokens.token(Some(repo))).await
+    }
+
+    /// For when git was refused. True if [`Self::git_token`] can now give a different token.
+    pub async fn forget_token(&self, repo: &RepoName) -> bool {
+        self.tokens.forget(Some(repo)).await
     }
 
     /// Whose token this is.
     pub async fn login(&self) -> anyhow::Result<String> {
-        let reply = self.read(&self.token, &format!("{}/user", self.endpoints.api), None).await;
-        let user = reply.map_err(|failure| match failure {
-            Failure::NoRepository => Failure::Unexpected("404 Not Found".into()),
-            other => other,
-        })?;
-        Ok(parse(user["login"].clone())?)
+        if self.is_app() {
+            return Ok(self.bot_identity().await?.name);
+        }
+        let user = found(self.get(None, "/user").await)?;
+        Ok(field(&user.ok_or(Failure::Unexpected("404 Not Found".into()))?, "/login")?)
     }
 
-    /// The `data` of a query's reply.
+    /// The `data` of the reply to an operation that is safe to repeat.
     pub(crate) async fn graphql(
         &self,
         repo: &RepoName,
@@ -71,61 +124,82 @@ impl GitHub {
         variables: &Value,
     ) -> anyhow::Result<Value> {
         let body = json!({ "query": query, "variables": variables });
-        let mut reply = self.read(&self.git_token(repo).await?, &self.endpoints.graphql, Some(&body)).await?;
+        let send = || self.send(Some(repo), Method::POST, &self.endpoints.graphql, Some(&body));
+        let mut reply = self.patience.retry(send).await?;
         reply.get_mut("data").map(Value::take).context(Failure::Unexpected("it has no data".into()))
     }
 
-    /// A request that changes nothing, and so can be repeated.
-    pub(crate) async fn read(
-        &self,
-        token: &SecretString,
-        url: &str,
-        body: Option<&Value>,
-    ) -> Result<Value, Failure> {
-        let method = if body.is_some() { Method::POST } else { Method::GET };
-        (|| self.send(token, &method, url, body)).retry(BACKOFF).adjust(Failure::delay).await
+    /// Reads `path`, with retries.
+    pub(crate) async fn get(&self, repo: Option<&RepoName>, path: &str) -> anyhow::Result<Value> {
+        self.patience.retry(|| self.get_once(repo, path)).await
     }
 
-    /// One try. A renamed repository redirects, which is followed on the same server alone.
-    pub(crate) async fn send(
+    /// Here and elsewhere, a path is below the repository's own, where there is one.
+    pub(crate) async fn get_once(&self, repo: Option<&RepoName>, path: &str) -> anyhow::Result<Value> {
+        self.send(repo, Method::GET, &self.url(repo, path), None).await
+    }
+
+    /// One try, since only the caller knows how to repeat it safely.
+    pub(crate) async fn write(
         &self,
-        token: &SecretString,
-        method: &Method,
+        repo: &RepoName,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> anyhow::Result<Value> {
+        self.pace.wait().await;
+        self.send(Some(repo), method, &self.url(Some(repo), path), Some(body)).await
+    }
+
+    fn url(&self, repo: Option<&RepoName>, path: &str) -> String {
+        let repo = repo.map(|repo| format!("/repos/{repo}")).unwrap_or_default();
+        format!("{}{repo}{path}", self.endpoints.api)
+    }
+
+    async fn send(
+        &self,
+        repo: Option<&RepoName>,
+        method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> Result<Value, Failure> {
-        let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
-        let origin = url.origin();
-        let unreachable = |error: octocrab::Error| Failure::Unreachable {
-            server: origin.ascii_serialization(),
-            cause: root_cause(&error),
-        };
-        for _ in 0..4 {
-            let request = http::Request::builder()
-                .method(method)
-                .uri(url.as_str())
-                .header(header::ACCEPT, "application/vnd.github+json")
-                .header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
-            let request = self.octocrab.build_request(request, body).map_err(unreachable)?;
-            let response = self.octocrab.execute(request).await.map_err(unreachable)?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            let location = headers.get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == origin) {
-                url = to;
-                continue;
+    ) -> anyhow::Result<Value> {
+        let mut is_renewed = false;
+        loop {
+            let token = self.tokens.token(repo).await?;
+            let reply = self.transport.send(Some(&token), &method, url, body).await;
+            // An installation token keeps the permissions that it was issued with, and more may be granted.
+            let is_stale = matches!(reply, Err(Failure::BadToken(_) | Failure::Forbidden(Actor::App, _)));
+            if is_renewed || !is_stale || !self.tokens.forget(repo).await {
+                return Ok(reply?);
             }
-            let text = self.octocrab.body_to_string(response).await.map_err(unreachable)?;
-            let reply = serde_json::from_str(&text).unwrap_or_default();
-            return Failure::in_reply(status, &headers, &reply).map_or(Ok(reply), Err);
+            is_renewed = true;
         }
-        Err(Failure::Unexpected("it redirects without end".into()))
     }
 }
 
-pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Failure> {
-    serde_json::from_value(value).map_err(|error| Failure::Unexpected(error.to_string()))
+/// `None` in place of a 404.
+pub fn found<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(Failure::of(&error), Some(Failure::NoRepository(_))) => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+/// The items of a REST list, up to its end or about `most`. `get` is given each page's query.
+pub async fn pages<F: Future<Output = anyhow::Result<Value>>>(
+    most: usize,
+    get: impl Fn(String) -> F,
+) -> anyhow::Result<Vec<Value>> {
+    let mut items = Vec::new();
+    for number in 1..=most.div_ceil(PAGE) {
+        let Value::Array(page) = get(format!("per_page={PAGE}&page={number}")).await? else {
+            return Err(Failure::Unexpected("it is not a list".into()).into());
+        };
+        let is_last = page.len() < PAGE;
+        items.extend(page);
+        if is_last {
+            break;
+        }
+    }
+    Ok(items)
 }

@@ -34,6 +34,11 @@ impl Endpoints {
         format!("{}/{repo}.git", base(&self.server))
     }
 
+    /// The address by which GitHub knows an account's commits, without revealing a real one.
+    pub(crate) fn noreply_address(&self, id: u64, login: &str) -> String {
+        format!("{id}+{login}@users.noreply.{}", host(&self.server))
+    }
+
     /// Reads `owner/repo#7`, or the URL of an issue or pull request as people paste it.
     pub fn parse_issue(&self, text: &str) -> anyhow::Result<IssueRef> {
         let text = text.trim().trim_matches(['<', '>']);

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use backon::ExponentialBuilder;
 use chrono::Utc;
 use http::{HeaderMap, StatusCode};
+use pullwright_protocol::RepoName;
 use serde_json::Value;
 
 use crate::Untrusted;
 
-pub const BACKOFF: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(4);
-
-/// A rate limit that lasts longer is reported, since a silent wait would look like a hang.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// As whom a client acts, which decides the remedy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Actor {
+    Token,
+    App,
+    Person,
+}
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
@@ -23,15 +25,37 @@ pub enum Failure {
     Unavailable(String),
     #[error("GitHub's rate limit is used up: try again in {} min", .0.as_secs().div_ceil(60).max(1))]
     RateLimited(Duration),
-    #[error("GitHub rejected the token: set GITHUB_TOKEN to one that is valid and has not expired")]
-    BadToken,
+    #[error("GitHub rejected {}", match .0 {
+        Actor::Token => "the token: set GITHUB_TOKEN to one that is valid and has not expired",
+        Actor::App => "the App's credentials: check GITHUB_APP_ID, GITHUB_PRIVATE_KEY and this machine's clock",
+        Actor::Person => "your sign-in: sign in again",
+    })]
+    BadToken(Actor),
+    #[error("{}", match .0 {
+        Actor::Token => format!(
+            "the GitHub token lacks a permission ({_1}): let GITHUB_TOKEN read the repository's issues, \
+             and write its contents and pull requests"
+        ),
+        Actor::App => format!(
+            "the GitHub App lacks a permission ({_1}): let it write contents, issues and pull requests, \
+             and accept the change where it is installed"
+        ),
+        Actor::Person => format!(
+            "your account lacks a permission ({_1}): you need write access to the repository, \
+             and the GitHub App must be installed on it"
+        ),
+    })]
+    Forbidden(Actor, String),
+    #[error("GitHub has no such repository, or {}", match .0 {
+        Actor::Token => "the token cannot see it: check the name and GITHUB_TOKEN",
+        Actor::App => "the App cannot see it: check the name, and that the App is installed on it",
+        Actor::Person => "you cannot see it: check the name, and that the GitHub App is installed on it",
+    })]
+    NoRepository(Actor),
     #[error(
-        "the GitHub token lacks a permission ({0}): let GITHUB_TOKEN read the repository's issues, \
-         and write its contents and pull requests"
+        "the GitHub App is not installed on {0}, or is suspended there: install it from its page on GitHub"
     )]
-    Forbidden(String),
-    #[error("GitHub has no such repository, or the token cannot see it: check the name and GITHUB_TOKEN")]
-    NoRepository,
+    NotInstalled(RepoName),
     #[error("the repository has no such issue or pull request: check the number")]
     NoIssue,
     #[error("GitHub refused the request: {0}")]
@@ -43,9 +67,23 @@ pub enum Failure {
     Unexpected(String),
 }
 
+/// Whether trying again later cannot help. The App's credentials can be mended while its work waits.
+pub fn is_lasting(error: &anyhow::Error) -> bool {
+    use Failure::*;
+    matches!(
+        Failure::of(error),
+        Some(Forbidden(..) | NoRepository(_) | NotInstalled(_) | NoIssue | Refused(_))
+            | Some(BadToken(Actor::Token | Actor::Person))
+    )
+}
+
 impl Failure {
+    pub fn of(error: &anyhow::Error) -> Option<&Self> {
+        error.downcast_ref().or_else(|| error.chain().find_map(|cause| cause.downcast_ref()))
+    }
+
     /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
-    pub fn in_reply(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
+    pub fn in_reply(actor: Actor, status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
         let message = messages(body).unwrap_or_else(|| status.to_string());
         let error = &body["errors"][0];
         let is_limited = headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
@@ -54,26 +92,21 @@ impl Failure {
             (200..300, _) if error.is_null() => return None,
             (429, _) | (_, Some("RATE_LIMITED" | "RATE_LIMIT")) => Self::RateLimited(wait(headers)),
             (403, _) if is_limited => Self::RateLimited(wait(headers)),
-            (401, _) => Self::BadToken,
-            (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => Self::Forbidden(message),
+            (401, _) => Self::BadToken(actor),
+            (403, _) if message.contains("is locked") || message.contains("archived") => {
+                Self::Refused(message)
+            }
+            (422, _) if message.contains("submitted too quickly") => Self::RateLimited(wait(headers)),
+            (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => Self::Forbidden(actor, message),
             (_, Some("NOT_FOUND")) if error["path"][1] == "issueOrPullRequest" => Self::NoIssue,
-            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NoRepository,
-            (500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => Self::Unavailable(message),
+            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NoRepository(actor),
+            (408 | 500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => Self::Unavailable(message),
             (200, None) if message.starts_with("Something went wrong") => Self::Unavailable(message),
             (300..=399, _) => Self::Unexpected(status.to_string()),
             _ if body.is_null() => Self::Unexpected(status.to_string()),
-            (404, _) => Self::NoRepository,
+            (404, _) => Self::NoRepository(actor),
             _ => Self::Refused(message),
         })
-    }
-
-    /// How long to wait before another try, given the next step of [`BACKOFF`]. `None` gives up.
-    pub fn delay(&self, backoff: Option<Duration>) -> Option<Duration> {
-        match self {
-            Self::Unreachable { .. } | Self::Unavailable(_) => backoff,
-            Self::RateLimited(wait) if *wait <= LONGEST_WAIT => Some(backoff?.max(*wait)),
-            _ => None,
-        }
     }
 }
 
@@ -103,20 +136,19 @@ mod tests {
 
     fn failure(status: u16, headers: &[(&str, &str)], body: Value) -> Failure {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        Failure::in_reply(status.try_into().unwrap(), &headers.collect(), &body).unwrap()
+        Failure::in_reply(Actor::Token, status.try_into().unwrap(), &headers.collect(), &body).unwrap()
     }
 
     #[test]
-    fn a_rate_limit_is_waited_out_unless_it_is_long() {
-        let second = Duration::from_secs(1);
+    fn a_rate_limit_lasts_as_long_as_its_headers_say() {
+        let seconds = |seconds| Failure::RateLimited(Duration::from_secs(seconds));
         let limit = |headers| failure(403, headers, json!({ "message": "API rate limit exceeded" }));
         let reset = |at| [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", at)];
         let (past, far) = (reset("1"), reset("99999999999"));
-        assert_eq!(limit(&[("retry-after", "7")]).delay(Some(second)), Some(7 * second));
-        assert_eq!(limit(&[]).delay(Some(second)), Some(60 * second));
-        assert_eq!(limit(&past).delay(Some(second)), Some(second));
-        assert_eq!(limit(&far).delay(Some(second)), None);
-        assert_eq!(limit(&past).delay(None), None);
+        assert_eq!(limit(&[("retry-after", "7")]), seconds(7));
+        assert_eq!(limit(&[]), seconds(60));
+        assert_eq!(limit(&past), seconds(0));
+        assert!(matches!(limit(&far), Failure::RateLimited(wait) if wait.as_secs() > 86_400));
     }
 
     #[test]
@@ -125,7 +157,7 @@ mod tests {
             failure(200, &[], json!({ "data": {}, "errors": [{ "type": kind, "message": message }] }))
         };
         assert_eq!(graphql(Some("RATE_LIMITED"), ""), Failure::RateLimited(Duration::from_secs(60)));
-        assert_eq!(graphql(Some("FORBIDDEN"), "SAML"), Failure::Forbidden("SAML".into()));
+        assert_eq!(graphql(Some("FORBIDDEN"), "SAML"), Failure::Forbidden(Actor::Token, "SAML".into()));
         assert!(matches!(graphql(None, "Something went wrong"), Failure::Unavailable(_)));
         assert_eq!(graphql(None, "No such field"), Failure::Refused("No such field".into()));
         assert!(matches!(failure(200, &[], Value::Null), Failure::Unexpected(_)));

@@ -1,15 +1,24 @@
 //! Reads threads from GitHub, makes their text safe for a prompt, and writes back.
 
+mod access;
+mod app;
 mod client;
+mod comment;
 mod endpoints;
 mod failure;
 pub mod outbound;
 mod pull;
 mod sanitise;
 mod thread;
+mod transport;
+mod waiting;
+pub mod webhook;
 
-pub use client::GitHub;
+pub use app::{AppReport, EVENTS, PERMISSIONS};
+pub use client::{GitHub, Tokens};
+pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;
+pub use failure::is_lasting;
 pub use pull::NewPull;
 pub use sanitise::Untrusted;
 pub use thread::{Pull, Thread};

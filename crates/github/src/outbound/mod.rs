@@ -57,19 +57,21 @@ pub(crate) fn fit_title(title: &str) -> String {
 }
 
 /// Cuts the middle from a body that is too long, since its last lines close the issue.
-pub(crate) fn fit_body(body: &str) -> String {
+/// `reserved` characters are left free.
+pub(crate) fn fit_body(body: &str, reserved: usize) -> String {
     const TAIL: usize = 4_000;
-    if body.chars().count() <= BODY_CHARS {
+    let room = BODY_CHARS.saturating_sub(reserved);
+    if body.chars().count() <= room {
         return body.to_owned();
     }
-    let cut = body.char_indices().nth(BODY_CHARS - 2 * TAIL).map_or(0, |(at, _)| at);
+    let cut = body.char_indices().nth(room.saturating_sub(2 * TAIL)).map_or(0, |(at, _)| at);
     let starts = block_starts(body);
     let broken = starts.iter().copied().rfind(|start| *start <= cut).unwrap_or(0);
     let tail = starts.iter().copied().find(|start| body.len() - start <= TAIL).unwrap_or(body.len());
     let join = |part: &str| format!("{}{part}\n\n*Shortened to fit.*\n\n{}", &body[..broken], &body[tail..]);
     // Half a block may parse differently from the whole, so it is made safe again.
     let fitted = join(&markdown(&body[broken..cut]));
-    if fitted.chars().count() <= BODY_CHARS { fitted } else { join("") }
+    if fitted.chars().count() <= room { fitted } else { join("") }
 }
 
 /// Where the first line of each outermost block begins.

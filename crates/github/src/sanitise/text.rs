@@ -37,7 +37,10 @@ pub fn redact(text: &str) -> String {
         | github_pat_\w{20,}
         | sk-ant-[\w-]{16,}
         | \b sk- (?: (?:proj|svcacct|admin|or)-[\w-]{16,} | [[:alnum:]]{32,} )
-        | \b e2b_[[:xdigit:]]{32,}"
+        | \b e2b_[[:xdigit:]]{32,}
+        | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----
+          # Between its lines there may be escapes, quotes, a diff's signs or line numbers.
+          (?: [[:ascii:]]{0,24}? [[:alnum:]+/=]{40,} )+ (?: [[:ascii:]]{0,90}? -----END[A-Z\ ]*----- )?"
     );
     token.replace_all(text, "REDACTED").into_owned()
 }

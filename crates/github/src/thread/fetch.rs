@@ -3,11 +3,15 @@
 use anyhow::{Context, ensure};
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, RepoName};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::{Post, Pull, ReviewThread, Thread};
-use crate::{GitHub, Untrusted, client::parse, failure::Failure};
+use crate::{
+    GitHub, Untrusted,
+    failure::Failure,
+    transport::{field, parse},
+};
 
 const THREAD: &str =
     concat!(include_str!("../../queries/thread.graphql"), include_str!("../../queries/post.graphql"));
@@ -81,7 +85,7 @@ impl GitHub {
         let mut lists = LISTS.map(|_| Vec::new());
         loop {
             let repo: Value = field(&self.graphql(&issue.repo, THREAD, &variables).await?, "/repository")?;
-            ensure!(repo.is_object(), Failure::NoRepository);
+            ensure!(repo.is_object(), Failure::NoRepository(self.actor()));
             ensure!(repo["issueOrPullRequest"].is_object(), Failure::NoIssue);
             let mut has_more = false;
             for (name, list) in LISTS.into_iter().zip(&mut lists) {
@@ -112,11 +116,6 @@ impl GitHub {
         }
         Ok(())
     }
-}
-
-/// The value at a JSON pointer. What is absent reads as null.
-fn field<T: DeserializeOwned>(value: &Value, pointer: &str) -> Result<T, Failure> {
-    parse(value.pointer(pointer).cloned().unwrap_or_default())
 }
 
 #[derive(Debug, Deserialize)]

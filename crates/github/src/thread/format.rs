@@ -85,14 +85,19 @@ impl ReviewThread {
         let outdated = if self.is_outdated { ", outdated" } else { "" };
         let place = format!("(on {}{line}{resolved}{outdated}) ", self.path.sanitise_line());
         let mut entries: Vec<_> = self.comments.nodes.iter().map(|post| post.entry(&place)).collect();
-        let hunk = self.comments.nodes.first().map(|post| post.diff_hunk.sanitise_code()).unwrap_or_default();
-        let lines: Vec<_> = hunk.lines().collect();
-        if let Some(first) = entries.first_mut().filter(|_| !lines.is_empty()) {
-            *first += "\n";
-            *first += &code_block("diff", &lines[lines.len().saturating_sub(HUNK_LINES)..].join("\n"));
+        if let Some((entry, post)) = entries.first_mut().zip(self.comments.nodes.first()) {
+            *entry += &quote_hunk(&post.diff_hunk, 0);
         }
         entries
     }
+}
+
+/// The end of a hunk, with `more` lines than usual, to follow the line that introduces it.
+pub fn quote_hunk(hunk: &Untrusted, more: usize) -> String {
+    let hunk = hunk.sanitise_code();
+    let lines: Vec<_> = hunk.lines().collect();
+    let end = lines[lines.len().saturating_sub(HUNK_LINES).saturating_sub(more)..].join("\n");
+    if end.is_empty() { end } else { format!("\n{}", code_block("diff", &end)) }
 }
 
 impl Post {

@@ -9,6 +9,7 @@ use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::Deserialize;
 
 use self::fetch::Page;
+pub use self::format::quote_hunk;
 use crate::{STATUS_MARKER, Untrusted};
 
 #[derive(Debug)]

@@ -21,8 +21,11 @@ fn every_query_is_valid_and_a_misspelt_one_is_not() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("queries");
     let files = fs::read_dir(folder).unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     let (fragments, queries): (Vec<_>, Vec<_>) = files.partition(|text| text.starts_with("fragment"));
-    let mut queries: Vec<_> = queries.into_iter().map(|query| query + &fragments.concat()).collect();
-    queries.push(queries[0].replace("lastEditedAt", "lastEdited"));
+    let fragments = fragments.concat();
+    let complete = |query: String| if query.contains("...Post") { query + &fragments } else { query };
+    let mut queries: Vec<_> = queries.into_iter().map(complete).collect();
+    let reads_posts = queries.iter().find(|query| query.contains("lastEditedAt")).unwrap();
+    queries.push(reads_posts.replace("lastEditedAt", "lastEdited"));
 
     let mut objections = objections(&queries);
     assert!(objections.pop().unwrap()[0].starts_with(r#"Cannot query field "lastEdited""#));

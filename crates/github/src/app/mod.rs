@@ -1,0 +1,124 @@
+//! The App's installation tokens.
+
+mod about;
+mod key;
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use chrono::{DateTime, TimeDelta, Utc};
+use http::Method;
+use pullwright_protocol::{Identity, RepoName};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::sync::{Mutex, OnceCell};
+
+pub use self::about::AppReport;
+use self::key::Key;
+use crate::{
+    Tokens,
+    client::{found, pages},
+    failure::Failure,
+    transport::{Transport, field, parse},
+};
+
+/// What the App needs. It also uses `workflows`, where an installation has that.
+pub const PERMISSIONS: &[(&str, &str)] =
+    &[("contents", "write"), ("issues", "write"), ("metadata", "read"), ("pull_requests", "write")];
+
+pub const EVENTS: &[&str] =
+    &["issue_comment", "issues", "pull_request", "pull_request_review", "pull_request_review_comment"];
+
+/// A token that is handed out must outlast a slow clone.
+const MARGIN: TimeDelta = TimeDelta::minutes(10);
+
+/// Each of its requests is one try: the client that needs it does the retrying.
+pub struct App {
+    api: String,
+    transport: Transport,
+    key: Key,
+    /// Each repository has its own lock, so that a slow answer for one holds up no other.
+    tokens: Mutex<HashMap<RepoName, Arc<Mutex<Option<Token>>>>>,
+    identity: OnceCell<Identity>,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    token: SecretString,
+    expires_at: DateTime<Utc>,
+}
+
+impl App {
+    pub fn new(api: String, transport: Transport, id: &str, pem: &SecretString) -> anyhow::Result<Self> {
+        Ok(Self {
+            api,
+            transport,
+            key: Key::new(id, pem)?,
+            tokens: Mutex::default(),
+            identity: OnceCell::new(),
+        })
+    }
+
+    async fn get(&self, token: Option<&SecretString>, path: &str) -> anyhow::Result<Value> {
+        Ok(self.transport.send(token, &Method::GET, &format!("{}{path}", self.api), None).await?)
+    }
+
+    async fn slot(&self, repo: &RepoName) -> Arc<Mutex<Option<Token>>> {
+        self.tokens.lock().await.entry(repo.clone()).or_default().clone()
+    }
+
+    async fn repository_token(&self, repo: &RepoName) -> anyhow::Result<Token> {
+        let installation =
+            found(self.get(Some(&self.key.jwt()?), &format!("/repos/{repo}/installation")).await)?;
+        let installation = installation.filter(is_active).ok_or(Failure::NotInstalled(repo.clone()))?;
+        // Asking for more than was granted gets no token at all, not even one to say what is missing.
+        let permissions = PERMISSIONS.iter().chain(&[("workflows", "write")]).filter_map(|(name, level)| {
+            let granted = installation["permissions"][name].as_str()?;
+            Some((name.to_string(), if granted == "read" { granted } else { level }.into()))
+        });
+        let scope = json!({ "repositories": [repo.name()], "permissions": Map::from_iter(permissions) });
+        self.issue(&installation, &scope).await
+    }
+
+    async fn installations(&self) -> anyhow::Result<Vec<Value>> {
+        let jwt = &self.key.jwt()?;
+        let get = |page| async move { self.get(Some(jwt), &format!("/app/installations?{page}")).await };
+        Ok(pages(1_000, get).await?.into_iter().filter(is_active).collect())
+    }
+
+    /// A token that can list an installation's repositories, and read nothing in them.
+    async fn metadata_token(&self, installation: &Value) -> anyhow::Result<SecretString> {
+        Ok(self.issue(installation, &json!({ "permissions": { "metadata": "read" } })).await?.token)
+    }
+
+    async fn issue(&self, installation: &Value, scope: &Value) -> anyhow::Result<Token> {
+        let url =
+            format!("{}/app/installations/{}/access_tokens", self.api, field::<u64>(installation, "/id")?);
+        Ok(parse(self.transport.send(Some(&self.key.jwt()?), &Method::POST, &url, Some(scope)).await?)?)
+    }
+}
+
+fn is_active(installation: &Value) -> bool {
+    installation["suspended_at"].is_null()
+}
+
+#[async_trait]
+impl Tokens for App {
+    async fn token(&self, repo: Option<&RepoName>) -> anyhow::Result<SecretString> {
+        let Some(repo) = repo else { return self.key.jwt() };
+        let slot = self.slot(repo).await;
+        let mut slot = slot.lock().await;
+        let token = match slot.take().filter(|token| token.expires_at > Utc::now() + MARGIN) {
+            Some(token) => token,
+            None => self.repository_token(repo).await?,
+        };
+        Ok(slot.insert(token).token.clone())
+    }
+
+    async fn forget(&self, repo: Option<&RepoName>) -> bool {
+        let Some(repo) = repo else { return false };
+        self.slot(repo).await.lock().await.take();
+        true
+    }
+}

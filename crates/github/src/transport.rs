@@ -1,0 +1,82 @@
+//! One try of one request. Octocrab carries it; we read the reply, since octocrab's errors drop the
+//! headers that tell a rate limit from a missing permission.
+
+use std::{error::Error, time::Duration};
+
+use http::{Method, header};
+use octocrab::Octocrab;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::failure::{Actor, Failure};
+
+#[derive(Clone)]
+pub struct Transport {
+    octocrab: Octocrab,
+    pub actor: Actor,
+    pub accept: &'static str,
+}
+
+impl Transport {
+    pub fn new(actor: Actor) -> anyhow::Result<Self> {
+        let http = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(30))
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?;
+        let octocrab = Octocrab::builder()
+            .add_header(header::USER_AGENT, "pullwright".into())
+            .build_with_reqwest(http)?;
+        Ok(Self { octocrab, actor, accept: "application/vnd.github+json" })
+    }
+
+    /// A renamed repository redirects, which is followed on the same server alone.
+    pub async fn send(
+        &self,
+        token: Option<&SecretString>,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Failure> {
+        let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
+        let origin = url.origin();
+        let unreachable = |error: octocrab::Error| Failure::Unreachable {
+            server: origin.ascii_serialization(),
+            cause: root_cause(&error),
+        };
+        for _ in 0..4 {
+            let mut request =
+                http::Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT, self.accept);
+            if let Some(token) = token {
+                request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
+            }
+            let request = self.octocrab.build_request(request, body).map_err(unreachable)?;
+            let response = self.octocrab.execute(request).await.map_err(unreachable)?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            let location = headers.get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == origin) {
+                url = to;
+                continue;
+            }
+            let text = self.octocrab.body_to_string(response).await.map_err(unreachable)?;
+            let reply = serde_json::from_str(&text).unwrap_or_default();
+            return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok(reply), Err);
+        }
+        Err(Failure::Unexpected("it redirects without end".into()))
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Failure> {
+    serde_json::from_value(value).map_err(|error| Failure::Unexpected(error.to_string()))
+}
+
+/// The value at a JSON pointer. What is absent reads as null.
+pub fn field<T: DeserializeOwned>(value: &Value, pointer: &str) -> Result<T, Failure> {
+    parse(value.pointer(pointer).cloned().unwrap_or_default())
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
