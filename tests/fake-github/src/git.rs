@@ -13,11 +13,12 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
+use tempfile::NamedTempFile;
 
 use crate::{
-    TOKEN,
-    server::{header, not_found},
-    state::Shared,
+    auth::Caller,
+    server::{NOT_FOUND, header},
+    state::{self, Shared},
 };
 
 /// How GitHub's servers differ from git's defaults.
@@ -63,20 +64,23 @@ pub async fn serve(
     body: Bytes,
 ) -> Response {
     if !matches!(rest.as_str(), "info/refs" | "git-upload-pack" | "git-receive-pack") {
-        return not_found();
+        return NOT_FOUND.into();
     }
-    let credentials = BASE64_STANDARD.encode(format!("x-access-token:{TOKEN}"));
-    let given = header(&headers, "authorization").split_once(' ');
-    if !given.is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("basic") && given == credentials) {
+    let Some(caller) = password(&headers).and_then(|secret| state.lock().caller(&secret)) else {
         let challenge = [("www-authenticate", r#"Basic realm="GitHub""#)];
         return (StatusCode::UNAUTHORIZED, challenge, "Invalid username or token.").into_response();
-    }
-    let Some(id) = state.lock().find_repo(&format!("{owner}/{}", name.trim_end_matches(".git"))) else {
-        return (StatusCode::NOT_FOUND, "Repository not found.").into_response();
     };
+    let pushes = rest == "git-receive-pack" || uri.query() == Some("service=git-receive-pack");
+    let (id, limits) =
+        match admit(&state.lock(), &caller, &format!("{owner}/{}", name.trim_end_matches(".git")), pushes) {
+            Ok(admitted) => admitted,
+            Err(refusal) => return refusal.into_response(),
+        };
+    let refusals = NamedTempFile::new().unwrap();
     let path = state.lock().repos[id].path.clone();
     let mut backend = git(&path);
     backend.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).arg("http-backend");
+    backend.env("REFUSALS", refusals.path()).envs(limits);
     backend.env("GIT_PROJECT_ROOT", &path).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("PATH_INFO", &format!("/{rest}")),
@@ -91,9 +95,60 @@ pub async fn serve(
         if rest == "git-receive-pack" {
             state.lock().update_pull_refs();
         }
-        from_cgi(output.stdout)
+        let refusals = std::fs::read_to_string(refusals).unwrap();
+        if refusals.is_empty() { from_cgi(output.stdout) } else { rejection(&refusals) }
     });
     answer.await.unwrap()
+}
+
+fn password(headers: &HeaderMap) -> Option<String> {
+    let (_, encoded) =
+        header(headers, "authorization").split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("basic"))?;
+    let credentials = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    credentials.strip_prefix("x-access-token:").map(Into::into)
+}
+
+/// Variables for the update hook.
+type Limits = Vec<(&'static str, String)>;
+
+fn admit(
+    state: &state::State,
+    caller: &Caller,
+    name: &str,
+    pushes: bool,
+) -> Result<(usize, Limits), (StatusCode, String)> {
+    let missing = || (StatusCode::NOT_FOUND, "Repository not found.".to_owned());
+    let id = state.find_repo(name).ok_or_else(missing)?;
+    let may = |repo, permission, level| caller.check(state, repo, permission, level).is_ok();
+    if may(id, "contents", if pushes { "write" } else { "read" }) {
+        let limits = (!may(id, "workflows", "write")).then(|| ("NO_WORKFLOWS", "1".into()));
+        return Ok((id, limits.into_iter().collect()));
+    }
+    if !caller.sees(state, id) && (state.repos[id].private || !pushes) {
+        return Err(missing());
+    }
+    // A fork can open a pull request's branch to the base's maintainers, though not to an App.
+    let bases = (0..state.repos.len())
+        .filter(|base| matches!(caller, Caller::Person(_)) && may(*base, "contents", "write"));
+    let opened = bases.flat_map(|base| state.repos[base].pulls()).filter_map(|(_, issue, pull)| {
+        (!issue.closed && pull.head_repo == id && pull.maintainer_can_modify)
+            .then(|| format!(" refs/heads/{} ", pull.head))
+    });
+    match opened.collect::<String>() {
+        refs if refs.is_empty() => {
+            Err((StatusCode::FORBIDDEN, format!("Permission to {name}.git denied to {}.", caller.login())))
+        }
+        refs => Ok((id, vec![("ONLY_REFS", refs)])),
+    }
+}
+
+/// GitHub gives its reason in the ref's status, where git would only say that a hook declined.
+fn rejection(refusals: &str) -> Response {
+    let packet = |text: &str| format!("{:04x}{text}", text.len() + 4);
+    let report: String =
+        ["unpack ok\n"].into_iter().chain(refusals.split_inclusive('\n')).map(packet).collect();
+    let body = packet(&format!("\x01{report}0000")) + "0000";
+    ([("content-type", "application/x-git-receive-pack-result")], body).into_response()
 }
 
 fn from_cgi(mut output: Vec<u8>) -> Response {

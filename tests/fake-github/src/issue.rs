@@ -4,7 +4,7 @@ use chrono::Utc;
 
 use crate::{
     Repo,
-    state::{IssueState, PullState, Shared, ThreadState},
+    state::{IssueState, Kind, Post, PullState, ThreadState},
 };
 
 /// An issue or a pull request.
@@ -16,8 +16,15 @@ pub struct Issue {
 
 #[derive(Clone)]
 pub struct Comment {
-    state: Shared,
-    id: usize,
+    pub(crate) issue: Issue,
+    pub(crate) id: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Said {
+    pub author: String,
+    pub body: String,
+    pub edits: usize,
 }
 
 #[derive(Clone)]
@@ -32,14 +39,31 @@ impl Issue {
     }
 
     pub fn comment(&self, author: &str, text: &str) -> Comment {
-        let comment = self.post(author, text);
-        self.with(|issue| issue.comments.push(comment.id));
-        comment
+        self.post(Kind::Comment, author, text)
+    }
+
+    /// Everyone's, oldest first, without reviews and their threads.
+    pub fn comments(&self) -> Vec<Said> {
+        self.said(self.with(|issue| issue.comments.clone()))
+    }
+
+    /// A handle on one of [`Self::comments`].
+    pub fn comment_at(&self, index: usize) -> Comment {
+        self.handle(self.with(|issue| issue.comments[index]))
+    }
+
+    pub fn reactions(&self) -> Vec<String> {
+        self.opening().reactions()
     }
 
     /// Replaces the body.
     pub fn edit(&self, text: &str) {
-        Comment { state: self.repo.state.clone(), id: self.with(|issue| issue.opening) }.edit(text);
+        self.opening().edit(text);
+    }
+
+    /// Refuses further comments through the API.
+    pub fn lock(&self) {
+        self.with(|issue| issue.locked = true);
     }
 
     pub fn retitle(&self, title: &str) {
@@ -59,7 +83,7 @@ impl Issue {
 
     /// `state` is `APPROVED`, `CHANGES_REQUESTED`, `COMMENTED`, `DISMISSED` or `PENDING`.
     pub fn review(&self, author: &str, state: &str, text: &str) -> Comment {
-        let review = self.post(author, text);
+        let review = self.post(Kind::Review, author, text);
         self.with_pull(|pull| pull.reviews.push((state.into(), review.id)));
         review
     }
@@ -84,11 +108,28 @@ impl Issue {
         thread
     }
 
-    fn post(&self, author: &str, text: &str) -> Comment {
-        Comment { state: self.repo.state.clone(), id: self.repo.state.lock().post(author, Some(text)) }
+    fn post(&self, kind: Kind, author: &str, text: &str) -> Comment {
+        self.handle(self.repo.state.lock().post(self.repo.id, self.number, kind, author, Some(text)))
     }
 
-    fn with<T>(&self, act: impl FnOnce(&mut IssueState) -> T) -> T {
+    pub(crate) fn opening(&self) -> Comment {
+        self.handle(self.with(|issue| issue.opening))
+    }
+
+    fn handle(&self, id: usize) -> Comment {
+        Comment { issue: self.clone(), id }
+    }
+
+    fn said(&self, ids: Vec<usize>) -> Vec<Said> {
+        let state = self.repo.state.lock();
+        let said = ids.into_iter().map(|id| {
+            let Post { author, body, edits, .. } = &state.posts[id];
+            Said { author: author.clone(), body: body.clone().unwrap_or_default(), edits: *edits }
+        });
+        said.collect()
+    }
+
+    pub(crate) fn with<T>(&self, act: impl FnOnce(&mut IssueState) -> T) -> T {
         self.repo.with(|repo| act(repo.issues.get_mut(&self.number).unwrap()))
     }
 
@@ -99,20 +140,45 @@ impl Issue {
 
 impl Comment {
     pub fn minimise(&self) {
-        self.state.lock().posts[self.id].minimised = true;
+        self.with(|post| post.minimised = true);
     }
 
     pub fn edit(&self, text: &str) {
-        let post = &mut self.state.lock().posts[self.id];
-        (post.body, post.edited_at) = (Some(text.into()), Some(Utc::now()));
+        self.with(|post| post.edit(text));
+    }
+
+    pub fn delete(&self) {
+        let mut state = self.issue.repo.state.lock();
+        state.posts[self.id].deleted = true;
+        state.siblings(self.id).expect("a review cannot be deleted").retain(|id| *id != self.id);
+    }
+
+    /// Such as `eyes`.
+    pub fn reactions(&self) -> Vec<String> {
+        self.with(|post| post.reactions.iter().map(|(_, content)| content.clone()).collect())
+    }
+
+    pub(crate) fn with<T>(&self, act: impl FnOnce(&mut Post) -> T) -> T {
+        act(&mut self.issue.repo.state.lock().posts[self.id])
     }
 }
 
 impl ReviewThread {
     pub fn reply(&self, author: &str, text: &str) -> Comment {
-        let reply = self.pull.post(author, text);
-        self.pull.with_pull(|pull| pull.threads[self.index].comments.push(reply.id));
-        reply
+        self.pull.post(Kind::ReviewComment(self.index), author, text)
+    }
+
+    pub fn first(&self) -> Comment {
+        self.pull.handle(self.ids()[0])
+    }
+
+    /// The first one too.
+    pub fn comments(&self) -> Vec<Said> {
+        self.pull.said(self.ids())
+    }
+
+    fn ids(&self) -> Vec<usize> {
+        self.pull.with_pull(|pull| pull.threads[self.index].comments.clone())
     }
 
     pub fn resolve(&self) {

@@ -1,28 +1,43 @@
 //! A stateful GitHub for tests, laid out like GitHub Enterprise Server. It serves real git, and
 //! refuses what GitHub refuses. Its handles panic when a test misuses them.
 
+mod auth;
+mod delivery;
 mod git;
 mod graphql;
 mod issue;
+mod key;
 mod repo;
 mod rest;
 mod server;
 mod state;
 
+use chrono::Utc;
 use tokio::{net::TcpListener, task::JoinHandle};
 
 pub use self::{
-    issue::{Comment, Issue, ReviewThread},
+    auth::IssuedToken,
+    delivery::Delivery,
+    issue::{Comment, Issue, ReviewThread, Said},
+    key::app_key,
     repo::{PullRequest, Repo},
     server::Fault,
 };
-use crate::state::{Shared, State};
+use crate::{
+    auth::Caller,
+    state::{Shared, State},
+};
 
-/// The one token that the fake accepts.
+/// A personal token that never expires.
 pub const TOKEN: &str = concat!("ghp_", "FakeTokenForTests0123456789abcdefghi");
 
-/// Whose token that is.
+/// Whose token that is: an admin of every repository but forks.
 pub const LOGIN: &str = "maintainer";
+
+/// The App, which is installed on every repository but forks.
+pub const APP_ID: &str = "4242";
+pub const BOT: &str = "pullwright[bot]";
+pub const WEBHOOK_SECRET: &str = "fake-webhook-secret";
 
 /// Serves until it is dropped.
 pub struct FakeGitHub {
@@ -46,6 +61,34 @@ impl FakeGitHub {
     /// Makes a repository with no commits.
     pub fn repo(&self, name: &str, default_branch: &str) -> Repo {
         Repo::create(&self.state, name, default_branch)
+    }
+
+    /// Gives the App a permission. Tokens that were issued before do not gain it.
+    pub fn grant(&self, permission: &str, level: &str) {
+        self.state.lock().permissions.insert(permission.into(), level.into());
+    }
+
+    pub fn revoke(&self, permission: &str) {
+        self.state.lock().permissions.remove(permission);
+    }
+
+    pub fn unsubscribe(&self, event: &str) {
+        self.state.lock().events.retain(|subscribed| *subscribed != event);
+    }
+
+    /// Ends every token that was issued so far, sooner than its holder was told.
+    pub fn expire_tokens(&self) {
+        self.state.lock().tokens.iter_mut().for_each(|token| token.expires_at = Utc::now());
+    }
+
+    /// Every installation token so far.
+    pub fn tokens(&self) -> Vec<IssuedToken> {
+        let state = self.state.lock();
+        let scopes = state.tokens.iter().filter_map(|token| match &token.caller {
+            Caller::Installation { scope, .. } => Some(scope.clone()),
+            Caller::Person(_) => None,
+        });
+        scopes.collect()
     }
 
     /// Fails the next request that matches. Faults queue up, and each strikes once.

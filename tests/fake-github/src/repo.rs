@@ -1,10 +1,14 @@
 //! A test's handle on a repository.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     Issue, git,
-    state::{PullState, RepoState, Shared},
+    state::{Kind, PullState, RepoState, Shared},
 };
 
 #[derive(Clone)]
@@ -17,6 +21,7 @@ pub struct Repo {
 pub struct PullRequest {
     pub number: u32,
     pub url: String,
+    pub author: String,
     pub title: String,
     pub body: String,
     pub head: String,
@@ -31,8 +36,9 @@ impl Repo {
         let path = state.folder.path().join(format!("{id}.git"));
         fs::create_dir_all(path.join("hooks")).unwrap();
         git::run(&path, &["init", "--bare", "--template=", "--initial-branch", default_branch]);
+        write_hook(&path, "update", include_str!("update-hook.sh"));
         let (name, default_branch) = (name.into(), default_branch.into());
-        state.repos.push(RepoState { name, path, default_branch, ..Default::default() });
+        state.repos.push(RepoState { name, path, default_branch, installed: true, ..Default::default() });
         Self { state: shared.clone(), id }
     }
 
@@ -76,15 +82,27 @@ impl Repo {
 
     /// Makes every push fail with `message`, until it is called with `None`.
     pub fn refuse_pushes(&self, message: Option<&str>) {
-        let hook = self.path().join("hooks/pre-receive");
         let refusal = message.map(|message| format!("cat >&2 <<'MESSAGE'\n{message}\nMESSAGE\nexit 1\n"));
-        fs::write(&hook, format!("#!/bin/sh\n{}", refusal.unwrap_or_default())).unwrap();
-        fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+        write_hook(&self.path(), "pre-receive", &format!("#!/bin/sh\n{}", refusal.unwrap_or_default()));
     }
 
     /// As a private repository on a free plan does.
     pub fn refuse_drafts(&self) {
         self.with(|repo| repo.refuses_drafts = true);
+    }
+
+    /// `role` is `admin`, `maintain`, `write`, `triage`, `read` or `none`.
+    pub fn collaborator(&self, login: &str, role: &str) {
+        self.with(|repo| repo.collaborators.insert(login.into(), role.into()));
+    }
+
+    pub fn make_private(&self) {
+        self.with(|repo| repo.private = true);
+    }
+
+    /// Takes the App off this repository.
+    pub fn uninstall(&self) {
+        self.with(|repo| repo.installed = false);
     }
 
     pub fn rename(&self, name: &str) {
@@ -97,6 +115,7 @@ impl Repo {
 
     pub fn fork(&self, name: &str) -> Repo {
         let fork = Self::create(&self.state, name, &self.with(|repo| repo.default_branch.clone()));
+        fork.with(|repo| (repo.is_fork, repo.installed) = (true, false));
         fork.git(&["fetch", self.path().to_str().unwrap(), "refs/heads/*:refs/heads/*"]);
         fork
     }
@@ -127,8 +146,14 @@ impl Repo {
         pull: Option<PullState>,
     ) -> Issue {
         let mut state = self.state.lock();
-        let opening = state.post(author, body);
+        let opening = state.post(self.id, number, Kind::Opening, author, body);
         state.open(self.id, number, title, opening, pull);
+        Issue { repo: self.clone(), number }
+    }
+
+    /// An issue or pull request, whoever opened it.
+    pub fn get(&self, number: u32) -> Issue {
+        assert!(self.with(|repo| repo.issues.contains_key(&number)), "there is no #{number}");
         Issue { repo: self.clone(), number }
     }
 
@@ -138,6 +163,7 @@ impl Repo {
         let pulls = state.repos[self.id].pulls().map(|(number, issue, pull)| PullRequest {
             number,
             url: state.issue_url(self.id, number),
+            author: state.posts[issue.opening].author.clone(),
             title: issue.title.clone(),
             body: state.posts[issue.opening].body.clone().unwrap_or_default(),
             head: pull.head.clone(),
@@ -146,4 +172,10 @@ impl Repo {
         });
         pulls.collect()
     }
+}
+
+fn write_hook(repo: &Path, name: &str, script: &str) {
+    let hook = repo.join("hooks").join(name);
+    fs::write(&hook, script).unwrap();
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -1,4 +1,4 @@
-//! Routes, and what happens before a request reaches one: the log, faults and authentication.
+//! Routes, and what happens before a request reaches one: the log and faults.
 
 use axum::{
     Json, Router,
@@ -8,9 +8,9 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{any, post},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{TOKEN, git, graphql, rest, state::Shared};
+use crate::{git, graphql, rest, state::Shared};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -28,20 +28,36 @@ pub fn router(state: Shared) -> Router {
     Router::new()
         .nest("/api/v3", rest::router())
         .route("/api/graphql", post(graphql::answer))
-        .route_layer(middleware::from_fn(authenticate))
+        .route_layer(middleware::from_fn(require_user_agent))
         .route("/{owner}/{name}/{*rest}", any(git::serve))
-        .fallback(async || not_found())
+        .fallback(async || NOT_FOUND)
         .layer(middleware::from_fn_with_state(state.clone(), log_and_fail))
         .layer(DefaultBodyLimit::disable())
         .with_state(state)
 }
 
-pub fn error(status: u16, message: &str) -> Response {
-    (StatusCode::from_u16(status).unwrap(), Json(json!({ "message": message }))).into_response()
+/// An error's status and message.
+pub struct Refusal(pub u16, pub &'static str);
+
+pub const NOT_FOUND: Refusal = Refusal(404, "Not Found");
+
+pub type Reply = Result<Json<Value>, Refusal>;
+pub type Created = Result<(StatusCode, Json<Value>), Refusal>;
+
+pub fn created(object: Value) -> Created {
+    Ok((StatusCode::CREATED, Json(object)))
 }
 
-pub fn not_found() -> Response {
-    error(404, "Not Found")
+impl From<Refusal> for Response {
+    fn from(Refusal(status, message): Refusal) -> Self {
+        (StatusCode::from_u16(status).unwrap(), Json(json!({ "message": message }))).into_response()
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        self.into()
+    }
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
@@ -58,12 +74,13 @@ async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next)
     };
     match fault {
         None => next.run(request).await,
-        Some(Fault::Status(403)) => error(403, "Resource not accessible by personal access token"),
+        Some(Fault::Status(403)) => Refusal(403, "Resource not accessible by personal access token").into(),
         Some(Fault::Status(status)) => {
-            error(status, StatusCode::from_u16(status).unwrap().canonical_reason().unwrap_or_default())
+            Refusal(status, StatusCode::from_u16(status).unwrap().canonical_reason().unwrap_or_default())
+                .into()
         }
         Some(Fault::RateLimit) => {
-            let refusal = error(403, "You have exceeded a secondary rate limit.");
+            let refusal = Refusal(403, "You have exceeded a secondary rate limit.");
             ([(header::RETRY_AFTER, "0")], refusal).into_response()
         }
         Some(Fault::LostReply) => {
@@ -76,12 +93,9 @@ async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next)
     }
 }
 
-async fn authenticate(request: Request, next: Next) -> Response {
+async fn require_user_agent(request: Request, next: Next) -> Response {
     if header(request.headers(), "user-agent").is_empty() {
-        return error(403, "Please make sure your request has a User-Agent header");
+        return Refusal(403, "Please make sure your request has a User-Agent header").into();
     }
-    match header(request.headers(), "authorization").split_once(' ') {
-        Some(("Bearer" | "bearer" | "token", TOKEN)) => next.run(request).await,
-        _ => error(401, "Bad credentials"),
-    }
+    next.run(request).await
 }

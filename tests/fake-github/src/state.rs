@@ -1,7 +1,7 @@
 //! All that the fake knows, apart from what git stores.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -9,7 +9,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
-use crate::{Fault, git};
+use crate::{Fault, LOGIN, auth::Token, git};
 
 #[derive(Clone)]
 pub struct Shared(Arc<Mutex<State>>);
@@ -27,6 +27,10 @@ pub struct State {
     pub repos: Vec<RepoState>,
     /// A post's id is its place here.
     pub posts: Vec<Post>,
+    /// The App's, and those of each of its installations.
+    pub permissions: BTreeMap<String, String>,
+    pub events: Vec<&'static str>,
+    pub tokens: Vec<Token>,
     pub faults: Vec<(String, String, Fault)>,
     pub requests: Vec<String>,
 }
@@ -38,6 +42,10 @@ pub struct RepoState {
     pub path: PathBuf,
     pub default_branch: String,
     pub deleted: bool,
+    pub is_fork: bool,
+    pub private: bool,
+    pub installed: bool,
+    pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
     pub issues: BTreeMap<u32, IssueState>,
 }
@@ -46,7 +54,9 @@ pub struct RepoState {
 pub struct IssueState {
     pub title: String,
     pub renamed_at: Vec<DateTime<Utc>>,
+    pub labelled_at: Option<DateTime<Utc>>,
     pub closed: bool,
+    pub locked: bool,
     pub opening: usize,
     pub comments: Vec<usize>,
     pub pull: Option<PullState>,
@@ -73,18 +83,64 @@ pub struct ThreadState {
 }
 
 /// Times are finer than GitHub's seconds, so that a test can tell before from after without waiting.
+#[derive(Default)]
 pub struct Post {
+    pub repo: usize,
+    pub number: u32,
+    pub kind: Kind,
     pub author: String,
     pub body: Option<String>,
     pub created_at: DateTime<Utc>,
     pub edited_at: Option<DateTime<Utc>>,
+    pub edits: usize,
     pub minimised: bool,
+    pub deleted: bool,
+    /// Each one's author and content.
+    pub reactions: BTreeSet<(String, String)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Opening,
+    Comment,
+    Review,
+    /// With the place of its thread.
+    ReviewComment(usize),
+}
+
+impl Post {
+    pub fn edit(&mut self, text: &str) {
+        (self.body, self.edited_at) = (Some(text.into()), Some(Utc::now()));
+        self.edits += 1;
+    }
+
+    pub fn updated_at(&self) -> DateTime<Utc> {
+        self.edited_at.unwrap_or(self.created_at)
+    }
 }
 
 impl State {
     pub fn shared(url: String) -> Shared {
-        let folder = TempDir::new().unwrap();
-        let state = Self { url, folder, repos: vec![], posts: vec![], faults: vec![], requests: vec![] };
+        let permissions =
+            [("contents", "write"), ("issues", "write"), ("metadata", "read"), ("pull_requests", "write")];
+        let state = Self {
+            url,
+            folder: TempDir::new().unwrap(),
+            repos: vec![],
+            posts: vec![],
+            permissions: permissions.map(|(name, level)| (name.into(), level.into())).into(),
+            events: vec![
+                "issue_comment",
+                "issues",
+                "pull_request",
+                "pull_request_review",
+                "pull_request_review_comment",
+            ],
+            tokens: vec![],
+            faults: vec![],
+            requests: vec![],
+        };
         Shared(Arc::new(Mutex::new(state)))
     }
 
@@ -102,10 +158,38 @@ impl State {
         format!("{}/{}/{kind}/{number}", self.url, repo.name)
     }
 
-    pub fn post(&mut self, author: &str, body: Option<&str>) -> usize {
-        let (author, body) = (author.into(), body.map(Into::into));
-        self.posts.push(Post { author, body, created_at: Utc::now(), edited_at: None, minimised: false });
-        self.posts.len() - 1
+    pub fn updated_at(&self, issue: &IssueState) -> DateTime<Utc> {
+        let posts = issue.comments.iter().chain([&issue.opening]).map(|id| self.posts[*id].updated_at());
+        posts.chain(issue.labelled_at).max().unwrap()
+    }
+
+    /// Makes a post, and adds a comment to its issue or review thread.
+    pub fn post(&mut self, repo: usize, number: u32, kind: Kind, author: &str, body: Option<&str>) -> usize {
+        let (id, author, body) = (self.posts.len(), author.into(), body.map(Into::into));
+        self.posts.push(Post {
+            repo,
+            number,
+            kind,
+            author,
+            body,
+            created_at: Utc::now(),
+            ..Default::default()
+        });
+        if let Some(comments) = self.siblings(id) {
+            comments.push(id);
+        }
+        id
+    }
+
+    /// The list that a comment belongs in.
+    pub fn siblings(&mut self, id: usize) -> Option<&mut Vec<usize>> {
+        let Post { repo, number, kind, .. } = self.posts[id];
+        let issue = self.repos[repo].issues.get_mut(&number)?;
+        match kind {
+            Kind::Comment => Some(&mut issue.comments),
+            Kind::ReviewComment(thread) => Some(&mut issue.pull.as_mut()?.threads[thread].comments),
+            Kind::Opening | Kind::Review => None,
+        }
     }
 
     pub fn open(&mut self, repo: usize, number: u32, title: &str, opening: usize, pull: Option<PullState>) {
@@ -129,6 +213,23 @@ impl State {
 impl RepoState {
     pub fn owner(&self) -> &str {
         self.name.split_once('/').unwrap().0
+    }
+
+    /// `name` lacks the owner.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(&format!("{}/{name}", self.owner()))
+    }
+
+    /// `admin`, `write`, `read` or `none`, which is how GitHub sums up the roles.
+    pub fn permission(&self, login: &str) -> &str {
+        match self.collaborators.get(login).map(String::as_str) {
+            Some("maintain") => "write",
+            Some("triage") => "read",
+            Some(role) if role != "none" => role,
+            None if login == self.owner() || login == LOGIN && !self.is_fork => "admin",
+            _ if self.private => "none",
+            _ => "read",
+        }
     }
 
     pub fn pulls(&self) -> impl Iterator<Item = (u32, &IssueState, &PullState)> {

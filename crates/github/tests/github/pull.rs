@@ -1,4 +1,4 @@
-use fake_github::{FakeGitHub, Fault, PullRequest, Repo};
+use fake_github::{FakeGitHub, Fault, LOGIN, PullRequest, Repo};
 use pullwright_github::{GitHub, NewPull};
 
 use crate::{assert_fails, widgets};
@@ -34,7 +34,10 @@ async fn a_pull_request_is_opened_once() {
 
     assert_eq!(github.open_pull(&fix()).await.unwrap(), url);
     let NewPull { title, body, head, base, draft, .. } = fix();
-    assert_eq!(repo.pulls(), [PullRequest { number: 1, url, title, body, head, base, draft }]);
+    assert_eq!(
+        repo.pulls(),
+        [PullRequest { number: 1, url, author: LOGIN.into(), title, body, head, base, draft }]
+    );
     assert_eq!(writes(&fake), 1);
 }
 

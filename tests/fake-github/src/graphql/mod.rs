@@ -7,17 +7,23 @@ use axum::{Json, extract};
 use serde_json::{Map, Value, json};
 
 use self::parse::{Document, Field, Selection};
-use crate::state::{Shared, State};
+use crate::{
+    auth::Caller,
+    rest::shapes::node_id,
+    state::{Shared, State},
+};
 
 pub async fn answer(
     extract::State(state): extract::State<Shared>,
+    caller: Caller,
     Json(request): Json<Value>,
 ) -> Json<Value> {
     let Some(document) = parse::parse(request["query"].as_str().unwrap_or_default(), &request["variables"])
     else {
         return Json(json!({ "errors": [{ "message": "Parse error" }] }));
     };
-    let mut query = Query { state: &state.lock(), document: &document, path: vec![], errors: vec![] };
+    let mut query =
+        Query { state: &mut state.lock(), caller, document: &document, path: vec![], errors: vec![] };
     let data = query.select(&json!({}), &document.query);
     Json(if query.errors.is_empty() {
         json!({ "data": data })
@@ -27,7 +33,8 @@ pub async fn answer(
 }
 
 struct Query<'a> {
-    state: &'a State,
+    state: &'a mut State,
+    caller: Caller,
     document: &'a Document,
     path: Vec<String>,
     errors: Vec<Value>,
@@ -65,10 +72,15 @@ impl Query<'_> {
         }
     }
 
-    fn resolve(&self, object: &Value, Field { name, arguments, .. }: &Field) -> Result<Value, Refusal> {
+    fn resolve(&mut self, object: &Value, Field { name, arguments, .. }: &Field) -> Result<Value, Refusal> {
         let text = |name: &str| arguments[name].as_str().unwrap_or_default();
         let found = match name.as_str() {
-            "repository" => objects::repository(self.state, &format!("{}/{}", text("owner"), text("name"))),
+            "repository" => {
+                let id = self.state.find_repo(&format!("{}/{}", text("owner"), text("name")));
+                id.filter(|id| self.caller.sees(self.state, *id))
+                    .map(|id| objects::repository(self.state, id))
+            }
+            "addReaction" => self.add_reaction(&arguments["input"]),
             "issueOrPullRequest" => objects::issue(self.state, object, &arguments["number"]),
             "node" => objects::node(self.state, text("id")),
             _ => match object.get(name) {
@@ -78,6 +90,14 @@ impl Query<'_> {
             },
         };
         found.ok_or_else(|| ("NOT_FOUND", format!("Could not resolve to a {name} with {arguments}.")))
+    }
+
+    fn add_reaction(&mut self, input: &Value) -> Option<Value> {
+        let id = (0..self.state.posts.len()).find(|id| input["subjectId"] == node_id(*id))?;
+        self.caller.check(self.state, self.state.posts[id].repo, "pull_requests", "write").ok()?;
+        let reaction = (self.caller.login().into(), input["content"].as_str()?.to_lowercase());
+        self.state.posts[id].reactions.insert(reaction);
+        Some(json!({ "clientMutationId": null }))
     }
 }
 

@@ -7,10 +7,10 @@ use crate::{
     state::{PullState, State, ThreadState},
 };
 
-pub fn repository(state: &State, name: &str) -> Option<Value> {
-    let repo = &state.repos[state.find_repo(name)?];
+pub fn repository(state: &State, id: usize) -> Value {
+    let repo = &state.repos[id];
     let default_branch = repo.tip(&repo.default_branch).map(|_| json!({ "name": repo.default_branch }));
-    Some(json!({ "nameWithOwner": repo.name, "defaultBranchRef": default_branch }))
+    json!({ "nameWithOwner": repo.name, "defaultBranchRef": default_branch })
 }
 
 pub fn issue(state: &State, repository: &Value, number: &Value) -> Option<Value> {
@@ -82,7 +82,7 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
 }
 
 fn thread_id(thread: &ThreadState) -> String {
-    format!("PRRT_{}", thread.comments[0])
+    format!("PRRT_{}", thread.comments.first().unwrap_or(&0))
 }
 
 fn review_thread(state: &State, thread: &ThreadState) -> Value {

@@ -83,20 +83,26 @@ impl Parser<'_> {
     fn field(&mut self) -> Option<Selection> {
         let alias = self.next()?;
         let name = if self.eat(":") { self.next()? } else { alias.clone() };
-        let mut arguments = Value::Null;
-        if self.eat("(") {
-            while !self.eat(")") {
-                let name = self.next()?;
-                self.eat(":");
-                arguments[name] = self.value()?;
-            }
-        }
+        let arguments = if self.eat("(") { self.pairs(")")? } else { Value::Null };
         Some(Selection::Field(Field { alias, name, arguments, selections: self.selections()? }))
+    }
+
+    fn pairs(&mut self, end: &str) -> Option<Value> {
+        let mut pairs = Value::Null;
+        while !self.eat(end) {
+            let name = self.next()?;
+            self.eat(":");
+            pairs[name] = self.value()?;
+        }
+        Some(pairs)
     }
 
     fn value(&mut self) -> Option<Value> {
         if self.eat("[") {
             return Some(std::iter::from_fn(|| if self.eat("]") { None } else { self.value() }).collect());
+        }
+        if self.eat("{") {
+            return self.pairs("}");
         }
         let token = self.next()?;
         Some(match token.strip_prefix('$') {

@@ -1,66 +1,36 @@
-//! The REST routes, after GitHub's OpenAPI description.
+//! Pull requests.
 
 use axum::{
-    Json, Router,
-    extract::{FromRequestParts, Path, Query, State},
-    http::{Method, StatusCode, header, request::Parts},
+    Json,
+    extract::{Query, State},
+    http::StatusCode,
     response::{IntoResponse, Response},
-    routing::get,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::{InRepo, shapes};
 use crate::{
-    LOGIN, git,
-    server::not_found,
-    state::{self, PullState, Shared},
+    git,
+    server::{NOT_FOUND, Reply},
+    state::{self, Kind, PullState, Shared},
 };
 
-pub fn router() -> Router<Shared> {
-    Router::new()
-        .route("/user", get(async || Json(json!({ "login": LOGIN, "type": "User" }))))
-        .route("/repos/{owner}/{name}", get(get_repo))
-        .route("/repos/{owner}/{name}/pulls", get(list_pulls).post(create_pull))
-}
-
-/// The repository in a request's path. A former name redirects to the present one.
-struct RepoId(usize);
-
-impl FromRequestParts<Shared> for RepoId {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Response> {
-        let Path(segments) = Path::<Vec<String>>::from_request_parts(parts, shared).await.unwrap();
-        let name = segments[..2].join("/");
-        let state = shared.lock();
-        let id = state.find_repo(&name).ok_or_else(not_found)?;
-        if state.repos[id].name.eq_ignore_ascii_case(&name) {
-            return Ok(Self(id));
-        }
-        let path = parts.uri.to_string().replacen(&name, &state.repos[id].name, 1);
-        let status = if parts.method == Method::GET {
-            StatusCode::MOVED_PERMANENTLY
-        } else {
-            StatusCode::TEMPORARY_REDIRECT
-        };
-        Err((status, [(header::LOCATION, format!("{}/api/v3{path}", state.url))]).into_response())
-    }
-}
-
-async fn get_repo(State(state): State<Shared>, RepoId(id): RepoId) -> Json<Value> {
-    let repo = &state.lock().repos[id];
-    Json(json!({ "full_name": repo.name, "default_branch": repo.default_branch }))
+pub async fn get(State(state): State<Shared>, repo: InRepo) -> Reply {
+    let (state, number) = (state.lock(), repo.segment("number")?);
+    state.repos[repo.id].pulls().find(|(it, ..)| *it == number).ok_or(NOT_FOUND)?;
+    Ok(Json(shapes::pull(&state, repo.id, number)))
 }
 
 #[derive(Deserialize)]
-struct Filter {
+pub struct Filter {
     state: Option<String>,
     head: Option<String>,
 }
 
-async fn list_pulls(
+pub async fn list(
     State(state): State<Shared>,
-    RepoId(id): RepoId,
+    InRepo { id, .. }: InRepo,
     Query(filter): Query<Filter>,
 ) -> Json<Value> {
     let state = state.lock();
@@ -72,12 +42,12 @@ async fn list_pulls(
             state.repos[pull.head_repo].owner().eq_ignore_ascii_case(owner) && pull.head == branch
         })
     });
-    let pulls = pulls.map(|(number, ..)| pull_json(&state, id, number));
+    let pulls = pulls.map(|(number, ..)| shapes::pull(&state, id, number));
     Json(pulls.filter(|pull| wanted == "all" || pull["state"] == wanted).collect())
 }
 
 #[derive(Deserialize)]
-struct NewPull {
+pub struct NewPull {
     title: String,
     body: Option<String>,
     head: String,
@@ -86,9 +56,9 @@ struct NewPull {
     draft: bool,
 }
 
-async fn create_pull(
+pub async fn create(
     State(state): State<Shared>,
-    RepoId(id): RepoId,
+    InRepo { id, caller, .. }: InRepo,
     Json(mut new): Json<NewPull>,
 ) -> Response {
     let mut state = state.lock();
@@ -101,7 +71,7 @@ async fn create_pull(
     }
     let NewPull { title, body, head, base, draft } = new;
     let number = state.repos[id].issues.keys().max().unwrap_or(&0) + 1;
-    let opening = state.post(LOGIN, body.as_deref());
+    let opening = state.post(id, number, Kind::Opening, caller.login(), body.as_deref());
     state.open(
         id,
         number,
@@ -109,7 +79,7 @@ async fn create_pull(
         opening,
         Some(PullState { head_repo: id, head, base, draft, ..Default::default() }),
     );
-    (StatusCode::CREATED, Json(pull_json(&state, id, number))).into_response()
+    (StatusCode::CREATED, Json(shapes::pull(&state, id, number))).into_response()
 }
 
 fn objection(state: &state::State, id: usize, new: &NewPull) -> Option<Value> {
@@ -137,19 +107,4 @@ fn objection(state: &state::State, id: usize, new: &NewPull) -> Option<Value> {
         return None;
     };
     Some(json!({ "resource": "PullRequest", "code": "custom", "message": message }))
-}
-
-fn pull_json(state: &state::State, id: usize, number: u32) -> Value {
-    let issue = &state.repos[id].issues[&number];
-    let pull = issue.pull.as_ref().unwrap();
-    json!({
-        "number": number,
-        "html_url": state.issue_url(id, number),
-        "state": if issue.closed { "closed" } else { "open" },
-        "title": issue.title,
-        "body": state.posts[issue.opening].body,
-        "draft": pull.draft,
-        "head": { "ref": pull.head },
-        "base": { "ref": pull.base },
-    })
 }

@@ -1,0 +1,105 @@
+//! The REST routes, after GitHub's OpenAPI description.
+
+mod accounts;
+mod app;
+mod comments;
+mod pulls;
+mod repos;
+pub mod shapes;
+
+use std::collections::HashMap;
+
+use axum::{
+    Router,
+    extract::{FromRequestParts, Path, Query},
+    http::{Method, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, patch, post},
+};
+use serde_json::Value;
+
+use crate::{
+    auth::Caller,
+    server::{NOT_FOUND, Refusal},
+    state::Shared,
+};
+
+pub fn router() -> Router<Shared> {
+    let repo = Router::new()
+        .route("/", get(repos::get))
+        .route("/installation", get(app::installation))
+        .route("/collaborators/{login}/permission", get(repos::permission))
+        .route("/issues/{number}/comments", get(comments::list).post(comments::create))
+        .route("/issues/{number}/reactions", post(comments::react_to_issue))
+        .route("/issues/comments/{id}", patch(comments::edit))
+        .route("/issues/comments/{id}/reactions", post(comments::react))
+        .route("/pulls", get(pulls::list).post(pulls::create))
+        .route("/pulls/{number}", get(pulls::get))
+        .route("/pulls/{number}/comments", get(comments::list))
+        .route("/pulls/{number}/comments/{id}/replies", post(comments::create))
+        .route("/pulls/comments/{id}", patch(comments::edit))
+        .route("/pulls/comments/{id}/reactions", post(comments::react));
+    Router::new()
+        .route("/app", get(app::get))
+        .route("/app/installations", get(app::installations))
+        .route("/app/installations/{id}/access_tokens", post(app::issue_token))
+        .route("/user", get(accounts::own))
+        .route("/users/{login}", get(accounts::get))
+        .nest("/repos/{owner}/{name}", repo)
+}
+
+/// A request that its caller may make of the repository in its path. A former name redirects.
+struct InRepo {
+    id: usize,
+    caller: Caller,
+    /// Whether the path is below `pulls`.
+    in_pulls: bool,
+    segments: HashMap<String, String>,
+}
+
+impl InRepo {
+    fn segment<T: std::str::FromStr>(&self, name: &str) -> Result<T, Refusal> {
+        self.segments.get(name).and_then(|text| text.parse().ok()).ok_or(NOT_FOUND)
+    }
+}
+
+impl FromRequestParts<Shared> for InRepo {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Response> {
+        let caller = Caller::from_request_parts(parts, shared).await?;
+        let Path(segments) =
+            Path::<HashMap<String, String>>::from_request_parts(parts, shared).await.unwrap();
+        let name = format!("{}/{}", segments["owner"], segments["name"]);
+        let state = shared.lock();
+        let id = state.find_repo(&name).ok_or(NOT_FOUND)?;
+        let reads = parts.method == Method::GET;
+        // Nesting has taken the repository off the path.
+        let permission = match parts.uri.path().split('/').nth(1) {
+            Some("issues") => "issues",
+            Some("pulls") => "pull_requests",
+            _ => "metadata",
+        };
+        caller.check(&state, id, permission, if reads { "read" } else { "write" })?;
+        if state.repos[id].name.eq_ignore_ascii_case(&name) {
+            return Ok(Self { id, caller, in_pulls: permission == "pull_requests", segments });
+        }
+        let to = format!(
+            "{}/api/v3/repos/{}{}",
+            state.url,
+            state.repos[id].name,
+            parts.uri.path_and_query().unwrap()
+        );
+        let status = if reads { StatusCode::MOVED_PERMANENTLY } else { StatusCode::TEMPORARY_REDIRECT };
+        Err((status, [(header::LOCATION, to.trim_end_matches('/'))]).into_response())
+    }
+}
+
+type Parameters = Query<HashMap<String, String>>;
+
+/// The part of a list that `page` and `per_page` ask for.
+fn page(query: &Parameters, items: impl IntoIterator<Item = Value>) -> Value {
+    let number = |name| query.get(name).and_then(|text: &String| text.parse::<usize>().ok());
+    let size = number("per_page").unwrap_or(30).min(100);
+    items.into_iter().skip(number("page").unwrap_or(1).saturating_sub(1) * size).take(size).collect()
+}

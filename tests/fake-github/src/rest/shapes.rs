@@ -1,0 +1,81 @@
+//! The state as REST's objects, which webhooks carry too.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use serde_json::{Value, json};
+
+use crate::{
+    git,
+    state::{Kind, State},
+};
+
+/// Added to a post's place to make its id. GitHub's have outgrown 32 bits.
+pub const FIRST_ID: usize = 5_000_000_000;
+
+pub fn user(login: &str) -> Value {
+    let id = BuildHasherDefault::<DefaultHasher>::new().hash_one(login) % 100_000_000;
+    json!({ "id": id, "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
+}
+
+pub fn repo(state: &State, id: usize) -> Value {
+    let repo = &state.repos[id];
+    json!({ "id": id + 1, "full_name": repo.name, "default_branch": repo.default_branch })
+}
+
+pub fn issue(state: &State, id: usize, number: u32) -> Value {
+    let issue = &state.repos[id].issues[&number];
+    let opening = &state.posts[issue.opening];
+    let url = state.issue_url(id, number);
+    let mut object = json!({
+        "number": number,
+        "html_url": url,
+        "state": if issue.closed { "closed" } else { "open" },
+        "title": issue.title,
+        "body": opening.body,
+        "user": user(&opening.author),
+        "created_at": opening.created_at,
+        "updated_at": state.updated_at(issue),
+    });
+    if issue.pull.is_some() {
+        object["pull_request"] = json!({ "html_url": url });
+    }
+    object
+}
+
+pub fn pull(state: &State, id: usize, number: u32) -> Value {
+    let pull = state.repos[id].issues[&number].pull.as_ref().unwrap();
+    let sha = git::run(&state.repos[id].path, &["rev-parse", &format!("refs/pull/{number}/head")]);
+    let head_repo = (!state.repos[pull.head_repo].deleted).then(|| repo(state, pull.head_repo));
+    let mut object = issue(state, id, number);
+    object.as_object_mut().unwrap().remove("pull_request");
+    object["draft"] = pull.draft.into();
+    object["head"] = json!({ "ref": pull.head, "sha": sha, "repo": head_repo });
+    object["base"] = json!({ "ref": pull.base, "repo": repo(state, id) });
+    object
+}
+
+pub fn comment(state: &State, id: usize) -> Value {
+    let post = &state.posts[id];
+    let mut object =
+        json!({ "id": FIRST_ID + id, "node_id": node_id(id), "user": user(&post.author), "body": post.body });
+    if post.kind == Kind::Review {
+        object["submitted_at"] = json!(post.created_at);
+        return object;
+    }
+    object["created_at"] = json!(post.created_at);
+    object["updated_at"] = json!(post.updated_at());
+    if let Kind::ReviewComment(thread) = post.kind {
+        let thread = &state.repos[post.repo].issues[&post.number].pull.as_ref().unwrap().threads[thread];
+        object["path"] = json!(thread.path);
+        object["line"] = json!(thread.line);
+        object["diff_hunk"] = json!(thread.hunk);
+        if let Some(top) = thread.comments.first().filter(|top| **top < id) {
+            object["in_reply_to_id"] = json!(FIRST_ID + top);
+        }
+    }
+    object
+}
+
+pub fn node_id(post: usize) -> String {
+    format!("POST_{post}")
+}
