@@ -22,7 +22,7 @@ impl GitHub {
     pub async fn open_pull(&self, pull: &NewPull) -> anyhow::Result<String> {
         match self.patience.retry(|| self.find_or_open(pull)).await {
             Err(error) if is_refusal(&error, "Draft pull requests are not supported") => {
-                bail!("{} does not support draft pull requests: publish without --draft", pull.repo)
+                bail!("{} does not support draft pull requests: approve with --no-draft", pull.repo)
             }
             outcome => outcome.with_context(|| format!("cannot open a pull request in {}", pull.repo)),
         }

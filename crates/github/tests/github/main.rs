@@ -1,3 +1,5 @@
+mod app;
+mod comment;
 mod faults;
 mod git;
 mod outbound;
@@ -5,9 +7,10 @@ mod pull;
 mod sanitise;
 mod schema;
 mod thread;
+mod webhook;
 
-use fake_github::{FakeGitHub, Repo, TOKEN};
-use pullwright_github::{Endpoints, GitHub};
+use fake_github::{APP_ID, Delivery, FakeGitHub, Repo, TOKEN, app_key};
+use pullwright_github::{Endpoints, GitHub, webhook::Trigger};
 use pullwright_protocol::IssueRef;
 
 /// A fake with `acme/widgets`, which has one commit on `trunk`, and a client for it.
@@ -19,8 +22,22 @@ async fn start() -> (FakeGitHub, Repo, GitHub) {
     (fake, repo, github)
 }
 
+async fn start_app() -> (FakeGitHub, Repo, GitHub) {
+    let (fake, repo, _) = start().await;
+    let github = GitHub::as_app(endpoints(&fake.url()), APP_ID, app_key().into()).unwrap();
+    (fake, repo, github)
+}
+
 fn client(server: &str, token: &str) -> GitHub {
-    GitHub::with_token(Endpoints::new(server.parse().unwrap(), None, None), token.into()).unwrap()
+    GitHub::with_token(endpoints(server), token.into()).unwrap()
+}
+
+fn endpoints(server: &str) -> Endpoints {
+    Endpoints::new(server.parse().unwrap(), None, None)
+}
+
+fn trigger(delivery: &Delivery) -> Option<Trigger> {
+    pullwright_github::webhook::trigger(&delivery.event, &delivery.body, "/code").unwrap()
 }
 
 fn widgets(number: u32) -> IssueRef {

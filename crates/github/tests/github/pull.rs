@@ -30,8 +30,10 @@ fn writes(fake: &FakeGitHub) -> usize {
 async fn a_pull_request_is_opened_once() {
     let (fake, repo, github) = start().await;
 
+    assert_eq!(github.open_pull_from(&fix().repo, BRANCH).await.unwrap(), None);
     let url = github.open_pull(&fix()).await.unwrap();
 
+    assert_eq!(github.open_pull_from(&fix().repo, BRANCH).await.unwrap(), Some(url.clone()));
     assert_eq!(github.open_pull(&fix()).await.unwrap(), url);
     let NewPull { title, body, head, base, draft, .. } = fix();
     assert_eq!(
@@ -46,8 +48,9 @@ async fn a_closed_pull_request_or_one_from_a_fork_is_not_ours() {
     let (_fake, repo, github) = start().await;
     repo.pull(1, "alice", "Closed", BRANCH).close();
     repo.pull_from(&repo.fork("bob/widgets"), 2, "bob", "Same branch name", BRANCH);
+    repo.pull_from(&repo.fork("acme/copy"), 3, "bob", "Same owner too", BRANCH);
 
-    assert!(github.open_pull(&fix()).await.unwrap().ends_with("/pull/3"));
+    assert!(github.open_pull(&fix()).await.unwrap().ends_with("/pull/4"));
 }
 
 #[tokio::test]
