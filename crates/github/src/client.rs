@@ -13,7 +13,7 @@ use crate::{
     Endpoints,
     app::App,
     failure::{Actor, Failure},
-    transport::{Transport, field},
+    transport::Transport,
     waiting::{Pace, Patience},
 };
 
@@ -105,15 +105,6 @@ impl GitHub {
     /// For when git was refused. True if [`Self::git_token`] can now give a different token.
     pub async fn forget_token(&self, repo: &RepoName) -> bool {
         self.tokens.forget(Some(repo)).await
-    }
-
-    /// Whose token this is.
-    pub async fn login(&self) -> anyhow::Result<String> {
-        if self.is_app() {
-            return Ok(self.bot_identity().await?.name);
-        }
-        let user = found(self.get(None, "/user").await)?;
-        Ok(field(&user.ok_or(Failure::Unexpected("404 Not Found".into()))?, "/login")?)
     }
 
     /// The `data` of the reply to an operation that is safe to repeat.

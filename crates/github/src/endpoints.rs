@@ -2,6 +2,8 @@ use anyhow::{Context, ensure};
 use pullwright_protocol::{IssueRef, RepoName};
 use url::Url;
 
+use crate::pattern;
+
 /// Where one GitHub installation answers.
 #[derive(Clone, Debug)]
 pub struct Endpoints {
@@ -34,6 +36,13 @@ impl Endpoints {
         format!("{}/{repo}.git", base(&self.server))
     }
 
+    /// A page of the web site, as opposed to the API.
+    pub(crate) fn page(&self, path: &str) -> Url {
+        let mut url = self.server.clone();
+        url.set_path(&format!("{}{path}", self.server.path().trim_end_matches('/')));
+        url
+    }
+
     /// The address by which GitHub knows an account's commits, without revealing a real one.
     pub(crate) fn noreply_address(&self, id: u64, login: &str) -> String {
         format!("{id}+{login}@users.noreply.{}", host(&self.server))
@@ -46,26 +55,57 @@ impl Endpoints {
             return Ok(issue);
         }
         let usage = || format!("{text:?} is not an issue or pull request: give its URL, or owner/repo#7");
-        let scheme =
-            if text.contains("://") { String::new() } else { format!("{}://", self.server.scheme()) };
-        let url = Url::parse(&format!("{scheme}{text}")).ok().with_context(usage)?;
-        let path = url.path().strip_prefix(self.server.path()).unwrap_or(url.path());
-        let issue = match path.trim_start_matches('/').split('/').collect::<Vec<_>>()[..] {
-            [owner, name, "issues" | "pull", number, ..] => issue_ref(&format!("{owner}/{name}"), number),
+        let (url, segments) = self.read_url(text).with_context(usage)?;
+        let issue = match &segments[..] {
+            [owner, name, kind, number, ..] if kind == "issues" || kind == "pull" => {
+                issue_ref(&format!("{owner}/{name}"), number)
+            }
             _ => None,
         };
         let issue = issue.with_context(usage)?;
+        self.check_host(&url).map(|()| issue)
+    }
+
+    /// Reads `owner/name`, or the URL of a repository, of a page in it, or of its clone.
+    pub fn parse_repo(&self, text: &str) -> anyhow::Result<RepoName> {
+        let text = text.trim().trim_matches(['<', '>']).trim_end_matches('/');
+        let name = |text: &str| text.strip_suffix(".git").unwrap_or(text).parse::<RepoName>().ok();
+        // No owner has a dot in their name: `github.com/acme` is half a URL.
+        if let Some(repo) = name(text).filter(|repo| !repo.owner().contains('.')) {
+            return Ok(repo);
+        }
+        // The text is not repeated, since a clone's URL can hold a token.
+        const USAGE: &str = "that is not a repository: give its URL, or owner/name";
+        let text = pattern!("^([[:word:]-]+@[^/:]+):/?").replace(text, "ssh://$1/");
+        let (url, segments) = self.read_url(&text).context(USAGE)?;
+        let repo = segments.get(..2).and_then(|parts| name(&parts.join("/"))).context(USAGE)?;
+        self.check_host(&url).map(|()| repo)
+    }
+
+    /// A URL that may lack its scheme, and the parts of its path below the server's own.
+    fn read_url(&self, text: &str) -> Option<(Url, Vec<String>)> {
+        let scheme =
+            if text.contains("://") { String::new() } else { format!("{}://", self.server.scheme()) };
+        let url = Url::parse(&format!("{scheme}{text}")).ok()?;
+        let path = url.path().strip_prefix(self.server.path()).unwrap_or(url.path());
+        let segments = path.trim_start_matches('/').split('/').map(Into::into).collect();
+        Some((url, segments))
+    }
+
+    fn check_host(&self, url: &Url) -> anyhow::Result<()> {
+        let is_ssh = url.scheme() == "ssh";
         ensure!(
-            host(&url) == host(&self.server) && url.port() == self.server.port(),
+            host(url).eq_ignore_ascii_case(host(&self.server))
+                && (is_ssh || url.port() == self.server.port()),
             "that URL is not on {}: to work there, set GITHUB_SERVER_URL={}",
             base(&self.server),
-            url.origin().ascii_serialization()
+            if is_ssh { format!("https://{}", host(url)) } else { url.origin().ascii_serialization() }
         );
-        Ok(issue)
+        Ok(())
     }
 }
 
-fn base(url: &Url) -> &str {
+pub fn base(url: &Url) -> &str {
     url.as_str().trim_end_matches('/')
 }
 
@@ -116,6 +156,28 @@ mod tests {
             "github.com/acme/widgets/pull/7#8",
         ] {
             assert_eq!(at("https://github.com").parse_issue(text).unwrap().to_string(), "acme/widgets#7");
+        }
+    }
+
+    #[test]
+    fn a_repository_is_read_as_people_paste_it() {
+        let parse = |text| at("https://github.com").parse_repo(text);
+        for text in [
+            " acme/widgets.rs/",
+            "acme/widgets.rs.git",
+            "github.com/acme/widgets.rs",
+            "https://me:secret@github.com/acme/widgets.rs.git",
+            "https://www.github.com/acme/widgets.rs/tree/main?tab=readme",
+            "git@github.com:acme/widgets.rs.git",
+            "ssh://git@GitHub.com:22/acme/widgets.rs",
+        ] {
+            assert_eq!(parse(text).unwrap().as_str(), "acme/widgets.rs");
+        }
+        for text in ["", "acme", "github.com/acme", "https://github.com/a/..", "/srv/a", "a/b c"] {
+            assert!(parse(text).unwrap_err().to_string().ends_with("or owner/name"), "{text}");
+        }
+        for text in ["https://git.test/a/b", "git@git.test:a/b", "https://github.com@git.test/a/b"] {
+            assert!(parse(text).unwrap_err().to_string().ends_with("URL=https://git.test"), "{text}");
         }
     }
 

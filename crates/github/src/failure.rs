@@ -67,14 +67,25 @@ pub enum Failure {
     Unexpected(String),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("your GitHub sign-in has ended: sign in again")]
+pub struct SignedOut;
+
+/// Whether a person's token is no longer good. The App's own credentials are nobody's sign-in.
+pub fn is_signed_out(error: &anyhow::Error) -> bool {
+    error.is::<SignedOut>()
+        || error.chain().any(|cause| cause.is::<SignedOut>())
+        || matches!(Failure::of(error), Some(Failure::BadToken(Actor::Token | Actor::Person)))
+}
+
 /// Whether trying again later cannot help. The App's credentials can be mended while its work waits.
 pub fn is_lasting(error: &anyhow::Error) -> bool {
     use Failure::*;
-    matches!(
-        Failure::of(error),
-        Some(Forbidden(..) | NoRepository(_) | NotInstalled(_) | NoIssue | Refused(_))
-            | Some(BadToken(Actor::Token | Actor::Person))
-    )
+    is_signed_out(error)
+        || matches!(
+            Failure::of(error),
+            Some(Forbidden(..) | NoRepository(_) | NotInstalled(_) | NoIssue | Refused(_))
+        )
 }
 
 impl Failure {

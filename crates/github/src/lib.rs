@@ -1,11 +1,15 @@
 //! Reads threads from GitHub, makes their text safe for a prompt, and writes back.
 
 mod access;
+mod account;
 mod app;
+mod browse;
 mod client;
 mod comment;
 mod endpoints;
 mod failure;
+pub mod manifest;
+mod oauth;
 pub mod outbound;
 mod pull;
 mod sanitise;
@@ -14,11 +18,15 @@ mod transport;
 mod waiting;
 pub mod webhook;
 
+pub use access::Access;
+pub use account::User;
 pub use app::{AppReport, EVENTS, PERMISSIONS};
+pub use browse::OpenIssue;
 pub use client::{GitHub, Tokens};
 pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;
-pub use failure::is_lasting;
+pub use failure::{SignedOut, is_lasting, is_signed_out};
+pub use oauth::{Begun, Grant, OAuth};
 pub use pull::NewPull;
 pub use sanitise::Untrusted;
 pub use thread::{Pull, Thread};

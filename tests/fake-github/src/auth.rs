@@ -58,6 +58,9 @@ impl Caller {
     pub fn check(&self, state: &State, repo: usize, permission: &str, level: &str) -> Result<(), Refusal> {
         let (may, message) = match self {
             _ if !self.sees(state, repo) => return Err(NOT_FOUND),
+            _ if level == "write" && state.repos[repo].archived => {
+                (false, "Repository was archived so is read-only.")
+            }
             // Whoever can read a repository can comment in it.
             Self::Person(_) if level == "read" || permission == "issues" => return Ok(()),
             Self::Person(login) => (state.repos[repo].permission(login) != "read", "Must have push access"),

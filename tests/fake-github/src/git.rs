@@ -93,7 +93,7 @@ pub async fn serve(
     let answer = tokio::task::spawn_blocking(move || {
         let output = output(&mut backend, &body);
         if rest == "git-receive-pack" {
-            state.lock().update_pull_refs();
+            state.lock().pushed(id);
         }
         let refusals = std::fs::read_to_string(refusals).unwrap();
         if refusals.is_empty() { from_cgi(output.stdout) } else { rejection(&refusals) }
@@ -130,10 +130,10 @@ fn admit(
     // A fork can open a pull request's branch to the base's maintainers, though not to an App.
     let bases = (0..state.repos.len())
         .filter(|base| matches!(caller, Caller::Person(_)) && may(*base, "contents", "write"));
-    let opened = bases.flat_map(|base| state.repos[base].pulls()).filter_map(|(_, issue, pull)| {
-        (!issue.closed && pull.head_repo == id && pull.maintainer_can_modify)
-            .then(|| format!(" refs/heads/{} ", pull.head))
-    });
+    let opened = bases
+        .flat_map(|base| state.repos[base].pulls())
+        .filter(|(_, issue, pull)| !issue.closed && pull.head_repo == id && pull.maintainer_can_modify)
+        .map(|(.., pull)| format!(" refs/heads/{} ", pull.head));
     match opened.collect::<String>() {
         refs if refs.is_empty() => {
             Err((StatusCode::FORBIDDEN, format!("Permission to {name}.git denied to {}.", caller.login())))

@@ -7,9 +7,11 @@ mod git;
 mod graphql;
 mod issue;
 mod key;
+mod manifest;
 mod repo;
 mod rest;
 mod server;
+mod sign_in;
 mod state;
 
 use chrono::Utc;
@@ -37,6 +39,8 @@ pub const LOGIN: &str = "maintainer";
 /// The App, which is installed on every repository but forks.
 pub const APP_ID: &str = "4242";
 pub const BOT: &str = "pullwright[bot]";
+pub const CLIENT_ID: &str = "Iv1.fakeclient";
+pub const CLIENT_SECRET: &str = "fake-client-secret";
 pub const WEBHOOK_SECRET: &str = "fake-webhook-secret";
 
 /// Serves until it is dropped.
@@ -76,7 +80,7 @@ impl FakeGitHub {
         self.state.lock().events.retain(|subscribed| *subscribed != event);
     }
 
-    /// Ends every token that was issued so far, sooner than its holder was told.
+    /// Ends every token that was issued so far, sooner than its holder was told. Refresh tokens last.
     pub fn expire_tokens(&self) {
         self.state.lock().tokens.iter_mut().for_each(|token| token.expires_at = Utc::now());
     }
@@ -89,6 +93,26 @@ impl FakeGitHub {
             Caller::Person(_) => None,
         });
         scopes.collect()
+    }
+
+    /// Who signs in from now on: at first [`LOGIN`]. With `None`, the person denies the request.
+    pub fn sign_in_as(&self, login: Option<&str>) {
+        self.state.lock().sign_ins.person = login.map(Into::into);
+    }
+
+    /// Revokes all that a person got by signing in.
+    pub fn sign_out(&self, login: &str) {
+        let mut state = self.state.lock();
+        state.tokens.retain(|token| token.caller.login() != login);
+        state.sign_ins.refresh_tokens.retain(|_, (person, _)| person != login);
+    }
+
+    pub fn member(&self, organisation: &str, login: &str) {
+        self.state.lock().members.insert((organisation.to_lowercase(), login.into()), "active");
+    }
+
+    pub fn invite(&self, organisation: &str, login: &str) {
+        self.state.lock().members.insert((organisation.to_lowercase(), login.into()), "pending");
     }
 
     /// Fails the next request that matches. Faults queue up, and each strikes once.

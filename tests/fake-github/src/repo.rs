@@ -76,7 +76,7 @@ impl Repo {
         }
         git::try_run(&self.path(), &["fast-import", "--quiet", "--date-format=now"], stream.as_bytes())
             .unwrap();
-        self.state.lock().update_pull_refs();
+        self.state.lock().pushed(self.id);
         self.with(|repo| repo.tip(branch)).unwrap()
     }
 
@@ -98,6 +98,10 @@ impl Repo {
 
     pub fn make_private(&self) {
         self.with(|repo| repo.private = true);
+    }
+
+    pub fn archive(&self) {
+        self.with(|repo| repo.archived = true);
     }
 
     /// Takes the App off this repository.

@@ -5,12 +5,12 @@ use axum::{
     extract::{DefaultBodyLimit, Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::{any, post},
+    response::{IntoResponse, Redirect, Response},
+    routing::{any, get, post},
 };
 use serde_json::{Value, json};
 
-use crate::{git, graphql, rest, state::Shared};
+use crate::{git, graphql, manifest, rest, sign_in, state::Shared};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -29,6 +29,10 @@ pub fn router(state: Shared) -> Router {
         .nest("/api/v3", rest::router())
         .route("/api/graphql", post(graphql::answer))
         .route_layer(middleware::from_fn(require_user_agent))
+        .route("/login/oauth/authorize", get(sign_in::authorise))
+        .route("/login/oauth/access_token", post(sign_in::access_token))
+        .route("/settings/apps/new", post(manifest::submit))
+        .route("/organizations/{organisation}/settings/apps/new", post(manifest::submit))
         .route("/{owner}/{name}/{*rest}", any(git::serve))
         .fallback(async || NOT_FOUND)
         .layer(middleware::from_fn_with_state(state.clone(), log_and_fail))
@@ -46,6 +50,13 @@ pub type Created = Result<(StatusCode, Json<Value>), Refusal>;
 
 pub fn created(object: Value) -> Created {
     Ok((StatusCode::CREATED, Json(object)))
+}
+
+/// Sends the browser back to `url`.
+pub fn redirect(url: &str, query: [(&str, &str); 2]) -> Result<Redirect, Refusal> {
+    let url =
+        reqwest::Url::parse_with_params(url, query).map_err(|_| Refusal(400, "Invalid redirect URL"))?;
+    Ok(Redirect::to(url.as_str()))
 }
 
 impl From<Refusal> for Response {

@@ -9,7 +9,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
-use crate::{Fault, LOGIN, auth::Token, git};
+use crate::{Fault, LOGIN, auth::Token, git, manifest::Manifest, sign_in::SignIns};
 
 #[derive(Clone)]
 pub struct Shared(Arc<Mutex<State>>);
@@ -29,8 +29,13 @@ pub struct State {
     pub posts: Vec<Post>,
     /// The App's, and those of each of its installations.
     pub permissions: BTreeMap<String, String>,
-    pub events: Vec<&'static str>,
+    pub events: Vec<String>,
     pub tokens: Vec<Token>,
+    pub sign_ins: SignIns,
+    /// By the code that converts them.
+    pub manifests: BTreeMap<String, Manifest>,
+    /// Whether an organisation's person is `active` or `pending`.
+    pub members: BTreeMap<(String, String), &'static str>,
     pub faults: Vec<(String, String, Fault)>,
     pub requests: Vec<String>,
 }
@@ -44,6 +49,8 @@ pub struct RepoState {
     pub deleted: bool,
     pub is_fork: bool,
     pub private: bool,
+    pub archived: bool,
+    pub pushed_at: Option<DateTime<Utc>>,
     pub installed: bool,
     pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
@@ -130,14 +137,19 @@ impl State {
             repos: vec![],
             posts: vec![],
             permissions: permissions.map(|(name, level)| (name.into(), level.into())).into(),
-            events: vec![
+            events: [
                 "issue_comment",
                 "issues",
                 "pull_request",
                 "pull_request_review",
                 "pull_request_review_comment",
-            ],
+            ]
+            .map(Into::into)
+            .into(),
             tokens: vec![],
+            sign_ins: SignIns { person: Some(LOGIN.into()), ..Default::default() },
+            manifests: BTreeMap::new(),
+            members: BTreeMap::new(),
             faults: vec![],
             requests: vec![],
         };
@@ -198,8 +210,13 @@ impl State {
         self.update_pull_refs();
     }
 
+    pub fn pushed(&mut self, repo: usize) {
+        self.repos[repo].pushed_at = Some(Utc::now());
+        self.update_pull_refs();
+    }
+
     /// Points each open pull request's `refs/pull/N/head` at its branch, where that still exists.
-    pub fn update_pull_refs(&self) {
+    fn update_pull_refs(&self) {
         for repo in &self.repos {
             for (number, _, pull) in repo.pulls().filter(|(_, issue, _)| !issue.closed) {
                 let from = self.repos[pull.head_repo].path.to_str().unwrap();

@@ -78,13 +78,28 @@ impl App {
             Some((name.to_string(), if granted == "read" { granted } else { level }.into()))
         });
         let scope = json!({ "repositories": [repo.name()], "permissions": Map::from_iter(permissions) });
-        self.issue(&installation, &scope).await
+        // A bare 404 would read as the answer to the request that wanted this token.
+        Ok(found(self.issue(&installation, &scope).await)?.ok_or(Failure::NotInstalled(repo.clone()))?)
     }
 
     async fn installations(&self) -> anyhow::Result<Vec<Value>> {
         let jwt = &self.key.jwt()?;
         let get = |page| async move { self.get(Some(jwt), &format!("/app/installations?{page}")).await };
         Ok(pages(1_000, get).await?.into_iter().filter(is_active).collect())
+    }
+
+    /// Those of every installation, as REST describes them.
+    pub async fn repositories(&self) -> anyhow::Result<Vec<Value>> {
+        let mut all = Vec::new();
+        for installation in self.installations().await? {
+            let token = &self.metadata_token(&installation).await?;
+            let get = |page| async move {
+                let reply = self.get(Some(token), &format!("/installation/repositories?{page}")).await?;
+                Ok(field(&reply, "/repositories")?)
+            };
+            all.extend(pages(1_000, get).await?);
+        }
+        Ok(all)
     }
 
     /// A token that can list an installation's repositories, and read nothing in them.

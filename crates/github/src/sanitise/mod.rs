@@ -10,8 +10,9 @@ use serde::Deserialize;
 
 use crate::pattern;
 
+/// Not `repository`: it encloses no outside text, and every Maven project has it.
 const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review_comments|changed_files|\
-    repository|issue_number|base_branch|trigger_comment|task|repository_instructions|pull_request_template)";
+    issue_number|base_branch|trigger_comment|repository_instructions|pull_request_template)";
 
 /// Text from GitHub. Only the sanitiser turns it into prompt text.
 #[derive(Clone, Default, Deserialize)]
@@ -32,7 +33,7 @@ impl Untrusted {
 
     /// For text that GitHub shows as it is.
     pub fn sanitise_code(&self) -> String {
-        // A comparison such as `i < task.len()` is no tag.
+        // A comparison such as `i < comments.len()` is no tag.
         let tag = pattern!(format!(
             r"(?i)<(\s*/\s*{PROMPT_TAGS}(?-u:\b)|{PROMPT_TAGS}(?:[\s/>]|$)|\s+{PROMPT_TAGS}\s*(?:/?>|\s\w+=))"
         ));

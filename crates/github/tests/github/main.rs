@@ -7,6 +7,7 @@ mod pull;
 mod sanitise;
 mod schema;
 mod thread;
+mod web;
 mod webhook;
 
 use fake_github::{APP_ID, Delivery, FakeGitHub, Repo, TOKEN, app_key};

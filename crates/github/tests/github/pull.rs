@@ -87,7 +87,7 @@ async fn a_refusal_says_why() {
     fake.fail_next("POST", "/pulls", Fault::Status(403));
     assert_fails(github.open_pull(&fix()).await, "write its contents and pull requests");
     repo.refuse_drafts();
-    assert_fails(github.open_pull(&fix()).await, "publish without --draft");
+    assert_fails(github.open_pull(&fix()).await, "does not support draft pull requests");
     assert_eq!((repo.pulls(), writes(&fake)), (vec![], 5));
 }
 

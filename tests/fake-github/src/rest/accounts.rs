@@ -5,11 +5,12 @@ use axum::{
     extract::{Path, State},
     http::HeaderMap,
 };
+use serde_json::json;
 
 use super::shapes;
 use crate::{
     auth::Caller,
-    server::{Refusal, Reply, header},
+    server::{NOT_FOUND, Refusal, Reply, header},
     state::Shared,
 };
 
@@ -26,4 +27,13 @@ pub async fn get(State(state): State<Shared>, Path(login): Path<String>, headers
         state.lock().caller(secret).ok_or(Refusal(401, "Bad credentials"))?;
     }
     Ok(Json(shapes::user(&login)))
+}
+
+pub async fn membership(
+    State(state): State<Shared>,
+    caller: Caller,
+    Path(organisation): Path<String>,
+) -> Reply {
+    let membership = state.lock().members.get(&(organisation.to_lowercase(), caller.login().into())).copied();
+    Ok(Json(json!({ "state": membership.ok_or(NOT_FOUND)? })))
 }

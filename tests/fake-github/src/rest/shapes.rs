@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,7 +20,13 @@ pub fn user(login: &str) -> Value {
 
 pub fn repo(state: &State, id: usize) -> Value {
     let repo = &state.repos[id];
-    json!({ "id": id + 1, "full_name": repo.name, "default_branch": repo.default_branch })
+    json!({
+        "id": id + 1,
+        "full_name": repo.name,
+        "default_branch": repo.default_branch,
+        "archived": repo.archived,
+        "pushed_at": repo.pushed_at.map(|at| at.to_rfc3339_opts(SecondsFormat::Micros, true)),
+    })
 }
 
 pub fn issue(state: &State, id: usize, number: u32) -> Value {

@@ -1,0 +1,84 @@
+//! Creates the App from a description, so that nobody fills in GitHub's form.
+
+use anyhow::{Context, ensure};
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use crate::{
+    EVENTS, Endpoints, PERMISSIONS,
+    account::is_login,
+    client::found,
+    endpoints::base,
+    failure::Actor,
+    pattern,
+    transport::{Transport, parse},
+    waiting::Patience,
+};
+
+const NAME_CHARS: usize = 34;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NewApp {
+    pub id: u64,
+    pub slug: String,
+    pub html_url: String,
+    pub pem: String,
+    pub client_id: String,
+    pub client_secret: String,
+    pub webhook_secret: Option<String>,
+}
+
+/// Where the browser posts, and the value of the form's one field, `manifest`.
+pub fn form(
+    endpoints: &Endpoints,
+    public_url: &Url,
+    organisation: Option<&str>,
+    state: &str,
+) -> anyhow::Result<(Url, Value)> {
+    let organisation =
+        organisation.map(|name| name.trim().trim_start_matches('@')).filter(|name| !name.is_empty());
+    ensure!(
+        organisation.is_none_or(is_login),
+        "that is not an organisation's name: give it as it is in its URL, such as acme"
+    );
+    let owner = organisation.map(|name| format!("/organizations/{name}")).unwrap_or_default();
+    let mut url = endpoints.page(&format!("{owner}/settings/apps/new"));
+    url.query_pairs_mut().append_pair("state", state);
+
+    let public = base(public_url);
+    // Names are unique across GitHub. The next page lets the person change it.
+    let name = format!("Pullwright {}", organisation.or(public_url.host_str()).unwrap_or_default());
+    // `members` is for sign-in alone, to admit an organisation's people.
+    let permissions = PERMISSIONS.iter().chain(&[("members", "read")]);
+    let mut manifest = json!({
+        "name": String::from_iter(name.chars().take(NAME_CHARS)),
+        "url": public,
+        "public": false,
+        "redirect_url": format!("{public}/setup/callback"),
+        "callback_urls": [format!("{public}/auth/github/callback")],
+        "default_permissions": Map::from_iter(permissions.map(|(name, level)| (name.to_string(), json!(level)))),
+    });
+    // Another machine cannot deliver to our loopback address. Without a webhook, the web app still works.
+    if !is_loopback(public_url) || is_loopback(endpoints.server()) {
+        manifest["hook_attributes"] = json!({ "url": format!("{public}/webhook") });
+        manifest["default_events"] = json!(EVENTS);
+    }
+    Ok((url, manifest))
+}
+
+/// Trades the code that the browser brings back for the new App's keys.
+pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp> {
+    const STALE: &str =
+        "GitHub does not know this code, which works once and for an hour: start the set-up again";
+    ensure!(pattern!("^[[:word:]-]+$").is_match(code), STALE);
+    let (transport, url) =
+        (Transport::new(Actor::App)?, format!("{}/app-manifests/{code}/conversions", endpoints.api));
+    let send = || async { Ok(transport.send(None, &Method::POST, &url, None).await?) };
+    Ok(parse(found(Patience::BRIEF.retry(send).await)?.context(STALE)?)?)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    pattern!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$").is_match(url.host_str().unwrap_or_default())
+}
