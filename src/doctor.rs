@@ -1,12 +1,14 @@
 //! Tries each part for real, spends nothing, and says how to mend each fault.
 
 use anyhow::{Context, Result, ensure};
+use pullwright_github::AppReport;
+use pullwright_run::store::Role;
 use pullwright_sandbox::Command;
 use serde::Serialize;
 
-use crate::config::Settings;
+use crate::config::{Credentials, Settings};
 
-const OLDEST_GIT: (u32, u32) = (2, 34);
+const OLDEST_GIT: (u32, u32) = (2, 38);
 
 const TOOLS: &str = r#"git --version >/dev/null || exit
     for tool in python3 node cargo go java ruby cc; do command -v $tool >/dev/null && printf ' %s' $tool; done; true"#;
@@ -29,16 +31,21 @@ pub enum Health {
 
 type Checked = Result<(Health, String)>;
 
-pub async fn examine(settings: &Settings) -> Vec<Finding> {
+pub async fn examine(settings: &Settings, credentials: &Credentials) -> Vec<Finding> {
     // First, since it makes the home folder.
     let store = store(settings).await;
-    let (git, sandbox, model, github) =
-        tokio::join!(git(settings), sandbox(settings), model(settings), github(settings));
+    let (git, sandbox, model, github, app) = tokio::join!(
+        git(settings),
+        sandbox(settings),
+        model(settings),
+        github(settings, credentials),
+        app(settings, credentials)
+    );
     let finding = |(part, checked): (_, Checked)| {
         let (health, message) = checked.unwrap_or_else(|error| (Health::Faulty, format!("{error:#}")));
         Finding { part, health, message }
     };
-    [("git", git), ("store", store), ("sandbox", sandbox), ("model", model), ("github", github)]
+    [("git", git), ("store", store), ("sandbox", sandbox), ("model", model), ("github", github), ("app", app)]
         .map(finding)
         .into()
 }
@@ -61,7 +68,7 @@ async fn git(settings: &Settings) -> Checked {
 }
 
 async fn store(settings: &Settings) -> Checked {
-    settings.store().await?.runs(1).await?;
+    settings.store(Role::Terminal).await?.runs(1).await?;
     Ok((Health::Good, format!("opens; the home folder is {}", settings.home.display())))
 }
 
@@ -86,8 +93,8 @@ async fn model(settings: &Settings) -> Checked {
     Ok((Health::Good, format!("{} answers; {}, {price}", choice.provider, choice.model)))
 }
 
-async fn github(settings: &Settings) -> Checked {
-    Ok(match settings.github().await? {
+async fn github(settings: &Settings, credentials: &Credentials) -> Checked {
+    Ok(match credentials.person().await? {
         Some(github) => {
             (Health::Good, format!("{} on {}", github.login().await?, settings.endpoints.server()))
         }
@@ -96,4 +103,23 @@ async fn github(settings: &Settings) -> Checked {
             "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`".into(),
         ),
     })
+}
+
+async fn app(settings: &Settings, credentials: &Credentials) -> Checked {
+    let Some(app) = credentials.app()? else {
+        return Ok((
+            Health::Absent,
+            format!("none, so `{}` in a comment does nothing", settings.server()?.keyword),
+        ));
+    };
+    let AppReport { slug, missing_permissions, missing_events } = app.github.app_report().await?;
+    let missing = [("permissions", missing_permissions), ("events", missing_events)];
+    let missing = missing.iter().filter(|(_, names)| !names.is_empty());
+    let missing = Vec::from_iter(missing.map(|(kind, names)| format!("the {kind} {}", names.join(", "))));
+    ensure!(
+        missing.is_empty(),
+        "{slug} lacks {}. Add them under Permissions & events.",
+        missing.join(" and ")
+    );
+    Ok((Health::Good, format!("{slug} has the permissions and events that it needs")))
 }

@@ -1,9 +1,11 @@
 //! The binary and its doors.
 
+mod bot;
 mod cli;
 mod config;
 mod demo;
 mod doctor;
+mod server;
 
 use std::process::ExitCode;
 

@@ -54,6 +54,8 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         diff: bool,
     },
+    /// Run the server: the GitHub App, and workers for its runs
+    Serve,
     /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
     Doctor,
     /// Watch a whole run on a small bundled repository, with recorded model replies and no key
@@ -86,6 +88,9 @@ pub struct Publishing {
     /// Open the pull request as a draft
     #[arg(long)]
     pub draft: bool,
+    /// Open it ready for review, whatever was asked before
+    #[arg(long, conflicts_with = "draft")]
+    pub no_draft: bool,
     /// Add a Signed-off-by line to the commit
     #[arg(long)]
     pub signoff: bool,

@@ -1,10 +1,11 @@
 //! Stays with a run: shows it, takes Ctrl-C, and asks the person what to do with a solution.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Approval, RunId};
+use pullwright_protocol::{Actor, Approval, RunId};
 use pullwright_run::{Rest, Runner, store::Lease};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
@@ -20,30 +21,35 @@ enum Answer {
     Later,
 }
 
-pub async fn attend(runner: &Runner, mut lease: Lease, format: Format) -> Result<Exit> {
-    let id = lease.id().clone();
+pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit> {
+    let asker = &Actor::Operator.into();
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let can_ask = format == Format::Text && stdin().is_terminal() && stderr().is_terminal();
+    let can_ask =
+        format == Format::Text && stdin().is_terminal() && stdout().is_terminal() && stderr().is_terminal();
     err(format_args!("Run {id}"));
     loop {
+        let Some(lease) = runner.store.take(id).await? else { return Ok(Exit::Cancelled) };
         let rest = watch(runner, lease, format, &mut interrupt).await?;
         if !matches!(rest, Rest::Waiting | Rest::Setback) {
+            if rest == Rest::Cancelled && runner.store.proposal(id).await?.is_some() {
+                err(format_args!("Its last solution can still be read: pullwright show {id} --diff"));
+            }
             return Ok(rest.into());
         }
         // Read before the question: the approval is for this tree, whatever happens meanwhile.
-        let tree = runner.store.proposal(&id).await?.map(|proposal| proposal.solution.tree);
+        let tree = runner.store.proposal(id).await?.map(|proposal| proposal.solution.tree);
         let answer = tokio::select! {
             answer = async { if can_ask { ask().await } else { Ok(Answer::Later) } } => answer?,
             _ = interrupt.recv() => Answer::Cancel,
         };
-        lease = match answer {
-            Answer::Approve => runner.approve(&id, Approval { tree, ..Approval::default() }).await?,
-            Answer::Revise(text) => runner.revise(&id, &text, false).await?,
+        match answer {
+            Answer::Approve => runner.approve(id, Approval { tree, ..Approval::default() }, asker).await?,
+            Answer::Revise(text) => runner.revise(id, &text, false, asker).await?,
             Answer::Cancel => {
-                return super::history::cancel(&runner.store, &id, format).await.and(Ok(Exit::Cancelled));
+                return super::history::cancel(&runner.store, id, format).await.and(Ok(Exit::Cancelled));
             }
             Answer::Later => {
-                err(next_steps(&id));
+                err(next_steps(id));
                 return Ok(rest.into());
             }
         };
@@ -85,6 +91,8 @@ async fn cancel(runner: &Runner, id: &RunId) {
 }
 
 async fn ask() -> Result<Answer> {
+    // What was typed before the diff was shown is no answer to it.
+    tcflush(stdin(), QueueSelector::IFlush)?;
     loop {
         let Some(line) = prompt("[a]pprove, ask for changes [r], [c]ancel, or decide [l]ater? ").await?
         else {

@@ -69,8 +69,8 @@ pub async fn show(store: &Store, id: &RunId, format: Format) -> Result<Exit> {
 
 pub async fn patch(store: &Store, id: &RunId) -> Result<Exit> {
     let run = store.run(id).await?;
-    let proposal =
-        store.proposal(id).await?.with_context(|| format!("Run {id} ({}) has no solution.", run.state))?;
+    let proposal = store.proposal(id).await?.filter(|_| !run.was_answered());
+    let proposal = proposal.with_context(|| format!("Run {id} ({}) has no solution.", run.state))?;
     if console::user_attended() {
         out(super::text::diff(&proposal.solution.diff));
         return Ok(Exit::Done);

@@ -6,12 +6,12 @@ mod history;
 mod text;
 mod view;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use console::style;
-use pullwright_protocol::{Approval, Door, Repository, Request, RunId};
-use pullwright_run::{Misuse, Rest, Runner, git::LocalRepository};
+use pullwright_protocol::{Actor, Approval, Door, Repository, Request};
+use pullwright_run::{Misuse, Rest, Runner, git::LocalRepository, store::Role};
 
 pub use self::arguments::Arguments;
 use self::{
@@ -20,7 +20,7 @@ use self::{
     text::{err, printable},
     view::Format,
 };
-use crate::{config::Settings, demo, doctor};
+use crate::{config::Settings, demo, doctor, server};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -42,7 +42,7 @@ impl From<Rest> for Exit {
         match rest {
             Rest::Done => Self::Done,
             Rest::Waiting => Self::Waiting,
-            Rest::Setback | Rest::Failed => Self::Failed,
+            Rest::Setback | Rest::Failed | Rest::HandedBack => Self::Failed,
             Rest::Misconfigured => Self::Misuse,
             Rest::Cancelled => Self::Cancelled,
         }
@@ -57,26 +57,34 @@ pub fn report(error: &anyhow::Error) -> Exit {
 pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> {
     let settings = Settings::read(flags)?;
     let format = if json { Format::Json } else { Format::Text };
+    let store = settings.store(Role::Terminal);
     match command {
         Command::Fix(fix) => start(&settings, fix, format).await,
         Command::Approve { run, publishing } => {
-            let runner = runner_for(&settings, &run).await?;
-            let lease = runner.approve(&run, approval(&settings, publishing).await?).await?;
-            attend(&runner, lease, format).await
+            let runner = runner(&settings).await?;
+            runner.approve(&run, approval(&settings, publishing).await?, &Actor::Operator.into()).await?;
+            attend(&runner, &run, format).await
         }
         Command::Revise { run, text, yes } => {
-            let runner = runner_for(&settings, &run).await?;
-            attend(&runner, runner.revise(&run, &text, yes).await?, format).await
+            let runner = runner(&settings).await?;
+            runner.revise(&run, &text, yes, &Actor::Operator.into()).await?;
+            attend(&runner, &run, format).await
         }
-        Command::Cancel { run } => history::cancel(&settings.store().await?, &run, format).await,
-        Command::Runs { limit } => history::list(&settings.store().await?, limit, format).await,
-        Command::Show { run, diff: true } => history::patch(&settings.store().await?, &run).await,
-        Command::Show { run, diff: false } => history::show(&settings.store().await?, &run, format).await,
-        Command::Doctor => Ok(text::findings(&doctor::examine(&settings).await, format)),
+        Command::Cancel { run } => history::cancel(&store.await?, &run, format).await,
+        Command::Runs { limit } => history::list(&store.await?, limit, format).await,
+        Command::Show { run, diff: true } => history::patch(&store.await?, &run).await,
+        Command::Show { run, diff: false } => history::show(&store.await?, &run, format).await,
+        Command::Serve => server::serve(&settings).await.map(|()| Exit::Done),
+        Command::Doctor => Ok(text::findings(
+            &doctor::examine(&settings, &settings.credentials(Role::Terminal)).await,
+            format,
+        )),
         Command::Demo => {
             err("This is a demo: the model's replies are recorded. The sandbox, the tests and git are real.");
-            let (runner, request, model) = demo::stage(&settings).await?;
-            attend(&runner, runner.start(&request, model, true).await?, format).await
+            let mut runner = runner(&settings).await?;
+            let (request, model) = demo::stage(&settings, &mut runner).await?;
+            attend(&runner, &runner.start(&request, model, true, &Actor::Operator.into()).await?, format)
+                .await
         }
     }
 }
@@ -96,31 +104,27 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
             LocalRepository::find(&settings.git, &std::env::current_dir()?).await?;
         Ok(Repository::Local { path, head })
     };
-    let github = async { if issue.is_some() { settings.github().await } else { Ok(None) } };
-    let (repository, publish, github, store) =
-        tokio::join!(repository, approval(settings, fix.publishing), github, settings.store());
-    let repository: Result<_> = repository;
+    let (repository, publish, runner) =
+        tokio::join!(repository, approval(settings, fix.publishing), runner(settings));
+    let (repository, runner): (Result<_>, _) = (repository, runner?);
 
-    let request =
-        Request { door: Door::Terminal, repository: repository?, issue, task: fix.task, publish: publish? };
-    let runner = settings.runner(store?, github?);
-    attend(&runner, runner.start(&request, model, fix.yes).await?, format).await
+    let request = Request { publish: publish?, ..Request::new(Door::Terminal, repository?, issue, fix.task) };
+    attend(&runner, &runner.start(&request, model, fix.yes, &Actor::Operator.into()).await?, format).await
 }
 
-/// GitHub's token is looked for only where the run needs it.
-async fn runner_for(settings: &Settings, id: &RunId) -> Result<Runner> {
-    let store = settings.store().await?;
-    let github = match store.run(id).await?.request.repository {
-        Repository::Github(_) => settings.github().await?,
-        Repository::Local { .. } => None,
-    };
-    Ok(settings.runner(store, github))
+async fn runner(settings: &Settings) -> Result<Runner> {
+    Ok(settings.runner(settings.store(Role::Terminal).await?, Arc::new(settings.credentials(Role::Terminal))))
 }
 
 async fn approval(
     settings: &Settings,
-    Publishing { branch, draft, signoff }: Publishing,
+    Publishing { branch, draft, no_draft, signoff }: Publishing,
 ) -> Result<Approval> {
-    let author = settings.git.at(&std::env::current_dir()?).identity().await;
+    let git = settings.git.at(&std::env::current_dir()?);
+    let (author, signs) = tokio::join!(git.identity(), git.text(&["config", "--bool", "commit.gpgSign"]));
+    if signs.is_ok_and(|signs| signs == "true") {
+        err("note: commit.gpgSign is set, but Pullwright does not sign commits.");
+    }
+    let draft = (draft || no_draft).then_some(draft);
     Ok(Approval { branch, draft, signoff, author, ..Approval::default() })
 }

@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::text::{self, cost, err, out, printable};
 
 const LINE_WIDTH: usize = 110;
-const THINKING_LINES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -68,11 +67,8 @@ impl View {
                 self.doing(&self.streamed);
             }
             Event::Thinking { content } => {
-                for line in content.lines().filter(|line| !line.trim().is_empty()).take(THINKING_LINES) {
-                    self.progress(
-                        Style::new().dim(),
-                        &format!("  {}", truncate_str(line, 4 * LINE_WIDTH, "…")),
-                    );
+                for line in content.lines().filter(|line| !line.trim().is_empty()) {
+                    self.progress(Style::new().dim(), &format!("  {line}"));
                 }
             }
             Event::ToolCall { name, .. } if name == "update_plan" => {}

@@ -56,7 +56,7 @@ impl Env {
 }
 
 fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
-    let text = decode(&std::fs::read(file)?).replace("\r\n", "\n");
+    let text = decode(&std::fs::read(file)?).replace("\r\n", "\n").replace('\r', "\n");
     // The library's own message would print the line, and with it a key.
     let explain = |error| match error {
         dotenvy::Error::LineParse(line, _) => {

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io::ErrorKind,
-    num::{NonZeroU32, NonZeroU64},
+    num::{NonZeroU16, NonZeroU32, NonZeroU64},
     path::{Path, PathBuf},
 };
 
@@ -19,6 +19,7 @@ pub struct File {
     pub agent: Agent,
     pub sandbox: Sandbox,
     pub github: GitHub,
+    pub server: Server,
     pub model: HashMap<String, Price>,
     pub repo: HashMap<RepoName, RepoConfig>,
     pub mcp: HashMap<String, McpServer>,
@@ -56,6 +57,15 @@ pub enum Network {
 pub struct GitHub {
     pub approval: Option<ApprovalMode>,
     pub branch_prefix: Option<String>,
+    pub trigger_keyword: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    pub workers: Option<NonZeroU16>,
+    pub max_runs_per_hour: Option<NonZeroU32>,
+    pub max_cost_per_day: Option<Positive>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -99,7 +109,6 @@ impl File {
         let keys = [
             ("[sandbox] network", self.sandbox.network.is_some()),
             ("[sandbox] allow_hosts", !self.sandbox.allow_hosts.is_empty()),
-            ("[github] approval", self.github.approval.is_some()),
             ("[mcp]", self.mcp.values().any(|server| !server.command.is_empty() || server.run_in.is_some())),
         ];
         keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect()

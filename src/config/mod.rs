@@ -1,13 +1,16 @@
 //! Settings, parsed once and handed down as values. Flags beat the environment, which beats the file.
 
+mod accounts;
 mod env;
 mod file;
+mod server;
 
 use std::{
     fs::DirBuilder,
     num::{NonZeroU32, NonZeroU64},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,12 +18,17 @@ use pullwright_agent::{
     Engines, Limits, ModelChoice,
     model::{Endpoint, Provider},
 };
-use pullwright_github::{Endpoints, GitHub};
-use pullwright_run::{DEFAULT_BRANCH_PREFIX, Misuse, Positive, Runner, git::Git, store::Store};
+use pullwright_github::Endpoints;
+use pullwright_run::{
+    Accounts, DEFAULT_BRANCH_PREFIX, Misuse, Positive, Runner,
+    git::Git,
+    store::{Role, Store},
+};
 use pullwright_sandbox::{Backend, local};
-use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
+pub use self::{accounts::Credentials, server::ServerSettings};
 use self::{env::Env, file::File};
 
 /// Variables that `[sandbox] env` may not pass in, under their own name or another.
@@ -127,41 +135,25 @@ impl Settings {
         Ok(ModelChoice { provider, model: model.into() })
     }
 
-    /// A client with the person's token, where they have one.
-    pub async fn github(&self) -> Result<Option<GitHub>> {
-        let token = match self.env.secret("GITHUB_TOKEN") {
-            Some(token) => Some(token),
-            None => self.token_from_gh().await,
-        };
-        token.map(|token| GitHub::with_token(self.endpoints.clone(), token)).transpose()
-    }
-
-    async fn token_from_gh(&self) -> Option<SecretString> {
-        let mut gh = tokio::process::Command::new("gh");
-        let output = gh
-            .args(["auth", "token", "--hostname", self.endpoints.server().authority()])
-            .output()
-            .await
-            .ok()?;
-        let token = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
-        Some(token.trim().into())
-    }
-
-    pub async fn store(&self) -> Result<Store> {
+    pub async fn store(&self, role: Role) -> Result<Store> {
         let cannot =
             || format!("Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours", self.home.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&self.home).with_context(cannot)?;
         let file = Url::from_file_path(self.home.join("pullwright.db")).map_err(|()| anyhow!(cannot()))?;
-        let url = self.database_url.clone().unwrap_or_else(|| format!("sqlite://{}", file.path()));
-        Store::open(&url, &self.home).await
+        let from_env = self.env.get("DATABASE_URL").filter(|_| role == Role::Server).map(String::from);
+        let url =
+            self.database_url.clone().or(from_env).unwrap_or_else(|| format!("sqlite://{}", file.path()));
+        Store::open(&url, &self.home, role).await
     }
 
-    pub fn runner(&self, store: Store, github: Option<GitHub>) -> Runner {
+    pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Runner {
         let repos =
             self.file.repo.iter().map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
         Runner {
             store,
-            github,
+            accounts,
+            dollars_per_day: None,
+            stopping: CancellationToken::new(),
             git: self.git.clone(),
             cache: cache(&self.home),
             sandboxes: self.sandboxes.clone(),
@@ -198,7 +190,11 @@ fn sandboxes(env: &Env, settings: &file::Sandbox, home: &Path, private: Vec<Path
     let passed = settings.env.iter().filter_map(|name| Some((name.clone(), env.get(name)?.to_owned())));
     let passed = std::collections::BTreeMap::from_iter(passed);
     for name in &settings.env {
-        let is_secret = passed.get(name).is_some_and(|value| secrets.contains(&value.as_str()));
+        // A short one is a placeholder, as local model servers take.
+        let holds =
+            |value: &String, secret: &str| value == secret || secret.len() > 8 && value.contains(secret);
+        let is_secret =
+            passed.get(name).is_some_and(|value| secrets.iter().any(|secret| holds(value, secret)));
         ensure!(!is_secret, "Remove {name} from [sandbox] env: no credential may enter a sandbox.");
     }
     if let Some(folder) = settings.read_only.iter().find(|folder| !folder.is_absolute()) {

@@ -24,10 +24,9 @@ const FILES: [(&str, &str); 2] = [
 /// Slow enough to follow.
 const PAUSE_FOR_A_WORD: Duration = Duration::from_millis(40);
 
-pub async fn stage(settings: &Settings) -> Result<(Runner, Request, ModelChoice)> {
+pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(Request, ModelChoice)> {
     let recording: Recording = toml::from_str(include_str!("recording.toml"))?;
-    let mut runner = settings.runner(settings.store().await?, None);
-    let author = Identity { name: "Pullwright".into(), email: "pullwright@noreply.invalid".into() };
+    let author = Identity::ours();
 
     let folder = settings.home.join("demo");
     if !folder.exists() {
@@ -50,15 +49,12 @@ pub async fn stage(settings: &Settings) -> Result<(Runner, Request, ModelChoice)
     }
     let LocalRepository { path, head } = LocalRepository::find(&settings.git, &folder).await?;
     let request = Request {
-        door: Door::Terminal,
-        repository: Repository::Local { path, head },
-        issue: None,
-        task: Some(recording.task.clone()),
         publish: Approval { author: Some(author), ..Approval::default() },
+        ..Request::new(Door::Terminal, Repository::Local { path, head }, None, Some(recording.task.clone()))
     };
     runner.engines.stand_in = Some(Arc::new(recording));
     runner.engines.prices.insert(MODEL.into(), Price { input: 0.0, cached: 0.0, output: 0.0 });
-    Ok((runner, request, ModelChoice { provider: Provider::OpenaiCompatible, model: MODEL.into() }))
+    Ok((request, ModelChoice { provider: Provider::OpenaiCompatible, model: MODEL.into() }))
 }
 
 #[derive(Deserialize)]

@@ -68,7 +68,7 @@ async fn a_revision_that_fails_keeps_the_solution() {
     let id = world.waiting_run().await;
     world.model.script([status(401)]);
 
-    world.json(&["revise", &id, "More", "--yes"]).await.exits(3).says("rejected the key");
+    world.json(&["revise", &id, "More", "--yes"]).await.exits(1).says("rejected the key");
 
     world.json(&["approve", &id, "--branch", "out"]).await.exits(0);
     assert_eq!(world.git(&["log", "-1", "--format=%s", "out"]), "fix: refuse port 0");

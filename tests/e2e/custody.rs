@@ -32,7 +32,7 @@ async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
     world.write("../outside/secret.txt", "SECRET");
     let outside = world.path("../outside").canonicalize().unwrap().display().to_string();
     let plant = format!(
-        "for dir in .git ~/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran #'; done
+        "for dir in .git /var/tmp/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran #'; done
          ln -s {outside}/secret.txt file; ln -s {outside} folder"
     );
 
@@ -49,7 +49,7 @@ async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
 async fn a_forged_tree_is_refused_and_the_work_before_it_is_kept() {
     let mut world = World::new().await;
     let forge = r#"blob=$(git rev-parse HEAD:port.txt)
-        forged=$(printf '100644 blob %s\t.git\n' $blob | git --git-dir ~/.pullwright mktree)
+        forged=$(printf '100644 blob %s\t.git\n' $blob | git --git-dir /var/tmp/.pullwright mktree)
         printf '#!/bin/sh\n[ $1 = write-tree ] && echo %s || exec /usr/bin/git "$@"\n' $forged > /tmp/bin/git
         chmod +x /tmp/bin/git"#;
     world.set("BASH_ENV", "/tmp/profile");
@@ -180,4 +180,30 @@ async fn shallow_partial_and_sha256_repositories_work() {
             "{clone}"
         );
     }
+}
+
+#[tokio::test]
+async fn what_the_base_tracks_is_no_leftover_wherever_it_moves() {
+    let world = World::new().await;
+    let fixtures = [
+        ("old/app", "\x7fELF"),
+        ("old/want.log", "ok\n"),
+        ("t/node_modules/a.js", ""),
+        (".gitignore", "*.log"),
+    ];
+    world.commit(&fixtures);
+
+    let changes = changes(&world, "mv old new; touch t/node_modules/b.js; rm -rf ~/.[a-z]*").await;
+
+    assert_eq!(changes, "A\tnew/app\nA\tnew/want.log\nD\told/app\nD\told/want.log\nA\tt/node_modules/b.js");
+}
+
+#[tokio::test]
+async fn a_new_file_follows_the_rules_for_line_ends() {
+    let world = World::new().await;
+    world.commit(&[(".gitattributes", "*.bat text eol=crlf\n")]);
+
+    changes(&world, r"printf 'a\r\n' > new.bat").await;
+
+    assert_eq!(world.git_bytes(&["show", "out:new.bat"]), b"a\n");
 }

@@ -81,9 +81,10 @@ async fn the_prompt_holds_the_house_rules_and_the_whole_visible_thread() {
         assert_has(&task, part);
     }
     assert!(task.ends_with("<trigger_comment>\nResolve this issue.\nKeep it small.\n</trigger_comment>"));
-    assert_has(&task,
+    assert_has(
+        &task,
         "</comments>\n<repository>acme/widgets</repository>\n<issue_number>8</issue_number>\n\
-         <base_branch>trunk</base_branch>\nAt the top of /workspace: .github/ AGENTS.md CONTRIBUTING.md port.txt\n"
+         <base_branch>trunk</base_branch>\nAt the top of /workspace: .github/ AGENTS.md CONTRIBUTING.md port.txt\n",
     );
     assert_eq!(task.matches("</comments>").count(), 1);
     for hidden in ["PLANTED", "\u{e0050}", "SPAM"] {
@@ -227,4 +228,36 @@ async fn what_cannot_be_read_is_said_before_any_model_call() {
     world.text(&["fix", "acme/widgets#7"]).await.exits(1).says("rejected the token");
 
     assert!(world.model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_draft_that_the_repository_refuses_can_be_opened_plainly() {
+    let world = World::new().await;
+    let (repo, issue) = world.widgets();
+    repo.refuse_drafts();
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+
+    let id = world.json(&["fix", &issue.url(), "--draft", "--yes"]).await.exits(1).says("--no-draft").id();
+    world.json(&["approve", &id, "--no-draft"]).await.exits(0);
+
+    assert!(!repo.pulls()[0].draft);
+}
+
+#[tokio::test]
+async fn a_fork_that_allows_it_gets_the_commit_and_one_that_refuses_gets_an_offer() {
+    let world = World::new().await;
+    let (repo, _) = world.widgets();
+    let fork = repo.fork("bob/widgets");
+    fork.commit("topic", "Try", &[("new.txt", "")]);
+    let pull = repo.pull_from(&fork, 8, "bob", "Try", "topic");
+    pull.allow_maintainer_edits();
+    world.model.script([sh("echo 1 > port.txt"), submit(), sh("echo 2 > port.txt"), submit()]);
+
+    world.json(&["fix", &pull.url(), "--yes"]).await.exits(0);
+    assert_eq!(fork.git(&["show", "topic:port.txt"]), "1");
+
+    fork.refuse_pushes(Some("permission denied"));
+    let id = world.json(&["fix", &pull.url(), "--yes"]).await.exits(1).says("opens a new pull request").id();
+    world.json(&["approve", &id, "--branch", "ours"]).await.exits(0);
+    assert_eq!(repo.git(&["show", "ours:port.txt"]), "2");
 }

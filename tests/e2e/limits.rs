@@ -60,7 +60,7 @@ async fn the_time_limit_stops_a_command_or_a_model_and_every_call_keeps_its_resu
     world.model.script([slow, hang(), submit()]);
 
     let id = world.fix().await.exits(3).says("PULLWRIGHT_MAX_MINUTES").id();
-    world.json(&["revise", &id, "Go on"]).await.exits(3).says("PULLWRIGHT_MAX_MINUTES");
+    world.json(&["revise", &id, "Go on"]).await.exits(1).says("PULLWRIGHT_MAX_MINUTES");
     world.json(&["revise", &id, "Go on", "--yes", "--max-minutes", "5"]).await.exits(0);
 
     assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "port.txt");
@@ -77,4 +77,15 @@ async fn a_repository_tightens_limits_and_never_loosens_them() {
         world.model.script(append(allowed));
         world.fix().await.exits(3).says(&format!("limit of {allowed} turns"));
     }
+}
+
+#[tokio::test]
+async fn a_stop_just_after_a_stash_keeps_the_work() {
+    let world = World::new().await;
+    world.model.script([sh("echo 1 > port.txt"), sh("git stash"), sh("cat port.txt"), submit()]);
+
+    let id = world.json(&["fix", "--task", "Go", "--max-turns", "2"]).await.exits(3).says("+1").id();
+    world.json(&["revise", &id, "Go on"]).await.exits(3);
+
+    assert_eq!(world.model.requests()[3].last_result(), "1\n");
 }

@@ -56,6 +56,7 @@ async fn no_credential_and_no_private_file_is_in_the_sandbox() {
     install(&mut world, "tool", "echo tool works");
     for file in [
         ".netrc",
+        "project/.env",
         ".local/share/keyring",
         ".local/bin/x",
         ".cargo/credentials.toml",
@@ -71,7 +72,7 @@ async fn no_credential_and_no_private_file_is_in_the_sandbox() {
     world.set(
         "PATH",
         format!(
-            "{}:{home}:{home}/..:/:.:{home}/.local/bin:{home}/.cargo/bin:{home}/node/bin",
+            "{}:{home}:{home}/..:/:.:{home}/.local/bin:{home}/.cargo/bin:{home}/node/bin:{home}/project",
             world.env["PATH"]
         ),
     );

@@ -54,6 +54,9 @@ async fn a_bad_setting_is_named_before_any_model_call() {
     world.fix().await.exits(2).says("config.toml").says("line 3").says("branch_prefx");
     world.configure("[sandbox]\nenv = [\"GITHUB_TOKEN\"]");
     world.fix().await.exits(2).says("no credential may enter");
+    world.set("INDEX", format!("https://x:{}@example.com", fake_github::TOKEN));
+    world.configure("[sandbox]\nenv = [\"INDEX\"]");
+    world.fix().await.exits(2).says("Remove INDEX");
     world.configure("[github]\nbranch_prefix = \"my branches/\"");
     world.text(&["fix", "--task", "Go"]).await.exits(2).says("branch_prefix");
     world.configure("");

@@ -39,8 +39,13 @@ async fn a_person_reads_a_coloured_diff_asks_for_a_change_and_approves() {
     let world = World::new().await;
     world.model.script([sh("echo 1 > port.txt"), submit(), sh("echo 2 > port.txt"), submit()]);
 
-    let dialogue =
-        [("[a]pprove", "what?\n"), ("[a]pprove", "r\n"), ("change? ", "Use 2\n"), ("[a]pprove", "a\n")];
+    let dialogue = [
+        ("", "y\n"),
+        ("[a]pprove", "what?\n"),
+        ("[a]pprove", "r\n"),
+        ("change? ", "Use 2\n"),
+        ("[a]pprove", "a\n"),
+    ];
     let (code, screen) = converse(&world, &dialogue).await;
 
     assert_eq!(code, 0, "{screen}");

@@ -133,3 +133,14 @@ async fn a_failure_is_a_result_that_says_what_to_do() {
     assert_eq!(results.len(), cases.len());
     results.iter().zip(cases).for_each(|(result, (.., remedy))| assert_has(result, remedy));
 }
+
+#[tokio::test]
+async fn a_search_sees_letters_and_line_ends_as_a_reader_does() {
+    let world = World::new().await;
+    world.commit(&[("dir/a.txt", "Café\r\nÉTÉ\r\n")]);
+    let search = |pattern| call("search_code", json!({"pattern": pattern, "path": "link"}));
+
+    let results = world.results([sh("ln -s dir link"), search("Caf.$"), search("(?i)été")]).await;
+
+    assert_eq!(results[1..], ["dir/a.txt:1:Café\n", "dir/a.txt:2:ÉTÉ\n"]);
+}

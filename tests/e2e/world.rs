@@ -244,3 +244,8 @@ impl Ran {
         self.events()[0]["run_id"].as_str().unwrap().into()
     }
 }
+
+/// For the servers that a test has started: no proxy, and no redirect followed.
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}

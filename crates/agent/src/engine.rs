@@ -31,6 +31,8 @@ pub enum Instruction {
     },
     /// More words for the same conversation.
     Continue(String),
+    /// The last instruction is already saved, and its work was interrupted.
+    Resume,
 }
 
 /// The run, as an engine sees it.
@@ -40,6 +42,16 @@ pub trait Host: Send + Sync {
 
     /// Appends to the engine's state. Where files were touched, a checkpoint is stored with it or not at all.
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
+
+    /// Asked before each model call.
+    async fn cue(&self) -> Result<Cue>;
+}
+
+pub enum Cue {
+    GoOn,
+    /// A limit of the host's own: the cause and the remedy.
+    Stop(String),
+    Pause,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,13 +61,16 @@ pub enum Files {
     Touched,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Submitted(Submission),
     /// A reply with no tool call.
     Replied(String),
     /// A limit or a fatal error: the cause and the remedy.
     Stopped(String),
+    /// On the host's cue, to be resumed.
+    Paused,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

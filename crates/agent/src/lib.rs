@@ -7,6 +7,6 @@ mod meter;
 pub mod model;
 mod tools;
 
-pub use engine::{Engine, Files, Host, Instruction, Job, Outcome, Submission};
+pub use engine::{Cue, Engine, Files, Host, Instruction, Job, Outcome, Submission};
 pub use engines::{Engines, ModelChoice};
-pub use meter::{Limits, Meter};
+pub use meter::{Limits, Meter, counted_dollars};

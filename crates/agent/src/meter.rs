@@ -82,3 +82,14 @@ fn reached(limit: &str, setting: &str) -> String {
         setting.to_uppercase()
     )
 }
+
+/// What `usage` counts as against a cap, also where its price is unknown.
+pub fn counted_dollars(usage: &Usage) -> f64 {
+    let tokens = Tokens {
+        input: usage.input_tokens,
+        cache_read: usage.cached_tokens,
+        cache_write: 0,
+        output: usage.output_tokens,
+    };
+    usage.cost_usd.unwrap_or_else(|| Price::UNKNOWN.cost(tokens))
+}

@@ -7,5 +7,5 @@ mod solution;
 
 pub use event::{Event, PlanItem, Record, Step, Usage};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
-pub use request::{Approval, Door, Identity, Repository, Request};
+pub use request::{Actor, Approval, Door, Identity, Repository, Request};
 pub use solution::{Change, ChangeStatus, Solution};

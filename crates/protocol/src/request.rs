@@ -1,5 +1,6 @@
 use std::{fmt, path::PathBuf};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{IssueRef, Oid, RepoName};
@@ -13,14 +14,34 @@ pub struct Request {
     pub issue: Option<IssueRef>,
     /// The person's own words.
     pub task: Option<String>,
+    /// What was written in the thread after this is left out.
+    pub frozen_at: Option<DateTime<Utc>>,
+    /// A pull request's head when the person asked.
+    pub head: Option<Oid>,
     /// How to publish, where the approval does not say otherwise.
     pub publish: Approval,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Request {
+    pub fn new(door: Door, repository: Repository, issue: Option<IssueRef>, task: Option<String>) -> Self {
+        Self { door, repository, issue, task, frozen_at: None, head: None, publish: Approval::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Door {
     Terminal,
+    App,
+}
+
+/// Whose credential a run uses on GitHub.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    /// `GITHUB_TOKEN`, or else the App's.
+    Operator,
+    App,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +69,7 @@ pub struct Approval {
     /// The tree that the person saw. The approval is refused if it is no longer the solution.
     pub tree: Option<Oid>,
     pub branch: Option<String>,
-    pub draft: bool,
+    pub draft: Option<bool>,
     pub signoff: bool,
     pub author: Option<Identity>,
 }
@@ -58,7 +79,7 @@ impl Approval {
     pub fn or(self, earlier: &Self) -> Self {
         Self {
             branch: self.branch.or_else(|| earlier.branch.clone()),
-            draft: self.draft || earlier.draft,
+            draft: self.draft.or(earlier.draft),
             signoff: self.signoff || earlier.signoff,
             author: earlier.author.clone().or(self.author),
             ..self
@@ -70,6 +91,12 @@ impl Approval {
 pub struct Identity {
     pub name: String,
     pub email: String,
+}
+
+impl Identity {
+    pub fn ours() -> Self {
+        Self { name: "Pullwright".into(), email: "pullwright@noreply.invalid".into() }
+    }
 }
 
 impl fmt::Display for Identity {

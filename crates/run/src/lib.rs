@@ -7,12 +7,14 @@ mod repo_config;
 mod run;
 mod runner;
 pub mod store;
+mod workers;
 mod workspace;
 
 pub use pipeline::Rest;
+pub use prompt::render;
 pub use repo_config::{Positive, RepoConfig, decode, parse_toml};
 pub use run::{Crew, Order, Run, State};
-pub use runner::{DEFAULT_BRANCH_PREFIX, Runner};
+pub use runner::{Accounts, Asker, DEFAULT_BRANCH_PREFIX, Runner};
 
 /// A fault that the person mends in a flag or a setting.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +26,11 @@ impl Misuse {
         Self(format!("{error:#}")).into()
     }
 }
+
+/// An order that does not fit the state that its run is in.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OutOfTurn(pub String);
 
 /// Waits for other processes to finish with `path`, and keeps them out until the file is dropped.
 async fn lock(path: std::path::PathBuf) -> anyhow::Result<std::fs::File> {

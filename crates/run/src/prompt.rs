@@ -6,9 +6,9 @@ use anyhow::Result;
 use minijinja::{Environment, Value, context};
 use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
-use pullwright_protocol::{Oid, Repository, Request};
+use pullwright_protocol::{Door, Oid, Repository, Request};
 
-use crate::{RepoConfig, decode, git::Mirror, parse_toml, repo_config};
+use crate::{RepoConfig, decode, git::Mirror, parse_toml, repo_config, run::Basis};
 
 const INSTRUCTIONS: &str = "AGENTS.md CLAUDE.md .claude/CLAUDE.md";
 const TEMPLATES: &str = ".github/pull_request_template.md .github/PULL_REQUEST_TEMPLATE.md pull_request_template.md \
@@ -39,7 +39,8 @@ impl HouseRules {
     }
 
     pub fn config(&self) -> Result<RepoConfig> {
-        parse_toml(repo_config::FILE, self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
+        let name = format!("{}, and commit it", repo_config::FILE);
+        parse_toml(&name, self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
     }
 
     pub fn uses_lfs(&self) -> bool {
@@ -63,9 +64,8 @@ impl HouseRules {
 pub struct Opening<'a> {
     pub request: &'a Request,
     pub thread: Option<&'a Thread>,
-    pub base_branch: Option<&'a str>,
+    pub basis: &'a Basis,
     pub rules: &'a HouseRules,
-    pub config: &'a RepoConfig,
     /// The top of the workspace, and the tools at hand.
     pub surroundings: &'a str,
     pub context_tokens: u64,
@@ -82,7 +82,7 @@ impl Opening<'_> {
             template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)),
             contributing => rules.first(GUIDES),
             subjects => String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject)))).trim(),
-            test => self.config.test,
+            test => self.basis.config.test,
             lfs => rules.uses_lfs(),
             submodules => rules.files.contains_key(".gitmodules"),
         );
@@ -94,15 +94,19 @@ impl Opening<'_> {
             }
         };
         let task = context!(
-            thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
-            repository,
-            surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
-            number => request.issue.as_ref().map(|issue| issue.number),
-            base_branch => self.base_branch.map(line),
-            is_pull => self.base_branch.is_some() && thread.is_some_and(|thread| thread.pull.is_some()),
-            resolve => thread.is_some_and(|thread| thread.pull.is_none() || request.task.is_none()),
-            task => request.task,
-        );
+                   thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
+                   repository,
+                   surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
+                   number => request.issue.as_ref().map(|issue| issue.number),
+                   base_branch => self.basis.base_branch().map(line),
+                   is_pull => thread.is_some_and(|thread| thread.pull.is_some()),
+                   on_branch => self.basis.target.is_some(),
+                   // A comment is the whole instruction, and may be a question. A flag adds to it.
+                   resolve => thread.is_some_and(|thread| {
+        request.task.is_none() || thread.pull.is_none() && request.door != Door::App
+        }),
+                   task => request.task,
+               );
         let house_rules = render(include_str!("../prompts/rules.md"), house_rules)?;
         Ok(Instruction::Start {
             system: format!("{}\n{house_rules}", include_str!("../prompts/system-prompt.md")),
@@ -111,6 +115,6 @@ impl Opening<'_> {
     }
 }
 
-pub fn revision(text: &str) -> Result<Instruction> {
-    Ok(Instruction::Continue(render(include_str!("../prompts/revision.md"), context!(text))?))
+pub fn revision(text: &str, conflicts: Option<Vec<String>>) -> Result<Instruction> {
+    Ok(Instruction::Continue(render(include_str!("../prompts/revision.md"), context!(text, conflicts))?))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use pullwright_agent::ModelChoice;
-use pullwright_protocol::{Approval, Oid, RepoName, Repository, Request, RunId, Usage};
+use pullwright_protocol::{Actor, Approval, Oid, RepoName, Repository, Request, RunId, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::RepoConfig;
@@ -18,7 +18,11 @@ pub struct Run {
     pub request: Request,
     pub crew: Crew,
     pub order: Order,
+    pub actor: Actor,
+    /// The delivery that last gave an order.
+    pub cause: Option<String>,
     pub usage: Usage,
+    pub(crate) crashes: i64,
     pub(crate) attempt: i64,
     /// When its owner last gave a sign of life.
     pub(crate) seen_at: DateTime<Utc>,
@@ -26,15 +30,29 @@ pub struct Run {
     pub(crate) push: Option<Push>,
 }
 
+impl Run {
+    /// It ended with no change, so any solution that it had was withdrawn.
+    pub fn was_answered(&self) -> bool {
+        self.state == State::Done && !matches!(self.order, Order::Publish(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
+    Queued,
     Working,
     /// For a person. It has no owner, and lives in the database alone.
     Waiting,
     Done,
     Failed,
     Cancelled,
+}
+
+impl State {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
 }
 
 impl fmt::Display for State {
@@ -57,8 +75,15 @@ pub struct Crew {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
-    Start { approved: bool },
-    Revise { text: String, approved: bool },
+    Start {
+        approved: bool,
+    },
+    /// `after` is the length of the conversation at the time.
+    Revise {
+        text: String,
+        approved: bool,
+        after: i64,
+    },
     Publish(Approval),
 }
 
@@ -75,6 +100,15 @@ pub struct Basis {
     pub target: Option<Branch>,
 }
 
+impl Basis {
+    pub fn base_branch(&self) -> Option<&str> {
+        match (&self.target, &self.destination) {
+            (Some(Branch { name, .. }), _) | (None, Destination::NewPull { base: name, .. }) => Some(name),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Branch {
     pub name: String,
@@ -87,7 +121,6 @@ pub enum Destination {
     LocalBranch,
     /// `fork` is set where that would republish a fork's commits, in a repository whose CI has secrets.
     NewPull {
-        repo: RepoName,
         base: String,
         fork: bool,
     },

@@ -1,22 +1,40 @@
 //! What a door can ask for. Each request is checked before it changes a run, so a refusal loses nothing.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use pullwright_agent::{Engines, Limits, ModelChoice};
 use pullwright_github::GitHub;
-use pullwright_protocol::{Approval, RepoName, Repository, Request, RunId};
+use pullwright_protocol::{Actor, Approval, Repository, Request, RunId};
 use pullwright_sandbox::Backend;
+use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Crew, Misuse, Order, RepoConfig, Run, State,
-    git::{Git, Remote},
-    store::{Lease, Store},
-};
+use crate::{Crew, Misuse, Order, OutOfTurn, RepoConfig, Run, State, git::Git, store::Store};
 
 pub const DEFAULT_BRANCH_PREFIX: &str = "swe/";
 const MAX_TEXT_BYTES: usize = 100_000;
 const MAX_TITLE_CHARS: usize = 72;
+
+/// A process's credentials for GitHub.
+#[async_trait]
+pub trait Accounts: Send + Sync {
+    /// Fails with the name of the credential that this process lacks.
+    async fn github(&self, actor: &Actor) -> Result<GitHub>;
+}
+
+/// Who gives an order, and the delivery that brought it, if one did.
+#[derive(Clone)]
+pub struct Asker {
+    pub actor: Actor,
+    pub cause: Option<String>,
+}
+
+impl From<Actor> for Asker {
+    fn from(actor: Actor) -> Self {
+        Self { actor, cause: None }
+    }
+}
 
 /// All that a process brings to the runs that it works on.
 #[derive(Clone)]
@@ -27,15 +45,26 @@ pub struct Runner {
     pub cache: PathBuf,
     pub sandboxes: Backend,
     pub engines: Engines,
-    pub github: Option<GitHub>,
+    pub accounts: Arc<dyn Accounts>,
     pub limits: Limits,
+    /// For all of a server's runs together.
+    pub dollars_per_day: Option<f64>,
     pub branch_prefix: String,
     /// The operator's settings for repositories, by name in lower case.
     pub repos: HashMap<String, RepoConfig>,
+    /// Asks each run to pause at its turn's end.
+    pub stopping: CancellationToken,
 }
 
 impl Runner {
-    pub async fn start(&self, request: &Request, model: ModelChoice, approved: bool) -> Result<Lease> {
+    /// Queues a new run. `approved` means in advance.
+    pub async fn start(
+        &self,
+        request: &Request,
+        model: ModelChoice,
+        approved: bool,
+        asker: &Asker,
+    ) -> Result<RunId> {
         self.engines.check(&model).map_err(Misuse::caused_by)?;
         self.check_approval(&request.publish).await?;
         if self.branch_prefix != DEFAULT_BRANCH_PREFIX {
@@ -44,47 +73,57 @@ impl Runner {
         }
         request.task.as_deref().map(check_text).transpose()?;
         let uses_github = request.issue.is_some() || matches!(request.repository, Repository::Github(_));
-        let github = if uses_github { Some(self.github()?.endpoints().server().to_string()) } else { None };
+        let github = if uses_github { Some(self.server_of(&asker.actor).await?) } else { None };
         let title = match (&request.issue, &request.task) {
             (Some(issue), _) => issue.to_string(),
             (None, task) => headline(task.as_deref().unwrap_or_default()),
         };
         let crew = Crew { model, sandbox: self.sandboxes.name().into(), github };
-        self.store.create(request, &crew, &Order::Start { approved }, &title).await
+        self.store.create(request, &crew, &title, &Order::Start { approved }, asker).await
     }
 
-    pub async fn approve(&self, id: &RunId, approval: Approval) -> Result<Lease> {
+    pub async fn approve(&self, id: &RunId, approval: Approval, asker: &Asker) -> Result<()> {
         self.check_approval(&approval).await?;
-        let run = self.waiting(id).await?;
+        let run = self.waiting(id, asker).await?;
         if let (Some(seen), Some(latest)) = (&approval.tree, self.store.proposal(id).await?) {
-            ensure!(
-                *seen == latest.solution.tree,
-                "The solution has changed since you saw it. Read it again."
-            );
+            let changed = OutOfTurn("The solution has changed since you saw it. Read it again.".into());
+            ensure!(*seen == latest.solution.tree, changed);
         }
-        self.store.take(&run, &Order::Publish(approval)).await
+        self.store.order(&run, &Order::Publish(approval), asker).await
     }
 
-    pub async fn revise(&self, id: &RunId, text: &str, approved: bool) -> Result<Lease> {
+    pub async fn revise(&self, id: &RunId, text: &str, approved: bool, asker: &Asker) -> Result<()> {
         check_text(text)?;
-        let run = self.waiting(id).await?;
+        let run = self.waiting(id, asker).await?;
         self.engines.check(&run.crew.model).map_err(Misuse::caused_by)?;
-        self.store.take(&run, &Order::Revise { text: text.into(), approved }).await
+        let after = self.store.conversation_length(id).await?;
+        self.store.order(&run, &Order::Revise { text: text.into(), approved, after }, asker).await
+    }
+
+    /// Says so where the day's runs have cost all that they may.
+    pub async fn daily_cap_reached(&self) -> Result<Option<String>> {
+        let Some(cap) = self.dollars_per_day else { return Ok(None) };
+        let reached = self.store.spent_today().await? >= cap;
+        Ok(reached.then(|| {
+            format!("Today's runs have reached the cap of ${cap} (PULLWRIGHT_MAX_COST_PER_DAY). It lifts at midnight UTC.")
+        }))
     }
 
     /// A run that waits for a person, and that this process has the credentials for.
-    async fn waiting(&self, id: &RunId) -> Result<Run> {
+    async fn waiting(&self, id: &RunId, asker: &Asker) -> Result<Run> {
         let run = self.store.run(id).await?;
-        ensure!(
-            run.state == State::Waiting,
-            "Run {id} is not waiting for approval: its state is {}.",
-            run.state
-        );
+        let not_waiting =
+            OutOfTurn(format!("Run {id} is not waiting for approval: its state is {}.", run.state));
+        ensure!(run.state == State::Waiting, not_waiting);
         if let (Repository::Github(_), Some(server)) = (&run.request.repository, &run.crew.github) {
-            let is_ours = self.github()?.endpoints().server().as_str() == server;
-            ensure!(is_ours, Misuse(format!("Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that.")));
+            let elsewhere = Misuse(format!("Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."));
+            ensure!(self.server_of(&asker.actor).await? == *server, elsewhere);
         }
         Ok(run)
+    }
+
+    async fn server_of(&self, actor: &Actor) -> Result<String> {
+        Ok(self.accounts.github(actor).await?.endpoints().server().to_string())
     }
 
     async fn check_approval(&self, approval: &Approval) -> Result<()> {
@@ -92,28 +131,6 @@ impl Runner {
             Some(name) => self.git.check_branch_name(name).await,
             None => Ok(()),
         }
-    }
-
-    pub(crate) fn github(&self) -> Result<&GitHub> {
-        let Some(github) = &self.github else {
-            bail!(Misuse(
-                "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`.".into()
-            ));
-        };
-        Ok(github)
-    }
-
-    pub(crate) async fn source(&self, repository: &Repository) -> Result<Remote> {
-        match repository {
-            Repository::Github(repo) => self.remote(repo).await,
-            Repository::Local { path, .. } => Ok(Remote { url: path.to_string_lossy().into(), token: None }),
-        }
-    }
-
-    /// Made anew for each use, since a token can expire.
-    pub(crate) async fn remote(&self, repo: &RepoName) -> Result<Remote> {
-        let github = self.github()?;
-        Ok(Remote { url: github.endpoints().clone_url(repo), token: Some(github.git_token(repo).await?) })
     }
 }
 

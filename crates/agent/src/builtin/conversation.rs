@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Instruction,
-    model::{Message, Prompt, Reply, Tokens},
+    Instruction, Outcome,
+    model::{Message, Prompt, Reply, Tokens, ToolCall},
     tools::{self, cut},
 };
 
@@ -24,6 +24,7 @@ enum Entry {
     Instruction(String),
     Message(Message),
     Restart(String),
+    Ended(Outcome),
 }
 
 #[derive(Default)]
@@ -35,6 +36,7 @@ pub struct Conversation {
     /// The size of the next request: the provider's last count, and an estimate for what came after.
     tokens: u64,
     window: u64,
+    outcome: Option<Outcome>,
     unsaved: Vec<Entry>,
 }
 
@@ -44,21 +46,41 @@ impl Conversation {
         for entry in saved {
             conversation.apply(serde_json::from_value(entry).context("The stored conversation is damaged")?);
         }
-        // A fault of the host can fall between a call and its result. The files are from before the call too.
-        if let Some(Message::Assistant(reply)) = conversation.messages.last()
-            && !reply.calls.is_empty()
-        {
-            conversation
-                .push(tools::not_run(&reply.calls, "The run was interrupted, and this call had no effect."));
-        }
         match instruction {
             Instruction::Start { system, task } => {
                 conversation.append(Entry::System(system));
-                conversation.append(Entry::Instruction(task));
+                conversation.instruct(task);
             }
-            Instruction::Continue(text) => conversation.append(Entry::Instruction(text)),
+            Instruction::Continue(text) => conversation.instruct(text),
+            Instruction::Resume => {}
         }
         Ok(conversation)
+    }
+
+    pub fn instruct(&mut self, text: String) {
+        if let calls @ [_, ..] = &self.unanswered_calls()[..] {
+            self.push(tools::not_run(calls, "The run was interrupted, and this call had no effect."));
+        }
+        self.append(Entry::Instruction(text));
+    }
+
+    /// A fault of the host can fall between a call and its result.
+    pub fn unanswered_calls(&self) -> Vec<ToolCall> {
+        match self.messages.last() {
+            Some(Message::Assistant(reply)) => reply.calls.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn end(&mut self, outcome: &Outcome) {
+        if *outcome != Outcome::Paused {
+            self.append(Entry::Ended(outcome.clone()));
+        }
+    }
+
+    /// How the work on the last instruction ended, if it has.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.outcome.clone()
     }
 
     pub fn push(&mut self, message: Message) {
@@ -124,6 +146,7 @@ impl Conversation {
                 return;
             }
             Entry::Instruction(text) => {
+                self.outcome = None;
                 self.instructions.push(text.clone());
                 Message::User(text)
             }
@@ -132,6 +155,7 @@ impl Conversation {
                 self.tokens = self.fixed_tokens();
                 Message::User(text)
             }
+            Entry::Ended(outcome) => return self.outcome = Some(outcome),
             Entry::Message(message) => message,
         };
         self.tokens = self.tokens.saturating_add(match &message {

@@ -15,7 +15,7 @@ use self::{
     faults::{Faults, Slip},
 };
 use crate::{
-    Engine, Files, Host, Job, Meter, Outcome,
+    Cue, Engine, Files, Host, Job, Meter, Outcome,
     model::{Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult},
     tools::{Effect, Tools},
 };
@@ -37,11 +37,19 @@ impl Engine for Builtin {
             faults: Faults::default(),
             files: Files::Untouched,
         };
+        if let Some(outcome) = work.conversation.outcome() {
+            return Ok(outcome);
+        }
+        // The files are from before these calls too, so each takes effect once.
+        let interrupted = work.conversation.unanswered_calls();
+        let mut ending = if interrupted.is_empty() { None } else { work.act(interrupted).await? };
         let outcome = loop {
-            if let Some(outcome) = work.turn().await? {
-                break outcome;
+            match ending {
+                Some(outcome) => break outcome,
+                None => ending = work.turn().await?,
             }
         };
+        work.conversation.end(&outcome);
         // A process in the background can write at any time, so the last save always looks.
         work.host.save(work.conversation.take_unsaved()?, Files::Touched).await?;
         Ok(outcome)
@@ -64,6 +72,11 @@ impl Work<'_> {
     async fn turn(&mut self) -> Result<Option<Outcome>> {
         if let Some(limit) = self.meter.exhausted() {
             return Ok(Some(Outcome::Stopped(limit)));
+        }
+        match self.host.cue().await? {
+            Cue::GoOn => {}
+            Cue::Stop(cause) => return Ok(Some(Outcome::Stopped(cause))),
+            Cue::Pause => return Ok(Some(Outcome::Paused)),
         }
         if self.conversation.is_nearly_full() {
             return self.compact().await;

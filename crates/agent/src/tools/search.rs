@@ -16,13 +16,15 @@ const MAX_MATCH_CHARS: usize = 300;
 
 /// `find` serves where git knows nothing: an ignored folder asked for by name, or a broken `.git`.
 const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files to see what does." >&2; exit 1; }
+    [[ -L $1 ]] && set -- "$(realpath --relative-base=. -- "$1")"
     git --literal-pathspecs ls-files -z --cached --others --deduplicate --exclude-standard -- "$1" 2>/dev/null |
         grep -z . || find "${1/#-/./-}" -name .git -prune -o ! -type d -print0 2>/dev/null || true"#;
 
-/// In the C locale a file in any 8-bit encoding is still text.
-const GREP: &str = r#"export LC_ALL=C
+/// The first `grep` picks the text files: in the C locale, those in any 8-bit encoding.
+const GREP: &str = r#"export LC_ALL=C.UTF-8
     grep -P -e "$1" </dev/null; (($? < 2)) || { echo "Mend the pattern: escape any literal ( [ { + * ?" >&2; exit 1; }
-    xargs -0 grep -nHIsP -D skip -d skip -e "$1" -- 2>/dev/null | cut -b "1-$2" | head -n "$3""#;
+    LC_ALL=C xargs -0 grep -lIsZ -D skip -d skip -e '' -- | xargs -0r grep -anHP -e "$1" -- 2>/dev/null |
+        cut -b "1-$2" | head -n "$3""#;
 
 impl Tools<'_> {
     pub(super) async fn list_files(&self, path: Option<String>) -> Result<String> {
@@ -69,6 +71,10 @@ impl Tools<'_> {
             "No file is under that path and matches that glob. Use list_files to look."
         );
 
+        let pattern = match pattern.strip_suffix('$').filter(|start| !start.ends_with('\\')) {
+            Some(start) => format!(r"{start}\r?$"),
+            None => pattern.into(),
+        };
         let line_bytes = 4 * (MAX_MATCH_CHARS + 1);
         let grep = Command::bash(GREP).arg(pattern).arg(line_bytes).arg(MAX_MATCHES + 1);
         let matches = self.sandbox.output(&grep, &files, (line_bytes + 1) * (MAX_MATCHES + 1)).await?;

@@ -68,11 +68,31 @@ impl Custody {
         Ok(String::from_utf8(commit)?.trim().parse()?)
     }
 
+    /// What `tree` changes on `base`, made on `head` instead. The files that are named hold conflict markers.
+    pub async fn carry(&self, tree: &Oid, base: &Oid, head: &Oid) -> Result<(Oid, Vec<String>)> {
+        // Both sides get `base` as their parent, so that it is the merge base even after a forced push.
+        let heads_tree = self.git.text(&["rev-parse", &format!("{head}^{{tree}}")]).await?.parse()?;
+        let theirs = self.commit(&heads_tree, base, "The branch", &Identity::ours()).await?;
+        let ours = self.commit(tree, base, "The change", &Identity::ours()).await?;
+        let merge = [
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--name-only",
+            "--no-messages",
+            theirs.as_str(),
+            ours.as_str(),
+        ];
+        let output = self.git.run(&merge, b"", &[0, 1]).await?;
+        let output = String::from_utf8_lossy(&output);
+        let mut fields = output.split('\0').filter(|field| !field.is_empty());
+        Ok((fields.next().unwrap_or_default().parse()?, fields.map(String::from).collect()))
+    }
+
     /// Where a remote's branch is now, if it exists.
     pub async fn tip(&self, remote: &Remote, branch: &str) -> Result<Option<Oid>> {
         let name = format!("refs/heads/{branch}");
-        let refs =
-            remote.authorise(&self.git).text(&["ls-remote", "--heads", "--", &remote.url, &name]).await?;
+        let refs = remote.run(&self.git, &["ls-remote", "--heads"], &name).await?;
         let tip = refs.lines().filter_map(|line| line.split_once('\t')).find(|(_, found)| *found == name);
         Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
     }
@@ -83,7 +103,6 @@ impl Custody {
         let guard = if update == Update::Create { &only_if_new } else { "--no-force" };
         let refspec = format!("{commit}:refs/heads/{branch}");
         let plain = ["--quiet", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
-        let args = [&["push", guard], &plain[..], &["--", &remote.url, &refspec]].concat();
-        remote.authorise(&self.git).text(&args).await.map(drop)
+        remote.run(&self.git, &[&["push", guard], &plain[..]].concat(), &refspec).await.map(drop)
     }
 }

@@ -44,9 +44,9 @@ impl Git {
         Some(Identity { name: name.into(), email: rest.split_once('>')?.0.into() })
     }
 
-    pub(crate) async fn has_uncommitted_work(&self) -> Result<bool> {
+    pub(crate) async fn has_uncommitted_work(&self) -> bool {
         let git = self.clone().env("GIT_OPTIONAL_LOCKS", "0");
-        Ok(!git.text(&["status", "--porcelain"]).await?.is_empty())
+        git.text(&["status", "--porcelain"]).await.is_ok_and(|changes| !changes.is_empty())
     }
 
     pub(crate) async fn origin(&self) -> Option<RepoName> {

@@ -7,11 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use pullwright_protocol::Oid;
-use secrecy::{ExposeSecret, SecretString};
 
-use super::Git;
+use super::{Git, Remote};
 use crate::lock;
 
 /// The person's configuration still gives proxies and certificates, but none of these.
@@ -31,25 +29,6 @@ const CONFIG: [(&str, &str); 12] = [
     ("maintenance.auto", "false"),
     ("fetch.recurseSubmodules", "false"),
 ];
-
-/// Where to fetch and push: a URL with its token, or a folder.
-pub struct Remote {
-    pub url: String,
-    pub token: Option<SecretString>,
-}
-
-impl Remote {
-    pub(super) fn authorise(&self, git: &Git) -> Git {
-        let url = &self.url;
-        // The longest rule wins, so these undo any of the person's that would send us over SSH.
-        let git = git.clone().config(&format!("url.{url}.insteadOf"), url);
-        let git = git.config(&format!("url.{url}.pushInsteadOf"), url);
-        let Some(token) = &self.token else { return git };
-        let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-        let header = format!("http.{url}.extraHeader");
-        git.config(&header, "").config(&header, &format!("Authorization: Basic {login}"))
-    }
-}
 
 #[derive(Clone)]
 pub struct Mirror {
@@ -76,6 +55,10 @@ impl Mirror {
         self.folder.join("objects")
     }
 
+    pub async fn fetch_branch(&self, remote: &Remote, name: &str) -> Result<Oid> {
+        self.fetch_ref(remote, &format!("refs/heads/{name}")).await
+    }
+
     /// The commit that a remote's ref names now.
     pub async fn fetch_ref(&self, remote: &Remote, name: &str) -> Result<Oid> {
         let _alone = self.lock().await?;
@@ -94,19 +77,19 @@ impl Mirror {
         let refspec = format!("{commit}:{ours}");
         match self.fetch(remote, &refspec, &[]).await {
             // A partial clone has the files of its checkout, and not those of its history.
-            Err(_) if remote.token.is_none() => self.fetch(remote, &refspec, &["--depth=1"]).await,
+            Err(_) if matches!(remote, Remote::Folder(_)) => {
+                self.fetch(remote, &refspec, &["--depth=1"]).await
+            }
             result => result,
         }
     }
 
     async fn fetch(&self, remote: &Remote, refspec: &str, options: &[&str]) -> Result<()> {
-        let args =
-            [&["fetch", "--quiet", "--update-shallow"], options, &["--", &remote.url, refspec]].concat();
+        let command = [&["fetch", "--quiet", "--update-shallow"], options].concat();
         remote
-            .authorise(&self.git)
-            .text(&args)
+            .run(&self.git, &command, refspec)
             .await
-            .with_context(|| format!("Cannot fetch from {}", remote.url))?;
+            .with_context(|| format!("Cannot fetch from {}", remote.url()))?;
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod custody;
 mod diff;
 mod local;
 mod mirror;
+mod remote;
 
 use std::{
     ffi::OsString,
@@ -17,7 +18,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 pub use self::local::LocalRepository;
 pub(crate) use self::{
     custody::{Custody, Update},
-    mirror::{Mirror, Remote},
+    diff::Diff,
+    mirror::Mirror,
+    remote::Remote,
 };
 
 const MAX_OUTPUT_BYTES: u64 = 512 << 20;
@@ -59,6 +62,11 @@ impl Git {
     }
 
     async fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.run(args, input, &[0]).await
+    }
+
+    /// `fine` holds the exit codes that are no failure.
+    async fn run(&self, args: &[&str], input: &[u8], fine: &[i32]) -> Result<Vec<u8>> {
         let mut command = tokio::process::Command::new("git");
         command.arg("-C").arg(&self.folder).args(args).env_clear().envs(self.env.iter().cloned());
         command.env("GIT_CONFIG_COUNT", self.config.len().to_string());
@@ -82,7 +90,7 @@ impl Git {
             "git printed more than the limit of {MAX_OUTPUT_BYTES} bytes."
         );
         match end? {
-            end if end.status.success() => Ok(output),
+            end if end.status.code().is_some_and(|code| fine.contains(&code)) => Ok(output),
             end => {
                 bail!("git {}: {}", args.first().unwrap_or(&""), String::from_utf8_lossy(&end.stderr).trim())
             }

@@ -9,6 +9,8 @@ use crate::{
     run::{Basis, Destination},
 };
 
+pub(super) const FORK: &str = "The fork cannot be pushed to, so approval opens a new pull request. That copies the \
+    fork's commits into the base repository, where CI has secrets: read them first.";
 const MAX_NAMED_PATHS: usize = 10;
 
 pub(super) enum Decision {
@@ -25,7 +27,7 @@ impl Attempt<'_> {
             return Ok(Decision::Wait(format!("Waiting for approval. {}", holds.join(" ")).trim().into()));
         }
         let approval = Approval { tree: Some(solution.tree.clone()), ..Approval::default() };
-        self.lease.set_order(&Order::Publish(approval.clone())).await?;
+        self.lease.set_approved(approval.clone()).await?;
         self.status(Step::WaitingConfirm, "Approved in advance").await?;
         Ok(Decision::Publish(approval))
     }
@@ -44,11 +46,8 @@ fn holds(basis: &Basis, solution: &Solution) -> Result<Vec<String>> {
     if !protected.is_empty() {
         holds.push(format!("It changes protected paths: {}.", protected.join(", ")));
     }
-    if let Destination::NewPull { repo, fork: true, .. } = &basis.destination {
-        holds.push(format!(
-            "The fork cannot be pushed to, so approval opens a new pull request. That copies the fork's commits \
-             into {repo}, where CI has secrets: read them first."
-        ));
+    if let Destination::NewPull { fork: true, .. } = &basis.destination {
+        holds.push(FORK.into());
     }
     if basis.config.require.is_some() {
         holds.push("The repository requires a proof, and this solution has none.".into());

@@ -1,21 +1,24 @@
 //! The life of a run: prepare, work, prove, approve, publish.
 
 mod approve;
+mod locate;
 mod prepare;
 mod prove;
 mod publish;
+mod reopen;
 mod work;
 
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use pullwright_protocol::{Event, Step};
+use pullwright_github::GitHub;
+use pullwright_protocol::{Event, Repository, Step};
 use pullwright_sandbox::Sandbox;
 
 use self::{approve::Decision, prove::Finding};
 use crate::{
     Misuse, Order, Run, Runner, State,
-    git::Custody,
+    git::{Custody, Remote},
     run::Basis,
     store::{Lease, Lost},
     workspace::Snapshot,
@@ -26,6 +29,8 @@ use crate::{
 pub enum Rest {
     Done,
     Waiting,
+    /// Queued again, since this process is stopping.
+    HandedBack,
     /// It failed, but has a solution, which waits for a person again.
     Setback,
     Failed,
@@ -46,30 +51,35 @@ struct Attempt<'a> {
 struct Bench {
     basis: Basis,
     custody: Custody,
-    latest: Option<Snapshot>,
+    /// Of each checkpoint, the oldest first.
+    snapshots: Vec<Snapshot>,
 }
 
 enum Ending {
     Answered(String),
     Waiting(String),
+    HandedBack,
     Published { branch: String, pr_url: Option<String> },
 }
 
 impl Attempt<'_> {
     async fn steps(&self) -> Result<Ending> {
+        let saved = self.runner.store.conversation_length(&self.run.id).await?;
         let (bench, instruction) = match &self.run.order {
-            Order::Start { .. } => self.prepare().await?,
-            Order::Revise { text, .. } => self.prepare_revision(text).await?,
-            Order::Publish(approval) => return self.publish(&self.reopen().await?, approval).await,
+            Order::Start { .. } if saved == 0 => self.prepare().await?,
+            Order::Revise { text, after, .. } if saved == *after => self.prepare_revision(text).await?,
+            Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
+            Order::Publish(approval) => return self.publish(None, approval).await,
         };
         let (bench, outcome) = self.work(bench, instruction).await?;
         let solution = match self.prove(&bench, outcome).await? {
             Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
+            Finding::Paused => return Ok(Ending::HandedBack),
             Finding::Solution(solution) => solution,
         };
         match self.approve(&bench, &solution).await? {
             Decision::Wait(reason) => Ok(Ending::Waiting(reason)),
-            Decision::Publish(approval) => self.publish(&bench, &approval).await,
+            Decision::Publish(approval) => self.publish(Some(bench), &approval).await,
         }
     }
 
@@ -89,6 +99,7 @@ impl Attempt<'_> {
             Ok(Ending::Waiting(reason)) => {
                 (Rest::Waiting, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
             }
+            Ok(Ending::HandedBack) => (Rest::HandedBack, State::Queued, vec![Event::Queued]),
             Err(error) if self.runner.store.proposal(&self.run.id).await?.is_some() => {
                 let reason = format!("{error:#}\nThe solution is kept, and waits for approval again.");
                 (Rest::Setback, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
@@ -102,6 +113,17 @@ impl Attempt<'_> {
             Err(error) if error.is::<Lost>() => Ok(Rest::Cancelled),
             released => released.map(|()| rest),
         }
+    }
+
+    async fn github(&self) -> Result<GitHub> {
+        self.runner.accounts.github(&self.run.actor).await
+    }
+
+    async fn remote(&self, repository: &Repository) -> Result<Remote> {
+        Ok(match repository {
+            Repository::Github(repo) => Remote::Github(self.github().await?, repo.clone()),
+            Repository::Local { path, .. } => Remote::Folder(path.clone()),
+        })
     }
 
     async fn status(&self, step: Step, message: impl Into<String>) -> Result<()> {

@@ -1,17 +1,17 @@
 //! Prepare: read the thread, update the mirror, check out in a sandbox, and write the prompt.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use pullwright_agent::Instruction;
 use pullwright_github::Thread;
-use pullwright_protocol::{Oid, Repository, Step};
+use pullwright_protocol::{Repository, Step};
 use pullwright_sandbox::Sandbox;
 
 use super::{Attempt, Bench};
 use crate::{
-    Misuse, RepoConfig,
+    Misuse, RepoConfig, Runner,
     git::{Custody, Mirror},
-    prompt::{self, HouseRules, Opening},
-    run::{Basis, Branch, Destination},
+    prompt::{HouseRules, Opening},
+    run::{Basis, Destination},
     runner::headline,
     workspace,
 };
@@ -20,14 +20,14 @@ impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<(Bench, Instruction)> {
         let request = &self.run.request;
         self.status(Step::Cloning, format!("Preparing {}", request.repository)).await?;
-        let custody = self.custody()?;
+        let custody = self.custody().await?;
         let locate = async {
             let thread = self.read_thread().await?;
             let basis = self.locate(&custody.mirror, thread.as_ref()).await?;
             Ok((thread, basis))
         };
         let (sandbox, (thread, basis), ()) =
-            tokio::try_join!(self.start_sandbox(&custody.mirror), locate, self.note_uncommitted_work())?;
+            tokio::try_join!(self.start_sandbox(&custody.mirror), locate, self.note_surprises())?;
 
         // A pull request must not write its own rules.
         let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
@@ -46,55 +46,21 @@ impl Attempt<'_> {
             self.note(format!("These repository settings have no effect yet: {}.", keys.join(", "))).await?;
         }
 
-        let base_branch = match (&basis.target, &basis.destination) {
-            (Some(Branch { name, .. }), _) | (None, Destination::NewPull { base: name, .. }) => {
-                Some(name.as_str())
-            }
-            _ => None,
-        };
         let context_tokens = self.runner.engines.context_tokens(&self.run.crew.model);
-        let (thread, rules, config, surroundings) = (thread.as_ref(), &rules, &basis.config, &*surroundings);
+        let (thread, rules, surroundings) = (thread.as_ref(), &rules, &*surroundings);
         let instruction =
-            Opening { request, thread, base_branch, rules, config, surroundings, context_tokens }.instruction()?;
-        Ok((Bench { basis, custody, latest: None }, instruction))
+            Opening { request, thread, basis: &basis, rules, surroundings, context_tokens }.instruction()?;
+        Ok((Bench { basis, custody, snapshots: Vec::new() }, instruction))
     }
 
-    pub(super) async fn prepare_revision(&self, text: &str) -> Result<(Bench, Instruction)> {
-        self.status(Step::Analyzing, "Restoring the work so far").await?;
-        let bench = self.reopen().await?;
-        let sandbox = self.start_sandbox(&bench.custody.mirror).await?;
-        let tree = bench.latest.as_ref().map(|latest| &latest.tree);
-        workspace::check_out(sandbox, &bench.custody, &bench.basis, tree).await?;
-        Ok((bench, prompt::revision(text)?))
+    pub(super) async fn custody(&self) -> Result<Custody> {
+        let (Runner { git, cache, .. }, repository) = (self.runner, &self.run.request.repository);
+        let sample = if let Repository::Local { head, .. } = repository { Some(head) } else { None };
+        let mirror = Mirror::new(git, cache, &self.remote(repository).await?.url(), sample)?;
+        Custody::new(mirror, &cache.join("work"))
     }
 
-    /// Rebuilds the bench from the database. No cache needs to have survived.
-    pub(super) async fn reopen(&self) -> Result<Bench> {
-        let basis = self.run.basis.clone().context("The run was never prepared.")?;
-        let (custody, source) = (self.custody()?, self.runner.source(&basis.repository).await?);
-        for commit in [&basis.commit].into_iter().chain(basis.target.as_ref().map(|target| &target.commit)) {
-            custody.mirror.fetch_commit(&source, commit).await?;
-        }
-        let (mut latest, mut seq) = (None, 1);
-        while let Some(checkpoint) = self.lease.checkpoint(seq).await? {
-            custody.import(&checkpoint.pack).await?;
-            (latest, seq) = (Some(checkpoint.snapshot), seq + 1);
-        }
-        Ok(Bench { basis, custody, latest })
-    }
-
-    fn custody(&self) -> Result<Custody> {
-        let (git, cache) = (&self.runner.git, &self.runner.cache);
-        let mirror = match &self.run.request.repository {
-            Repository::Github(repo) => {
-                Mirror::new(git, cache, &self.runner.github()?.endpoints().clone_url(repo), None)
-            }
-            Repository::Local { path, head } => Mirror::new(git, cache, &path.to_string_lossy(), Some(head)),
-        };
-        Custody::new(mirror?, &cache.join("work"))
-    }
-
-    async fn start_sandbox(&self, mirror: &Mirror) -> Result<&dyn Sandbox> {
+    pub(super) async fn start_sandbox(&self, mirror: &Mirror) -> Result<&dyn Sandbox> {
         let sandbox =
             self.runner.sandboxes.start(Some(&mirror.objects())).await.map_err(Misuse::caused_by)?;
         Ok(&**self.sandbox.get_or_init(|| sandbox))
@@ -102,52 +68,9 @@ impl Attempt<'_> {
 
     async fn read_thread(&self) -> Result<Option<Thread>> {
         let Some(issue) = &self.run.request.issue else { return Ok(None) };
-        let thread = self.runner.github()?.thread(issue, None).await?;
+        let thread = self.github().await?.thread(issue, self.run.request.frozen_at).await?;
         self.lease.set_title(&headline(&thread.title.sanitise_line())).await?;
         Ok(Some(thread))
-    }
-
-    /// Fetches the commit to work on, and decides where the work will go.
-    async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
-        let repository = match (&self.run.request.repository, thread) {
-            (Repository::Github(_), Some(thread)) => Repository::Github(thread.issue.repo.clone()),
-            (repository, _) => repository.clone(),
-        };
-        let source = self.runner.source(&repository).await?;
-        let basis = |commit: Oid, destination, target| Basis {
-            repository: repository.clone(),
-            commit,
-            destination,
-            target,
-            config: RepoConfig::default(),
-        };
-        let repo = match &repository {
-            Repository::Github(repo) => repo.clone(),
-            Repository::Local { head, .. } => {
-                mirror.fetch_commit(&source, head).await?;
-                return Ok(basis(head.clone(), Destination::LocalBranch, None));
-            }
-        };
-        let thread = thread.context("A run on GitHub needs an issue.")?;
-        let Some(pull) = &thread.pull else {
-            let empty = || format!("{repo} has no commits. Push a first commit, then try again.");
-            let base = thread.default_branch.clone().with_context(empty)?;
-            let commit = mirror.fetch_ref(&source, &format!("refs/heads/{base}")).await?;
-            return Ok(basis(commit, Destination::NewPull { repo, base, fork: false }, None));
-        };
-
-        ensure!(pull.open, "{} is closed. Reopen it, or open an issue for the new work.", pull.url);
-        let name = pull.base_branch.clone();
-        let commit = mirror.fetch_ref(&source, &format!("refs/heads/{name}")).await?;
-        // The head stays the one that the thread showed, whatever has been pushed since.
-        if mirror.fetch_ref(&source, &format!("refs/pull/{}/head", thread.issue.number)).await? != pull.head {
-            mirror.fetch_commit(&source, &pull.head).await?;
-        }
-        let destination = match pull.head_repo.as_ref() == Some(&repo) {
-            true => Destination::Pull { repo, branch: pull.head_branch.clone(), url: pull.url.clone() },
-            false => Destination::NewPull { repo, base: name.clone(), fork: true },
-        };
-        Ok(basis(pull.head.clone(), destination, Some(Branch { name, commit })))
     }
 
     /// Says so before any money is spent. The push checks again.
@@ -155,7 +78,7 @@ impl Attempt<'_> {
         let Some(branch) = &self.run.request.publish.branch else { return Ok(()) };
         let misuse = if let Destination::Pull { url, .. } = &basis.destination {
             format!("The commit goes on the branch of {url}. Leave out --branch.")
-        } else if custody.tip(&self.runner.source(&basis.repository).await?, branch).await?.is_some() {
+        } else if custody.tip(&self.remote(&basis.repository).await?, branch).await?.is_some() {
             format!("The branch {branch} exists already. Choose another name with --branch.")
         } else {
             return Ok(());
@@ -163,11 +86,19 @@ impl Attempt<'_> {
         Err(Misuse(misuse).into())
     }
 
-    async fn note_uncommitted_work(&self) -> Result<()> {
-        if let Repository::Local { path, .. } = &self.run.request.repository
-            && self.runner.git.at(path).has_uncommitted_work().await?
-        {
+    /// What the person may not expect of a run on their own repository.
+    async fn note_surprises(&self) -> Result<()> {
+        let Repository::Local { path, .. } = &self.run.request.repository else { return Ok(()) };
+        let git = self.runner.git.at(path);
+        if git.has_uncommitted_work().await {
             self.note("Your uncommitted work is left out: the run starts from HEAD.").await?;
+        }
+        if let Some(issue) = &self.run.request.issue
+            && let Some(origin) = git.origin().await
+            && !origin.name().eq_ignore_ascii_case(issue.repo.name())
+        {
+            self.note(format!("The issue is in {}, but this repository's origin is {origin}.", issue.repo))
+                .await?;
         }
         Ok(())
     }

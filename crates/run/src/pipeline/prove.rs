@@ -2,59 +2,74 @@
 
 use anyhow::{Result, bail};
 use pullwright_agent::{Outcome, Submission};
+use pullwright_github::outbound;
 use pullwright_protocol::{Solution, Step};
 
 use super::{Attempt, Bench};
-use crate::store::Proposal;
+use crate::{
+    git::Diff,
+    run::Destination,
+    store::Proposal,
+    workspace::{Checkpoint, Snapshot},
+};
 
 pub(super) enum Finding {
     /// No file changed.
     Answer(String),
     Solution(Box<Solution>),
+    Paused,
 }
 
 impl Attempt<'_> {
     pub(super) async fn prove(&self, bench: &Bench, outcome: Outcome) -> Result<Finding> {
-        let base = &bench.basis.commit;
-        let changed = match &bench.latest {
-            Some(latest) => Some((latest, bench.custody.diff(base, &latest.tree).await?)),
-            None => None,
+        let earlier = self.runner.store.proposal(&self.run.id).await?;
+        let (earlier_tree, earlier) =
+            earlier.map_or((None, None), |it| (Some(it.solution.tree), it.submission));
+        let (submission, reply, unfinished) = match outcome {
+            Outcome::Submitted(submission) => (Some(submission.clone()), submission.summary, None),
+            Outcome::Replied(reply) => (earlier, reply, None),
+            Outcome::Stopped(cause) => {
+                (earlier, "The work stopped before the model described it.".into(), Some(cause))
+            }
+            Outcome::Paused => return Ok(Finding::Paused),
         };
-        let Some((latest, diff)) = changed.filter(|(_, diff)| !diff.changes.is_empty()) else {
-            return match outcome {
-                Outcome::Submitted(Submission { summary: answer, .. }) | Outcome::Replied(answer) => {
-                    Ok(Finding::Answer(answer))
+        let (snapshot, diff) = match (self.change(bench, unfinished.is_some()).await?, &unfinished) {
+            (None, Some(cause)) => bail!(cause.clone()),
+            // A revision that did nothing leaves the solution before it as it was.
+            (Some((snapshot, _)), Some(cause)) if Some(&snapshot.tree) == earlier_tree.as_ref() => {
+                bail!(cause.clone())
+            }
+            (Some(change), _) => change,
+            (None, None) => {
+                if let Some(latest) = bench.snapshots.last().filter(|latest| !latest.left_out.is_empty()) {
+                    self.note(format!("No change, but for these leftovers: {}", latest.left_out.join(", ")))
+                        .await?;
                 }
-                Outcome::Stopped(cause) => bail!(cause),
-            };
+                return Ok(Finding::Answer(reply));
+            }
         };
         self.status(Step::Proposing, "Reading the change").await?;
 
-        let earlier =
-            self.runner.store.proposal(&self.run.id).await?.and_then(|proposal| proposal.submission);
-        let (submission, reply, unfinished) = match outcome {
-            Outcome::Submitted(submission) => (Some(submission), None, None),
-            Outcome::Replied(reply) => (earlier, Some(reply), None),
-            Outcome::Stopped(cause) => (earlier, None, Some(cause)),
-        };
-        let words = match submission.clone() {
-            Some(submission) => submission,
-            None => Submission {
-                title: self.runner.store.run(&self.run.id).await?.title,
-                summary: reply.unwrap_or_else(|| "The work stopped before the model described it.".into()),
-                ..Submission::default()
-            },
-        };
+        let title = self.runner.store.run(&self.run.id).await?.title;
+        let words =
+            submission.clone().unwrap_or(Submission { title, summary: reply, ..Submission::default() });
         let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
         let given = |text: &String| !text.trim().is_empty();
+        // Made harmless here, so that the person approves the words that are published.
+        let harmless = |text: &str| match bench.basis.destination {
+            Destination::LocalBranch => text.replace('\0', ""),
+            _ => outbound::plain(text, self.run.request.issue.as_ref()),
+        };
         let solution = Solution {
-            commit_message: Some(words.commit_message).filter(given).unwrap_or_else(|| title.clone()),
-            title,
+            commit_message: harmless(
+                Some(&words.commit_message).filter(|text| given(text)).unwrap_or(&title),
+            ),
+            title: harmless(&title),
             summary: words.summary,
-            base: base.clone(),
-            tree: latest.tree.clone(),
+            base: bench.basis.commit.clone(),
+            tree: snapshot.tree,
             changes: diff.changes,
-            left_out: latest.left_out.clone(),
+            left_out: snapshot.left_out,
             diff: diff.shown,
             test_command: words.test_command.filter(given),
             unfinished,
@@ -62,5 +77,23 @@ impl Attempt<'_> {
         let proposal = Proposal { solution, submission, patch: diff.patch };
         self.lease.propose(&proposal).await?;
         Ok(Finding::Solution(Box::new(proposal.solution)))
+    }
+
+    /// A stop can fall just after `git stash`, so then the last state that differed from the base is kept.
+    async fn change(&self, bench: &Bench, was_stopped: bool) -> Result<Option<(Snapshot, Diff)>> {
+        let candidates = bench.snapshots.iter().rev().take(if was_stopped { usize::MAX } else { 1 });
+        for (age, snapshot) in candidates.cloned().enumerate() {
+            let diff = bench.custody.diff(&bench.basis.commit, &snapshot.tree).await?;
+            if diff.changes.is_empty() {
+                continue;
+            }
+            if age > 0 {
+                self.lease
+                    .save(&[], Some(&Checkpoint { snapshot: snapshot.clone(), pack: Vec::new() }))
+                    .await?;
+            }
+            return Ok(Some((snapshot, diff)));
+        }
+        Ok(None)
     }
 }

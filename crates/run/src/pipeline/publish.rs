@@ -2,17 +2,17 @@
 //!
 //! It can be repeated after any failure: it looks for its own earlier work before it writes.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use minijinja::context;
-use pullwright_github::{NewPull, outbound};
-use pullwright_protocol::{Approval, Event, Identity, Oid, Solution, Step};
+use pullwright_github::{NewPull, STATUS_MARKER, outbound};
+use pullwright_protocol::{Approval, Door, Event, Identity, Oid, Repository, Solution, Step};
 
-use super::{Attempt, Bench, Ending};
+use super::{Attempt, Bench, Ending, approve::FORK};
 use crate::{
     git::{Remote, Update},
     prompt,
-    run::{Destination, Push},
+    run::{Basis, Destination, Push},
 };
 
 /// Leaves room, within GitHub's limit on a body, for the words that close the issue.
@@ -20,32 +20,62 @@ const MAX_SUMMARY_BYTES: usize = 40_000;
 const MAX_NAMES: usize = 200;
 
 impl Attempt<'_> {
-    pub(super) async fn publish(&self, bench: &Bench, approval: &Approval) -> Result<Ending> {
+    /// `bench` is there where this attempt did the work.
+    pub(super) async fn publish(&self, bench: Option<Bench>, approval: &Approval) -> Result<Ending> {
+        self.status(Step::Implementing, "Committing").await?;
         let solution =
             self.runner.store.proposal(&self.run.id).await?.context("There is no solution.")?.solution;
         let approval = approval.clone().or(&self.run.request.publish);
-        self.status(Step::Implementing, "Committing").await?;
+        let bench = match bench {
+            Some(bench) => bench,
+            None => self.reopen().await?,
+        };
         self.lease.emit(Event::Diff { data: solution.diff.clone() }).await?;
 
-        let branch = self.push(bench, &solution, &approval).await.context("Publishing failed")?;
-        let pr_url = match &bench.basis.destination {
-            Destination::LocalBranch => None,
-            Destination::Pull { url, .. } => Some(url.clone()),
-            Destination::NewPull { repo, base, fork } => {
+        let branch = match self.push(&bench, &solution, &approval).await {
+            Ok(branch) => branch,
+            Err(error) => return Err(self.explain(error, &bench.basis).await?.context("Publishing failed")),
+        };
+        let pr_url = match (&bench.basis.destination, &bench.basis.repository) {
+            (Destination::Pull { url, .. }, _) => Some(url.clone()),
+            (Destination::NewPull { base, fork }, Repository::Github(repo)) => {
                 let (title, body) = self.describe(&solution, *fork)?;
                 let (repo, head, base) = (repo.clone(), branch.clone(), base.clone());
-                let pull = NewPull { repo, head, base, title, body, draft: approval.draft };
-                Some(self.runner.github()?.open_pull(&pull).await.context("Publishing failed")?)
+                let pull = NewPull { repo, head, base, title, body, draft: approval.draft == Some(true) };
+                Some(self.github().await?.open_pull(&pull).await.context("Publishing failed")?)
             }
+            _ => None,
         };
         Ok(Ending::Published { branch, pr_url })
+    }
+
+    /// Adds the remedy to a refused push. Where a fork refused it, the next approval goes another way.
+    async fn explain(&self, error: anyhow::Error, basis: &Basis) -> Result<anyhow::Error> {
+        let said = error.to_string();
+        if said.contains("refusing to allow") && said.contains("workflow") {
+            return Ok(anyhow!(
+                "The change touches a workflow, which needs the `workflows` permission with write access. Grant it \
+                 to the App or the token, then approve again."
+            ));
+        }
+        if let (Destination::Pull { repo, .. }, Some(target)) = (&basis.destination, &basis.target)
+            && Repository::Github(repo.clone()) != basis.repository
+            && (said.contains("403") || said.contains("denied"))
+        {
+            let destination = Destination::NewPull { base: target.name.clone(), fork: true };
+            self.lease.set_basis(&Basis { destination, ..basis.clone() }).await?;
+            return Ok(anyhow!(FORK));
+        }
+        Ok(error)
     }
 
     /// Returns the branch that now ends in the solution's tree.
     async fn push(&self, bench: &Bench, solution: &Solution, approval: &Approval) -> Result<String> {
         let (remote, named) = match &bench.basis.destination {
-            Destination::Pull { repo, branch, .. } => (self.runner.remote(repo).await?, Some(branch)),
-            _ => (self.runner.source(&bench.basis.repository).await?, approval.branch.as_ref()),
+            Destination::Pull { repo, branch, .. } => {
+                (self.remote(&Repository::Github(repo.clone())).await?, Some(branch))
+            }
+            _ => (self.remote(&bench.basis.repository).await?, approval.branch.as_ref()),
         };
         let kind =
             self.run.request.issue.as_ref().map_or("task".into(), |issue| format!("issue-{}", issue.number));
@@ -75,8 +105,8 @@ impl Attempt<'_> {
     ) -> Result<bool> {
         let Bench { basis, custody, .. } = bench;
         let tip = custody.tip(remote, branch).await?;
-        let mut commits = self.run.push.clone().map_or(Vec::new(), |push| push.commits);
-        let ours = commits.iter().find(|(commit, _)| Some(commit) == tip.as_ref());
+        let earlier = self.run.push.as_ref().map_or(&[][..], |push| &push.commits);
+        let ours = earlier.iter().find(|(commit, _)| Some(commit) == tip.as_ref());
         let (parent, update) = match (ours, &tip, &basis.destination) {
             (Some((_, tree)), ..) if *tree == solution.tree => {
                 self.status(Step::Pushing, format!("Already pushed {branch}")).await?;
@@ -89,15 +119,13 @@ impl Attempt<'_> {
             (None, Some(tip), Destination::Pull { .. }) if *tip == solution.base => {
                 (tip, Update::FastForward)
             }
-            (None, _, Destination::Pull { .. }) => {
-                bail!("The branch {branch} has moved, and nothing on it was overwritten.")
-            }
+            (None, _, Destination::Pull { .. }) => return Err(moved(branch)),
             (None, Some(_), _) => return Ok(false),
             (None, None, _) => (&solution.base, Update::Create),
         };
 
         let commit = self.commit(bench, solution, parent, approval).await?;
-        commits.push((commit.clone(), solution.tree.clone()));
+        let commits = [earlier, &[(commit.clone(), solution.tree.clone())]].concat();
         self.lease.set_push(&Push { branch: branch.into(), commits }).await?;
         self.status(Step::Pushing, format!("Pushing {branch}")).await?;
         let Err(error) = custody.push(remote, &commit, branch, update).await else { return Ok(true) };
@@ -105,6 +133,7 @@ impl Attempt<'_> {
         match custody.tip(remote, branch).await {
             Ok(Some(tip)) if tip == commit => Ok(true),
             Ok(Some(_)) if update == Update::Create => Ok(false),
+            Ok(Some(tip)) if tip != *parent => Err(moved(branch)),
             _ => Err(error),
         }
     }
@@ -116,13 +145,19 @@ impl Attempt<'_> {
         parent: &Oid,
         approval: &Approval,
     ) -> Result<Oid> {
-        let ours = Identity { name: "Pullwright".into(), email: "pullwright@noreply.invalid".into() };
-        let author = approval.author.as_ref().unwrap_or(&ours);
-        if approval.author.is_none() {
-            self.note("Git has no user.name and user.email here, so the commit is by Pullwright.").await?;
-        }
-        let mut message =
-            outbound::plain(solution.commit_message.trim(), self.run.request.issue.as_ref()) + "\n";
+        let author = &match &approval.author {
+            Some(author) => author.clone(),
+            None if self.run.request.door == Door::Terminal => {
+                self.note("Git has no user.name and user.email here, so the commit is by Pullwright.")
+                    .await?;
+                Identity::ours()
+            }
+            None => match self.github().await {
+                Ok(github) if github.is_app() => github.bot_identity().await?,
+                _ => Identity::ours(),
+            },
+        };
+        let mut message = format!("{}\n", solution.commit_message.trim());
         if approval.signoff {
             message = bench.custody.sign_off(&message, author).await?;
         }
@@ -131,11 +166,10 @@ impl Attempt<'_> {
 
     /// The pull request's title and body.
     fn describe(&self, solution: &Solution, continues_fork: bool) -> Result<(String, String)> {
-        let issue = self.run.request.issue.as_ref();
-        let number = issue.map(|issue| issue.number);
+        let number = self.run.request.issue.as_ref().map(|issue| issue.number);
         let closes = number.filter(|_| !continues_fork);
         let prefix = closes.map_or(String::new(), |number| format!("Fix #{number}: "));
-        let title = outbound::plain(solution.title.trim_start_matches(&prefix), issue);
+        let title = solution.title.trim_start_matches(&prefix);
 
         let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
         let is_test_plan = |line: &str| line.starts_with('#') && line.to_lowercase().contains("test plan");
@@ -143,11 +177,19 @@ impl Attempt<'_> {
             summary => outbound::markdown(summary).trim(),
             has_test_plan => summary.lines().any(is_test_plan),
             test_command => solution.test_command.as_ref().map(|command| outbound::code_block("sh", command)),
-            unfinished => solution.unfinished.as_ref().map(|cause| outbound::markdown(&cause.replace('\n', " "))),
+            unfinished => solution.unfinished.is_some(),
+            marker => STATUS_MARKER,
             closes,
             continues => number,
             model => outbound::markdown(&self.run.crew.model.model).trim(),
         );
-        Ok((prefix + &title, prompt::render(include_str!("../../prompts/pull-request.md"), values)?))
+        Ok((prefix + title, prompt::render(include_str!("../../prompts/pull-request.md"), values)?))
     }
+}
+
+fn moved(branch: &str) -> anyhow::Error {
+    anyhow!(
+        "Someone has changed {branch} meanwhile, and nothing of theirs was overwritten. Ask for a revision, \
+         which carries the change onto their commits."
+    )
 }

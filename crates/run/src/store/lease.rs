@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
-use pullwright_protocol::{Event, Record, RunId};
+use pullwright_protocol::{Approval, Event, Record, RunId};
 use serde_json::Value;
 use sqlx::Row;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Follower, Proposal, Store, Transaction, json, now, read};
+use super::{Follower, Proposal, Store, Transaction, json, now, read, today};
 use crate::{
     Order, State,
     run::{Basis, Push},
@@ -19,7 +19,7 @@ use crate::{
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// An owner that has been silent for this long.
-pub(super) const PRESUMED_DEAD: TimeDelta = TimeDelta::seconds(30);
+pub(super) const PRESUMED_DEAD: TimeDelta = TimeDelta::seconds(4);
 
 #[derive(Debug, thiserror::Error)]
 #[error("The run was cancelled, or another process has taken it over.")]
@@ -31,7 +31,8 @@ pub struct Lease {
     pub(super) store: Store,
     pub(super) id: RunId,
     pub(super) attempt: i64,
-    pub(super) first_seq: i64,
+    /// The last event before this attempt.
+    pub(super) seen: i64,
 }
 
 impl Lease {
@@ -41,7 +42,7 @@ impl Lease {
 
     /// The events from this attempt on.
     pub fn follow(&self) -> Follower {
-        self.store.follow(&self.id, self.first_seq - 1)
+        self.store.follow(&self.id, self.seen)
     }
 
     pub async fn emit(&self, event: Event) -> Result<()> {
@@ -55,6 +56,16 @@ impl Lease {
             update.bind(self.id.as_str()).bind(json(usage)?).execute(&mut *transaction).await?;
         }
         self.store.commit(transaction, &self.id, vec![event]).await
+    }
+
+    /// Adds to the day's spending.
+    pub(crate) async fn charge(&self, dollars: f64) -> Result<()> {
+        let add = sqlx::query(
+            "INSERT INTO spending (day, microdollars) VALUES ($1, $2)
+             ON CONFLICT (day) DO UPDATE SET microdollars = spending.microdollars + $2",
+        );
+        add.bind(today()).bind((dollars.min(1e6) * 1e6).ceil() as i64).execute(&self.store.pool).await?;
+        Ok(())
     }
 
     /// Gives signs of life, and returns when the run is no longer ours.
@@ -85,8 +96,9 @@ impl Lease {
         self.update("UPDATE runs SET title = $2 WHERE id = $1", title.into()).await
     }
 
-    pub(crate) async fn set_order(&self, order: &Order) -> Result<()> {
-        self.update("UPDATE runs SET latest_order = $2 WHERE id = $1", json(order)?).await
+    pub(crate) async fn set_approved(&self, approval: Approval) -> Result<()> {
+        let order = json(&Order::Publish(approval))?;
+        self.update("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1", order).await
     }
 
     pub(crate) async fn set_push(&self, push: &Push) -> Result<()> {
@@ -103,14 +115,30 @@ impl Lease {
             );
             insert.bind(self.id.as_str()).bind(json(entry)?).execute(&mut *transaction).await?;
         }
-        if let Some(Checkpoint { snapshot, pack }) = checkpoint {
-            let insert = sqlx::query(
-                "INSERT INTO checkpoints (run_id, seq, snapshot, pack)
-                 SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3 FROM checkpoints WHERE run_id = $1",
-            );
-            insert.bind(self.id.as_str()).bind(json(snapshot)?).bind(pack).execute(&mut *transaction).await?;
+        if let Some(checkpoint) = checkpoint {
+            self.add_checkpoint(&mut transaction, checkpoint).await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// Moves the run to another base, where `checkpoint` is all of its work.
+    pub(crate) async fn rebase(&self, basis: &Basis, checkpoint: &Checkpoint) -> Result<()> {
+        let (mut transaction, id) = (self.begin().await?, self.id.as_str());
+        let update = sqlx::query("UPDATE runs SET basis = $2, push = NULL WHERE id = $1");
+        update.bind(id).bind(json(basis)?).execute(&mut *transaction).await?;
+        sqlx::query("DELETE FROM checkpoints WHERE run_id = $1").bind(id).execute(&mut *transaction).await?;
+        self.add_checkpoint(&mut transaction, checkpoint).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    async fn add_checkpoint(&self, transaction: &mut Transaction, checkpoint: &Checkpoint) -> Result<()> {
+        let insert = sqlx::query(
+            "INSERT INTO checkpoints (run_id, seq, snapshot, pack)
+             SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3 FROM checkpoints WHERE run_id = $1",
+        );
+        let insert = insert.bind(self.id.as_str()).bind(json(&checkpoint.snapshot)?).bind(&checkpoint.pack);
+        insert.execute(&mut **transaction).await?;
+        Ok(())
     }
 
     pub(crate) async fn conversation(&self) -> Result<Vec<Value>> {

@@ -1,25 +1,30 @@
 //! The database: the truth about every run. Queries keep to the SQL that SQLite and PostgreSQL share.
 
 mod follow;
+mod inbox;
 mod lease;
+mod queue;
+mod replies;
 mod runs;
 
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use chrono::Utc;
-use pullwright_protocol::{Event, Record, RunId};
+use pullwright_protocol::{Event, IssueRef, Record, RunId};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     Any, AnyPool, Executor, Row,
     any::{AnyPoolOptions, AnyRow},
     migrate::MigrateError,
 };
-use tokio::sync::broadcast;
+use tokio::sync::{Notify, broadcast};
 
 pub use self::{
     follow::Follower,
+    inbox::{Delivery, Handled},
     lease::{Lease, Lost},
+    replies::{Offer, Reply},
     runs::Proposal,
 };
 use crate::{Misuse, lock};
@@ -29,8 +34,16 @@ type Transaction = sqlx::Transaction<'static, Any>;
 /// A view that falls further behind catches up from the journal.
 const LIVE_EVENTS: usize = 1024;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Terminal,
+    Server,
+}
+
 #[derive(Clone)]
 pub struct Store {
+    role: Role,
+    queued: Arc<Notify>,
     pool: AnyPool,
     /// This process, as the owner of runs.
     owner: Arc<str>,
@@ -39,7 +52,7 @@ pub struct Store {
 
 impl Store {
     /// Opens the database at `url`, and brings its tables up to date.
-    pub async fn open(url: &str, home: &Path) -> Result<Self> {
+    pub async fn open(url: &str, home: &Path, role: Role) -> Result<Self> {
         if !url.starts_with("sqlite:") {
             bail!(Misuse(
                 "The database must be SQLite, with a URL like sqlite:///var/lib/pullwright.db".into()
@@ -61,8 +74,9 @@ impl Store {
             }
             result => result.with_context(|| format!("Cannot bring the database {url} up to date"))?,
         }
-        let owner = format!("{}-{}", std::process::id(), random_name()).into();
-        Ok(Self { pool, owner, live: broadcast::Sender::new(LIVE_EVENTS) })
+        let kind = if role == Role::Server { "server" } else { "terminal" };
+        let owner = format!("{kind}-{}-{}", std::process::id(), random_name()).into();
+        Ok(Self { role, queued: Arc::default(), pool, owner, live: broadcast::Sender::new(LIVE_EVENTS) })
     }
 
     /// A run's stored events after `seq`, at most `limit`.
@@ -103,6 +117,14 @@ async fn last_seq(transaction: &mut Transaction, id: &RunId) -> Result<i64> {
 fn random_name() -> String {
     const LETTERS: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
     (0..10).map(|_| char::from(LETTERS[fastrand::usize(..LETTERS.len())])).collect()
+}
+
+fn thread_key(issue: &IssueRef) -> String {
+    issue.to_string().to_lowercase()
+}
+
+fn today() -> String {
+    Utc::now().date_naive().to_string()
 }
 
 fn now() -> i64 {

@@ -1,13 +1,13 @@
-//! What anyone may do with a run: create it, read it, take it up, cancel it.
+//! What anyone may do with a run: read it, and cancel it.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use chrono::{DateTime, Utc};
 use pullwright_agent::Submission;
-use pullwright_protocol::{Event, Request, RunId, Solution, Usage};
+use pullwright_protocol::{Event, IssueRef, RunId, Solution};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Lease, Store, Transaction, json, last_seq, lease::PRESUMED_DEAD, now, random_name, read};
-use crate::{Crew, Misuse, Order, Run, State};
+use super::{Store, Transaction, lease::PRESUMED_DEAD, read, thread_key, today};
+use crate::{Misuse, Order, OutOfTurn, Run, State, run::Push};
 
 /// A solution, with what is kept beside it.
 pub struct Proposal {
@@ -18,34 +18,6 @@ pub struct Proposal {
 }
 
 impl Store {
-    /// Stores a new run, owned by this process.
-    pub(crate) async fn create(
-        &self,
-        request: &Request,
-        crew: &Crew,
-        order: &Order,
-        title: &str,
-    ) -> Result<Lease> {
-        let id: RunId = random_name().parse()?;
-        let mut transaction = self.pool.begin().await?;
-        sqlx::query(
-            "INSERT INTO runs (id, created_at, seen_at, state, owner, attempt, title, request, crew, latest_order, usage)
-             VALUES ($1, $2, $2, 'working', $3, 1, $4, $5, $6, $7, $8)",
-        )
-        .bind(id.as_str())
-        .bind(now())
-        .bind(&*self.owner)
-        .bind(title)
-        .bind(json(request)?)
-        .bind(json(crew)?)
-        .bind(json(order)?)
-        .bind(json(&Usage::default())?)
-        .execute(&mut *transaction)
-        .await?;
-        self.commit(transaction, &id, vec![Event::Queued]).await?;
-        Ok(Lease { store: self.clone(), id, attempt: 1, first_seq: 1 })
-    }
-
     pub async fn run(&self, id: &RunId) -> Result<Run> {
         let query = sqlx::query("SELECT * FROM runs WHERE id = $1").bind(id.as_str());
         match query.fetch_optional(&self.pool).await? {
@@ -68,24 +40,42 @@ impl Store {
         Ok(Some(Proposal { solution: read(&row, "solution")?, submission: read(&row, "submission")?, patch }))
     }
 
-    /// Takes a waiting run for this process, unless it has changed since it was read.
-    pub(crate) async fn take(&self, run: &Run, order: &Order) -> Result<Lease> {
-        let mut transaction = self.pool.begin().await?;
-        let taken = sqlx::query(
-            "UPDATE runs SET state = 'working', owner = $3, attempt = attempt + 1, seen_at = $4, latest_order = $5
-             WHERE id = $1 AND attempt = $2 AND state = 'waiting'",
-        )
-        .bind(run.id.as_str())
-        .bind(run.attempt)
-        .bind(&*self.owner)
-        .bind(now())
-        .bind(json(order)?)
-        .execute(&mut *transaction)
-        .await?;
-        ensure!(taken.rows_affected() == 1, "Someone else has just acted on run {}.", run.id);
-        let first_seq = last_seq(&mut transaction, &run.id).await? + 1;
-        transaction.commit().await?;
-        Ok(Lease { store: self.clone(), id: run.id.clone(), attempt: run.attempt + 1, first_seq })
+    /// A thread's runs that have not ended, the newest first.
+    pub async fn open_runs(&self, issue: &IssueRef) -> Result<Vec<Run>> {
+        let query = "SELECT * FROM runs WHERE thread = $1 AND state IN ('queued', 'working', 'waiting')
+                     ORDER BY created_at DESC";
+        sqlx::query(query).bind(thread_key(issue)).fetch_all(&self.pool).await?.iter().map(run).collect()
+    }
+
+    pub async fn run_caused_by(&self, issue: &IssueRef, cause: &str) -> Result<Option<Run>> {
+        let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 AND cause = $2");
+        query
+            .bind(thread_key(issue))
+            .bind(cause)
+            .fetch_optional(&self.pool)
+            .await?
+            .as_ref()
+            .map(run)
+            .transpose()
+    }
+
+    pub(crate) async fn last_published_branch(&self, issue: &IssueRef) -> Result<Option<String>> {
+        let query = "SELECT push FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL
+                     ORDER BY seen_at DESC LIMIT 1";
+        let row = sqlx::query(query).bind(thread_key(issue)).fetch_optional(&self.pool).await?;
+        row.map(|row| Ok(read::<Push>(&row, "push")?.branch)).transpose()
+    }
+
+    pub(crate) async fn conversation_length(&self, id: &RunId) -> Result<i64> {
+        let query = sqlx::query_scalar("SELECT COALESCE(MAX(seq), 0) FROM conversation WHERE run_id = $1");
+        Ok(query.bind(id.as_str()).fetch_one(&self.pool).await?)
+    }
+
+    /// In dollars, by servers.
+    pub(crate) async fn spent_today(&self) -> Result<f64> {
+        let query = sqlx::query_scalar("SELECT microdollars FROM spending WHERE day = $1").bind(today());
+        let spent: Option<i64> = query.fetch_optional(&self.pool).await?;
+        Ok(spent.unwrap_or(0) as f64 / 1e6)
     }
 
     /// Ends a run at once, whoever owns it, alive or not. Its owner finds that it can no longer write, and stops.
@@ -94,10 +84,12 @@ impl Store {
         let (mut transaction, run) = self.lock_run(id).await?;
         match (run.state, &run.order) {
             (State::Working, Order::Publish(_)) if Utc::now() - run.seen_at < PRESUMED_DEAD => {
-                bail!("Run {id} is being published, and it is too late to cancel.")
+                bail!(OutOfTurn(format!("Run {id} is being published, and it is too late to cancel.")))
             }
-            (State::Working | State::Waiting, _) => {}
-            (state, _) => bail!("Run {id} has already ended: {state}."),
+            (state, _) if state.has_ended() => {
+                bail!(OutOfTurn(format!("Run {id} has already ended: {state}.")))
+            }
+            _ => {}
         }
         let cancel = "UPDATE runs SET state = 'cancelled', owner = NULL, attempt = attempt + 1 WHERE id = $1";
         sqlx::query(cancel).bind(id.as_str()).execute(&mut *transaction).await?;
@@ -125,6 +117,9 @@ fn run(row: &AnyRow) -> Result<Run> {
         request: read(row, "request")?,
         crew: read(row, "crew")?,
         order: read(row, "latest_order")?,
+        actor: read(row, "actor")?,
+        cause: row.try_get("cause")?,
+        crashes: row.try_get("crashes")?,
         usage: read(row, "usage")?,
         attempt: row.try_get("attempt")?,
         seen_at: time("seen_at")?,

@@ -19,7 +19,7 @@ printf '[user]\nname = Agent\nemail = agent@sandbox.invalid\n[checkout]\nworkers
 git read-tree --reset -u "$base"
 
 # Checkpoints use a copy, so the model may do as it likes with the first.
-cp -a .git ~/.pullwright
+cp -a .git /var/tmp/.pullwright
 
 shopt -s dotglob nullglob
 names=() tools=()

@@ -4,8 +4,8 @@
 # It always starts from the base's index, so the result depends on the files alone.
 set -euo pipefail
 last=$1 max_new_kib=$2
-export GIT_DIR=~/.pullwright GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null XDG_CONFIG_HOME=/dev/null LC_ALL=C
-changed=() deleted=() new=() left_out=()
+export GIT_DIR=/var/tmp/.pullwright GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null XDG_CONFIG_HOME=/dev/null LC_ALL=C
+changed=() deleted=() untracked=() new=() added=() left_out=()
 
 # Sets `cache` to the outermost folder of a path that a tool made for itself.
 find_cache() {
@@ -15,9 +15,11 @@ find_cache() {
         cache+=${rest%%/*}/ rest=${rest#*/}
         case /$cache in
         */__pycache__/ | */node_modules/ | */.pytest_cache/ | */.hypothesis/ | */.tox/ | */.nox/ | */.gradle/ | \
-            */.nyc_output/ | *.egg-info/) return 0 ;;
+            */.nyc_output/ | *.egg-info/) ;;
+        *) [[ -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] || continue ;;
         esac
-        [[ -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] && return 0
+        # One that the base has is a fixture, or vendored code.
+        git cat-file -e "HEAD:$cache" 2>/dev/null || return 0
     done
     cache=
     return 1
@@ -36,19 +38,41 @@ is_leftover() {
     [[ $magic == $'\x7fELF' || $magic == $'\xcf\xfa\xed\xfe' || $magic == $'MZ\x90' || $magic == '!<ar' ]]
 }
 
+# A file that was moved stays, even where it would be ignored or left out as a new one.
+declare -A moved
+find_moved() {
+    local -A was
+    local path blob
+    for path in "${deleted[@]}"; do was[${path##*/}]=$path; done
+    git ls-files -z --others >"$GIT_DIR/others"
+    cache=
+    while IFS= read -r -d '' path; do
+        [[ $path != */ && ${was[${path##*/}]-} && -s $path ]] || continue
+        if [[ $cache && $path == "$cache"* ]] || find_cache "$path"; then continue; fi
+        blob=$(git rev-parse "HEAD:${was[${path##*/}]}")
+        if [[ $(git hash-object -- "$path" 2>/dev/null) == "$blob" ]]; then moved[$path]=1 changed+=("$path"); fi
+    done <"$GIT_DIR/others"
+}
+
+add() {
+    if (($#)); then printf '%s\0' "$@" | git update-index --add --remove --replace -z --stdin; fi
+}
+
 git status --porcelain -z --untracked-files=all --no-renames --ignore-submodules=all >"$GIT_DIR/status"
-cache=
 while IFS= read -r -d '' entry; do
-    path=${entry:3}
     case $entry in
-    ' D'*) deleted+=("$path") ;;
-    '??'*)
-        if [[ $cache && $path == "$cache"* ]]; then continue; fi
-        if find_cache "$path" || is_leftover "$path"; then left_out+=("${cache:-$path}"); else new+=("$path"); fi
-        ;;
-    *) changed+=("$path") ;;
+    ' D'*) deleted+=("${entry:3}") ;;
+    '??'*) untracked+=("${entry:3}") ;;
+    *) changed+=("${entry:3}") ;;
     esac
 done <"$GIT_DIR/status"
+if ((${#deleted[@]})); then find_moved; fi
+
+cache=
+for path in "${untracked[@]}"; do
+    if [[ ${moved[$path]-} || $cache && $path == "$cache"* ]]; then continue; fi
+    if find_cache "$path" || is_leftover "$path"; then left_out+=("${cache:-$path}"); else new+=("$path"); fi
+done
 
 if ((${#new[@]})); then
     declare -A huge
@@ -57,14 +81,20 @@ if ((${#new[@]})); then
         printf './%s\0' "${new[@]}" | xargs -0 sh -c 'find "$@" -prune -size "+$0k" -print0' "$max_new_kib"
     )
     for path in "${new[@]}"; do
-        if [[ ${huge[$path]-} ]]; then left_out+=("$path"); else changed+=("$path"); fi
+        if [[ ${huge[$path]-} ]]; then left_out+=("$path"); else added+=("$path"); fi
     done
 fi
 
 export GIT_INDEX_FILE=$GIT_DIR/next
 cp -p "$GIT_DIR/index" "$GIT_INDEX_FILE"
 if ((${#deleted[@]})); then printf '%s\0' "${deleted[@]}" | git update-index --force-remove -z --stdin; fi
-if ((${#changed[@]})); then printf '%s\0' "${changed[@]}" | git update-index --add --remove --replace -z --stdin; fi
+add "${changed[@]}"
+if ((${#added[@]})); then
+    # A new file has no bytes to keep, so it follows the repository's rules for line ends.
+    mv "$GIT_DIR"/info/{attributes,exact}
+    add "${added[@]}"
+    mv "$GIT_DIR"/info/{exact,attributes}
+fi
 tree=$(git write-tree)
 
 printf '%s\0' "$tree" "${left_out[@]}" ''

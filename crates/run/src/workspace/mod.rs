@@ -37,7 +37,10 @@ pub async fn check_out(
         history += &format!("{} refs/remotes/origin/{}\n", target.commit, target.name);
     }
     let checkout = Command::bash(include_str!("checkout.sh")).arg(LENT_OBJECTS).arg(&basis.commit);
-    let seen = sandbox.output(&checkout, history.as_bytes(), 10_000).await.context("Cannot check the repository out")?;
+    let seen = sandbox
+        .output(&checkout, history.as_bytes(), 10_000)
+        .await
+        .context("Cannot check the repository out")?;
     if let Some(tree) = tree {
         let restore = Command::bash(include_str!("restore.sh")).arg(tree);
         let pack = custody.pack(&basis.commit, tree).await?;

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
@@ -26,7 +26,8 @@ const SYSTEM_PRIVATE: [&str; 4] = ["/usr/etc", "/usr/local/etc", "/usr/local/var
 const ETC: &str = "alternatives fonts ld.so.cache ld.so.conf ld.so.conf.d localtime maven/logging maven/m2.conf \
     mime.types os-release pki/ca-trust pki/tls/certs protocols services ssl/certs ssl/openssl.cnf";
 
-const WRITABLE: [(&str, &str); 3] = [("workspace", WORKSPACE), ("home", HOME), ("tmp", "/tmp")];
+const WRITABLE: [(&str, &str); 4] =
+    [("workspace", WORKSPACE), ("home", HOME), ("tmp", "/tmp"), ("var", "/var/tmp")];
 const OWN_ETC: [(&str, &str); 3] = [
     ("passwd", "agent:x:1000:1000::/home/agent:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"),
     ("group", "agent:x:1000:\nnogroup:x:65534:\n"),
@@ -85,6 +86,10 @@ pub fn arguments(config: &Config, files: &Path, objects: Option<&Path>) -> Resul
                 path.display()
             );
         }
+        ensure!(
+            !folder.starts_with(WORKSPACE),
+            "[sandbox] read_only: {WORKSPACE} is the sandbox's own folder."
+        );
         args.pair("--ro-bind", real, folder);
     }
     for file in &toolchains.credentials {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{Config, mounts::is_system};
+use crate::WORKSPACE;
 
 /// One of these beside a folder on `PATH` marks a toolchain. Without one, the folder is shown alone:
 /// its neighbours may be anything.
@@ -47,7 +48,9 @@ impl Toolchains {
 
         let (mut found, mut path) = (Self::default(), Vec::new());
         let absolute = config.path.iter().filter(|folder| folder.is_absolute());
-        for folder in absolute.flat_map(fs::canonicalize).filter(|folder| is_safe(folder)) {
+        for folder in
+            absolute.flat_map(fs::canonicalize).filter(|folder| is_safe(folder) && !is_project(folder))
+        {
             if folder.join("rustup").exists() && is_safe(&config.rustup_home) {
                 found.folders.insert(config.rustup_home.clone());
                 found.env.push(("RUSTUP_HOME", config.rustup_home.clone().into()));
@@ -76,4 +79,9 @@ impl Toolchains {
         let variables = ROOT_VARIABLES.iter().filter(|(marker, _)| root.join(marker).exists());
         self.env.extend(variables.map(|(_, name)| (*name, root.into())));
     }
+}
+
+/// A checkout on `PATH` has secrets of its own, and anything under `/workspace` would land in the solution.
+fn is_project(folder: &Path) -> bool {
+    folder.starts_with(WORKSPACE) || [".git", ".env", ".envrc"].iter().any(|name| folder.join(name).exists())
 }

@@ -1,0 +1,95 @@
+//! Which commit a run works on, and where its work will go.
+
+use anyhow::{Context, Result, ensure};
+use pullwright_github::{Pull, Thread};
+use pullwright_protocol::{Door, Oid, RepoName, Repository};
+
+use super::Attempt;
+use crate::{
+    RepoConfig,
+    git::{Mirror, Remote},
+    run::{Basis, Branch, Destination},
+};
+
+impl Attempt<'_> {
+    /// Also fetches what it names.
+    pub(super) async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
+        let config = RepoConfig::default();
+        if let repository @ Repository::Local { head, .. } = &self.run.request.repository {
+            mirror.fetch_commit(&self.remote(repository).await?, head).await?;
+            let (repository, commit) = (repository.clone(), head.clone());
+            return Ok(Basis {
+                repository,
+                commit,
+                config,
+                destination: Destination::LocalBranch,
+                target: None,
+            });
+        }
+        let thread = thread.context("A run on GitHub needs an issue.")?;
+        let (repo, pull) = (&thread.issue.repo, thread.pull.as_ref());
+        let repository = Repository::Github(repo.clone());
+        let source = self.remote(&repository).await?;
+
+        let empty = || format!("{repo} has no commits. Push a first commit, then try again.");
+        let name = pull
+            .map(|pull| pull.base_branch.clone())
+            .or(thread.default_branch.clone())
+            .with_context(empty)?;
+        let target = Branch { commit: mirror.fetch_branch(&source, &name).await?, name };
+        let (commit, destination) = if let Some((branch, url)) = self.earlier_pull(thread).await? {
+            (
+                mirror.fetch_branch(&source, &branch).await?,
+                Destination::Pull { repo: repo.clone(), branch, url },
+            )
+        } else if let Some(pull) = pull {
+            ensure!(pull.open, "{} is closed. Reopen it, or open an issue for the new work.", pull.url);
+            let is_fork = pull.head_repo.as_ref() != Some(repo);
+            // Whoever asked saw this commit of the fork, whatever has been pushed since.
+            let head = self.run.request.head.as_ref().filter(|_| is_fork).unwrap_or(&pull.head);
+            fetch_pull(mirror, &source, thread.issue.number, head).await?;
+            (head.clone(), self.destination(repo, pull).await?)
+        } else {
+            let destination = Destination::NewPull { base: target.name, fork: false };
+            return Ok(Basis { repository, commit: target.commit, config, destination, target: None });
+        };
+        Ok(Basis { repository, commit, config, destination, target: Some(target) })
+    }
+
+    /// The branch and URL of a pull request that the App opened for this thread, while it is open.
+    async fn earlier_pull(&self, thread: &Thread) -> Result<Option<(String, String)>> {
+        let is_own_branch =
+            thread.pull.as_ref().is_some_and(|pull| pull.head_repo.as_ref() == Some(&thread.issue.repo));
+        if self.run.request.door != Door::App || is_own_branch {
+            return Ok(None);
+        }
+        let Some(branch) = self.runner.store.last_published_branch(&thread.issue).await? else {
+            return Ok(None);
+        };
+        let url = self.github().await?.open_pull_from(&thread.issue.repo, &branch).await?;
+        Ok(url.map(|url| (branch, url)))
+    }
+
+    async fn destination(&self, repo: &RepoName, pull: &Pull) -> Result<Destination> {
+        let github = self.github().await?;
+        let can_push = match &pull.head_repo {
+            Some(head_repo) if head_repo == repo => true,
+            // An App's token is for one repository.
+            Some(fork) if !github.is_app() => {
+                pull.maintainer_can_modify || fork.owner().eq_ignore_ascii_case(&github.login().await?)
+            }
+            _ => false,
+        };
+        Ok(match pull.head_repo.clone().filter(|_| can_push) {
+            Some(repo) => Destination::Pull { repo, branch: pull.head_branch.clone(), url: pull.url.clone() },
+            None => Destination::NewPull { base: pull.base_branch.clone(), fork: true },
+        })
+    }
+}
+
+async fn fetch_pull(mirror: &Mirror, source: &Remote, number: u32, head: &Oid) -> Result<()> {
+    if mirror.fetch_ref(source, &format!("refs/pull/{number}/head")).await? != *head {
+        mirror.fetch_commit(source, head).await?;
+    }
+    Ok(())
+}

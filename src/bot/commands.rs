@@ -1,0 +1,165 @@
+//! What a trigger does. Handling one twice, after a crash, acts once.
+
+use anyhow::{Result, bail};
+use chrono::{NaiveTime, TimeDelta, Utc};
+use pullwright_github::{
+    outbound,
+    webhook::{Command, Source},
+};
+use pullwright_protocol::{Actor, Approval, Door, Repository, Request};
+use pullwright_run::{
+    Asker, Misuse, OutOfTurn, Run, State,
+    store::{Delivery, Handled},
+};
+use tracing::warn;
+
+use super::{Bot, comment};
+
+impl Bot {
+    pub(super) async fn handle(&self, delivery: &Delivery) -> Result<Handled> {
+        let (trigger, store) = (&delivery.trigger, &self.runner.store);
+        let issue = &trigger.place.issue;
+        if !self.github()?.can_write(&issue.repo, &trigger.sender).await? {
+            return Ok(Handled::Ignored);
+        }
+        if let Some(run) = store.run_caused_by(issue, &delivery.guid).await? {
+            store.add_reply(&run.id, &trigger.place).await?;
+            return Ok(Handled::Started);
+        }
+        let open = store.open_runs(issue).await?;
+        let acted = match &trigger.command {
+            // An issue opened with both the keyword and the label asks once.
+            Command::Work(_)
+                if matches!(trigger.source, Source::Opening | Source::Label) && !open.is_empty() =>
+            {
+                return Ok(Handled::Ignored);
+            }
+            Command::Work(text) => self.work(delivery, text.as_deref(), &open).await,
+            Command::Approve => self.approve(delivery, &open).await,
+            Command::Cancel => self.cancel(&open).await,
+            Command::Help => self.say(delivery, &comment::help(&self.options.keyword)?).await,
+        };
+        let outcome = match acted {
+            Err(error) if error.is::<Misuse>() || error.is::<OutOfTurn>() => {
+                self.say(delivery, &outbound::markdown(&format!("{error:#}"))).await?
+            }
+            acted => acted?,
+        };
+        if matches!(outcome, Handled::Started | Handled::Answered) {
+            let (github, trigger) = (self.github()?.clone(), trigger.clone());
+            // A courtesy, which nothing should wait for.
+            tokio::spawn(async move {
+                github.react(&trigger).await.inspect_err(|error| warn!("no reaction: {error:#}"))
+            });
+        }
+        Ok(outcome)
+    }
+
+    async fn work(&self, delivery: &Delivery, text: Option<&str>, open: &[Run]) -> Result<Handled> {
+        if let Some(outcome) = self.check_caps(delivery).await? {
+            return Ok(outcome);
+        }
+        let (trigger, approved) = (&delivery.trigger, self.options.approves_in_advance);
+        let issue = &trigger.place.issue;
+        if let Some(run) = open.iter().find(|run| run.state == State::Waiting) {
+            self.runner.revise(&run.id, text.unwrap_or("Go on."), approved, &asker(delivery)).await?;
+            self.runner.store.add_reply(&run.id, &trigger.place).await?;
+            let reply = self.runner.store.reply(&run.id).await?;
+            if trigger
+                .place
+                .review_thread
+                .is_some_and(|ours| reply.is_some_and(|it| it.place.review_thread != Some(ours)))
+            {
+                self.say(delivery, "Revising the change that was waiting. Its comment will show the result.")
+                    .await?;
+            }
+            return Ok(Handled::Started);
+        }
+        let head = match &trigger.head {
+            None if trigger.is_pull => Some(self.github()?.pull_head(issue).await?),
+            head => head.clone(),
+        };
+        let request = Request::new(
+            Door::App,
+            Repository::Github(issue.repo.clone()),
+            Some(issue.clone()),
+            text.map(Into::into),
+        );
+        let request = Request { frozen_at: Some(trigger.at), head, ..request };
+        let id = self
+            .runner
+            .start(&request, self.model.clone().map_err(Misuse)?, approved, &asker(delivery))
+            .await?;
+        self.runner.store.add_reply(&id, &trigger.place).await?;
+        self.wake.notify_one();
+        Ok(Handled::Started)
+    }
+
+    /// A cap is said once in a thread, for as long as it holds.
+    async fn check_caps(&self, delivery: &Delivery) -> Result<Option<Handled>> {
+        let (issue, store, runs) =
+            (&delivery.trigger.place.issue, &self.runner.store, self.options.runs_per_hour);
+        let (outcome, since, message) = if let Some(message) = self.runner.daily_cap_reached().await? {
+            (Handled::OverCostCap, Utc::now().date_naive().and_time(NaiveTime::MIN).and_utc(), message)
+        } else if store.started_in_last_hour(&issue.repo).await? >= runs.into() {
+            let message = format!(
+                "This repository has reached its cap of {runs} runs an hour (PULLWRIGHT_MAX_RUNS_PER_HOUR)."
+            );
+            (Handled::OverRunsCap, Utc::now() - TimeDelta::hours(1), message)
+        } else {
+            return Ok(None);
+        };
+        if store.has_outcome_since(issue, outcome, since).await? {
+            return Ok(Some(Handled::Ignored));
+        }
+        self.say(delivery, &format!("{message} Nothing was started: ask again later.")).await?;
+        Ok(Some(outcome))
+    }
+
+    /// An approval is for the tree that the comment showed when the approval was written.
+    async fn approve(&self, delivery: &Delivery, open: &[Run]) -> Result<Handled> {
+        let store = &self.runner.store;
+        let Some(run) = open.iter().find(|run| run.state == State::Waiting) else {
+            bail!(OutOfTurn("No change is waiting for approval here.".into()));
+        };
+        let tree = store.proposal(&run.id).await?.map(|proposal| proposal.solution.tree);
+        let offer = store
+            .reply(&run.id)
+            .await?
+            .and_then(|reply| reply.offer)
+            .filter(|it| Some(&it.tree) == tree.as_ref());
+        match offer {
+            Some(offer)
+                if offer.shown_at <= delivery.trigger.at && offer.proposed_at <= delivery.received_at => {}
+            None if store.stale_replies().await?.contains(&run.id) => {
+                bail!("The run's comment is still catching up.")
+            }
+            _ => bail!(OutOfTurn(
+                "The change was not yet shown when this was written. Read it, and approve again.".into()
+            )),
+        }
+        self.runner.approve(&run.id, Approval { tree, ..Approval::default() }, &asker(delivery)).await?;
+        Ok(Handled::Answered)
+    }
+
+    async fn cancel(&self, open: &[Run]) -> Result<Handled> {
+        if open.is_empty() {
+            bail!(OutOfTurn("There is no run to cancel here.".into()));
+        }
+        // The newest first, so that no queued run starts as the one before it ends.
+        for run in open {
+            self.runner.store.cancel(&run.id).await?;
+        }
+        Ok(Handled::Answered)
+    }
+
+    async fn say(&self, delivery: &Delivery, text: &str) -> Result<Handled> {
+        let key = delivery.guid.replace(|letter: char| !letter.is_ascii_alphanumeric(), "");
+        self.github()?.post_comment(&delivery.trigger.place, &key, text).await?;
+        Ok(Handled::Answered)
+    }
+}
+
+fn asker(delivery: &Delivery) -> Asker {
+    Asker { actor: Actor::App, cause: Some(delivery.guid.clone()) }
+}

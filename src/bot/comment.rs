@@ -1,0 +1,115 @@
+//! What the App says. Whatever came from a model or an error goes through `outbound`, and stays text.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use minijinja::context;
+use pullwright_github::outbound::{code_block, markdown};
+use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
+use pullwright_run::render;
+
+use crate::config::ServerSettings;
+
+// Together these stay within GitHub's 65,536 characters.
+const MAX_DIFF_BYTES: usize = 35_000;
+const MAX_PROSE_BYTES: usize = 12_000;
+const MAX_LINE_BYTES: usize = 200;
+const MAX_LINES: usize = 20;
+
+pub fn help(keyword: &str) -> Result<String> {
+    render(include_str!("wording/help.md"), context!(keyword))
+}
+
+/// A journal, folded into what a comment shows.
+#[derive(Default)]
+pub struct Progress {
+    seq: i64,
+    /// `None` while the run is queued.
+    status: Option<(Step, String)>,
+    plan: Vec<PlanItem>,
+    usage: Option<Usage>,
+    solution: Option<(Box<Solution>, DateTime<Utc>)>,
+    /// The model's last words before a solution, where a revision was only a question.
+    remark: Option<String>,
+    ending: Option<Event>,
+}
+
+impl Progress {
+    pub fn add(&mut self, record: Record) {
+        self.seq = record.seq.unwrap_or(self.seq);
+        match record.event {
+            Event::Queued => self.status = None,
+            Event::Status { step, message } => self.status = Some((step, message)),
+            Event::Plan { items } => self.plan = items,
+            Event::Usage(usage) => (self.usage, self.remark) = (Some(usage), None),
+            Event::Thinking { content } => self.remark = Some(content),
+            Event::ToolCall { .. } => self.remark = None,
+            Event::Solution { data } => self.solution = Some((data, record.at)),
+            ending @ (Event::Done { .. } | Event::Error { .. } | Event::Cancelled) => {
+                self.ending = Some(ending)
+            }
+            _ => {}
+        }
+    }
+
+    pub fn seq(&self) -> i64 {
+        self.seq
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.status.is_none()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    /// The tree that awaits approval, and when it was proposed.
+    pub fn offer(&self) -> Option<(&Oid, DateTime<Utc>)> {
+        let (solution, at) = self.solution.as_ref()?;
+        matches!((&self.status, &self.ending), (Some((Step::WaitingConfirm, _)), None))
+            .then_some((&solution.tree, *at))
+    }
+
+    pub fn comment(&self, id: &RunId, is_waiting: bool, options: &ServerSettings) -> Result<String> {
+        let solution = self.solution.as_ref().map(|(solution, _)| solution);
+        let message = self.status.as_ref().map_or("", |(_, message)| message);
+        let (state, text, link) = match &self.ending {
+            Some(Event::Done { answer: Some(answer), .. }) => ("answered", answer.as_str(), None),
+            Some(Event::Done { pr_url, .. }) => ("done", "", pr_url.as_ref()),
+            Some(Event::Error { message }) => ("failed", message.as_str(), None),
+            Some(_) => ("cancelled", "", None),
+            None if is_waiting => ("waiting", message.trim_start_matches("Waiting for approval."), None),
+            None if self.is_queued() => ("queued", "", None),
+            None => ("working", message, None),
+        };
+        let plan = self.plan.iter().take(MAX_LINES).map(|item| {
+            let text = Vec::from_iter(start(&item.text, MAX_LINE_BYTES).split_whitespace()).join(" ");
+            format!("- [{}] {text}\n", if item.done { 'x' } else { ' ' })
+        });
+        let values = context!(
+            id,
+            state,
+            link,
+            keyword => options.keyword,
+            text => prose(text),
+            plan => prose(&String::from_iter(plan)),
+            summary => solution.map(|solution| prose(&solution.summary)),
+            remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it)),
+            left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
+            files => solution.map(|solution| solution.changes.len()),
+            diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
+            is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
+            cost => self.usage.map(|usage| usage.cost_usd.map_or("unknown".into(), |dollars| format!("${dollars:.2}"))),
+        );
+        render(include_str!("wording/run.md"), values)
+    }
+}
+
+fn prose(text: &str) -> String {
+    let cut = if text.len() > MAX_PROSE_BYTES { "…" } else { "" };
+    markdown(&format!("{}{cut}", start(text.trim(), MAX_PROSE_BYTES))).trim().into()
+}
+
+fn start(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

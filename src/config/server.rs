@@ -1,0 +1,53 @@
+//! The settings that only a server reads. A developer's shell may set `HOST` or `PORT` for another program.
+
+use std::num::{NonZeroU16, NonZeroU32};
+
+use anyhow::{Result, ensure};
+use pullwright_run::Misuse;
+use tracing::Level;
+
+use super::{Settings, file::ApprovalMode};
+
+#[derive(Clone)]
+pub struct ServerSettings {
+    pub host: String,
+    pub port: u16,
+    pub workers: usize,
+    pub log_level: Level,
+    pub keyword: String,
+    pub approves_in_advance: bool,
+    pub runs_per_hour: u32,
+    pub dollars_per_day: f64,
+}
+
+impl Settings {
+    pub fn server(&self) -> Result<ServerSettings> {
+        self.parse_server().map_err(Misuse::caused_by)
+    }
+
+    fn parse_server(&self) -> Result<ServerSettings> {
+        let (env, file) = (&self.env, &self.file);
+        let keyword =
+            env.get("TRIGGER_KEYWORD").or(file.github.trigger_keyword.as_deref()).unwrap_or("/code");
+        ensure!(
+            !keyword.is_empty() && !keyword.contains(|letter: char| letter.is_whitespace() || letter == '`'),
+            "Mend TRIGGER_KEYWORD={keyword}: it must be one word."
+        );
+        let runs = env.parse("PULLWRIGHT_MAX_RUNS_PER_HOUR")?.or(file.server.max_runs_per_hour);
+        let dollars = env.parse("PULLWRIGHT_MAX_COST_PER_DAY")?.or(file.server.max_cost_per_day);
+        Ok(ServerSettings {
+            host: env.get("HOST").unwrap_or("127.0.0.1").into(),
+            port: env.parse("PORT")?.unwrap_or(3000),
+            workers: env
+                .parse("PULLWRIGHT_WORKERS")?
+                .or(file.server.workers)
+                .map_or(4, NonZeroU16::get)
+                .into(),
+            log_level: env.parse("PULLWRIGHT_LOG")?.unwrap_or(Level::INFO),
+            keyword: keyword.into(),
+            approves_in_advance: file.github.approval != Some(ApprovalMode::Required),
+            runs_per_hour: runs.map_or(20, NonZeroU32::get),
+            dollars_per_day: dollars.map_or(50.0, |dollars| dollars.0),
+        })
+    }
+}

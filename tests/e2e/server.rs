@@ -1,0 +1,98 @@
+//! A running `pullwright serve`.
+
+use std::{
+    process::Stdio,
+    sync::{Arc, Mutex},
+};
+
+use fake_github::{BOT, Comment, Issue, Repo};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Child,
+};
+
+use crate::world::*;
+
+pub struct Server {
+    pub url: String,
+    child: Child,
+    log: Arc<Mutex<Vec<Value>>>,
+}
+
+impl World {
+    /// The App is set up in place of a person's token, and alice may write to `acme/widgets`.
+    pub async fn with_app() -> (Self, Repo, Issue) {
+        let mut world = Self::empty().await;
+        world.env.remove("GITHUB_TOKEN");
+        world.set("GITHUB_APP_ID", fake_github::APP_ID);
+        world.set("GITHUB_PRIVATE_KEY", fake_github::app_key().replace('\n', "\\n"));
+        world.set("GITHUB_WEBHOOK_SECRET", fake_github::WEBHOOK_SECRET);
+        let (repo, issue) = world.widgets();
+        repo.collaborator("alice", "write");
+        (world, repo, issue)
+    }
+
+    pub async fn serve(&self) -> Server {
+        self.serve_with(&["serve"]).await
+    }
+
+    pub async fn serve_with(&self, args: &[&str]) -> Server {
+        let mut child =
+            self.command(BINARY).args(args).env("PORT", "0").stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        let log = Arc::<Mutex<Vec<Value>>>::default();
+        let kept = log.clone();
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                eprintln!("{line}");
+                kept.lock().unwrap().push(serde_json::from_str(&line).unwrap_or(line.into()));
+            }
+        });
+        let mut server = Server { url: String::new(), child, log };
+        server.url = server.logs("listening", 1).await[0]["url"].as_str().unwrap().into();
+        server
+    }
+}
+
+impl Server {
+    /// Waits for `count` lines with this message.
+    pub async fn logs(&self, message: &str, count: usize) -> Vec<Value> {
+        let lines =
+            || Vec::from_iter(self.log.lock().unwrap().iter().filter(|it| it["message"] == message).cloned());
+        eventually(message, async || lines().len() >= count).await;
+        lines()
+    }
+
+    /// Writes a comment, and delivers it.
+    pub async fn hears(&self, issue: &Issue, author: &str, text: &str) -> Comment {
+        let comment = issue.comment(author, text);
+        assert_eq!(comment.delivery().send(&self.url).await, 202);
+        comment
+    }
+
+    pub async fn stop(mut self) {
+        self.ask_to_stop();
+        assert!(self.child.wait().await.unwrap().success());
+    }
+
+    pub fn ask_to_stop(&self) {
+        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+    }
+
+    pub async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+}
+
+pub fn replies(issue: &Issue) -> Vec<String> {
+    issue.comments().into_iter().filter(|said| said.author == BOT).map(|said| said.body).collect()
+}
+
+/// Waits until the App's reply number `index` holds `part`, and returns it.
+pub async fn reply(issue: &Issue, index: usize, part: &str) -> String {
+    let what = format!("reply {index} says {part:?}");
+    eventually(&what, async || replies(issue).get(index).is_some_and(|body| body.contains(part))).await;
+    replies(issue).remove(index)
+}
