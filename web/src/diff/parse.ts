@@ -1,0 +1,78 @@
+export type Line = {
+  kind: "add" | "del" | "same" | "hunk" | "remark";
+  text: string;
+  old?: number;
+  new?: number;
+  /** The neighbouring lines of the same version, and this one's place in them. Colours depend on those. */
+  passage?: [lines: string[], index: number];
+  /** The line that replaces this one, or that it replaces. */
+  partner?: Line;
+};
+
+export type Patch = { lines: Line[]; binary: boolean; mode?: string };
+
+const MAX_LINE = 2000;
+const MAX_PASSAGE = 300;
+
+/** Git's unified diff, as one patch for each file in git's order. Paths are known already, unquoted. */
+export function parse(diff: string): Patch[] {
+  const patches: Patch[] = [];
+  let patch: Patch = { lines: [], binary: false };
+  let [header, inHunk] = ["", false];
+  let [before, after] = [side(), side()];
+  for (const raw of diff.split("\n")) {
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(raw);
+    const text = raw.length > MAX_LINE ? `${raw.slice(1, MAX_LINE)}… (${raw.length - MAX_LINE} more characters)` : raw.slice(1);
+    if (raw.startsWith("diff --git ")) {
+      // A file that becomes a link has two sections under the same header.
+      if (raw !== header) patches.push((patch = { lines: [], binary: false }));
+      [header, inHunk] = [raw, false];
+    } else if (hunk) {
+      [before, after, inHunk] = [side(Number(hunk[1])), side(Number(hunk[2])), true];
+      patch.lines.push({ kind: "hunk", text: raw });
+    } else if (!inHunk) {
+      patch.binary ||= raw.startsWith("Binary files ");
+      patch.mode ??= /^new (?:file (?!mode 100644))?mode (\d+)/.exec(raw)?.[1];
+    } else if (raw[0] === "-") {
+      patch.lines.push({ kind: "del", text, old: before.number, passage: before.take(text) });
+    } else if (raw[0] === "+") {
+      patch.lines.push({ kind: "add", text, new: after.number, passage: after.take(text) });
+    } else if (raw[0] === " ") {
+      patch.lines.push({ kind: "same", text, old: before.number, new: after.number, passage: after.take(text) });
+      before.take(text);
+    } else if (raw) {
+      patch.lines.push({ kind: "remark", text: raw });
+    }
+  }
+  for (const [left, right] of patches.flatMap(({ lines }) => sideBySide(lines))) {
+    if (left && right && left !== right) [left.partner, right.partner] = [right, left];
+  }
+  return patches;
+}
+
+/** One version of a hunk, as it is read. */
+function side(number = 0) {
+  let lines: string[] = [];
+  return {
+    number,
+    take(text: string): Line["passage"] {
+      this.number++;
+      if (lines.length === MAX_PASSAGE) lines = [];
+      return [lines, lines.push(text) - 1];
+    },
+  };
+}
+
+/** Puts each run of added lines beside the removed lines before it. */
+export function sideBySide(lines: Line[]) {
+  const rows: [Line | undefined, Line | undefined][] = [];
+  let free = 0;
+  for (const line of lines) {
+    const row = rows[free];
+    if (line.kind === "del") rows.push([line, undefined]);
+    else if (line.kind !== "add") free = rows.push([line, line]);
+    else if (row) rows[free++] = [row[0], line];
+    else free = rows.push([undefined, line]);
+  }
+  return rows;
+}

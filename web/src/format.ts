@@ -1,0 +1,38 @@
+import type { Door, State, Usage } from "./protocol";
+
+export const STATES: Record<State, string> = {
+  waiting: "Needs approval",
+  working: "Working",
+  queued: "Queued",
+  done: "Done",
+  failed: "Failed",
+  cancelled: "Cancelled",
+};
+
+export const DOORS: Record<Door, string> = { web: "Web", app: "GitHub App", terminal: "Terminal" };
+
+export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+export const compact = (n: number) => n.toLocaleString("en", { notation: "compact" });
+
+export function cost({ cost_usd, input_tokens }: Usage) {
+  if (cost_usd == null) return input_tokens ? "Unknown" : "$0.00";
+  return cost_usd > 0 && cost_usd < 0.005 ? "<$0.01" : `$${cost_usd.toFixed(2)}`;
+}
+
+export function duration(milliseconds: number) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+export function ago(at: string, now: number) {
+  const minutes = Math.floor((now - Date.parse(at)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes}m ago`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)}h ago`;
+  return new Date(at).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+/** Spells out the characters that would make code or a path read differently than it runs. */
+export const revealed = (text: string) =>
+  text.replace(/[\u200b\u202a-\u202e\u2066-\u2069]/g, (it) => `<U+${it.charCodeAt(0).toString(16).toUpperCase()}>`);

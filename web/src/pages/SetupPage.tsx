@@ -1,0 +1,74 @@
+import { useEffect, useRef, useState } from "react";
+import { post, useAction, useGet } from "../api";
+import { bound, submitting } from "../parts/forms";
+import { Icon } from "../parts/Icon";
+import { Markdown, Outside } from "../parts/Markdown";
+import { Alert, Pending } from "../parts/notices";
+import type { AppForm, AppOwner, Setup } from "../protocol";
+
+const ICONS = { good: "done", absent: "queued", faulty: "failed" } as const;
+
+export function SetupPage() {
+  const { data, error, reload } = useGet<Setup>("/api/setup");
+  return (
+    <div className="page narrow stack">
+      <title>Set-up · Pullwright</title>
+      <div className="row">
+        <h1 className="grow">Set-up</h1>
+        {data && <button onClick={reload}>Check again</button>}
+      </div>
+      {!data || error ? (
+        <Pending error={error} retry={reload} />
+      ) : (
+        <>
+          <section className="card rows">
+            <h2>This server</h2>
+            {data.findings.map(({ part, health, message }, index) => (
+              <div key={index} className="finding">
+                <Icon name={ICONS[health]} label={health} />
+                <b>{part}</b>
+                <Markdown text={message} />
+              </div>
+            ))}
+          </section>
+          <section className="card stack">
+            <h2>GitHub App</h2>
+            {data.has_app ? <p>The App is connected. It works in the repositories where it is installed.</p> : <CreateApp url={data.public_url} />}
+            {data.install_url && <p><Outside href={data.install_url} className="button primary">Install the App</Outside></p>}
+          </section>
+        </>
+      )}
+    </div>
+  );
+}
+
+function CreateApp({ url }: { url: string }) {
+  const [organisation, setOrganisation] = useState("");
+  const [form, setForm] = useState<AppForm>();
+  const { act, busy, error } = useAction();
+  // GitHub takes a manifest only from a form that the browser itself posts.
+  const toGitHub = useRef<HTMLFormElement>(null);
+  useEffect(() => toGitHub.current?.submit(), [form]);
+  async function create() {
+    const owner: AppOwner = { organisation: organisation.trim() || undefined };
+    setForm(await post<AppForm>("/api/setup/app", owner));
+  }
+  return (
+    <>
+      <p className="muted">
+        An App lets people sign in with GitHub, and start runs from a comment. Its keys are stored here, encrypted.
+        For comments to arrive, GitHub must reach <code>{url}</code>; <code>PULLWRIGHT_PUBLIC_URL</code> changes that address.
+      </p>
+      <form className="stack" {...submitting(() => act(create))}>
+        <label>Organisation (optional)<input placeholder="Empty for your personal account" {...bound(organisation, setOrganisation)} /></label>
+        <Alert>{error}</Alert>
+        <p><button className="primary" disabled={busy}>Create the App on GitHub</button></p>
+      </form>
+      {form && (
+        <form ref={toGitHub} method="post" action={form.url} hidden>
+          <input type="hidden" name="manifest" value={form.manifest} />
+        </form>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,36 @@
+import { type ReactNode, useEffect, useRef, useState } from "react";
+
+const PIECE = 30;
+
+type Props<T> = {
+  items: T[];
+  /** An item's likely height in pixels. */
+  height: number;
+  render: (item: T, index: number) => ReactNode;
+  /** Draws the end at once, for a list that grows while someone watches. */
+  live?: boolean;
+};
+
+/** Draws each piece of a list when it first comes near the screen, so that length costs next to nothing. */
+export function LongList<T>({ items, live, ...rest }: Props<T>) {
+  return Array.from({ length: Math.ceil(items.length / PIECE) }, (_, index) => {
+    const [start, end] = [index * PIECE, (index + 1) * PIECE];
+    return <Piece key={index} items={items.slice(start, end)} live={live && end >= items.length} {...rest} />;
+  });
+}
+
+function Piece<T>({ items, height, render, live }: Props<T>) {
+  const ref = useRef<HTMLDivElement>(null);
+  const [drawn, setDrawn] = useState(live);
+  useEffect(() => {
+    if (drawn || !ref.current) return;
+    const notice: IntersectionObserverCallback = (seen) => setDrawn(seen.some((it) => it.isIntersecting));
+    const observer = new IntersectionObserver(notice, { rootMargin: "1500px" });
+    observer.observe(ref.current);
+    return () => observer.disconnect();
+  }, [drawn]);
+  const size = items.length * height;
+  if (!drawn) return <div ref={ref} style={{ height: size }} />;
+  const offScreen = { contentVisibility: "auto", containIntrinsicHeight: `auto ${size}px` } as const;
+  return <div style={live ? undefined : offScreen}>{items.map(render)}</div>;
+}

@@ -1,0 +1,38 @@
+import type { ReactNode } from "react";
+import type { Failure } from "../api";
+import { Icon } from "./Icon";
+
+const ICONS = { bad: "failed", warning: "warning", info: "info", good: "done" } as const;
+
+/** Shows nothing when it has nothing to say. */
+export function Alert({ tone = "bad", children }: { tone?: keyof typeof ICONS; children: ReactNode }) {
+  if (!children) return null;
+  return (
+    <div className={`alert ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <Icon name={ICONS[tone]} />
+      <div className="grow">{children}</div>
+    </div>
+  );
+}
+
+export function Blank({ icon, title, children }: { icon: ReactNode; title: string; children: ReactNode }) {
+  return (
+    <div className="blank">
+      {icon}
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+/** Stands in for data that is on its way, or that did not come. */
+export function Pending({ error, retry }: { error?: Failure; retry?: () => void }) {
+  if (!error) return <div className="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
+  const title = { 403: "You have no access to this", 404: "Nothing is here" }[error.status];
+  return (
+    <Blank icon={<Icon name="warning" />} title={title ?? "This did not load"}>
+      <p role="alert">{error.message}</p>
+      {!title && <button onClick={retry}>Try again</button>}
+    </Blank>
+  );
+}

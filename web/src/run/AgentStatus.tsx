@@ -1,0 +1,60 @@
+import { useState } from "react";
+import { post, useAction } from "../api";
+import { compact, cost, duration } from "../format";
+import { useNow } from "../hooks";
+import { Icon } from "../parts/Icon";
+import { Alert } from "../parts/notices";
+import type { RunDetail, Step } from "../protocol";
+import type { Log } from "./log";
+
+const STAGES = ["Prepare", "Work", "Propose", "Approve", "Publish"];
+const STAGE_OF: Record<Step, number> = { cloning: 0, analyzing: 1, proposing: 2, waiting_confirm: 3, implementing: 4, pushing: 4, done: 5 };
+
+export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
+  const now = useNow(1000);
+  const usage = log.usage ?? run.usage;
+  const stage = STAGE_OF[log.status?.step ?? "cloning"];
+  // An answer is neither approved nor published.
+  const stages = log.ending?.type === "done" && !log.ending.branch ? STAGES.slice(0, 2) : STAGES;
+  return (
+    <aside className="status" aria-label="Status">
+      <ol className="stages" aria-label="Steps">
+        {stages.map((name, index) => (
+          <li key={name} aria-current={index === stage ? "step" : undefined}>
+            <Icon name={index < stage ? "done" : index === stage ? log.state : "queued"} />
+            {name}
+          </li>
+        ))}
+      </ol>
+      <dl>
+        <div><dt>Time</dt><dd>{duration(log.worked + (log.state === "working" ? Math.max(0, now - log.lastAt) : 0))}</dd></div>
+        <div><dt>Cost</dt><dd>{cost(usage)}</dd></div>
+        <div><dt>Tokens</dt><dd>{compact(usage.input_tokens)} in, {compact(usage.output_tokens)} out</dd></div>
+      </dl>
+      {log.plan.length > 0 && (
+        <section aria-label="Plan">
+          <h2>Plan</h2>
+          <ol>
+            {log.plan.map(({ text, done }, index) => (
+              <li key={index}><Icon name={done ? "done" : "queued"} label={done ? "Done" : "To do"} />{text}</li>
+            ))}
+          </ol>
+        </section>
+      )}
+      {run.can_act && !log.ending && <Cancel id={run.run_id} />}
+    </aside>
+  );
+}
+
+/** Asks twice, since a cancelled run is over for good. */
+function Cancel({ id }: { id: string }) {
+  const [asked, setAsked] = useState(false);
+  const { act, busy, error } = useAction();
+  return (
+    <div className="row">
+      <button onClick={() => setAsked(!asked)}>{asked ? "Keep it" : "Cancel run"}</button>
+      {asked && <button className="danger" disabled={busy} onClick={() => act(() => post(`/api/runs/${id}/cancel`))}>Yes, cancel</button>}
+      <Alert>{error}</Alert>
+    </div>
+  );
+}

@@ -1,0 +1,76 @@
+import { useState } from "react";
+import { post, useAction } from "../api";
+import { count } from "../format";
+import { useStored } from "../hooks";
+import { bound, submitting } from "../parts/forms";
+import { Icon } from "../parts/Icon";
+import { Markdown } from "../parts/Markdown";
+import { Alert } from "../parts/notices";
+import type { Confirm, RunDetail, Solution } from "../protocol";
+
+const VERBS = { pull_request: "Create pull request", commit: "Push the commit", local_branch: "Create the branch" };
+
+/** `open` is whether this person can approve it now. */
+export function SolutionView({ run, solution, open }: { run: RunDetail; solution: Solution; open: boolean }) {
+  const key = `${run.run_id} ${solution.tree}`;
+  const [title, setTitle] = useStored(`${key} title`, solution.title);
+  const [summary, setSummary] = useStored(`${key} summary`, solution.summary);
+  const [message, setMessage] = useStored(`${key} commit`, solution.commit_message);
+  const [branch, setBranch] = useStored(`${run.run_id} branch`);
+  const [draft, setDraft] = useState(false);
+  const [editing, setEditing] = useState(false);
+  const { act, busy, error } = useAction();
+  const publishes = run.publishes ?? "pull_request";
+  const isPull = publishes === "pull_request";
+
+  const edited = (text: string, original: string) => (text === original ? undefined : text);
+  const confirm: Confirm = {
+    tree: solution.tree,
+    title: edited(title, solution.title),
+    summary: edited(summary, solution.summary),
+    commit_message: edited(message, solution.commit_message),
+    branch_name: edited(branch.trim(), ""),
+    draft: draft || undefined,
+  };
+  const approve = () => act(() => post(`/api/runs/${run.run_id}/approve`, confirm));
+
+  return (
+    <form className="card solution" aria-label="Solution" {...submitting(approve)}>
+      {open && editing ? (
+        <div className="stack">
+          {isPull && <label>Title<input required {...bound(title, setTitle)} /></label>}
+          {isPull && <label>Description<textarea rows={4} {...bound(summary, setSummary)} /></label>}
+          <label>Commit message<textarea required rows={3} className="mono" {...bound(message, setMessage)} /></label>
+          {publishes !== "commit" && (
+            <label>Branch<input className="mono" spellCheck={false} placeholder="Empty for the default name" {...bound(branch, setBranch)} /></label>
+          )}
+        </div>
+      ) : (
+        <div className="stack">
+          <h2>{title}</h2>
+          <Markdown text={summary} />
+          <dl>
+            <dt>Commit</dt><dd className="mono verbatim">{message}</dd>
+            {open && branch && <><dt>Branch</dt><dd className="mono">{branch}</dd></>}
+            {solution.test_command && <><dt>Test with</dt><dd className="mono verbatim">{solution.test_command}</dd></>}
+          </dl>
+          {solution.left_out.length > 0 && (
+            <details>
+              <summary className="muted">{count(solution.left_out.length, "leftover file")} not included</summary>
+              <p className="mono verbatim">{solution.left_out.join("\n")}</p>
+            </details>
+          )}
+        </div>
+      )}
+      <Alert>{error}</Alert>
+      {open && (
+        <div className="row actions">
+          <button type="button" onClick={() => setEditing(!editing)}><Icon name="edit" />{editing ? "Preview" : "Edit details"}</button>
+          <span className="grow" />
+          {isPull && <label><input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />Draft</label>}
+          <button className="primary" disabled={busy}><Icon name="pull" />{VERBS[publishes]}</button>
+        </div>
+      )}
+    </form>
+  );
+}

@@ -1,0 +1,93 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import { expect, type Locator } from "@playwright/test";
+import { button, link, type Reply, sh, submit, test } from "./world";
+
+const CONFIG = `import { env } from "node:process";
+
+/** The port to listen on. */
+export function port(text = env.PORT ?? "3000"): number {
+  const value = Number(text);
+  if (!Number.isInteger(value) || value < 0) {
+    throw new Error("PORT is not a number");
+  }
+  return value;
+}
+`;
+const TEST = `import assert from "node:assert";
+import { port } from "../src/config.ts";
+
+assert.throws(() => port("0"), /from 1 to 65535/);
+assert.equal(port("8080"), 8080);
+`;
+const plan = (done: number): [string, object] => [
+  "update_plan",
+  { items: ["Find where the port is read", "Refuse ports out of range", "Cover it with a test"].map((text, index) => ({ text, done: index < done })) },
+];
+const EDIT = {
+  path: "src/config.ts",
+  old: 'value < 0) {\n    throw new Error("PORT is not a number");',
+  new: 'value < 1 || value > 65535) {\n    throw new Error("PORT must be from 1 to 65535");',
+};
+const WORK: Reply[] = [
+  { text: "I'll find where the port is read.", calls: [plan(0), ["search_code", { pattern: "PORT" }], ["read_file", { path: "src/config.ts" }]] },
+  { text: "`port()` refuses only negative numbers, so **0** gets through and the system picks a port.", calls: [["edit_file", EDIT], plan(2)] },
+  sh("grep -n 65535 src/config.ts"),
+];
+const FINISH: Reply[] = [
+  { calls: [["write_file", { path: "test/config.test.ts", content: TEST }], plan(3)] },
+  submit({
+    title: "Refuse ports outside 1 to 65535",
+    summary: "With `PORT=0` the server listened on a random port. It now stops at start-up and names the valid range.",
+    commit_message: "fix: refuse ports outside 1 to 65535",
+    test_command: "node --test",
+  }),
+];
+
+const LOOKS = {
+  light: { viewport: { width: 1280, height: 960 } },
+  dark: { viewport: { width: 1280, height: 960 }, colorScheme: "dark" },
+  phone: { viewport: { width: 375, height: 760 } },
+} as const;
+
+// Each screen's picture is left in `test-results`, to look at.
+for (const [look, options] of Object.entries(LOOKS)) {
+  test.describe(() => {
+    test.use(options);
+    test(`every screen is accessible and fits: ${look}`, async ({ page, world }, info) => {
+      async function check(name: string, ready: Locator) {
+        await expect(ready).toBeVisible();
+        await page.screenshot({ path: info.outputPath(`${name}.png`), fullPage: look === "phone" });
+        const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+        expect.soft(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)), name).toEqual([]);
+        expect.soft(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name).toBe(true);
+      }
+      await world.ask("commit", { files: { "src/config.ts": CONFIG } });
+      await world.script(...WORK, world.hold("Now for the test."), ...FINISH);
+      await page.goto(`${world.url}/?error=denied`);
+      await check("sign-in", page.getByRole("alert"));
+      await world.signInAsOperator();
+      await check("empty", page.getByText("No runs yet"));
+      await link(page, "Set-up").click();
+      await check("set-up", page.getByText("This server", { exact: true }));
+
+      await world.signIn();
+      await link(page, "New run").click();
+      await button(page, "acme/widgets").click();
+      await page.getByRole("radio", { name: "Port 0" }).check();
+      await check("new", button(page, "Start"));
+      await button(page, "Start").click();
+      await page.getByText("Edit", { exact: true }).click();
+      await check("working", page.getByText("Now for the test."));
+      world.release();
+      await check("solution", page.getByText("assert.throws"));
+      await link(page, "Runs").click();
+      await check("list", page.getByText("Waiting for approval"));
+      await page.goBack();
+      await button(page, "Split").click();
+      await button(page, "Edit details").click();
+      await check("editing", page.getByLabel("Branch"));
+      await button(page, "Create pull request").click();
+      await check("done", link(page, "View pull request"));
+    });
+  });
+}

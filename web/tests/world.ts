@@ -1,0 +1,127 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { gzipSync } from "node:zlib";
+import { test as base, expect, type Page } from "@playwright/test";
+import type { RunSummary } from "../src/protocol";
+
+const BINARIES = process.env.PULLWRIGHT_BINARIES ?? join(import.meta.dirname, "../../target/debug");
+export const TOKEN = "operator-token-invented-for-tests-0123456789";
+
+export type Reply = { text?: string; calls?: [string, object][]; status?: number };
+type Pull = { url: string; author: string; title: string; head: string; draft: boolean };
+type Settings = Record<string, string | undefined>;
+
+export const sh = (command: string, text = ""): Reply => ({ text, calls: [["run_command", { command }]] });
+export const submit = (words: object = {}): Reply => ({
+  calls: [["submit", { title: "Refuse port 0", summary: "Port 0 is now refused.", commit_message: "fix: refuse port 0", ...words }]],
+});
+export const FIX = [sh("echo 1 > port.txt"), submit()];
+
+/** A server of its own, with the fakes of `tests/stage` behind it. */
+class World {
+  url = "";
+  log = "";
+  private readonly home = mkdtempSync(join(tmpdir(), "pullwright-"));
+  private readonly gates = join(this.home, "gates");
+  private readonly stage = spawn(join(BINARIES, "stage"), { stdio: ["pipe", "pipe", "inherit"] });
+  private readonly answers = createInterface(this.stage.stdout)[Symbol.asyncIterator]();
+  private server?: ChildProcess;
+
+  constructor(private readonly page: Page) {}
+
+  async open(command: string[], settings: Settings) {
+    mkdirSync(this.gates);
+    const config = join(this.home, "config.toml");
+    writeFileSync(config, `sandbox.read_only = [${JSON.stringify(this.gates)}]`);
+    const env = {
+      ...(await this.answer<Settings>()),
+      PATH: "/usr/local/bin:/usr/bin:/bin",
+      HOME: this.home,
+      PORT: "0",
+      PULLWRIGHT_CONFIG: config,
+      PULLWRIGHT_TOKEN: TOKEN,
+      PULLWRIGHT_ALLOWED_USERS: "maintainer,reader",
+      ...settings,
+    };
+    await this.ask("commit", { files: { "port.txt": "0\n" } });
+    await this.ask("issue", { number: 7, title: "Port 0 is accepted", body: "It should be refused." });
+    const server = (this.server = spawn(join(BINARIES, "pullwright"), command, { env, cwd: this.home }));
+    this.url = await new Promise((resolve, reject) => {
+      server.on("error", reject).on("close", () => reject(new Error(`The server ended:\n${this.log}`)));
+      createInterface(server.stderr).on("line", (line) => {
+        this.log += `${line}\n`;
+        if (line.includes('"listening"')) resolve(new URL((JSON.parse(line) as { url: string }).url).origin);
+      });
+    });
+  }
+
+  async close() {
+    this.stage.stdin.end();
+    if (this.server?.kill("SIGKILL")) await once(this.server, "exit");
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  private async answer<T>() {
+    return JSON.parse((await this.answers.next()).value as string) as T;
+  }
+
+  /** Sends a command to the stage. */
+  ask<T = string>(command: string, fields: object = {}) {
+    this.stage.stdin.write(`${JSON.stringify({ do: command, ...fields })}\n`);
+    return this.answer<T>();
+  }
+
+  script = (...replies: Reply[]) => this.ask("script", { replies });
+  pulls = () => this.ask<Pull[]>("pulls");
+
+  /** A reply whose command runs until `release`. */
+  hold = (text: string) => sh(`until [ -e ${this.gates}/open ]; do sleep 0.05; done; echo released`, text);
+  release = () => writeFileSync(join(this.gates, "open"), "");
+
+  signIn = (page = this.page) => page.goto(`${this.url}/auth/github/login`);
+  signInAsOperator = () => this.page.goto(`${this.url}/auth/token?token=${TOKEN}`);
+
+  /** Starts a run on the issue, as the maintainer, and opens it. */
+  async run(replies: Reply[], number = 7) {
+    await this.script(...replies);
+    if (!this.page.url().startsWith(this.url)) await this.signIn();
+    const data = { repo_url: "acme/widgets", issue: { number } };
+    const response = await this.page.request.post(`${this.url}/api/runs`, { data, headers: { origin: this.url } });
+    await expect(response).toBeOK();
+    await this.page.goto(`${this.url}/runs/${((await response.json()) as RunSummary).run_id}`);
+  }
+}
+
+export const test = base.extend<{ world: World; command: string; settings: Settings }>({
+  command: ["serve", { option: true }],
+  settings: [{}, { option: true }],
+  async world({ page, command, settings }, provide, info) {
+    const world = new World(page);
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+    try {
+      await world.open(command.split(" "), settings);
+      await provide(world);
+      if (info.status !== info.expectedStatus) console.error(world.log);
+    } finally {
+      await world.close();
+    }
+    expect(faults).toEqual([]);
+  },
+});
+
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+export const link = (page: Page, name: string) => page.getByRole("link", { name, exact: true });
+export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
+
+/** The scripts that the page has loaded, in bytes after gzip. */
+export async function scriptBytes(page: Page) {
+  const urls = await page.evaluate(() => performance.getEntriesByType("resource").map(({ name }) => name));
+  const bodies = urls.filter((url) => url.endsWith(".js")).map(async (url) => (await page.request.get(url)).body());
+  return (await Promise.all(bodies)).reduce((sum, body) => sum + gzipSync(body).length, 0);
+}
