@@ -2,52 +2,35 @@
 
 use anyhow::{Context, Result, ensure};
 use pullwright_github::AppReport;
-use pullwright_run::store::Role;
+use pullwright_protocol::api::{Finding, Health};
 use pullwright_sandbox::Command;
-use serde::Serialize;
 
-use crate::config::{Credentials, Settings};
+use crate::{config::Settings, credentials::Credentials};
 
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
 const TOOLS: &str = r#"git --version >/dev/null || exit
     for tool in python3 node cargo go java ruby cc; do command -v $tool >/dev/null && printf ' %s' $tool; done; true"#;
 
-#[derive(Serialize)]
-pub struct Finding {
-    pub part: &'static str,
-    pub health: Health,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Health {
-    Good,
-    /// Optional, and not set up.
-    Absent,
-    Faulty,
-}
-
 type Checked = Result<(Health, String)>;
 
-pub async fn examine(settings: &Settings, credentials: &Credentials) -> Vec<Finding> {
-    // First, since it makes the home folder.
-    let store = store(settings).await;
-    let (git, sandbox, model, github, app) = tokio::join!(
-        git(settings),
-        sandbox(settings),
-        model(settings),
-        github(settings, credentials),
-        app(settings, credentials)
-    );
-    let finding = |(part, checked): (_, Checked)| {
+/// `credentials` are those of a store that opened, or why it did not.
+pub async fn examine(settings: &Settings, credentials: Result<&Credentials>) -> Vec<Finding> {
+    let (git, sandbox, model) = tokio::join!(git(settings), sandbox(settings), model(settings));
+    let mut checks = vec![("git", git), ("sandbox", sandbox), ("model", model)];
+    match credentials {
+        Ok(credentials) => {
+            let (github, app) = tokio::join!(github(settings, credentials), app(settings, credentials));
+            let store = Ok((Health::Good, format!("opens; the home folder is {}", settings.home.display())));
+            checks.extend([("store", store), ("github", github), ("app", app)]);
+        }
+        Err(error) => checks.push(("store", Err(error))),
+    }
+    let finding = |(part, checked): (&str, Checked)| {
         let (health, message) = checked.unwrap_or_else(|error| (Health::Faulty, format!("{error:#}")));
-        Finding { part, health, message }
+        Finding { part: part.into(), health, message }
     };
-    [("git", git), ("store", store), ("sandbox", sandbox), ("model", model), ("github", github), ("app", app)]
-        .map(finding)
-        .into()
+    checks.into_iter().map(finding).collect()
 }
 
 async fn git(settings: &Settings) -> Checked {
@@ -65,11 +48,6 @@ async fn git(settings: &Settings) -> Checked {
             format!("{version}; commits are by Pullwright until you set user.name and user.email"),
         ),
     })
-}
-
-async fn store(settings: &Settings) -> Checked {
-    settings.store(Role::Terminal).await?.runs(1).await?;
-    Ok((Health::Good, format!("opens; the home folder is {}", settings.home.display())))
 }
 
 async fn sandbox(settings: &Settings) -> Checked {
@@ -94,7 +72,7 @@ async fn model(settings: &Settings) -> Checked {
 }
 
 async fn github(settings: &Settings, credentials: &Credentials) -> Checked {
-    Ok(match credentials.person().await? {
+    Ok(match credentials.operator().await? {
         Some(github) => {
             (Health::Good, format!("{} on {}", github.login().await?, settings.endpoints.server()))
         }

@@ -3,9 +3,11 @@
 mod bot;
 mod cli;
 mod config;
+mod credentials;
 mod demo;
 mod doctor;
 mod server;
+mod vault;
 
 use std::process::ExitCode;
 

@@ -6,8 +6,7 @@ use minijinja::context;
 use pullwright_github::outbound::{code_block, markdown};
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
 use pullwright_run::render;
-
-use crate::config::ServerSettings;
+use url::Url;
 
 // Together these stay within GitHub's 65,536 characters.
 const MAX_DIFF_BYTES: usize = 35_000;
@@ -70,7 +69,7 @@ impl Progress {
             .then_some((&solution.tree, *at))
     }
 
-    pub fn comment(&self, id: &RunId, is_waiting: bool, options: &ServerSettings) -> Result<String> {
+    pub fn comment(&self, id: &RunId, is_waiting: bool, keyword: &str, public_url: &Url) -> Result<String> {
         let solution = self.solution.as_ref().map(|(solution, _)| solution);
         let message = self.status.as_ref().map_or("", |(_, message)| message);
         let (state, text, link) = match &self.ending {
@@ -87,20 +86,21 @@ impl Progress {
             format!("- [{}] {text}\n", if item.done { 'x' } else { ' ' })
         });
         let values = context!(
-            id,
-            state,
-            link,
-            keyword => options.keyword,
-            text => prose(text),
-            plan => prose(&String::from_iter(plan)),
-            summary => solution.map(|solution| prose(&solution.summary)),
-            remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it)),
-            left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
-            files => solution.map(|solution| solution.changes.len()),
-            diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
-            is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
-            cost => self.usage.map(|usage| usage.cost_usd.map_or("unknown".into(), |dollars| format!("${dollars:.2}"))),
-        );
+                   id,
+                   state,
+                   link,
+                   keyword,
+        page => format!("{public_url}runs/{id}"),
+                   text => prose(text),
+                   plan => prose(&String::from_iter(plan)),
+                   summary => solution.map(|solution| prose(&solution.summary)),
+                   remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it)),
+                   left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
+                   files => solution.map(|solution| solution.changes.len()),
+                   diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
+                   is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
+                   cost => self.usage.map(|usage| usage.cost_usd.map_or("unknown".into(), |dollars| format!("${dollars:.2}"))),
+               );
         render(include_str!("wording/run.md"), values)
     }
 }

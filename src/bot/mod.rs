@@ -18,7 +18,9 @@ use pullwright_run::{
 use tokio::{sync::Notify, task::JoinSet};
 use tracing::{Instrument, error, info, info_span, warn};
 
-use crate::config::{Credentials, ServerSettings, Settings};
+use url::Url;
+
+use crate::{config::ServerSettings, credentials::Credentials};
 
 const POLL: Duration = Duration::from_millis(250);
 const DELIVERIES_AT_ONCE: usize = 8;
@@ -32,6 +34,7 @@ pub struct Bot {
     runner: Runner,
     credentials: Arc<Credentials>,
     options: ServerSettings,
+    public_url: Url,
     /// Or why there is none.
     model: Result<ModelChoice, String>,
     wake: Notify,
@@ -47,11 +50,11 @@ impl Bot {
     pub fn new(
         runner: Runner,
         credentials: Arc<Credentials>,
-        settings: &Settings,
+        model: Result<ModelChoice, String>,
         options: ServerSettings,
+        public_url: &Url,
     ) -> Self {
-        let model = settings.model().map_err(|error| format!("{error:#}"));
-        Self { runner, credentials, options, model, wake: Notify::new() }
+        Self { runner, credentials, options, public_url: public_url.clone(), model, wake: Notify::new() }
     }
 
     /// `false` where it was seen before.

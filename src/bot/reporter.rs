@@ -29,7 +29,7 @@ impl Bot {
                 progress.add(record);
             }
             let offered = progress.offer().filter(|_| state == State::Waiting);
-            let body = progress.comment(id, offered.is_some(), &self.options)?;
+            let body = progress.comment(id, offered.is_some(), &self.options.keyword, &self.public_url)?;
             if body != shown {
                 match self.write(id, &reply, &body).await {
                     Ok(Posted { id, updated_at: shown_at }) => {

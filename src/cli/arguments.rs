@@ -54,12 +54,16 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         diff: bool,
     },
-    /// Run the server: the GitHub App, and workers for its runs
+    /// Run the server: the web page, the GitHub App, and workers for their runs
     Serve,
     /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
     Doctor,
     /// Watch a whole run on a small bundled repository, with recorded model replies and no key
-    Demo,
+    Demo {
+        /// Watch it in the browser
+        #[arg(long)]
+        web: bool,
+    },
 }
 
 #[derive(Args)]

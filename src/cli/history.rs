@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use chrono::Local;
 use pullwright_protocol::{Event, RunId};
 use pullwright_run::{State, store::Store};
-use serde_json::json;
 
 use super::{
     Exit,
@@ -27,15 +26,7 @@ pub async fn list(store: &Store, limit: u32, format: Format) -> Result<Exit> {
         let place =
             run.request.issue.as_ref().map_or(run.request.repository.to_string(), ToString::to_string);
         match format {
-            Format::Json => out(json!({
-                "run_id": run.id,
-                "state": run.state,
-                "title": run.title,
-                "repository": run.request.repository.to_string(),
-                "issue_number": run.request.issue.map(|issue| issue.number),
-                "created_at": run.created_at,
-                "usage": run.usage,
-            })),
+            Format::Json => out(serde_json::to_string(&run.summary())?),
             Format::Text => {
                 let started = run.created_at.with_timezone(&Local).format("%Y-%m-%d %H:%M");
                 let task = printable(&format!("{} ({place})", run.title));

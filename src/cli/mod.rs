@@ -10,17 +10,26 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use console::style;
-use pullwright_protocol::{Actor, Approval, Door, Repository, Request};
-use pullwright_run::{Misuse, Rest, Runner, git::LocalRepository, store::Role};
+use pullwright_protocol::{Actor, Approval, Door, Identity, Repository, Request, api::DemoTask};
+use pullwright_run::{
+    Misuse, Rest, Runner,
+    git::LocalRepository,
+    store::{Role, Store},
+};
 
-pub use self::arguments::Arguments;
+pub use self::{arguments::Arguments, text::out};
 use self::{
     arguments::{Command, Fix, Publishing},
     attend::attend,
     text::{err, printable},
     view::Format,
 };
-use crate::{config::Settings, demo, doctor, server};
+use crate::{
+    config::Settings,
+    credentials::Credentials,
+    demo, doctor,
+    server::{self, Mode},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -57,7 +66,7 @@ pub fn report(error: &anyhow::Error) -> Exit {
 pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> {
     let settings = Settings::read(flags)?;
     let format = if json { Format::Json } else { Format::Text };
-    let store = settings.store(Role::Terminal);
+    let store = || settings.store(Role::Terminal);
     match command {
         Command::Fix(fix) => start(&settings, fix, format).await,
         Command::Approve { run, publishing } => {
@@ -70,19 +79,31 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             runner.revise(&run, &text, yes, &Actor::Operator.into()).await?;
             attend(&runner, &run, format).await
         }
-        Command::Cancel { run } => history::cancel(&store.await?, &run, format).await,
-        Command::Runs { limit } => history::list(&store.await?, limit, format).await,
-        Command::Show { run, diff: true } => history::patch(&store.await?, &run).await,
-        Command::Show { run, diff: false } => history::show(&store.await?, &run, format).await,
-        Command::Serve => server::serve(&settings).await.map(|()| Exit::Done),
-        Command::Doctor => Ok(text::findings(
-            &doctor::examine(&settings, &settings.credentials(Role::Terminal)).await,
-            format,
-        )),
-        Command::Demo => {
+        Command::Cancel { run } => history::cancel(&store().await?, &run, format).await,
+        Command::Runs { limit } => history::list(&store().await?, limit, format).await,
+        Command::Show { run, diff: true } => history::patch(&store().await?, &run).await,
+        Command::Show { run, diff: false } => history::show(&store().await?, &run, format).await,
+        Command::Serve => server::serve(settings, Mode::Real).await.map(|()| Exit::Done),
+        Command::Doctor => {
+            let credentials = async { credentials(&settings, &store().await?).await }.await;
+            let findings = match credentials {
+                Ok(credentials) => doctor::examine(&settings, Ok(&credentials)).await,
+                Err(error) => doctor::examine(&settings, Err(error)).await,
+            };
+            Ok(text::findings(&findings, format))
+        }
+        Command::Demo { web } => {
             err("This is a demo: the model's replies are recorded. The sandbox, the tests and git are real.");
+            if web {
+                return server::serve(settings, Mode::Demo).await.map(|()| Exit::Done);
+            }
             let mut runner = runner(&settings).await?;
-            let (request, model) = demo::stage(&settings, &mut runner).await?;
+            let (DemoTask { repo_url, task }, model) = demo::stage(&settings, &mut runner).await?;
+            let LocalRepository { path, head } =
+                LocalRepository::find(&settings.git, repo_url.as_ref()).await?;
+            let mut request =
+                Request::new(Door::Terminal, Repository::Local { path, head }, None, Some(task));
+            request.publish.author = Some(Identity::ours());
             attend(&runner, &runner.start(&request, model, true, &Actor::Operator.into()).await?, format)
                 .await
         }
@@ -113,7 +134,13 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
 }
 
 async fn runner(settings: &Settings) -> Result<Runner> {
-    Ok(settings.runner(settings.store(Role::Terminal).await?, Arc::new(settings.credentials(Role::Terminal))))
+    let store = settings.store(Role::Terminal).await?;
+    let credentials = credentials(settings, &store).await?;
+    Ok(settings.runner(store, Arc::new(credentials)))
+}
+
+async fn credentials(settings: &Settings, store: &Store) -> Result<Credentials> {
+    settings.credentials(Role::Terminal, settings.vault(store, Role::Terminal)?).await
 }
 
 async fn approval(

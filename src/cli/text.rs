@@ -6,10 +6,12 @@ use std::{
 };
 
 use console::{Style, style};
-use pullwright_protocol::{RunId, Solution, Usage};
+use pullwright_protocol::{
+    RunId, Solution, Usage,
+    api::{Finding, Health},
+};
 
 use super::{Exit, view::Format};
-use crate::doctor::{Finding, Health};
 
 /// A reader that has gone away, like `head`, is no reason to stop a run.
 pub fn out(line: impl Display) {

@@ -60,6 +60,7 @@ impl View {
                 );
             }
             Event::Note { message } => self.progress(Style::new().yellow(), &format!("note: {message}")),
+            Event::Guidance { content } => self.progress(Style::new().green(), &format!("> {content}")),
             Event::Delta { content } => {
                 self.streamed += content;
                 let start = self.streamed.ceil_char_boundary(self.streamed.len().saturating_sub(60));

@@ -29,6 +29,11 @@ impl Env {
         Ok(Self(variables.into_iter().filter(|(_, value)| !value.trim().is_empty()).collect()))
     }
 
+    pub fn without(mut self, is_dropped: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|name, _| !is_dropped(name));
+        self
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim())
     }

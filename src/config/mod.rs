@@ -1,8 +1,8 @@
 //! Settings, parsed once and handed down as values. Flags beat the environment, which beats the file.
 
-mod accounts;
 mod env;
 mod file;
+mod secrets;
 mod server;
 
 use std::{
@@ -28,8 +28,8 @@ use pullwright_sandbox::{Backend, local};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-pub use self::{accounts::Credentials, server::ServerSettings};
 use self::{env::Env, file::File};
+pub use self::{secrets::GitHubKeys, server::ServerSettings};
 
 /// Variables that `[sandbox] env` may not pass in, under their own name or another.
 const CREDENTIALS: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY GITHUB_TOKEN GH_TOKEN GITHUB_PRIVATE_KEY \
@@ -133,6 +133,12 @@ impl Settings {
         let model = model
             .ok_or_else(|| Misuse(format!("The provider {provider} needs PULLWRIGHT_MODEL. Set it.")))?;
         Ok(ModelChoice { provider, model: model.into() })
+    }
+
+    /// With a database of its own and no credential, so that a recording never answers a real run.
+    pub fn for_demo(self) -> Self {
+        let env = self.env.without(|name| name.starts_with("GITHUB_") || name == "DATABASE_URL");
+        Self { env, home: self.home.join("web-demo"), database_url: None, ..self }
     }
 
     pub async fn store(&self, role: Role) -> Result<Store> {

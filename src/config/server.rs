@@ -4,7 +4,9 @@ use std::num::{NonZeroU16, NonZeroU32};
 
 use anyhow::{Result, ensure};
 use pullwright_run::Misuse;
+use secrecy::SecretString;
 use tracing::Level;
+use url::Url;
 
 use super::{Settings, file::ApprovalMode};
 
@@ -12,6 +14,10 @@ use super::{Settings, file::ApprovalMode};
 pub struct ServerSettings {
     pub host: String,
     pub port: u16,
+    pub public_url: Option<Url>,
+    pub redirect_uri: Option<Url>,
+    pub operator_token: Option<SecretString>,
+    pub allowed_users: Vec<String>,
     pub workers: usize,
     pub log_level: Level,
     pub keyword: String,
@@ -35,7 +41,17 @@ impl Settings {
         );
         let runs = env.parse("PULLWRIGHT_MAX_RUNS_PER_HOUR")?.or(file.server.max_runs_per_hour);
         let dollars = env.parse("PULLWRIGHT_MAX_COST_PER_DAY")?.or(file.server.max_cost_per_day);
+        let public_url = env.url("PULLWRIGHT_PUBLIC_URL")?;
+        ensure!(
+            public_url.iter().all(|url| url.path() == "/"),
+            "Mend PULLWRIGHT_PUBLIC_URL: it cannot have a path."
+        );
+        let allowed = env.get("PULLWRIGHT_ALLOWED_USERS").unwrap_or_default().split([',', ' ', '@']);
         Ok(ServerSettings {
+            public_url,
+            redirect_uri: env.url("GITHUB_REDIRECT_URI")?,
+            operator_token: env.secret("PULLWRIGHT_TOKEN"),
+            allowed_users: allowed.filter(|name| !name.is_empty()).map(String::from).collect(),
             host: env.get("HOST").unwrap_or("127.0.0.1").into(),
             port: env.parse("PORT")?.unwrap_or(3000),
             workers: env

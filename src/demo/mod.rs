@@ -8,8 +8,8 @@ use pullwright_agent::{
     ModelChoice,
     model::{Message, Model, ModelError, OnProgress, Price, Progress, Prompt, Provider, Reply, ToolCall},
 };
-use pullwright_protocol::{Approval, Door, Identity, Repository, Request};
-use pullwright_run::{Runner, git::LocalRepository};
+use pullwright_protocol::{Identity, api::DemoTask};
+use pullwright_run::Runner;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ const FILES: [(&str, &str); 2] = [
 /// Slow enough to follow.
 const PAUSE_FOR_A_WORD: Duration = Duration::from_millis(40);
 
-pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(Request, ModelChoice)> {
+pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(DemoTask, ModelChoice)> {
     let recording: Recording = toml::from_str(include_str!("recording.toml"))?;
     let author = Identity::ours();
 
@@ -47,14 +47,10 @@ pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(Request,
         }
         std::fs::rename(draft.keep(), &folder)?;
     }
-    let LocalRepository { path, head } = LocalRepository::find(&settings.git, &folder).await?;
-    let request = Request {
-        publish: Approval { author: Some(author), ..Approval::default() },
-        ..Request::new(Door::Terminal, Repository::Local { path, head }, None, Some(recording.task.clone()))
-    };
+    let task = DemoTask { repo_url: folder.to_string_lossy().into(), task: recording.task.clone() };
     runner.engines.stand_in = Some(Arc::new(recording));
     runner.engines.prices.insert(MODEL.into(), Price { input: 0.0, cached: 0.0, output: 0.0 });
-    Ok((request, ModelChoice { provider: Provider::OpenaiCompatible, model: MODEL.into() }))
+    Ok((task, ModelChoice { provider: Provider::OpenaiCompatible, model: MODEL.into() }))
 }
 
 #[derive(Deserialize)]

@@ -57,11 +57,12 @@ async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream)
     if header("content-length").and_then(|length| length.parse().ok()) > Some(MAX_BYTES) {
         return Ok(TOO_LARGE);
     }
-    let (Some(app), Some(signed)) = (server.credentials.app()?, header("x-hub-signature-256")) else {
+    let secret = server.credentials.app()?.and_then(|app| app.webhook_secret.as_ref());
+    let (Some(secret), Some(signed)) = (secret, header("x-hub-signature-256")) else {
         return Ok(UNSIGNED);
     };
 
-    let (mut signature, mut length) = (Signature::new(&app.webhook_secret), 0);
+    let (mut signature, mut length) = (Signature::new(secret), 0);
     let mut spool = SpooledTempFile::new(IN_MEMORY_BYTES);
     while let Some(piece) = body.next().await {
         let Ok(piece) = piece else { return Ok((StatusCode::BAD_REQUEST, "The body broke off.")) };

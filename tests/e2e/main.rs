@@ -2,6 +2,7 @@
 
 mod app;
 mod approval;
+mod browser;
 mod custody;
 mod issue;
 mod limits;
@@ -9,8 +10,10 @@ mod models;
 mod sandbox;
 mod server;
 mod settings;
+mod sign_in;
 mod task;
 mod terminal;
 mod tools;
+mod web;
 mod webhook;
 mod world;

@@ -17,7 +17,7 @@ use crate::world::*;
 
 pub struct Server {
     pub url: String,
-    child: Child,
+    pub child: Child,
     log: Arc<Mutex<Vec<Value>>>,
 }
 

@@ -49,6 +49,8 @@ pub trait Host: Send + Sync {
 
 pub enum Cue {
     GoOn,
+    /// A person's words, to add to the conversation.
+    Guidance(String),
     /// A limit of the host's own: the cause and the remedy.
     Stop(String),
     Pause,

@@ -46,6 +46,10 @@ impl Meter {
         self.totals
     }
 
+    pub fn totals(&self) -> Usage {
+        self.totals
+    }
+
     pub fn deadline(&self) -> Instant {
         self.deadline
     }

@@ -2,6 +2,7 @@ use std::{fmt, path::PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{IssueRef, Oid, RepoName};
 
@@ -28,11 +29,13 @@ impl Request {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Door {
     Terminal,
     App,
+    Web,
 }
 
 /// Whose credential a run uses on GitHub.
@@ -42,6 +45,8 @@ pub enum Actor {
     /// `GITHUB_TOKEN`, or else the App's.
     Operator,
     App,
+    /// Someone who signed in, by their id on GitHub.
+    Person(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +77,10 @@ pub struct Approval {
     pub draft: Option<bool>,
     pub signoff: bool,
     pub author: Option<Identity>,
+    /// These three replace the solution's own.
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    pub commit_message: Option<String>,
 }
 
 impl Approval {
@@ -102,5 +111,30 @@ impl Identity {
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} <{}>", self.name, self.email)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Working,
+    /// For a person. It has no owner, and lives in the database alone.
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl State {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }

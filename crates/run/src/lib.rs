@@ -12,8 +12,9 @@ mod workspace;
 
 pub use pipeline::Rest;
 pub use prompt::render;
+pub use pullwright_protocol::State;
 pub use repo_config::{Positive, RepoConfig, decode, parse_toml};
-pub use run::{Crew, Order, Run, State};
+pub use run::{Crew, Order, Run};
 pub use runner::{Accounts, Asker, DEFAULT_BRANCH_PREFIX, Runner};
 
 /// A fault that the person mends in a flag or a setting.

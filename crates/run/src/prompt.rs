@@ -118,3 +118,7 @@ impl Opening<'_> {
 pub fn revision(text: &str, conflicts: Option<Vec<String>>) -> Result<Instruction> {
     Ok(Instruction::Continue(render(include_str!("../prompts/revision.md"), context!(text, conflicts))?))
 }
+
+pub fn guidance<'a>(messages: impl Iterator<Item = &'a String>) -> Result<String> {
+    render(include_str!("../prompts/guidance.md"), context!(messages => Vec::from_iter(messages)))
+}

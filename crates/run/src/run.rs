@@ -1,10 +1,11 @@
 //! A run, as its row records it. All of this is stored, so a change here needs a migration.
 
-use std::fmt;
-
 use chrono::{DateTime, Utc};
 use pullwright_agent::ModelChoice;
-use pullwright_protocol::{Actor, Approval, Oid, RepoName, Repository, Request, RunId, Usage};
+use pullwright_protocol::{
+    Actor, Approval, Oid, RepoName, Repository, Request, RunId, State, Usage,
+    api::{Publishes, RunSummary},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::RepoConfig;
@@ -31,33 +32,33 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn summary(&self) -> RunSummary {
+        let issue = self.request.issue.as_ref();
+        let server = self.crew.github.as_deref().map(|server| server.trim_end_matches('/'));
+        RunSummary {
+            run_id: self.id.clone(),
+            state: self.state,
+            door: self.request.door,
+            title: self.title.clone(),
+            repository: self.request.repository.to_string(),
+            issue_number: issue.map(|issue| issue.number),
+            issue_url: issue
+                .zip(server)
+                .map(|(it, server)| format!("{server}/{}/issues/{}", it.repo, it.number)),
+            task: self.request.task.clone(),
+            publishes: self.basis.as_ref().map(|basis| match basis.destination {
+                Destination::LocalBranch => Publishes::LocalBranch,
+                Destination::NewPull { .. } => Publishes::PullRequest,
+                Destination::Pull { .. } => Publishes::Commit,
+            }),
+            created_at: self.created_at,
+            usage: self.usage,
+        }
+    }
+
     /// It ended with no change, so any solution that it had was withdrawn.
     pub fn was_answered(&self) -> bool {
         self.state == State::Done && !matches!(self.order, Order::Publish(_))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Queued,
-    Working,
-    /// For a person. It has no owner, and lives in the database alone.
-    Waiting,
-    Done,
-    Failed,
-    Cancelled,
-}
-
-impl State {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

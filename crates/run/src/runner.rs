@@ -100,6 +100,12 @@ impl Runner {
         self.store.order(&run, &Order::Revise { text: text.into(), approved, after }, asker).await
     }
 
+    /// `false` where the run is not working, and so cannot hear it.
+    pub async fn guide(&self, id: &RunId, text: &str) -> Result<bool> {
+        check_text(text)?;
+        self.store.guide(id, text).await
+    }
+
     /// Says so where the day's runs have cost all that they may.
     pub async fn daily_cap_reached(&self) -> Result<Option<String>> {
         let Some(cap) = self.dollars_per_day else { return Ok(None) };
@@ -127,6 +133,13 @@ impl Runner {
     }
 
     async fn check_approval(&self, approval: &Approval) -> Result<()> {
+        for text in [&approval.title, &approval.commit_message].into_iter().flatten() {
+            check_text(text)?;
+            ensure!(
+                !text.contains('\0'),
+                Misuse("A title or a commit message cannot hold a NUL character.".into())
+            );
+        }
         match &approval.branch {
             Some(name) => self.git.check_branch_name(name).await,
             None => Ok(()),

@@ -75,6 +75,7 @@ impl Work<'_> {
         }
         match self.host.cue().await? {
             Cue::GoOn => {}
+            Cue::Guidance(text) => self.conversation.instruct(text),
             Cue::Stop(cause) => return Ok(Some(Outcome::Stopped(cause))),
             Cue::Pause => return Ok(Some(Outcome::Paused)),
         }

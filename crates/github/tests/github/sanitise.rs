@@ -116,7 +116,7 @@ fn no_jumble_yields_a_prompt_tag_a_token_or_an_invisible_character() {
         "0123456789abcdefghij",
     ];
     let forbidden = Regex::new(
-        r"(?i)<\s*/?\s*(comments|task|trigger_comment|repository|pr_or_issue_body)\s*>|<repository a|ghp_[0-9a-z]{20}|[\x{200B}\x{E0041}]",
+        r"(?i)<\s*/?\s*(comments|trigger_comment|pr_or_issue_body)\s*>|ghp_[0-9a-z]{20}|[\x{200B}\x{E0041}]",
     )
     .unwrap();
     for seed in 0..5_000 {

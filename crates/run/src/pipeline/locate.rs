@@ -15,18 +15,27 @@ impl Attempt<'_> {
     /// Also fetches what it names.
     pub(super) async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
         let config = RepoConfig::default();
-        if let repository @ Repository::Local { head, .. } = &self.run.request.repository {
-            mirror.fetch_commit(&self.remote(repository).await?, head).await?;
-            let (repository, commit) = (repository.clone(), head.clone());
-            return Ok(Basis {
-                repository,
-                commit,
-                config,
-                destination: Destination::LocalBranch,
-                target: None,
-            });
-        }
-        let thread = thread.context("A run on GitHub needs an issue.")?;
+        let thread = match (&self.run.request.repository, thread) {
+            (repository @ Repository::Local { head, .. }, _) => {
+                mirror.fetch_commit(&self.remote(repository).await?, head).await?;
+                let (repository, commit) = (repository.clone(), head.clone());
+                return Ok(Basis {
+                    repository,
+                    commit,
+                    config,
+                    destination: Destination::LocalBranch,
+                    target: None,
+                });
+            }
+            (Repository::Github(repo), None) => {
+                let (repo, base) = self.github().await?.default_branch(repo).await?;
+                let repository = Repository::Github(repo);
+                let commit = mirror.fetch_branch(&self.remote(&repository).await?, &base).await?;
+                let destination = Destination::NewPull { base, fork: false };
+                return Ok(Basis { repository, commit, config, destination, target: None });
+            }
+            (Repository::Github(_), Some(thread)) => thread,
+        };
         let (repo, pull) = (&thread.issue.repo, thread.pull.as_ref());
         let repository = Repository::Github(repo.clone());
         let source = self.remote(&repository).await?;

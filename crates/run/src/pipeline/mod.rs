@@ -65,13 +65,14 @@ enum Ending {
 impl Attempt<'_> {
     async fn steps(&self) -> Result<Ending> {
         let saved = self.runner.store.conversation_length(&self.run.id).await?;
-        let (bench, instruction) = match &self.run.order {
+        let (mut bench, instruction) = match &self.run.order {
             Order::Start { .. } if saved == 0 => self.prepare().await?,
             Order::Revise { text, after, .. } if saved == *after => self.prepare_revision(text).await?,
             Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
             Order::Publish(approval) => return self.publish(None, approval).await,
         };
-        let (bench, outcome) = self.work(bench, instruction).await?;
+        let meter = &mut self.meter(&bench);
+        let outcome = self.work(&mut bench, instruction, meter).await?;
         let solution = match self.prove(&bench, outcome).await? {
             Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
             Finding::Paused => return Ok(Ending::HandedBack),

@@ -89,7 +89,7 @@ impl Attempt<'_> {
             }
             if age > 0 {
                 self.lease
-                    .save(&[], Some(&Checkpoint { snapshot: snapshot.clone(), pack: Vec::new() }))
+                    .save(&[], Some(&Checkpoint { snapshot: snapshot.clone(), pack: Vec::new() }), 0)
                     .await?;
             }
             return Ok(Some((snapshot, diff)));

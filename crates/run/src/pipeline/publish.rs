@@ -26,6 +26,12 @@ impl Attempt<'_> {
         let solution =
             self.runner.store.proposal(&self.run.id).await?.context("There is no solution.")?.solution;
         let approval = approval.clone().or(&self.run.request.publish);
+        let solution = Solution {
+            title: approval.title.clone().unwrap_or(solution.title),
+            summary: approval.summary.clone().unwrap_or(solution.summary),
+            commit_message: approval.commit_message.clone().unwrap_or(solution.commit_message),
+            ..solution
+        };
         let bench = match bench {
             Some(bench) => bench,
             None => self.reopen().await?,

@@ -1,5 +1,7 @@
 //! Work: an engine has the sandbox, and the run keeps what it does.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, counted_dollars};
@@ -9,47 +11,73 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{Attempt, Bench};
-use crate::workspace;
+use crate::{prompt, workspace};
 
 /// A run that keeps killing its worker stops, and keeps its work.
 const MAX_CRASHES: i64 = 3;
 
 impl Attempt<'_> {
-    pub(super) async fn work(&self, bench: Bench, instruction: Instruction) -> Result<(Bench, Outcome)> {
-        if self.run.crashes >= MAX_CRASHES {
-            let cause = format!("The server died {MAX_CRASHES} times during this run. Its log may say why.");
-            return Ok((bench, Outcome::Stopped(cause)));
-        }
-        let (engines, model) = (&self.runner.engines, &self.run.crew.model);
-        let sandbox = &**self.sandbox.get().context("The sandbox was never started.")?;
-        let engine = engines.engine(model)?;
+    pub(super) fn meter(&self, bench: &Bench) -> Meter {
         let limits = bench.basis.config.tighten(self.runner.limits);
-        let meter = &mut Meter::new(limits, engines.price(model), self.run.usage);
-        let saved = self.lease.conversation().await?;
-        self.status(Step::Analyzing, format!("Working with {}", model.model)).await?;
+        Meter::new(limits, self.runner.engines.price(&self.run.crew.model), self.run.usage)
+    }
 
-        let keeper =
-            Keeper { attempt: self, sandbox, bench: Mutex::new(bench), usage: Mutex::new(self.run.usage) };
-        let outcome = engine.work(Job { instruction, saved, sandbox, host: &keeper, meter }).await;
-        // Whatever broke, the last checkpoint stands.
-        let outcome = outcome.unwrap_or_else(|error| Outcome::Stopped(format!("{error:#}")));
-        Ok((keeper.bench.into_inner(), outcome))
+    pub(super) async fn work(
+        &self,
+        bench: &mut Bench,
+        mut instruction: Instruction,
+        meter: &mut Meter,
+    ) -> Result<Outcome> {
+        if self.run.crashes >= MAX_CRASHES {
+            return Ok(Outcome::Stopped(format!(
+                "The server died {MAX_CRASHES} times during this run. Its log may say why."
+            )));
+        }
+        let sandbox = &**self.sandbox.get().context("The sandbox was never started.")?;
+        let engine = self.runner.engines.engine(&self.run.crew.model)?;
+        self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
+
+        let (bench, charged) = (Mutex::new(bench), Mutex::new(meter.totals()));
+        let host = &Keeper { attempt: self, sandbox, bench, charged, heard: AtomicI64::new(0) };
+        loop {
+            let saved = self.lease.conversation().await?;
+            // Whatever broke, the last checkpoint stands.
+            let outcome = engine.work(Job { instruction, saved, sandbox, host, meter }).await;
+            let outcome = outcome.unwrap_or_else(|error| Outcome::Stopped(format!("{error:#}")));
+            match (&outcome, host.guidance().await?) {
+                (Outcome::Submitted(_) | Outcome::Replied(_), Some(late)) => {
+                    instruction = Instruction::Continue(late)
+                }
+                _ => return Ok(outcome),
+            }
+        }
     }
 }
 
 struct Keeper<'a> {
     attempt: &'a Attempt<'a>,
     sandbox: &'a dyn Sandbox,
-    bench: Mutex<Bench>,
-    /// What has been charged to the day.
-    usage: Mutex<Usage>,
+    bench: Mutex<&'a mut Bench>,
+    /// To the day's spending.
+    charged: Mutex<Usage>,
+    /// The last guidance that the engine was given. Its next save holds it.
+    heard: AtomicI64,
+}
+
+impl Keeper<'_> {
+    async fn guidance(&self) -> Result<Option<String>> {
+        let guidance = self.attempt.lease.guidance(self.heard.load(Ordering::Relaxed)).await?;
+        let Some((seq, _)) = guidance.last() else { return Ok(None) };
+        self.heard.store(*seq, Ordering::Relaxed);
+        prompt::guidance(guidance.iter().map(|(_, text)| text)).map(Some)
+    }
 }
 
 #[async_trait]
 impl Host for Keeper<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
         if let (Event::Usage(usage), Some(_)) = (&event, self.attempt.runner.dollars_per_day) {
-            let before = std::mem::replace(&mut *self.usage.lock().await, *usage);
+            let before = std::mem::replace(&mut *self.charged.lock().await, *usage);
             self.attempt.lease.charge(counted_dollars(usage) - counted_dollars(&before)).await?;
         }
         self.attempt.lease.emit(event).await
@@ -57,20 +85,24 @@ impl Host for Keeper<'_> {
 
     async fn cue(&self) -> Result<Cue> {
         let runner = self.attempt.runner;
-        let next = if runner.stopping.is_cancelled() { Cue::Pause } else { Cue::GoOn };
-        Ok(runner.daily_cap_reached().await?.map_or(next, Cue::Stop))
+        Ok(match runner.daily_cap_reached().await? {
+            Some(cause) => Cue::Stop(cause),
+            None if runner.stopping.is_cancelled() => Cue::Pause,
+            None => self.guidance().await?.map_or(Cue::GoOn, Cue::Guidance),
+        })
     }
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {
+        let (lease, heard) = (self.attempt.lease, self.heard.load(Ordering::Relaxed));
         if files == Files::Untouched {
-            return self.attempt.lease.save(&entries, None).await;
+            return lease.save(&entries, None, heard).await;
         }
         let mut bench = self.bench.lock().await;
         let last = bench.snapshots.last().map_or(&bench.basis.commit, |latest| &latest.tree);
         let checkpoint = workspace::checkpoint(self.sandbox, last).await?;
         bench.custody.import(&checkpoint.pack).await?;
         let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
-        self.attempt.lease.save(&entries, is_new.then_some(&checkpoint)).await?;
+        lease.save(&entries, is_new.then_some(&checkpoint), heard).await?;
         bench.snapshots.extend(is_new.then_some(checkpoint.snapshot));
         Ok(())
     }

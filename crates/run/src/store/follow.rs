@@ -14,7 +14,8 @@ use super::Store;
 
 /// How soon another process's events are seen.
 const POLL: Duration = Duration::from_millis(500);
-const PAGE: i64 = 500;
+/// Also the most that a slow view holds in memory.
+const PAGE: i64 = 100;
 
 pub struct Follower {
     store: Store,

@@ -106,8 +106,18 @@ impl Lease {
     }
 
     /// Stores the engine's entries and the files that they led to, both or neither.
-    pub(crate) async fn save(&self, entries: &[Value], checkpoint: Option<&Checkpoint>) -> Result<()> {
+    /// They hold the guidance up to `heard`.
+    pub(crate) async fn save(
+        &self,
+        entries: &[Value],
+        checkpoint: Option<&Checkpoint>,
+        heard: i64,
+    ) -> Result<()> {
         let mut transaction = self.begin().await?;
+        if heard > 0 {
+            let delete = sqlx::query("DELETE FROM guidance WHERE run_id = $1 AND seq <= $2");
+            delete.bind(self.id.as_str()).bind(heard).execute(&mut *transaction).await?;
+        }
         for entry in entries {
             let insert = sqlx::query(
                 "INSERT INTO conversation (run_id, seq, entry)
@@ -139,6 +149,13 @@ impl Lease {
         let insert = insert.bind(self.id.as_str()).bind(json(&checkpoint.snapshot)?).bind(&checkpoint.pack);
         insert.execute(&mut **transaction).await?;
         Ok(())
+    }
+
+    pub(crate) async fn guidance(&self, after: i64) -> Result<Vec<(i64, String)>> {
+        let query =
+            sqlx::query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
+        let rows = query.bind(self.id.as_str()).bind(after).fetch_all(&self.store.pool).await?;
+        rows.iter().map(|row| Ok((row.try_get("seq")?, read(row, "content")?))).collect()
     }
 
     pub(crate) async fn conversation(&self) -> Result<Vec<Value>> {

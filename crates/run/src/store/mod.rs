@@ -6,6 +6,8 @@ mod lease;
 mod queue;
 mod replies;
 mod runs;
+mod search;
+mod vault;
 
 use std::{path::Path, sync::Arc};
 
@@ -26,6 +28,7 @@ pub use self::{
     lease::{Lease, Lost},
     replies::{Offer, Reply},
     runs::Proposal,
+    search::Search,
 };
 use crate::{Misuse, lock};
 
@@ -80,7 +83,7 @@ impl Store {
     }
 
     /// A run's stored events after `seq`, at most `limit`.
-    async fn journal(&self, id: &RunId, seq: i64, limit: i64) -> Result<Vec<Record>> {
+    pub async fn journal(&self, id: &RunId, seq: i64, limit: i64) -> Result<Vec<Record>> {
         let query =
             sqlx::query("SELECT record FROM journal WHERE run_id = $1 AND seq > $2 ORDER BY seq LIMIT $3");
         let rows = query.bind(id.as_str()).bind(seq).bind(limit).fetch_all(&self.pool).await?;

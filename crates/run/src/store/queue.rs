@@ -21,8 +21,8 @@ impl Store {
         let mut transaction = self.pool.begin().await?;
         sqlx::query(
             "INSERT INTO runs (id, created_at, seen_at, state, attempt, owner, title, request, crew, usage,
-                               latest_order, actor, cause, thread)
-             VALUES ($1, $2, $2, 'queued', 0, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+                               latest_order, actor, cause, thread, repository, door)
+             VALUES ($1, $2, $2, 'queued', 0, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
         )
         .bind(id.as_str())
         .bind(now())
@@ -35,6 +35,8 @@ impl Store {
         .bind(json(&asker.actor)?)
         .bind(&asker.cause)
         .bind(request.issue.as_ref().filter(|_| self.role == Role::Server).map(thread_key))
+        .bind(request.repository.to_string().to_lowercase())
+        .bind(json(&request.door)?)
         .execute(&mut *transaction)
         .await?;
         self.commit(transaction, &id, vec![Event::Queued]).await?;
@@ -65,8 +67,11 @@ impl Store {
             ordered.rows_affected() == 1,
             OutOfTurn(format!("Someone else has just acted on run {}.", run.id))
         );
-        let may_wait = self.role == Role::Server && !is_urgent;
-        self.commit(transaction, &run.id, Vec::from_iter(may_wait.then_some(Event::Queued))).await?;
+        let events = match order {
+            Order::Revise { text, .. } => vec![Event::Guidance { content: text.clone() }, Event::Queued],
+            _ => Vec::new(),
+        };
+        self.commit(transaction, &run.id, events).await?;
         self.queued.notify_one();
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What anyone may do with a run: read it, and cancel it.
+//! What anyone may do with a run: read it, guide it, cancel it.
 
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, Utc};
@@ -6,7 +6,7 @@ use pullwright_agent::Submission;
 use pullwright_protocol::{Event, IssueRef, RunId, Solution};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Store, Transaction, lease::PRESUMED_DEAD, read, thread_key, today};
+use super::{Store, Transaction, json, last_seq, lease::PRESUMED_DEAD, read, thread_key, today};
 use crate::{Misuse, Order, OutOfTurn, Run, State, run::Push};
 
 /// A solution, with what is kept beside it.
@@ -96,6 +96,18 @@ impl Store {
         self.commit(transaction, id, vec![Event::Cancelled]).await
     }
 
+    /// Leaves words for a working run's next turn. `false` where it has no next turn.
+    pub(crate) async fn guide(&self, id: &RunId, text: &str) -> Result<bool> {
+        let (mut transaction, run) = self.lock_run(id).await?;
+        if !matches!(run.state, State::Queued | State::Working) || matches!(run.order, Order::Publish(_)) {
+            return Ok(false);
+        }
+        let seq = last_seq(&mut transaction, id).await? + 1;
+        let insert = sqlx::query("INSERT INTO guidance (run_id, seq, content) VALUES ($1, $2, $3)");
+        insert.bind(id.as_str()).bind(seq).bind(json(&text)?).execute(&mut *transaction).await?;
+        self.commit(transaction, id, vec![Event::Guidance { content: text.into() }]).await.map(|()| true)
+    }
+
     /// A write that changes nothing takes the lock on either database.
     async fn lock_run(&self, id: &RunId) -> Result<(Transaction, Run)> {
         let mut transaction = self.pool.begin().await?;
@@ -106,7 +118,7 @@ impl Store {
     }
 }
 
-fn run(row: &AnyRow) -> Result<Run> {
+pub(super) fn run(row: &AnyRow) -> Result<Run> {
     let time =
         |column| DateTime::from_timestamp_millis(row.try_get(column)?).context("A stored time is damaged");
     Ok(Run {

@@ -1,0 +1,98 @@
+//! The server under load, against the fakes: `cargo bench`.
+
+#![expect(dead_code, reason = "it shares the end-to-end tests' helpers, and needs only some")]
+
+#[path = "../tests/e2e/browser.rs"]
+mod browser;
+#[path = "../tests/e2e/server.rs"]
+mod server;
+#[path = "../tests/e2e/world.rs"]
+mod world;
+
+use std::time::{Duration, Instant};
+
+use fake_github::Delivery;
+use futures::{StreamExt, future::join_all, stream};
+use reqwest::RequestBuilder;
+
+use crate::{browser::*, server::Server, world::*};
+
+#[tokio::main]
+async fn main() {
+    burst().await;
+    watchers().await;
+}
+
+fn resident_mib(server: &Server) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id().unwrap())).unwrap();
+    let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
+    kib.parse::<f64>().unwrap() / 1024.0
+}
+
+/// Over 50 connections.
+async fn percentiles(requests: Vec<RequestBuilder>, status: u16) -> String {
+    let timed = stream::iter(requests).map(async |request| {
+        let start = Instant::now();
+        assert_eq!(request.send().await.unwrap().error_for_status().unwrap().status(), status);
+        start.elapsed()
+    });
+    let mut times: Vec<Duration> = timed.buffer_unordered(50).collect().await;
+    times.sort();
+    format!("median {:.1?}, 99th percentile {:.1?}", times[times.len() / 2], times[times.len() * 99 / 100])
+}
+
+async fn burst() {
+    let (world, repo, _) = World::with_app().await;
+    let server = world.serve().await;
+    println!("idle server: {:.1} MiB", resident_mib(&server));
+    world.model.script((0..560).map(|turn| sh(format!("echo {turn} >> port.txt; sleep 0.1")).tokens(10, 1)));
+    let issues = Vec::from_iter((100..200).map(|number| repo.issue(number, "alice", "More", None)));
+    let deliveries =
+        Vec::from_iter((0..1000).map(|n| issues[n % 100].comment("alice", "/code go").delivery()));
+    for number in 10..14 {
+        server.hears(&repo.issue(number, "alice", "Busy", None), "alice", "/code go").await;
+    }
+    world.model.wait_for_requests(12).await;
+
+    let http = client();
+    let post = |delivery: &Delivery| {
+        let request =
+            http.post(format!("{}/webhook", server.url)).header("x-hub-signature-256", delivery.signature());
+        request
+            .header("x-github-event", &delivery.event)
+            .header("x-github-delivery", &delivery.guid)
+            .body(delivery.body.clone())
+    };
+    let health = Vec::from_iter((0..1000).map(|_| http.get(format!("{}/health", server.url))));
+    println!("1,000 times /health: {}", percentiles(health, 200).await);
+    println!("1,000 deliveries: {}", percentiles(deliveries.iter().map(post).collect(), 202).await);
+    // Only one that was stored is known the second time.
+    println!("the same again, all known: {}", percentiles(deliveries.iter().map(post).collect(), 200).await);
+}
+
+async fn watchers() {
+    let (world, ..) = World::with_sign_in().await;
+    let server = world.serve().await;
+    let operator = Browser::operator(&server).await;
+    world.model.script(
+        [sh("sleep 3")].into_iter().chain((0..100).map(|turn| sh(format!("echo {turn} >> port.txt")))),
+    );
+    world.model.script([submit()]);
+    let mut first = operator.connect("tab").await.unwrap();
+    first.start_issue().await;
+    first.until("queued").await;
+    let id = first.run_id();
+
+    let all = join_all((0..200).map(async |_| {
+        let mut watcher = operator.connect(&id).await.unwrap();
+        watcher.until("waiting_confirm").await;
+        watcher
+    }));
+    let (all, _) = tokio::join!(all, first.until("waiting_confirm"));
+    let whole = all.iter().filter(|watcher| watcher.seen == first.seen).count();
+    println!(
+        "{whole} of 200 watchers got each of {} events once; server: {:.1} MiB",
+        first.seen.len(),
+        resident_mib(&server)
+    );
+}

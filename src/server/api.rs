@@ -1,0 +1,201 @@
+//! The REST API. Its OpenAPI description is generated from these routes.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::{
+    Json, Router,
+    extract::{Path, Query, State},
+    http::StatusCode,
+    routing::get,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use pullwright_github::Access;
+use pullwright_protocol::{
+    Door, Record, RepoName, Repository, State as RunState,
+    api::{Confirm, IssueChoice, Message, Problem, RunDetail, RunList, RunSummary, Start},
+};
+use pullwright_run::{Misuse, store::Search};
+use serde::Deserialize;
+use utoipa::{
+    IntoParams, OpenApi,
+    openapi::security::{Http, HttpAuthScheme, SecurityScheme},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Server, Shared,
+    caller::Caller,
+    problem::{Answer, Sent},
+    setup,
+};
+
+const RUNS_A_PAGE: u32 = 50;
+const EVENTS_A_PAGE: i64 = 1000;
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Pullwright", description = "Starts, shows and steers runs."), security(("token" = [])))]
+struct Description;
+
+pub fn routes() -> Router<Arc<Server>> {
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(list, start))
+        .routes(routes!(show))
+        .routes(routes!(events))
+        .routes(routes!(approve))
+        .routes(routes!(revise))
+        .routes(routes!(cancel))
+        .routes(routes!(repositories))
+        .routes(routes!(issues))
+        .routes(routes!(setup::examine))
+        .routes(routes!(setup::make_app))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    router.route("/api/openapi.json", get(async move |_: Caller| Json(description)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    /// Words to find in the title, the repository or the id.
+    q: Option<String>,
+    #[param(inline)]
+    #[serde(default, deserialize_with = "blank_is_none")]
+    state: Option<RunState>,
+    #[param(inline)]
+    #[serde(default, deserialize_with = "blank_is_none")]
+    door: Option<Door>,
+    offset: Option<u32>,
+}
+
+/// A form sends the fields that were left empty, too.
+fn blank_is_none<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    let text = Some(String::deserialize(field)?).filter(|text| !text.is_empty());
+    text.map(|text| T::deserialize(serde::de::value::StringDeserializer::new(text))).transpose()
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct After {
+    /// The `seq` of the last event that the caller has.
+    #[serde(default)]
+    pub after: u32,
+}
+
+/// Lists the runs that the caller may read, 50 at a time.
+#[utoipa::path(get, path = "/api/runs", params(Filter), responses((status = 200, body = RunList), (status = "4XX", body = Problem)))]
+async fn list(State(server): Shared, caller: Caller, Query(filter): Query<Filter>) -> Answer<Json<RunList>> {
+    let search = Search {
+        words: filter.q.unwrap_or_default(),
+        state: filter.state,
+        door: filter.door,
+        repositories: if caller.is_operator() { None } else { Some(readable(&server, &caller).await?) },
+        offset: filter.offset.unwrap_or(0),
+        limit: RUNS_A_PAGE + 1,
+    };
+    let runs = server.runner.store.search(&search).await?;
+    let has_more = runs.len() > RUNS_A_PAGE as usize;
+    Ok(Json(RunList {
+        runs: runs.iter().take(RUNS_A_PAGE as usize).map(|run| run.summary()).collect(),
+        has_more,
+    }))
+}
+
+async fn readable(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
+    let checks = stream::iter(server.runner.store.repositories().await?).map(|repo| async move {
+        let access = server.access(caller, &Repository::Github(repo.clone()), Access::Read).await?;
+        Ok((access >= Access::Read).then_some(repo))
+    });
+    checks.buffer_unordered(8).try_filter_map(async |repo| Ok(repo)).try_collect().await
+}
+
+/// Starts a run, which will wait for approval.
+#[utoipa::path(post, path = "/api/runs", request_body = Start,
+    responses((status = 201, body = RunSummary), (status = "4XX", body = Problem)))]
+async fn start(
+    State(server): Shared,
+    caller: Caller,
+    Sent(start): Sent<Start>,
+) -> Answer<(StatusCode, Json<RunSummary>)> {
+    let id = server.start(&caller, start).await?;
+    Ok((StatusCode::CREATED, Json(server.runner.store.run(&id).await?.summary())))
+}
+
+/// Shows a run. Its solution is among its events.
+#[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path)),
+    responses((status = 200, body = RunDetail), (status = "4XX", body = Problem)))]
+async fn show(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<Json<RunDetail>> {
+    let (run, access) = server.run(&caller, &id, Access::Read).await?;
+    Ok(Json(RunDetail { run: run.summary(), can_act: access == Access::Write }))
+}
+
+/// Gives a run's stored events, 1,000 at a time.
+#[utoipa::path(get, path = "/api/runs/{id}/events", params(("id" = String, Path), After),
+    responses((status = 200, body = Vec<Record>), (status = "4XX", body = Problem)))]
+async fn events(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(After { after }): Query<After>,
+) -> Answer<Json<Vec<Record>>> {
+    let (run, _) = server.run(&caller, &id, Access::Read).await?;
+    Ok(Json(server.runner.store.journal(&run.id, after.into(), EVENTS_A_PAGE).await?))
+}
+
+/// Publishes a waiting run's solution.
+#[utoipa::path(post, path = "/api/runs/{id}/approve", params(("id" = String, Path)), request_body = Confirm,
+    responses((status = 202), (status = "4XX", body = Problem)))]
+async fn approve(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    Sent(confirm): Sent<Confirm>,
+) -> Answer<StatusCode> {
+    server.confirm(&caller, &id, confirm).await.map(|()| StatusCode::ACCEPTED)
+}
+
+/// Asks a waiting run for changes, or guides a working one.
+#[utoipa::path(post, path = "/api/runs/{id}/revise", params(("id" = String, Path)), request_body = Message,
+    responses((status = 202), (status = "4XX", body = Problem)))]
+async fn revise(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    Sent(message): Sent<Message>,
+) -> Answer<StatusCode> {
+    server.message(&caller, &id, &message.content).await.map(|()| StatusCode::ACCEPTED)
+}
+
+/// Ends a run, and publishes nothing.
+#[utoipa::path(post, path = "/api/runs/{id}/cancel", params(("id" = String, Path)),
+    responses((status = 202), (status = "4XX", body = Problem)))]
+async fn cancel(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
+    server.cancel(&caller, &id).await.map(|()| StatusCode::ACCEPTED)
+}
+
+/// Lists the repositories that the caller can write to.
+#[utoipa::path(get, path = "/api/repositories", responses((status = 200, body = Vec<String>), (status = "4XX", body = Problem)))]
+async fn repositories(State(server): Shared, caller: Caller) -> Answer<Json<Vec<RepoName>>> {
+    Ok(Json(server.credentials.brisk(&caller.actor()).await?.repositories().await?))
+}
+
+/// Lists a repository's latest open issues and pull requests.
+#[utoipa::path(get, path = "/api/repositories/{owner}/{name}/issues", params(("owner" = String, Path), ("name" = String, Path)),
+    responses((status = 200, body = Vec<IssueChoice>), (status = "4XX", body = Problem)))]
+async fn issues(
+    State(server): Shared,
+    caller: Caller,
+    Path((owner, name)): Path<(String, String)>,
+) -> Answer<Json<Vec<IssueChoice>>> {
+    let repo = server.settings.endpoints.parse_repo(&format!("{owner}/{name}")).map_err(Misuse::caused_by)?;
+    let issues = server.credentials.brisk(&caller.actor()).await?.open_issues(&repo).await?;
+    Ok(Json(
+        issues
+            .into_iter()
+            .map(|it| IssueChoice { number: it.number, title: it.title, is_pull: it.is_pull })
+            .collect(),
+    ))
+}

@@ -1,0 +1,174 @@
+//! Signing in and out, and the first start.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use fake_model::say;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::{browser::*, server::*, world::*};
+
+async fn printed_link(server: &mut Server) -> String {
+    let line =
+        BufReader::new(server.child.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    line.split_once(&server.url).unwrap().1.into()
+}
+
+fn stored_bytes(world: &World) -> String {
+    let files = ["pullwright.db", "pullwright.db-wal"]
+        .map(|name| fs::read(world.data().join(name)).unwrap_or_default());
+    String::from_utf8_lossy(&files.concat()).into()
+}
+
+#[tokio::test]
+async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
+    let mut world = World::new().await;
+    world.env.remove("GITHUB_TOKEN");
+    let mut server = world.serve().await;
+    let link = printed_link(&mut server).await;
+    let (mut browser, token) = (Browser::new(&server), link.split_once('=').unwrap().1);
+
+    assert_eq!(browser.visit("/auth/token?token=wrong").await, "/?error=bad_token");
+    assert_eq!(browser.visit("/auth/github/login").await, "/?error=unavailable");
+    assert_eq!(browser.get("/auth/session").await.1["login"], Value::Null);
+    assert_eq!(browser.visit(&format!("{link}&next=//evil.example")).await, "/");
+    assert_eq!(browser.get("/auth/session").await.1["has_github"], false);
+    let with_bearer =
+        client().get(format!("{}/api/runs", server.url)).bearer_auth(token).send().await.unwrap();
+    assert_eq!(with_bearer.status(), 200);
+    assert_has(with_bearer.headers()["content-security-policy"].to_str().unwrap(), "default-src 'self'");
+    assert_eq!(fs::metadata(world.data().join("secret.key")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_lacks(stored_bytes(&world), token);
+    server.stop().await;
+
+    let mut server = world.serve().await;
+    assert_eq!(printed_link(&mut server).await, link);
+    browser.url = server.url.clone();
+    assert_eq!(browser.get("/api/runs").await.0, 200);
+    server.stop().await;
+
+    world.set("PULLWRIGHT_TOKEN", "another");
+    let server = world.serve().await;
+    browser.url = server.url.clone();
+    assert_eq!(browser.get("/api/runs").await.0, 401);
+    server.stop().await;
+
+    world.set("PULLWRIGHT_SECRET_KEY", "not the one");
+    world.set("PORT", 0);
+    world.text(&["serve"]).await.exits(2).says("encrypted with another key");
+}
+
+#[tokio::test]
+async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser() {
+    let (world, ..) = World::with_sign_in().await;
+    world.github.member("acme", "carol");
+    let server = world.serve().await;
+    let mut browser = Browser::new(&server);
+
+    assert_eq!(browser.sign_in(&world, None).await, "/?error=denied");
+    assert_eq!(browser.sign_in(&world, Some("stranger")).await, "/?error=not_allowed");
+    let callback = browser.go_to_github(&world, Some("carol")).await;
+    assert_eq!(Browser::new(&server).visit(&callback).await, "/?error=expired");
+    let mut thief = browser.clone();
+    assert_eq!(browser.get("/api/runs").await.0, 401);
+    assert_eq!(browser.visit(&callback).await, "/");
+    assert_eq!(browser.visit(&callback).await, "/?error=expired");
+    assert_eq!(thief.visit(&callback).await, "/?error=github");
+    assert_eq!(browser.get("/auth/session").await.1["login"], "carol");
+
+    let mut operator = Browser::operator(&server).await;
+    assert_eq!(operator.sign_in(&world, Some("stranger")).await, "/");
+    assert_eq!(operator.get("/auth/session").await.1["login"], "stranger");
+    ["ghu_", "ghr_", &browser.cookies["pullwright"]]
+        .iter()
+        .for_each(|secret| assert_lacks(stored_bytes(&world), secret));
+}
+
+#[tokio::test]
+async fn a_token_is_refreshed_and_a_revoked_one_signs_out_and_keeps_the_run() {
+    let (mut world, repo, _) = World::with_sign_in().await;
+    let server = world.serve().await;
+    let mut alice = Browser::person(&world, &server, "alice").await;
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+    world.github.expire_tokens();
+    let mut socket = alice.connect("tab").await.unwrap();
+    socket.start_issue().await;
+    socket.until("waiting_confirm").await;
+    let approve = format!("/api/runs/{}/approve", socket.run_id());
+
+    world.github.sign_out("alice");
+    assert_eq!(alice.post(&approve, json!({})).await.0, 401);
+    assert_eq!(alice.sign_in(&world, Some("alice")).await, "/");
+    assert_eq!(alice.post(&approve, json!({})).await.0, 202);
+    socket.until("done").await;
+    assert_eq!(repo.pulls().len(), 1);
+
+    let mut socket = alice.connect("other").await.unwrap();
+    assert_eq!(alice.post("/auth/logout", Value::Null).await.0, 204);
+    assert_eq!(alice.get("/api/runs").await.0, 401);
+    assert_has(socket.refused(json!({"type": "cancel"})).await, "Sign in");
+
+    let mut bob = Browser::person(&world, &server, "bob").await;
+    server.stop().await;
+    world.set("PULLWRIGHT_ALLOWED_USERS", "alice");
+    let server = world.serve().await;
+    bob.url = server.url.clone();
+    assert_eq!(bob.get("/api/runs").await.0, 401);
+}
+
+#[tokio::test]
+async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypted() {
+    let (mut world, _, issue) = World::with_sign_in().await;
+    world.env.retain(|name, _| !name.starts_with("GITHUB_") || name == "GITHUB_SERVER_URL");
+    let server = world.serve().await;
+    let mut operator = Browser::operator(&server).await;
+    assert_eq!(operator.get("/api/setup").await.1["has_app"], false);
+    assert_eq!(issue.comment("alice", "/code early").delivery().send(&server.url).await, 401);
+
+    let response = operator.send(Method::POST, "/api/setup/app", &json!({"organisation": "acme"})).await;
+    operator.keep_cookies(&response);
+    let form: Value = response.json().await.unwrap();
+    let manifest = url::form_urlencoded::Serializer::new(String::new())
+        .append_pair("manifest", form["manifest"].as_str().unwrap())
+        .finish();
+    let post = client()
+        .post(form["url"].as_str().unwrap())
+        .header("content-type", "application/x-www-form-urlencoded");
+    let back = post.body(manifest).send().await.unwrap();
+    let callback = back.headers()["location"].to_str().unwrap().strip_prefix(&server.url).unwrap();
+    assert_eq!(operator.visit(callback).await, "/setup");
+
+    assert_has(operator.get("/api/setup").await.1["install_url"].to_string(), "/installations/new");
+    assert_eq!(operator.post("/api/setup/app", json!({})).await.0, 409);
+    Browser::person(&world, &server, "alice").await;
+    world.model.script([say("Fine.")]);
+    server.hears(&issue, "alice", "/code is it fine?").await;
+    reply(&issue, 0, "Fine.").await;
+    ["PRIVATE KEY", fake_github::CLIENT_SECRET]
+        .iter()
+        .for_each(|secret| assert_lacks(stored_bytes(&world), secret));
+    world.text(&["doctor"]).await.exits(0).says("has the permissions and events");
+}
+
+#[tokio::test]
+async fn the_web_demo_needs_no_key_and_keeps_to_itself() {
+    let mut world = World::empty().await;
+    world.env.retain(|name, _| name == "PATH" || name == "HOME");
+    let mut server = world.serve_with(&["demo", "--web"]).await;
+    let mut browser = Browser::new(&server);
+    browser.visit(&printed_link(&mut server).await).await;
+    let demo = browser.get("/auth/session").await.1["demo"].take();
+    let mut socket = browser.connect("tab").await.unwrap();
+
+    assert_has(socket.refused(json!({"type": "start", "repo_url": "acme/widgets#7"})).await, "recorded");
+    socket
+        .say(json!({"type": "start", "repo_url": demo["repo_url"], "issue": {"title": demo["task"]}}))
+        .await;
+    socket.until("delta").await;
+    socket.until("waiting_confirm").await;
+    socket.say(json!({"type": "confirm"})).await;
+
+    assert_has(socket.until("done").await["branch"].to_string(), "swe/task-");
+    assert_eq!(world.json(&["runs"]).await.stdout(), "");
+}

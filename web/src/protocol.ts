@@ -1,0 +1,147 @@
+// Generated from crates/protocol. Do not edit.
+
+export type RunId = string;
+
+export type Oid = string;
+
+export type Record = { run_id: RunId, 
+/**
+ * Absent on events that are not stored.
+ */
+seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
+
+export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
+
+export type Step = "cloning" | "analyzing" | "proposing" | "waiting_confirm" | "implementing" | "pushing" | "done";
+
+export type PlanItem = { text: string, done: boolean, };
+
+export type Usage = { 
+/**
+ * All input, the cached part included.
+ */
+input_tokens: number, cached_tokens: number, output_tokens: number, 
+/**
+ * Absent where the model's price is unknown.
+ */
+cost_usd?: number | null, };
+
+export type Solution = { title: string, summary: string, commit_message: string, base: Oid, tree: Oid, changes: Array<Change>, 
+/**
+ * New files that are not part of the tree: build leftovers and caches.
+ */
+left_out: Array<string>, diff: string, test_command?: string | null, 
+/**
+ * What stopped the work before the model was done.
+ */
+unfinished?: string | null, };
+
+export type Change = { path: string, 
+/**
+ * Where a renamed file was.
+ */
+old_path?: string | null, status: ChangeStatus, additions: number, deletions: number, };
+
+export type ChangeStatus = "added" | "modified" | "deleted" | "renamed";
+
+export type State = "queued" | "working" | "waiting" | "done" | "failed" | "cancelled";
+
+export type Door = "terminal" | "app" | "web";
+
+export type ClientMessage = { "type": "start" } & Start | { "type": "confirm" } & Confirm | { "type": "message" } & Message | { "type": "cancel" };
+
+export type Notice = { "type": "connected", session_id: string, run_id: RunId | null, } | { "type": "error", message: string, };
+
+export type Start = { 
+/**
+ * A repository's URL or `owner/name`. Without `issue`, an issue's. The operator may give a folder.
+ */
+repo_url: string, issue?: Subject, 
+/**
+ * Instructions that add to an issue.
+ */
+task?: string, };
+
+export type Subject = { number?: number, title?: string, body?: string, };
+
+export type Confirm = { branch_name?: string, 
+/**
+ * The same as `branch_name`.
+ */
+branch?: string, title?: string, summary?: string, commit_message?: string, draft?: boolean, 
+/**
+ * Refused if it is no longer the solution.
+ */
+tree?: Oid, };
+
+export type Message = { content: string, };
+
+export type RunSummary = { run_id: RunId, state: State, door: Door, title: string, 
+/**
+ * `owner/name`, or a folder.
+ */
+repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
+/**
+ * What approval makes. Unknown until the run is prepared.
+ */
+publishes: Publishes | null, created_at: string, usage: Usage, };
+
+export type Publishes = "pull_request" | "commit" | "local_branch";
+
+export type RunDetail = { 
+/**
+ * Whether the caller may guide, approve and cancel it.
+ */
+can_act: boolean, run_id: RunId, state: State, door: Door, title: string, 
+/**
+ * `owner/name`, or a folder.
+ */
+repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
+/**
+ * What approval makes. Unknown until the run is prepared.
+ */
+publishes: Publishes | null, created_at: string, usage: Usage, };
+
+export type RunList = { runs: Array<RunSummary>, has_more: boolean, };
+
+export type IssueChoice = { number: number, title: string, is_pull: boolean, };
+
+export type Session = { 
+/**
+ * Absent for someone who has not signed in.
+ */
+login: string | null, is_operator: boolean, github_sign_in: boolean, 
+/**
+ * Whether this person has a credential for GitHub's repositories.
+ */
+has_github: boolean, 
+/**
+ * In a demo, the one task that the recording answers.
+ */
+demo: DemoTask | null, };
+
+export type DemoTask = { repo_url: string, task: string, };
+
+export type Setup = { findings: Array<Finding>, has_app: boolean, 
+/**
+ * Where to install an App that was made here.
+ */
+install_url: string | null, 
+/**
+ * Where GitHub must be able to reach this server.
+ */
+public_url: string, };
+
+export type Finding = { part: string, health: Health, message: string, };
+
+export type Health = "good" | "absent" | "faulty";
+
+export type AppOwner = { 
+/**
+ * Absent for a personal account.
+ */
+organisation?: string, };
+
+export type AppForm = { url: string, manifest: string, };
+
+export type Problem = { message: string, };
