@@ -2,7 +2,9 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { defineConfig } from "@playwright/test";
 
-const executablePath = process.env.PATH?.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+const executablePath = process.env.PATH?.split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find(existsSync);
 if (!executablePath) throw new Error("The browser tests need `chromium` on PATH.");
 
 export default defineConfig({

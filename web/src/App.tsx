@@ -43,7 +43,9 @@ function SignedIn({ session }: { session: Session }) {
     location.assign("/");
   }
   const place = (href: string, name: string) => (
-    <Link href={href} aria-current={path === href ? "page" : undefined}>{name}</Link>
+    <Link href={href} aria-current={path === href ? "page" : undefined}>
+      {name}
+    </Link>
   );
   return (
     <>
@@ -58,21 +60,31 @@ function SignedIn({ session }: { session: Session }) {
           {session.is_operator && place("/setup", "Set-up")}
         </nav>
         <span className="muted wide">{session.login}</span>
-        <button className="quiet" onClick={() => act(signOut)}>Sign out</button>
+        <button className="quiet" onClick={() => act(signOut)}>
+          Sign out
+        </button>
       </header>
       <main>
         {session.demo && <Alert tone="info">This is a demo. The model’s replies are recorded; the rest is real.</Alert>}
         <Alert>{error}</Alert>
         <SignInError />
         <Switch>
-          <Route path="/"><Runs session={session} /></Route>
-          <Route path="/new"><NewRun session={session} /></Route>
-          <Route path="/setup"><SetupPage /></Route>
+          <Route path="/">
+            <Runs session={session} />
+          </Route>
+          <Route path="/new">
+            <NewRun session={session} />
+          </Route>
+          <Route path="/setup">
+            <SetupPage />
+          </Route>
           <Route path="/runs/:id">{({ id }) => <AgentPanel key={id} id={encodeURIComponent(id)} />}</Route>
           <Route>
             <title>Not found · Pullwright</title>
             <Blank icon={<Icon name="search" />} title="There is no such page">
-              <Link href="/" className="button">See all runs</Link>
+              <Link href="/" className="button">
+                See all runs
+              </Link>
             </Blank>
           </Route>
         </Switch>

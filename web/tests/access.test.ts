@@ -17,7 +17,10 @@ test("each failed sign-in says why", async ({ page, world }) => {
   await page.goto((await callback).url());
   await expect(page.getByRole("alert")).toContainText("already used");
 
-  for (const [token, answer] of [["wrong", "not the operator’s token"], [TOKEN, "No runs yet"]] as const) {
+  for (const [token, answer] of [
+    ["wrong", "not the operator’s token"],
+    [TOKEN, "No runs yet"],
+  ] as const) {
     await page.getByText("I operate this server").click();
     await page.getByLabel("Operator’s token").fill(token);
     await button(page, "Sign in as operator").click();
@@ -52,7 +55,14 @@ test("a reader watches, and cannot act", async ({ page, context, world }) => {
 });
 
 test.describe(() => {
-  test.use({ settings: { ANTHROPIC_API_KEY: undefined, GITHUB_TOKEN: undefined, GITHUB_CLIENT_ID: undefined, GITHUB_CLIENT_SECRET: undefined } });
+  test.use({
+    settings: {
+      ANTHROPIC_API_KEY: undefined,
+      GITHUB_TOKEN: undefined,
+      GITHUB_CLIENT_ID: undefined,
+      GITHUB_CLIENT_SECRET: undefined,
+    },
+  });
   test("a first start leads to set-up, which creates the App", async ({ page, world }) => {
     await world.signInAsOperator();
     await link(page, "Finish the set-up").click();

@@ -8,13 +8,22 @@ function replies(size: number): Reply[] {
   const files = `for n in $(seq ${size * 4}); do seq 500 | sed 's|.*|export const value& = compute("item", &); // line &|' > file$n.ts; done`;
   const turns = Array.from({ length: size * 10 }, (_, turn): Reply => ({
     text: `Turn **${turn}** reads more of \`file1.ts\`.`,
-    calls: Array.from({ length: 24 }, (_, call) => ["read_file", { path: "file1.ts", offset: turn + 1, limit: call + 1 }]),
+    calls: Array.from({ length: 24 }, (_, call) => [
+      "read_file",
+      { path: "file1.ts", offset: turn + 1, limit: call + 1 },
+    ]),
   }));
   return [sh(files), ...turns, submit()];
 }
 
 const percentile = (values: number[], share: number) =>
   Math.round(values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? NaN);
+
+async function countEvents(page: Page, after = 0): Promise<number> {
+  const response = await page.request.get(`${page.url().replace("/runs/", "/api/runs/")}/events?after=${after}`);
+  const { length } = (await response.json()) as unknown[];
+  return length ? countEvents(page, after + length) : after;
+}
 
 /** From the start of navigation until the diff's first line is drawn. */
 async function openTime(page: Page) {
@@ -45,8 +54,8 @@ test("a large run, against one a tenth its size", async ({ page, world }) => {
     await world.ask("issue", { number: 10 + size, title: `Size ${size}`, body: "" });
     await world.run(replies(size), 10 + size);
     await expect(button(page, "Create pull request")).toBeVisible({ timeout: 600_000 });
-    let events = 0;
-    page.once("websocket", (socket) => socket.on("framereceived", () => events++));
+    await expect(page.getByText("unfinished")).toBeHidden();
+    const events = await countEvents(page);
     const times = [];
     while (times.length < 5) times.push(await openTime(page));
     const median = percentile(times, 0.5);

@@ -7,7 +7,13 @@ test("hostile text stays text", async ({ page, world }) => {
   const requests: string[] = [];
   page.on("request", (request) => requests.push(request.url()));
   await world.ask("issue", { number: 8, title: "Is 1 < 2 & <b>so</b>?", body: markdown });
-  await world.run([sh(`printf '%s\\n' '${html}' 'a\u202eb' | tee '${html}.html'`, markdown), submit({ title: html, summary: markdown })], 8);
+  await world.run(
+    [
+      sh(`printf '%s\\n' '${html}' 'a\u202eb' | tee '${html}.html'`, markdown),
+      submit({ title: html, summary: markdown }),
+    ],
+    8,
+  );
   const live = page.locator("main").locator("img, script, h1 b, a:not([href^=http], [href^='#file'])");
 
   await expect(page.getByRole("heading", { name: html })).toBeVisible();
@@ -24,8 +30,11 @@ test("hostile text stays text", async ({ page, world }) => {
 });
 
 test("the diff shows renames, links, binary and huge files, unified and split", async ({ page, world }) => {
-  await world.ask("commit", { files: { "a.rs": "fn main() {\n    listen(0);\n}\n", link: "text\n", "old.txt": "kept\n", "run.sh": "true\n" } });
-  const change = "sed -i s/0/80/ a.rs; ln -sf a.rs link; mv old.txt née.txt; chmod +x run.sh; printf '\\0' > b.dat; rm port.txt; seq 3000 > z.txt";
+  await world.ask("commit", {
+    files: { "a.rs": "fn main() {\n    listen(0);\n}\n", link: "text\n", "old.txt": "kept\n", "run.sh": "true\n" },
+  });
+  const change =
+    "sed -i s/0/80/ a.rs; ln -sf a.rs link; mv old.txt née.txt; chmod +x run.sh; printf '\\0' > b.dat; rm port.txt; seq 3000 > z.txt";
   await world.run([sh(change), submit()]);
   const file = (path: string) => page.locator(".file", { has: page.locator("summary", { hasText: path }) });
 

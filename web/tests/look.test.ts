@@ -21,7 +21,12 @@ assert.equal(port("8080"), 8080);
 `;
 const plan = (done: number): [string, object] => [
   "update_plan",
-  { items: ["Find where the port is read", "Refuse ports out of range", "Cover it with a test"].map((text, index) => ({ text, done: index < done })) },
+  {
+    items: ["Find where the port is read", "Refuse ports out of range", "Cover it with a test"].map((text, index) => ({
+      text,
+      done: index < done,
+    })),
+  },
 ];
 const EDIT = {
   path: "src/config.ts",
@@ -29,8 +34,14 @@ const EDIT = {
   new: 'value < 1 || value > 65535) {\n    throw new Error("PORT must be from 1 to 65535");',
 };
 const WORK: Reply[] = [
-  { text: "I'll find where the port is read.", calls: [plan(0), ["search_code", { pattern: "PORT" }], ["read_file", { path: "src/config.ts" }]] },
-  { text: "`port()` refuses only negative numbers, so **0** gets through and the system picks a port.", calls: [["edit_file", EDIT], plan(2)] },
+  {
+    text: "I'll find where the port is read.",
+    calls: [plan(0), ["search_code", { pattern: "PORT" }], ["read_file", { path: "src/config.ts" }]],
+  },
+  {
+    text: "`port()` refuses only negative numbers, so **0** gets through and the system picks a port.",
+    calls: [["edit_file", EDIT], plan(2)],
+  },
   sh("grep -n 65535 src/config.ts"),
 ];
 const FINISH: Reply[] = [
@@ -44,9 +55,9 @@ const FINISH: Reply[] = [
 ];
 
 const LOOKS = {
-  light: { viewport: { width: 1280, height: 960 } },
+  light: { viewport: { width: 1280, height: 1030 } },
   dark: { viewport: { width: 1280, height: 960 }, colorScheme: "dark" },
-  phone: { viewport: { width: 375, height: 760 } },
+  phone: { viewport: { width: 375, height: 1200 } },
 } as const;
 
 // Each screen's picture is left in `test-results`, to look at.
@@ -56,9 +67,14 @@ for (const [look, options] of Object.entries(LOOKS)) {
     test(`every screen is accessible and fits: ${look}`, async ({ page, world }, info) => {
       async function check(name: string, ready: Locator) {
         await expect(ready).toBeVisible();
-        await page.screenshot({ path: info.outputPath(`${name}.png`), fullPage: look === "phone" });
+        await page.screenshot({ path: info.outputPath(`${name}.png`) });
         const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-        expect.soft(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)), name).toEqual([]);
+        expect
+          .soft(
+            violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
+            name,
+          )
+          .toEqual([]);
         expect.soft(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name).toBe(true);
       }
       await world.ask("commit", { files: { "src/config.ts": CONFIG } });
@@ -88,6 +104,12 @@ for (const [look, options] of Object.entries(LOOKS)) {
       await check("editing", page.getByLabel("Branch"));
       await button(page, "Create pull request").click();
       await check("done", link(page, "View pull request"));
+
+      await world.run([{ status: 401 }]);
+      await check("failed", page.getByText("The run failed"));
+      await page.routeWebSocket(/\/ws\//, (socket) => socket.close());
+      await page.reload();
+      await check("reconnecting", page.getByText("Reconnecting"));
     });
   });
 }

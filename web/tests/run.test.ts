@@ -3,7 +3,16 @@ import { button, FIX, link, region, sh, submit, test } from "./world";
 
 test("an issue becomes a pull request, in the person's words", async ({ page, world }) => {
   const plan = { items: [{ text: "Change the port", done: false }] };
-  await world.script({ text: "I will **look** first.", calls: [["update_plan", plan], ["read_file", { path: "port.txt" }]] }, ...FIX);
+  await world.script(
+    {
+      text: "I will **look** first.",
+      calls: [
+        ["update_plan", plan],
+        ["read_file", { path: "port.txt" }],
+      ],
+    },
+    ...FIX,
+  );
   await page.goto(`${world.url}/new`);
   await link(page, "Sign in with GitHub").click();
   await button(page, "acme/widgets").click();
@@ -11,8 +20,8 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   await button(page, "Start").click();
 
   await expect(region(page, "Changes").locator(".add")).toHaveText("1");
-  await expect(region(page, "Plan")).toContainText("Change the port");
   await button(page, "Activity").click();
+  await expect(region(page, "Plan")).toContainText("Change the port");
   await expect(page.locator("strong")).toHaveText("look");
   await page.getByText("Read", { exact: true }).click();
   await expect(page.locator("[data-field=result]")).toContainText("0");
@@ -31,7 +40,9 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   await button(page, "Create pull request").click();
 
   const url = await link(page, "View pull request").getAttribute("href");
-  expect(await world.pulls()).toEqual([{ url, author: "maintainer", title: "Fix #7: Refuse the zero port", head: "ports", draft: true }]);
+  expect(await world.pulls()).toEqual([
+    { url, author: "maintainer", title: "Fix #7: Refuse the zero port", head: "ports", draft: true },
+  ]);
   expect(await world.ask("git", { args: ["log", "-1", "--format=%s", "ports"] })).toBe("Refuse zero");
 });
 
@@ -73,6 +84,27 @@ test("a dropped connection comes back with what it missed, once", async ({ page,
   expect(socket?.url()).toMatch(/after=[1-9]/);
   await button(page, "Activity").click();
   await expect(page.getByText(/the drop\./)).toHaveText(["Before the drop.", "After the drop."]);
+});
+
+test("streamed text gives way, and neither a refusal nor an unknown event ends the run", async ({ page, world }) => {
+  // The fake model never pauses in mid-sentence, so these frames are put among the server's.
+  let socket: WebSocketRoute | undefined;
+  await page.routeWebSocket(/\/ws\//, (route) => (socket = route).connectToServer());
+  const send = (event: object) => socket?.send(JSON.stringify({ at: new Date(), ...event }));
+  await world.run([world.hold(`Top.${"\n\nMore.".repeat(100)}`), ...FIX]);
+  await expect(page.getByLabel("Running")).toBeInViewport();
+  await page.keyboard.press("Home");
+  await expect(page.getByText("Top.")).toBeInViewport();
+  for (const content of ["Half a ", "thought"]) send({ type: "delta", content });
+  await expect(page.getByText("Half a thought")).toBeVisible();
+  await expect(page.getByText("Top."), "a reader who scrolled up stays there").toBeInViewport();
+  send({ type: "from_the_future" });
+  send({ type: "note", message: "Trying again." });
+  await expect(page.getByText("Half a thought")).toBeHidden();
+  send({ type: "error", message: "Out of turn." });
+  await expect(page.getByRole("alert")).toHaveText("Out of turn.");
+  world.release();
+  await expect(button(page, "Create pull request")).toBeVisible();
 });
 
 test("a revision replaces the solution, which outlasts a failed publish", async ({ page, world }) => {

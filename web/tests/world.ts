@@ -17,7 +17,12 @@ type Settings = Record<string, string | undefined>;
 
 export const sh = (command: string, text = ""): Reply => ({ text, calls: [["run_command", { command }]] });
 export const submit = (words: object = {}): Reply => ({
-  calls: [["submit", { title: "Refuse port 0", summary: "Port 0 is now refused.", commit_message: "fix: refuse port 0", ...words }]],
+  calls: [
+    [
+      "submit",
+      { title: "Refuse port 0", summary: "Port 0 is now refused.", commit_message: "fix: refuse port 0", ...words },
+    ],
+  ],
 });
 export const FIX = [sh("echo 1 > port.txt"), submit()];
 

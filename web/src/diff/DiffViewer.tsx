@@ -17,7 +17,11 @@ export const DiffViewer = memo(function DiffViewer({ changes, diff }: { changes:
         <Counts additions={total("additions")} deletions={total("deletions")} />
         <span className="grow" />
         <div className="switch" role="group" aria-label="Layout">
-          {["Unified", "Split"].map((name) => <button key={name} aria-pressed={name === layout} onClick={() => setLayout(name)}>{name}</button>)}
+          {["Unified", "Split"].map((name) => (
+            <button key={name} aria-pressed={name === layout} onClick={() => setLayout(name)}>
+              {name}
+            </button>
+          ))}
         </div>
       </div>
       <nav aria-label="Files">
@@ -26,13 +30,23 @@ export const DiffViewer = memo(function DiffViewer({ changes, diff }: { changes:
           return (
             <a key={path} href={`#file-${index}`} title={path}>
               <Icon name={status} label={status} />
-              <span className="clip">{revealed(path.slice(slash + 1))} <small>{revealed(path.slice(0, slash + 1))}</small></span>
+              <span className="clip">
+                {revealed(path.slice(slash + 1))} <small>{revealed(path.slice(0, slash + 1))}</small>
+              </span>
             </a>
           );
         })}
       </nav>
       <div className="stack">
-        {changes.map((change, index) => <FileDiff key={change.path} id={`file-${index}`} change={change} patch={patches[index]} split={layout === "Split"} />)}
+        {changes.map((change, index) => (
+          <FileDiff
+            key={change.path}
+            id={`file-${index}`}
+            change={change}
+            patch={patches[index]}
+            split={layout === "Split"}
+          />
+        ))}
       </div>
     </section>
   );

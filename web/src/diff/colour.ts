@@ -10,7 +10,18 @@ refractor.register(tsx);
 export type Token = { text: string; kind?: string; changed?: boolean };
 
 const ALIASES = new Map(
-  Object.entries({ rs: "rust", h: "c", cc: "cpp", hpp: "cpp", mjs: "js", cjs: "js", mts: "ts", pl: "perl", pyi: "py", vue: "html" }),
+  Object.entries({
+    rs: "rust",
+    h: "c",
+    cc: "cpp",
+    hpp: "cpp",
+    mjs: "js",
+    cjs: "js",
+    mts: "ts",
+    pl: "perl",
+    pyi: "py",
+    vue: "html",
+  }),
 );
 /** Grammars are regular expressions, which long lines can keep busy for seconds. */
 const MAX_COLOURED_LINE = 500;
@@ -26,9 +37,12 @@ const coloured = new WeakMap<string[], Token[][]>();
 function colour(passage: string[], language: string) {
   const lines: Token[][] = [[]];
   function walk(node: RootContent, kind?: string) {
-    if (node.type === "element") node.children.forEach((child) => walk(child, (node.properties.className as string[])[1]));
+    if (node.type === "element")
+      node.children.forEach((child) => walk(child, (node.properties.className as string[])[1]));
     if (node.type !== "text") return;
-    node.value.split("\n").forEach((text, index) => (index ? lines.push([{ text, kind }]) : lines.at(-1)?.push({ text, kind })));
+    node.value
+      .split("\n")
+      .forEach((text, index) => (index ? lines.push([{ text, kind }]) : lines.at(-1)?.push({ text, kind })));
   }
   const source = passage.map((text) => (text.length > MAX_COLOURED_LINE ? "" : text)).join("\n");
   refractor.highlight(source, language).children.forEach((node) => walk(node));
@@ -45,8 +59,8 @@ export function tokens({ text, passage, partner }: Line, language: string): Toke
   // By words, so that a mark never splits one.
   const [mine, theirs] = [words(text), words(partner.text)];
   let [start, end, offset] = [0, text.length, 0];
-  while (mine.length && mine[0] === theirs[0]) start += (mine.shift(), theirs.shift())?.length ?? 0;
-  while (mine.length && mine.at(-1) === theirs.at(-1)) end -= (mine.pop(), theirs.pop())?.length ?? 0;
+  for (; mine.length && mine[0] === theirs[0]; theirs.shift()) start += mine.shift()?.length ?? 0;
+  for (; mine.length && mine.at(-1) === theirs.at(-1); theirs.pop()) end -= mine.pop()?.length ?? 0;
   if ((text.slice(0, start) + text.slice(end)).trim().length < 3) return whole;
   return whole.flatMap(({ text, kind }) => {
     const [from, to] = [Math.max(0, start - offset), Math.max(0, end - offset)];

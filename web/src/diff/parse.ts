@@ -22,7 +22,8 @@ export function parse(diff: string): Patch[] {
   let [before, after] = [side(), side()];
   for (const raw of diff.split("\n")) {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(raw);
-    const text = raw.length > MAX_LINE ? `${raw.slice(1, MAX_LINE)}… (${raw.length - MAX_LINE} more characters)` : raw.slice(1);
+    const text =
+      raw.length > MAX_LINE ? `${raw.slice(1, MAX_LINE)}… (${raw.length - MAX_LINE} more characters)` : raw.slice(1);
     if (raw.startsWith("diff --git ")) {
       // A file that becomes a link has two sections under the same header.
       if (raw !== header) patches.push((patch = { lines: [], binary: false }));

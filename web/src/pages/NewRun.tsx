@@ -46,28 +46,50 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
       <div className="field">
         <label>
           Repository
-          <input required autoFocus autoComplete="off" spellCheck={false} readOnly={!!demo} aria-describedby="forms" {...bound(typed, choose)} />
+          <input
+            required
+            autoFocus
+            autoComplete="off"
+            spellCheck={false}
+            readOnly={!!demo}
+            aria-describedby="forms"
+            {...bound(typed, choose)}
+          />
         </label>
         <small id="forms">
-          {has_github ? "A name such as owner/name, or the URL of a repository, an issue or a pull request. " : "GitHub is not connected. "}
+          {has_github
+            ? "A name such as owner/name, or the URL of a repository, an issue or a pull request. "
+            : "GitHub is not connected. "}
           {is_operator && "A repository on the server works by its absolute path."}
         </small>
         <Alert tone="warning">{known.error?.message}</Alert>
         {choosing && (
           <div className="card choices" role="group" aria-label="Suggestions">
-            {matches.slice(0, 6).map((name) => <button type="button" key={name} onClick={() => choose(name)}>{name}</button>)}
+            {matches.slice(0, 6).map((name) => (
+              <button type="button" key={name} onClick={() => choose(name)}>
+                {name}
+              </button>
+            ))}
           </div>
         )}
       </div>
       {has_github && repository && !choosing && <Issues key={repository} {...{ repository, number, setNumber }} />}
       <label>
         {hasIssue ? "Further instructions (optional)" : "Task"}
-        <textarea rows={5} required={!hasIssue} readOnly={!!demo} placeholder={hasIssue ? "" : "What should change? The first line is the title."} {...bound(task, setTask)} />
+        <textarea
+          rows={5}
+          required={!hasIssue}
+          readOnly={!!demo}
+          placeholder={hasIssue ? "" : "What should change? The first line is the title."}
+          {...bound(task, setTask)}
+        />
       </label>
       <Alert>{error}</Alert>
       <div className="row">
         <small className="grow">Nothing is published until you approve it.</small>
-        <button className="primary" disabled={busy}>Start</button>
+        <button className="primary" disabled={busy}>
+          Start
+        </button>
       </div>
     </form>
   );
@@ -78,7 +100,8 @@ function Issues(props: { repository: string; number?: number; setNumber: (number
   const [filter, setFilter] = useState("");
   if (!data) return error ? <Alert tone="warning">{error.message}</Alert> : <Pending />;
   const shown = data.filter(
-    ({ number, title }) => number === props.number || `#${number} ${title}`.toLowerCase().includes(filter.toLowerCase()),
+    ({ number, title }) =>
+      number === props.number || `#${number} ${title}`.toLowerCase().includes(filter.toLowerCase()),
   );
   const radio = (number?: number) => (
     <input type="radio" name="issue" checked={number === props.number} onChange={() => props.setNumber(number)} />
@@ -86,7 +109,14 @@ function Issues(props: { repository: string; number?: number; setNumber: (number
   return (
     <fieldset className="field">
       <legend>Issue</legend>
-      {data.length > 6 && <input type="search" aria-label="Filter issues" placeholder="Filter by number or title" {...bound(filter, setFilter)} />}
+      {data.length > 6 && (
+        <input
+          type="search"
+          aria-label="Filter issues"
+          placeholder="Filter by number or title"
+          {...bound(filter, setFilter)}
+        />
+      )}
       <div className="card choices">
         <label>{radio()}No issue: I will describe the task</label>
         {shown.map(({ number, title, is_pull }) => (

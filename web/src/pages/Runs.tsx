@@ -26,12 +26,18 @@ export function Runs({ session }: { session: Session }) {
   }
   const field = (name: string) => bound(query.get(name) ?? "", (value) => change(name, value));
   const options = (names: object) =>
-    Object.entries(names).map(([value, name]) => <option key={value} value={value}>{name}</option>);
+    Object.entries(names).map(([value, name]) => (
+      <option key={value} value={value}>
+        {name}
+      </option>
+    ));
   const group = (title: string, runs: RunSummary[]) =>
     runs.length > 0 && (
       <section className="card rows" aria-label={title}>
         <h2>{title}</h2>
-        {runs.map((run) => <Row key={run.run_id} run={run} now={now} />)}
+        {runs.map((run) => (
+          <Row key={run.run_id} run={run} now={now} />
+        ))}
       </section>
     );
 
@@ -40,26 +46,46 @@ export function Runs({ session }: { session: Session }) {
       <title>Runs · Pullwright</title>
       <div className="row">
         <h1 className="grow">Runs</h1>
-        <Link href="/new" className="button primary">Start a run</Link>
+        <Link href="/new" className="button primary">
+          Start a run
+        </Link>
       </div>
       <div className="row filters" role="search">
         <input type="search" aria-label="Search runs" placeholder="Search by title or repository" {...field("q")} />
-        <select aria-label="State" {...field("state")}>{options({ "": "Any state", ...STATES })}</select>
-        <select aria-label="Started from" {...field("door")}>{options({ "": "From anywhere", ...DOORS })}</select>
+        <select aria-label="State" {...field("state")}>
+          {options({ "": "Any state", ...STATES })}
+        </select>
+        <select aria-label="Started from" {...field("door")}>
+          {options({ "": "From anywhere", ...DOORS })}
+        </select>
       </div>
       {data ? <Alert tone="warning">{error?.message}</Alert> : <Pending error={error} retry={reload} />}
-      {data && group("Waiting for approval", data.runs.filter((run) => run.state === "waiting"))}
-      {data && group("Recent", data.runs.filter((run) => run.state !== "waiting"))}
+      {data &&
+        group(
+          "Waiting for approval",
+          data.runs.filter((run) => run.state === "waiting"),
+        )}
+      {data &&
+        group(
+          "Recent",
+          data.runs.filter((run) => run.state !== "waiting"),
+        )}
       {data?.runs.length === 0 && !asked && <FirstRun session={session} />}
       {data?.runs.length === 0 && asked && (
         <Blank icon={<Icon name="search" />} title="No run matches">
-          <Link href="/" className="button">Clear the filters</Link>
+          <Link href="/" className="button">
+            Clear the filters
+          </Link>
         </Blank>
       )}
       {(offset > 0 || data?.has_more) && (
         <nav className="row" aria-label="Pages">
-          <button disabled={!offset} onClick={() => change("offset", offset > PAGE ? `${offset - PAGE}` : "")}>Newer</button>
-          <button disabled={!data?.has_more} onClick={() => change("offset", `${offset + PAGE}`)}>Older</button>
+          <button disabled={!offset} onClick={() => change("offset", offset > PAGE ? `${offset - PAGE}` : "")}>
+            Newer
+          </button>
+          <button disabled={!data?.has_more} onClick={() => change("offset", `${offset + PAGE}`)}>
+            Older
+          </button>
         </nav>
       )}
     </div>
@@ -73,7 +99,8 @@ function Row({ run, now }: { run: RunSummary; now: number }) {
       <span className="grow">
         <b className="clip">{run.title}</b>
         <small className="clip">
-          {run.repository}{run.issue_number && `#${run.issue_number}`} · {DOORS[run.door]} · {ago(run.created_at, now)}
+          {run.repository}
+          {run.issue_number && `#${run.issue_number}`} · {DOORS[run.door]} · {ago(run.created_at, now)}
         </small>
       </span>
       <small className="wide">{cost(run.usage)}</small>
@@ -93,8 +120,12 @@ function FirstRun({ session }: { session: Session }) {
         </Alert>
       )}
       <Blank icon={<Icon name="pull" />} title="No runs yet">
-        <p>Give Pullwright an issue or a task. It works in a sandbox, and you read the change before it is published.</p>
-        <Link href="/new" className="button">{session.demo ? "Try the demo’s task" : "Start the first run"}</Link>
+        <p>
+          Give Pullwright an issue or a task. It works in a sandbox, and you read the change before it is published.
+        </p>
+        <Link href="/new" className="button">
+          {session.demo ? "Try the demo’s task" : "Start the first run"}
+        </Link>
       </Blank>
     </>
   );

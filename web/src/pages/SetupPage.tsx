@@ -26,15 +26,25 @@ export function SetupPage() {
             {data.findings.map(({ part, health, message }, index) => (
               <div key={index} className="finding">
                 <Icon name={ICONS[health]} label={health} />
-                <b>{part}</b>
+                <b>{part.replace("github", "GitHub")}</b>
                 <Markdown text={message} />
               </div>
             ))}
           </section>
           <section className="card stack">
             <h2>GitHub App</h2>
-            {data.has_app ? <p>The App is connected. It works in the repositories where it is installed.</p> : <CreateApp url={data.public_url} />}
-            {data.install_url && <p><Outside href={data.install_url} className="button primary">Install the App</Outside></p>}
+            {data.has_app ? (
+              <p>The App is connected. It works in the repositories where it is installed.</p>
+            ) : (
+              <CreateApp url={data.public_url} />
+            )}
+            {data.install_url && (
+              <p>
+                <Outside href={data.install_url} className="button primary">
+                  Install the App
+                </Outside>
+              </p>
+            )}
           </section>
         </>
       )}
@@ -56,13 +66,21 @@ function CreateApp({ url }: { url: string }) {
   return (
     <>
       <p className="muted">
-        An App lets people sign in with GitHub, and start runs from a comment. Its keys are stored here, encrypted.
-        For comments to arrive, GitHub must reach <code>{url}</code>; <code>PULLWRIGHT_PUBLIC_URL</code> changes that address.
+        An App lets people sign in with GitHub, and start runs from a comment. Its keys are stored here, encrypted. For
+        comments to arrive, GitHub must reach <code>{url}</code>; <code>PULLWRIGHT_PUBLIC_URL</code> changes that
+        address.
       </p>
       <form className="stack" {...submitting(() => act(create))}>
-        <label>Organisation (optional)<input placeholder="Empty for your personal account" {...bound(organisation, setOrganisation)} /></label>
+        <label>
+          Organisation (optional)
+          <input placeholder="Empty for your personal account" {...bound(organisation, setOrganisation)} />
+        </label>
         <Alert>{error}</Alert>
-        <p><button className="primary" disabled={busy}>Create the App on GitHub</button></p>
+        <p>
+          <button className="primary" disabled={busy}>
+            Create the App on GitHub
+          </button>
+        </p>
       </form>
       {form && (
         <form ref={toGitHub} method="post" action={form.url} hidden>

@@ -36,7 +36,10 @@ export function SignIn({ session, expired }: { session: Session; expired: boolea
         <form action="/auth/token" className="card stack">
           <p className="muted">Open the link that the server printed when it started, or enter its token.</p>
           <input type="hidden" name="next" value={next} />
-          <label>Operator’s token<input type="password" name="token" required autoComplete="current-password" /></label>
+          <label>
+            Operator’s token
+            <input type="password" name="token" required autoComplete="current-password" />
+          </label>
           <button>Sign in as operator</button>
         </form>
       </details>

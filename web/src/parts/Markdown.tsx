@@ -29,7 +29,9 @@ export class Markdown extends Component<{ text: string }, { failed: boolean }> {
     if (this.state.failed || text.length > MAX_LENGTH) return <p className="verbatim">{text}</p>;
     return (
       <div className="markdown">
-        <ReactMarkdown remarkPlugins={[gfm]} components={COMPONENTS}>{text}</ReactMarkdown>
+        <ReactMarkdown remarkPlugins={[gfm]} components={COMPONENTS}>
+          {text}
+        </ReactMarkdown>
       </div>
     );
   }

@@ -27,7 +27,14 @@ export function Blank({ icon, title, children }: { icon: ReactNode; title: strin
 
 /** Stands in for data that is on its way, or that did not come. */
 export function Pending({ error, retry }: { error?: Failure; retry?: () => void }) {
-  if (!error) return <div className="skeleton" role="status" aria-label="Loading"><i /><i /><i /></div>;
+  if (!error)
+    return (
+      <div className="skeleton" role="status" aria-label="Loading">
+        <i />
+        <i />
+        <i />
+      </div>
+    );
   const title = { 403: "You have no access to this", 404: "Nothing is here" }[error.status];
   return (
     <Blank icon={<Icon name="warning" />} title={title ?? "This did not load"}>

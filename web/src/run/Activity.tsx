@@ -10,11 +10,26 @@ export function Activity({ log, task }: { log: Log; task: string | null }) {
   const ref = useFollowing(working || log.state === "queued");
   return (
     <section ref={ref} className={working ? "activity live" : "activity"} aria-label="Activity">
-      {task && <p className="guidance verbatim"><small>Task</small>{task}</p>}
+      {task && (
+        <p className="guidance verbatim">
+          <small>Task</small>
+          {task}
+        </p>
+      )}
       <LongList items={log.entries} height={32} live render={(entry) => <Item key={entry.seq} entry={entry} />} />
       {log.streaming && <Markdown text={log.streaming} />}
-      {log.state === "queued" && <p className="event"><Icon name="queued" />Waiting for a free worker</p>}
-      {working && <p className="event"><Icon name="working" />Working…</p>}
+      {log.state === "queued" && (
+        <p className="event">
+          <Icon name="queued" />
+          Waiting for a free worker
+        </p>
+      )}
+      {working && (
+        <p className="event">
+          <Icon name="working" />
+          Working…
+        </p>
+      )}
     </section>
   );
 }
@@ -26,9 +41,19 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
     case "tool_call":
       return <ToolCall call={entry} />;
     case "guidance":
-      return <p className="guidance verbatim"><small>Guidance</small>{entry.content}</p>;
+      return (
+        <p className="guidance verbatim">
+          <small>Guidance</small>
+          {entry.content}
+        </p>
+      );
     case "note":
-      return <p className="event verbatim"><Icon name="warning" />{entry.message}</p>;
+      return (
+        <p className="event verbatim">
+          <Icon name="warning" />
+          {entry.message}
+        </p>
+      );
     case "status":
       return <p className="event milestone verbatim">{entry.message}</p>;
   }

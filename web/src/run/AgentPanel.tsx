@@ -17,13 +17,22 @@ import { useAgentWebSocket } from "./useAgentWebSocket";
 export function AgentPanel({ id }: { id: string }) {
   const { log, failures, refusal } = useAgentWebSocket(id);
   // A refused WebSocket does not say why, so each failure asks the API.
-  const { data: run, error, reload } = useGet<RunDetail>(`/api/runs/${id}`, `${log.state} ${log.status?.step ?? ""} ${failures}`);
+  const {
+    data: run,
+    error,
+    reload,
+  } = useGet<RunDetail>(`/api/runs/${id}`, `${log.state} ${log.status?.step ?? ""} ${failures}`);
   // A run at rest is shown once its replay has got there, not flashing through its past.
   const [replayed, setReplayed] = useState(false);
   if (!replayed && run && [log.state, "queued", "working"].includes(run.state)) setReplayed(true);
 
   if (!run || error?.status === 403 || error?.status === 404) {
-    return <><title>Run · Pullwright</title><Pending error={error} retry={reload} /></>;
+    return (
+      <>
+        <title>Run · Pullwright</title>
+        <Pending error={error} retry={reload} />
+      </>
+    );
   }
   const state = replayed ? log.state : run.state;
   return (
@@ -32,13 +41,26 @@ export function AgentPanel({ id }: { id: string }) {
       <header className="run-head">
         <h1>{run.title}</h1>
         <div className="row muted">
-          <span className={`badge ${state}`} role="status"><Icon name={state} />{STATES[state]}</span>
-          <Outside href={run.issue_url}>{run.repository}{run.issue_number && `#${run.issue_number}`}</Outside>
+          <span className={`badge ${state}`} role="status">
+            <Icon name={state} />
+            {STATES[state]}
+          </span>
+          <Outside href={run.issue_url}>
+            {run.repository}
+            {run.issue_number && `#${run.issue_number}`}
+          </Outside>
           <span>{DOORS[run.door]}</span>
-          <time dateTime={run.created_at}>{new Date(run.created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })}</time>
+          <time className="wide" dateTime={run.created_at}>
+            {new Date(run.created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })}
+          </time>
         </div>
       </header>
-      {failures > 0 && <div className="toast" role="status"><Icon name="working" />Reconnecting… Nothing is lost.</div>}
+      {failures > 0 && (
+        <div className="toast" role="status">
+          <Icon name="working" />
+          Reconnecting… Nothing is lost.
+        </div>
+      )}
       <Alert>{refusal}</Alert>
       {replayed ? <Work run={run} log={log} /> : <Pending />}
     </div>
@@ -56,26 +78,38 @@ function Work({ run, log }: { run: RunDetail; log: Log }) {
   useEffect(() => {
     if (reviewing || ending) scrollTo(0, 0);
   }, [reviewing, ending]);
-  const tab = (shows: boolean) => ({ "aria-pressed": shows === reviewing, onClick: () => setView({ proposed, reviewing: shows }) });
+  const tab = (shows: boolean) => ({
+    "aria-pressed": shows === reviewing,
+    onClick: () => setView({ proposed, reviewing: shows }),
+  });
 
   return (
     <>
       <Outcome log={log} />
       <div className="tabs" role="group" aria-label="View">
         <button {...tab(false)}>Activity</button>
-        <button {...tab(true)} disabled={!solution}>Solution{solution && <span className="badge">{solution.changes.length}</span>}</button>
+        <button {...tab(true)} disabled={!solution}>
+          Solution{solution && <span className="badge">{solution.changes.length}</span>}
+        </button>
       </div>
       <div className="columns">
         <div className="stack">
           {reviewing && solution ? (
-            <SolutionView key={solution.tree} run={run} solution={solution} open={run.can_act && log.state === "waiting"} />
+            <SolutionView
+              key={solution.tree}
+              run={run}
+              solution={solution}
+              open={run.can_act && log.state === "waiting"}
+            />
           ) : (
             <Activity log={log} task={run.task === run.title ? null : run.task} />
           )}
           {!ending && run.can_act && <Composer id={run.run_id} waiting={log.state === "waiting"} docked={!reviewing} />}
-          {!ending && !run.can_act && <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>}
+          {!ending && !run.can_act && (
+            <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>
+          )}
         </div>
-        <AgentStatus run={run} log={log} />
+        <AgentStatus run={run} log={log} showPlan={!reviewing} />
       </div>
       {reviewing && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} />}
     </>

@@ -8,9 +8,17 @@ import type { RunDetail, Step } from "../protocol";
 import type { Log } from "./log";
 
 const STAGES = ["Prepare", "Work", "Propose", "Approve", "Publish"];
-const STAGE_OF: Record<Step, number> = { cloning: 0, analyzing: 1, proposing: 2, waiting_confirm: 3, implementing: 4, pushing: 4, done: 5 };
+const STAGE_OF: Record<Step, number> = {
+  cloning: 0,
+  analyzing: 1,
+  proposing: 2,
+  waiting_confirm: 3,
+  implementing: 4,
+  pushing: 4,
+  done: 5,
+};
 
-export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
+export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; showPlan: boolean }) {
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
   const stage = STAGE_OF[log.status?.step ?? "cloning"];
@@ -27,16 +35,30 @@ export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
         ))}
       </ol>
       <dl>
-        <div><dt>Time</dt><dd>{duration(log.worked + (log.state === "working" ? Math.max(0, now - log.lastAt) : 0))}</dd></div>
-        <div><dt>Cost</dt><dd>{cost(usage)}</dd></div>
-        <div><dt>Tokens</dt><dd>{compact(usage.input_tokens)} in, {compact(usage.output_tokens)} out</dd></div>
+        <div>
+          <dt>Time</dt>
+          <dd>{duration(log.worked + (log.state === "working" ? Math.max(0, now - log.lastAt) : 0))}</dd>
+        </div>
+        <div>
+          <dt>Cost</dt>
+          <dd>{cost(usage)}</dd>
+        </div>
+        <div>
+          <dt>Tokens</dt>
+          <dd>
+            {compact(usage.input_tokens)} in, {compact(usage.output_tokens)} out
+          </dd>
+        </div>
       </dl>
-      {log.plan.length > 0 && (
+      {showPlan && log.plan.length > 0 && (
         <section aria-label="Plan">
           <h2>Plan</h2>
           <ol>
             {log.plan.map(({ text, done }, index) => (
-              <li key={index}><Icon name={done ? "done" : "queued"} label={done ? "Done" : "To do"} />{text}</li>
+              <li key={index}>
+                <Icon name={done ? "done" : "queued"} label={done ? "Done" : "To do"} />
+                {text}
+              </li>
             ))}
           </ol>
         </section>
@@ -53,7 +75,11 @@ function Cancel({ id }: { id: string }) {
   return (
     <div className="row">
       <button onClick={() => setAsked(!asked)}>{asked ? "Keep it" : "Cancel run"}</button>
-      {asked && <button className="danger" disabled={busy} onClick={() => act(() => post(`/api/runs/${id}/cancel`))}>Yes, cancel</button>}
+      {asked && (
+        <button className="danger" disabled={busy} onClick={() => act(() => post(`/api/runs/${id}/cancel`))}>
+          Yes, cancel
+        </button>
+      )}
       <Alert>{error}</Alert>
     </div>
   );

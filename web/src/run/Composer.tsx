@@ -16,8 +16,16 @@ export function Composer({ id, waiting, docked }: { id: string; waiting: boolean
     <form className={docked ? "composer docked" : "composer"} {...submitting(() => content.trim() && act(send))}>
       <Alert>{error}</Alert>
       <div className="card">
-        <textarea aria-label="Message to the agent" rows={1} readOnly={busy} placeholder={waiting ? "What should change?" : "Guide the agent as it works…"} {...bound(content, setContent)} />
-        <button disabled={busy || !content.trim()} title="Ctrl+Enter">{waiting ? "Request changes" : "Send"}</button>
+        <textarea
+          aria-label="Message to the agent"
+          rows={1}
+          readOnly={busy}
+          placeholder={waiting ? "What should change?" : "Guide the agent as it works…"}
+          {...bound(content, setContent)}
+        />
+        <button disabled={busy || !content.trim()} title="Ctrl+Enter">
+          {waiting ? "Request changes" : "Send"}
+        </button>
       </div>
     </form>
   );

@@ -38,11 +38,32 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
     <form className="card solution" aria-label="Solution" {...submitting(approve)}>
       {open && editing ? (
         <div className="stack">
-          {isPull && <label>Title<input required {...bound(title, setTitle)} /></label>}
-          {isPull && <label>Description<textarea rows={4} {...bound(summary, setSummary)} /></label>}
-          <label>Commit message<textarea required rows={3} className="mono" {...bound(message, setMessage)} /></label>
+          {isPull && (
+            <label>
+              Title
+              <input required {...bound(title, setTitle)} />
+            </label>
+          )}
+          {isPull && (
+            <label>
+              Description
+              <textarea rows={4} {...bound(summary, setSummary)} />
+            </label>
+          )}
+          <label>
+            Commit message
+            <textarea required rows={3} className="mono" {...bound(message, setMessage)} />
+          </label>
           {publishes !== "commit" && (
-            <label>Branch<input className="mono" spellCheck={false} placeholder="Empty for the default name" {...bound(branch, setBranch)} /></label>
+            <label>
+              Branch
+              <input
+                className="mono"
+                spellCheck={false}
+                placeholder="Empty for the default name"
+                {...bound(branch, setBranch)}
+              />
+            </label>
           )}
         </div>
       ) : (
@@ -50,9 +71,20 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
           <h2>{title}</h2>
           <Markdown text={summary} />
           <dl>
-            <dt>Commit</dt><dd className="mono verbatim">{message}</dd>
-            {open && branch && <><dt>Branch</dt><dd className="mono">{branch}</dd></>}
-            {solution.test_command && <><dt>Test with</dt><dd className="mono verbatim">{solution.test_command}</dd></>}
+            <dt>Commit</dt>
+            <dd className="mono verbatim">{message}</dd>
+            {open && branch && (
+              <>
+                <dt>Branch</dt>
+                <dd className="mono">{branch}</dd>
+              </>
+            )}
+            {solution.test_command && (
+              <>
+                <dt>Test with</dt>
+                <dd className="mono verbatim">{solution.test_command}</dd>
+              </>
+            )}
           </dl>
           {solution.left_out.length > 0 && (
             <details>
@@ -65,10 +97,21 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
       <Alert>{error}</Alert>
       {open && (
         <div className="row actions">
-          <button type="button" onClick={() => setEditing(!editing)}><Icon name="edit" />{editing ? "Preview" : "Edit details"}</button>
+          <button type="button" onClick={() => setEditing(!editing)}>
+            <Icon name={editing ? "file" : "edit"} />
+            {editing ? "Preview" : "Edit details"}
+          </button>
           <span className="grow" />
-          {isPull && <label><input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />Draft</label>}
-          <button className="primary" disabled={busy}><Icon name="pull" />{VERBS[publishes]}</button>
+          {isPull && (
+            <label>
+              <input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />
+              Draft
+            </label>
+          )}
+          <button className="primary" disabled={busy}>
+            <Icon name="pull" />
+            {VERBS[publishes]}
+          </button>
         </div>
       )}
     </form>

@@ -34,9 +34,14 @@ export function ToolCall({ call: { name, input, result } }: { call: Call }) {
       </summary>
       {open && (
         <dl tabIndex={0}>
-          {[...fields, ["result", result ? result.output || "(empty)" : "None yet"] as const].map(([field, value], index) => (
-            <div key={index} data-field={field}><dt>{field}</dt><dd>{text(value)}</dd></div>
-          ))}
+          {[...fields, ["result", result ? result.output || "(empty)" : "None yet"] as const].map(
+            ([field, value], index) => (
+              <div key={index} data-field={field}>
+                <dt>{field}</dt>
+                <dd>{text(value)}</dd>
+              </div>
+            ),
+          )}
         </dl>
       )}
     </details>
