@@ -1,7 +1,9 @@
 import { expect, type Page } from "@playwright/test";
 import { button, type Reply, scriptBytes, sh, submit, test } from "./world";
 
-test.use({ settings: { PULLWRIGHT_CONTEXT_TOKENS: "10000000", PULLWRIGHT_MAX_COST: "1000" } });
+test.use({
+  settings: { PULLWRIGHT_CONTEXT_TOKENS: "10000000", PULLWRIGHT_MAX_COST: "1000", PULLWRIGHT_MAX_COST_PER_DAY: "1000" },
+});
 
 /** 500 events and 2,000 changed lines for each unit of size. */
 function replies(size: number): Reply[] {
