@@ -1,0 +1,141 @@
+//! The E2B backend: a microVM for each sandbox, which lives for minutes unless we keep extending it.
+
+mod control;
+mod egress;
+mod envd;
+mod events;
+mod http;
+mod mark;
+mod process;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use base64::prelude::*;
+use serde_json::json;
+use tokio_util::sync::DropGuard;
+
+use self::{control::Control, envd::Envd, process::Shell};
+use crate::{Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse};
+
+/// Far shorter than the life that each extension gives, so that many may fail.
+const EXTEND_EVERY: Duration = Duration::from_secs(20);
+
+/// In base64 this still fits one argument, which Linux caps at 128 KiB.
+const MAX_INLINE_BYTES: usize = 96_000;
+
+/// `None` means E2B's default.
+#[derive(Clone)]
+pub struct Config {
+    pub key: secrecy::SecretString,
+    pub domain: Option<String>,
+    pub api_url: Option<url::Url>,
+    pub sandbox_url: Option<url::Url>,
+    pub template: Option<String>,
+}
+
+/// Reads and writes are commands too: envd's `/files` would wait for ever on a pipe, and acts as root.
+pub(crate) struct E2b {
+    machine: Arc<Machine>,
+    _ends_on_drop: DropGuard,
+}
+
+struct Machine {
+    id: String,
+    control: Control,
+    envd: Arc<Envd>,
+    killed: tokio::sync::OnceCell<()>,
+}
+
+impl E2b {
+    pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
+        let remedy = "On E2B the template sets the sizes. Remove the setting, and choose E2B_TEMPLATE.";
+        refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
+        refuse(policy.limits.processes, "max_processes", remedy)?;
+        refuse(policy.limits.disk_mib, "max_disk_mib", remedy)?;
+        let network = egress::rules(&policy.network)?;
+        let mut env = BTreeMap::from([("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")]);
+        env.extend(policy.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+
+        let control = Control::new(config)?;
+        let created = control.create(spec.label, network, json!(env)).await?;
+        let envd = Arc::new(Envd::new(config, control.client.clone(), &created));
+        let machine = Arc::new(Machine { id: created.id, control, envd, killed: Default::default() });
+        tokio::spawn(machine.clone().keep());
+        let sandbox = Self { _ends_on_drop: machine.envd.gone.clone().drop_guard(), machine };
+        if let Err(error) = sandbox.machine.make_workspace().await {
+            sandbox.close().await;
+            return Err(error).context("Cannot prepare the sandbox. E2B_TEMPLATE needs bash and coreutils");
+        }
+        Ok(sandbox)
+    }
+}
+
+impl Machine {
+    /// The ordinary user has to own it, or git would not trust it.
+    async fn make_workspace(&self) -> Result<()> {
+        let owner = Command::bash(r#"hash base64 && printf %s "$(id -u):$(id -g)""#).without_input();
+        let owner = Shell { envd: &self.envd, cwd: "/", user: None }.output(&owner, b"", 100).await?;
+        let make = Command::bash(r#"rm -rf "$1" && mkdir -m 755 "$1" && chown "$2" "$1""#);
+        let make = make.arg(WORKSPACE).arg(String::from_utf8_lossy(&owner)).without_input();
+        Shell { envd: &self.envd, cwd: "/", user: Some("root") }.output(&make, b"", 0).await.map(drop)
+    }
+
+    fn shell(&self) -> Shell<'_> {
+        Shell { envd: &self.envd, cwd: WORKSPACE, user: None }
+    }
+
+    /// Extends its life until it is dropped, and then kills it.
+    async fn keep(self: Arc<Self>) {
+        let extend = async {
+            loop {
+                tokio::time::sleep(EXTEND_EVERY).await;
+                if self.control.extend(&self.id).await.is_err_and(|error| error.is::<Gone>()) {
+                    return;
+                }
+            }
+        };
+        self.envd.gone.run_until_cancelled(extend).await;
+        self.close().await;
+    }
+
+    async fn close(&self) {
+        self.envd.gone.cancel();
+        // If this fails, the sandbox soon expires.
+        self.killed.get_or_init(async || drop(self.control.kill(&self.id).await)).await;
+    }
+}
+
+#[async_trait]
+impl Sandbox for E2b {
+    async fn spawn(&self, command: &Command) -> Result<Process> {
+        self.machine.shell().spawn(command).await
+    }
+
+    async fn close(&self) {
+        self.machine.close().await;
+    }
+
+    /// A small input travels with its command, which saves two round trips.
+    async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
+        let command = match input.len() {
+            0 => command.clone(),
+            1..=MAX_INLINE_BYTES => {
+                let feed = Command::bash(r#"printf %s "$1" | base64 -d | "${@:2}""#);
+                let feed = feed.arg(BASE64_STANDARD.encode(input)).arg(&command.program);
+                command.args.iter().fold(feed, Command::arg)
+            }
+            _ => return self.machine.shell().output(command, input, max_bytes).await,
+        };
+        self.machine.shell().output(&command.without_input(), b"", max_bytes).await
+    }
+}
+
+pub(crate) async fn existing(config: &Config) -> Result<Vec<Existing>> {
+    Control::new(config)?.list().await
+}
+
+pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {
+    Control::new(config)?.kill(id).await
+}
