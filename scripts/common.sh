@@ -22,6 +22,12 @@ need() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+need_node() {
+    need node:nodejs npm:npm
+    printf '%s\n' v20.19 "$(node --version)" | sort -C -V ||
+        fail "The web page needs Node.js 20.19 or later, and this is $(node --version). Install it from https://nodejs.org"
+}
+
 need_rust() {
     local wanted found
     wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")

@@ -173,9 +173,8 @@ impl Tokens for Refreshing {
         let mut is_stale = self.is_stale.lock().await;
         let mut grant: Grant = self.vault.get(&self.name).await?.context(SignedOut)?;
         let ends_soon = grant.expires_at.is_some_and(|end| end - Utc::now() < TimeDelta::minutes(10));
-        if let Some(refresh_token) =
-            grant.refresh_token.take().filter(|_| std::mem::take(&mut *is_stale) || ends_soon)
-        {
+        if std::mem::take(&mut *is_stale) || ends_soon {
+            let refresh_token = grant.refresh_token.context(SignedOut)?;
             let (oauth, vault, name) = (self.oauth.clone(), self.vault.clone(), self.name.clone());
             // A task of its own: a request that is dropped halfway must not lose the only valid token.
             let refresh = async move {

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use pullwright_github::AppReport;
 use pullwright_protocol::api::{Finding, Health};
-use pullwright_sandbox::Command;
+use pullwright_run::store::Role;
+use pullwright_sandbox::{Command, Spec};
 
 use crate::{config::Settings, credentials::Credentials};
 
@@ -15,8 +16,8 @@ const TOOLS: &str = r#"git --version >/dev/null || exit
 type Checked = Result<(Health, String)>;
 
 /// `credentials` are those of a store that opened, or why it did not.
-pub async fn examine(settings: &Settings, credentials: Result<&Credentials>) -> Vec<Finding> {
-    let (git, sandbox, model) = tokio::join!(git(settings), sandbox(settings), model(settings));
+pub async fn examine(settings: &Settings, role: Role, credentials: Result<&Credentials>) -> Vec<Finding> {
+    let (git, sandbox, model) = tokio::join!(git(settings), sandbox(settings, role), model(settings));
     let mut checks = vec![("git", git), ("sandbox", sandbox), ("model", model)];
     match credentials {
         Ok(credentials) => {
@@ -50,15 +51,13 @@ async fn git(settings: &Settings) -> Checked {
     })
 }
 
-async fn sandbox(settings: &Settings) -> Checked {
-    let sandbox = settings.sandboxes.start(None).await?;
+async fn sandbox(settings: &Settings, role: Role) -> Checked {
+    let sandboxes = settings.sandboxes(role)?;
+    let sandbox = sandboxes.start(Spec { label: "doctor", ..Spec::default() }).await?;
     let tools = sandbox.output(&Command::bash(TOOLS), b"", 1000).await;
     sandbox.close().await;
     let tools = tools.context("The sandbox needs bash and git. Install them")?;
-    Ok((
-        Health::Good,
-        format!("{} starts, with git{}", settings.sandboxes.name(), String::from_utf8_lossy(&tools)),
-    ))
+    Ok((Health::Good, format!("{} starts, with git{}", sandboxes.name(), String::from_utf8_lossy(&tools))))
 }
 
 async fn model(settings: &Settings) -> Checked {

@@ -1,12 +1,12 @@
 //! What a trigger does. Handling one twice, after a crash, acts once.
 
-use anyhow::{Result, bail};
-use chrono::{NaiveTime, TimeDelta, Utc};
+use anyhow::{Context, Result, anyhow, bail};
+use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
 use pullwright_github::{
     outbound,
     webhook::{Command, Source},
 };
-use pullwright_protocol::{Actor, Approval, Door, Repository, Request};
+use pullwright_protocol::{Actor, Approval, Door, RepoName, Repository, Request};
 use pullwright_run::{
     Asker, Misuse, OutOfTurn, Run, State,
     store::{Delivery, Handled},
@@ -19,7 +19,13 @@ impl Bot {
     pub(super) async fn handle(&self, delivery: &Delivery) -> Result<Handled> {
         let (trigger, store) = (&delivery.trigger, &self.runner.store);
         let issue = &trigger.place.issue;
-        if !self.github()?.can_write(&issue.repo, &trigger.sender).await? {
+        // As a plain error, no failure of the look-up counts as lasting: it is tried until it succeeds.
+        if !self
+            .github()?
+            .can_write(&issue.repo, &trigger.sender)
+            .await
+            .map_err(|error| anyhow!("{error:#}"))?
+        {
             return Ok(Handled::Ignored);
         }
         if let Some(run) = store.run_caused_by(issue, &delivery.guid).await? {
@@ -56,87 +62,91 @@ impl Bot {
     }
 
     async fn work(&self, delivery: &Delivery, text: Option<&str>, open: &[Run]) -> Result<Handled> {
-        if let Some(outcome) = self.check_caps(delivery).await? {
-            return Ok(outcome);
-        }
-        let (trigger, approved) = (&delivery.trigger, self.options.approves_in_advance);
-        let issue = &trigger.place.issue;
-        if let Some(run) = open.iter().find(|run| run.state == State::Waiting) {
-            self.runner.revise(&run.id, text.unwrap_or("Go on."), approved, &asker(delivery)).await?;
-            self.runner.store.add_reply(&run.id, &trigger.place).await?;
-            let reply = self.runner.store.reply(&run.id).await?;
-            if trigger
-                .place
-                .review_thread
-                .is_some_and(|ours| reply.is_some_and(|it| it.place.review_thread != Some(ours)))
-            {
-                self.say(delivery, "Revising the change that was waiting. Its comment will show the result.")
-                    .await?;
-            }
-            return Ok(Handled::Started);
-        }
+        let (trigger, store) = (&delivery.trigger, &self.runner.store);
+        let (issue, approved) = (&trigger.place.issue, self.options.approves_in_advance);
         let head = match &trigger.head {
             None if trigger.is_pull => Some(self.github()?.pull_head(issue).await?),
             head => head.clone(),
         };
-        let request = Request::new(
-            Door::App,
-            Repository::Github(issue.repo.clone()),
-            Some(issue.clone()),
-            text.map(Into::into),
-        );
-        let request = Request { frozen_at: Some(trigger.at), head, ..request };
-        let id = self
-            .runner
-            .start(&request, self.model.clone().map_err(Misuse)?, approved, &asker(delivery))
-            .await?;
-        self.runner.store.add_reply(&id, &trigger.place).await?;
-        self.wake.notify_one();
+
+        let admitting = self.admitting.lock().await;
+        if let Some((outcome, since, message)) = self.reached_cap(&issue.repo).await? {
+            drop(admitting);
+            if store.has_outcome_since(issue, outcome, since).await? {
+                return Ok(Handled::Ignored);
+            }
+            return self
+                .say(delivery, &format!("{message} Nothing was started: ask again later."))
+                .await
+                .and(Ok(outcome));
+        }
+        let id = if let Some(run) = waiting(open) {
+            self.runner.revise(&run.id, text.unwrap_or("Go on."), approved, &asker(delivery)).await?;
+            run.id.clone()
+        } else {
+            let request = Request::new(
+                Door::App,
+                Repository::Github(issue.repo.clone()),
+                Some(issue.clone()),
+                text.map(Into::into),
+            );
+            let request = Request { frozen_at: Some(trigger.at), head, ..request };
+            self.runner
+                .start(&request, self.model.clone().map_err(Misuse)?, approved, &asker(delivery))
+                .await?
+        };
+        store.add_reply(&id, &trigger.place).await?;
+        store.settle(&delivery.guid, Handled::Started).await?;
+        drop(admitting);
+
+        let shown_in = store.reply(&id).await?.map(|reply| reply.place.review_thread);
+        if trigger.place.review_thread.is_some()
+            && shown_in.is_some_and(|thread| thread != trigger.place.review_thread)
+        {
+            self.say(delivery, "Revising the change that was waiting. Its comment will show the result.")
+                .await?;
+        }
         Ok(Handled::Started)
     }
 
-    /// A cap is said once in a thread, for as long as it holds.
-    async fn check_caps(&self, delivery: &Delivery) -> Result<Option<Handled>> {
-        let (issue, store, runs) =
-            (&delivery.trigger.place.issue, &self.runner.store, self.options.runs_per_hour);
-        let (outcome, since, message) = if let Some(message) = self.runner.daily_cap_reached().await? {
-            (Handled::OverCostCap, Utc::now().date_naive().and_time(NaiveTime::MIN).and_utc(), message)
-        } else if store.started_in_last_hour(&issue.repo).await? >= runs.into() {
-            let message = format!(
-                "This repository has reached its cap of {runs} runs an hour (PULLWRIGHT_MAX_RUNS_PER_HOUR)."
-            );
-            (Handled::OverRunsCap, Utc::now() - TimeDelta::hours(1), message)
-        } else {
-            return Ok(None);
-        };
-        if store.has_outcome_since(issue, outcome, since).await? {
-            return Ok(Some(Handled::Ignored));
+    /// With the time since which it counts as said: a cap is said once in a thread.
+    async fn reached_cap(&self, repo: &RepoName) -> Result<Option<(Handled, DateTime<Utc>, String)>> {
+        if let Some(message) = self.runner.daily_cap_reached().await? {
+            return Ok(Some((
+                Handled::OverCostCap,
+                Utc::now().date_naive().and_time(NaiveTime::MIN).and_utc(),
+                message,
+            )));
         }
-        self.say(delivery, &format!("{message} Nothing was started: ask again later.")).await?;
-        Ok(Some(outcome))
+        let runs = self.options.runs_per_hour;
+        let message = format!(
+            "This repository has reached its cap of {runs} runs an hour (PULLWRIGHT_MAX_RUNS_PER_HOUR)."
+        );
+        let is_reached = self.runner.store.started_in_last_hour(repo).await? >= runs.into();
+        Ok(is_reached.then(|| (Handled::OverRunsCap, Utc::now() - TimeDelta::hours(1), message)))
     }
 
     /// An approval is for the tree that the comment showed when the approval was written.
     async fn approve(&self, delivery: &Delivery, open: &[Run]) -> Result<Handled> {
         let store = &self.runner.store;
-        let Some(run) = open.iter().find(|run| run.state == State::Waiting) else {
+        let Some(run) = waiting(open) else {
             bail!(OutOfTurn("No change is waiting for approval here.".into()));
         };
         let tree = store.proposal(&run.id).await?.map(|proposal| proposal.solution.tree);
-        let offer = store
-            .reply(&run.id)
-            .await?
-            .and_then(|reply| reply.offer)
-            .filter(|it| Some(&it.tree) == tree.as_ref());
-        match offer {
+        let reply = store.reply(&run.id).await?.context("The run has no comment.")?;
+        match reply.offer.as_ref().filter(|offer| Some(&offer.tree) == tree.as_ref()) {
             Some(offer)
                 if offer.shown_at <= delivery.trigger.at && offer.proposed_at <= delivery.received_at => {}
             None if store.stale_replies().await?.contains(&run.id) => {
                 bail!("The run's comment is still catching up.")
             }
-            _ => bail!(OutOfTurn(
-                "The change was not yet shown when this was written. Read it, and approve again.".into()
-            )),
+            _ => {
+                // GitHub may have refused the edit that would have shown it.
+                store.save_reply(&run.id, 0, &reply).await?;
+                bail!(OutOfTurn(
+                    "The change was not yet shown when this was written. Read it, and approve again.".into()
+                ))
+            }
         }
         self.runner.approve(&run.id, Approval { tree, ..Approval::default() }, &asker(delivery)).await?;
         Ok(Handled::Answered)
@@ -162,4 +172,9 @@ impl Bot {
 
 fn asker(delivery: &Delivery) -> Asker {
     Asker { actor: Actor::App, cause: Some(delivery.guid.clone()) }
+}
+
+/// A run from the page or a terminal is its own starter's to finish.
+fn waiting(open: &[Run]) -> Option<&Run> {
+    open.iter().find(|run| run.state == State::Waiting && run.request.door == Door::App)
 }

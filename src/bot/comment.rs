@@ -8,9 +8,10 @@ use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, U
 use pullwright_run::render;
 use url::Url;
 
-// Together these stay within GitHub's 65,536 characters.
-const MAX_DIFF_BYTES: usize = 35_000;
-const MAX_PROSE_BYTES: usize = 12_000;
+// A diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
+const MAX_DIFF_BYTES: usize = 30_000;
+const MAX_ANSWER_BYTES: usize = 60_000;
+const MAX_PROSE_BYTES: usize = 7_000;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_LINES: usize = 20;
 
@@ -91,10 +92,10 @@ impl Progress {
                    link,
                    keyword,
         page => format!("{public_url}runs/{id}"),
-                   text => prose(text),
-                   plan => prose(&String::from_iter(plan)),
-                   summary => solution.map(|solution| prose(&solution.summary)),
-                   remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it)),
+                   text => prose(text, if state == "answered" { MAX_ANSWER_BYTES } else { MAX_PROSE_BYTES }),
+                   plan => prose(&String::from_iter(plan), MAX_PROSE_BYTES),
+                   summary => solution.map(|solution| prose(&solution.summary, MAX_PROSE_BYTES)),
+                   remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it, MAX_PROSE_BYTES)),
                    left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
                    files => solution.map(|solution| solution.changes.len()),
                    diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
@@ -105,9 +106,16 @@ impl Progress {
     }
 }
 
-fn prose(text: &str) -> String {
-    let cut = if text.len() > MAX_PROSE_BYTES { "…" } else { "" };
-    markdown(&format!("{}{cut}", start(text.trim(), MAX_PROSE_BYTES))).trim().into()
+/// Escaping can make a text longer, so it is measured afterwards.
+fn prose(text: &str, most: usize) -> String {
+    let (text, mut room) = (text.trim(), most);
+    loop {
+        let safe = markdown(&format!("{}{}", start(text, room), if text.len() > room { "…" } else { "" }));
+        if safe.len() <= most + 100 {
+            return safe.trim().into();
+        }
+        room /= 2;
+    }
 }
 
 fn start(text: &str, bytes: usize) -> &str {

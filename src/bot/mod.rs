@@ -11,11 +11,11 @@ use anyhow::{Context, Result};
 use pullwright_agent::ModelChoice;
 use pullwright_github::{GitHub, is_lasting, webhook::Trigger};
 use pullwright_protocol::RunId;
-use pullwright_run::{
-    Runner,
-    store::{Delivery, Handled},
+use pullwright_run::{Runner, store::Delivery};
+use tokio::{
+    sync::{Mutex, Notify},
+    task::JoinSet,
 };
-use tokio::{sync::Notify, task::JoinSet};
 use tracing::{Instrument, error, info, info_span, warn};
 
 use url::Url;
@@ -38,6 +38,8 @@ pub struct Bot {
     /// Or why there is none.
     model: Result<ModelChoice, String>,
     wake: Notify,
+    /// Held from the look at the caps until the run counts towards them.
+    admitting: Mutex<()>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -54,7 +56,15 @@ impl Bot {
         options: ServerSettings,
         public_url: &Url,
     ) -> Self {
-        Self { runner, credentials, options, public_url: public_url.clone(), model, wake: Notify::new() }
+        Self {
+            runner,
+            credentials,
+            options,
+            public_url: public_url.clone(),
+            model,
+            wake: Notify::new(),
+            admitting: Mutex::new(()),
+        }
     }
 
     /// `false` where it was seen before.
@@ -126,7 +136,8 @@ impl Bot {
                 if tries < if is_lasting(&error) { MAX_LASTING_TRIES } else { MAX_TRIES } {
                     return store.postpone(&delivery.guid, Duration::from_millis(250 << tries.min(8))).await;
                 }
-                Handled::GivenUp
+                error!("given up: redeliver it from the App's settings");
+                return store.forget_delivery(&delivery.guid).await;
             }
         };
         info!(?outcome, sender = delivery.trigger.sender, "handled");

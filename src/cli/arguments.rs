@@ -1,5 +1,6 @@
 use clap::{Args, Parser, Subcommand};
 use pullwright_protocol::RunId;
+use pullwright_run::RepoConfig;
 
 use crate::config::Flags;
 
@@ -54,6 +55,14 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         diff: bool,
     },
+    /// Run a repository's set-up and tests in the sandbox, with no model, and print a .pullwright.toml for it
+    Check {
+        /// A folder, owner/repo, or a repository's URL
+        #[arg(default_value = ".")]
+        repo: String,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
     /// Run the server: the web page, the GitHub App, and workers for their runs
     Serve,
     /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
@@ -82,6 +91,27 @@ pub struct Fix {
     pub yes: bool,
     #[command(flatten)]
     pub publishing: Publishing,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// The command that installs the dependencies; "" for none [default: from .pullwright.toml, else inferred]
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// The command that runs the tests
+    #[arg(long, value_name = "COMMAND")]
+    test: Option<String>,
+    /// The image, for the container sandbox
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+}
+
+impl From<Overrides> for RepoConfig {
+    fn from(Overrides { setup, test, image }: Overrides) -> Self {
+        Self { setup, test, image, ..Self::default() }
+    }
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attend;
+mod check;
 mod history;
 mod text;
 mod view;
@@ -83,12 +84,16 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
         Command::Runs { limit } => history::list(&store().await?, limit, format).await,
         Command::Show { run, diff: true } => history::patch(&store().await?, &run).await,
         Command::Show { run, diff: false } => history::show(&store().await?, &run, format).await,
+        Command::Check { repo, overrides } => {
+            let runner = Runner { overrides: overrides.into(), ..runner(&settings).await? };
+            check::check(&settings, &runner, &repo, format).await
+        }
         Command::Serve => server::serve(settings, Mode::Real).await.map(|()| Exit::Done),
         Command::Doctor => {
             let credentials = async { credentials(&settings, &store().await?).await }.await;
             let findings = match credentials {
-                Ok(credentials) => doctor::examine(&settings, Ok(&credentials)).await,
-                Err(error) => doctor::examine(&settings, Err(error)).await,
+                Ok(credentials) => doctor::examine(&settings, Role::Terminal, Ok(&credentials)).await,
+                Err(error) => doctor::examine(&settings, Role::Terminal, Err(error)).await,
             };
             Ok(text::findings(&findings, format))
         }
@@ -114,8 +119,8 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
     let issue =
         fix.issue.map(|text| settings.endpoints.parse_issue(&text)).transpose().map_err(Misuse::caused_by)?;
     let model = settings.model()?;
-    if let keys @ [_, ..] = &settings.file.idle_keys()[..] {
-        err(format_args!("note: These settings have no effect yet: {}.", keys.join(", ")));
+    if settings.file.has_mcp_servers() {
+        err("note: The [mcp] settings have no effect yet.");
     }
     let repository = async {
         if let Some(issue) = issue.as_ref().filter(|_| !fix.local) {
@@ -127,7 +132,10 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
     };
     let (repository, publish, runner) =
         tokio::join!(repository, approval(settings, fix.publishing), runner(settings));
-    let (repository, runner): (Result<_>, _) = (repository, runner?);
+    let (repository, runner): (Result<_>, _) =
+        (repository, Runner { overrides: fix.overrides.into(), ..runner? });
+    let sweeper = runner.clone();
+    tokio::spawn(async move { sweeper.remove_orphans().await });
 
     let request = Request { publish: publish?, ..Request::new(Door::Terminal, repository?, issue, fix.task) };
     attend(&runner, &runner.start(&request, model, fix.yes, &Actor::Operator.into()).await?, format).await
@@ -136,7 +144,7 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
 async fn runner(settings: &Settings) -> Result<Runner> {
     let store = settings.store(Role::Terminal).await?;
     let credentials = credentials(settings, &store).await?;
-    Ok(settings.runner(store, Arc::new(credentials)))
+    settings.runner(store, Arc::new(credentials))
 }
 
 async fn credentials(settings: &Settings, store: &Store) -> Result<Credentials> {

@@ -11,7 +11,10 @@ use anyhow::{Context, Result};
 use pullwright_agent::model::{Price, Provider};
 use pullwright_protocol::RepoName;
 use pullwright_run::{Positive, RepoConfig, parse_toml};
+use pullwright_sandbox::network::{HostRule, Reach};
 use serde::Deserialize;
+
+use super::sandbox::Kind;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -41,15 +44,14 @@ pub struct Agent {
 pub struct Sandbox {
     pub read_only: Vec<PathBuf>,
     pub env: Vec<String>,
-    pub network: Option<Network>,
-    pub allow_hosts: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Network {
-    Public,
-    Listed,
+    pub kind: Option<Kind>,
+    pub image: Option<String>,
+    pub network: Reach,
+    pub allow_hosts: Vec<HostRule>,
+    pub max_memory_mib: Option<NonZeroU32>,
+    pub max_processes: Option<NonZeroU32>,
+    pub max_disk_mib: Option<NonZeroU32>,
+    pub cache_mib: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,13 +106,7 @@ impl File {
         }
     }
 
-    /// The settings that are made, and that nothing acts on.
-    pub fn idle_keys(&self) -> Vec<&'static str> {
-        let keys = [
-            ("[sandbox] network", self.sandbox.network.is_some()),
-            ("[sandbox] allow_hosts", !self.sandbox.allow_hosts.is_empty()),
-            ("[mcp]", self.mcp.values().any(|server| !server.command.is_empty() || server.run_in.is_some())),
-        ];
-        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect()
+    pub fn has_mcp_servers(&self) -> bool {
+        self.mcp.values().any(|server| !server.command.is_empty() || server.run_in.is_some())
     }
 }

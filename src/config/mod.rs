@@ -2,6 +2,7 @@
 
 mod env;
 mod file;
+mod sandbox;
 mod secrets;
 mod server;
 
@@ -13,27 +14,22 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use pullwright_agent::{
     Engines, Limits, ModelChoice,
     model::{Endpoint, Provider},
 };
 use pullwright_github::Endpoints;
 use pullwright_run::{
-    Accounts, DEFAULT_BRANCH_PREFIX, Misuse, Positive, Runner,
+    Accounts, DEFAULT_BRANCH_PREFIX, Misuse, Positive, RepoConfig, Runner,
     git::Git,
     store::{Role, Store},
 };
-use pullwright_sandbox::{Backend, local};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use self::{env::Env, file::File};
 pub use self::{secrets::GitHubKeys, server::ServerSettings};
-
-/// Variables that `[sandbox] env` may not pass in, under their own name or another.
-const CREDENTIALS: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY GITHUB_TOKEN GH_TOKEN GITHUB_PRIVATE_KEY \
-    GITHUB_WEBHOOK_SECRET GITHUB_CLIENT_SECRET PULLWRIGHT_TOKEN PULLWRIGHT_SECRET_KEY DATABASE_URL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -53,6 +49,9 @@ pub struct Flags {
     /// The model's name [env: PULLWRIGHT_MODEL]
     #[arg(long, global = true, value_name = "NAME")]
     model: Option<String>,
+    /// Where commands run [env: PULLWRIGHT_SANDBOX]
+    #[arg(long, global = true, value_name = "KIND")]
+    sandbox: Option<sandbox::Kind>,
     /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
     #[arg(long, global = true, value_name = "N")]
     max_turns: Option<NonZeroU32>,
@@ -67,10 +66,12 @@ pub struct Flags {
 pub struct Settings {
     pub home: PathBuf,
     pub git: Git,
-    pub sandboxes: Backend,
     pub engines: Engines,
     pub endpoints: Endpoints,
     pub file: File,
+    sandbox: Option<sandbox::Kind>,
+    /// What no sandbox may see.
+    private: Vec<PathBuf>,
     limits: Limits,
     provider: Option<Provider>,
     model: Option<String>,
@@ -100,7 +101,8 @@ impl Settings {
         let private = [home.clone(), config].into_iter().chain(flags.env_file).collect();
         Ok(Self {
             git: Git::new(env.for_git()),
-            sandboxes: sandboxes(&env, &file.sandbox, &home, private)?,
+            sandbox: flags.sandbox,
+            private,
             engines: engines(&env, &file)?,
             endpoints: Endpoints::new(server, env.url("GITHUB_API_URL")?, env.url("GITHUB_GRAPHQL_URL")?),
             limits: Limits {
@@ -137,7 +139,9 @@ impl Settings {
 
     /// With a database of its own and no credential, so that a recording never answers a real run.
     pub fn for_demo(self) -> Self {
-        let env = self.env.without(|name| name.starts_with("GITHUB_") || name == "DATABASE_URL");
+        let env = self.env.without(|name| {
+            name.starts_with("GITHUB_") || name.starts_with("E2B_") || name == "DATABASE_URL"
+        });
         Self { env, home: self.home.join("web-demo"), database_url: None, ..self }
     }
 
@@ -152,22 +156,25 @@ impl Settings {
         Store::open(&url, &self.home, role).await
     }
 
-    pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Runner {
+    pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Result<Runner> {
         let repos =
             self.file.repo.iter().map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
-        Runner {
+        Ok(Runner {
+            sandboxes: self.sandboxes(store.role())?,
             store,
             accounts,
             dollars_per_day: None,
             stopping: CancellationToken::new(),
             git: self.git.clone(),
             cache: cache(&self.home),
-            sandboxes: self.sandboxes.clone(),
+            setup_cache_bytes: u64::from(self.file.sandbox.cache_mib.unwrap_or(10_240)) << 20,
+            endpoints: self.endpoints.clone(),
+            overrides: RepoConfig::default(),
             engines: self.engines.clone(),
             limits: self.limits,
             branch_prefix: self.file.github.branch_prefix.clone().unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
             repos: repos.collect(),
-        }
+        })
     }
 }
 
@@ -186,35 +193,4 @@ fn engines(env: &Env, file: &File) -> Result<Engines> {
     let context_tokens =
         env.parse("PULLWRIGHT_CONTEXT_TOKENS")?.or(file.agent.context_tokens).map(NonZeroU64::get);
     Ok(Engines { endpoints, prices: file.model.clone(), context_tokens, stand_in: None })
-}
-
-fn sandboxes(env: &Env, settings: &file::Sandbox, home: &Path, private: Vec<PathBuf>) -> Result<Backend> {
-    if let Some(kind) = env.get("PULLWRIGHT_SANDBOX").filter(|&kind| kind != "local") {
-        bail!("Mend PULLWRIGHT_SANDBOX={kind}: this release has only the sandbox `local`.");
-    }
-    let secrets = Vec::from_iter(CREDENTIALS.split_whitespace().filter_map(|name| env.get(name)));
-    let passed = settings.env.iter().filter_map(|name| Some((name.clone(), env.get(name)?.to_owned())));
-    let passed = std::collections::BTreeMap::from_iter(passed);
-    for name in &settings.env {
-        // A short one is a placeholder, as local model servers take.
-        let holds =
-            |value: &String, secret: &str| value == secret || secret.len() > 8 && value.contains(secret);
-        let is_secret =
-            passed.get(name).is_some_and(|value| secrets.iter().any(|secret| holds(value, secret)));
-        ensure!(!is_secret, "Remove {name} from [sandbox] env: no credential may enter a sandbox.");
-    }
-    if let Some(folder) = settings.read_only.iter().find(|folder| !folder.is_absolute()) {
-        bail!("Mend [sandbox] read_only: {} must be a whole path, starting with /.", folder.display());
-    }
-    let user_home = dirs::home_dir().unwrap_or_else(|| home.into());
-    Ok(Backend::Local(local::Config {
-        guest: std::env::current_exe()?,
-        scratch: cache(home).join("work"),
-        path: std::env::split_paths(env.get("PATH").unwrap_or_default()).collect(),
-        rustup_home: env.parse("RUSTUP_HOME")?.unwrap_or_else(|| user_home.join(".rustup")),
-        home: user_home,
-        private,
-        read_only: settings.read_only.clone(),
-        env: passed,
-    }))
 }

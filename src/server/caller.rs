@@ -8,7 +8,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use axum_extra::extract::CookieJar;
-use pullwright_github::{Access, User};
+use pullwright_github::{Access, User, is_lasting, is_signed_out};
 use pullwright_protocol::{Actor, RepoName, Repository};
 use pullwright_run::{Misuse, Run};
 use serde::{Deserialize, Serialize};
@@ -102,7 +102,11 @@ impl Server {
         {
             return Ok(access);
         }
-        let access = self.credentials.brisk(&caller.actor()).await?.access(repo).await?;
+        let access = match self.credentials.brisk(&caller.actor()).await?.access(repo).await {
+            // Such as an organisation that wants its own sign-on first.
+            Err(error) if is_lasting(&error) && !is_signed_out(&error) => Access::None,
+            access => access?,
+        };
         let mut cache = self.access.lock().await;
         cache.retain(|_, (_, at)| at.elapsed() < REMEMBER_ACCESS);
         cache.insert(key, (access, Instant::now()));

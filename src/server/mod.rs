@@ -113,7 +113,7 @@ impl Server {
         }
         let credentials = Arc::new(settings.credentials(Role::Server, Some(vault.clone())).await?);
         credentials.oauth()?;
-        let runner = settings.runner(store, credentials.clone());
+        let runner = settings.runner(store, credentials.clone())?;
         let mut runner = Runner { dollars_per_day: Some(options.dollars_per_day), ..runner };
         let (model, demo) = match mode {
             Mode::Demo => {

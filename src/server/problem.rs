@@ -7,7 +7,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use pullwright_github::{is_lasting, is_signed_out};
+use pullwright_github::{SignedOut, is_lasting};
 use pullwright_protocol::api::Problem;
 use pullwright_run::{Misuse, OutOfTurn};
 use serde::de::DeserializeOwned;
@@ -35,7 +35,7 @@ impl Refusal {
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         let message = format!("{error:#}");
-        let status = if is_signed_out(&error) {
+        let status = if error.is::<SignedOut>() {
             StatusCode::UNAUTHORIZED
         } else if error.is::<Misuse>() || is_lasting(&error) {
             StatusCode::BAD_REQUEST

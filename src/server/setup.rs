@@ -9,7 +9,7 @@ use axum::{
 use axum_extra::extract::CookieJar;
 use pullwright_github::manifest;
 use pullwright_protocol::api::{AppForm, AppOwner, Problem, Setup};
-use pullwright_run::Misuse;
+use pullwright_run::{Misuse, store::Role};
 use tracing::warn;
 
 use super::{
@@ -25,7 +25,7 @@ use crate::{doctor, vault::random_token};
 pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup>> {
     operator_only(&caller)?;
     Ok(Json(Setup {
-        findings: doctor::examine(&server.settings, Ok(&server.credentials)).await,
+        findings: doctor::examine(&server.settings, Role::Server, Ok(&server.credentials)).await,
         has_app: server.credentials.app()?.is_some(),
         install_url: server.credentials.made_app().map(|app| format!("{}/installations/new", app.html_url)),
         public_url: server.public_url.origin().ascii_serialization(),

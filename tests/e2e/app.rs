@@ -397,3 +397,52 @@ async fn doctor_checks_the_apps_permissions_and_events() {
     world.env.remove("GITHUB_APP_ID");
     world.text(&["serve"]).await.exits(2).says("all three");
 }
+
+#[tokio::test]
+async fn a_question_about_unfinished_work_publishes_nothing() {
+    let (mut world, repo, issue) = World::with_app().await;
+    world.set("PULLWRIGHT_MAX_TURNS", 1);
+    let server = world.serve().await;
+    world.model.script([sh("echo 1 > port.txt"), say("Half is left.\n```\n/deploy now\n```")]);
+    server.hears(&issue, "alice", "/code go").await;
+    reply(&issue, 0, "**Waiting").await;
+
+    server.hears(&issue, "alice", "/code what is left?").await;
+
+    assert_has(reply(&issue, 0, "Half is left.\n ```\n /deploy now").await, "The work is unfinished");
+    assert!(repo.pulls().is_empty());
+}
+
+#[tokio::test]
+async fn one_change_at_a_time_waits_for_approval_in_a_thread() {
+    let (world, repo, issue) = World::with_app().await;
+    world.configure(REQUIRED);
+    let server = world.serve().await;
+    world.model.script([sh("sleep 1; echo 1 >> port.txt"), submit(), sh("echo 2 >> port.txt"), submit()]);
+    server.hears(&issue, "alice", "/code add 1").await;
+    reply(&issue, 0, "**").await;
+    server.hears(&issue, "alice", "/code add 2").await;
+
+    for index in [0, 1] {
+        reply(&issue, index, "**Waiting").await;
+        server.hears(&issue, "alice", "/code approve").await;
+        reply(&issue, index, "**Done:**").await;
+    }
+
+    let [pull] = &repo.pulls()[..] else { panic!() };
+    assert_eq!(repo.git(&["show", &format!("{}:port.txt", pull.head)]), "0\n1\n2");
+}
+
+#[tokio::test]
+async fn the_cap_on_runs_holds_for_deliveries_that_come_together() {
+    let (mut world, repo, _) = World::with_app().await;
+    world.set("PULLWRIGHT_MAX_RUNS_PER_HOUR", 1);
+    let server = world.serve().await;
+    world.model.script([say("Fine.")]);
+    let issues = Vec::from_iter((10..16).map(|number| repo.issue(number, "alice", "More", None)));
+
+    futures::future::join_all(issues.iter().map(|issue| server.hears(issue, "alice", "/code go"))).await;
+
+    server.logs("handled", 6).await;
+    assert_eq!(world.json(&["runs"]).await.events().len(), 1);
+}

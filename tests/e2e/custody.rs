@@ -133,7 +133,7 @@ async fn every_kind_of_change_arrives_and_its_patch_applies() {
 async fn submodules_lfs_and_line_end_rules_change_nothing() {
     let world = World::new().await;
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
-    let submodule = "[submodule \"lib\"]\npath = lib\nurl = https://gone.invalid/lib\n";
+    let submodule = &format!("[submodule \"lib\"]\npath = lib\nurl = {}/acme/gone\n", world.github.url());
     world.commit(&[("dos.txt", "a\r\n"), ("big.bin", pointer), (".gitmodules", submodule)]);
     world.write(".gitattributes", "*.txt text\n*.bin filter=lfs\n");
     world.git(&[
@@ -147,7 +147,11 @@ async fn submodules_lfs_and_line_end_rules_change_nothing() {
 
     assert_eq!(changes(&world, "touch dos.txt lib/x; echo 1 > port.txt").await, "M\tport.txt");
 
-    world.text(&["show", &world.json(&["runs"]).await.id()]).await.says("LFS files stay pointers");
+    world
+        .text(&["show", &world.json(&["runs"]).await.id()])
+        .await
+        .says("LFS files stay pointers")
+        .says("Fetching the submodules failed");
 }
 
 #[tokio::test]

@@ -2,14 +2,17 @@
 
 mod app;
 mod approval;
+mod backends;
 mod browser;
 mod custody;
+mod files;
 mod issue;
 mod limits;
 mod models;
 mod sandbox;
 mod server;
 mod settings;
+mod setup;
 mod sign_in;
 mod task;
 mod terminal;

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::process::CommandExt, path::Path};
 
-use pullwright_sandbox::{Backend, Command, Sandbox, local};
+use pullwright_sandbox::{Backend, Command, Sandbox, Sandboxes, Spec, local};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -12,7 +12,10 @@ async fn start(scratch: &TempDir) -> Box<dyn Sandbox> {
     let path = ["/usr/local/bin", "/usr/bin"].map(Into::into).into();
     let config =
         local::Config { guest: BINARY.into(), scratch: scratch.path().into(), path, ..Default::default() };
-    Backend::Local(config).start(None).await.unwrap()
+    Sandboxes { backend: Backend::Local(config), policy: Default::default() }
+        .start(Spec::default())
+        .await
+        .unwrap()
 }
 
 #[tokio::test]

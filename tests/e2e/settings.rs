@@ -145,8 +145,13 @@ async fn doctor_tries_each_part_and_names_each_remedy() {
     world.set("ANTHROPIC_API_KEY", "sk-wrong");
     world.set("GITHUB_TOKEN", "wrong");
     install(&mut world, "bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
-    let sick =
-        world.text(&["doctor"]).await.exits(2).says("ANTHROPIC_API_KEY").says("GITHUB_TOKEN").says("sysctl");
+    let sick = world
+        .text(&["doctor"])
+        .await
+        .exits(2)
+        .says("ANTHROPIC_API_KEY")
+        .says("GITHUB_TOKEN")
+        .says("user namespaces");
     assert_eq!(sick.stdout().matches("FAIL").count(), 3);
 
     world.fix().await.exits(2).says("No permissions to create new namespace");

@@ -244,3 +244,20 @@ async fn the_list_holds_every_door_and_a_folders_runs_are_the_operators_alone() 
     socket.until("done").await;
     assert_eq!(world.git(&["show", "out:port.txt"]), "1");
 }
+
+#[tokio::test]
+async fn a_comment_neither_revises_nor_approves_a_run_from_the_page() {
+    let (world, repo, issue) = World::with_sign_in().await;
+    let server = world.serve().await;
+    let mut socket = Browser::operator(&server).await.connect("tab").await.unwrap();
+    world.model.script([sh("echo 1 > port.txt"), submit(), say("It is 0.")]);
+    socket.start_issue().await;
+    socket.until("waiting_confirm").await;
+
+    server.hears(&issue, "alice", "/code which port is it?").await;
+    reply(&issue, 0, "It is 0.").await;
+    server.hears(&issue, "alice", "/code approve").await;
+
+    reply(&issue, 1, "No change is waiting").await;
+    assert_eq!(repo.branches(), ["trunk"]);
+}

@@ -1,15 +1,19 @@
 //! The one pipeline behind every door, with its store and its custody of git.
 
+mod check;
 pub mod git;
 mod pipeline;
 mod prompt;
 mod repo_config;
 mod run;
 mod runner;
+mod setup;
+mod source;
 pub mod store;
 mod workers;
 mod workspace;
 
+pub use check::Checked;
 pub use pipeline::Rest;
 pub use prompt::render;
 pub use pullwright_protocol::State;

@@ -8,7 +8,16 @@ use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
 use pullwright_protocol::{Door, Oid, Repository, Request};
 
-use crate::{RepoConfig, decode, git::Mirror, parse_toml, repo_config, run::Basis};
+use crate::{
+    RepoConfig, decode,
+    git::Mirror,
+    parse_toml, repo_config,
+    run::Basis,
+    setup::{
+        Report,
+        infer::{MANIFESTS, REQUIREMENTS, infer},
+    },
+};
 
 const INSTRUCTIONS: &str = "AGENTS.md CLAUDE.md .claude/CLAUDE.md";
 const TEMPLATES: &str = ".github/pull_request_template.md .github/PULL_REQUEST_TEMPLATE.md pull_request_template.md \
@@ -32,7 +41,16 @@ pub struct HouseRules {
 
 impl HouseRules {
     pub async fn read(mirror: &Mirror, commit: &Oid) -> Result<Self> {
-        let names = [INSTRUCTIONS, TEMPLATES, GUIDES, repo_config::FILE, ".gitattributes", ".gitmodules"];
+        let names = [
+            INSTRUCTIONS,
+            TEMPLATES,
+            GUIDES,
+            MANIFESTS,
+            REQUIREMENTS,
+            repo_config::FILE,
+            ".gitattributes",
+            ".gitmodules",
+        ];
         let paths = Vec::from_iter(names.into_iter().flat_map(str::split_whitespace));
         let (files, subjects) = tokio::try_join!(mirror.files(commit, &paths), mirror.subjects(commit))?;
         Ok(Self { files, subjects })
@@ -41,6 +59,14 @@ impl HouseRules {
     pub fn config(&self) -> Result<RepoConfig> {
         let name = format!("{}, and commit it", repo_config::FILE);
         parse_toml(&name, self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
+    }
+
+    pub fn inferred(&self) -> RepoConfig {
+        infer(|name| self.files.get(name).map(|bytes| decode(bytes).into()))
+    }
+
+    pub fn has_submodules(&self) -> bool {
+        self.files.contains_key(".gitmodules")
     }
 
     pub fn uses_lfs(&self) -> bool {
@@ -68,6 +94,7 @@ pub struct Opening<'a> {
     pub rules: &'a HouseRules,
     /// The top of the workspace, and the tools at hand.
     pub surroundings: &'a str,
+    pub setup: &'a Report,
     pub context_tokens: u64,
 }
 
@@ -82,9 +109,9 @@ impl Opening<'_> {
             template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)),
             contributing => rules.first(GUIDES),
             subjects => String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject)))).trim(),
-            test => self.basis.config.test,
+            test => self.basis.config.test.clone().or(rules.inferred().test),
             lfs => rules.uses_lfs(),
-            submodules => rules.files.contains_key(".gitmodules"),
+            submodules => rules.has_submodules(),
         );
         let repository = match (&request.issue, &request.repository) {
             (Some(issue), _) => issue.repo.to_string(),
@@ -96,6 +123,8 @@ impl Opening<'_> {
         let task = context!(
                    thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
                    repository,
+            setup => self.basis.config.setup,
+            failures => Untrusted::from(self.setup.failures.join("\n")).sanitise_code(),
                    surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
                    number => request.issue.as_ref().map(|issue| issue.number),
                    base_branch => self.basis.base_branch().map(line),

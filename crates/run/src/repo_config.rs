@@ -91,17 +91,6 @@ impl RepoConfig {
         };
         Ok(paths.map(String::as_str).filter(is_protected).collect())
     }
-
-    /// The keys that are set, and that no sandbox acts on.
-    pub fn idle_keys(&self) -> Vec<&'static str> {
-        let keys = [
-            ("setup", self.setup.is_some()),
-            ("image", self.image.is_some()),
-            ("env", self.env.is_some()),
-            ("services", self.services.is_some()),
-        ];
-        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect()
-    }
 }
 
 fn matcher<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Gitignore> {

@@ -32,6 +32,11 @@ pub struct Run {
 }
 
 impl Run {
+    /// Marks the sandboxes of its latest attempt.
+    pub(crate) fn label(&self) -> String {
+        format!("{}.{}", self.id, self.attempt)
+    }
+
     pub fn summary(&self) -> RunSummary {
         let issue = self.request.issue.as_ref();
         let server = self.crew.github.as_deref().map(|server| server.trim_end_matches('/'));
@@ -62,7 +67,7 @@ impl Run {
     }
 }
 
-/// What a run works with. It keeps these in whichever process takes it up.
+/// What a run works with. It keeps its model and server in whichever process takes it up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Crew {
     #[serde(flatten)]
@@ -99,9 +104,21 @@ pub struct Basis {
     pub destination: Destination,
     /// For a pull request, the branch that it would merge into.
     pub target: Option<Branch>,
+    pub has_submodules: bool,
 }
 
 impl Basis {
+    pub fn new(repository: Repository, commit: Oid, destination: Destination) -> Self {
+        Self {
+            repository,
+            commit,
+            destination,
+            config: RepoConfig::default(),
+            target: None,
+            has_submodules: false,
+        }
+    }
+
     pub fn base_branch(&self) -> Option<&str> {
         match (&self.target, &self.destination) {
             (Some(Branch { name, .. }), _) | (None, Destination::NewPull { base: name, .. }) => Some(name),

@@ -5,9 +5,9 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use pullwright_agent::{Engines, Limits, ModelChoice};
-use pullwright_github::GitHub;
+use pullwright_github::{Endpoints, GitHub};
 use pullwright_protocol::{Actor, Approval, Repository, Request, RunId};
-use pullwright_sandbox::Backend;
+use pullwright_sandbox::Sandboxes;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Crew, Misuse, Order, OutOfTurn, RepoConfig, Run, State, git::Git, store::Store};
@@ -43,7 +43,9 @@ pub struct Runner {
     pub git: Git,
     /// Mirrors and working files.
     pub cache: PathBuf,
-    pub sandboxes: Backend,
+    pub setup_cache_bytes: u64,
+    pub sandboxes: Sandboxes,
+    pub endpoints: Endpoints,
     pub engines: Engines,
     pub accounts: Arc<dyn Accounts>,
     pub limits: Limits,
@@ -52,6 +54,8 @@ pub struct Runner {
     pub branch_prefix: String,
     /// The operator's settings for repositories, by name in lower case.
     pub repos: HashMap<String, RepoConfig>,
+    /// From flags.
+    pub overrides: RepoConfig,
     /// Asks each run to pause at its turn's end.
     pub stopping: CancellationToken,
 }

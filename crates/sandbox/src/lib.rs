@@ -1,8 +1,13 @@
 //! Where commands run. A sandbox only executes, and never holds a credential.
 
+mod backend;
+pub mod container;
+pub mod cut;
+pub mod e2b;
 pub mod local;
-
-use std::path::Path;
+pub mod network;
+pub mod tunnel;
+pub mod shell;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
@@ -10,33 +15,25 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+pub use self::backend::{Backend, Existing, Limits, Policy, Sandboxes, Spec};
+
 /// Where every process starts.
 pub const WORKSPACE: &str = "/workspace";
 
 /// Where a sandbox finds, read-only, the git objects that it was started with.
 pub const LENT_OBJECTS: &str = "/run/pullwright/objects";
 
+const NO_INPUT: &str = "exec </dev/null; ";
+
 const MAX_STDERR_BYTES: usize = 4096;
 
-#[derive(Clone)]
-pub enum Backend {
-    Local(local::Config),
-}
+/// The sandbox itself has ended, so nothing in it can work again. Callers may start another.
+#[derive(Debug, thiserror::Error)]
+#[error("The sandbox has stopped.")]
+pub struct Gone;
 
-impl Backend {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Local(_) => "local",
-        }
-    }
-
-    /// Starts a sandbox with an empty workspace.
-    pub async fn start(&self, objects: Option<&Path>) -> Result<Box<dyn Sandbox>> {
-        match self {
-            Self::Local(config) => Ok(Box::new(local::Local::start(config, objects).await?)),
-        }
-    }
-}
+pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
 
 #[async_trait]
 pub trait Sandbox: Send + Sync {
@@ -45,6 +42,11 @@ pub trait Sandbox: Send + Sync {
 
     /// Ends every process and deletes every file.
     async fn close(&self);
+
+    /// What the network policy has refused since the last call.
+    fn take_refusals(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     async fn read(&self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         // Opening a pipe or a device could wait for ever.
@@ -90,8 +92,8 @@ pub trait Sandbox: Send + Sync {
 /// A program and its arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Command {
-    program: String,
-    args: Vec<String>,
+    pub(crate) program: String,
+    pub(crate) args: Vec<String>,
 }
 
 impl Command {
@@ -103,6 +105,16 @@ impl Command {
     pub fn arg(mut self, arg: impl ToString) -> Self {
         self.args.push(arg.to_string());
         self
+    }
+
+    /// Its input is empty, which saves a remote sandbox the round trip that closes it.
+    pub fn without_input(mut self) -> Self {
+        self.args[1].insert_str(0, NO_INPUT);
+        self
+    }
+
+    pub(crate) fn takes_input(&self) -> bool {
+        !self.args[1].starts_with(NO_INPUT)
     }
 }
 

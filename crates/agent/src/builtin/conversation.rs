@@ -3,13 +3,14 @@
 
 use anyhow::{Context, Result};
 use minijinja::{Environment, context};
+use pullwright_sandbox::cut::cut;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     Instruction, Outcome,
     model::{Message, Prompt, Reply, Tokens, ToolCall},
-    tools::{self, cut},
+    tools,
 };
 
 const BYTES_PER_TOKEN: u64 = 4;

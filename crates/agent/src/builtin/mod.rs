@@ -110,7 +110,7 @@ impl Work<'_> {
         for call in calls {
             let ToolCall { id, name, input } = call.clone();
             self.host.emit(Event::ToolCall { id, name, input }).await?;
-            let (mut result, effect) = self.tools.call(&call).await;
+            let (mut result, effect) = self.tools.call(&call).await?;
             self.faults.watch(&call, &mut result);
             let ToolResult { id, output, is_error } = result.clone();
             self.host.emit(Event::ToolResult { id, output, is_error }).await?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use bstr::ByteSlice;
+use pullwright_sandbox::Gone;
 
 use super::{Tools, edit};
 
@@ -59,7 +60,10 @@ impl Tools<'_> {
 
     async fn read_text(&self, path: &str) -> Result<Vec<u8>> {
         let content = self.sandbox.read(path, MAX_FILE_BYTES).await;
-        let content = content.map_err(|error| anyhow!("{error} Use list_files or run_command to look."))?;
+        let content = content.map_err(|error| match error.is::<Gone>() {
+            true => error,
+            false => anyhow!("{error} Use list_files or run_command to look."),
+        })?;
         ensure!(!content.contains(&0), "{path} is binary or UTF-16. Use run_command, with iconv or od.");
         Ok(content)
     }

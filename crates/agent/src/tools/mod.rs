@@ -1,7 +1,5 @@
 //! The model's tools, written once on top of any sandbox. A failure is a result that says what to do next.
 
-mod command;
-mod cut;
 mod edit;
 mod files;
 mod search;
@@ -10,12 +8,15 @@ use std::{sync::LazyLock, time::Duration};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use pullwright_protocol::PlanItem;
-use pullwright_sandbox::Sandbox;
+use pullwright_sandbox::{
+    Gone, Sandbox,
+    cut::cut,
+    shell::{self, Exit},
+};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-pub use self::cut::cut;
 use crate::{
     Submission,
     model::{Message, ToolCall, ToolResult, ToolSpec},
@@ -25,7 +26,9 @@ pub const DEFINITIONS: &str = include_str!("../../prompts/tools.toml");
 
 /// Leaves room for a warning within the 40,000 characters that a result may have.
 const MAX_RESULT_BYTES: u64 = 39_500;
-const MAX_TIME: Duration = Duration::from_secs(1830);
+const DEFAULT_SECONDS: u64 = 300;
+const MAX_SECONDS: u64 = 1800;
+const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
 
 pub fn specs() -> &'static [ToolSpec] {
     #[derive(Deserialize)]
@@ -90,7 +93,8 @@ impl<'a> Tools<'a> {
         Self { sandbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
     }
 
-    pub async fn call(&self, call: &ToolCall) -> (ToolResult, Effect) {
+    /// Fails only where the sandbox is gone: the call is then for the next one.
+    pub async fn call(&self, call: &ToolCall) -> Result<(ToolResult, Effect)> {
         let mut effect = Effect::None;
         let run = async {
             ensure!(Instant::now() < self.deadline, "Not run: the run is out of time.");
@@ -99,9 +103,20 @@ impl<'a> Tools<'a> {
         let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
         let (output, is_error) = match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {
             Ok(output) => (output, false),
+            Err(error) if error.is::<Gone>() => return Err(error),
             Err(error) => (format!("{error:#}"), true),
         };
-        (ToolResult { id: call.id.clone(), output: cut(&output, self.room), is_error }, effect)
+        Ok((ToolResult { id: call.id.clone(), output: cut(&output, self.room), is_error }, effect))
+    }
+
+    async fn run_command(&self, command: &str, seconds: Option<u64>) -> Result<String> {
+        let seconds = seconds.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
+        let ran = shell::run(self.sandbox, command, Duration::from_secs(seconds), self.room / 2).await?;
+        match ran.exit {
+            Exit::Code(0) => Ok(ran.to_string()),
+            Exit::TimedOut(_) => bail!("{ran} Run less, raise timeout_seconds, or start a server with &."),
+            _ => bail!("{ran}"),
+        }
     }
 
     async fn run(&self, call: Call, effect: &mut Effect) -> Result<String> {

@@ -18,8 +18,14 @@ const BODY_CHARS: usize = 65_536;
 /// Markdown that cannot mention people, command a bot, close issues, load images, hide anything, or
 /// swallow what follows it. Tokens are redacted, and code is otherwise left as it is.
 pub fn markdown(text: &str) -> String {
-    const PASSES: [fn(&str) -> String; 5] =
-        [scrub, passes::escape_html_and_images, visible, passes::defuse_prose, passes::close_fence];
+    const PASSES: [fn(&str) -> String; 6] = [
+        scrub,
+        passes::escape_html_and_images,
+        visible,
+        passes::defuse_prose,
+        passes::close_fence,
+        passes::indent_fences,
+    ];
     // One change can alter how the rest parses, so the text is safe only once no pass objects to it.
     let mut safe = unix_lines(text);
     for _ in 0..16 {

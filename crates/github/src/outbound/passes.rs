@@ -2,7 +2,7 @@
 
 use std::{iter::repeat_n, ops::Range};
 
-use pulldown_cmark::{Event, LinkType, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Tag, TagEnd};
 
 use super::{apply, triggers};
 use crate::{pattern, sanitise::markdown::parse};
@@ -113,4 +113,15 @@ impl Prose {
         self.words += words;
         self.origins.extend(repeat_n(origin, words.len()));
     }
+}
+
+/// Some bots read a comment's raw lines. Indenting a whole fence hides them, and shows the same code.
+pub fn indent_fences(text: &str) -> String {
+    let fences = parse(text).filter(|(event, range)| {
+        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+            && (range.start == 0 || text[..range.start].ends_with('\n'))
+            && crate::pattern!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])").is_match(&text[range.clone()])
+    });
+    let indented = |block: &str| block.split_inclusive('\n').map(|line| format!(" {line}")).collect();
+    super::apply(text, fences.map(|(_, range)| (range.clone(), indented(&text[range]))).collect())
 }

@@ -19,12 +19,14 @@ CREATE TABLE deliveries (
     repository TEXT NOT NULL,
     thread TEXT NOT NULL,
     content TEXT NOT NULL,
+    -- 1 for an approval or a cancel, which go first.
+    is_urgent BIGINT NOT NULL,
     tries BIGINT NOT NULL DEFAULT 0,
     retry_at BIGINT NOT NULL DEFAULT 0,
     -- NULL until it is handled.
     outcome TEXT
 );
-CREATE INDEX deliveries_pending ON deliveries (received_at) WHERE outcome IS NULL;
+CREATE INDEX deliveries_pending ON deliveries (is_urgent DESC, received_at) WHERE outcome IS NULL;
 CREATE INDEX deliveries_by_thread ON deliveries (thread, outcome, received_at);
 CREATE INDEX deliveries_by_repository ON deliveries (repository, outcome, received_at);
 

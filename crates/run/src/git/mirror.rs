@@ -133,9 +133,18 @@ impl Mirror {
         Ok(Vec::from_iter(self.git.text(&args).await?.lines().map(str::trim_end)).join("\n"))
     }
 
-    /// As lines of `packed-refs`. Builds ask for the nearest one.
-    pub async fn tags(&self) -> Result<String> {
-        self.git.text(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).await
+    /// The mode, id and path of each file in `commit` whose path is wanted.
+    pub async fn entries(&self, commit: &Oid, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let entries = self.git.text(&["ls-tree", "-r", "-z", commit.as_str()]).await?;
+        let wanted = entries
+            .split('\0')
+            .filter(|entry| entry.split_once('\t').is_some_and(|(_, path)| is_wanted(path)));
+        Ok(wanted.map(String::from).collect())
+    }
+
+    /// A file name for `key`, and for this repository alone.
+    pub fn name_for(&self, key: impl std::hash::Hash) -> String {
+        format!("{}-{}", short_name(&self.folder), short_name(key))
     }
 
     /// The commits at which the history is cut off, one a line.

@@ -2,6 +2,7 @@
 
 mod custody;
 mod diff;
+mod history;
 mod local;
 mod mirror;
 mod remote;

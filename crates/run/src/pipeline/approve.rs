@@ -3,7 +3,7 @@
 use anyhow::Result;
 use pullwright_protocol::{Approval, Solution, Step};
 
-use super::{Attempt, Bench};
+use super::{Attempt, Bench, Ending};
 use crate::{
     Order,
     run::{Basis, Destination},
@@ -13,24 +13,26 @@ pub(super) const FORK: &str = "The fork cannot be pushed to, so approval opens a
     fork's commits into the base repository, where CI has secrets: read them first.";
 const MAX_NAMED_PATHS: usize = 10;
 
-pub(super) enum Decision {
-    Wait(String),
-    Publish(Approval),
-}
-
 impl Attempt<'_> {
-    pub(super) async fn approve(&self, bench: &Bench, solution: &Solution) -> Result<Decision> {
-        let holds = holds(&bench.basis, solution)?;
+    /// The approval that was given in advance, where nothing holds the solution back.
+    pub(super) async fn approve(&self, bench: &Bench, solution: &Solution) -> Result<Option<Approval>> {
         let in_advance =
             matches!(self.run.order, Order::Start { approved: true } | Order::Revise { approved: true, .. });
-        if !in_advance || !holds.is_empty() {
-            return Ok(Decision::Wait(format!("Waiting for approval. {}", holds.join(" ")).trim().into()));
-        }
         let approval = Approval { tree: Some(solution.tree.clone()), ..Approval::default() };
-        self.lease.set_approved(approval.clone()).await?;
+        if !in_advance
+            || !holds(&bench.basis, solution)?.is_empty()
+            || !self.lease.set_approved(approval.clone()).await?
+        {
+            return Ok(None);
+        }
         self.status(Step::WaitingConfirm, "Approved in advance").await?;
-        Ok(Decision::Publish(approval))
+        Ok(Some(approval))
     }
+}
+
+pub(super) fn wait(basis: &Basis, solution: &Solution) -> Result<Ending> {
+    let reason = format!("Waiting for approval. {}", holds(basis, solution)?.join(" ")).trim().into();
+    Ok(Ending::Waiting { reason, is_finished: solution.unfinished.is_none() })
 }
 
 fn holds(basis: &Basis, solution: &Solution) -> Result<Vec<String>> {

@@ -6,7 +6,6 @@ use pullwright_protocol::{Door, Oid, RepoName, Repository};
 
 use super::Attempt;
 use crate::{
-    RepoConfig,
     git::{Mirror, Remote},
     run::{Basis, Branch, Destination},
 };
@@ -14,27 +13,8 @@ use crate::{
 impl Attempt<'_> {
     /// Also fetches what it names.
     pub(super) async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
-        let config = RepoConfig::default();
-        let thread = match (&self.run.request.repository, thread) {
-            (repository @ Repository::Local { head, .. }, _) => {
-                mirror.fetch_commit(&self.remote(repository).await?, head).await?;
-                let (repository, commit) = (repository.clone(), head.clone());
-                return Ok(Basis {
-                    repository,
-                    commit,
-                    config,
-                    destination: Destination::LocalBranch,
-                    target: None,
-                });
-            }
-            (Repository::Github(repo), None) => {
-                let (repo, base) = self.github().await?.default_branch(repo).await?;
-                let repository = Repository::Github(repo);
-                let commit = mirror.fetch_branch(&self.remote(&repository).await?, &base).await?;
-                let destination = Destination::NewPull { base, fork: false };
-                return Ok(Basis { repository, commit, config, destination, target: None });
-            }
-            (Repository::Github(_), Some(thread)) => thread,
+        let (Repository::Github(_), Some(thread)) = (&self.run.request.repository, thread) else {
+            return self.runner.locate_head(mirror, &self.run.request.repository, &self.run.actor).await;
         };
         let (repo, pull) = (&thread.issue.repo, thread.pull.as_ref());
         let repository = Repository::Github(repo.clone());
@@ -60,9 +40,9 @@ impl Attempt<'_> {
             (head.clone(), self.destination(repo, pull).await?)
         } else {
             let destination = Destination::NewPull { base: target.name, fork: false };
-            return Ok(Basis { repository, commit: target.commit, config, destination, target: None });
+            return Ok(Basis::new(repository, target.commit, destination));
         };
-        Ok(Basis { repository, commit, config, destination, target: Some(target) })
+        Ok(Basis { target: Some(target), ..Basis::new(repository, commit, destination) })
     }
 
     /// The branch and URL of a pull request that the App opened for this thread, while it is open.

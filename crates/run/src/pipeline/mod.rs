@@ -1,6 +1,7 @@
 //! The life of a run: prepare, work, prove, approve, publish.
 
 mod approve;
+mod furnish;
 mod locate;
 mod prepare;
 mod prove;
@@ -8,14 +9,15 @@ mod publish;
 mod reopen;
 mod work;
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use anyhow::Result;
 use pullwright_github::GitHub;
 use pullwright_protocol::{Event, Repository, Step};
 use pullwright_sandbox::Sandbox;
+use tokio::sync::Mutex;
 
-use self::{approve::Decision, prove::Finding};
+use self::prove::Finding;
 use crate::{
     Misuse, Order, Run, Runner, State,
     git::{Custody, Remote},
@@ -29,7 +31,7 @@ use crate::{
 pub enum Rest {
     Done,
     Waiting,
-    /// Queued again, since this process is stopping.
+    /// Queued again, since this process is stopping or a person has more to say.
     HandedBack,
     /// It failed, but has a solution, which waits for a person again.
     Setback,
@@ -44,7 +46,7 @@ struct Attempt<'a> {
     runner: &'a Runner,
     lease: &'a Lease,
     run: Run,
-    sandbox: OnceLock<Box<dyn Sandbox>>,
+    sandbox: Mutex<Option<Arc<dyn Sandbox>>>,
 }
 
 /// The repository on the host, with the run's work so far.
@@ -57,7 +59,7 @@ struct Bench {
 
 enum Ending {
     Answered(String),
-    Waiting(String),
+    Waiting { reason: String, is_finished: bool },
     HandedBack,
     Published { branch: String, pr_url: Option<String> },
 }
@@ -76,17 +78,19 @@ impl Attempt<'_> {
         let solution = match self.prove(&bench, outcome).await? {
             Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
             Finding::Paused => return Ok(Ending::HandedBack),
+            Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),
             Finding::Solution(solution) => solution,
         };
         match self.approve(&bench, &solution).await? {
-            Decision::Wait(reason) => Ok(Ending::Waiting(reason)),
-            Decision::Publish(approval) => self.publish(Some(bench), &approval).await,
+            Some(approval) => self.publish(Some(bench), &approval).await,
+            None => approve::wait(&bench.basis, &solution),
         }
     }
 
     /// Records how the attempt ended, and gives the run up.
     async fn conclude(&self, ending: Result<Ending>) -> Result<Rest> {
         let done = |message, event| vec![Event::status(Step::Done, message), event];
+        let can_go_on = matches!(ending, Ok(Ending::Answered(_) | Ending::Waiting { is_finished: true, .. }));
         let (rest, state, events) = match ending {
             Ok(Ending::Answered(answer)) => {
                 let event = Event::Done { branch: None, pr_url: None, answer: Some(answer) };
@@ -97,7 +101,7 @@ impl Attempt<'_> {
                 State::Done,
                 done("Published", Event::Done { branch: Some(branch), pr_url, answer: None }),
             ),
-            Ok(Ending::Waiting(reason)) => {
+            Ok(Ending::Waiting { reason, .. }) => {
                 (Rest::Waiting, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
             }
             Ok(Ending::HandedBack) => (Rest::HandedBack, State::Queued, vec![Event::Queued]),
@@ -110,9 +114,10 @@ impl Attempt<'_> {
                 (rest, State::Failed, vec![Event::Error { message: format!("{error:#}") }])
             }
         };
-        match self.lease.release(state, events).await {
+        match self.lease.release(state, events, can_go_on).await {
+            Ok(State::Queued) => Ok(Rest::HandedBack),
             Err(error) if error.is::<Lost>() => Ok(Rest::Cancelled),
-            released => released.map(|()| rest),
+            released => released.map(|_| rest),
         }
     }
 
@@ -121,10 +126,7 @@ impl Attempt<'_> {
     }
 
     async fn remote(&self, repository: &Repository) -> Result<Remote> {
-        Ok(match repository {
-            Repository::Github(repo) => Remote::Github(self.github().await?, repo.clone()),
-            Repository::Local { path, .. } => Remote::Folder(path.clone()),
-        })
+        self.runner.remote(repository, &self.run.actor).await
     }
 
     async fn status(&self, step: Step, message: impl Into<String>) -> Result<()> {
@@ -140,14 +142,12 @@ impl Runner {
     /// Carries out a run's latest order, until the run ends or waits for a person.
     pub async fn drive(&self, lease: Lease) -> Result<Rest> {
         let run = self.store.run(lease.id()).await?;
-        let attempt = Attempt { runner: self, lease: &lease, run, sandbox: OnceLock::new() };
+        let attempt = Attempt { runner: self, lease: &lease, run, sandbox: Mutex::default() };
         let ending = tokio::select! {
             ending = attempt.steps() => ending,
             () = lease.lost() => Err(Lost.into()),
         };
-        if let Some(sandbox) = attempt.sandbox.get() {
-            sandbox.close().await;
-        }
+        attempt.close_sandbox().await;
         attempt.conclude(ending).await
     }
 }

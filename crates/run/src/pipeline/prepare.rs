@@ -4,12 +4,12 @@ use anyhow::Result;
 use pullwright_agent::Instruction;
 use pullwright_github::Thread;
 use pullwright_protocol::{Repository, Step};
-use pullwright_sandbox::Sandbox;
+use pullwright_sandbox::Backend;
 
 use super::{Attempt, Bench};
 use crate::{
-    Misuse, RepoConfig, Runner,
-    git::{Custody, Mirror},
+    Misuse,
+    git::Custody,
     prompt::{HouseRules, Opening},
     run::{Basis, Destination},
     runner::headline,
@@ -18,52 +18,49 @@ use crate::{
 
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<(Bench, Instruction)> {
-        let request = &self.run.request;
+        let (request, sandboxes) = (&self.run.request, &self.runner.sandboxes);
         self.status(Step::Cloning, format!("Preparing {}", request.repository)).await?;
-        let custody = self.custody().await?;
-        let locate = async {
+        let custody = self.runner.custody(&request.repository, &self.run.actor).await?;
+        let mirror = &custody.mirror;
+        // A container waits for the repository's image, and E2B would be paid for during the clone.
+        let starts_early = matches!(sandboxes.backend, Backend::Local(_));
+        let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
+        let study = async {
             let thread = self.read_thread().await?;
-            let basis = self.locate(&custody.mirror, thread.as_ref()).await?;
-            Ok((thread, basis))
+            let basis = self.locate(mirror, thread.as_ref()).await?;
+            // A pull request must not write its own rules.
+            let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+            let (rules, ()) = tokio::try_join!(
+                HouseRules::read(mirror, rules_from),
+                self.check_chosen_branch(&custody, &basis)
+            )?;
+            Ok((self.runner.configure(basis, request.issue.as_ref(), &rules).await?, thread, rules))
         };
-        let (sandbox, (thread, basis), ()) =
-            tokio::try_join!(self.start_sandbox(&custody.mirror), locate, self.note_surprises())?;
-
-        // A pull request must not write its own rules.
-        let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-        let (rules, surroundings, ()) = tokio::try_join!(
-            HouseRules::read(&custody.mirror, rules_from),
-            workspace::check_out(sandbox, &custody, &basis, None),
-            self.check_chosen_branch(&custody, &basis),
+        let ((), (basis, thread, rules), ()) = tokio::try_join!(start, study, self.note_surprises())?;
+        if !starts_early {
+            self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
+        }
+        let sandbox = &*self.sandbox().await?;
+        let (surroundings, ()) = tokio::try_join!(
+            workspace::check_out(sandboxes, sandbox, &custody, &basis),
+            self.lease.set_basis(&basis)
         )?;
-        let basis =
-            Basis { config: self.operators_config(&basis.repository).await.or(rules.config()?), ..basis };
-        self.lease.set_basis(&basis).await?;
         if rules.uses_lfs() {
             self.note("Git LFS files stay pointers in the sandbox.").await?;
         }
-        if let keys @ [_, ..] = &basis.config.idle_keys()[..] {
-            self.note(format!("These repository settings have no effect yet: {}.", keys.join(", "))).await?;
-        }
 
-        let context_tokens = self.runner.engines.context_tokens(&self.run.crew.model);
-        let (thread, rules, surroundings) = (thread.as_ref(), &rules, &*surroundings);
-        let instruction =
-            Opening { request, thread, basis: &basis, rules, surroundings, context_tokens }.instruction()?;
-        Ok((Bench { basis, custody, snapshots: Vec::new() }, instruction))
-    }
-
-    pub(super) async fn custody(&self) -> Result<Custody> {
-        let (Runner { git, cache, .. }, repository) = (self.runner, &self.run.request.repository);
-        let sample = if let Repository::Local { head, .. } = repository { Some(head) } else { None };
-        let mirror = Mirror::new(git, cache, &self.remote(repository).await?.url(), sample)?;
-        Custody::new(mirror, &cache.join("work"))
-    }
-
-    pub(super) async fn start_sandbox(&self, mirror: &Mirror) -> Result<&dyn Sandbox> {
-        let sandbox =
-            self.runner.sandboxes.start(Some(&mirror.objects())).await.map_err(Misuse::caused_by)?;
-        Ok(&**self.sandbox.get_or_init(|| sandbox))
+        let bench = Bench { basis, custody, snapshots: Vec::new() };
+        let opening = Opening {
+            request,
+            thread: thread.as_ref(),
+            basis: &bench.basis,
+            rules: &rules,
+            surroundings: &surroundings,
+            setup: &self.set_up(&bench, Step::Cloning).await?,
+            context_tokens: self.runner.engines.context_tokens(&self.run.crew.model),
+        };
+        let instruction = opening.instruction()?;
+        Ok((bench, instruction))
     }
 
     async fn read_thread(&self) -> Result<Option<Thread>> {
@@ -101,16 +98,5 @@ impl Attempt<'_> {
                 .await?;
         }
         Ok(())
-    }
-
-    async fn operators_config(&self, repository: &Repository) -> RepoConfig {
-        let name = match (repository, &self.run.request.issue) {
-            _ if self.runner.repos.is_empty() => None,
-            (Repository::Github(repo), _) => Some(repo.clone()),
-            (_, Some(issue)) => Some(issue.repo.clone()),
-            (Repository::Local { path, .. }, None) => self.runner.git.at(path).origin().await,
-        };
-        name.and_then(|name| self.runner.repos.get(&name.as_str().to_lowercase()).cloned())
-            .unwrap_or_default()
     }
 }

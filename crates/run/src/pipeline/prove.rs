@@ -17,14 +17,17 @@ pub(super) enum Finding {
     /// No file changed.
     Answer(String),
     Solution(Box<Solution>),
+    /// A revision that got words and no change. Those approve nothing.
+    Unchanged(Box<Solution>),
     Paused,
 }
 
 impl Attempt<'_> {
     pub(super) async fn prove(&self, bench: &Bench, outcome: Outcome) -> Result<Finding> {
         let earlier = self.runner.store.proposal(&self.run.id).await?;
-        let (earlier_tree, earlier) =
-            earlier.map_or((None, None), |it| (Some(it.solution.tree), it.submission));
+        let (before, earlier) = earlier.map_or((None, None), |it| (Some(it.solution), it.submission));
+        let is_reply = matches!(outcome, Outcome::Replied(_));
+        let same_as = |snapshot: &Snapshot| before.as_ref().filter(|before| before.tree == snapshot.tree);
         let (submission, reply, unfinished) = match outcome {
             Outcome::Submitted(submission) => (Some(submission.clone()), submission.summary, None),
             Outcome::Replied(reply) => (earlier, reply, None),
@@ -36,7 +39,7 @@ impl Attempt<'_> {
         let (snapshot, diff) = match (self.change(bench, unfinished.is_some()).await?, &unfinished) {
             (None, Some(cause)) => bail!(cause.clone()),
             // A revision that did nothing leaves the solution before it as it was.
-            (Some((snapshot, _)), Some(cause)) if Some(&snapshot.tree) == earlier_tree.as_ref() => {
+            (Some((snapshot, _)), Some(cause)) if same_as(&snapshot).is_some() => {
                 bail!(cause.clone())
             }
             (Some(change), _) => change,
@@ -50,6 +53,7 @@ impl Attempt<'_> {
         };
         self.status(Step::Proposing, "Reading the change").await?;
 
+        let unchanged = same_as(&snapshot).filter(|_| is_reply);
         let title = self.runner.store.run(&self.run.id).await?.title;
         let words =
             submission.clone().unwrap_or(Submission { title, summary: reply, ..Submission::default() });
@@ -72,11 +76,12 @@ impl Attempt<'_> {
             left_out: snapshot.left_out,
             diff: diff.shown,
             test_command: words.test_command.filter(given),
-            unfinished,
+            unfinished: unfinished.or(unchanged.and_then(|before| before.unfinished.clone())),
         };
         let proposal = Proposal { solution, submission, patch: diff.patch };
         self.lease.propose(&proposal).await?;
-        Ok(Finding::Solution(Box::new(proposal.solution)))
+        let solution = Box::new(proposal.solution);
+        Ok(if unchanged.is_some() { Finding::Unchanged(solution) } else { Finding::Solution(solution) })
     }
 
     /// A stop can fall just after `git stash`, so then the last state that differed from the base is kept.

@@ -8,14 +8,17 @@ use super::{Attempt, Bench};
 use crate::{
     prompt,
     run::{Basis, Destination},
-    workspace::{self, Checkpoint, Snapshot},
+    workspace::{Checkpoint, Snapshot},
 };
 
 impl Attempt<'_> {
     /// No cache needs to have survived.
     pub(super) async fn reopen(&self) -> Result<Bench> {
         let basis = self.run.basis.clone().context("The run was never prepared.")?;
-        let (custody, source) = (self.custody().await?, self.remote(&basis.repository).await?);
+        let (custody, source) = (
+            self.runner.custody(&self.run.request.repository, &self.run.actor).await?,
+            self.remote(&basis.repository).await?,
+        );
         for commit in [&basis.commit].into_iter().chain(basis.target.as_ref().map(|target| &target.commit)) {
             custody.mirror.fetch_commit(&source, commit).await?;
         }
@@ -36,16 +39,10 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn prepare_resumption(&self) -> Result<(Bench, Instruction)> {
-        self.note("The run was interrupted, and goes on from its last turn.").await?;
+        self.note("The run goes on from its last turn.").await?;
         let bench = self.reopen().await?;
         self.restore(&bench).await?;
         Ok((bench, Instruction::Resume))
-    }
-
-    async fn restore(&self, bench: &Bench) -> Result<()> {
-        let sandbox = self.start_sandbox(&bench.custody.mirror).await?;
-        let tree = bench.snapshots.last().map(|latest| &latest.tree);
-        workspace::check_out(sandbox, &bench.custody, &bench.basis, tree).await.map(drop)
     }
 
     /// Where a pull request's branch has moved, carries the work onto its head, and names the files that clash.

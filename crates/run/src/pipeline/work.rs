@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, counted_dollars};
 use pullwright_protocol::{Event, Step, Usage};
-use pullwright_sandbox::Sandbox;
+use pullwright_sandbox::Gone;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -15,6 +15,7 @@ use crate::{prompt, workspace};
 
 /// A run that keeps killing its worker stops, and keeps its work.
 const MAX_CRASHES: i64 = 3;
+const MAX_LOST_SANDBOXES: u32 = 2;
 
 impl Attempt<'_> {
     pub(super) fn meter(&self, bench: &Bench) -> Meter {
@@ -33,17 +34,26 @@ impl Attempt<'_> {
                 "The server died {MAX_CRASHES} times during this run. Its log may say why."
             )));
         }
-        let sandbox = &**self.sandbox.get().context("The sandbox was never started.")?;
         let engine = self.runner.engines.engine(&self.run.crew.model)?;
         self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
 
         let (bench, charged) = (Mutex::new(bench), Mutex::new(meter.totals()));
-        let host = &Keeper { attempt: self, sandbox, bench, charged, heard: AtomicI64::new(0) };
+        let (host, mut lost) = (&Keeper { attempt: self, bench, charged, heard: AtomicI64::new(0) }, 0);
         loop {
-            let saved = self.lease.conversation().await?;
+            let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
+            let mut ended = engine.work(Job { instruction, saved, sandbox, host, meter }).await;
+            if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
+                self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
+                    .await?;
+                host.heard.store(0, Ordering::Relaxed);
+                let Err(error) = self.restore(&**host.bench.lock().await).await else {
+                    (instruction, lost) = (Instruction::Resume, lost + 1);
+                    continue;
+                };
+                ended = Err(error);
+            }
             // Whatever broke, the last checkpoint stands.
-            let outcome = engine.work(Job { instruction, saved, sandbox, host, meter }).await;
-            let outcome = outcome.unwrap_or_else(|error| Outcome::Stopped(format!("{error:#}")));
+            let outcome = ended.unwrap_or_else(|error| Outcome::Stopped(format!("{error:#}")));
             match (&outcome, host.guidance().await?) {
                 (Outcome::Submitted(_) | Outcome::Replied(_), Some(late)) => {
                     instruction = Instruction::Continue(late)
@@ -56,7 +66,6 @@ impl Attempt<'_> {
 
 struct Keeper<'a> {
     attempt: &'a Attempt<'a>,
-    sandbox: &'a dyn Sandbox,
     bench: Mutex<&'a mut Bench>,
     /// To the day's spending.
     charged: Mutex<Usage>,
@@ -99,7 +108,7 @@ impl Host for Keeper<'_> {
         }
         let mut bench = self.bench.lock().await;
         let last = bench.snapshots.last().map_or(&bench.basis.commit, |latest| &latest.tree);
-        let checkpoint = workspace::checkpoint(self.sandbox, last).await?;
+        let checkpoint = workspace::checkpoint(&*self.attempt.sandbox().await?, last).await?;
         bench.custody.import(&checkpoint.pack).await?;
         let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
         lease.save(&entries, is_new.then_some(&checkpoint), heard).await?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
-use pullwright_github::webhook::Trigger;
+use pullwright_github::webhook::{Command, Trigger};
 use pullwright_protocol::{IssueRef, RepoName};
 use serde::Serialize;
 use sqlx::Row;
@@ -28,7 +28,6 @@ pub enum Handled {
     Ignored,
     OverRunsCap,
     OverCostCap,
-    GivenUp,
 }
 
 impl Store {
@@ -36,12 +35,13 @@ impl Store {
     pub async fn receive(&self, guid: &str, trigger: &Trigger) -> Result<bool> {
         let issue = &trigger.place.issue;
         let insert = sqlx::query(
-            "INSERT INTO deliveries (guid, trigger_key, received_at, repository, thread, content)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+            "INSERT INTO deliveries (guid, trigger_key, received_at, repository, thread, content, is_urgent)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(guid).bind(trigger.key()).bind(Utc::now().timestamp_micros());
         let insert =
             insert.bind(issue.repo.as_str().to_lowercase()).bind(thread_key(issue)).bind(json(trigger)?);
+        let insert = insert.bind(i64::from(matches!(trigger.command, Command::Approve | Command::Cancel)));
         Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
     }
 
@@ -51,7 +51,7 @@ impl Store {
             "SELECT * FROM deliveries AS delivery WHERE outcome IS NULL AND retry_at <= $1 AND NOT EXISTS (
                  SELECT 1 FROM deliveries
                  WHERE thread = delivery.thread AND outcome IS NULL AND received_at < delivery.received_at)
-             ORDER BY received_at LIMIT $2",
+             ORDER BY is_urgent DESC, received_at LIMIT $2",
         );
         let rows = due.bind(now()).bind(limit as i64).fetch_all(&self.pool).await?;
         let delivery = |row| {
@@ -69,6 +69,12 @@ impl Store {
     pub async fn postpone(&self, guid: &str, wait: Duration) -> Result<()> {
         let update = sqlx::query("UPDATE deliveries SET tries = tries + 1, retry_at = $2 WHERE guid = $1");
         update.bind(guid).bind(now() + wait.as_millis() as i64).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// So that GitHub's next delivery of it is new.
+    pub async fn forget_delivery(&self, guid: &str) -> Result<()> {
+        sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid).execute(&self.pool).await?;
         Ok(())
     }
 

@@ -96,9 +96,19 @@ impl Lease {
         self.update("UPDATE runs SET title = $2 WHERE id = $1", title.into()).await
     }
 
-    pub(crate) async fn set_approved(&self, approval: Approval) -> Result<()> {
-        let order = json(&Order::Publish(approval))?;
-        self.update("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1", order).await
+    /// Refuses, with `false`, while a person's guidance is unheard.
+    pub(crate) async fn set_approved(&self, approval: Approval) -> Result<bool> {
+        let mut transaction = self.begin().await?;
+        if self.is_guided(&mut transaction).await? {
+            return Ok(false);
+        }
+        let update = sqlx::query("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1");
+        update
+            .bind(self.id.as_str())
+            .bind(json(&Order::Publish(approval))?)
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await.map(|()| true)?)
     }
 
     pub(crate) async fn set_push(&self, push: &Push) -> Result<()> {
@@ -188,12 +198,20 @@ impl Lease {
         self.store.commit(transaction, &self.id, vec![event]).await
     }
 
-    /// Gives the run up, in its new state and with the events that say so.
-    pub(crate) async fn release(&self, state: State, events: Vec<Event>) -> Result<()> {
+    /// Gives the run up, in its new state and with the events that say so. One that `can_go_on`, and has
+    /// guidance that came too late for this attempt, is queued for another instead.
+    pub(crate) async fn release(&self, state: State, events: Vec<Event>, can_go_on: bool) -> Result<State> {
         let mut transaction = self.begin().await?;
+        let goes_on = can_go_on && self.is_guided(&mut transaction).await?;
+        let (state, events) = if goes_on { (State::Queued, vec![Event::Queued]) } else { (state, events) };
         let update = sqlx::query("UPDATE runs SET state = $2, owner = NULL WHERE id = $1");
         update.bind(self.id.as_str()).bind(state.to_string()).execute(&mut *transaction).await?;
-        self.store.commit(transaction, &self.id, events).await
+        self.store.commit(transaction, &self.id, events).await.map(|()| state)
+    }
+
+    async fn is_guided(&self, transaction: &mut Transaction) -> Result<bool> {
+        let any = sqlx::query("SELECT 1 FROM guidance WHERE run_id = $1").bind(self.id.as_str());
+        Ok(any.fetch_optional(&mut **transaction).await?.is_some())
     }
 
     async fn update(&self, statement: &'static str, value: String) -> Result<()> {

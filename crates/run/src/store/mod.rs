@@ -82,6 +82,10 @@ impl Store {
         Ok(Self { role, queued: Arc::default(), pool, owner, live: broadcast::Sender::new(LIVE_EVENTS) })
     }
 
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
     /// A run's stored events after `seq`, at most `limit`.
     pub async fn journal(&self, id: &RunId, seq: i64, limit: i64) -> Result<Vec<Record>> {
         let query =

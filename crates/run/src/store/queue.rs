@@ -94,13 +94,17 @@ impl Store {
         Ok(Some(Lease { store: self.clone(), id: id.clone(), attempt, seen }))
     }
 
-    /// The oldest run that any worker may take. Only an urgent one may join a thread that is being worked on.
+    /// The oldest run that any worker may take. Unless it is urgent, it waits for the run that works on
+    /// its thread. The App's runs also wait for its earlier ones, so that `approve` means one change.
     pub(crate) async fn next_queued(&self, is_urgent: bool) -> Result<Option<RunId>> {
         let next = sqlx::query_scalar(
             "SELECT id FROM runs AS run WHERE state = 'queued' AND is_urgent = $1 AND owner IS NULL
              AND (is_urgent = 1 OR NOT EXISTS (
                  SELECT 1 FROM runs WHERE thread = run.thread AND state = 'working'
-                 AND (owner LIKE 'server-%' OR seen_at > $2)))
+                 AND (owner LIKE 'server-%' OR seen_at > $2)
+             ) AND NOT EXISTS (
+                 SELECT 1 FROM runs WHERE thread = run.thread AND state IN ('queued', 'waiting')
+                 AND door = '\"app\"' AND door = run.door AND created_at < run.created_at))
              ORDER BY created_at LIMIT 1",
         );
         let next = next.bind(i64::from(is_urgent)).bind(now() - PRESUMED_DEAD.num_milliseconds());
@@ -112,9 +116,9 @@ impl Store {
     pub(crate) async fn requeue_abandoned(&self) -> Result<u64> {
         let requeue = sqlx::query(
             "UPDATE runs SET state = 'queued', owner = NULL, crashes = crashes + 1
-             WHERE state = 'working' AND owner LIKE 'server-%' AND seen_at < $1",
+             WHERE state = 'working' AND owner LIKE 'server-%' AND owner <> $1 AND seen_at < $2",
         );
-        let requeue = requeue.bind(now() - PRESUMED_DEAD.num_milliseconds());
+        let requeue = requeue.bind(&*self.owner).bind(now() - PRESUMED_DEAD.num_milliseconds());
         Ok(requeue.execute(&self.pool).await?.rows_affected())
     }
 

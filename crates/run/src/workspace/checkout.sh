@@ -7,6 +7,13 @@ objects=$1 base=$2 format=sha1
 
 git init --quiet --template= --initial-branch=work --object-format=$format
 mkdir -p .git/info
+if [[ -f $objects ]]; then
+    # A pack, where the mirror cannot be lent.
+    mkdir -p "$objects.d/pack"
+    GIT_OBJECT_DIRECTORY=$objects.d git index-pack --stdin <"$objects" >/dev/null
+    rm "$objects"
+    objects+=.d
+fi
 echo "$objects" >.git/objects/info/alternates
 echo "$base" >.git/refs/heads/work
 while read -r commit name; do
@@ -20,6 +27,7 @@ git read-tree --reset -u "$base"
 
 # Checkpoints use a copy, so the model may do as it likes with the first.
 cp -a .git /var/tmp/.pullwright
+: >/var/tmp/.pullwright/set-up
 
 shopt -s dotglob nullglob
 names=() tools=()

@@ -7,6 +7,9 @@ last=$1 max_new_kib=$2
 export GIT_DIR=/var/tmp/.pullwright GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null XDG_CONFIG_HOME=/dev/null LC_ALL=C
 changed=() deleted=() untracked=() new=() added=() left_out=()
 
+declare -A from_set_up
+while IFS= read -r -d '' path; do from_set_up[$path]=1; done <"$GIT_DIR/set-up"
+
 # Sets `cache` to the outermost folder of a path that a tool made for itself.
 find_cache() {
     local rest=$1
@@ -16,7 +19,7 @@ find_cache() {
         case /$cache in
         */__pycache__/ | */node_modules/ | */.pytest_cache/ | */.hypothesis/ | */.tox/ | */.nox/ | */.gradle/ | \
             */.nyc_output/ | *.egg-info/) ;;
-        *) [[ -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] || continue ;;
+        *) [[ ${from_set_up[$cache]-} || -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] || continue ;;
         esac
         # One that the base has is a fixture, or vendored code.
         git cat-file -e "HEAD:$cache" 2>/dev/null || return 0
@@ -27,6 +30,7 @@ find_cache() {
 
 is_leftover() {
     local magic=
+    [[ ${from_set_up[$1]-} ]] && return 0
     [[ -L $1 ]] && return 1
     case /$1 in
     # A folder here is a repository of its own.

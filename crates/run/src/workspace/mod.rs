@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use pullwright_protocol::Oid;
-use pullwright_sandbox::{Command, LENT_OBJECTS, Sandbox};
+use pullwright_sandbox::{Backend, Command, LENT_OBJECTS, Sandbox, Sandboxes};
 use serde::{Deserialize, Serialize};
 
 use crate::{git::Custody, run::Basis};
 
+const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
 const MAX_CHECKPOINT_BYTES: usize = 256 << 20;
 const MAX_NEW_FILE_KIB: usize = 20 << 10;
 const MAX_NAMED: usize = 200;
@@ -24,29 +25,38 @@ pub struct Checkpoint {
     pub pack: Vec<u8>,
 }
 
-/// Checks out the base with its history, and lays `tree` over it as uncommitted work.
-/// Returns a few lines on what is there, which saves the model its first turn.
+/// Checks out the base. Returns a few lines on what is there, which saves the model its first turn.
 pub async fn check_out(
+    sandboxes: &Sandboxes,
     sandbox: &dyn Sandbox,
     custody: &Custody,
     basis: &Basis,
-    tree: Option<&Oid>,
 ) -> Result<String> {
-    let mut history = format!("{}{}\n", custody.mirror.shallow(), custody.mirror.tags().await?);
-    if let Some(target) = &basis.target {
-        history += &format!("{} refs/remotes/origin/{}\n", target.commit, target.name);
+    let history = match sandboxes.backend {
+        Backend::Local(_) => custody.whole_history(basis).await?,
+        _ => custody.recent_history(basis).await?,
+    };
+    let mut objects = LENT_OBJECTS;
+    if let Some(pack) = history.pack {
+        objects = SENT_OBJECTS;
+        sandbox.write(objects, &pack).await?;
     }
-    let checkout = Command::bash(include_str!("checkout.sh")).arg(LENT_OBJECTS).arg(&basis.commit);
+    let checkout = Command::bash(include_str!("checkout.sh")).arg(objects).arg(&basis.commit);
     let seen = sandbox
-        .output(&checkout, history.as_bytes(), 10_000)
+        .output(&checkout, history.lines.as_bytes(), 10_000)
         .await
         .context("Cannot check the repository out")?;
-    if let Some(tree) = tree {
-        let restore = Command::bash(include_str!("restore.sh")).arg(tree);
-        let pack = custody.pack(&basis.commit, tree).await?;
-        sandbox.output(&restore, &pack, 0).await.context("Cannot restore the work so far")?;
-    }
     Ok(String::from_utf8_lossy(&seen).into())
+}
+
+/// Lays `tree` over a fresh checkout, as uncommitted work.
+pub async fn restore(sandbox: &dyn Sandbox, custody: &Custody, base: &Oid, tree: &Oid) -> Result<()> {
+    let restore = Command::bash(include_str!("restore.sh")).arg(tree);
+    sandbox
+        .output(&restore, &custody.pack(base, tree).await?, 0)
+        .await
+        .context("Cannot restore the work so far")?;
+    Ok(())
 }
 
 /// `last` is the tree of the checkpoint before, or else the base.

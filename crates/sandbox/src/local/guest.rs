@@ -7,10 +7,11 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufRead, BufReader, IoSliceMut, Write},
+    io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write},
     mem::MaybeUninit,
+    net::TcpListener,
     os::{
-        fd::OwnedFd,
+        fd::{AsFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
@@ -18,11 +19,14 @@ use std::{
 };
 
 use rustix::{
-    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
-    process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
+    net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+        SendFlags, recvmsg, sendmsg,
+    },
+    process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
 };
 
-use crate::{Command, WORKSPACE};
+use crate::{Command, WORKSPACE, network::PROXY_PORT};
 
 pub const ARGUMENT: &str = "sandbox-guest";
 
@@ -37,10 +41,12 @@ fn running() -> MutexGuard<'static, HashMap<Pid, UnixStream>> {
 /// Serves the socket on standard input until the host closes it.
 pub fn serve() -> io::Result<()> {
     // Keeps the sandbox's other processes from tracing this one.
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    #[cfg(target_os = "linux")]
+    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
     let reaper = thread::Builder::new().spawn(reap)?;
-    rustix::io::write(io::stdin(), &[0])?;
-    while let Some(descriptors) = receive()? {
+    // The host takes the connections to this port. Receiving it also says that the guest is ready.
+    send(io::stdin(), &[TcpListener::bind(("127.0.0.1", PROXY_PORT))?.into()])?;
+    while let Some(descriptors) = receive(io::stdin())? {
         let reaper = reaper.thread().clone();
         // Where no thread can be had, the host sees its socket close.
         let _ = thread::Builder::new().spawn(move || run(descriptors, &reaper));
@@ -48,10 +54,23 @@ pub fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn receive() -> io::Result<Option<[OwnedFd; 4]>> {
+pub(super) fn send<const N: usize>(socket: impl AsFd, descriptors: &[OwnedFd; N]) -> io::Result<usize> {
+    let descriptors = descriptors.each_ref().map(AsFd::as_fd);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
+    Ok(sendmsg(socket, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::empty())?)
+}
+
+/// `None` when the other end has closed.
+pub(super) fn receive<const N: usize>(socket: impl AsFd) -> io::Result<Option<[OwnedFd; N]>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
+    #[cfg(target_os = "linux")]
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = RecvFlags::empty();
+    recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, flags)?;
     Ok(match ancillary.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(descriptors)) => Vec::from_iter(descriptors).try_into().ok(),
         _ => None,

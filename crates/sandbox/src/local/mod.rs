@@ -3,33 +3,26 @@
 //! The host sends the guest a process's pipes over a socket, so nothing is copied or multiplexed,
 //! and the host never opens a path that the sandbox could have changed.
 
+mod blocked;
 pub mod guest;
 mod mounts;
 mod toolchains;
 
-use std::{
-    collections::BTreeMap,
-    io::{ErrorKind, IoSlice},
-    mem::MaybeUninit,
-    os::fd::{AsFd, OwnedFd},
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::{io::ErrorKind, os::fd::OwnedFd, path::PathBuf, process::Stdio};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, sendmsg};
+use futures::stream;
+use rustix::net::Shutdown;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, Interest},
-    net::{UnixStream, unix::pipe},
+    net::{TcpListener, UnixStream, unix::pipe},
     process::Child,
     sync::Mutex,
 };
 
-use crate::{Command, Process, Sandbox};
-
-const STOPPED: &str = "The sandbox has stopped.";
+use crate::{Command, Existing, Gone, Policy, Process, Sandbox, Spec, backend::refuse, network::Proxy};
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -45,27 +38,30 @@ pub struct Config {
     pub private: Vec<PathBuf>,
     /// More host folders, shown at the same path.
     pub read_only: Vec<PathBuf>,
-    pub env: BTreeMap<String, String>,
 }
 
 pub(crate) struct Local {
     guest: UnixStream,
+    proxy: Proxy,
     running: Mutex<Option<(Child, TempDir)>>,
 }
 
 impl Local {
-    pub(crate) async fn start(config: &Config, objects: Option<&Path>) -> Result<Self> {
+    pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
+        let remedy = "Use PULLWRIGHT_SANDBOX=container, or limit the whole service with systemd.";
+        refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
+        refuse(policy.limits.processes, "max_processes", remedy)?;
         let Some(bwrap) = config.path.iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file())
         else {
             bail!(
                 "The sandbox needs bubblewrap, and `bwrap` is not on PATH. Install it: apt-get install bubblewrap"
             );
         };
-        let files = mounts::make_files(&config.scratch)
+        let files = mounts::make_files(&config.scratch, spec.label, &policy.network)
             .with_context(|| format!("Cannot make the sandbox's files in {}", config.scratch.display()))?;
-        let (mut guest, theirs) = socket_pair()?;
+        let (guest, theirs) = socket_pair()?;
         let process = tokio::process::Command::new(&bwrap)
-            .args(mounts::arguments(config, files.path(), objects)?)
+            .args(mounts::arguments(config, policy, files.path(), spec.objects)?)
             .env_clear()
             .stdin(theirs)
             .stdout(Stdio::null())
@@ -75,27 +71,17 @@ impl Local {
             .spawn()
             .with_context(|| format!("Cannot start {}", bwrap.display()))?;
 
-        match guest.read_u8().await {
-            Ok(_ready) => Ok(Self { guest, running: Mutex::new(Some((process, files))) }),
-            Err(_) => Err(anyhow!(
-                "The sandbox cannot start: {}\nBubblewrap needs unprivileged user namespaces. Allow them with \
-                 `sysctl user.max_user_namespaces=15000`, on Ubuntu also with \
-                 `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, and in a container through its \
-                 seccomp profile.",
-                String::from_utf8_lossy(&process.wait_with_output().await?.stderr).trim()
-            )),
-        }
-    }
-
-    async fn send(&self, descriptors: [OwnedFd; 4]) -> std::io::Result<usize> {
-        let descriptors = descriptors.each_ref().map(AsFd::as_fd);
-        let send = || {
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-            let mut ancillary = SendAncillaryBuffer::new(&mut space);
-            ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-            Ok(sendmsg(&self.guest, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::empty())?)
+        let Ok(Some([listener])) = guest.async_io(Interest::READABLE, || guest::receive(&guest)).await else {
+            let said = String::from_utf8_lossy(&process.wait_with_output().await?.stderr).into_owned();
+            bail!("The sandbox cannot start: {}\n{}", said.trim(), blocked::remedy(&said));
         };
-        self.guest.async_io(Interest::WRITABLE, send).await
+        let listener = std::net::TcpListener::from(listener);
+        listener.set_nonblocking(true)?;
+        let connections = stream::unfold(TcpListener::from_std(listener)?, async |listener| {
+            Some((listener.accept().await.ok()?.0, listener))
+        });
+        let proxy = Proxy::start(&policy.network, connections);
+        Ok(Self { guest, proxy, running: Mutex::new(Some((process, files))) })
     }
 }
 
@@ -119,18 +105,20 @@ impl Sandbox for Local {
             their_stdout.into_blocking_fd()?,
             their_stderr.into_blocking_fd()?,
         ];
-        self.send(theirs).await.map_err(|_| anyhow!(STOPPED))?;
+        self.guest
+            .async_io(Interest::WRITABLE, || guest::send(&self.guest, &theirs))
+            .await
+            .map_err(|_| Gone)?;
+        drop(theirs);
         control
             .write_all(format!("{}\n", serde_json::to_string(command)?).as_bytes())
             .await
-            .context(STOPPED)?;
+            .map_err(|_| Gone)?;
         Ok(Process {
             stdin: Box::new(stdin),
             stdout: Box::new(stdout),
             stderr: Box::new(stderr),
-            exit: Box::pin(
-                async move { control.read_u8().await.map(i32::from).map_err(|_| anyhow!(STOPPED)) },
-            ),
+            exit: Box::pin(async move { control.read_u8().await.map(i32::from).map_err(|_| Gone.into()) }),
         })
     }
 
@@ -139,13 +127,33 @@ impl Sandbox for Local {
         // The guest leaves when its socket closes, and the kernel then ends all that it started.
         let _ = rustix::net::shutdown(&self.guest, Shutdown::Both);
         let _ = process.wait().await;
-        let _ = tokio::task::spawn_blocking(move || remove(files)).await;
+        let _ = remove_files(files.keep()).await;
+    }
+
+    fn take_refusals(&self) -> Vec<String> {
+        self.proxy.take_refusals()
     }
 }
 
-/// Neither step follows a link. Go's module cache is one of the things that need the second.
-fn remove(files: TempDir) {
-    if std::fs::remove_dir_all(&files).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
-        let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(files.path()).output();
+/// The folders of sandboxes, which a process that is killed leaves behind.
+pub(crate) fn existing(config: &Config) -> Result<Vec<Existing>> {
+    let names =
+        std::fs::read_dir(&config.scratch).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let existing = |id: String| Some(Existing { label: id.split_once('-')?.0.into(), id });
+    Ok(names.filter_map(|name| existing(name.into_string().ok()?)).collect())
+}
+
+pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {
+    remove_files(config.scratch.join(id)).await
+}
+
+/// No step follows a link. Go's module cache is one of the things that need the second try.
+async fn remove_files(folder: PathBuf) -> Result<()> {
+    match tokio::fs::remove_dir_all(&folder).await {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            tokio::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(&folder).output().await?;
+            Ok(tokio::fs::remove_dir_all(&folder).await?)
+        }
+        removed => Ok(removed?),
     }
 }

@@ -11,7 +11,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
-use crate::{LENT_OBJECTS, WORKSPACE};
+use crate::{
+    LENT_OBJECTS, Policy, WORKSPACE,
+    network::{CERTIFICATES, Network},
+};
 
 const HOME: &str = "/home/agent";
 const GUEST: &str = "/run/pullwright/guest";
@@ -35,19 +38,30 @@ const OWN_ETC: [(&str, &str); 3] = [
 ];
 
 /// The files that are one sandbox's own.
-pub fn make_files(scratch: &Path) -> io::Result<TempDir> {
+pub fn make_files(scratch: &Path, label: &str, network: &Network) -> io::Result<TempDir> {
     fs::create_dir_all(scratch)?;
-    let files = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(scratch)?;
+    let files = tempfile::Builder::new()
+        .prefix(&format!("{label}-"))
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir_in(scratch)?;
     for (name, _) in WRITABLE {
         fs::create_dir(files.path().join(name))?;
     }
     for (name, content) in OWN_ETC {
         fs::write(files.path().join(name), content)?;
     }
+    if let Some(certificates) = &network.certificates {
+        fs::write(files.path().join("certificates"), certificates)?;
+    }
     Ok(files)
 }
 
-pub fn arguments(config: &Config, files: &Path, objects: Option<&Path>) -> Result<Vec<OsString>> {
+pub fn arguments(
+    config: &Config,
+    policy: &Policy,
+    files: &Path,
+    objects: Option<&Path>,
+) -> Result<Vec<OsString>> {
     let private: Vec<PathBuf> =
         config.private.iter().chain([&config.home]).flat_map(fs::canonicalize).collect();
     let toolchains = Toolchains::find(config, &private);
@@ -71,8 +85,14 @@ pub fn arguments(config: &Config, files: &Path, objects: Option<&Path>) -> Resul
     }
     // Before the toolchains, which may be under /tmp or /home.
     for (name, place) in WRITABLE {
-        args.pair("--bind", files.join(name), place);
+        match policy.limits.disk_mib {
+            Some(mib) => args
+                .0
+                .extend(["--size", &(u64::from(mib) << 20).to_string(), "--tmpfs", place].map(Into::into)),
+            None => args.pair("--bind", files.join(name), place),
+        }
     }
+    args.pair("--ro-bind-try", files.join("certificates"), CERTIFICATES);
     for folder in &toolchains.folders {
         args.pair("--ro-bind", folder, folder);
     }
@@ -107,7 +127,10 @@ pub fn arguments(config: &Config, files: &Path, objects: Option<&Path>) -> Resul
     for (name, value) in &toolchains.env {
         args.pair("--setenv", name, value);
     }
-    for (name, value) in &config.env {
+    for (name, value) in policy.network.env() {
+        args.pair("--setenv", name, value);
+    }
+    for (name, value) in &policy.env {
         args.pair("--setenv", name, value);
     }
     args.0.extend(["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT].map(OsString::from));

@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Prints a tar archive of what set-up made. Fails where that would not be all of it.
+set -euo pipefail
+export GIT_DIR=/var/tmp/.pullwright GIT_WORK_TREE=$PWD
+
+own=(-path "$PWD" -o -path "$HOME" -o -path /tmp -o -path /var/tmp -o -path /run)
+[[ -z $(find / -xdev \( "${own[@]}" \) -prune -o -type f -cnewer "$GIT_DIR/set-up" -print -quit 2>/dev/null) ]]
+
+{
+    printf '%s\0' "${HOME#/}"
+    git ls-files -z --others --directory | sed -z "s|^|${PWD#/}/|"
+} | tar -C / --create --one-file-system --null --verbatim-files-from --files-from=-

@@ -1,0 +1,83 @@
+//! What set-up made, as tar archives that the host stores and never opens.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Result, ensure};
+use pullwright_sandbox::{Command, Process, Sandbox};
+use tokio::io::{AsyncReadExt, copy, sink};
+
+/// Versions that no lock file pins, and the toolchains, move on.
+const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// For the whole cache.
+    pub max_bytes: u64,
+}
+
+impl Entry {
+    /// `false` where there is nothing to restore, or it is damaged.
+    pub async fn restore(&self, sandbox: &dyn Sandbox) -> Result<bool> {
+        let Ok(file) = fs::File::open(&self.path) else { return Ok(false) };
+        if file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > MAX_AGE) {
+            return Ok(false);
+        }
+        file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()))?;
+        let untar = Command::bash("exec tar -C / --extract --skip-old-files >/dev/null 2>&1");
+        let Process { mut stdin, exit, .. } = sandbox.spawn(&untar).await?;
+        let mut file = tokio::io::BufReader::with_capacity(1 << 20, tokio::fs::File::from_std(file));
+        let (_, code) = tokio::join!(async move { tokio::io::copy_buf(&mut file, &mut stdin).await }, exit);
+        let is_whole = code? == 0;
+        if !is_whole {
+            sandbox
+                .output(
+                    &Command::bash("git clean -dfxq; find ~ -xdev -mindepth 1 -delete 2>/dev/null; true"),
+                    b"",
+                    0,
+                )
+                .await?;
+        }
+        Ok(is_whole)
+    }
+
+    /// Must come before anything but set-up has run in the sandbox.
+    pub async fn store(&self, sandbox: &dyn Sandbox) -> Result<()> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        fs::create_dir_all(folder)?;
+        let (file, draft) = tempfile::NamedTempFile::new_in(folder)?.into_parts();
+        let Process { stdout, mut stderr, exit, .. } =
+            sandbox.spawn(&Command::bash(include_str!("archive.sh")).without_input()).await?;
+        let write = async {
+            let mut archive = tokio::io::BufReader::with_capacity(1 << 20, stdout.take(self.max_bytes));
+            let length = tokio::io::copy_buf(&mut archive, &mut tokio::fs::File::from_std(file)).await?;
+            ensure!(length < self.max_bytes, "it is larger than [sandbox] cache_mib");
+            Ok(())
+        };
+        let (_, _, code) =
+            tokio::try_join!(write, async { Ok(copy(&mut stderr, &mut sink()).await?) }, exit)?;
+        ensure!(code == 0, "it wrote outside the workspace and the home folder, or tar is missing");
+        draft.persist(&self.path)?;
+        Ok(evict(folder, self.max_bytes)?)
+    }
+}
+
+/// Keeps those that were used last.
+fn evict(folder: &Path, max_bytes: u64) -> std::io::Result<()> {
+    let mut files = Vec::new();
+    for file in fs::read_dir(folder)?.flatten() {
+        files.extend(file.metadata().and_then(|about| Ok((about.accessed()?, about.len(), file.path()))));
+    }
+    files.sort();
+    let mut total = 0;
+    for (_, length, path) in files.into_iter().rev() {
+        total += length;
+        if total > max_bytes {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! From a repository's name to a commit in its mirror, and the settings that hold for it.
+
+use anyhow::Result;
+use pullwright_protocol::{Actor, IssueRef, Repository};
+
+use crate::{
+    RepoConfig, Runner,
+    git::{Custody, Mirror, Remote},
+    prompt::HouseRules,
+    run::{Basis, Destination},
+};
+
+impl Runner {
+    pub(crate) async fn remote(&self, repository: &Repository, actor: &Actor) -> Result<Remote> {
+        Ok(match repository {
+            Repository::Github(repo) => Remote::Github(self.accounts.github(actor).await?, repo.clone()),
+            Repository::Local { path, .. } => Remote::Folder(path.clone()),
+        })
+    }
+
+    pub(crate) async fn custody(&self, repository: &Repository, actor: &Actor) -> Result<Custody> {
+        let sample = if let Repository::Local { head, .. } = repository { Some(head) } else { None };
+        let mirror =
+            Mirror::new(&self.git, &self.cache, &self.remote(repository, actor).await?.url(), sample)?;
+        Custody::new(mirror, &self.cache.join("work"))
+    }
+
+    /// Fetches a folder's `HEAD`, or the default branch.
+    pub(crate) async fn locate_head(
+        &self,
+        mirror: &Mirror,
+        repository: &Repository,
+        actor: &Actor,
+    ) -> Result<Basis> {
+        match repository {
+            Repository::Local { head, .. } => {
+                mirror.fetch_commit(&self.remote(repository, actor).await?, head).await?;
+                Ok(Basis::new(repository.clone(), head.clone(), Destination::LocalBranch))
+            }
+            Repository::Github(repo) => {
+                let (repo, base) = self.accounts.github(actor).await?.default_branch(repo).await?;
+                let repository = Repository::Github(repo);
+                let commit = mirror.fetch_branch(&self.remote(&repository, actor).await?, &base).await?;
+                Ok(Basis::new(repository, commit, Destination::NewPull { base, fork: false }))
+            }
+        }
+    }
+
+    /// Flags beat the operator's file, which beats the repository's, which beats what its manifests suggest.
+    pub(crate) async fn configure(
+        &self,
+        basis: Basis,
+        issue: Option<&IssueRef>,
+        rules: &HouseRules,
+    ) -> Result<Basis> {
+        let name = match (&basis.repository, issue) {
+            _ if self.repos.is_empty() => None,
+            (Repository::Github(repo), _) => Some(repo.clone()),
+            (_, Some(issue)) => Some(issue.repo.clone()),
+            (Repository::Local { path, .. }, None) => self.git.at(path).origin().await,
+        };
+        let operators = name.and_then(|name| self.repos.get(&name.as_str().to_lowercase()).cloned());
+        let inferred = RepoConfig { setup: rules.inferred().setup, ..RepoConfig::default() };
+        let config =
+            self.overrides.clone().or(operators.unwrap_or_default()).or(rules.config()?).or(inferred);
+        Ok(Basis { config, has_submodules: rules.has_submodules(), ..basis })
+    }
+}

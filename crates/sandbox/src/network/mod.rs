@@ -1,0 +1,58 @@
+//! One network policy for a whole run, and the proxy that enforces it for sandboxes on this machine.
+
+mod proxy;
+mod rules;
+
+use std::sync::Arc;
+
+use hyper_util::client::proxy::matcher::Matcher;
+
+pub use self::{
+    proxy::Proxy,
+    rules::{HostRule, Reach},
+};
+
+/// Where a sandbox finds the proxy, on its own loopback interface.
+pub const PROXY_PORT: u16 = 3128;
+
+/// Where it finds the operator's certificates.
+pub const CERTIFICATES: &str = "/var/tmp/.pullwright-certificates.pem";
+
+#[derive(Clone, Default)]
+pub struct Network {
+    pub reach: Reach,
+    /// Allowed whatever the reach, even at private addresses.
+    pub allow_hosts: Vec<HostRule>,
+    pub upstream: Upstream,
+    /// A PEM bundle that replaces the sandbox's own, for an upstream that signs traffic anew.
+    pub certificates: Option<Arc<[u8]>>,
+}
+
+/// The operator's own proxies, as in the variables of these names.
+#[derive(Clone, Default)]
+pub struct Upstream {
+    pub http_proxy: String,
+    pub https_proxy: String,
+    pub no_proxy: String,
+}
+
+impl Upstream {
+    fn matcher(&self) -> Matcher {
+        Matcher::builder().http(&self.http_proxy).https(&self.https_proxy).no(&self.no_proxy).build()
+    }
+}
+
+impl Network {
+    /// The variables that lead a sandbox's programs to the proxy and the certificates.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        let proxy =
+            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY".split(' ');
+        let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1".into()));
+        let trust = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
+                     CARGO_HTTP_CAINFO";
+        let trust = trust.split_whitespace().filter(|_| self.certificates.is_some());
+        let proxy = proxy.map(|name| (name, format!("http://127.0.0.1:{PROXY_PORT}")));
+        let node = [("NODE_USE_ENV_PROXY", "1".into())];
+        proxy.chain(direct).chain(node).chain(trust.map(|name| (name, CERTIFICATES.into()))).collect()
+    }
+}

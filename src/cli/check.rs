@@ -1,0 +1,49 @@
+//! `pullwright check`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use pullwright_protocol::Repository;
+use pullwright_run::{Misuse, Runner, git::LocalRepository};
+
+use super::{
+    Exit,
+    text::{err, out, printable},
+    view::Format,
+};
+use crate::config::Settings;
+
+pub async fn check(settings: &Settings, runner: &Runner, place: &str, format: Format) -> Result<Exit> {
+    let repository = if Path::new(place).is_dir() {
+        let LocalRepository { path, head } =
+            LocalRepository::find(&settings.git, &std::path::absolute(place)?).await?;
+        Repository::Local { path, head }
+    } else {
+        Repository::Github(settings.endpoints.parse_repo(place).map_err(Misuse::caused_by)?)
+    };
+    let stopping = runner.stopping.clone();
+    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stopping.cancel()) });
+
+    err(format_args!(
+        "Checking the last commit of {repository}, in the {} sandbox.",
+        runner.sandboxes.name()
+    ));
+    let checked =
+        match runner.check(&repository, |command| err(format_args!("$ {}", printable(command)))).await {
+            Err(_) if runner.stopping.is_cancelled() => return Ok(Exit::Cancelled),
+            checked => checked?,
+        };
+    for text in checked.test_output.iter().chain(&checked.notes).chain(&checked.failures) {
+        err(printable(text.trim_end()));
+    }
+    let (works, cached) =
+        (checked.failures.is_empty(), if checked.was_cached { ", from the cache" } else { "" });
+    let verdict =
+        if works { "The tests pass. Commit this as" } else { "It does not work yet. Start from this" };
+    err(format_args!("\nSet-up took {:.2} s{cached}. {verdict} .pullwright.toml:\n", checked.setup_seconds));
+    match format {
+        Format::Json => out(serde_json::to_string(&checked)?),
+        Format::Text => out(toml::to_string(&checked.config)?.trim_end()),
+    }
+    Ok(if works { Exit::Done } else { Exit::Failed })
+}
