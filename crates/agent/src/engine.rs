@@ -7,7 +7,7 @@ use pullwright_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Meter;
+use crate::{Meter, mcp::Toolbox};
 
 #[async_trait]
 pub trait Engine: Send + Sync {
@@ -21,6 +21,7 @@ pub struct Job<'a> {
     pub saved: Vec<Value>,
     pub sandbox: &'a dyn Sandbox,
     pub host: &'a dyn Host,
+    pub toolbox: &'a Toolbox,
     pub meter: &'a mut Meter,
 }
 

@@ -3,6 +3,7 @@
 mod builtin;
 mod engine;
 mod engines;
+pub mod mcp;
 mod meter;
 pub mod model;
 mod tools;

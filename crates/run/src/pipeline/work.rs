@@ -41,7 +41,7 @@ impl Attempt<'_> {
         let (host, mut lost) = (&Keeper { attempt: self, bench, charged, heard: AtomicI64::new(0) }, 0);
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
-            let mut ended = engine.work(Job { instruction, saved, sandbox, host, meter }).await;
+            let mut ended = engine.work(Job { instruction, saved, sandbox, host, toolbox: &Default::default(), meter }).await;
             if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
                 self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
                     .await?;
