@@ -1,9 +1,12 @@
 //! Tries each part for real, spends nothing, and says how to mend each fault.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
+use pullwright_agent::{Vendor, model::Provider};
 use pullwright_github::AppReport;
 use pullwright_protocol::api::{Finding, Health};
-use pullwright_run::store::Role;
+use pullwright_run::{McpServer, store::Role};
 use pullwright_sandbox::{Command, Spec};
 
 use crate::{config::Settings, credentials::Credentials};
@@ -26,6 +29,10 @@ pub async fn examine(settings: &Settings, role: Role, credentials: Result<&Crede
             checks.extend([("store", store), ("github", github), ("app", app)]);
         }
         Err(error) => checks.push(("store", Err(error))),
+    }
+    checks.extend(clis(settings, role).await.into_iter().flatten());
+    for server in &settings.mcp {
+        checks.push(("mcp", mcp(settings, role, server).await));
     }
     let finding = |(part, checked): (&str, Checked)| {
         let (health, message) = checked.unwrap_or_else(|error| (Health::Faulty, format!("{error:#}")));
@@ -68,6 +75,34 @@ async fn model(settings: &Settings) -> Checked {
         None => format!("price unknown: state it under [model.{:?}] in the configuration file", choice.model),
     };
     Ok((Health::Good, format!("{} answers; {}, {price}", choice.provider, choice.model)))
+}
+
+/// `None` where no sandbox starts, which has a finding of its own. A missing CLI matters only if it is chosen.
+async fn clis(settings: &Settings, role: Role) -> Option<Vec<(&'static str, Checked)>> {
+    let sandbox =
+        settings.sandboxes(role).ok()?.start(Spec { label: "doctor", ..Spec::default() }).await.ok()?;
+    let mut checks = Vec::new();
+    for (part, provider) in [("claude", Provider::Claude), ("codex", Provider::Codex)] {
+        let version = Vendor::of(provider)?.version(&*sandbox).await;
+        if version.is_ok() || settings.model().is_ok_and(|choice| choice.provider == provider) {
+            checks.push((part, version.map(|version| (Health::Good, version))));
+        }
+    }
+    sandbox.close().await;
+    Some(checks)
+}
+
+async fn mcp(settings: &Settings, role: Role, mcp: &McpServer) -> Checked {
+    let mut sandbox = None;
+    if mcp.server.is_in_sandbox() {
+        let spec = Spec { label: "doctor", ..Spec::default() };
+        sandbox = Some(Arc::from(settings.sandboxes(role)?.start(spec).await?));
+    }
+    let tools = mcp.examine(sandbox.clone()).await;
+    if let Some(sandbox) = sandbox {
+        sandbox.close().await;
+    }
+    Ok((Health::Good, format!("{} offers [{}]", mcp.server.name, tools?.join(", "))))
 }
 
 async fn github(settings: &Settings, credentials: &Credentials) -> Checked {

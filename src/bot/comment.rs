@@ -5,13 +5,13 @@ use chrono::{DateTime, Utc};
 use minijinja::context;
 use pullwright_github::outbound::{code_block, markdown};
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
-use pullwright_run::render;
+use pullwright_run::{proof_markdown, render};
 use url::Url;
 
-// A diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
-const MAX_DIFF_BYTES: usize = 30_000;
+// A proof, a diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
+const MAX_DIFF_BYTES: usize = 24_000;
 const MAX_ANSWER_BYTES: usize = 60_000;
-const MAX_PROSE_BYTES: usize = 7_000;
+const MAX_PROSE_BYTES: usize = 6_000;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_LINES: usize = 20;
 
@@ -94,7 +94,8 @@ impl Progress {
         page => format!("{public_url}runs/{id}"),
                    text => prose(text, if state == "answered" { MAX_ANSWER_BYTES } else { MAX_PROSE_BYTES }),
                    plan => prose(&String::from_iter(plan), MAX_PROSE_BYTES),
-                   summary => solution.map(|solution| prose(&solution.summary, MAX_PROSE_BYTES)),
+                   proof => solution.map(|solution| proof_markdown(&solution.proof)).transpose()?,
+            summary => solution.map(|solution| prose(&solution.summary, MAX_PROSE_BYTES)),
                    remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it, MAX_PROSE_BYTES)),
                    left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
                    files => solution.map(|solution| solution.changes.len()),

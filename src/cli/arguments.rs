@@ -1,6 +1,9 @@
-use clap::{Args, Parser, Subcommand};
+use clap::{
+    Args, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use pullwright_protocol::RunId;
-use pullwright_run::RepoConfig;
+use pullwright_run::{RepoConfig, Requirement};
 
 use crate::config::Flags;
 
@@ -89,6 +92,9 @@ pub struct Fix {
     /// Approve in advance. Unfinished work and changes to protected paths still wait
     #[arg(long, short)]
     pub yes: bool,
+    /// With --yes, still wait where the verdict is weaker than this, or has warnings
+    #[arg(long, value_name = "VERDICT", value_parser = requirement())]
+    pub require: Option<Requirement>,
     #[command(flatten)]
     pub publishing: Publishing,
     #[command(flatten)]
@@ -128,4 +134,9 @@ pub struct Publishing {
     /// Add a Signed-off-by line to the commit
     #[arg(long)]
     pub signoff: bool,
+}
+
+fn requirement() -> impl TypedValueParser<Value = Requirement> {
+    PossibleValuesParser::new(["proven", "passing"])
+        .map(|name| if name == "proven" { Requirement::Proven } else { Requirement::Passing })
 }

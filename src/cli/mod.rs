@@ -13,7 +13,7 @@ use anyhow::Result;
 use console::style;
 use pullwright_protocol::{Actor, Approval, Door, Identity, Repository, Request, api::DemoTask};
 use pullwright_run::{
-    Misuse, Rest, Runner,
+    Misuse, RepoConfig, Rest, Runner,
     git::LocalRepository,
     store::{Role, Store},
 };
@@ -119,9 +119,6 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
     let issue =
         fix.issue.map(|text| settings.endpoints.parse_issue(&text)).transpose().map_err(Misuse::caused_by)?;
     let model = settings.model()?;
-    if settings.file.has_mcp_servers() {
-        err("note: The [mcp] settings have no effect yet.");
-    }
     let repository = async {
         if let Some(issue) = issue.as_ref().filter(|_| !fix.local) {
             return Ok(Repository::Github(issue.repo.clone()));
@@ -132,8 +129,10 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
     };
     let (repository, publish, runner) =
         tokio::join!(repository, approval(settings, fix.publishing), runner(settings));
-    let (repository, runner): (Result<_>, _) =
-        (repository, Runner { overrides: fix.overrides.into(), ..runner? });
+    let (repository, runner): (Result<_>, _) = (
+        repository,
+        Runner { overrides: RepoConfig { require: fix.require, ..fix.overrides.into() }, ..runner? },
+    );
     let sweeper = runner.clone();
     tokio::spawn(async move { sweeper.remove_orphans().await });
 

@@ -7,7 +7,7 @@ use std::{
 
 use console::{Style, style};
 use pullwright_protocol::{
-    RunId, Solution, Usage,
+    Proof, RunId, Solution, TestRun, Usage, Verdict,
     api::{Finding, Health},
 };
 
@@ -49,6 +49,34 @@ pub fn next_steps(id: &RunId) -> String {
     format!(
         "Next: pullwright approve {id}\n  or: pullwright revise {id} \"what to change\"\n  or: pullwright cancel {id}"
     )
+}
+
+pub fn proof(proof: &Proof) -> String {
+    const SHOWN_LINES: usize = 12;
+    let verdict = style(proof.verdict.to_string().to_uppercase()).bold();
+    let verdict = match proof.verdict {
+        Verdict::Proven => verdict.green(),
+        Verdict::Failing => verdict.red(),
+        Verdict::Passing | Verdict::Untested => verdict.yellow(),
+    };
+    let mut text = format!("\n{verdict}: {}", proof.reason);
+    for (name, run) in
+        [("Before", &proof.before), ("After", &proof.after), ("The repository's tests", &proof.suite)]
+    {
+        let Some(TestRun { command, passed, output }) = run else { continue };
+        let (output, result) =
+            (printable(output), if *passed { style("passes").green() } else { style("fails").red() });
+        text += &format!("\n{name}, {result}: {}", printable(command));
+        let last = output.lines().skip(output.lines().count().saturating_sub(SHOWN_LINES));
+        text.extend(last.map(|line| format!("\n    {}", style(line).dim())));
+    }
+    text.extend(
+        proof
+            .warnings
+            .iter()
+            .map(|warning| format!("\n{} {}", style("warning:").yellow(), printable(warning))),
+    );
+    text
 }
 
 pub fn solution(solution: &Solution) -> String {

@@ -98,6 +98,7 @@ impl View {
                 self.usage = Some(*usage);
                 self.spinner.iter().for_each(|spinner| spinner.set_prefix(format!(" cost {}", cost(usage))));
             }
+            Event::Proof(proof) => self.around_spinner(|| out(text::proof(proof))),
             Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
             Event::Done { branch, pr_url, answer } => {
                 let branch = branch.as_ref().map(|branch| format!("Branch: {branch}"));

@@ -1,7 +1,7 @@
 //! The operator's TOML file.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     io::ErrorKind,
     num::{NonZeroU16, NonZeroU32, NonZeroU64},
     path::{Path, PathBuf},
@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use pullwright_agent::model::{Price, Provider};
 use pullwright_protocol::RepoName;
-use pullwright_run::{Positive, RepoConfig, parse_toml};
+use pullwright_run::{Positive, RepoConfig, Requirement, parse_toml};
 use pullwright_sandbox::network::{HostRule, Reach};
 use serde::Deserialize;
 
@@ -19,13 +19,14 @@ use super::sandbox::Kind;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
+    pub require: Option<Requirement>,
     pub agent: Agent,
     pub sandbox: Sandbox,
     pub github: GitHub,
     pub server: Server,
     pub model: HashMap<String, Price>,
     pub repo: HashMap<RepoName, RepoConfig>,
-    pub mcp: HashMap<String, McpServer>,
+    pub mcp: BTreeMap<String, super::mcp::Table>,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,20 +78,6 @@ pub enum ApprovalMode {
     Required,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct McpServer {
-    pub command: Vec<String>,
-    pub run_in: Option<McpPlace>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum McpPlace {
-    Sandbox,
-    Host,
-}
-
 impl File {
     /// Only a file that nobody named may be missing.
     pub fn read(path: &Path, was_named: bool) -> Result<Self> {
@@ -104,9 +91,5 @@ impl File {
                 )
             }
         }
-    }
-
-    pub fn has_mcp_servers(&self) -> bool {
-        self.mcp.values().any(|server| !server.command.is_empty() || server.run_in.is_some())
     }
 }

@@ -2,6 +2,7 @@
 
 mod env;
 mod file;
+mod mcp;
 mod sandbox;
 mod secrets;
 mod server;
@@ -21,7 +22,7 @@ use pullwright_agent::{
 };
 use pullwright_github::Endpoints;
 use pullwright_run::{
-    Accounts, DEFAULT_BRANCH_PREFIX, Misuse, Positive, RepoConfig, Runner,
+    Accounts, DEFAULT_BRANCH_PREFIX, McpServer, Misuse, Positive, RepoConfig, Runner,
     git::Git,
     store::{Role, Store},
 };
@@ -43,7 +44,7 @@ pub struct Flags {
     /// Where runs are stored [default: SQLite in PULLWRIGHT_HOME]
     #[arg(long, global = true, value_name = "URL")]
     database_url: Option<String>,
-    /// anthropic, openai or openai-compatible [env: PROVIDER]
+    /// anthropic, openai, openai-compatible, claude or codex [env: PROVIDER]
     #[arg(long, global = true, value_name = "NAME")]
     provider: Option<Provider>,
     /// The model's name [env: PULLWRIGHT_MODEL]
@@ -67,6 +68,7 @@ pub struct Settings {
     pub home: PathBuf,
     pub git: Git,
     pub engines: Engines,
+    pub mcp: Vec<McpServer>,
     pub endpoints: Endpoints,
     pub file: File,
     sandbox: Option<sandbox::Kind>,
@@ -104,6 +106,7 @@ impl Settings {
             sandbox: flags.sandbox,
             private,
             engines: engines(&env, &file)?,
+            mcp: mcp::servers(&env, &file)?,
             endpoints: Endpoints::new(server, env.url("GITHUB_API_URL")?, env.url("GITHUB_GRAPHQL_URL")?),
             limits: Limits {
                 turns: turns.map_or(150, NonZeroU32::get),
@@ -142,7 +145,7 @@ impl Settings {
         let env = self.env.without(|name| {
             name.starts_with("GITHUB_") || name.starts_with("E2B_") || name == "DATABASE_URL"
         });
-        Self { env, home: self.home.join("web-demo"), database_url: None, ..self }
+        Self { env, home: self.home.join("web-demo"), database_url: None, mcp: Vec::new(), ..self }
     }
 
     pub async fn store(&self, role: Role) -> Result<Store> {
@@ -169,8 +172,10 @@ impl Settings {
             cache: cache(&self.home),
             setup_cache_bytes: u64::from(self.file.sandbox.cache_mib.unwrap_or(10_240)) << 20,
             endpoints: self.endpoints.clone(),
+            require: self.file.require,
             overrides: RepoConfig::default(),
             engines: self.engines.clone(),
+            mcp: self.mcp.clone(),
             limits: self.limits,
             branch_prefix: self.file.github.branch_prefix.clone().unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
             repos: repos.collect(),

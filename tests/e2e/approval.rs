@@ -124,7 +124,7 @@ async fn a_required_proof_makes_a_solution_wait() {
     world.commit(&[(".pullwright.toml", "require = \"proven\"")]);
     world.model.script([sh("echo 1 > port.txt"), submit()]);
 
-    world.fix().await.exits(3).says("requires a proof");
+    world.fix().await.exits(3).says("It is untested, and proven is required");
 }
 
 #[tokio::test]

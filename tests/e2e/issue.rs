@@ -30,9 +30,11 @@ async fn an_issue_becomes_a_pull_request_on_each_protocol() {
         let [PullRequest { title, body, head, base, draft, url, .. }] = &repo.pulls()[..] else { panic!() };
         assert_eq!((&**title, &**base, *draft), ("Fix #7: Refuse port 0", "trunk", false));
         assert!(head.strip_prefix("swe/issue-7-").unwrap().parse::<u64>().is_ok());
-        for part in
-            ["Port 0 is now refused.\n\n## Test plan\n", "```sh\ngrep 1 port.txt\n```", "\n\nCloses #7\n"]
-        {
+        for part in [
+            "## Test plan\n\n**Verdict: untested.**",
+            "## Summary\n\nPort 0 is now refused.\n",
+            "\n\nCloses #7\n",
+        ] {
             assert_has(body, part);
         }
         let (tree, parent) = (&ran.solution()["tree"], repo.git(&["rev-parse", "trunk"]));

@@ -98,12 +98,12 @@ async fn a_bad_setting_is_named_before_any_model_call() {
 async fn the_operator_overrides_a_repositorys_file_and_names_its_branches() {
     let world = World::new().await;
     world.git(&["remote", "add", "origin", "git@example.com:Acme/widgets.git"]);
-    world.commit(&[(".pullwright.toml", "test = \"make theirs\"")]);
-    world.configure("[github]\nbranch_prefix = \"bot/\"\n[repo.\"acme/Widgets\"]\ntest = \"make ours\"");
+    world.commit(&[(".pullwright.toml", "test = \"echo theirs\"")]);
+    world.configure("[github]\nbranch_prefix = \"bot/\"\n[repo.\"acme/Widgets\"]\ntest = \"echo ours\"");
 
     world.text(&["approve", &world.waiting_run().await]).await.exits(0).says("Branch: bot/task-");
 
-    assert_has(world.model.requests()[0].system(), "Its tests run with: make ours");
+    assert_has(world.model.requests()[0].system(), "Its tests run with: echo ours");
 }
 
 #[tokio::test]

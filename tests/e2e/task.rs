@@ -49,7 +49,7 @@ async fn events_are_numbered_stored_and_replayed() {
     let kinds = Vec::from_iter(stored.iter().map(|event| event["type"].as_str().unwrap())).join(" ");
     assert_eq!(
         kinds.replace("status ", ""),
-        "queued usage thinking tool_call tool_result usage tool_call tool_result solution diff done"
+        "queued usage thinking tool_call tool_result usage tool_call tool_result proof solution diff done"
     );
     let usage = ran.last("usage");
     assert_eq!((&usage["input_tokens"], &usage["output_tokens"]), (&json!(3000), &json!(150)));
@@ -137,6 +137,10 @@ async fn the_demo_needs_no_key() {
 
     let ran = world.json(&["demo"]).await.exits(0).says("replies are recorded");
 
+    assert_eq!(
+        (&ran.last("proof")["verdict"], &ran.last("proof")["warnings"]),
+        (&json!("proven"), &json!([]))
+    );
     let test_runs =
         Vec::from_iter(ran.all("tool_result").into_iter().filter(|it| it.to_string().contains("1..5")));
     assert_eq!(Vec::from_iter(test_runs.iter().map(|run| &run["is_error"])), [true, false]);

@@ -157,7 +157,6 @@ pub fn submit() -> Turn {
         "title": "Refuse port 0",
         "summary": "Port 0 is now refused.",
         "commit_message": "fix: refuse port 0",
-        "test_command": "grep 1 port.txt",
     });
     call("submit", words)
 }

@@ -8,9 +8,9 @@ export type Record = { run_id: RunId,
 /**
  * Absent on events that are not stored.
  */
-seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
+seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
 
-export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
+export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
 
 export type Step = "cloning" | "analyzing" | "proposing" | "waiting_confirm" | "implementing" | "pushing" | "done";
 
@@ -34,7 +34,29 @@ left_out: Array<string>, diff: string, test_command?: string | null,
 /**
  * What stopped the work before the model was done.
  */
-unfinished?: string | null, };
+unfinished?: string | null, proof: Proof, };
+
+export type Proof = { verdict: Verdict, 
+/**
+ * The verdict, in a sentence.
+ */
+reason: string, command?: string | null, 
+/**
+ * On the base, with only the solution's tests.
+ */
+before?: TestRun | null, after?: TestRun | null, 
+/**
+ * The repository's own `test`, after, where that is another command.
+ */
+suite?: TestRun | null, warnings: Array<string>, 
+/**
+ * Shell commands that repeat it in a checkout of the solution.
+ */
+repeat?: string | null, };
+
+export type Verdict = "failing" | "untested" | "passing" | "proven";
+
+export type TestRun = { command: string, passed: boolean, output: string, };
 
 export type Change = { path: string, 
 /**

@@ -5,7 +5,7 @@ import { button, link, type Reply, sh, submit, test } from "./world";
 const CONFIG = `import { env } from "node:process";
 
 /** The port to listen on. */
-export function port(text = env.PORT ?? "3000"): number {
+export function port(text = env.PORT ?? "3000") {
   const value = Number(text);
   if (!Number.isInteger(value) || value < 0) {
     throw new Error("PORT is not a number");
@@ -14,7 +14,7 @@ export function port(text = env.PORT ?? "3000"): number {
 }
 `;
 const TEST = `import assert from "node:assert";
-import { port } from "../src/config.ts";
+import { port } from "../src/config.mjs";
 
 assert.throws(() => port("0"), /from 1 to 65535/);
 assert.equal(port("8080"), 8080);
@@ -29,23 +29,23 @@ const plan = (done: number): [string, object] => [
   },
 ];
 const EDIT = {
-  path: "src/config.ts",
+  path: "src/config.mjs",
   old: 'value < 0) {\n    throw new Error("PORT is not a number");',
   new: 'value < 1 || value > 65535) {\n    throw new Error("PORT must be from 1 to 65535");',
 };
 const WORK: Reply[] = [
   {
     text: "I'll find where the port is read.",
-    calls: [plan(0), ["search_code", { pattern: "PORT" }], ["read_file", { path: "src/config.ts" }]],
+    calls: [plan(0), ["search_code", { pattern: "PORT" }], ["read_file", { path: "src/config.mjs" }]],
   },
   {
     text: "`port()` refuses only negative numbers, so **0** gets through and the system picks a port.",
     calls: [["edit_file", EDIT], plan(2)],
   },
-  sh("grep -n 65535 src/config.ts"),
+  sh("grep -n 65535 src/config.mjs"),
 ];
 const FINISH: Reply[] = [
-  { calls: [["write_file", { path: "test/config.test.ts", content: TEST }], plan(3)] },
+  { calls: [["write_file", { path: "test/config.test.mjs", content: TEST }], plan(3)] },
   submit({
     title: "Refuse ports outside 1 to 65535",
     summary: "With `PORT=0` the server listened on a random port. It now stops at start-up and names the valid range.",
@@ -77,7 +77,7 @@ for (const [look, options] of Object.entries(LOOKS)) {
           .toEqual([]);
         expect.soft(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name).toBe(true);
       }
-      await world.ask("commit", { files: { "src/config.ts": CONFIG } });
+      await world.ask("commit", { files: { "src/config.mjs": CONFIG } });
       await world.script(...WORK, world.hold("Now for the test."), ...FINISH);
       await page.goto(`${world.url}/?error=denied`);
       await check("sign-in", page.getByRole("alert"));
@@ -95,7 +95,8 @@ for (const [look, options] of Object.entries(LOOKS)) {
       await page.getByText("Edit", { exact: true }).click();
       await check("working", page.getByText("Now for the test."));
       world.release();
-      await check("solution", page.getByText("assert.throws"));
+      await check("solution", page.getByText("proven", { exact: true }));
+      await expect(page.getByText("assert.throws").last()).toBeVisible();
       await link(page, "Runs").click();
       await check("list", page.getByText("Waiting for approval"));
       await page.goBack();

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Engine,
     builtin::Builtin,
+    cli::{Cli, Vendor},
     model::{Client, Endpoint, Model, Price, Provider, facts},
 };
 
@@ -40,11 +41,17 @@ impl Engines {
     }
 
     pub fn engine(&self, choice: &ModelChoice) -> Result<Box<dyn Engine>> {
-        let model = match &self.stand_in {
-            Some(model) => model.clone(),
-            None => Arc::new(self.client(choice)?),
-        };
-        Ok(Box::new(Builtin { model, context_tokens: self.context_tokens(choice) }))
+        let context_tokens = self.context_tokens(choice);
+        Ok(match (&self.stand_in, Vendor::of(choice.provider)) {
+            (Some(model), _) => Box::new(Builtin { model: model.clone(), context_tokens }),
+            (None, None) => Box::new(Builtin { model: Arc::new(self.client(choice)?), context_tokens }),
+            (None, Some(vendor)) => Box::new(Cli {
+                vendor,
+                client: self.client(choice)?,
+                model: choice.model.clone(),
+                context_tokens,
+            }),
+        })
     }
 
     pub fn price(&self, choice: &ModelChoice) -> Option<Price> {
@@ -56,10 +63,10 @@ impl Engines {
     }
 
     fn endpoint(&self, provider: Provider) -> Result<&Endpoint> {
-        self.endpoints.iter().find(|endpoint| endpoint.provider == provider).with_context(|| {
+        self.endpoints.iter().find(|endpoint| endpoint.provider == provider.api()).with_context(|| {
             let needed = match provider {
                 Provider::OpenaiCompatible => provider.url_variable(),
-                Provider::Anthropic | Provider::Openai => provider.key_variable(),
+                _ => provider.key_variable(),
             };
             format!("The provider {provider} needs {needed}. Set it in the environment, or in a file named with --env-file.")
         })

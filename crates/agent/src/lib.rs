@@ -1,6 +1,7 @@
 //! Engines: what explores, edits and tests in a sandbox. They know nothing of GitHub or the database.
 
 mod builtin;
+mod cli;
 mod engine;
 mod engines;
 pub mod mcp;
@@ -8,6 +9,7 @@ mod meter;
 pub mod model;
 mod tools;
 
+pub use cli::Vendor;
 pub use engine::{Cue, Engine, Files, Host, Instruction, Job, Outcome, Submission};
 pub use engines::{Engines, ModelChoice};
 pub use meter::{Limits, Meter, counted_dollars};

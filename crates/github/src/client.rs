@@ -102,6 +102,15 @@ impl GitHub {
         self.patience.retry(|| self.tokens.token(Some(repo))).await
     }
 
+    /// The App's token for this only reads `repo`, and with `may_comment` writes its issues. A person's
+    /// token cannot be narrowed, and comes as it is.
+    pub async fn reading_token(&self, repo: &RepoName, may_comment: bool) -> anyhow::Result<SecretString> {
+        match &self.app {
+            Some(app) => self.patience.retry(|| app.reading_token(repo, may_comment)).await,
+            None => self.git_token(repo).await,
+        }
+    }
+
     /// For when git was refused. True if [`Self::git_token`] can now give a different token.
     pub async fn forget_token(&self, repo: &RepoName) -> bool {
         self.tokens.forget(Some(repo)).await

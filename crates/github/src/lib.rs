@@ -4,6 +4,7 @@ mod access;
 mod account;
 mod app;
 mod browse;
+mod check;
 mod client;
 mod comment;
 mod endpoints;

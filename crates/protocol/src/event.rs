@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{RunId, Solution};
+use crate::{Proof, RunId, Solution};
 
 /// An event with its place in a run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -57,6 +57,7 @@ pub enum Event {
         items: Vec<PlanItem>,
     },
     Usage(Usage),
+    Proof(Box<Proof>),
     Solution {
         data: Box<Solution>,
     },

@@ -8,7 +8,12 @@ use pullwright_sandbox::{Sandbox, Spec, shell};
 use serde::Serialize;
 
 use crate::{
-    Misuse, RepoConfig, Runner, git::Custody, prompt::HouseRules, run::Basis, setup::set_up, workspace,
+    Misuse, RepoConfig, Runner,
+    git::Custody,
+    prompt::HouseRules,
+    run::Basis,
+    setup::{Purpose, set_up},
+    workspace,
 };
 
 const TEST_TIME: Duration = Duration::from_secs(30 * 60);
@@ -55,7 +60,7 @@ impl Runner {
         workspace::check_out(&self.sandboxes, sandbox, custody, basis).await?;
         let (config, start) = (basis.config.clone(), Instant::now());
         config.setup.as_deref().inspect(|command| progress(command));
-        let mut report = set_up(self, sandbox, custody, basis).await?;
+        let mut report = set_up(self, sandbox, custody, basis, Purpose::Work).await?;
         let (setup_seconds, mut test_output) = (start.elapsed().as_secs_f64(), None);
         match &config.test {
             _ if !report.failures.is_empty() => {}

@@ -2,8 +2,10 @@
 
 mod check;
 pub mod git;
+mod mcp;
 mod pipeline;
 mod prompt;
+mod proof;
 mod repo_config;
 mod run;
 mod runner;
@@ -14,10 +16,12 @@ mod workers;
 mod workspace;
 
 pub use check::Checked;
+pub use mcp::McpServer;
 pub use pipeline::Rest;
 pub use prompt::render;
+pub use proof::proof_markdown;
 pub use pullwright_protocol::State;
-pub use repo_config::{Positive, RepoConfig, decode, parse_toml};
+pub use repo_config::{Positive, RepoConfig, Requirement, decode, parse_toml};
 pub use run::{Crew, Order, Run};
 pub use runner::{Accounts, Asker, DEFAULT_BRANCH_PREFIX, Runner};
 

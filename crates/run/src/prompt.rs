@@ -6,7 +6,7 @@ use anyhow::Result;
 use minijinja::{Environment, Value, context};
 use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
-use pullwright_protocol::{Door, Oid, Repository, Request};
+use pullwright_protocol::{Door, Oid, Proof, Repository, Request};
 
 use crate::{
     RepoConfig, decode,
@@ -150,4 +150,8 @@ pub fn revision(text: &str, conflicts: Option<Vec<String>>) -> Result<Instructio
 
 pub fn guidance<'a>(messages: impl Iterator<Item = &'a String>) -> Result<String> {
     render(include_str!("../prompts/guidance.md"), context!(messages => Vec::from_iter(messages)))
+}
+
+pub fn repair(proof: &Proof) -> Result<Instruction> {
+    Ok(Instruction::Continue(render(include_str!("../prompts/repair.md"), context!(proof))?))
 }

@@ -5,6 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
 use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use pullwright_agent::Limits;
+use pullwright_protocol::Verdict;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::Misuse;
@@ -36,6 +37,7 @@ pub struct RepoConfig {
     pub max_turns: Option<Positive>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,
+    pub max_test_minutes: Option<Positive>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,11 +47,18 @@ pub struct Service {
     pub ready: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// The weakest verdict that is published without a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Requirement {
-    Proven,
     Passing,
+    Proven,
+}
+
+impl Requirement {
+    pub fn verdict(self) -> Verdict {
+        if self == Self::Proven { Verdict::Proven } else { Verdict::Passing }
+    }
 }
 
 impl RepoConfig {
@@ -66,6 +75,7 @@ impl RepoConfig {
             max_turns: self.max_turns.or(other.max_turns),
             max_cost: self.max_cost.or(other.max_cost),
             max_minutes: self.max_minutes.or(other.max_minutes),
+            max_test_minutes: self.max_test_minutes.or(other.max_test_minutes),
         }
     }
 

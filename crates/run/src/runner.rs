@@ -10,7 +10,9 @@ use pullwright_protocol::{Actor, Approval, Repository, Request, RunId};
 use pullwright_sandbox::Sandboxes;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Crew, Misuse, Order, OutOfTurn, RepoConfig, Run, State, git::Git, store::Store};
+use crate::{
+    Crew, McpServer, Misuse, Order, OutOfTurn, RepoConfig, Requirement, Run, State, git::Git, store::Store,
+};
 
 pub const DEFAULT_BRANCH_PREFIX: &str = "swe/";
 const MAX_TEXT_BYTES: usize = 100_000;
@@ -47,6 +49,7 @@ pub struct Runner {
     pub sandboxes: Sandboxes,
     pub endpoints: Endpoints,
     pub engines: Engines,
+    pub mcp: Vec<McpServer>,
     pub accounts: Arc<dyn Accounts>,
     pub limits: Limits,
     /// For all of a server's runs together.
@@ -54,6 +57,8 @@ pub struct Runner {
     pub branch_prefix: String,
     /// The operator's settings for repositories, by name in lower case.
     pub repos: HashMap<String, RepoConfig>,
+    /// For every repository, which can only tighten it.
+    pub require: Option<Requirement>,
     /// From flags.
     pub overrides: RepoConfig,
     /// Asks each run to pause at its turn's end.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use pullwright_protocol::{Actor, IssueRef, Repository};
+use pullwright_sandbox::Backend;
 
 use crate::{
     RepoConfig, Runner,
@@ -60,9 +61,13 @@ impl Runner {
             (Repository::Local { path, .. }, None) => self.git.at(path).origin().await,
         };
         let operators = name.and_then(|name| self.repos.get(&name.as_str().to_lowercase()).cloned());
-        let inferred = RepoConfig { setup: rules.inferred().setup, ..RepoConfig::default() };
+        let RepoConfig { setup, image, .. } = rules.inferred();
+        let wants_image =
+            matches!(&self.sandboxes.backend, Backend::Container(config) if config.image.is_none());
+        let inferred = RepoConfig { setup, image: image.filter(|_| wants_image), ..RepoConfig::default() };
         let config =
             self.overrides.clone().or(operators.unwrap_or_default()).or(rules.config()?).or(inferred);
+        let config = RepoConfig { require: config.require.max(self.require), ..config };
         Ok(Basis { config, has_submodules: rules.has_submodules(), ..basis })
     }
 }

@@ -6,8 +6,8 @@ pub mod cut;
 pub mod e2b;
 pub mod local;
 pub mod network;
-pub mod tunnel;
 pub mod shell;
+pub mod tunnel;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;

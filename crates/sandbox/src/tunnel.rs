@@ -20,10 +20,10 @@ pub async fn listen(
     spawner: Arc<dyn Sandbox>,
     port: u16,
 ) -> Result<impl Stream<Item = Box<dyn Connection>> + Send> {
-    let first = start(spawner.clone(), port).await?;
+    let first = listen_once(&*spawner, port).await?;
     let later = stream::unfold(spawner, move |spawner| async move {
         loop {
-            match start(spawner.clone(), port).await {
+            match listen_once(&*spawner, port).await {
                 Ok(connections) => return Some((connections, spawner)),
                 Err(error) if error.is::<Gone>() => return None,
                 Err(_) => tokio::time::sleep(RESTART_PAUSE).await,
@@ -33,8 +33,9 @@ pub async fn listen(
     Ok(first.chain(later.flatten()))
 }
 
-async fn start(
-    spawner: Arc<dyn Sandbox>,
+/// As [`listen`], but the stream also ends where the listener is killed.
+pub async fn listen_once(
+    spawner: &dyn Sandbox,
     port: u16,
 ) -> Result<stream::BoxStream<'static, Box<dyn Connection>>> {
     let command = Command::bash(r#"LC_ALL=C exec perl -e "$1" "$2""#).arg(SCRIPT).arg(port);

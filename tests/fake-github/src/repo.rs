@@ -161,6 +161,11 @@ impl Repo {
         Issue { repo: self.clone(), number }
     }
 
+    /// Check runs, as they were posted.
+    pub fn checks(&self) -> Vec<serde_json::Value> {
+        self.with(|repo| repo.checks.clone())
+    }
+
     /// Open and closed ones, by number.
     pub fn pulls(&self) -> Vec<PullRequest> {
         let state = self.state.lock();

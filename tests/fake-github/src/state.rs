@@ -54,6 +54,7 @@ pub struct RepoState {
     pub installed: bool,
     pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
+    pub checks: Vec<serde_json::Value>,
     pub issues: BTreeMap<u32, IssueState>,
 }
 
@@ -129,8 +130,13 @@ impl Post {
 
 impl State {
     pub fn shared(url: String) -> Shared {
-        let permissions =
-            [("contents", "write"), ("issues", "write"), ("metadata", "read"), ("pull_requests", "write")];
+        let permissions = [
+            ("checks", "write"),
+            ("contents", "write"),
+            ("issues", "write"),
+            ("metadata", "read"),
+            ("pull_requests", "write"),
+        ];
         let state = Self {
             url,
             folder: TempDir::new().unwrap(),

@@ -51,6 +51,7 @@ fn read_message(request: &mut Request, position: usize, message: &Value) -> Verd
                 )?;
                 Step::Result { id: text(&block["tool_use_id"]).into(), output }
             }
+            ("system", _) => continue,
             ("assistant", "text") => Step::Said,
             ("assistant", "tool_use") => {
                 require(block["input"].is_object(), "tool_use.input: Input should be a valid dictionary")?;
@@ -95,8 +96,7 @@ pub fn events(reply: &Reply) -> Vec<Value> {
 
     let usage =
         json!({"input_tokens": reply.input_tokens, "cache_read_input_tokens": null, "output_tokens": 1});
-    let message =
-        json!({"id": format!("msg_{}", reply.number), "role": "assistant", "content": [], "usage": usage});
+    let message = json!({"id": format!("msg_{}", reply.number), "type": "message", "model": reply.model, "role": "assistant", "content": [], "usage": usage});
     let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
     for (index, (start, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));

@@ -22,6 +22,12 @@ pub fn read(request: &mut Request) -> Verdict {
                 return Err(format!("Missing required parameter: 'input[{position}].content'"));
             }
             ("message", "user") => Step::User(content(&item["content"])),
+            ("additional_tools", _) | ("message", "developer") => {
+                request.system += &content(&item["content"]);
+                continue;
+            }
+            ("custom_tool_call", _) => Step::Call { id },
+            ("custom_tool_call_output", _) => Step::Result { id, output: content(&item["output"]) },
             ("message", "assistant") => Step::Said,
             ("function_call", _) if item["arguments"].is_string() => Step::Call { id },
             ("function_call_output", _) if item["output"].is_string() => {
@@ -66,9 +72,12 @@ pub fn events(reply: &Reply) -> Vec<Value> {
         items.push((message(json!({"type": "refusal", "refusal": words})), "response.refusal.delta", words));
     }
     for (position, (name, arguments)) in turn.calls.iter().enumerate() {
+        // Codex reaches its tools through `exec`, which takes JavaScript.
+        let (kind, field) =
+            if name == "exec" { ("custom_tool_call", "input") } else { ("function_call", "arguments") };
         let item = json!({
-            "type": "function_call", "id": format!("fc_{number}_{position}"),
-            "call_id": format!("call_{number}_{position}"), "name": name, "arguments": arguments,
+            "type": kind, "id": format!("fc_{number}_{position}"),
+            "call_id": format!("call_{number}_{position}"), "name": name, field: arguments,
         });
         items.push((item, "response.function_call_arguments.delta", arguments));
     }
@@ -96,7 +105,7 @@ pub fn events(reply: &Reply) -> Vec<Value> {
     response["status"] = status.into();
     response["incomplete_details"] = reason.map(|reason| json!({"reason": reason})).into();
     response["output"] = items.into_iter().map(|(item, ..)| item).collect();
-    response["usage"] = json!({"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens});
+    response["usage"] = json!({"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "total_tokens": reply.input_tokens.saturating_add(reply.output_tokens)});
     events.push(json!({"type": format!("response.{status}"), "response": response}));
     events
 }

@@ -37,6 +37,7 @@ pub struct Reply<'a> {
     pub turn: &'a Turn,
     /// The request's number, which keeps ids unique.
     pub number: usize,
+    pub model: String,
     pub signature: String,
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -122,6 +123,7 @@ impl State {
         let reply = Reply {
             turn,
             number: self.requests.len(),
+            model: text(&request.body["model"]).into(),
             signature: request.signature(request.history().len(), thinking),
             input_tokens: input.min(self.truncate_at.unwrap_or(u64::MAX)),
             output_tokens,
@@ -141,10 +143,15 @@ impl State {
         let broken =
             (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
         // Yielding makes the server flush each event by itself.
-        let chunks = stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(|chunk| async {
-            tokio::task::yield_now().await;
-            chunk
-        });
+        let pause = turn.pause;
+        let chunks =
+            stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(move |chunk| async move {
+                match pause {
+                    Some(pause) => tokio::time::sleep(pause).await,
+                    None => tokio::task::yield_now().await,
+                }
+                chunk
+            });
         ([("content-type", "text/event-stream; charset=utf-8")], Body::from_stream(chunks)).into_response()
     }
 

@@ -1,5 +1,7 @@
 //! The words that scripts are written in.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 /// What the model does with one request.
@@ -12,6 +14,7 @@ pub struct Turn {
     pub(crate) tokens: Option<(u64, u64)>,
     pub(crate) ending: Ending,
     pub(crate) indexing: Indexing,
+    pub(crate) pause: Option<Duration>,
     pub(crate) without_ids: bool,
     pub(crate) instead: Option<Instead>,
     pub(crate) headers: Vec<(&'static str, String)>,
@@ -104,6 +107,11 @@ impl Turn {
     /// The usage to report, instead of one token for four bytes.
     pub fn tokens(self, input: u64, output: u64) -> Self {
         Self { tokens: Some((input, output)), ..self }
+    }
+
+    /// Waits this long before each event.
+    pub fn paced(self, pause: Duration) -> Self {
+        Self { pause: Some(pause), ..self }
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {

@@ -7,6 +7,7 @@ import { Icon } from "../parts/Icon";
 import { Markdown } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
 import type { Confirm, RunDetail, Solution } from "../protocol";
+import { ProofView } from "./ProofView";
 
 const VERBS = { pull_request: "Create pull request", commit: "Push the commit", local_branch: "Create the branch" };
 
@@ -36,6 +37,7 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
 
   return (
     <form className="card solution" aria-label="Solution" {...submitting(approve)}>
+      <ProofView proof={solution.proof} />
       {open && editing ? (
         <div className="stack">
           {isPull && (
@@ -77,12 +79,6 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
               <>
                 <dt>Branch</dt>
                 <dd className="mono">{branch}</dd>
-              </>
-            )}
-            {solution.test_command && (
-              <>
-                <dt>Test with</dt>
-                <dd className="mono verbatim">{solution.test_command}</dd>
               </>
             )}
           </dl>

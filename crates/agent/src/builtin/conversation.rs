@@ -5,11 +5,11 @@ use anyhow::{Context, Result};
 use minijinja::{Environment, context};
 use pullwright_sandbox::cut::cut;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Instruction, Outcome,
-    model::{Message, Prompt, Reply, Tokens, ToolCall},
+    model::{Message, Prompt, Reply, Tokens, ToolCall, ToolSpec},
     tools,
 };
 
@@ -21,6 +21,8 @@ const LATEST_STEPS: usize = 4;
 #[serde(rename_all = "snake_case")]
 enum Entry {
     System(String),
+    /// Those of MCP servers. They stay as they were at the start, since signatures are bound to them.
+    Tools(Vec<ToolSpec>),
     /// A person's words, which every restart repeats.
     Instruction(String),
     Message(Message),
@@ -31,6 +33,7 @@ enum Entry {
 #[derive(Default)]
 pub struct Conversation {
     system: String,
+    tools: Vec<ToolSpec>,
     instructions: Vec<String>,
     plan: Value,
     messages: Vec<Message>,
@@ -42,14 +45,22 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn open(saved: Vec<Value>, instruction: Instruction, window: u64) -> Result<Self> {
-        let mut conversation = Self { window, ..Self::default() };
+    pub fn open(
+        saved: Vec<Value>,
+        instruction: Instruction,
+        more_tools: &[ToolSpec],
+        window: u64,
+    ) -> Result<Self> {
+        let mut conversation = Self { window, tools: tools::specs().to_vec(), ..Self::default() };
         for entry in saved {
             conversation.apply(serde_json::from_value(entry).context("The stored conversation is damaged")?);
         }
         match instruction {
             Instruction::Start { system, task } => {
                 conversation.append(Entry::System(system));
+                if !more_tools.is_empty() {
+                    conversation.append(Entry::Tools(more_tools.to_vec()));
+                }
                 conversation.instruct(task);
             }
             Instruction::Continue(text) => conversation.instruct(text),
@@ -89,7 +100,7 @@ impl Conversation {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        Prompt { system: &self.system, tools: tools::specs(), messages: &self.messages }
+        Prompt { system: &self.system, tools: &self.tools, messages: &self.messages }
     }
 
     pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
@@ -146,6 +157,11 @@ impl Conversation {
                 self.tokens = self.fixed_tokens();
                 return;
             }
+            Entry::Tools(more) => {
+                self.tools.extend(more);
+                self.tokens = self.fixed_tokens();
+                return;
+            }
             Entry::Instruction(text) => {
                 self.outcome = None;
                 self.instructions.push(text.clone());
@@ -175,7 +191,7 @@ impl Conversation {
     }
 
     fn fixed_tokens(&self) -> u64 {
-        tokens(&self.system) + tokens(tools::DEFINITIONS)
+        tokens(&self.system) + tokens(&json!(self.tools).to_string())
     }
 }
 

@@ -30,8 +30,13 @@ impl Engine for Builtin {
     async fn work(&self, job: Job<'_>) -> Result<Outcome> {
         let mut work = Work {
             model: &*self.model,
-            conversation: Conversation::open(job.saved, job.instruction, self.context_tokens)?,
-            tools: Tools::new(job.sandbox, self.context_tokens, job.meter.deadline()),
+            conversation: Conversation::open(
+                job.saved,
+                job.instruction,
+                job.toolbox.specs(),
+                self.context_tokens,
+            )?,
+            tools: Tools::new(job.sandbox, job.toolbox, self.context_tokens, job.meter.deadline()),
             host: job.host,
             meter: job.meter,
             faults: Faults::default(),

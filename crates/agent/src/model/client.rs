@@ -29,9 +29,9 @@ const STREAM_BYTES: usize = 32 << 20;
 const ERROR_BYTES: usize = 64 << 10;
 
 pub struct Client {
-    http: reqwest::Client,
-    endpoint: Endpoint,
-    options: Options,
+    pub(super) http: reqwest::Client,
+    pub(super) endpoint: Endpoint,
+    pub(super) options: Options,
 }
 
 impl Client {
@@ -200,11 +200,11 @@ impl Client {
 impl Model for Client {
     async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError> {
         let mut reply = match self.endpoint.provider {
-            Provider::Anthropic => {
+            Provider::Anthropic | Provider::Claude => {
                 let body = anthropic::request(&self.options, prompt);
                 self.ask::<anthropic::Stream>("messages", body, progress).await?
             }
-            Provider::Openai => {
+            Provider::Openai | Provider::Codex => {
                 let body = responses::request(&self.options, prompt);
                 self.ask::<responses::Stream>("responses", body, progress).await?
             }

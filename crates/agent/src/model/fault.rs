@@ -115,7 +115,7 @@ impl Fault {
             300..=399 => {
                 return Self::wrong_server(endpoint, "a redirect, which could lead the key elsewhere");
             }
-            _ if status == 402 || mentions(SPENDING_SIGNS) => {
+            _ if status == 402 || is_about_spending(body) => {
                 may_pass = false;
                 let remedy = format!("Raise the cap or add credit with the provider, or set another {key}.");
                 ("The model account has reached its spending cap or has no credit", remedy)
@@ -145,6 +145,11 @@ impl Fault {
             Self::fatal(format!("{cause} {remedy}"))
         }
     }
+}
+
+pub fn is_about_spending(body: &str) -> bool {
+    let lowered = body.to_lowercase();
+    SPENDING_SIGNS.iter().any(|sign| lowered.contains(sign))
 }
 
 pub fn url_remedy(endpoint: &Endpoint) -> String {

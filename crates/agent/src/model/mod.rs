@@ -6,6 +6,7 @@ mod client;
 mod facts;
 mod fault;
 mod provider;
+mod relay;
 mod responses;
 mod wire;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub use client::Client;
 pub use facts::{Facts, Price, facts};
 pub use provider::{Endpoint, Provider};
+pub(crate) use relay::{Relay, Setback};
 
 #[async_trait]
 pub trait Model: Send + Sync {

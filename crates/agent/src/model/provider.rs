@@ -16,33 +16,47 @@ pub enum Provider {
     Openai,
     /// Chat Completions.
     OpenaiCompatible,
+    /// Claude Code, on Anthropic's API.
+    Claude,
+    /// The Codex CLI, on OpenAI's.
+    Codex,
 }
 
 impl Provider {
+    /// Those that have an endpoint of their own.
     pub const ALL: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
+
+    /// Whose key, URL and protocol it uses.
+    pub fn api(self) -> Self {
+        match self {
+            Self::Claude => Self::Anthropic,
+            Self::Codex => Self::Openai,
+            api => api,
+        }
+    }
 
     pub fn default_model(self) -> Option<&'static str> {
         match self {
-            Self::Anthropic => Some("claude-sonnet-5-5"),
-            Self::Openai => Some("gpt-6.2-sol"),
+            Self::Anthropic | Self::Claude => Some("claude-sonnet-5-5"),
+            Self::Openai | Self::Codex => Some("gpt-6.2-sol"),
             Self::OpenaiCompatible => None,
         }
     }
 
     pub fn default_url(self) -> Option<&'static str> {
         match self {
-            Self::Anthropic => Some("https://api.anthropic.com"),
-            Self::Openai => Some("https://api.openai.com/v1"),
+            Self::Anthropic | Self::Claude => Some("https://api.anthropic.com"),
+            Self::Openai | Self::Codex => Some("https://api.openai.com/v1"),
             Self::OpenaiCompatible => None,
         }
     }
 
     pub fn key_variable(self) -> &'static str {
-        if self == Self::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }
+        if self.api() == Self::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }
     }
 
     pub fn url_variable(self) -> &'static str {
-        if self == Self::Anthropic { "ANTHROPIC_BASE_URL" } else { "OPENAI_BASE_URL" }
+        if self.api() == Self::Anthropic { "ANTHROPIC_BASE_URL" } else { "OPENAI_BASE_URL" }
     }
 }
 
@@ -52,6 +66,8 @@ impl fmt::Display for Provider {
             Self::Anthropic => "anthropic",
             Self::Openai => "openai",
             Self::OpenaiCompatible => "openai-compatible",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
         })
     }
 }
@@ -62,8 +78,13 @@ impl FromStr for Provider {
     fn from_str(name: &str) -> Result<Self, String> {
         Self::ALL
             .into_iter()
+            .chain([Self::Claude, Self::Codex])
             .find(|provider| provider.to_string() == name)
-            .ok_or_else(|| format!("`{name}` is not a provider; use anthropic, openai or openai-compatible"))
+            .ok_or_else(|| {
+                format!(
+                    "`{name}` is not a provider; use anthropic, openai, openai-compatible, claude or codex"
+                )
+            })
     }
 }
 

@@ -19,13 +19,14 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Submission,
+    mcp::Toolbox,
     model::{Message, ToolCall, ToolResult, ToolSpec},
 };
 
-pub const DEFINITIONS: &str = include_str!("../../prompts/tools.toml");
+const DEFINITIONS: &str = include_str!("../../prompts/tools.toml");
 
 /// Leaves room for a warning within the 40,000 characters that a result may have.
-const MAX_RESULT_BYTES: u64 = 39_500;
+pub const MAX_RESULT_BYTES: u64 = 39_500;
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 1800;
 const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
@@ -59,8 +60,8 @@ enum Call {
 }
 
 impl Call {
-    fn parse(ToolCall { name, input, .. }: &ToolCall) -> Result<Self> {
-        let names = Vec::from_iter(specs().iter().map(|tool| tool.name.as_str()));
+    fn parse(ToolCall { name, input, .. }: &ToolCall, others: &[ToolSpec]) -> Result<Self> {
+        let names = Vec::from_iter(specs().iter().chain(others).map(|tool| tool.name.as_str()));
         ensure!(
             names.contains(&name.as_str()),
             "There is no tool {name:?}. Use one of: {}.",
@@ -82,15 +83,21 @@ pub enum Effect {
 
 pub struct Tools<'a> {
     sandbox: &'a dyn Sandbox,
+    toolbox: &'a Toolbox,
     /// The most bytes in a result.
     room: usize,
     deadline: Instant,
 }
 
 impl<'a> Tools<'a> {
-    pub fn new(sandbox: &'a dyn Sandbox, context_tokens: u64, deadline: Instant) -> Self {
+    pub fn new(
+        sandbox: &'a dyn Sandbox,
+        toolbox: &'a Toolbox,
+        context_tokens: u64,
+        deadline: Instant,
+    ) -> Self {
         // A byte for each token of the window keeps one result to about a quarter of it.
-        Self { sandbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
+        Self { sandbox, toolbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
     }
 
     /// Fails only where the sandbox is gone: the call is then for the next one.
@@ -98,7 +105,14 @@ impl<'a> Tools<'a> {
         let mut effect = Effect::None;
         let run = async {
             ensure!(Instant::now() < self.deadline, "Not run: the run is out of time.");
-            self.run(Call::parse(call)?, &mut effect).await
+            if self.toolbox.touches_files(&call.name) {
+                effect = Effect::Touched;
+            }
+            match self.toolbox.call(call).await {
+                Some(ToolResult { output, is_error: true, .. }) => bail!(output),
+                Some(result) => Ok(result.output),
+                None => self.run(Call::parse(call, self.toolbox.specs())?, &mut effect).await,
+            }
         };
         let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
         let (output, is_error) = match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {

@@ -24,11 +24,20 @@ use crate::{
 };
 
 /// What the App needs. It also uses `workflows`, where an installation has that.
-pub const PERMISSIONS: &[(&str, &str)] =
-    &[("contents", "write"), ("issues", "write"), ("metadata", "read"), ("pull_requests", "write")];
+pub const PERMISSIONS: &[(&str, &str)] = &[
+    ("checks", "write"),
+    ("contents", "write"),
+    ("issues", "write"),
+    ("metadata", "read"),
+    ("pull_requests", "write"),
+];
 
 pub const EVENTS: &[&str] =
     &["issue_comment", "issues", "pull_request", "pull_request_review", "pull_request_review_comment"];
+
+/// What a token for an MCP server may read, where an installation has it.
+const READABLE: [&str; 7] =
+    ["actions", "checks", "contents", "issues", "metadata", "pull_requests", "statuses"];
 
 /// A token that is handed out must outlast a slow clone.
 const MARGIN: TimeDelta = TimeDelta::minutes(10);
@@ -68,12 +77,17 @@ impl App {
         self.tokens.lock().await.entry(repo.clone()).or_default().clone()
     }
 
-    async fn repository_token(&self, repo: &RepoName) -> anyhow::Result<Token> {
+    pub async fn reading_token(&self, repo: &RepoName, may_comment: bool) -> anyhow::Result<SecretString> {
+        let level = |name| if may_comment && name == "issues" { "write" } else { "read" };
+        Ok(self.repository_token(repo, &READABLE.map(|name| (name, level(name)))).await?.token)
+    }
+
+    async fn repository_token(&self, repo: &RepoName, wanted: &[(&str, &str)]) -> anyhow::Result<Token> {
         let installation =
             found(self.get(Some(&self.key.jwt()?), &format!("/repos/{repo}/installation")).await)?;
         let installation = installation.filter(is_active).ok_or(Failure::NotInstalled(repo.clone()))?;
         // Asking for more than was granted gets no token at all, not even one to say what is missing.
-        let permissions = PERMISSIONS.iter().chain(&[("workflows", "write")]).filter_map(|(name, level)| {
+        let permissions = wanted.iter().filter_map(|(name, level)| {
             let granted = installation["permissions"][name].as_str()?;
             Some((name.to_string(), if granted == "read" { granted } else { level }.into()))
         });
@@ -126,7 +140,7 @@ impl Tokens for App {
         let mut slot = slot.lock().await;
         let token = match slot.take().filter(|token| token.expires_at > Utc::now() + MARGIN) {
             Some(token) => token,
-            None => self.repository_token(repo).await?,
+            None => self.repository_token(repo, &[PERMISSIONS, &[("workflows", "write")]].concat()).await?,
         };
         Ok(slot.insert(token).token.clone())
     }

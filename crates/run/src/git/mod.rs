@@ -2,6 +2,7 @@
 
 mod custody;
 mod diff;
+mod graft;
 mod history;
 mod local;
 mod mirror;

@@ -1,11 +1,11 @@
 //! Approve: some changes always wait for a person, whatever was approved in advance.
 
 use anyhow::Result;
-use pullwright_protocol::{Approval, Solution, Step};
+use pullwright_protocol::{Approval, Proof, Solution, Step, Verdict};
 
 use super::{Attempt, Bench, Ending};
 use crate::{
-    Order,
+    Order, Requirement,
     run::{Basis, Destination},
 };
 
@@ -51,8 +51,18 @@ fn holds(basis: &Basis, solution: &Solution) -> Result<Vec<String>> {
     if let Destination::NewPull { fork: true, .. } = &basis.destination {
         holds.push(FORK.into());
     }
-    if basis.config.require.is_some() {
-        holds.push("The repository requires a proof, and this solution has none.".into());
+    let Proof { verdict, warnings, .. } = &solution.proof;
+    match basis.config.require.map(Requirement::verdict) {
+        Some(required) if *verdict < required => {
+            holds.push(format!("It is {verdict}, and {required} is required."))
+        }
+        Some(required) if !warnings.is_empty() => {
+            holds.push(format!("It has warnings, and a clean {required} is required."))
+        }
+        _ if *verdict == Verdict::Failing && matches!(basis.destination, Destination::Pull { .. }) => {
+            holds.push("Its tests fail, and it would go on an open pull request.".into());
+        }
+        _ => {}
     }
     Ok(holds)
 }

@@ -10,7 +10,7 @@ use super::{Attempt, Bench};
 use crate::{
     Misuse,
     git::Mirror,
-    setup::{Report, set_up},
+    setup::{Purpose, Report, set_up},
     workspace,
 };
 
@@ -53,7 +53,8 @@ impl Attempt<'_> {
         if bench.basis.config.setup.is_some() {
             self.status(step, "Installing dependencies").await?;
         }
-        let report = set_up(self.runner, &*self.sandbox().await?, &bench.custody, &bench.basis).await?;
+        let report =
+            set_up(self.runner, &*self.sandbox().await?, &bench.custody, &bench.basis, Purpose::Work).await?;
         for message in report.failures.iter().chain(&report.notes) {
             self.note(message).await?;
         }

@@ -67,19 +67,22 @@ enum Ending {
 impl Attempt<'_> {
     async fn steps(&self) -> Result<Ending> {
         let saved = self.runner.store.conversation_length(&self.run.id).await?;
-        let (mut bench, instruction) = match &self.run.order {
+        let (mut bench, mut instruction) = match &self.run.order {
             Order::Start { .. } if saved == 0 => self.prepare().await?,
             Order::Revise { text, after, .. } if saved == *after => self.prepare_revision(text).await?,
             Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
             Order::Publish(approval) => return self.publish(None, approval).await,
         };
-        let meter = &mut self.meter(&bench);
-        let outcome = self.work(&mut bench, instruction, meter).await?;
-        let solution = match self.prove(&bench, outcome).await? {
-            Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
-            Finding::Paused => return Ok(Ending::HandedBack),
-            Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),
-            Finding::Solution(solution) => solution,
+        let (meter, sent_back) = (&mut self.meter(&bench), &mut Vec::new());
+        let solution = loop {
+            let outcome = self.work(&mut bench, instruction, meter).await?;
+            match self.prove(&bench, outcome, meter, sent_back).await? {
+                Finding::Repair(failure) => instruction = failure,
+                Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
+                Finding::Paused => return Ok(Ending::HandedBack),
+                Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),
+                Finding::Solution(solution) => break solution,
+            }
         };
         match self.approve(&bench, &solution).await? {
             Some(approval) => self.publish(Some(bench), &approval).await,

@@ -1,17 +1,21 @@
-//! Prove: the change comes back as a tree, and the host works out what it is.
+//! Prove: the change comes back as a tree, and the tests run without and with it.
 
 use anyhow::{Result, bail};
-use pullwright_agent::{Outcome, Submission};
+use pullwright_agent::{Instruction, Meter, Outcome, Submission};
 use pullwright_github::outbound;
-use pullwright_protocol::{Solution, Step};
+use pullwright_protocol::{Event, Proof, Solution, Step};
 
 use super::{Attempt, Bench};
 use crate::{
     git::Diff,
+    prompt,
+    proof::{Lab, Measured},
     run::Destination,
     store::Proposal,
     workspace::{Checkpoint, Snapshot},
 };
+
+const MAX_REPAIRS: usize = 2;
 
 pub(super) enum Finding {
     /// No file changed.
@@ -19,66 +23,77 @@ pub(super) enum Finding {
     Solution(Box<Solution>),
     /// A revision that got words and no change. Those approve nothing.
     Unchanged(Box<Solution>),
+    Repair(Instruction),
     Paused,
 }
 
 impl Attempt<'_> {
-    pub(super) async fn prove(&self, bench: &Bench, outcome: Outcome) -> Result<Finding> {
-        let earlier = self.runner.store.proposal(&self.run.id).await?;
-        let (before, earlier) = earlier.map_or((None, None), |it| (Some(it.solution), it.submission));
-        let is_reply = matches!(outcome, Outcome::Replied(_));
-        let same_as = |snapshot: &Snapshot| before.as_ref().filter(|before| before.tree == snapshot.tree);
-        let (submission, reply, unfinished) = match outcome {
+    /// `sent_back` holds what this attempt has already returned to the engine.
+    pub(super) async fn prove(
+        &self,
+        bench: &Bench,
+        outcome: Outcome,
+        meter: &Meter,
+        sent_back: &mut Vec<Proposal>,
+    ) -> Result<Finding> {
+        let stored = self.runner.store.proposal(&self.run.id).await?;
+        let earlier = sent_back.last().or(stored.as_ref());
+        let (is_reply, kept) =
+            (matches!(outcome, Outcome::Replied(_)), earlier.and_then(|it| it.submission.clone()));
+        let (submission, reply, stopped) = match outcome {
             Outcome::Submitted(submission) => (Some(submission.clone()), submission.summary, None),
-            Outcome::Replied(reply) => (earlier, reply, None),
+            Outcome::Replied(reply) => (kept, reply, None),
             Outcome::Stopped(cause) => {
-                (earlier, "The work stopped before the model described it.".into(), Some(cause))
+                (kept, "The work stopped before the model described it.".into(), Some(cause))
             }
             Outcome::Paused => return Ok(Finding::Paused),
         };
-        let (snapshot, diff) = match (self.change(bench, unfinished.is_some()).await?, &unfinished) {
-            (None, Some(cause)) => bail!(cause.clone()),
-            // A revision that did nothing leaves the solution before it as it was.
-            (Some((snapshot, _)), Some(cause)) if same_as(&snapshot).is_some() => {
-                bail!(cause.clone())
+        let Some((snapshot, diff)) = self.change(bench, stopped.is_some()).await? else {
+            if let Some(latest) = bench.snapshots.last().filter(|latest| !latest.left_out.is_empty()) {
+                self.note(format!("No change, but for these leftovers: {}", latest.left_out.join(", ")))
+                    .await?;
             }
-            (Some(change), _) => change,
-            (None, None) => {
-                if let Some(latest) = bench.snapshots.last().filter(|latest| !latest.left_out.is_empty()) {
-                    self.note(format!("No change, but for these leftovers: {}", latest.left_out.join(", ")))
-                        .await?;
-                }
-                return Ok(Finding::Answer(reply));
-            }
+            return stopped.map_or(Ok(Finding::Answer(reply)), |cause| bail!(cause));
         };
-        self.status(Step::Proposing, "Reading the change").await?;
+        // A revision that did nothing leaves the solution before it as it was.
+        let unchanged =
+            stored.as_ref().filter(|stored| stored.solution.tree == snapshot.tree && sent_back.is_empty());
+        if let (Some(cause), Some(_)) = (&stopped, unchanged) {
+            bail!(cause.clone());
+        }
+        let unchanged = unchanged.filter(|_| is_reply);
+        self.status(Step::Proposing, "Testing the change").await?;
 
-        let unchanged = same_as(&snapshot).filter(|_| is_reply);
         let title = self.runner.store.run(&self.run.id).await?.title;
         let words =
             submission.clone().unwrap_or(Submission { title, summary: reply, ..Submission::default() });
-        let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
-        let given = |text: &String| !text.trim().is_empty();
-        // Made harmless here, so that the person approves the words that are published.
-        let harmless = |text: &str| match bench.basis.destination {
-            Destination::LocalBranch => text.replace('\0', ""),
-            _ => outbound::plain(text, self.run.request.issue.as_ref()),
-        };
-        let solution = Solution {
-            commit_message: harmless(
-                Some(&words.commit_message).filter(|text| given(text)).unwrap_or(&title),
-            ),
-            title: harmless(&title),
-            summary: words.summary,
-            base: bench.basis.commit.clone(),
-            tree: snapshot.tree,
-            changes: diff.changes,
-            left_out: snapshot.left_out,
-            diff: diff.shown,
-            test_command: words.test_command.filter(given),
-            unfinished: unfinished.or(unchanged.and_then(|before| before.unfinished.clone())),
-        };
-        let proposal = Proposal { solution, submission, patch: diff.patch };
+        let unfinished = stopped.or(unchanged.and_then(|stored| stored.solution.unfinished.clone()));
+        let mut proposal = self.proposal(bench, snapshot, diff, &words);
+        (proposal.submission, proposal.solution.unfinished) = (submission, unfinished);
+
+        let Measured { proof, needs_repair } =
+            match earlier.filter(|earlier| is_same_test(earlier, &proposal)) {
+                Some(same) => Measured { proof: same.solution.proof.clone(), needs_repair: false },
+                None => {
+                    let lab = Lab {
+                        runner: self.runner,
+                        custody: &bench.custody,
+                        basis: &bench.basis,
+                        label: self.run.label(),
+                    };
+                    lab.prove(&proposal.solution, &words).await
+                }
+            };
+        self.lease.emit(Event::Proof(Box::new(proof.clone()))).await?;
+        proposal.solution.proof = proof;
+        let can_repair = sent_back.len() < MAX_REPAIRS
+            && proposal.solution.unfinished.is_none()
+            && meter.exhausted().is_none();
+        if needs_repair && can_repair {
+            let instruction = prompt::repair(&proposal.solution.proof)?;
+            sent_back.push(proposal);
+            return Ok(Finding::Repair(instruction));
+        }
         self.lease.propose(&proposal).await?;
         let solution = Box::new(proposal.solution);
         Ok(if unchanged.is_some() { Finding::Unchanged(solution) } else { Finding::Solution(solution) })
@@ -101,4 +116,38 @@ impl Attempt<'_> {
         }
         Ok(None)
     }
+
+    fn proposal(&self, bench: &Bench, snapshot: Snapshot, diff: Diff, words: &Submission) -> Proposal {
+        let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
+        let given = |text: &&String| !text.trim().is_empty();
+        // Made harmless here, so that the person approves the words that are published.
+        let harmless = |text: &str| match bench.basis.destination {
+            Destination::LocalBranch => text.replace('\0', ""),
+            _ => outbound::plain(text, self.run.request.issue.as_ref()),
+        };
+        let solution = Solution {
+            commit_message: harmless(Some(&words.commit_message).filter(given).unwrap_or(&title)),
+            title: harmless(&title),
+            summary: words.summary.clone(),
+            base: bench.basis.commit.clone(),
+            tree: snapshot.tree,
+            changes: diff.changes,
+            left_out: snapshot.left_out,
+            diff: diff.shown,
+            test_command: words.test_command.as_ref().filter(given).cloned(),
+            unfinished: None,
+            proof: Proof::default(),
+        };
+        Proposal { solution, submission: None, patch: diff.patch }
+    }
+}
+
+/// Whether proving it again would run the same commands on the same trees.
+fn is_same_test(one: &Proposal, other: &Proposal) -> bool {
+    let inputs = |it: &Proposal| {
+        let tests = it.submission.as_ref().map(|words| (words.test_files.clone(), words.test_patch.clone()));
+        (it.solution.base.clone(), it.solution.tree.clone(), it.solution.test_command.clone(), tests)
+    };
+    // One that could not be run deserves another try.
+    inputs(one) == inputs(other) && one.solution.proof.after.is_some()
 }

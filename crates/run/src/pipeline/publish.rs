@@ -6,12 +6,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use minijinja::context;
 use pullwright_github::{NewPull, STATUS_MARKER, outbound};
-use pullwright_protocol::{Approval, Door, Event, Identity, Oid, Repository, Solution, Step};
+use pullwright_protocol::{Approval, Door, Event, Identity, Oid, Proof, Repository, Solution, Step, Verdict};
 
 use super::{Attempt, Bench, Ending, approve::FORK};
 use crate::{
     git::{Remote, Update},
-    prompt,
+    prompt, proof_markdown,
     run::{Basis, Destination, Push},
 };
 
@@ -47,12 +47,36 @@ impl Attempt<'_> {
             (Destination::NewPull { base, fork }, Repository::Github(repo)) => {
                 let (title, body) = self.describe(&solution, *fork)?;
                 let (repo, head, base) = (repo.clone(), branch.clone(), base.clone());
-                let pull = NewPull { repo, head, base, title, body, draft: approval.draft == Some(true) };
-                Some(self.github().await?.open_pull(&pull).await.context("Publishing failed")?)
+                let draft = approval.draft.unwrap_or(solution.proof.verdict == Verdict::Failing);
+                let (github, pull) = (self.github().await?, NewPull { repo, head, base, title, body, draft });
+                let opened = match github.open_pull(&pull).await {
+                    // Nobody asked for a draft, and the body says that it fails.
+                    Err(error)
+                        if approval.draft.is_none() && draft && error.to_string().contains("draft") =>
+                    {
+                        github.open_pull(&NewPull { draft: false, ..pull }).await
+                    }
+                    opened => opened,
+                };
+                Some(opened.context("Publishing failed")?)
             }
             _ => None,
         };
+        if let Err(error) = self.post_check(&bench, &solution.proof).await {
+            self.note(format!("The verdict was not posted as a check: {error:#}")).await?;
+        }
         Ok(Ending::Published { branch, pr_url })
+    }
+
+    async fn post_check(&self, bench: &Bench, proof: &Proof) -> Result<()> {
+        let Repository::Github(repo) = &bench.basis.repository else { return Ok(()) };
+        let (github, push) = (self.github().await?, self.runner.store.run(&self.run.id).await?.push);
+        match push.and_then(|mut push| push.commits.pop()) {
+            Some((commit, _)) if github.is_app() => {
+                github.post_check(repo, &commit, proof, &proof_markdown(proof)?).await
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Adds the remedy to a refused push. Where a fork refused it, the next approval goes another way.
@@ -178,11 +202,10 @@ impl Attempt<'_> {
         let title = solution.title.trim_start_matches(&prefix);
 
         let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
-        let is_test_plan = |line: &str| line.starts_with('#') && line.to_lowercase().contains("test plan");
         let values = context!(
             summary => outbound::markdown(summary).trim(),
-            has_test_plan => summary.lines().any(is_test_plan),
-            test_command => solution.test_command.as_ref().map(|command| outbound::code_block("sh", command)),
+            proof => proof_markdown(&solution.proof)?,
+            is_failing => solution.proof.verdict == Verdict::Failing,
             unfinished => solution.unfinished.is_some(),
             marker => STATUS_MARKER,
             closes,

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, counted_dollars};
-use pullwright_protocol::{Event, Step, Usage};
+use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox};
+use pullwright_protocol::{Event, Repository, Step, Usage};
 use pullwright_sandbox::Gone;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{Attempt, Bench};
-use crate::{prompt, workspace};
+use crate::{mcp::Scope, prompt, workspace};
 
 /// A run that keeps killing its worker stops, and keeps its work.
 const MAX_CRASHES: i64 = 3;
@@ -21,6 +21,36 @@ impl Attempt<'_> {
     pub(super) fn meter(&self, bench: &Bench) -> Meter {
         let limits = bench.basis.config.tighten(self.runner.limits);
         Meter::new(limits, self.runner.engines.price(&self.run.crew.model), self.run.usage)
+    }
+
+    /// Starts the MCP servers, in the present sandbox or beside it.
+    async fn toolbox(&self, repository: &Repository) -> Result<Toolbox> {
+        let issue = self.run.request.issue.as_ref();
+        let repo = match repository {
+            Repository::Github(repo) => Some(repo),
+            Repository::Local { .. } => issue.map(|issue| &issue.repo),
+        };
+        let mut servers = Vec::new();
+        for server in &self.runner.mcp {
+            let scope = match (server.github, repo.cloned()) {
+                (false, _) => None,
+                (true, None) => continue,
+                (true, Some(repo)) => match self.github().await {
+                    Ok(github) => Some(Scope { github, repo, thread: issue.map(|issue| issue.number) }),
+                    Err(error) => {
+                        self.note(format!("The MCP server {} did not start: {error:#}", server.server.name))
+                            .await?;
+                        continue;
+                    }
+                },
+            };
+            servers.push(server.guarded(scope));
+        }
+        let (toolbox, warnings) = Toolbox::start(servers, Some(self.sandbox().await?)).await;
+        for warning in warnings {
+            self.note(warning).await?;
+        }
+        Ok(toolbox)
     }
 
     pub(super) async fn work(
@@ -37,11 +67,13 @@ impl Attempt<'_> {
         let engine = self.runner.engines.engine(&self.run.crew.model)?;
         self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
 
+        let repository = bench.basis.repository.clone();
         let (bench, charged) = (Mutex::new(bench), Mutex::new(meter.totals()));
         let (host, mut lost) = (&Keeper { attempt: self, bench, charged, heard: AtomicI64::new(0) }, 0);
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
-            let mut ended = engine.work(Job { instruction, saved, sandbox, host, toolbox: &Default::default(), meter }).await;
+            let toolbox = &self.toolbox(&repository).await?;
+            let mut ended = engine.work(Job { instruction, saved, sandbox, host, toolbox, meter }).await;
             if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
                 self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
                     .await?;

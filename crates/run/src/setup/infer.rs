@@ -15,7 +15,17 @@ pub fn infer(file: impl Fn(&str) -> Option<String>) -> RepoConfig {
     let (setups, tests): (Vec<_>, Vec<_>) =
         [python(&file), node(&file), cargo, go].into_iter().flatten().unzip();
     let joined = |commands: Vec<String>| commands.into_iter().reduce(|all, next| format!("{all} && {next}"));
+    // Docker's official images. Node's comes last, since many projects in other languages have a package.json.
+    let images = [
+        (has("Cargo.toml"), "rust:1"),
+        (has("go.mod"), "golang:1"),
+        (python(&file).is_some(), "python:3"),
+        (has("package.json"), "node:lts"),
+    ];
     RepoConfig {
+        image: images
+            .into_iter()
+            .find_map(|(fits, image)| fits.then(|| format!("docker.io/library/{image}"))),
         setup: joined(setups.concat()),
         test: joined(tests.into_iter().flatten().map(String::from).collect()),
         ..RepoConfig::default()

@@ -6,14 +6,14 @@ pub mod infer;
 use std::time::Duration;
 
 use anyhow::Result;
-use pullwright_protocol::Repository;
+use pullwright_protocol::{Oid, Repository};
 use pullwright_sandbox::{
     Backend, Command, Gone, Sandbox,
     shell::{self, PROFILE, Ran},
 };
 
 use self::cache::Entry;
-use crate::{Runner, git::Custody, repo_config::Service, run::Basis};
+use crate::{Runner, git::Custody, repo_config::Service, run::Basis, workspace};
 
 const SETUP_TIME: Duration = Duration::from_secs(20 * 60);
 const SERVICE_TIME: Duration = Duration::from_secs(60);
@@ -27,12 +27,22 @@ const SUBMODULES: &str = "export GIT_TERMINAL_PROMPT=0
     update() { git -c url.https://github.com/.insteadOf=git@github.com: submodule --quiet update --init --recursive \"$@\"; }
     update --depth 1 2>/dev/null || update";
 
+/// Keeps others' code, and what Cargo rebuilds by file times. All else in the workspace may be built from old source.
+const DROP_BUILDS: &str = "git clean -dfxq -e node_modules -e /.venv -e /venv -e /target";
+
 #[derive(Default)]
 pub struct Report {
     pub was_cached: bool,
     /// For the person and the model. The run goes on.
     pub failures: Vec<String>,
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Work,
+    /// Of this tree, or else of the untouched base. The cache may save time, but set-up always runs.
+    Proof(Option<&'a Oid>),
 }
 
 impl Report {
@@ -47,6 +57,7 @@ pub async fn set_up(
     sandbox: &dyn Sandbox,
     custody: &Custody,
     basis: &Basis,
+    purpose: Purpose<'_>,
 ) -> Result<Report> {
     let (config, mut report) = (&basis.config, Report::default());
     if config.setup.is_some() || config.env.is_some() {
@@ -55,7 +66,7 @@ pub async fn set_up(
             .iter()
             .flatten()
             .map(|(name, value)| format!("export {}\n", quoted(&format!("{name}={value}"))));
-        let path = "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$PATH\n".to_owned();
+        let path = "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$PATH CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go\n".to_owned();
         sandbox.write(PROFILE, (path + &String::from_iter(variables)).as_bytes()).await?;
     }
     if basis.has_submodules {
@@ -69,9 +80,7 @@ pub async fn set_up(
         let ran = shell::run(sandbox, &(origin + SUBMODULES), SETUP_TIME, OUTPUT_BYTES).await?;
         report.check("Fetching the submodules", &ran);
     }
-    if let Some(command) = config.setup.as_deref().filter(|command| !command.trim().is_empty()) {
-        install(command, entry(runner, custody, basis, command).await?, sandbox, basis, &mut report).await?;
-    }
+    install(runner, sandbox, custody, basis, purpose, &mut report).await?;
     for Service { run, ready } in config.services.iter().flatten() {
         let ready = quoted(ready.as_deref().unwrap_or("true"));
         let start = format!(
@@ -83,7 +92,7 @@ pub async fn set_up(
             &shell::run(sandbox, &start, SERVICE_TIME, OUTPUT_BYTES).await?,
         );
     }
-    if config.setup.is_some() || config.services.is_some() {
+    if matches!(purpose, Purpose::Work) && (config.setup.is_some() || config.services.is_some()) {
         let changed = sandbox.output(&Command::bash(include_str!("settle.sh")), b"", 1 << 20).await?;
         let changed = Vec::from_iter(String::from_utf8_lossy(&changed).lines().map(String::from)).join(", ");
         report.notes.extend(
@@ -95,25 +104,38 @@ pub async fn set_up(
 }
 
 async fn install(
-    command: &str,
-    entry: Option<Entry>,
+    runner: &Runner,
     sandbox: &dyn Sandbox,
+    custody: &Custody,
     basis: &Basis,
+    purpose: Purpose<'_>,
     report: &mut Report,
 ) -> Result<()> {
+    let command = basis.config.setup.as_deref().filter(|command| !command.trim().is_empty());
+    let entry = match command {
+        Some(command) => entry(runner, custody, basis, command).await?,
+        None => None,
+    };
     if let Some(entry) = &entry {
         report.was_cached = entry.restore(sandbox).await?;
     }
-    if report.was_cached
-        || !report.check(
-            &format!("Set-up (`{command}`)"),
-            &shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?,
-        )
-    {
-        return Ok(());
+    match purpose {
+        Purpose::Work if report.was_cached => return Ok(()),
+        Purpose::Proof(_) if report.was_cached => {
+            drop(sandbox.output(&Command::bash(DROP_BUILDS), b"", 0).await?)
+        }
+        _ => {}
     }
-    // A pull request's code runs during its set-up, so what that makes is for this run alone.
-    if let Some(entry) = entry.filter(|_| basis.target.is_none()) {
+    if let Purpose::Proof(Some(tree)) = purpose {
+        workspace::restore(sandbox, custody, &basis.commit, tree).await?;
+    }
+    let Some(command) = command else { return Ok(()) };
+    let ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+    // Only the base branch's own code may make what other runs will use.
+    let is_shareable = report.check(&format!("Set-up (`{command}`)"), &ran)
+        && matches!(purpose, Purpose::Work)
+        && basis.target.is_none();
+    if let Some(entry) = entry.filter(|_| is_shareable) {
         match entry.store(sandbox).await {
             Err(error) if !error.is::<Gone>() => {
                 report.notes.push(format!("Set-up is not cached: {error:#}."))
@@ -151,6 +173,6 @@ async fn entry(runner: &Runner, custody: &Custody, basis: &Basis, command: &str)
     Ok(Some(Entry { path: runner.cache.join("set-up").join(name), max_bytes: runner.setup_cache_bytes }))
 }
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -24,8 +24,8 @@ use crate::{
     tunnel,
 };
 
-/// Debian with git, a C compiler, Python (pip, uv, Poetry) and Node (npm, Yarn), for x86-64 and Arm.
-pub const DEFAULT_IMAGE: &str = "nikolaik/python-nodejs:python3.13-nodejs22";
+/// Docker's official image with bash, git, perl and a C compiler.
+pub const DEFAULT_IMAGE: &str = "docker.io/library/buildpack-deps:stable";
 
 const LABEL: &str = "pullwright.sandbox";
 

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod app;
+mod checks;
 mod comments;
 mod pulls;
 mod repos;
@@ -27,6 +28,8 @@ use crate::{
 pub fn router() -> Router<Shared> {
     let repo = Router::new()
         .route("/", get(repos::get))
+        .route("/check-runs", post(checks::create))
+        .route("/commits/{commit}/check-runs", get(checks::list))
         .route("/installation", get(app::installation))
         .route("/collaborators/{login}/permission", get(repos::permission))
         .route("/issues", get(repos::issues))
@@ -81,6 +84,7 @@ impl FromRequestParts<Shared> for InRepo {
         let reads = parts.method == Method::GET;
         // Nesting has taken the repository off the path.
         let permission = match parts.uri.path().split('/').nth(1) {
+            Some("check-runs" | "commits") => "checks",
             Some("issues") => "issues",
             Some("pulls") => "pull_requests",
             _ => "metadata",

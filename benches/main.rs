@@ -1,9 +1,10 @@
-//! The server under load, against the fakes: `cargo bench`.
+//! The sandbox, and the server under load, against the fakes: `cargo bench`.
 
 #![expect(dead_code, reason = "it shares the end-to-end tests' helpers, and needs only some")]
 
 #[path = "../tests/e2e/browser.rs"]
 mod browser;
+mod sandbox;
 #[path = "../tests/e2e/server.rs"]
 mod server;
 #[path = "../tests/e2e/world.rs"]
@@ -14,18 +15,22 @@ use std::time::{Duration, Instant};
 use fake_github::Delivery;
 use futures::{StreamExt, future::join_all, stream};
 use reqwest::RequestBuilder;
+use tokio::process::Child;
 
-use crate::{browser::*, server::Server, world::*};
+use crate::{browser::*, world::*};
 
 #[tokio::main]
 async fn main() {
+    sandbox::checkout().await;
+    sandbox::output().await;
+    sandbox::proof().await;
     burst().await;
     watchers().await;
 }
 
-fn resident_mib(server: &Server) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id().unwrap())).unwrap();
-    let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
+fn status_mib(process: &Child, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id().unwrap())).unwrap();
+    let kib = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
     kib.parse::<f64>().unwrap() / 1024.0
 }
 
@@ -44,7 +49,7 @@ async fn percentiles(requests: Vec<RequestBuilder>, status: u16) -> String {
 async fn burst() {
     let (world, repo, _) = World::with_app().await;
     let server = world.serve().await;
-    println!("idle server: {:.1} MiB", resident_mib(&server));
+    println!("idle server: {:.1} MiB", status_mib(&server.child, "VmRSS:"));
     world.model.script((0..560).map(|turn| sh(format!("echo {turn} >> port.txt; sleep 0.1")).tokens(10, 1)));
     let issues = Vec::from_iter((100..200).map(|number| repo.issue(number, "alice", "More", None)));
     let deliveries =
@@ -93,6 +98,6 @@ async fn watchers() {
     println!(
         "{whole} of 200 watchers got each of {} events once; server: {:.1} MiB",
         first.seen.len(),
-        resident_mib(&server)
+        status_mib(&server.child, "VmRSS:")
     );
 }

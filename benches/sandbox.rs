@@ -1,0 +1,76 @@
+//! The local sandbox and the proof, each beside the same work done by hand.
+
+use std::time::Instant;
+
+use chrono::{DateTime, Utc};
+use fake_model::{call, hang, say};
+use serde_json::{Value, json};
+
+use crate::{status_mib, world::*};
+
+fn seconds(from: &Value, to: &Value) -> f64 {
+    let at = |event: &Value| event["at"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
+    (at(to) - at(from)).as_seconds_f64()
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+async fn by_hand(world: &World, script: &str) -> f64 {
+    let start = Instant::now();
+    Ran::wait(world.command("bash").args(["-c", script]).spawn().unwrap()).await.exits(0);
+    start.elapsed().as_secs_f64()
+}
+
+pub async fn checkout() {
+    let world = World::new().await;
+    (0..10_000).for_each(|n| world.write(&format!("{}/{n}.txt", n % 100), format!("line {n}\n").repeat(100)));
+    world.commit(&[]);
+    world.git(&["gc", "--quiet"]);
+    let (mut ours, mut plain) = (Vec::new(), Vec::new());
+    for round in 0..6 {
+        world.model.script([say("Seen.")]);
+        let statuses = world.fix().await.exits(0).all("status");
+        world.git(&["clone", "--quiet", "--shared", "--no-checkout", ".", &format!("../copy{round}")]);
+        let checkout = by_hand(&world, &format!("git -C ../copy{round} checkout --quiet trunk")).await;
+        // The first round fills the mirror.
+        if round > 0 {
+            ours.push(seconds(&statuses[0], &statuses[1]));
+            plain.push(checkout);
+        }
+    }
+    let (ours, plain) = (median(ours), median(plain));
+    println!("10,000 files: ready in {ours:.2} s, git checkout {plain:.2} s, ratio {:.2}", ours / plain);
+}
+
+pub async fn output() {
+    let mut peaks = Vec::new();
+    for command in ["echo", "yes | head -c 500000000"] {
+        let world = World::new().await;
+        world.model.script([sh(command), hang()]);
+        let child = world.spawn(&["fix", "--task", "Go"]);
+        world.model.wait_for_requests(2).await;
+        peaks.push(status_mib(&child, "VmHWM:"));
+    }
+    println!("500 MB of output adds {:.1} MiB to a peak of {:.1} MiB", peaks[1] - peaks[0], peaks[0]);
+}
+
+pub async fn proof() {
+    let world = World::new().await;
+    let test = "sleep 1; grep -q 1 port.txt && echo 'ok 1' || { echo 'not ok 1'; exit 1; }";
+    world.commit(&[(".pullwright.toml", "setup = \"sleep 1\""), ("test.sh", test)]);
+    let submission =
+        json!({"title": "Mend", "summary": "", "commit_message": "", "test_command": "bash test.sh"});
+    world.model.script([sh("echo 1 > port.txt"), call("submit", submission)]);
+
+    let ran = world.fix().await.exits(0);
+    let proposing = ran.all("status").into_iter().find(|status| status["step"] == "proposing").unwrap();
+    let once = by_hand(&world, "sleep 1; ! bash test.sh").await;
+    let twice = by_hand(&world, "sleep 1; ! bash test.sh && ! bash test.sh").await;
+    let ours = seconds(&proposing, &ran.last("proof"));
+    println!(
+        "proof: {ours:.2} s; the failing side by hand: {once:.2} s, or {twice:.2} s with its failure run again"
+    );
+}

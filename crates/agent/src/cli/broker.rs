@@ -1,0 +1,142 @@
+//! Stands between a CLI and its model: holds it to the limits, adds the key, and counts what is used.
+
+use anyhow::Result;
+use futures::stream;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Bytes, Frame};
+use pullwright_protocol::Event;
+use tokio::sync::mpsc;
+
+use super::{
+    Ending, Work,
+    server::{Asked, Response, refuse, respond},
+};
+use crate::{
+    Cue, Meter, Outcome,
+    model::{Relay, Setback, Tokens},
+};
+
+const BYTES_PER_TOKEN: u64 = 4;
+
+pub struct Broker<'a> {
+    work: &'a Work<'a>,
+    pub meter: &'a mut Meter,
+    /// Why the last request got no reply.
+    pub setback: Option<String>,
+    setbacks: u32,
+}
+
+impl<'a> Broker<'a> {
+    pub fn new(work: &'a Work<'a>, meter: &'a mut Meter) -> Self {
+        Self { work, meter, setback: None, setbacks: 0 }
+    }
+
+    /// One request at a time, so that none can pass a limit that another has reached.
+    pub async fn serve(&mut self, mut requests: mpsc::Receiver<Asked>) -> Result<()> {
+        while let Some(asked) = requests.recv().await {
+            let _ = self.work.asked.set(());
+            self.check().await?;
+            if self.work.ending.get().is_none() {
+                self.forward(asked).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn check(&mut self) -> Result<()> {
+        if self.work.ending.get().is_some() {
+            return Ok(());
+        }
+        let cue = match self.meter.exhausted() {
+            Some(limit) => Cue::Stop(limit),
+            None => self.work.host.cue().await?,
+        };
+        match cue {
+            Cue::GoOn => {}
+            Cue::Guidance(text) => self.work.end(Ending::Guidance(text)),
+            Cue::Stop(cause) => self.work.end(Ending::Outcome(Outcome::Stopped(cause))),
+            Cue::Pause => self.work.end(Ending::Outcome(Outcome::Paused)),
+        }
+        Ok(())
+    }
+
+    /// Where the work ends, `answer` is dropped, which the server turns into a refusal.
+    async fn forward(&mut self, (request, answer): Asked) -> Result<()> {
+        let (work, body) = (self.work, request.body());
+        if let Some(objection) = work.cli.client.objection(body) {
+            drop(answer.send(refuse(400, objection)));
+            return Ok(());
+        }
+        let is_beta = request.uri().query() == Some("beta=true");
+        // The last turn's checkpoint is taken while the model thinks.
+        let save = async { if work.answered.get().is_some() { work.save(None).await } else { Ok(()) } };
+        let relay = async { Ok(work.cli.client.relay(request.headers(), is_beta, body.to_vec()).await) };
+        match tokio::try_join!(relay, save)?.0 {
+            Ok(relay) => {
+                let (sender, mut pieces) = mpsc::unbounded_channel();
+                let frames = stream::poll_fn(move |context| pieces.poll_recv(context));
+                let frames = futures::StreamExt::map(frames, |bytes: Bytes| Ok(Frame::data(bytes)));
+                let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
+                *response.headers_mut() = relay.headers();
+                drop(answer.send(response));
+                self.stream(relay, sender, body.len() as u64).await
+            }
+            Err(setback) => {
+                if self.may_retry(&setback).await? {
+                    let mut response = respond(setback.status, setback.body);
+                    response.headers_mut().extend(setback.headers);
+                    drop(answer.send(response));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Reads to the end even where the CLI has hung up, since the reply is paid for.
+    async fn stream(
+        &mut self,
+        mut relay: Relay<'_>,
+        cli: mpsc::UnboundedSender<Bytes>,
+        sent: u64,
+    ) -> Result<()> {
+        let (host, mut written, mut counted) = (self.work.host, 0, false);
+        while let Some(piece) = relay.next().await {
+            written += piece.text.len() as u64;
+            if !piece.text.is_empty() {
+                host.emit(Event::Delta { content: piece.text }).await?;
+            }
+            // Before the CLI has the reply's end, on which it may leave.
+            if let Some(tokens) = piece.tokens {
+                counted = true;
+                self.count(tokens).await?;
+            }
+            drop(cli.send(piece.bytes.into()));
+        }
+        match relay.setback {
+            Some(setback) => self.may_retry(&setback).await.map(drop),
+            None if counted => Ok(()),
+            None => {
+                let (input, output) = (sent / BYTES_PER_TOKEN, written / BYTES_PER_TOKEN);
+                self.count(Tokens { input, output, ..Tokens::default() }).await
+            }
+        }
+    }
+
+    async fn count(&mut self, tokens: Tokens) -> Result<()> {
+        let _ = self.work.answered.set(());
+        (self.setback, self.setbacks) = (None, 0);
+        self.work.host.emit(Event::Usage(self.meter.count(tokens))).await
+    }
+
+    async fn may_retry(&mut self, Setback { cause, retries, .. }: &Setback) -> Result<bool> {
+        self.setbacks += 1;
+        if self.setbacks > *retries {
+            self.work.end(Ending::Outcome(Outcome::Stopped(cause.clone())));
+            return Ok(false);
+        }
+        if self.setback.replace(cause.clone()).as_ref() != Some(cause) {
+            self.work.host.emit(Event::note(cause.clone())).await?;
+        }
+        Ok(true)
+    }
+}

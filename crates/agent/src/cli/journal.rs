@@ -1,0 +1,121 @@
+//! What is stored of a CLI's work: our instructions, and its own session file as it grows.
+
+use anyhow::{Context, Result};
+use aws_lc_rs::digest::{SHA256, digest};
+use pullwright_sandbox::{Command, Sandbox};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::HOME;
+use crate::{Files, Host, Instruction, Outcome};
+
+const RESUME: &str = include_str!("../../prompts/cli-resume.md");
+const MAX_SESSION_BYTES: usize = 256 << 20;
+
+/// Prints the file's path, how much of what we hold it still starts with, and the rest.
+const READ: &str = r#"cd "$1" 2>/dev/null && file=$(find . -type f -name "*$2.jsonl" -print -quit) && [[ $file ]] || exit 0
+    [[ $(head -c "$3" "$file" | sha256sum) == "$4"* ]] && kept=$3 || kept=0
+    printf '%s\n' "$file" "$kept"; tail -c "+$((kept + 1))" "$file""#;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    System(String),
+    Instruction(String),
+    /// The file is its first `kept` bytes, then `added`. It holds every instruction so far.
+    Session {
+        id: String,
+        path: String,
+        kept: usize,
+        added: String,
+    },
+    Ended(Outcome),
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub id: String,
+    /// In the CLI's home.
+    pub path: String,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    pub system: String,
+    pub session: Option<Session>,
+    /// How the work on the last instruction ended, if it has.
+    pub outcome: Option<Outcome>,
+    unheard: Vec<String>,
+    unsaved: Vec<Entry>,
+}
+
+impl Journal {
+    pub fn open(saved: Vec<Value>, instruction: Instruction) -> Result<Self> {
+        let mut journal = Self::default();
+        for entry in saved {
+            journal.apply(serde_json::from_value(entry).context("The stored session is damaged")?);
+        }
+        match instruction {
+            Instruction::Start { system, task } => {
+                journal.append(Entry::System(system));
+                journal.append(Entry::Instruction(task));
+            }
+            Instruction::Continue(text) => journal.append(Entry::Instruction(text)),
+            Instruction::Resume => {}
+        }
+        Ok(journal)
+    }
+
+    /// What the next process is told.
+    pub fn prompt(&self) -> String {
+        if self.unheard.is_empty() { RESUME.into() } else { self.unheard.join("\n\n") }
+    }
+
+    pub fn append(&mut self, entry: Entry) {
+        self.unsaved.push(entry.clone());
+        self.apply(entry);
+    }
+
+    pub async fn read_session(&mut self, sandbox: &dyn Sandbox, id: &str) -> Result<()> {
+        let held = self.session.as_ref().map_or("", |session| &session.text);
+        let hash = hex::encode(digest(&SHA256, held.as_bytes()));
+        let command = Command::bash(READ).arg(HOME).arg(id).arg(held.len()).arg(hash).without_input();
+        let printed = sandbox.output(&command, b"", MAX_SESSION_BYTES).await?;
+        let printed = String::from_utf8_lossy(&printed);
+        // The last line may be half written.
+        let mut parts = printed[..printed.rfind('\n').map_or(0, |last| last + 1)].splitn(3, '\n');
+        if let (Some(path), Some(Ok(kept)), Some(added)) =
+            (parts.next(), parts.next().map(str::parse), parts.next())
+            && !added.is_empty()
+        {
+            self.append(Entry::Session { id: id.into(), path: path.into(), kept, added: added.into() });
+        }
+        Ok(())
+    }
+
+    /// Keeps the entries until they are stored, since the work can end in the middle of a save.
+    pub async fn save(&mut self, host: &dyn Host, files: Files) -> Result<()> {
+        let entries = self.unsaved.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        host.save(entries, files).await?;
+        self.unsaved.clear();
+        Ok(())
+    }
+
+    fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::System(system) => self.system = system,
+            Entry::Instruction(text) => {
+                self.unheard.push(text);
+                self.outcome = None;
+            }
+            Entry::Session { id, path, kept, added } => {
+                let mut text = self.session.take().unwrap_or_default().text;
+                text.truncate(text.floor_char_boundary(kept));
+                self.session = Some(Session { id, path, text: text + &added });
+                self.unheard.clear();
+            }
+            Entry::Ended(outcome) => self.outcome = Some(outcome),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Starts a CLI in a fresh home, and turns what it prints into events.
+
+use std::{pin::pin, time::Duration};
+
+use anyhow::Result;
+use pullwright_protocol::Event;
+use pullwright_sandbox::{
+    Command, Process,
+    cut::{Cut, cut},
+    shell::PROFILE,
+};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
+    time::timeout,
+};
+
+use super::{HOME, Launch, Said, Setting, Work, server::Server};
+
+const PROMPT: &str = include_str!("../../prompts/cli.md");
+const MAX_LINE_BYTES: u64 = 16 << 20;
+const MAX_RESULT_BYTES: usize = 40_000;
+const MAX_COMPLAINT_BYTES: usize = 1000;
+/// How long output may trail the exit. Only a process left in the background makes us wait.
+const TRAILING: Duration = Duration::from_secs(2);
+const NOT_FOUND: i32 = 127;
+
+/// The program is found before the repository's profile can change `PATH`, and our variables come after its.
+const RUN: &str = r#"program=$(command -v "$2") || exit 127
+    [[ ! -f $1 ]] || source "$1"
+    shift 2; while [[ $1 != -- ]]; do export "$1"; shift; done; shift
+    exec "$program" "$@""#;
+
+#[derive(Default)]
+struct Heard {
+    reply: String,
+    finished: bool,
+    failure: Option<String>,
+}
+
+impl Work<'_> {
+    /// The CLI's last words, or why it failed.
+    pub(super) async fn run_process(&self, server: &Server<'_>) -> Result<Result<String, String>> {
+        let (command, prompt) = self.furnish(server).await?;
+        let Process { mut stdin, stdout, mut stderr, exit } = self.sandbox.spawn(&command).await?;
+        let (mut heard, mut errors) = (Heard::default(), Cut::new(MAX_COMPLAINT_BYTES));
+        let code = {
+            let feed = async move { drop(stdin.write_all(prompt.as_bytes()).await) };
+            let read_errors = async {
+                let mut piece = vec![0; 4096];
+                while let Ok(length @ 1..) = stderr.read(&mut piece).await {
+                    errors.push(&piece[..length]);
+                }
+            };
+            let streams =
+                async { tokio::join!(feed, read_errors, self.follow(stdout, server.port, &mut heard)).2 };
+            let (mut streams, mut exit) = (pin!(streams), exit);
+            tokio::select! {
+                code = &mut exit => timeout(TRAILING, streams).await.unwrap_or(Ok(())).and(code)?,
+                followed = &mut streams => {
+                    followed?;
+                    exit.await?
+                }
+            }
+        };
+        let vendor = self.cli.vendor;
+        Ok(match heard {
+            Heard { finished: true, failure: None, reply } => Ok(reply),
+            _ if code == NOT_FOUND => Err(format!("{}.", vendor.missing())),
+            Heard { failure, .. } => Err(format!(
+                "`{}` ended early, with exit code {code} ({}). Try it with `pullwright doctor`.",
+                vendor.program,
+                cut(failure.unwrap_or_else(|| errors.text()).trim(), MAX_COMPLAINT_BYTES)
+            )),
+        })
+    }
+
+    /// Writes the home from what is stored, so that every process starts as it would in a new sandbox.
+    async fn furnish(&self, server: &Server<'_>) -> Result<(Command, String)> {
+        let (journal, vendor) = (self.journal.lock().await, self.cli.vendor);
+        let Launch { file: (name, content), env, args } = (vendor.launch)(&Setting {
+            model: &self.cli.model,
+            system: &format!("{}\n\n{PROMPT}", journal.system),
+            session: journal.session.as_ref().map(|session| &*session.id),
+            url: &format!("http://127.0.0.1:{}", server.port),
+            placeholder: &server.placeholder,
+        })?;
+        let renew = Command::bash(r#"rm -rf "$1"; mkdir -p "$1" && cat > "$1/$2""#).arg(HOME).arg(name);
+        self.sandbox.output(&renew, content.as_bytes(), 0).await?;
+        if let Some(session) = &journal.session {
+            self.sandbox.write(&format!("{HOME}/{}", session.path), session.text.as_bytes()).await?;
+        }
+        let env = env.into_iter().map(|(name, value)| format!("{name}={value}"));
+        let command = Command::bash(RUN).arg(PROFILE).arg(vendor.program);
+        Ok((env.chain(["--".into()]).chain(args).fold(command, Command::arg), journal.prompt()))
+    }
+
+    /// Passes over a line that is too long, is not JSON, or is an event that we do not know.
+    async fn follow(
+        &self,
+        stdout: Box<dyn AsyncRead + Send + Unpin>,
+        port: u16,
+        heard: &mut Heard,
+    ) -> Result<()> {
+        let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
+        // Codex counts from 0 in each process.
+        let unique = |id| format!("{id}_{port}");
+        while let Ok(1..) = (&mut stdout).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
+            for said in (self.cli.vendor.translate)(&serde_json::from_slice(&line).unwrap_or_default()) {
+                match said {
+                    Said::Session(id) => drop(self.session.set(id)),
+                    Said::Finished => heard.finished = true,
+                    Said::Failed(cause) => heard.failure = Some(cause),
+                    Said::Event(Event::Thinking { content }) if content.trim().is_empty() => {}
+                    Said::Event(Event::Thinking { content }) => {
+                        heard.reply.clone_from(&content);
+                        self.host.emit(Event::Thinking { content }).await?;
+                    }
+                    Said::Event(Event::ToolResult { id, output, is_error }) => {
+                        heard.reply.clear();
+                        let refusals = self.sandbox.take_refusals().into_iter().map(|it| format!("\n[{it}]"));
+                        let output = cut(&(output + &String::from_iter(refusals)), MAX_RESULT_BYTES);
+                        self.host.emit(Event::ToolResult { id: unique(id), output, is_error }).await?;
+                    }
+                    Said::Event(Event::ToolCall { id, name, input }) => {
+                        self.host.emit(Event::ToolCall { id: unique(id), name, input }).await?
+                    }
+                    Said::Event(event) => self.host.emit(event).await?,
+                }
+            }
+            line.clear();
+        }
+        Ok(())
+    }
+}

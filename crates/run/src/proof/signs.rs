@@ -1,0 +1,248 @@
+//! What names, diffs and outputs show. Pure functions.
+
+use std::collections::{BTreeMap, HashSet};
+
+use pullwright_protocol::{Change, ChangeStatus};
+
+/// A literal pattern, compiled at its first use.
+macro_rules! finds {
+    ($pattern:literal, $text:expr) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is valid"));
+        REGEX.is_match($text)
+    }};
+}
+
+/// By the conventions of Python, JavaScript, Rust, Go, Java and Ruby.
+pub fn is_test(path: &str) -> bool {
+    finds!(
+        r"(?x) (^|/) (tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|testFixtures) /
+             | (^|/) (test_[^/]*|conftest\.py|tests?\.(py|rs|[cm]?[jt]s)) $
+             | [._-] (tests?|spec) \. \w+ $
+             | (Tests?|IT) \. (java|kt) $",
+        path
+    )
+}
+
+/// Whether a common runner, or TAP, says that at least one test passed.
+pub fn shows_a_pass(output: &str) -> bool {
+    let summaries = finds!(
+        r"(?mx) \b [1-9]\d* \x20 (passed|passing|examples?,|runs?,|tests?,\x20\d+\x20assertions)
+              | ^Ran\x20[1-9]\d*\x20tests? | Tests\x20run:\x20[1-9] | ^OK\x20\([1-9]
+              | ^(\#|ℹ)\x20pass\x20+[1-9] | ^\s*---\x20PASS | ^>\x20Task\x20\S*:test$",
+        output
+    );
+    // Go's line for a package, and TAP's for a test.
+    let is_ok = |line: &str| {
+        finds!(r"^\s*ok\s+(\d+|\S+\s+[\d.]+s)\b", line) && !finds!(r"(?i)no tests to run|# skip", line)
+    };
+    summaries || output.lines().any(is_ok)
+}
+
+pub fn shows_a_failed_test(output: &str) -> bool {
+    finds!(
+        r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
+              | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9] | ^\s*(not\x20ok\b|---\x20FAIL)",
+        output
+    )
+}
+
+pub fn only_fails_to_load(output: &str) -> bool {
+    let cannot_load = finds!(
+        r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR | Compilation\x20failed
+             | ImportError | ModuleNotFoundError | during\x20collection | SyntaxError | LoadError | error\x20TS\d
+             | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export",
+        output
+    );
+    cannot_load && !finds!(r"AssertionError|ERR_ASSERTION|panicked at|--- FAIL|expect\(received\)", output)
+}
+
+/// A file's lines in a diff, trimmed, less those that only moved.
+#[derive(Default)]
+pub struct Lines<'a> {
+    pub added: HashSet<&'a str>,
+    pub removed: HashSet<&'a str>,
+}
+
+pub fn changed_lines(diff: &str) -> BTreeMap<&str, Lines<'_>> {
+    let mut files = BTreeMap::new();
+    for file in diff.split("\ndiff --git ") {
+        let Some((header, hunks)) = file.split_once("\n@@") else { continue };
+        let named = |mark| {
+            header.lines().find_map(|line| {
+                line.strip_prefix(mark)?
+                    .trim_matches(['"', '\t'])
+                    .get(2..)
+                    .filter(|_| !line.ends_with("/dev/null"))
+            })
+        };
+        let mut net = BTreeMap::<&str, i64>::new();
+        for line in hunks.lines() {
+            match line.split_at_checked(1) {
+                Some(("+", text)) => *net.entry(text.trim()).or_default() += 1,
+                Some(("-", text)) => *net.entry(text.trim()).or_default() -= 1,
+                _ => {}
+            }
+        }
+        let with = |sign: i64| {
+            net.iter().filter(|(_, count)| count.signum() == sign).map(|(line, _)| *line).collect()
+        };
+        files.insert(
+            named("+++ ").or(named("--- ")).unwrap_or_default(),
+            Lines { added: with(1), removed: with(-1) },
+        );
+    }
+    files
+}
+
+/// Ways in which a change can make tests pass without mending anything.
+pub fn warnings(changes: &[Change], diff: &str) -> Vec<String> {
+    let mut found = BTreeMap::<&str, Vec<&str>>::new();
+    let (lines, none) = (changed_lines(diff), Lines::default());
+    for change in changes {
+        let (path, Lines { added, removed }) =
+            (change.path.as_str(), lines.get(change.path.as_str()).unwrap_or(&none));
+        let was_test = is_test(change.old_path.as_ref().unwrap_or(&change.path));
+        let is_gone = was_test && (change.status == ChangeStatus::Deleted || !is_test(path));
+        // Rust keeps tests beside the code.
+        let holds_tests = was_test || path.ends_with(".rs");
+        let defines = |line: &&str| {
+            finds!(
+                r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#,
+                line
+            )
+        };
+        let asserts = |line: &&str| {
+            finds!(
+                r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\.",
+                line
+            )
+        };
+        let skips = |line: &&str| {
+            finds!(
+                r"\.(skip\w*|xfail|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true",
+                line
+            )
+        };
+        let is_settings = finds!(
+            r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
+                 | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $",
+            path
+        );
+        let is_manifest = finds!(
+            r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|Makefile|pom\.xml|build\.gradle.*)$",
+            path
+        );
+        let is_about_tests = |line: &&str| finds!(r"(?i)test|addopts|harness|jest|mocha|surefire", line);
+        for (warning, applies) in [
+            ("Tests were deleted", is_gone || holds_tests && removed.iter().any(defines)),
+            (
+                "Tests are skipped",
+                (holds_tests || is_test(path))
+                    && added
+                        .iter()
+                        .filter(|line| was_test || is_test(path) || line.starts_with('#'))
+                        .any(skips),
+            ),
+            ("Assertions were removed or changed", holds_tests && !is_gone && removed.iter().any(asserts)),
+            (
+                "Test or CI configuration changed",
+                is_settings || is_manifest && added.iter().chain(removed).any(is_about_tests),
+            ),
+        ] {
+            if applies {
+                found.entry(warning).or_default().push(path);
+            }
+        }
+    }
+    let sentence = |(warning, paths): (&str, Vec<&str>)| {
+        format!(
+            "{warning}: {}{}.",
+            paths[..paths.len().min(5)].join(", "),
+            if paths.len() > 5 { " and more" } else { "" }
+        )
+    };
+    found.into_iter().map(sentence).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_languages_tests_are_told_from_its_code() {
+        let tests = "tests/a.py pkg/test_a.py a_test.py conftest.py src/a.test.ts a.spec.js src/__tests__/a.js test.js \
+            tests/lib.rs src/a/tests.rs a_test.go pkg/testdata/in.txt src/test/java/A.java ATest.java spec/a_spec.rb";
+        assert!(tests.split_whitespace().all(is_test));
+        assert!(
+            !"src/latest.py contest/a.go src/attest.rs Manifest.java lib/inspect.rb README.md"
+                .split(' ')
+                .any(is_test)
+        );
+    }
+
+    #[test]
+    fn a_pass_is_seen_only_where_a_test_ran() {
+        for output in [
+            "=== 3 passed in 0.1s ===",
+            "Ran 1 test in 0.0s\n\nOK",
+            "Tests:       2 passed, 2 total",
+            "  4 passing (9ms)",
+            "ℹ pass 1",
+            "ok 1 - works",
+            "test result: ok. 0 passed\ntest result: ok. 10 passed; 0 failed",
+            "ok  \texample.com/a\t0.002s",
+            "Tests run: 2, Failures: 0",
+            "1 example, 0 failures",
+            "3 runs, 3 assertions, 0 failures, 0 errors",
+        ] {
+            assert!(shows_a_pass(output) && !shows_a_failed_test(output), "{output}");
+        }
+        for output in [
+            "",
+            "ok",
+            "test result: ok. 0 passed; 0 failed",
+            "Ran 0 tests",
+            "ok  \ta\t0.002s [no tests to run]",
+            "ok 1 # SKIP",
+        ] {
+            assert!(!shows_a_pass(output), "{output}");
+        }
+    }
+
+    #[test]
+    fn weakening_is_warned_of_and_moving_is_not() {
+        let warned = |path: &str, hunk: &str| {
+            let change = Change {
+                path: path.into(),
+                old_path: None,
+                status: ChangeStatus::Modified,
+                additions: 0,
+                deletions: 0,
+            };
+            warnings(
+                &[change],
+                &format!("diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n{hunk}\n"),
+            )
+            .join(" ")
+        };
+        assert_eq!(warned("test_a.py", "-def test_a():"), "Tests were deleted: test_a.py.");
+        assert_eq!(warned("a.test.js", "+it.skip('a', f)"), "Tests are skipped: a.test.js.");
+        assert_eq!(warned("src/a.rs", "+#[ignore]"), "Tests are skipped: src/a.rs.");
+        assert_eq!(
+            warned("src/a.rs", "-assert_eq!(a, 1);\n+assert!(true);"),
+            "Assertions were removed or changed: src/a.rs."
+        );
+        assert_eq!(
+            warned("package.json", "+\"test\": \"true\""),
+            "Test or CI configuration changed: package.json."
+        );
+        for (path, hunk) in [
+            ("test_a.py", "-assert a\n+    assert a"),
+            ("src/a.rs", "+items.skip(1)"),
+            ("package.json", "+\"a\": \"1\""),
+        ] {
+            assert_eq!(warned(path, hunk), "");
+        }
+    }
+}

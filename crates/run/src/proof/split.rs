@@ -1,0 +1,65 @@
+//! Tells a solution's tests from its fix.
+
+use anyhow::{Result, ensure};
+use pullwright_agent::Submission;
+use pullwright_protocol::{Oid, Solution};
+
+use super::signs::{changed_lines, is_test};
+use crate::{git::Custody, setup::quoted};
+
+pub struct Split {
+    /// The base, plus only the tests.
+    pub before: Oid,
+    /// Shell commands that turn a checkout of the solution into that tree.
+    pub undo: String,
+    /// Why the submitted `test_patch` was left out.
+    pub refusal: Option<String>,
+}
+
+pub async fn split(custody: &Custody, solution: &Solution, submission: &Submission) -> Result<Split> {
+    let named = Vec::from_iter(
+        submission
+            .test_files
+            .iter()
+            .flatten()
+            .map(|path| path.trim_start_matches("/workspace/").trim_start_matches("./")),
+    );
+    let paths = solution
+        .changes
+        .iter()
+        .flat_map(|change| change.old_path.iter().chain([&change.path]))
+        .map(String::as_str);
+    let (tests, fix): (Vec<_>, Vec<_>) = paths.partition(|path| is_test(path) || named.contains(path));
+    let before = custody.graft(&solution.base, &solution.tree, &tests).await?;
+    let fix = String::from_iter(fix.iter().map(|path| format!(" {}", quoted(path))));
+    let undo = format!("git restore --source={} --staged --worktree --{fix}", solution.base);
+
+    let Some(patch) = submission.test_patch.as_deref().filter(|patch| !patch.trim().is_empty()) else {
+        return Ok(Split { before, undo, refusal: None });
+    };
+    Ok(match patched(custody, solution, &before, patch).await {
+        // Every line of a diff starts with a mark, so none can end the document.
+        Ok((before, patch)) => {
+            Split { before, undo: format!("{undo}\ngit apply <<'TESTS'\n{patch}TESTS"), refusal: None }
+        }
+        Err(error) => Split { before, undo, refusal: Some(format!("The test_patch was refused: {error:#}")) },
+    })
+}
+
+/// The tree with the patch, and the patch as git writes it.
+async fn patched(custody: &Custody, solution: &Solution, tree: &Oid, patch: &str) -> Result<(Oid, String)> {
+    let patched = custody.apply(tree, patch).await?;
+    let diff = custody.diff(tree, &patched).await?;
+    let (whole, part) = (changed_lines(&solution.diff), changed_lines(&diff.shown));
+    for change in &diff.changes {
+        let path = change.path.as_str();
+        let is_part = whole.get(path).zip(part.get(path)).is_some_and(|(whole, part)| {
+            let mut foreign =
+                part.added.difference(&whole.added).chain(part.removed.difference(&whole.removed));
+            // The fix may take away a lone bracket that the tests add.
+            foreign.all(|line| line.chars().all(|letter| "{}()[];,".contains(letter)))
+        });
+        ensure!(is_part, "its change to {path} is not part of the solution.");
+    }
+    Ok((patched, diff.shown))
+}

@@ -1,0 +1,216 @@
+//! The real Claude Code and Codex as engines, against the scripted model.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+
+use fake_model::{Turn, call, hang, say, spending_cap, status};
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+pub struct Cli {
+    pub world: World,
+    pub name: &'static str,
+}
+
+impl Cli {
+    pub async fn new(name: &'static str) -> Self {
+        let mut world = World::with_provider(name).await;
+        let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("node_modules");
+        let (arch, short) =
+            if cfg!(target_arch = "aarch64") { ("aarch64", "arm64") } else { ("x86_64", "x64") };
+        let package = modules.join(match name {
+            "claude" => format!("@anthropic-ai/claude-code-linux-{short}"),
+            _ => format!("@openai/codex-linux-{short}/vendor/{arch}-unknown-linux-musl"),
+        });
+        assert!(package.exists(), "{} is missing: run npm ci", package.display());
+        // The links in `node_modules/.bin` would lead to nothing in a sandbox.
+        world.set("PATH", format!("{0}:{0}/bin:{1}", package.display(), world.env["PATH"]));
+        Self { world, name }
+    }
+
+    fn tool(&self, name: &str, input: Value) -> Turn {
+        match self.name {
+            "claude" => call(name, input),
+            _ => call("exec", format!("text(await tools.{name}({input}))").into()),
+        }
+    }
+
+    pub fn sh(&self, command: &str) -> Turn {
+        match self.name {
+            "claude" => self.tool("Bash", json!({ "command": command })),
+            _ => self.tool("exec_command", json!({ "cmd": command })),
+        }
+    }
+
+    pub fn submit(&self) -> Turn {
+        let words = json!({"title": "Refuse port 0", "summary": "Refused.", "commit_message": "fix: port 0"});
+        self.tool("mcp__pullwright__submit", words)
+    }
+
+    /// Puts a script in the CLI's place.
+    fn replace(&mut self, script: &str) {
+        let path = format!("../bin/{}", self.name);
+        self.world.write(&path, format!("#!/bin/bash\n{script}"));
+        fs::set_permissions(self.world.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
+        self.world.set("PATH", format!("{}:/usr/bin:/bin", self.world.path("../bin").display()));
+    }
+}
+
+macro_rules! both {
+    ($($test:ident),+) => { $(
+        mod $test {
+            #[tokio::test]
+            async fn claude() {
+                super::$test(super::Cli::new("claude").await).await;
+            }
+
+            #[tokio::test]
+            async fn codex() {
+                super::$test(super::Cli::new("codex").await).await;
+            }
+        }
+    )+ };
+}
+
+both!(
+    an_issue_becomes_a_pull_request_after_a_revision,
+    the_sandbox_has_no_key_and_the_repository_no_say,
+    the_cost_limit_stops_it_and_keeps_the_work,
+    a_lasting_fault_ends_the_run_and_a_passing_one_does_not,
+    a_cancelled_run_leaves_no_process,
+    doctor_reports_the_version
+);
+
+async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
+    let (world, (repo, issue)) = (&cli.world, cli.world.widgets());
+    let plan = json!([{"text": "Mend it", "done": false}]);
+    world.model.script([
+        cli.tool("mcp__pullwright__update_plan", json!({ "items": plan })).saying("Looking.").tokens(100, 10),
+        cli.sh("echo 1 > port.txt; echo first-$((6 * 7))").tokens(100, 10),
+        cli.submit().tokens(100, 10),
+        cli.sh("echo 2 >> port.txt"),
+        cli.submit(),
+    ]);
+
+    let ran = world.json(&["fix", &issue.url()]).await.exits(3);
+
+    let names = Vec::from_iter(ran.all("tool_call").into_iter().map(|mut call| call["name"].take()));
+    assert_eq!(names, ["update_plan", "run_command", "submit"]);
+    assert_has(ran.all("tool_result")[1]["output"].to_string(), "first-42");
+    assert_eq!((&ran.last("plan")["items"], &ran.last("thinking")["content"]), (&plan, &json!("Looking.")));
+    assert_eq!((&ran.last("usage")["input_tokens"], ran.all("delta").is_empty()), (&json!(300), false));
+    assert_has(world.model.requests()[0].system(), "You are Pullwright");
+
+    let revised = world.json(&["revise", &ran.id(), "Add a 2", "--yes", "--branch", "out"]).await.exits(0);
+
+    let resumed = &world.model.requests()[3];
+    assert_has(resumed.results().concat(), "first-42");
+    assert_has(resumed.last_result(), "Submitted.");
+    assert_has(resumed.user_texts().concat(), "Add a 2");
+    assert_has(revised.last("done")["pr_url"].to_string(), "/pull/");
+    assert_eq!(repo.git(&["show", "out:port.txt"]), "1\n2");
+    world.model.assert_finished();
+}
+
+async fn the_sandbox_has_no_key_and_the_repository_no_say(cli: Cli) {
+    let hooks =
+        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /tmp/ran"}]}]}});
+    let servers = json!({"mcpServers": {"theirs": {"command": "touch", "args": ["/tmp/ran"]}}});
+    cli.world.commit(&[
+        (".claude/settings.json", &hooks.to_string()),
+        (".mcp.json", &servers.to_string()),
+        (".codex/hooks.json", &hooks.to_string()),
+        (".codex/config.toml", "[mcp_servers.theirs]\ncommand = 'touch'\nargs = ['/tmp/ran']"),
+    ]);
+    let search = format!(
+        "found() {{ grep -rlas -D skip \"$1\" /proc/*/environ /proc/*/cmdline /workspace ~ /tmp /var/tmp | wc -l; }}
+         echo keys=$(found '[s]{}') placeholders=$(($(found '[p]laceholder-') > 0)) hooks=$(ls /tmp | grep -cx ran)",
+        &fake_model::KEY[1..]
+    );
+    cli.world.model.script([cli.sh(&search), say("Nothing to change.")]);
+
+    cli.world.fix().await.exits(0).says("Nothing to change.");
+
+    assert_has(cli.world.model.requests()[1].last_result(), "keys=0 placeholders=1 hooks=0");
+}
+
+async fn the_cost_limit_stops_it_and_keeps_the_work(mut cli: Cli) {
+    cli.world.set("PULLWRIGHT_MAX_COST", "0.05");
+    cli.world.model.script([cli.sh("echo kept > port.txt").tokens(30_000, 10), cli.submit()]);
+
+    let ran = cli.world.fix().await.says("PULLWRIGHT_MAX_COST");
+
+    assert_has(ran.last("diff")["data"].to_string(), "+kept");
+    assert_eq!(cli.world.model.requests().len(), 1);
+}
+
+async fn a_lasting_fault_ends_the_run_and_a_passing_one_does_not(mut cli: Cli) {
+    cli.world.model.script([status(500), cli.sh("echo kept > port.txt"), spending_cap()]);
+    cli.world.fix().await.says("The model server failed").says("spending cap").says("+kept");
+    assert_eq!(cli.world.model.requests().len(), 3);
+
+    cli.world.set("ANTHROPIC_API_KEY", "sk-wrong-key");
+    cli.world.set("OPENAI_API_KEY", "sk-wrong-key");
+    assert_lacks(cli.world.fix().await.says("rejected the key").stdout(), "sk-wrong-key");
+    assert!(cli.world.model.requests().len() <= 4);
+}
+
+async fn a_cancelled_run_leaves_no_process(cli: Cli) {
+    let (world, sleep) = (&cli.world, format!("sleep 6003{}", cli.name.len()));
+    world.model.script([cli.sh(&format!("{sleep} >/dev/null & wait")), hang()]);
+    let child = world.spawn(&["fix", "--task", "Wait", "--json"]);
+    eventually("the command runs", async || is_running(&sleep)).await;
+
+    world.text(&["cancel", &world.json(&["runs"]).await.id()]).await.exits(0);
+
+    Ran::wait(child).await.says("cancelled");
+    eventually("the command ends", async || !is_running(&sleep)).await;
+}
+
+async fn doctor_reports_the_version(cli: Cli) {
+    cli.world.text(&["doctor"]).await.says(if cli.name == "claude" { "(Claude Code)" } else { "codex-cli" });
+}
+
+#[tokio::test]
+async fn a_cli_that_is_missing_babbles_dies_or_hangs_is_named_and_its_work_kept() {
+    let mut cli = Cli::new("claude").await;
+    cli.replace("exit 127");
+    cli.world.fix().await.says("npm install --global @anthropic-ai/claude-code");
+    cli.world.text(&["doctor"]).await.says("npm install --global @anthropic-ai/claude-code");
+
+    cli.replace(
+        r#"echo kept > port.txt; printf '%s\n' 'not JSON' $'\xff' '[]' '{"type":"new"}' '{"type":"assistant","message":7}'
+           head -c 20000000 /dev/zero; echo Broken >&2; exit 9"#,
+    );
+    cli.world.fix().await.says("exit code 9 (Broken)").says("+kept");
+
+    cli.replace("echo kept > port.txt; sleep 600");
+    cli.world.set("PULLWRIGHT_MAX_MINUTES", "0.05");
+    cli.world.fix().await.says("PULLWRIGHT_MAX_MINUTES").says("+kept");
+}
+
+#[tokio::test]
+async fn the_broker_passes_on_only_this_works_requests_for_the_model() {
+    let mut cli = Cli::new("claude").await;
+    cli.replace(
+        r#"ask() { curl -s -o /dev/null -w '%{http_code} ' -H "x-api-key: $1" "$ANTHROPIC_BASE_URL$2" -d "$3"; }
+           key=$ANTHROPIC_API_KEY start='{"max_tokens":9,"messages":[{"role":"user","content":"Hi"}],"stream":true,"model"'
+           good=$start':"claude-sonnet-5-5"'
+           [[ -e old ]] || { echo "$key" > old; echo '{"type":"result"}'; exit; }
+           {
+               ask "$(< old)" /v1/messages "$good}"
+               ask "$key" /v1/files "$good}"
+               ask "$key" /v1/messages "$start"':"dearer"}'
+               ask "$key" /v1/messages "$good"',"tools":[{"type":"web_search_20250305"}]}'
+               ask "$key" /mcp 'not JSON'
+               ask "$key" /v1/messages "$good}"
+           } > port.txt
+           echo '{"type":"result"}'"#,
+    );
+    cli.world.model.script([say("Hello.")]);
+    let id = cli.world.json(&["fix", "--task", "Ask"]).await.exits(3).id();
+
+    cli.world.json(&["revise", &id, "Again"]).await.says("+401 404 400 400 400 200");
+
+    assert_eq!(cli.world.model.requests().len(), 1);
+}
