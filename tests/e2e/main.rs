@@ -20,6 +20,7 @@ mod sign_in;
 mod task;
 mod terminal;
 mod tools;
+mod vendor;
 mod web;
 mod webhook;
 mod world;

@@ -45,8 +45,8 @@ impl Tokens for Fixed {
 /// Clones share their tokens and the pace of their writes. Making one needs a Tokio runtime.
 #[derive(Clone)]
 pub struct GitHub {
-    endpoints: Endpoints,
-    transport: Transport,
+    endpoints: Arc<Endpoints>,
+    transport: Arc<Transport>,
     tokens: Arc<dyn Tokens>,
     pub(crate) app: Option<Arc<App>>,
     pub(crate) patience: Patience,
@@ -77,6 +77,7 @@ impl GitHub {
     }
 
     fn new(endpoints: Endpoints, transport: Transport, tokens: Arc<dyn Tokens>) -> Self {
+        let (endpoints, transport) = (endpoints.into(), transport.into());
         Self { endpoints, transport, tokens, app: None, patience: Patience::BRIEF, pace: Pace::new().into() }
     }
 
