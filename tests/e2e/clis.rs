@@ -1,59 +1,12 @@
 //! The real Claude Code and Codex as engines, against the scripted model.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use fake_model::{hang, say, spending_cap, status};
+use serde_json::json;
 
-use fake_model::{Turn, call, hang, say, spending_cap, status};
-use serde_json::{Value, json};
+use crate::{browser::Browser, vendor::Cli, world::*};
 
-use crate::world::*;
-
-pub struct Cli {
-    pub world: World,
-    pub name: &'static str,
-}
-
-impl Cli {
-    pub async fn new(name: &'static str) -> Self {
-        let mut world = World::with_provider(name).await;
-        let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("node_modules");
-        let (arch, short) =
-            if cfg!(target_arch = "aarch64") { ("aarch64", "arm64") } else { ("x86_64", "x64") };
-        let package = modules.join(match name {
-            "claude" => format!("@anthropic-ai/claude-code-linux-{short}"),
-            _ => format!("@openai/codex-linux-{short}/vendor/{arch}-unknown-linux-musl"),
-        });
-        assert!(package.exists(), "{} is missing: run npm ci", package.display());
-        // The links in `node_modules/.bin` would lead to nothing in a sandbox.
-        world.set("PATH", format!("{0}:{0}/bin:{1}", package.display(), world.env["PATH"]));
-        Self { world, name }
-    }
-
-    fn tool(&self, name: &str, input: Value) -> Turn {
-        match self.name {
-            "claude" => call(name, input),
-            _ => call("exec", format!("text(await tools.{name}({input}))").into()),
-        }
-    }
-
-    pub fn sh(&self, command: &str) -> Turn {
-        match self.name {
-            "claude" => self.tool("Bash", json!({ "command": command })),
-            _ => self.tool("exec_command", json!({ "cmd": command })),
-        }
-    }
-
-    pub fn submit(&self) -> Turn {
-        let words = json!({"title": "Refuse port 0", "summary": "Refused.", "commit_message": "fix: port 0"});
-        self.tool("mcp__pullwright__submit", words)
-    }
-
-    /// Puts a script in the CLI's place.
-    fn replace(&mut self, script: &str) {
-        let path = format!("../bin/{}", self.name);
-        self.world.write(&path, format!("#!/bin/bash\n{script}"));
-        fs::set_permissions(self.world.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
-        self.world.set("PATH", format!("{}:/usr/bin:/bin", self.world.path("../bin").display()));
-    }
+async fn with(name: &'static str) -> Cli {
+    Cli::new(name, World::new().await)
 }
 
 macro_rules! both {
@@ -61,12 +14,12 @@ macro_rules! both {
         mod $test {
             #[tokio::test]
             async fn claude() {
-                super::$test(super::Cli::new("claude").await).await;
+                super::$test(super::with("claude").await).await;
             }
 
             #[tokio::test]
             async fn codex() {
-                super::$test(super::Cli::new("codex").await).await;
+                super::$test(super::with("codex").await).await;
             }
         }
     )+ };
@@ -77,6 +30,8 @@ both!(
     the_sandbox_has_no_key_and_the_repository_no_say,
     the_cost_limit_stops_it_and_keeps_the_work,
     a_lasting_fault_ends_the_run_and_a_passing_one_does_not,
+    guidance_is_heard_and_a_restart_loses_nothing,
+    the_operators_mcp_tools_are_offered,
     a_cancelled_run_leaves_no_process,
     doctor_reports_the_version
 );
@@ -92,7 +47,7 @@ async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
         cli.submit(),
     ]);
 
-    let ran = world.json(&["fix", &issue.url()]).await.exits(3);
+    let ran = world.json(&["fix", &issue.url(), "--branch", "out"]).await.exits(3);
 
     let names = Vec::from_iter(ran.all("tool_call").into_iter().map(|mut call| call["name"].take()));
     assert_eq!(names, ["update_plan", "run_command", "submit"]);
@@ -101,7 +56,7 @@ async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
     assert_eq!((&ran.last("usage")["input_tokens"], ran.all("delta").is_empty()), (&json!(300), false));
     assert_has(world.model.requests()[0].system(), "You are Pullwright");
 
-    let revised = world.json(&["revise", &ran.id(), "Add a 2", "--yes", "--branch", "out"]).await.exits(0);
+    let revised = world.json(&["revise", &ran.id(), "Add a 2", "--yes"]).await.exits(0);
 
     let resumed = &world.model.requests()[3];
     assert_has(resumed.results().concat(), "first-42");
@@ -140,7 +95,7 @@ async fn the_cost_limit_stops_it_and_keeps_the_work(mut cli: Cli) {
 
     let ran = cli.world.fix().await.says("PULLWRIGHT_MAX_COST");
 
-    assert_has(ran.last("diff")["data"].to_string(), "+kept");
+    assert_has(ran.solution()["diff"].to_string(), "+kept");
     assert_eq!(cli.world.model.requests().len(), 1);
 }
 
@@ -153,6 +108,42 @@ async fn a_lasting_fault_ends_the_run_and_a_passing_one_does_not(mut cli: Cli) {
     cli.world.set("OPENAI_API_KEY", "sk-wrong-key");
     assert_lacks(cli.world.fix().await.says("rejected the key").stdout(), "sk-wrong-key");
     assert!(cli.world.model.requests().len() <= 4);
+}
+
+async fn guidance_is_heard_and_a_restart_loses_nothing(Cli { name, .. }: Cli) {
+    let cli = Cli::new(name, World::with_sign_in().await.0);
+    let world = &cli.world;
+    world.model.script([
+        cli.sh("echo 1 >> port.txt; sleep 2"),
+        cli.sh("echo 2 >> port.txt; sleep 2"),
+        cli.submit(),
+    ]);
+    let server = world.serve().await;
+    let mut socket = Browser::operator(&server).await.connect("tab").await.unwrap();
+    socket.start_issue().await;
+
+    socket.until("tool_call").await;
+    socket.say(json!({"type": "message", "content": "One more thing"})).await;
+    socket.until("tool_call").await;
+    server.stop().await;
+    let server = world.serve().await;
+    let mut socket = Browser::operator(&server).await.connect(&socket.run_id()).await.unwrap();
+
+    assert_has(socket.until("solution").await["data"]["diff"].as_str().unwrap(), " 0\n+1\n+2\n");
+    let requests = world.model.requests();
+    let heard = Vec::from_iter(requests.iter().map(|it| it.raw.matches("One more thing").count()));
+    assert_eq!((heard, requests[2].results().len()), (vec![0, 1, 1], 2));
+    world.model.assert_finished();
+}
+
+async fn the_operators_mcp_tools_are_offered(cli: Cli) {
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/mcp_server.py");
+    cli.world.configure(format!("[mcp.wiki]\ncommand = ['python3', '{server}']\nrun_in = 'host'"));
+    cli.world.model.script([cli.tool("mcp__pullwright__wiki__issue_read", json!({})), say("Read.")]);
+
+    cli.world.fix().await.exits(0);
+
+    assert_has(cli.world.model.requests()[1].last_result(), "Seen");
 }
 
 async fn a_cancelled_run_leaves_no_process(cli: Cli) {
@@ -173,7 +164,7 @@ async fn doctor_reports_the_version(cli: Cli) {
 
 #[tokio::test]
 async fn a_cli_that_is_missing_babbles_dies_or_hangs_is_named_and_its_work_kept() {
-    let mut cli = Cli::new("claude").await;
+    let mut cli = with("claude").await;
     cli.replace("exit 127");
     cli.world.fix().await.says("npm install --global @anthropic-ai/claude-code");
     cli.world.text(&["doctor"]).await.says("npm install --global @anthropic-ai/claude-code");
@@ -191,7 +182,7 @@ async fn a_cli_that_is_missing_babbles_dies_or_hangs_is_named_and_its_work_kept(
 
 #[tokio::test]
 async fn the_broker_passes_on_only_this_works_requests_for_the_model() {
-    let mut cli = Cli::new("claude").await;
+    let mut cli = with("claude").await;
     cli.replace(
         r#"ask() { curl -s -o /dev/null -w '%{http_code} ' -H "x-api-key: $1" "$ANTHROPIC_BASE_URL$2" -d "$3"; }
            key=$ANTHROPIC_API_KEY start='{"max_tokens":9,"messages":[{"role":"user","content":"Hi"}],"stream":true,"model"'
