@@ -147,13 +147,13 @@ async fn cached_tokens_are_part_of_the_input() {
     on_each_protocol(async |provider| {
         let details = json!({"cached_tokens": 70, "cache_write_tokens": 20});
         let events = match provider {
-            Provider::Anthropic => vec![
+            Provider::Anthropic | Provider::Claude => vec![
                 json!({"type": "message_start", "message": {"usage": {
                     "input_tokens": 10, "cache_read_input_tokens": 70, "cache_creation_input_tokens": 20, "output_tokens": 5,
                 }}}),
                 json!({"type": "message_stop"}),
             ],
-            Provider::Openai => vec![json!({"type": "response.completed", "response": {"usage": {
+            Provider::Openai | Provider::Codex => vec![json!({"type": "response.completed", "response": {"usage": {
                 "input_tokens": 100, "input_tokens_details": details, "output_tokens": 5,
             }}})],
             Provider::OpenaiCompatible => vec![json!({"choices": [{"finish_reason": "stop"}], "usage": {

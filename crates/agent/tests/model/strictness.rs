@@ -13,8 +13,8 @@ async fn complaint(provider: Provider, spoil: impl Fn(&mut Value)) -> String {
     let mut body = talk.model.requests().remove(1).body;
     spoil(&mut body);
     let route = match provider {
-        Provider::Anthropic => "messages",
-        Provider::Openai => "responses",
+        Provider::Anthropic | Provider::Claude => "messages",
+        Provider::Openai | Provider::Codex => "responses",
         Provider::OpenaiCompatible => "chat/completions",
     };
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
