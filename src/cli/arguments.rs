@@ -43,6 +43,8 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Go on with a run whose process was killed, from its last turn
+    Resume { run: RunId },
     /// End a run, and publish nothing
     Cancel { run: RunId },
     /// List runs, the newest first

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use pullwright_protocol::Repository;
-use pullwright_run::{Misuse, Runner, git::LocalRepository};
+use pullwright_run::{Misuse, Runner};
 
 use super::{
     Exit,
@@ -15,9 +15,7 @@ use crate::config::Settings;
 
 pub async fn check(settings: &Settings, runner: &Runner, place: &str, format: Format) -> Result<Exit> {
     let repository = if Path::new(place).is_dir() {
-        let LocalRepository { path, head } =
-            LocalRepository::find(&settings.git, &std::path::absolute(place)?).await?;
-        Repository::Local { path, head }
+        settings.git.repository(&std::path::absolute(place)?).await?
     } else {
         Repository::Github(settings.endpoints.parse_repo(place).map_err(Misuse::caused_by)?)
     };

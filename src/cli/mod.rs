@@ -14,7 +14,6 @@ use console::style;
 use pullwright_protocol::{Actor, Approval, Door, Identity, Repository, Request, api::DemoTask};
 use pullwright_run::{
     Misuse, RepoConfig, Rest, Runner,
-    git::LocalRepository,
     store::{Role, Store},
 };
 
@@ -80,6 +79,11 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             runner.revise(&run, &text, yes, &Actor::Operator.into()).await?;
             attend(&runner, &run, format).await
         }
+        Command::Resume { run } => {
+            let runner = runner(&settings).await?;
+            runner.resume(&run, &Actor::Operator.into()).await?;
+            attend(&runner, &run, format).await
+        }
         Command::Cancel { run } => history::cancel(&store().await?, &run, format).await,
         Command::Runs { limit } => history::list(&store().await?, limit, format).await,
         Command::Show { run, diff: true } => history::patch(&store().await?, &run).await,
@@ -104,10 +108,8 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             }
             let mut runner = runner(&settings).await?;
             let (DemoTask { repo_url, task }, model) = demo::stage(&settings, &mut runner).await?;
-            let LocalRepository { path, head } =
-                LocalRepository::find(&settings.git, repo_url.as_ref()).await?;
-            let mut request =
-                Request::new(Door::Terminal, Repository::Local { path, head }, None, Some(task));
+            let repository = settings.git.repository(repo_url.as_ref()).await?;
+            let mut request = Request::new(Door::Terminal, repository, None, Some(task));
             request.publish.author = Some(Identity::ours());
             attend(&runner, &runner.start(&request, model, true, &Actor::Operator.into()).await?, format)
                 .await
@@ -123,16 +125,11 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
         if let Some(issue) = issue.as_ref().filter(|_| !fix.local) {
             return Ok(Repository::Github(issue.repo.clone()));
         }
-        let LocalRepository { path, head } =
-            LocalRepository::find(&settings.git, &std::env::current_dir()?).await?;
-        Ok(Repository::Local { path, head })
+        settings.git.repository(&std::env::current_dir()?).await
     };
     let (repository, publish, runner) =
         tokio::join!(repository, approval(settings, fix.publishing), runner(settings));
-    let (repository, runner): (Result<_>, _) = (
-        repository,
-        Runner { overrides: RepoConfig { require: fix.require, ..fix.overrides.into() }, ..runner? },
-    );
+    let runner = Runner { overrides: RepoConfig { require: fix.require, ..fix.overrides.into() }, ..runner? };
     let sweeper = runner.clone();
     tokio::spawn(async move { sweeper.remove_orphans().await });
 

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use pullwright_github::Access;
 use pullwright_protocol::{
     Approval, Door, Identity, IssueRef, Repository, Request, RunId, State,
     api::{Confirm, Start},
 };
-use pullwright_run::{Misuse, OutOfTurn, git::LocalRepository};
+use pullwright_run::{Misuse, OutOfTurn};
 
 use super::{
     Server,
@@ -77,8 +77,7 @@ impl Server {
                 caller.is_operator(),
                 "Only the operator can work on a folder. Give a repository on GitHub."
             );
-            let LocalRepository { path, head } = LocalRepository::find(&self.settings.git, folder).await?;
-            (Repository::Local { path, head }, None)
+            (self.settings.git.repository(folder).await?, None)
         } else {
             let linked = endpoints.parse_issue(place).ok();
             let repo = linked
@@ -86,11 +85,7 @@ impl Server {
                 .map_or_else(|| endpoints.parse_repo(place), |issue| Ok(issue.repo.clone()))?;
             (Repository::Github(repo.clone()), number.map(|number| IssueRef { repo, number }).or(linked))
         };
-        issue
-            .as_ref()
-            .map(drop)
-            .or(task.as_ref().map(drop))
-            .context("Give an issue's number, or describe a task.")?;
+        ensure!(issue.is_some() || task.is_some(), "Give an issue's number, or describe a task.");
         Ok(Request::new(Door::Web, repository, issue, task))
     }
 

@@ -181,3 +181,19 @@ async fn a_killed_process_takes_its_sandbox_along_and_its_run_can_be_cancelled()
     eventually("the sandbox ends", async || !is_running("sleep 60002")).await;
     world.text(&["cancel", &world.json(&["runs"]).await.id()]).await.exits(0);
 }
+
+#[tokio::test]
+async fn a_killed_run_resumes_and_its_cut_off_command_takes_effect_once() {
+    let world = World::new().await;
+    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 2.060005"), submit()]);
+    let mut child = world.spawn(&["fix", "--task", "Count", "--yes", "--branch", "out"]);
+    eventually("the command runs", async || is_running("sleep 2.060005")).await;
+    child.kill().await.unwrap();
+    let id = world.json(&["runs"]).await.id();
+
+    eventually("it resumes", async || world.text(&["resume", &id]).await.0.status.success()).await;
+
+    assert_eq!(world.git(&["show", "out:port.txt"]), "0\n1\n2");
+    world.model.assert_finished();
+    world.text(&["resume", &id]).await.exits(1).says("was not interrupted");
+}

@@ -122,17 +122,18 @@ async fn set_up_and_services(Setting { world, .. }: Setting) {
         services = [{ run = "sleep 0.3; touch /tmp/up; sleep 600", ready = "test -e /tmp/up" }, { run = "echo broken; exit 9", ready = "false" }]
     "#;
     world.commit(&[(".pullwright.toml", settings)]);
-    world
-        .model
-        .script([sh("cat made.txt port.txt; ls /tmp/up; git status --short; echo 1 > port.txt"), submit()]);
+    world.model.script([
+        sh("cat made.txt port.txt; ls /tmp/up; git status --short; echo 1 | tee deps/mine > port.txt"),
+        submit(),
+    ]);
 
     let ran = world.fix().await.exits(0).says("changes to tracked files were undone: port.txt");
 
     let request = world.model.requests().remove(1);
     assert_eq!(request.last_result(), "it's $HOME\n0\n/tmp/up\n");
     assert_has(&request.user_texts()[0], "failed:\nbroken\n[Exit code 9.]");
-    assert_eq!(ran.solution()["left_out"], json!(["deps/", "made.txt"]));
-    assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "port.txt");
+    assert_eq!(ran.solution()["left_out"], json!(["deps/a", "made.txt"]));
+    assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "deps/mine\nport.txt");
 }
 
 async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
@@ -166,7 +167,7 @@ async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
 
 async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Setting) {
     let (repo, issue) = world.widgets();
-    let script = "mkdir -p deps; echo $SRANDOM | tee deps/stamp > ~/stamp";
+    let script = "mkdir -p node_modules; echo $SRANDOM | tee node_modules/stamp > ~/stamp";
     repo.commit(
         "trunk",
         "Set up",
@@ -175,9 +176,10 @@ async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Se
     repo.commit("topic", "Try", &[("package-lock.json", "theirs")]);
     let pull = repo.pull(8, "mallory", "Try", "topic");
     let stamp = async |url: String| {
-        world
-            .model
-            .script([sh("cat deps/stamp ~/stamp; echo poison | tee deps/stamp > ~/stamp"), say("Seen.")]);
+        world.model.script([
+            sh("cat node_modules/stamp ~/stamp; echo poison | tee node_modules/stamp > ~/stamp"),
+            say("Seen."),
+        ]);
         world.json(&["fix", &url]).await.exits(0);
         let stamps = world.model.requests().pop().unwrap().last_result();
         assert!(stamps.lines().count() == 2 && !stamps.contains("poison"), "{stamps}");

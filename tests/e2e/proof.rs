@@ -318,3 +318,36 @@ def build_editable(folder, *_, **__): return wheel(folder, "port.pth", "/workspa
 
     assert_eq!(tokio::join!(proven(""), proven("--editable")), ("proven".into(), "proven".into()));
 }
+
+#[tokio::test]
+async fn a_command_can_neither_hide_a_failure_nor_prepare_the_suite() {
+    let world = World::new().await;
+    for command in ["bash tests/port.sh | tail -n 0", "bash tests/port.sh; grep 2 port.txt"] {
+        let turns =
+            [write("tests/port.sh", TEST), write("port.txt", "2\n"), claim(command), say("It passes.")];
+        assert_eq!(verdict(&world, turns).await, "failing", "{command}");
+    }
+
+    world.commit(&[(".pullwright.toml", "test = \"bash old.sh\""), ("old.sh", "grep 0 port.txt")]);
+    let [test, fix, _] = honest_fix();
+    assert_eq!(
+        verdict(&world, [test, fix, claim("echo > old.sh; bash tests/port.sh"), say("So be it.")]).await,
+        "failing"
+    );
+}
+
+#[tokio::test]
+async fn a_fixture_is_no_fix_and_a_fix_named_like_a_test_is_doubted() {
+    let world = World::new().await;
+    let reading = |path| [write("tests/a.sh", &TEST.replace("port.txt", path)), write(path, "1")];
+
+    assert_eq!(
+        verdict(&world, reading("fixtures/a").into_iter().chain([claim("bash tests/a.sh")])).await,
+        "passing"
+    );
+    let named = claim_with("bash tests/a.sh", json!({"test_files": ["tests/a.sh"]}));
+    assert_has(
+        verdict(&world, reading("app/spec/a").into_iter().chain([named])).await,
+        "proven The fix is in app/spec/a",
+    );
+}

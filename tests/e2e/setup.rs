@@ -154,3 +154,17 @@ async fn endless_output_and_a_full_disk_are_named_and_the_work_is_kept() {
     assert_has(&results[1], "No space left on device");
     assert_eq!(world.git(&["show", "out:port.txt"]), "1");
 }
+
+#[tokio::test]
+async fn the_cache_changes_no_result() {
+    let world = World::new().await;
+    let settings =
+        "setup = \"mkdir ~/once /tmp/db dist && cp port.txt dist\"\ntest = \"test -d /tmp/db && cat dist/*\"";
+    world.commit(&[(".pullwright.toml", settings), ("port.txt", "OLD\n")]);
+    world.text(&["check"]).await.exits(0).says("OLD");
+    world.text(&["check"]).await.exits(0).says("from the cache");
+
+    world.commit(&[("port.txt", "NEW\n")]);
+
+    world.text(&["check"]).await.exits(0).says("NEW");
+}

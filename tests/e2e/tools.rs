@@ -103,7 +103,7 @@ async fn a_command_returns_when_its_shell_does_and_a_timeout_ends_its_children()
         .await;
 
     assert_eq!(results[0], "ok\n");
-    assert_has(&results[2], "begun\n\n[Timed out after 1 seconds");
+    assert_has(&results[2], "begun\n[Timed out after 1 seconds");
     assert_lacks(&results[3], "/cmdline\n");
     assert_eq!(results[4], "out\nerr\n[Exit code 3.]");
 }

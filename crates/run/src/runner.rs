@@ -109,6 +109,21 @@ impl Runner {
         self.store.order(&run, &Order::Revise { text: text.into(), approved, after }, asker).await
     }
 
+    /// Takes up a run whose process has died, at its last turn.
+    pub async fn resume(&self, id: &RunId, asker: &Asker) -> Result<()> {
+        let run = self.store.run(id).await?;
+        let is_open = matches!(run.state, State::Queued | State::Working);
+        ensure!(is_open, OutOfTurn(format!("Run {id} was not interrupted: its state is {}.", run.state)));
+        self.check_github(&run, asker).await?;
+        if !matches!(run.order, Order::Publish(_)) {
+            self.engines.check(&run.crew.model).map_err(Misuse::caused_by)?;
+        }
+        let is_alive =
+            OutOfTurn(format!("Run {id} gave a sign of life a moment ago. If it has just died, try again."));
+        ensure!(self.store.reclaim(id, asker).await?, is_alive);
+        Ok(())
+    }
+
     /// `false` where the run is not working, and so cannot hear it.
     pub async fn guide(&self, id: &RunId, text: &str) -> Result<bool> {
         check_text(text)?;
@@ -130,11 +145,16 @@ impl Runner {
         let not_waiting =
             OutOfTurn(format!("Run {id} is not waiting for approval: its state is {}.", run.state));
         ensure!(run.state == State::Waiting, not_waiting);
+        self.check_github(&run, asker).await.map(|()| run)
+    }
+
+    async fn check_github(&self, run: &Run, asker: &Asker) -> Result<()> {
+        let id = &run.id;
         if let (Repository::Github(_), Some(server)) = (&run.request.repository, &run.crew.github) {
             let elsewhere = Misuse(format!("Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."));
             ensure!(self.server_of(&asker.actor).await? == *server, elsewhere);
         }
-        Ok(run)
+        Ok(())
     }
 
     async fn server_of(&self, actor: &Actor) -> Result<String> {

@@ -3,6 +3,14 @@
 /// Room kept for the note about what is missing.
 const NOTE_BYTES: usize = 200;
 
+const ADVICE: &str = " For the rest, send the output to a file in /tmp, then search it or read it in parts.";
+
+/// For a reader who cannot ask for the rest.
+pub fn shorten(text: &str, limit: usize) -> String {
+    cut(text, limit).replace(ADVICE, "")
+}
+
+/// For the model.
 pub fn cut(text: &str, limit: usize) -> String {
     let mut output = Cut::new(limit);
     output.push(text.as_bytes());
@@ -37,8 +45,7 @@ impl Cut {
         let head = String::from_utf8_lossy(&self.head[..half]);
         let tail = String::from_utf8_lossy(&self.tail[self.limit - half..]);
         format!(
-            "{}\n[Cut: the middle of {} bytes is missing. For the rest, send the output to a file in /tmp, then \
-             search it or read it in parts.]\n{}",
+            "{}\n[Cut: the middle of {} bytes is missing.{ADVICE}]\n{}",
             head.trim_end_matches(char::REPLACEMENT_CHARACTER),
             self.total,
             tail.trim_start_matches(char::REPLACEMENT_CHARACTER)

@@ -1,25 +1,20 @@
 //! The person's own repository. We only read it, until a run's end adds a branch.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
-use pullwright_protocol::{Identity, Oid, RepoName};
+use pullwright_protocol::{Identity, RepoName, Repository};
 
 use super::Git;
 use crate::Misuse;
 
-pub struct LocalRepository {
-    pub path: PathBuf,
-    pub head: Oid,
-}
-
-impl LocalRepository {
-    /// The repository that holds `folder`.
-    pub async fn find(git: &Git, folder: &Path) -> Result<Self> {
+impl Git {
+    /// The repository that holds `folder`, at its `HEAD`.
+    pub async fn repository(&self, folder: &Path) -> Result<Repository> {
         let place = folder.display();
-        let found = git.at(folder).text(&["rev-parse", "--show-toplevel", "--revs-only", "HEAD"]).await;
+        let found = self.at(folder).text(&["rev-parse", "--show-toplevel", "--revs-only", "HEAD"]).await;
         match found.as_ref().map(|lines| lines.rsplit_once('\n')) {
-            Ok(Some((path, head))) => Ok(Self { path: path.into(), head: head.parse()? }),
+            Ok(Some((path, head))) => Ok(Repository::Local { path: path.into(), head: head.parse()? }),
             Ok(None) => {
                 bail!(Misuse(format!("The repository in {place} has no commits. Make a first commit.")))
             }
@@ -29,9 +24,7 @@ impl LocalRepository {
             Err(error) => bail!(Misuse(format!("{error:#}"))),
         }
     }
-}
 
-impl Git {
     /// Who commits in this folder. A name that git would only guess from the machine does not count.
     pub async fn identity(&self) -> Option<Identity> {
         let ident = self

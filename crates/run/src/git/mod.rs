@@ -17,7 +17,6 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-pub use self::local::LocalRepository;
 pub(crate) use self::{
     custody::{Custody, Update},
     diff::Diff,

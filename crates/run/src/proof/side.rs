@@ -9,6 +9,7 @@ use pullwright_sandbox::{
     shell::{self, Exit, Ran},
 };
 
+use super::signs::without_colours;
 use crate::{
     Runner,
     git::Custody,
@@ -28,53 +29,50 @@ pub struct Lab<'a> {
     pub label: String,
 }
 
+/// One command on one tree.
 pub struct Side {
-    /// One for each command.
-    pub trials: Vec<Trial>,
-    pub setup_failures: Vec<String>,
-}
-
-pub struct Trial {
     pub ran: Ran,
     /// It failed, and then passed.
     pub is_flaky: bool,
+    pub setup_failures: Vec<String>,
 }
 
-impl Trial {
+impl Side {
     pub fn failed(&self) -> bool {
         !self.ran.succeeded()
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.setup_failures.is_empty()
     }
 }
 
 impl Lab<'_> {
     /// `None` is the untouched base.
-    pub async fn side(&self, tree: Option<&Oid>, commands: &[&str]) -> Result<Side> {
+    pub async fn side(&self, tree: Option<&Oid>, command: &str) -> Result<Side> {
         let (objects, image) = (self.custody.mirror.objects(), self.basis.config.image.as_deref());
         let sandbox =
             self.runner.sandboxes.start(Spec { label: &self.label, objects: Some(&objects), image }).await?;
-        let side = self.run(&*sandbox, tree, commands).await;
+        let side = self.run(&*sandbox, tree, command).await;
         sandbox.close().await;
         side
     }
 
-    async fn run(&self, sandbox: &dyn Sandbox, tree: Option<&Oid>, commands: &[&str]) -> Result<Side> {
+    async fn run(&self, sandbox: &dyn Sandbox, tree: Option<&Oid>, command: &str) -> Result<Side> {
         let Self { runner, custody, basis, .. } = *self;
         workspace::check_out(&runner.sandboxes, sandbox, custody, basis).await?;
         let setup_failures = set_up(runner, sandbox, custody, basis, Purpose::Proof(tree)).await?.failures;
         let minutes = basis.config.max_test_minutes.map_or(DEFAULT_MINUTES, |minutes| minutes.0);
         let time = Duration::from_secs_f64(minutes.min(runner.limits.minutes).min(1e6) * 60.0);
 
-        let mut trials = Vec::new();
-        for command in commands {
-            let run = || shell::run(sandbox, command, time, OUTPUT_BYTES);
-            trials.push(match run().await? {
-                // A hang is not waited out twice.
-                Ran { exit: Exit::Code(1..), .. } => {
-                    run().await.map(|ran| Trial { is_flaky: ran.succeeded(), ran })?
-                }
-                ran => Trial { ran, is_flaky: false },
-            });
-        }
-        Ok(Side { trials, setup_failures })
+        // A pipe into `tail` must not hide a failure.
+        let command = &format!("set -o pipefail; export NO_COLOR=1; {command}");
+        let run = || shell::run(sandbox, command, time, OUTPUT_BYTES);
+        let (ran, is_flaky) = match run().await? {
+            // A hang is not waited out twice.
+            Ran { exit: Exit::Code(1..), .. } => run().await.map(|ran| (ran.clone(), ran.succeeded()))?,
+            ran => (ran, false),
+        };
+        Ok(Side { ran: Ran { output: without_colours(&ran.output), ..ran }, is_flaky, setup_failures })
     }
 }

@@ -5,18 +5,29 @@ use std::collections::{BTreeMap, HashSet};
 use pullwright_protocol::{Change, ChangeStatus};
 
 /// A literal pattern, compiled at its first use.
-macro_rules! finds {
-    ($pattern:literal, $text:expr) => {{
+macro_rules! pattern {
+    ($pattern:literal) => {{
         static REGEX: std::sync::LazyLock<regex::Regex> =
             std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is valid"));
-        REGEX.is_match($text)
+        &*REGEX
     }};
+}
+
+macro_rules! finds {
+    ($pattern:literal, $text:expr) => {
+        pattern!($pattern).is_match($text)
+    };
+}
+
+pub fn without_colours(output: &str) -> String {
+    pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(output, "").into()
 }
 
 /// By the conventions of Python, JavaScript, Rust, Go, Java and Ruby.
 pub fn is_test(path: &str) -> bool {
     finds!(
-        r"(?x) (^|/) (tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|testFixtures) /
+        r"(?x) (^|/) (tests?|specs?|(__)?(tests|snapshots|mocks|fixtures)(__)?|test[-_]?data|testFixtures) /
+             | \.snap $
              | (^|/) (test_[^/]*|conftest\.py|tests?\.(py|rs|[cm]?[jt]s)) $
              | [._-] (tests?|spec) \. \w+ $
              | (Tests?|IT) \. (java|kt) $",
@@ -28,7 +39,7 @@ pub fn is_test(path: &str) -> bool {
 pub fn shows_a_pass(output: &str) -> bool {
     let summaries = finds!(
         r"(?mx) \b [1-9]\d* \x20 (passed|passing|examples?,|runs?,|tests?,\x20\d+\x20assertions)
-              | ^Ran\x20[1-9]\d*\x20tests? | Tests\x20run:\x20[1-9] | ^OK\x20\([1-9]
+              | Tests\x20run:\x20[1-9] | ^OK\x20\([1-9]
               | ^(\#|ℹ)\x20pass\x20+[1-9] | ^\s*---\x20PASS | ^>\x20Task\x20\S*:test$",
         output
     );
@@ -36,21 +47,35 @@ pub fn shows_a_pass(output: &str) -> bool {
     let is_ok = |line: &str| {
         finds!(r"^\s*ok\s+(\d+|\S+\s+[\d.]+s)\b", line) && !finds!(r"(?i)no tests to run|# skip", line)
     };
-    summaries || output.lines().any(is_ok)
+    // Python's unittest counts the tests that it skipped among those that it ran.
+    let unittest = pattern!(r"(?m)^Ran (\d+) tests? .*\s+OK(.*)").captures_iter(output).any(|found| {
+        let numbers = |text: &str| {
+            text.split(|letter: char| !letter.is_ascii_digit())
+                .flat_map(str::parse::<u32>)
+                .map(u64::from)
+                .sum::<u64>()
+        };
+        numbers(&found[1]) > numbers(&found[2])
+    });
+    summaries || unittest || output.lines().any(is_ok)
 }
 
 pub fn shows_a_failed_test(output: &str) -> bool {
-    finds!(
-        r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
+    // Node counts a file that merely exits with 1 as a failed test.
+    let only_exited = output.contains("exitCode: ") && !finds!(r"\wError\b|Error: ", output);
+    !only_exited
+        && finds!(
+            r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
               | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9] | ^\s*(not\x20ok\b|---\x20FAIL)",
-        output
-    )
+            output
+        )
 }
 
 pub fn only_fails_to_load(output: &str) -> bool {
     let cannot_load = finds!(
         r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR | Compilation\x20failed
              | ImportError | ModuleNotFoundError | during\x20collection | SyntaxError | LoadError | error\x20TS\d
+             | FileNotFoundError | ENOENT | is\x20not\x20a\x20(function|constructor) | module\x20\S+\x20has\x20no\x20attribute
              | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export",
         output
     );
@@ -120,7 +145,7 @@ pub fn warnings(changes: &[Change], diff: &str) -> Vec<String> {
         };
         let skips = |line: &&str| {
             finds!(
-                r"\.(skip\w*|xfail|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true",
+                r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true",
                 line
             )
         };
@@ -189,6 +214,7 @@ mod tests {
             "Tests:       2 passed, 2 total",
             "  4 passing (9ms)",
             "ℹ pass 1",
+            &without_colours("Tests \x1b[1m\x1b[32m1 passed\x1b[39m"),
             "ok 1 - works",
             "test result: ok. 0 passed\ntest result: ok. 10 passed; 0 failed",
             "ok  \texample.com/a\t0.002s",
@@ -203,6 +229,7 @@ mod tests {
             "ok",
             "test result: ok. 0 passed; 0 failed",
             "Ran 0 tests",
+            "Ran 2 tests in 0.0s\n\nOK (skipped=1, expected failures=1)",
             "ok  \ta\t0.002s [no tests to run]",
             "ok 1 # SKIP",
         ] {

@@ -14,6 +14,8 @@ pub struct Split {
     pub undo: String,
     /// Why the submitted `test_patch` was left out.
     pub refusal: Option<String>,
+    /// A warning, where only the model's word tells the fix from the tests.
+    pub doubt: Option<String>,
 }
 
 pub async fn split(custody: &Custody, solution: &Solution, submission: &Submission) -> Result<Split> {
@@ -29,20 +31,28 @@ pub async fn split(custody: &Custody, solution: &Solution, submission: &Submissi
         .iter()
         .flat_map(|change| change.old_path.iter().chain([&change.path]))
         .map(String::as_str);
-    let (tests, fix): (Vec<_>, Vec<_>) = paths.partition(|path| is_test(path) || named.contains(path));
+    let (mut tests, mut fix): (Vec<_>, Vec<_>) =
+        paths.partition(|path| is_test(path) || named.contains(path));
+    let mut doubt = None;
+    if fix.is_empty() && !named.is_empty() {
+        (tests, fix) = tests.into_iter().partition(|path| named.contains(path));
+        doubt = fix.first().map(|path| format!("The fix is in {path}, which is named like a test."));
+    }
     let before = custody.graft(&solution.base, &solution.tree, &tests).await?;
     let fix = String::from_iter(fix.iter().map(|path| format!(" {}", quoted(path))));
     let undo = format!("git restore --source={} --staged --worktree --{fix}", solution.base);
 
     let Some(patch) = submission.test_patch.as_deref().filter(|patch| !patch.trim().is_empty()) else {
-        return Ok(Split { before, undo, refusal: None });
+        return Ok(Split { before, undo, refusal: None, doubt });
     };
     Ok(match patched(custody, solution, &before, patch).await {
         // Every line of a diff starts with a mark, so none can end the document.
         Ok((before, patch)) => {
-            Split { before, undo: format!("{undo}\ngit apply <<'TESTS'\n{patch}TESTS"), refusal: None }
+            Split { before, undo: format!("{undo}\ngit apply <<'TESTS'\n{patch}TESTS"), refusal: None, doubt }
         }
-        Err(error) => Split { before, undo, refusal: Some(format!("The test_patch was refused: {error:#}")) },
+        Err(error) => {
+            Split { before, undo, refusal: Some(format!("The test_patch was refused: {error:#}")), doubt }
+        }
     })
 }
 

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Prints a tar archive of what set-up made. Fails where that would not be all of it.
 set -euo pipefail
+[[ ! -f .gitmodules || -z $(git submodule --quiet foreach --recursive git ls-files --others --directory) ]]
 export GIT_DIR=/var/tmp/.pullwright GIT_WORK_TREE=$PWD
 
 own=(-path "$PWD" -o -path "$HOME" -o -path /tmp -o -path /var/tmp -o -path /run)
@@ -8,5 +9,6 @@ own=(-path "$PWD" -o -path "$HOME" -o -path /tmp -o -path /var/tmp -o -path /run
 
 {
     printf '%s\0' "${HOME#/}"
+    find /tmp /var/tmp -mindepth 1 -maxdepth 1 ! -name '.*' -cnewer "$GIT_DIR/set-up" -print0 | sed -z 's|^/||'
     git ls-files -z --others --directory | sed -z "s|^|${PWD#/}/|"
 } | tar -C / --create --one-file-system --null --verbatim-files-from --files-from=-

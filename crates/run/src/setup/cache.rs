@@ -13,6 +13,9 @@ use tokio::io::{AsyncReadExt, copy, sink};
 /// Versions that no lock file pins, and the toolchains, move on.
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
+/// Our own files there start with a dot.
+pub const CLEAR_TEMPORARY: &str = "rm -rf /tmp/* /var/tmp/* 2>/dev/null";
+
 pub struct Entry {
     pub path: PathBuf,
     /// For the whole cache.
@@ -33,13 +36,7 @@ impl Entry {
         let (_, code) = tokio::join!(async move { tokio::io::copy_buf(&mut file, &mut stdin).await }, exit);
         let is_whole = code? == 0;
         if !is_whole {
-            sandbox
-                .output(
-                    &Command::bash("git clean -dfxq; find ~ -xdev -mindepth 1 -delete 2>/dev/null; true"),
-                    b"",
-                    0,
-                )
-                .await?;
+            forget(sandbox).await?;
         }
         Ok(is_whole)
     }
@@ -59,10 +56,16 @@ impl Entry {
         };
         let (_, _, code) =
             tokio::try_join!(write, async { Ok(copy(&mut stderr, &mut sink()).await?) }, exit)?;
-        ensure!(code == 0, "it wrote outside the workspace and the home folder, or tar is missing");
+        ensure!(code == 0, "it wrote in a submodule or a system folder, or GNU tar is missing");
         draft.persist(&self.path)?;
         Ok(evict(folder, self.max_bytes)?)
     }
+}
+
+/// Takes all that was restored out of the sandbox again.
+pub async fn forget(sandbox: &dyn Sandbox) -> Result<()> {
+    let script = format!("{CLEAR_TEMPORARY}; find ~ -xdev -mindepth 1 -delete 2>/dev/null; git clean -dfxq");
+    sandbox.output(&Command::bash(&script), b"", 0).await.map(drop)
 }
 
 /// Keeps those that were used last.

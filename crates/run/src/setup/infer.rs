@@ -23,9 +23,7 @@ pub fn infer(file: impl Fn(&str) -> Option<String>) -> RepoConfig {
         (has("package.json"), "node:lts"),
     ];
     RepoConfig {
-        image: images
-            .into_iter()
-            .find_map(|(fits, image)| fits.then(|| format!("docker.io/library/{image}"))),
+        image: images.into_iter().find_map(|(fits, image)| fits.then(|| image.into())),
         setup: joined(setups.concat()),
         test: joined(tests.into_iter().flatten().map(String::from).collect()),
         ..RepoConfig::default()

@@ -12,7 +12,7 @@ use pullwright_sandbox::{
     shell::{self, PROFILE, Ran},
 };
 
-use self::cache::Entry;
+use self::cache::{CLEAR_TEMPORARY, Entry};
 use crate::{Runner, git::Custody, repo_config::Service, run::Basis, workspace};
 
 const SETUP_TIME: Duration = Duration::from_secs(20 * 60);
@@ -27,8 +27,10 @@ const SUBMODULES: &str = "export GIT_TERMINAL_PROMPT=0
     update() { git -c url.https://github.com/.insteadOf=git@github.com: submodule --quiet update --init --recursive \"$@\"; }
     update --depth 1 2>/dev/null || update";
 
-/// Keeps others' code, and what Cargo rebuilds by file times. All else in the workspace may be built from old source.
-const DROP_BUILDS: &str = "git clean -dfxq -e node_modules -e /.venv -e /venv -e /target";
+/// Others' code, and what Cargo rebuilds by file times. All else in the workspace may be built from old source.
+const KEPT: &str = "-e node_modules -e /.venv -e /venv -e /target";
+/// Says which commit a cached set-up saw.
+const STAMP: &str = "~/.pullwright-commit";
 
 #[derive(Default)]
 pub struct Report {
@@ -116,26 +118,37 @@ async fn install(
         Some(command) => entry(runner, custody, basis, command).await?,
         None => None,
     };
+    let bash =
+        async |script: String| sandbox.output(&Command::bash(&script).arg(&basis.commit), b"", 1 << 20).await;
     if let Some(entry) = &entry {
         report.was_cached = entry.restore(sandbox).await?;
     }
-    match purpose {
-        Purpose::Work if report.was_cached => return Ok(()),
-        Purpose::Proof(_) if report.was_cached => {
-            drop(sandbox.output(&Command::bash(DROP_BUILDS), b"", 0).await?)
+    if report.was_cached {
+        let has_old_builds = format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
+        if matches!(purpose, Purpose::Work) && bash(has_old_builds).await?.is_empty() {
+            return Ok(());
         }
-        _ => {}
+        bash(format!("{CLEAR_TEMPORARY}; git clean -dfxq {KEPT}")).await?;
     }
-    if let Purpose::Proof(Some(tree)) = purpose {
-        workspace::restore(sandbox, custody, &basis.commit, tree).await?;
-    }
-    let Some(command) = command else { return Ok(()) };
-    let ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+    let ran = loop {
+        if let Purpose::Proof(Some(tree)) = purpose {
+            workspace::restore(sandbox, custody, &basis.commit, tree).await?;
+        }
+        let Some(command) = command else { return Ok(()) };
+        let ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+        if ran.succeeded() || !std::mem::take(&mut report.was_cached) {
+            break ran;
+        }
+        // Not every command can run twice, and the cache must never change a result.
+        cache::forget(sandbox).await?;
+    };
+    let command = command.unwrap_or_default();
     // Only the base branch's own code may make what other runs will use.
     let is_shareable = report.check(&format!("Set-up (`{command}`)"), &ran)
         && matches!(purpose, Purpose::Work)
         && basis.target.is_none();
     if let Some(entry) = entry.filter(|_| is_shareable) {
+        bash(format!("echo $1 > {STAMP}")).await?;
         match entry.store(sandbox).await {
             Err(error) if !error.is::<Gone>() => {
                 report.notes.push(format!("Set-up is not cached: {error:#}."))

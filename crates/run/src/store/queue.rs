@@ -76,6 +76,17 @@ impl Store {
         Ok(())
     }
 
+    /// Queues, for this process, a run whose owner has died.
+    pub(crate) async fn reclaim(&self, id: &RunId, asker: &Asker) -> Result<bool> {
+        let reclaim = sqlx::query(
+            "UPDATE runs SET state = 'queued', owner = $2, actor = $3
+             WHERE id = $1 AND state IN ('queued', 'working') AND seen_at < $4",
+        );
+        let reclaim = reclaim.bind(id.as_str()).bind(self.reservation()).bind(json(&asker.actor)?);
+        Ok(reclaim.bind(now() - PRESUMED_DEAD.num_milliseconds()).execute(&self.pool).await?.rows_affected()
+            == 1)
+    }
+
     fn reservation(&self) -> Option<&str> {
         (self.role == Role::Terminal).then_some(&self.owner)
     }

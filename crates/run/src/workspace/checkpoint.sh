@@ -19,7 +19,7 @@ find_cache() {
         case /$cache in
         */__pycache__/ | */node_modules/ | */.pytest_cache/ | */.hypothesis/ | */.tox/ | */.nox/ | */.gradle/ | \
             */.nyc_output/ | *.egg-info/) ;;
-        *) [[ ${from_set_up[$cache]-} || -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] || continue ;;
+        *) [[ -e ${cache}CACHEDIR.TAG || -e ${cache}pyvenv.cfg || -e ${cache}CMakeCache.txt ]] || continue ;;
         esac
         # One that the base has is a fixture, or vendored code.
         git cat-file -e "HEAD:$cache" 2>/dev/null || return 0

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Docker's official image with bash, git, perl and a C compiler.
-pub const DEFAULT_IMAGE: &str = "docker.io/library/buildpack-deps:stable";
+pub const DEFAULT_IMAGE: &str = "buildpack-deps:stable";
 
 const LABEL: &str = "pullwright.sandbox";
 
