@@ -27,6 +27,7 @@ async fn by_hand(world: &World, script: &str) -> f64 {
 pub async fn checkout() {
     let world = World::new().await;
     (0..10_000).for_each(|n| world.write(&format!("{}/{n}.txt", n % 100), format!("line {n}\n").repeat(100)));
+    world.git(&["config", "gc.auto", "0"]);
     world.commit(&[]);
     world.git(&["gc", "--quiet"]);
     let (mut ours, mut plain) = (Vec::new(), Vec::new());

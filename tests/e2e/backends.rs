@@ -44,7 +44,7 @@ macro_rules! suite {
     };
 }
 
-suite!([local, container, e2b]: a_whole_run, tools_and_processes, no_credential_and_no_path_back, set_up_and_services);
+suite!([local, container, e2b]: a_whole_run, tools_and_processes, no_credential_and_no_path_back, set_up_and_services, the_key_broker_is_reached);
 suite!([local, container]: the_proxy_keeps_the_policy, set_up_is_cached_and_no_run_reaches_the_cache);
 
 async fn a_whole_run(Setting { world, e2b, .. }: Setting) {
@@ -134,6 +134,27 @@ async fn set_up_and_services(Setting { world, .. }: Setting) {
     assert_has(&request.user_texts()[0], "failed:\nbroken\n[Exit code 9.]");
     assert_eq!(ran.solution()["left_out"], json!(["deps/a", "made.txt"]));
     assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "deps/mine\nport.txt");
+}
+
+/// A script stands in for the CLI, which the test image and the template lack.
+async fn the_key_broker_is_reached(Setting { mut world, e2b: _e2b, table }: Setting) {
+    let cli = r#"#!/bin/bash
+        request='{"model":"claude-sonnet-5-5","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hi"}]}'
+        curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" -d "$request" | grep -c '^event: message_stop' > port.txt
+        echo '{"type":"result"}'"#;
+    world.commit(&[
+        ("cli", cli),
+        (".pullwright.toml", "setup = \"install -D cli ~/bin/claude\""),
+        ("profile", "PATH=~/bin:$PATH"),
+    ]);
+    world.set("BASH_ENV", "/workspace/profile");
+    world.configure(table + "env = [\"BASH_ENV\"]");
+    world.set("PROVIDER", "claude");
+    world.model.script([say("Hello.")]);
+
+    world.json(&["fix", "--task", "Ask"]).await.exits(3).says("-0\\n+1\\n");
+
+    world.model.assert_finished();
 }
 
 async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {

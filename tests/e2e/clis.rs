@@ -27,6 +27,7 @@ macro_rules! both {
 
 both!(
     an_issue_becomes_a_pull_request_after_a_revision,
+    a_failing_proof_is_repaired_in_the_same_session,
     the_sandbox_has_no_key_and_the_repository_no_say,
     the_cost_limit_stops_it_and_keeps_the_work,
     a_lasting_fault_ends_the_run_and_a_passing_one_does_not,
@@ -65,6 +66,25 @@ async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
     assert_has(revised.last("done")["pr_url"].to_string(), "/pull/");
     assert_eq!(repo.git(&["show", "out:port.txt"]), "1\n2");
     world.model.assert_finished();
+}
+
+async fn a_failing_proof_is_repaired_in_the_same_session(cli: Cli) {
+    cli.world.commit(&[("test.sh", "grep -q 1 port.txt && echo 'ok 1' || { echo 'not ok 1'; exit 1; }")]);
+    let words = json!({"title": "Mend", "summary": "", "commit_message": "", "test_command": "bash test.sh"});
+    let submit = cli.tool("mcp__pullwright__submit", words);
+    cli.world.model.script([
+        cli.sh("echo 2 > port.txt"),
+        submit.clone(),
+        cli.sh("echo 1 > port.txt"),
+        submit,
+    ]);
+
+    let proofs = cli.world.fix().await.exits(0).all("proof");
+
+    assert_eq!(Vec::from_iter(proofs.iter().map(|proof| &proof["verdict"])), ["failing", "proven"]);
+    let repair = cli.world.model.requests().remove(2);
+    assert_has(repair.user_texts().concat(), "not ok 1");
+    assert_has(repair.last_result(), "Submitted.");
 }
 
 async fn the_sandbox_has_no_key_and_the_repository_no_say(cli: Cli) {
