@@ -13,7 +13,7 @@ async fn a_comment_becomes_a_pull_request_with_one_reply_that_follows_the_run() 
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
     let plan = json!({"items": [{"text": "Ask @bob", "done": true}, {"text": "Refuse it", "done": false}]});
-    let slow = json!({"command": "echo 1 > port.txt; for i in {1..4}; do sleep 1; done"});
+    let slow = json!({"command": "echo 1 > port.txt; sleep 7"});
     world.model.script([call("update_plan", plan).and_call("run_command", slow), submit()]);
 
     let comment = issue.comment("alice", "/code refuse port 0<!-- HIDDEN -->");
@@ -43,7 +43,7 @@ async fn a_comment_becomes_a_pull_request_with_one_reply_that_follows_the_run() 
 async fn later_comments_wait_their_turn_and_add_commits_to_the_open_pull_request() {
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
-    world.model.script([sh("sleep 1; echo 1 >> port.txt"), submit(), sh("echo 2 >> port.txt"), submit()]);
+    world.model.script([sh("sleep 3; echo 1 >> port.txt"), submit(), sh("echo 2 >> port.txt"), submit()]);
 
     server.hears(&issue, "alice", "/code add 1").await;
     server.hears(&issue, "alice", "/code add 2").await;
@@ -196,7 +196,7 @@ async fn a_label_or_a_keyword_of_the_operators_starts_one_run() {
     let (mut world, repo, _) = World::with_app().await;
     world.set("TRIGGER_KEYWORD", "@helper");
     let server = world.serve().await;
-    world.model.script([sh("sleep 1; echo 1 > port.txt"), submit()]);
+    world.model.script([sh("sleep 3; echo 1 > port.txt"), submit()]);
 
     let issue = repo.issue(9, "alice", "Port 0", Some("@helper please"));
     for delivery in [issue.label("alice", "pullwright"), issue.opened_delivery()] {
@@ -301,7 +301,7 @@ async fn outages_rate_limits_and_an_expired_token_are_waited_out_and_nothing_is_
     ] {
         world.github.fail_next(method, path, fault);
     }
-    world.model.script([sh("sleep 1; echo 1 > port.txt"), submit()]);
+    world.model.script([sh("sleep 3; echo 1 > port.txt"), submit()]);
 
     server.hears(&issue, "alice", "/code refuse port 0").await;
     server.logs("not handled", 1).await;
@@ -363,17 +363,17 @@ async fn a_stopped_or_killed_server_goes_on_where_it_was() {
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
     world.model.script([
-        sh("echo 1 >> port.txt; sleep 1.060011"),
-        sh("echo 2 >> port.txt; sleep 1.060012"),
+        sh("echo 1 >> port.txt; sleep 3.060011"),
+        sh("echo 2 >> port.txt; sleep 3.060012"),
         submit(),
     ]);
     server.hears(&issue, "alice", "/code count").await;
 
-    eventually("the first command runs", async || is_running("sleep 1.060011")).await;
+    eventually("the first command runs", async || is_running("sleep 3.060011")).await;
     server.stop().await;
     assert_eq!(world.json(&["runs"]).await.events()[0]["state"], "queued");
     let server = world.serve().await;
-    eventually("the second command runs", async || is_running("sleep 1.060012")).await;
+    eventually("the second command runs", async || is_running("sleep 3.060012")).await;
     server.kill().await;
     let _server = world.serve().await;
 
@@ -418,7 +418,7 @@ async fn one_change_at_a_time_waits_for_approval_in_a_thread() {
     let (world, repo, issue) = World::with_app().await;
     world.configure(REQUIRED);
     let server = world.serve().await;
-    world.model.script([sh("sleep 1; echo 1 >> port.txt"), submit(), sh("echo 2 >> port.txt"), submit()]);
+    world.model.script([sh("sleep 3; echo 1 >> port.txt"), submit(), sh("echo 2 >> port.txt"), submit()]);
     server.hears(&issue, "alice", "/code add 1").await;
     reply(&issue, 0, "**").await;
     server.hears(&issue, "alice", "/code add 2").await;

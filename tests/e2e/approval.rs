@@ -185,9 +185,9 @@ async fn a_killed_process_takes_its_sandbox_along_and_its_run_can_be_cancelled()
 #[tokio::test]
 async fn a_killed_run_resumes_and_its_cut_off_command_takes_effect_once() {
     let world = World::new().await;
-    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 2.060005"), submit()]);
+    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 3.060005"), submit()]);
     let mut child = world.spawn(&["fix", "--task", "Count", "--yes", "--branch", "out"]);
-    eventually("the command runs", async || is_running("sleep 2.060005")).await;
+    eventually("the command runs", async || is_running("sleep 3.060005")).await;
     child.kill().await.unwrap();
     let id = world.json(&["runs"]).await.id();
 

@@ -220,11 +220,11 @@ async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Se
 #[tokio::test]
 async fn a_sandbox_that_is_gone_is_replaced_and_a_cut_off_command_takes_effect_once() {
     let Setting { world, e2b, .. } = on("e2b").await;
-    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 1.060020"), submit()]);
+    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 3.060020"), submit()]);
     e2b.rate_limit_next(2);
 
     let expire = async {
-        eventually("the command runs", async || is_running("sleep 1.060020")).await;
+        eventually("the command runs", async || is_running("sleep 3.060020")).await;
         e2b.expire_all();
     };
     let (ran, ()) = tokio::join!(world.fix(), expire);

@@ -12,7 +12,7 @@ async fn a_person_starts_guides_revises_and_confirms_with_their_own_words_and_to
     let server = world.serve().await;
     let alice = Browser::person(&world, &server, "alice").await;
     world.model.script([
-        sh("sleep 1; echo 1 > port.txt").saying("Working."),
+        sh("sleep 3; echo 1 > port.txt").saying("Working."),
         submit(),
         sh("echo 2 > port.txt"),
         submit(),
@@ -53,7 +53,7 @@ async fn guidance_that_comes_with_the_submission_is_still_heard() {
     let (world, ..) = World::with_sign_in().await;
     let server = world.serve().await;
     let mut socket = Browser::operator(&server).await.connect("tab").await.unwrap();
-    world.model.script([submit().and_call("run_command", json!({"command": "sleep 1"})), say("Heard.")]);
+    world.model.script([submit().and_call("run_command", json!({"command": "sleep 3"})), say("Heard.")]);
 
     socket.start_issue().await;
     socket.until("tool_result").await;
@@ -67,7 +67,7 @@ async fn a_dropped_socket_replays_what_it_missed_once_and_every_watcher_sees_the
     let (world, ..) = World::with_sign_in().await;
     let server = world.serve().await;
     let operator = Browser::operator(&server).await;
-    world.model.script([sh("sleep 1; echo 1 > port.txt"), submit()]);
+    world.model.script([sh("sleep 3; echo 1 > port.txt"), submit()]);
     let mut first = operator.connect("tab").await.unwrap();
     first.start_issue().await;
     let seq = first.until("tool_call").await["seq"].take();
