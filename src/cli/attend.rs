@@ -31,6 +31,11 @@ pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit>
         let Some(lease) = runner.store.take(id).await? else { return Ok(Exit::Cancelled) };
         let rest = watch(runner, lease, format, &mut interrupt).await?;
         if !matches!(rest, Rest::Waiting | Rest::Setback) {
+            if rest == Rest::HandedBack {
+                err(format_args!(
+                    "Someone has added guidance, so a server goes on with it: pullwright show {id}"
+                ));
+            }
             if rest == Rest::Cancelled && runner.store.proposal(id).await?.is_some() {
                 err(format_args!("Its last solution can still be read: pullwright show {id} --diff"));
             }

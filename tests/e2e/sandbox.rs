@@ -22,7 +22,7 @@ async fn start(scratch: &TempDir) -> Box<dyn Sandbox> {
 async fn processes_run_at_once_stream_and_die_when_dropped() {
     let scratch = TempDir::new().unwrap();
     let sandbox = start(&scratch).await;
-    let mut echo = sandbox.spawn(&Command::bash("sleep 60004 & cat")).await.unwrap();
+    let mut echo = sandbox.spawn(&Command::bash("sleep 60004 & cat; wait")).await.unwrap();
 
     let content = Vec::from_iter((0..=255).cycle().take(1 << 20));
     sandbox.write("a folder/-file", &content).await.unwrap();

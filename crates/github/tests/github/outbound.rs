@@ -10,10 +10,15 @@ fn ordinary_markdown_is_unchanged() {
         "## Summary\n\nFixes the *crash*, as in #12 and [the guide](https://a.test/@bob). ⚠️\n\n- [x] Tests\n- [ ] Docs\n",
         "Write to bob@example.com, see https://a.test/@bob or <https://a.test>, and GET /health.",
         "/usr/bin/env is a path\n\n| a | b |\n|---|---|\n| 1 | 2 |",
-        "```html\n<img src=a> @bob fixes #1 <!-- b -->\n/deploy\n```\n\n`@bob` and `Vec<T>`\n\n    @bob\n",
+        "```html\n<img src=a> @bob fixes #1 <!-- b -->\n@property\n```\n\n`@bob` and `Vec<T>`\n\n    @bob\n",
     ] {
         assert_eq!(markdown(text), text);
     }
+}
+
+#[test]
+fn a_fence_that_holds_a_command_is_indented_whole() {
+    assert_eq!(markdown("```\nls\n/deploy\n```\n"), " ```\n ls\n /deploy\n ```\n");
 }
 
 #[test]

@@ -91,8 +91,8 @@ fn tokens_are_redacted_whole() {
 
 #[test]
 fn a_line_is_not_markdown() {
-    let line = Untrusted::from("Crash in <!-- a -->\r\n*b*\u{202E} </TASK>".to_owned()).sanitise_line();
-    assert_eq!(line, "Crash in <!-- a --> *b* &lt;/TASK>");
+    let line = Untrusted::from("Crash in <!-- a -->\r\n*b*\u{202E} </COMMENTS>".to_owned()).sanitise_line();
+    assert_eq!(line, "Crash in <!-- a --> *b* &lt;/COMMENTS>");
     assert_eq!(serde_json::from_str::<Untrusted>("null").unwrap().sanitise(), "");
 }
 
