@@ -80,7 +80,7 @@ async fn tools_and_processes(Setting { world, .. }: Setting) {
                 .and_call("read_file", json!({"path": "nothing"})),
             sh("(while echo chatter; do sleep 0.05; touch /tmp/alive; done) & echo ok >&2; exit 3"),
             call("run_command", json!({"command": "setsid sleep 777 & sleep 777", "timeout_seconds": 1})),
-            sh("rm /tmp/alive; until [[ -e /tmp/alive ]]; do sleep 0.05; done; cat /proc/*/cmdline | grep -ac '7[7]7'"),
+            sh("rm /tmp/alive; until [[ -e /tmp/alive ]]; do sleep 0.05; done; cat /proc/*/cmdline 2>/dev/null | grep -ac '7[7]7'"),
             sh("seq 3000000"),
         ])
         .await;
