@@ -3,14 +3,18 @@
 pub mod api;
 mod event;
 mod ids;
+mod image;
 mod proof;
 mod request;
+mod review;
 mod solution;
 #[cfg(test)]
 mod typescript;
 
 pub use event::{Event, PlanItem, Record, Step, Usage};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
+pub use image::Image;
 pub use proof::{Proof, TestRun, Verdict};
 pub use request::{Actor, Approval, Door, Identity, Repository, Request, State};
+pub use review::{Review, ReviewFinding};
 pub use solution::{Change, ChangeStatus, Solution};
