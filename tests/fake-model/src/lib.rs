@@ -16,6 +16,7 @@ mod responses;
 mod server;
 mod turn;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
@@ -56,6 +57,11 @@ impl FakeModel {
         self.state.lock().unwrap().script.extend(turns);
     }
 
+    /// Answers whenever the script is empty, so that runs side by side each get replies of their own.
+    pub fn respond(&self, responder: impl Fn(&Request) -> Turn + Send + Sync + 'static) {
+        self.state.lock().unwrap().responder = Some(Arc::new(responder));
+    }
+
     /// Refuses longer prompts, at four bytes of request for a token.
     pub fn context(&self, tokens: u64) {
         self.state.lock().unwrap().context = Some(tokens);
@@ -66,19 +72,25 @@ impl FakeModel {
         self.state.lock().unwrap().truncate_at = Some(tokens);
     }
 
-    /// Every request for a reply so far, refused ones included.
+    /// The latest 1,000 requests for a reply, refused ones included.
     pub fn requests(&self) -> Vec<Request> {
-        self.state.lock().unwrap().requests.clone()
+        let kept = self.state.lock().unwrap().requests.clone();
+        kept.into_iter().map(|(protocol, raw)| protocol.read(raw.to_string(), None).0).collect()
+    }
+
+    /// Of all requests so far.
+    pub fn request_count(&self) -> usize {
+        self.state.lock().unwrap().count
     }
 
     pub async fn wait_for_requests(&self, count: usize) {
         let arrived = async {
-            while self.state.lock().unwrap().requests.len() < count {
+            while self.request_count() < count {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };
         let in_time = tokio::time::timeout(Duration::from_secs(60), arrived).await.is_ok();
-        assert!(in_time, "only {} of {count} requests arrived", self.requests().len());
+        assert!(in_time, "only {} of {count} requests arrived", self.request_count());
     }
 
     /// The script is used up, and no request was malformed or came after its end.

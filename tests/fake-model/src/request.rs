@@ -62,6 +62,16 @@ impl Request {
         list(self.body.get("input").unwrap_or(&self.body["messages"]))
     }
 
+    /// A hash of the first message, one of the first two, and so on.
+    pub(crate) fn beginnings(&self) -> Vec<u64> {
+        let mut hasher = DefaultHasher::new();
+        let add = |message: &Value| {
+            message.hash(&mut hasher);
+            hasher.finish()
+        };
+        self.history().iter().map(add).collect()
+    }
+
     /// Binds thinking to the system prompt, the tools and the first `length` messages.
     pub(crate) fn signature(&self, length: usize, thinking: &str) -> String {
         let mut hasher = DefaultHasher::new();

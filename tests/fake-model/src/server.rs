@@ -1,6 +1,6 @@
 //! The routes: check a request, then play the script's next turn.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Mutex};
 
@@ -17,17 +17,25 @@ use crate::request::{Step, Verdict, require, text};
 use crate::turn::{Ending, Instead};
 use crate::{KEY, Request, Turn, anthropic, chat, responses};
 
-pub type Shared = Arc<Mutex<State>>;
+/// Of the requests, since a benchmark makes more than memory holds.
+const KEPT: usize = 1000;
 
+pub type Shared = Arc<Mutex<State>>;
+pub type Responder = Arc<dyn Fn(&Request) -> Turn + Send + Sync>;
+
+/// Locked only for moments: requests are read, and replies made, side by side.
 #[derive(Default)]
 pub struct State {
     pub script: VecDeque<Turn>,
-    pub requests: Vec<Request>,
+    pub responder: Option<Responder>,
+    pub count: usize,
+    /// As text, which takes a fraction of the room.
+    pub requests: VecDeque<(Protocol, Arc<str>)>,
     pub refused: Vec<String>,
     pub context: Option<u64>,
     pub truncate_at: Option<u64>,
-    /// Requests that were answered with signed thinking and then a call.
-    thought_on: Vec<Request>,
+    /// Histories that were answered with signed thinking and then a call, and the steps in each.
+    thought_on: HashMap<u64, usize>,
     /// Where in its conversation the last paused reply stands.
     paused_at: Option<usize>,
 }
@@ -44,7 +52,7 @@ pub struct Reply<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Protocol {
+pub enum Protocol {
     Messages,
     Responses,
     Chat,
@@ -53,13 +61,9 @@ enum Protocol {
 pub fn routes(state: Shared) -> Router {
     let serving = |protocol| {
         let state = state.clone();
-        post(move |headers: HeaderMap, raw: String| async move {
-            let answer = state.lock().unwrap().answer(protocol, &headers, raw);
-            match answer {
-                Some(response) => response,
-                None => std::future::pending().await,
-            }
-        })
+        post(
+            move |headers: HeaderMap, raw: String| async move { answer(&state, protocol, &headers, raw).await },
+        )
     };
     Router::new()
         .route("/v1/messages", serving(Protocol::Messages))
@@ -77,101 +81,126 @@ async fn models(headers: HeaderMap) -> Response {
         .unwrap_or_else(|| Json(json!({"data": [{"id": "scripted"}]})).into_response())
 }
 
-impl State {
-    fn answer(&mut self, protocol: Protocol, headers: &HeaderMap, raw: String) -> Option<Response> {
-        let mut request =
-            Request { body: serde_json::from_str(&raw).unwrap_or_default(), raw, ..Request::default() };
-        request.follows_pause = self.paused_at == Some(request.history().len());
-        let verdict = protocol.read(&mut request, headers).and_then(|()| self.check_thinking_kept(&request));
-        self.requests.push(request.clone());
-        let (number, size) = (self.requests.len(), request.raw.len() as u64 / 4);
+async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: String) -> Response {
+    let (kept, size) = (Arc::from(&*raw), raw.len() as u64 / 4);
+    let paused_at = state.lock().unwrap().paused_at;
+    let (request, verdict) = protocol.read(raw, paused_at);
+    let verdict =
+        verdict.and(protocol.check_version(headers)).and_then(|()| check_thinking_kept(state, &request));
+    let (number, scripted, responder) = {
+        let mut state = state.lock().unwrap();
+        state.count += 1;
+        state.requests.push_back((protocol, kept));
+        if state.requests.len() > KEPT {
+            state.requests.pop_front();
+        }
         if let Some(response) = protocol.refuse_key(headers) {
-            return Some(response);
+            return response;
         }
-        if let (Ok(()), Some(limit)) = (&verdict, self.context.filter(|limit| size > *limit)) {
-            return Some(protocol.overflow(size, limit));
+        if let (Ok(()), Some(limit)) = (&verdict, state.context.filter(|limit| size > *limit)) {
+            return protocol.overflow(size, limit);
         }
-        let turn = match verdict.and_then(|()| self.script.pop_front().ok_or("the script has ended".into())) {
-            Ok(turn) => turn,
-            Err(complaint) => {
-                self.refused.push(format!("request {number}: {complaint}"));
-                return Some(protocol.error(400, "", &complaint));
-            }
-        };
-        let mut response = match turn.instead.clone() {
-            Some(Instead::Hang) => return None,
-            Some(Instead::Status(status)) => protocol.error(status, "", &format!("Scripted error {status}")),
-            Some(Instead::SpendingCap) => protocol.spending_cap(),
-            Some(Instead::Raw { status, content_type, body }) => {
-                (StatusCode::from_u16(status).unwrap(), [("content-type", content_type)], body)
-                    .into_response()
-            }
-            None => self.play(protocol, &turn, request),
-        };
-        for (name, value) in turn.headers {
-            response.headers_mut().insert(name, value.parse().unwrap());
+        (state.count, verdict.map(|()| state.script.pop_front()), state.responder.clone())
+    };
+    let turn = scripted
+        .and_then(|turn| turn.or_else(|| Some(responder?(&request))).ok_or("the script has ended".into()));
+    let turn = match turn {
+        Ok(turn) => turn,
+        Err(complaint) => {
+            state.lock().unwrap().refused.push(format!("request {number}: {complaint}"));
+            return protocol.error(400, "", &complaint);
         }
-        Some(response)
+    };
+    if let Some(delay) = turn.delay {
+        tokio::time::sleep(delay).await;
     }
-
-    fn play(&mut self, protocol: Protocol, turn: &Turn, request: Request) -> Response {
-        let thinking = turn.thinking.as_deref().unwrap_or_default();
-        let arguments: usize = turn.calls.iter().map(|(_, arguments)| arguments.len()).sum();
-        let written = thinking.len() + turn.text.len() + arguments;
-        let (input, output_tokens) =
-            turn.tokens.unwrap_or((request.raw.len() as u64 / 4, written as u64 / 4 + 1));
-        let reply = Reply {
-            turn,
-            number: self.requests.len(),
-            model: text(&request.body["model"]).into(),
-            signature: request.signature(request.history().len(), thinking),
-            input_tokens: input.min(self.truncate_at.unwrap_or(u64::MAX)),
-            output_tokens,
-        };
-        let events = match protocol {
-            Protocol::Messages => anthropic::events(&reply),
-            Protocol::Responses => responses::events(&reply),
-            Protocol::Chat => chat::events(&reply, request.body["stream_options"]["include_usage"] == true),
-        };
-        if turn.ending == Ending::Reason("pause_turn") {
-            self.paused_at = Some(request.history().len() + 1);
+    let mut response = match turn.instead.clone() {
+        Some(Instead::Hang) => std::future::pending().await,
+        Some(Instead::Status(status)) => protocol.error(status, "", &format!("Scripted error {status}")),
+        Some(Instead::SpendingCap) => protocol.spending_cap(),
+        Some(Instead::Raw { status, content_type, body }) => {
+            (StatusCode::from_u16(status).unwrap(), [("content-type", content_type)], body).into_response()
         }
-        let is_signed = protocol != Protocol::Chat && turn.thinking.is_some();
-        if is_signed && !turn.calls.is_empty() && turn.ending == Ending::Complete {
-            self.thought_on.push(request);
-        }
-        let broken =
-            (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
-        // Yielding makes the server flush each event by itself.
-        let pause = turn.pause;
-        let chunks =
-            stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(move |chunk| async move {
-                match pause {
-                    Some(pause) => tokio::time::sleep(pause).await,
-                    None => tokio::task::yield_now().await,
-                }
-                chunk
-            });
-        ([("content-type", "text/event-stream; charset=utf-8")], Body::from_stream(chunks)).into_response()
+        None => play(state, protocol, &turn, &request, number),
+    };
+    for (name, value) in turn.headers {
+        response.headers_mut().insert(name, value.parse().unwrap());
     }
+    response
+}
 
-    /// A conversation that goes on from a call must bring back the thinking that led to it.
-    fn check_thinking_kept(&self, request: &Request) -> Verdict {
-        let is_dropped = self.thought_on.iter().any(|earlier| {
-            request.history().starts_with(earlier.history())
-                && matches!(request.steps.get(earlier.steps.len()), Some(Step::Said | Step::Call { .. }))
+fn play(state: &Shared, protocol: Protocol, turn: &Turn, request: &Request, number: usize) -> Response {
+    let (thinking, length) = (turn.thinking.as_deref(), request.history().len());
+    let arguments: usize = turn.calls.iter().map(|(_, arguments)| arguments.len()).sum();
+    let written = thinking.map_or(0, str::len) + turn.text.len() + arguments;
+    let (input, output_tokens) =
+        turn.tokens.unwrap_or((request.raw.len() as u64 / 4, written as u64 / 4 + 1));
+    let truncate_at = state.lock().unwrap().truncate_at;
+    let reply = Reply {
+        turn,
+        number,
+        model: text(&request.body["model"]).into(),
+        signature: thinking.map(|thinking| request.signature(length, thinking)).unwrap_or_default(),
+        input_tokens: input.min(truncate_at.unwrap_or(u64::MAX)),
+        output_tokens,
+    };
+    let events = match protocol {
+        Protocol::Messages => anthropic::events(&reply),
+        Protocol::Responses => responses::events(&reply),
+        Protocol::Chat => chat::events(&reply, request.body["stream_options"]["include_usage"] == true),
+    };
+    if turn.ending == Ending::Reason("pause_turn") {
+        state.lock().unwrap().paused_at = Some(length + 1);
+    }
+    let is_signed = protocol != Protocol::Chat && thinking.is_some();
+    if is_signed && !turn.calls.is_empty() && turn.ending == Ending::Complete {
+        let history = request.beginnings().pop().unwrap();
+        state.lock().unwrap().thought_on.insert(history, request.steps.len());
+    }
+    let broken = (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
+    // Yielding makes the server flush each event by itself.
+    let pause = turn.pause;
+    let chunks =
+        stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(move |chunk| async move {
+            match pause {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => tokio::task::yield_now().await,
+            }
+            chunk
         });
-        require(!is_dropped, "a call was sent back without the thinking that came before it")
+    ([("content-type", "text/event-stream; charset=utf-8")], Body::from_stream(chunks)).into_response()
+}
+
+/// A conversation that goes on from a call must bring back the thinking that led to it.
+fn check_thinking_kept(state: &Shared, request: &Request) -> Verdict {
+    if state.lock().unwrap().thought_on.is_empty() {
+        return Ok(());
     }
+    let (beginnings, state) = (request.beginnings(), state.lock().unwrap());
+    let mut after =
+        beginnings.iter().filter_map(|history| request.steps.get(*state.thought_on.get(history)?));
+    let is_dropped = after.any(|step| matches!(step, Step::Said | Step::Call { .. }));
+    require(!is_dropped, "a call was sent back without the thinking that came before it")
 }
 
 impl Protocol {
-    fn read(self, request: &mut Request, headers: &HeaderMap) -> Verdict {
+    /// The request as far as it could be read, and why it would be refused.
+    pub fn read(self, raw: String, paused_at: Option<usize>) -> (Request, Verdict) {
+        let mut request =
+            Request { body: serde_json::from_str(&raw).unwrap_or_default(), raw, ..Request::default() };
+        request.follows_pause = paused_at == Some(request.history().len());
+        let verdict = self.check(&mut request);
+        (request, verdict)
+    }
+
+    fn check_version(self, headers: &HeaderMap) -> Verdict {
+        let holds = self != Self::Messages || headers.contains_key("anthropic-version");
+        require(holds, "anthropic-version: header is required")
+    }
+
+    fn check(self, request: &mut Request) -> Verdict {
         match self {
-            Self::Messages => {
-                require(headers.contains_key("anthropic-version"), "anthropic-version: header is required")?;
-                anthropic::read(request)?;
-            }
+            Self::Messages => anthropic::read(request)?,
             Self::Responses => responses::read(request)?,
             Self::Chat => chat::read(request)?,
         }

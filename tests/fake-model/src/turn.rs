@@ -14,6 +14,7 @@ pub struct Turn {
     pub(crate) tokens: Option<(u64, u64)>,
     pub(crate) ending: Ending,
     pub(crate) indexing: Indexing,
+    pub(crate) delay: Option<Duration>,
     pub(crate) pause: Option<Duration>,
     pub(crate) without_ids: bool,
     pub(crate) instead: Option<Instead>,
@@ -107,6 +108,11 @@ impl Turn {
     /// The usage to report, instead of one token for four bytes.
     pub fn tokens(self, input: u64, output: u64) -> Self {
         Self { tokens: Some((input, output)), ..self }
+    }
+
+    /// Waits this long before it answers at all.
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay: Some(delay), ..self }
     }
 
     /// Waits this long before each event.
