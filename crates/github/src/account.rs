@@ -3,8 +3,15 @@
 use anyhow::{Context, ensure};
 use pullwright_protocol::Identity;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Endpoints, GitHub, Untrusted, client::found, failure::Failure, pattern, transport::parse};
+use crate::{
+    Endpoints, GitHub, Untrusted,
+    client::found,
+    failure::Failure,
+    pattern,
+    transport::{field, parse},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct User {
@@ -36,6 +43,25 @@ impl GitHub {
     /// Whose token this is.
     pub async fn login(&self) -> anyhow::Result<String> {
         Ok(if self.is_app() { self.bot_identity().await?.name } else { self.user().await?.login })
+    }
+
+    /// Those of REST's comments or reviews that begin with `marker`, and that this account wrote.
+    /// Anyone can type a marker. It is one try.
+    pub(crate) async fn ours<'a>(&self, posts: &'a [Value], marker: &str) -> anyhow::Result<Vec<&'a Value>> {
+        let is_marked = |post: &&Value| post["body"].as_str().is_some_and(|body| body.starts_with(marker));
+        let mut marked: Vec<_> = posts.iter().filter(is_marked).collect();
+        if !marked.is_empty() {
+            // Unlike a login, an id outlasts a change of name.
+            let look_up = || async {
+                match &self.app {
+                    Some(app) => app.bot_id().await,
+                    None => Ok(field(&self.get_once(None, "/user").await?, "/id")?),
+                }
+            };
+            let id = *self.own_id.get_or_try_init(look_up).await?;
+            marked.retain(|post| post["user"]["id"] == id);
+        }
+        Ok(marked)
     }
 
     /// Someone who was only invited is not a member.

@@ -8,6 +8,7 @@ use http::Method;
 use pullwright_protocol::RepoName;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use crate::{
     Endpoints,
@@ -27,6 +28,12 @@ pub trait Tokens: Send + Sync {
 
     /// Called after a 401. True if another try can get a different token.
     async fn forget(&self, repo: Option<&RepoName>) -> bool;
+}
+
+/// Says whether a client may still write: another process may have taken its work over.
+#[async_trait]
+pub trait Fence: Send + Sync {
+    async fn check(&self) -> anyhow::Result<()>;
 }
 
 struct Fixed(SecretString);
@@ -50,7 +57,9 @@ pub struct GitHub {
     tokens: Arc<dyn Tokens>,
     pub(crate) app: Option<Arc<App>>,
     pub(crate) patience: Patience,
-    pub(crate) pace: Arc<Pace>,
+    pace: Arc<Pace>,
+    fence: Option<Arc<dyn Fence>>,
+    pub(crate) own_id: Arc<OnceCell<u64>>,
 }
 
 impl GitHub {
@@ -78,12 +87,30 @@ impl GitHub {
 
     fn new(endpoints: Endpoints, transport: Transport, tokens: Arc<dyn Tokens>) -> Self {
         let (endpoints, transport) = (endpoints.into(), transport.into());
-        Self { endpoints, transport, tokens, app: None, patience: Patience::BRIEF, pace: Pace::new().into() }
+        Self {
+            endpoints,
+            transport,
+            tokens,
+            app: None,
+            patience: Patience::BRIEF,
+            pace: Pace::new().into(),
+            fence: None,
+            own_id: Arc::default(),
+        }
     }
 
     /// A clone that waits out an outage for about 15 minutes, and a rate limit of up to an hour.
     pub fn patient(&self) -> Self {
         Self { patience: Patience::LONG, ..self.clone() }
+    }
+
+    /// A clone that asks `fence` just before each try of each write. Its error ends the write.
+    pub fn fenced(&self, fence: Arc<dyn Fence>) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    pub(crate) fn unfenced(&self) -> Self {
+        Self { fence: None, ..self.clone() }
     }
 
     pub fn endpoints(&self) -> &Endpoints {
@@ -125,7 +152,8 @@ impl GitHub {
         variables: &Value,
     ) -> anyhow::Result<Value> {
         let body = json!({ "query": query, "variables": variables });
-        let send = || self.send(Some(repo), Method::POST, &self.endpoints.graphql, Some(&body));
+        let writes = query.lines().any(|line| line.starts_with("mutation"));
+        let send = || self.send(Some(repo), Method::POST, &self.endpoints.graphql, Some(&body), writes);
         let mut reply = self.patience.retry(send).await?;
         reply.get_mut("data").map(Value::take).context(Failure::Unexpected("it has no data".into()))
     }
@@ -137,7 +165,7 @@ impl GitHub {
 
     /// Here and elsewhere, a path is below the repository's own, where there is one.
     pub(crate) async fn get_once(&self, repo: Option<&RepoName>, path: &str) -> anyhow::Result<Value> {
-        self.send(repo, Method::GET, &self.url(repo, path), None).await
+        self.send(repo, Method::GET, &self.url(repo, path), None, false).await
     }
 
     /// One try, since only the caller knows how to repeat it safely.
@@ -148,25 +176,32 @@ impl GitHub {
         path: &str,
         body: &Value,
     ) -> anyhow::Result<Value> {
-        self.pace.wait().await;
-        self.send(Some(repo), method, &self.url(Some(repo), path), Some(body)).await
+        let body = Some(body).filter(|body| !body.is_null());
+        self.send(Some(repo), method, &self.url(Some(repo), path), body, true).await
     }
 
-    fn url(&self, repo: Option<&RepoName>, path: &str) -> String {
+    pub(crate) fn url(&self, repo: Option<&RepoName>, path: &str) -> String {
         let repo = repo.map(|repo| format!("/repos/{repo}")).unwrap_or_default();
         format!("{}{repo}{path}", self.endpoints.api)
     }
 
-    async fn send(
+    pub(crate) async fn send(
         &self,
         repo: Option<&RepoName>,
         method: Method,
         url: &str,
         body: Option<&Value>,
+        writes: bool,
     ) -> anyhow::Result<Value> {
+        if writes {
+            self.pace.wait().await;
+        }
         let mut is_renewed = false;
         loop {
             let token = self.tokens.token(repo).await?;
+            if writes && let Some(fence) = &self.fence {
+                fence.check().await?;
+            }
             let reply = self.transport.send(Some(&token), &method, url, body).await;
             // An installation token keeps the permissions that it was issued with, and more may be granted.
             let is_stale = matches!(reply, Err(Failure::BadToken(_) | Failure::Forbidden(Actor::App, _)));

@@ -12,7 +12,7 @@ use crate::{
     client::{found, pages},
     failure::Failure,
     outbound,
-    transport::parse,
+    transport::{field, parse},
     webhook::{Source, Trigger},
 };
 
@@ -42,7 +42,6 @@ impl GitHub {
             Source::ReviewComment(id) => format!("/pulls/comments/{id}/reactions"),
             Source::Opening | Source::Label => format!("/issues/{number}/reactions"),
             Source::Review(id) => {
-                self.pace.wait().await;
                 let mutation = include_str!("../queries/react.graphql");
                 return self.graphql(repo, mutation, &json!({ "id": id })).await.map(drop);
             }
@@ -51,12 +50,20 @@ impl GitHub {
         self.patience.retry(|| self.write(repo, Method::POST, &path, &eyes)).await.map(drop)
     }
 
-    /// Posts once for each `key`: a bot's comment that bears the key's marker is returned as it is.
+    /// Posts once for each `key` and place: our comment that bears the key's marker is returned as it is.
+    /// Where two processes posted at once, the oldest comment is kept.
     pub async fn post_comment(&self, place: &Place, key: &str, body: &str) -> anyhow::Result<Posted> {
         let comment = comment(key, body);
         let posted = found(self.patience.retry(|| self.find_or_post(place, key, &comment)).await);
-        let posted = posted.and_then(|posted| Ok(parse(posted.ok_or(Failure::NoIssue)?)?));
+        let posted = posted.and_then(|posted| Ok(posted.ok_or(Failure::NoIssue)?));
         posted.with_context(|| format!("cannot comment on {}", place.issue))
+    }
+
+    /// Deletes all but the oldest of our comments that bear the key's marker.
+    pub async fn remove_duplicates(&self, place: &Place, key: &str) -> anyhow::Result<()> {
+        let remove = || async { self.keep_oldest(place, key, &self.comments(place).await?).await };
+        let kept = found(self.patience.retry(remove).await);
+        kept.map(drop).with_context(|| format!("cannot tidy the comments on {}", place.issue))
     }
 
     /// `None` where someone deleted the comment.
@@ -75,27 +82,56 @@ impl GitHub {
     }
 
     /// Looks before it writes, so it is safe to repeat after a reply was lost.
-    async fn find_or_post(&self, place: &Place, key: &str, comment: &Value) -> anyhow::Result<Value> {
-        let repo = &place.issue.repo;
-        let list = &format!("/{}/{}/comments", place.kind(), place.issue.number);
-        // GitHub counts in whole seconds, and we may have answered within the same one.
-        let since = place.since.checked_sub_signed(TimeDelta::seconds(1)).unwrap_or_default();
-        let since = &since.to_rfc3339_opts(SecondsFormat::Secs, true);
-        let get =
-            |page| async move { self.get_once(Some(repo), &format!("{list}?since={since}&{page}")).await };
-        let marker = marker(key);
-        let ours = pages(10_000, get).await?.into_iter().find(|it| {
-            it["user"]["type"] == "Bot" && it["body"].as_str().is_some_and(|body| body.starts_with(&marker))
-        });
-        if let Some(ours) = ours {
+    async fn find_or_post(&self, place: &Place, key: &str, comment: &Value) -> anyhow::Result<Posted> {
+        if let Some(ours) = self.keep_oldest(place, key, &self.comments(place).await?).await? {
             return Ok(ours);
         }
+        let posted = self.add_comment(place, comment).await?;
+        Ok(self.keep_oldest(place, key, &self.comments(place).await?).await?.unwrap_or(posted))
+    }
+
+    async fn add_comment(&self, place: &Place, comment: &Value) -> anyhow::Result<Posted> {
         let thread = place.review_thread.map(|top| format!("/{top}/replies")).unwrap_or_default();
-        self.write(repo, Method::POST, &format!("{list}{thread}"), comment).await
+        let path = format!("{}{thread}", place.list());
+        let posted = self.write(&place.issue.repo, Method::POST, &path, comment).await?;
+        // This saves asking who we are.
+        self.own_id.set(field(&posted, "/user/id")?).ok();
+        Ok(parse(posted)?)
+    }
+
+    /// Everyone's since `place.since`. For a review thread, those of the other threads too.
+    async fn comments(&self, place: &Place) -> anyhow::Result<Vec<Value>> {
+        // GitHub counts in whole seconds, and we may have answered within the same one.
+        let since = place.since.checked_sub_signed(TimeDelta::seconds(1)).unwrap_or_default();
+        let list = &format!("{}?since={}", place.list(), since.to_rfc3339_opts(SecondsFormat::Secs, true));
+        let get =
+            |page| async move { self.get_once(Some(&place.issue.repo), &format!("{list}&{page}")).await };
+        pages(10_000, get).await
+    }
+
+    async fn keep_oldest(
+        &self,
+        place: &Place,
+        key: &str,
+        comments: &[Value],
+    ) -> anyhow::Result<Option<Posted>> {
+        let mut ours = self.ours(comments, &marker(key)).await?;
+        ours.retain(|it| it["in_reply_to_id"].as_u64() == place.review_thread);
+        ours.sort_by_key(|it| it["id"].as_u64());
+        for extra in ours.iter().skip(1) {
+            let path = format!("/{}/comments/{}", place.kind(), field::<u64>(extra, "/id")?);
+            // It is the process that lost its work that has most likely left a duplicate.
+            found(self.unfenced().write(&place.issue.repo, Method::DELETE, &path, &Value::Null).await)?;
+        }
+        Ok(ours.first().map(|oldest| field(oldest, "")).transpose()?)
     }
 }
 
 impl Place {
+    fn list(&self) -> String {
+        format!("/{}/{}/comments", self.kind(), self.issue.number)
+    }
+
     fn kind(&self) -> &'static str {
         if self.review_thread.is_some() { "pulls" } else { "issues" }
     }

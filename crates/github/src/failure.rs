@@ -99,6 +99,7 @@ impl Failure {
         let error = &body["errors"][0];
         let is_limited = headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
         Some(match (status.as_u16(), error["type"].as_str()) {
+            (202 | 204, _) => return None,
             (200..300, _) if body.is_null() => Self::Unexpected("it is not JSON".into()),
             (200..300, _) if error.is_null() => return None,
             (429, _) | (_, Some("RATE_LIMITED" | "RATE_LIMIT")) => Self::RateLimited(wait(headers)),

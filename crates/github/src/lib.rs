@@ -21,9 +21,9 @@ pub mod webhook;
 
 pub use access::Access;
 pub use account::User;
-pub use app::{AppReport, EVENTS, PERMISSIONS};
+pub use app::{AppReport, EVENTS, Missed, PERMISSIONS};
 pub use browse::OpenIssue;
-pub use client::{GitHub, Tokens};
+pub use client::{Fence, GitHub, Tokens};
 pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;
 pub use failure::{SignedOut, is_lasting, is_signed_out};

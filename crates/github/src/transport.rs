@@ -3,7 +3,7 @@
 
 use std::{error::Error, time::Duration};
 
-use http::{Method, header};
+use http::{HeaderMap, Method, header};
 use octocrab::Octocrab;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -32,7 +32,6 @@ impl Transport {
         Ok(Self { octocrab, actor, accept: "application/vnd.github+json" })
     }
 
-    /// A renamed repository redirects, which is followed on the same server alone.
     pub async fn send(
         &self,
         token: Option<&SecretString>,
@@ -40,6 +39,17 @@ impl Transport {
         url: &str,
         body: Option<&Value>,
     ) -> Result<Value, Failure> {
+        Ok(self.exchange(token, method, url, body).await?.1)
+    }
+
+    /// A renamed repository redirects, which is followed on the same server alone.
+    pub async fn exchange(
+        &self,
+        token: Option<&SecretString>,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<(HeaderMap, Value), Failure> {
         let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
         let origin = url.origin();
         let unreachable = |error: octocrab::Error| Failure::Unreachable {
@@ -62,7 +72,7 @@ impl Transport {
             }
             let text = self.octocrab.body_to_string(response).await.map_err(unreachable)?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
-            return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok(reply), Err);
+            return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok((headers, reply)), Err);
         }
         Err(Failure::Unexpected("it redirects without end".into()))
     }

@@ -3,10 +3,15 @@
 use std::sync::LazyLock;
 
 use aws_lc_rs::hmac;
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
-use crate::{Comment, Issue, WEBHOOK_SECRET, auth::random, rest::shapes, state::Kind};
+use crate::{
+    Comment, Issue, WEBHOOK_SECRET,
+    auth::random,
+    rest::shapes,
+    state::{Kind, Shared},
+};
 
 /// A clone is a redelivery: it has the same GUID.
 #[derive(Clone, Debug)]
@@ -14,11 +19,19 @@ pub struct Delivery {
     pub event: String,
     pub guid: String,
     pub body: Vec<u8>,
+    /// The fake that logs its attempts. One from [`Self::new`] has none.
+    pub fake: Option<Shared>,
+}
+
+pub struct Attempt {
+    pub delivery: Delivery,
+    pub at: DateTime<Utc>,
+    pub status: u16,
 }
 
 impl Delivery {
     pub fn new(event: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self { event: event.into(), guid: random(), body: body.into() }
+        Self { event: event.into(), guid: random(), body: body.into(), fake: None }
     }
 
     /// The value of `X-Hub-Signature-256`.
@@ -27,7 +40,7 @@ impl Delivery {
         format!("sha256={}", hex::encode(hmac::sign(&key, &self.body)))
     }
 
-    /// Posts to the server's `/webhook`, and returns the status.
+    /// Posts to the server's `/webhook`, and returns the status, or 0 where there was no answer.
     pub async fn send(&self, server_url: impl AsRef<str>) -> u16 {
         // It keeps no connections, since those would belong to another test's runtime.
         static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
@@ -39,7 +52,24 @@ impl Delivery {
             .header("x-github-event", &self.event)
             .header("x-github-delivery", &self.guid)
             .header("x-hub-signature-256", self.signature());
-        request.body(self.body.clone()).send().await.unwrap().status().as_u16()
+        let status = request.body(self.body.clone()).send().await.map_or(0, |reply| reply.status().as_u16());
+        self.log(status);
+        status
+    }
+
+    /// Logs an attempt that nobody answered, and sends nothing.
+    pub fn miss(&self) {
+        assert!(self.fake.is_some(), "only a delivery that the fake made can be missed");
+        self.log(0);
+    }
+
+    fn log(&self, status: u16) {
+        if let Some(fake) = &self.fake {
+            // The state must not own itself.
+            let delivery = Self { fake: None, ..self.clone() };
+            let mut state = fake.lock();
+            state.attempts.push(Attempt { delivery, at: Utc::now(), status });
+        }
     }
 }
 
@@ -68,7 +98,7 @@ impl Issue {
         }
         payload["repository"] = shapes::repo(&state, self.repo.id);
         payload["sender"] = shapes::user(sender);
-        Delivery::new(event, payload.to_string())
+        Delivery { fake: Some(self.repo.state.clone()), ..Delivery::new(event, payload.to_string()) }
     }
 }
 

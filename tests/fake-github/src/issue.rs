@@ -148,9 +148,7 @@ impl Comment {
     }
 
     pub fn delete(&self) {
-        let mut state = self.issue.repo.state.lock();
-        state.posts[self.id].deleted = true;
-        state.siblings(self.id).expect("a review cannot be deleted").retain(|id| *id != self.id);
+        self.issue.repo.state.lock().delete(self.id);
     }
 
     /// Such as `eyes`.

@@ -3,6 +3,7 @@
 
 mod auth;
 mod delivery;
+mod gate;
 mod git;
 mod graphql;
 mod issue;
@@ -20,6 +21,7 @@ use tokio::{net::TcpListener, task::JoinHandle};
 pub use self::{
     auth::IssuedToken,
     delivery::Delivery,
+    gate::{Gate, When},
     issue::{Comment, Issue, ReviewThread, Said},
     key::app_key,
     repo::{PullRequest, Repo},
@@ -118,6 +120,27 @@ impl FakeGitHub {
     /// Fails the next request that matches. Faults queue up, and each strikes once.
     pub fn fail_next(&self, method: &str, path_suffix: &str, fault: Fault) {
         self.state.lock().faults.push((method.into(), path_suffix.into(), fault));
+    }
+
+    /// Holds the next request that matches, until the gate is opened.
+    pub fn hold_next(&self, method: &str, path_suffix: &str, when: When) -> Gate {
+        let (gate, hold) = Gate::new(when);
+        self.state.lock().holds.push((method.into(), path_suffix.into(), hold));
+        gate
+    }
+
+    /// Where redeliveries go, as for [`Delivery::send`]. Until it is set, they fail.
+    pub fn hook(&self, server_url: impl AsRef<str>) {
+        self.state.lock().hook = Some(server_url.as_ref().into());
+    }
+
+    pub fn remove_webhook(&self) {
+        self.state.lock().has_webhook = false;
+    }
+
+    /// The GUID and status of each attempt so far, oldest first. 0 stands for no answer.
+    pub fn deliveries(&self) -> Vec<(String, u16)> {
+        self.state.lock().attempts.iter().map(|it| (it.delivery.guid.clone(), it.status)).collect()
     }
 
     /// Every request so far, such as `POST /api/graphql`, without its query.

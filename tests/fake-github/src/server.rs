@@ -76,13 +76,20 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
 }
 
 async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next) -> Response {
-    let fault = {
+    let (fault, hold) = {
         let mut state = state.lock();
         let (method, path) = (request.method().as_str(), request.uri().path());
         state.requests.push(format!("{method} {path}"));
         let due = state.faults.iter().position(|(on, suffix, _)| on == method && path.ends_with(suffix));
-        due.map(|index| state.faults.remove(index).2)
+        let held = state.holds.iter().position(|(on, suffix, _)| on == method && path.ends_with(suffix));
+        match due {
+            Some(index) => (Some(state.faults.remove(index).2), None),
+            None => (None, held.map(|index| state.holds.remove(index).2)),
+        }
     };
+    if let Some(hold) = hold {
+        return hold.run(request, next).await;
+    }
     match fault {
         None => next.run(request).await,
         Some(Fault::Status(403)) => Refusal(403, "Resource not accessible by personal access token").into(),

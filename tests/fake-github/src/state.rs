@@ -9,10 +9,18 @@ use std::{
 use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
-use crate::{Fault, LOGIN, auth::Token, git, manifest::Manifest, sign_in::SignIns};
+use crate::{
+    Fault, LOGIN, auth::Token, delivery::Attempt, gate::Hold, git, manifest::Manifest, sign_in::SignIns,
+};
 
 #[derive(Clone)]
 pub struct Shared(Arc<Mutex<State>>);
+
+impl std::fmt::Debug for Shared {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Shared")
+    }
+}
 
 impl Shared {
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -37,7 +45,13 @@ pub struct State {
     /// Whether an organisation's person is `active` or `pending`.
     pub members: BTreeMap<(String, String), &'static str>,
     pub faults: Vec<(String, String, Fault)>,
+    pub holds: Vec<(String, String, Hold)>,
     pub requests: Vec<String>,
+    pub has_webhook: bool,
+    /// The server that redeliveries go to.
+    pub hook: Option<String>,
+    /// An attempt's id is its place here.
+    pub attempts: Vec<Attempt>,
 }
 
 #[derive(Default)]
@@ -74,6 +88,8 @@ pub struct IssueState {
 pub struct PullState {
     pub head_repo: usize,
     pub head: String,
+    /// What `refs/pull/N/head` points at.
+    pub sha: String,
     pub base: String,
     pub draft: bool,
     pub maintainer_can_modify: bool,
@@ -157,7 +173,11 @@ impl State {
             manifests: BTreeMap::new(),
             members: BTreeMap::new(),
             faults: vec![],
+            holds: vec![],
             requests: vec![],
+            has_webhook: true,
+            hook: None,
+            attempts: vec![],
         };
         Shared(Arc::new(Mutex::new(state)))
     }
@@ -199,6 +219,11 @@ impl State {
         id
     }
 
+    pub fn delete(&mut self, id: usize) {
+        self.posts[id].deleted = true;
+        self.siblings(id).expect("a review cannot be deleted").retain(|other| *other != id);
+    }
+
     /// The list that a comment belongs in.
     pub fn siblings(&mut self, id: usize) -> Option<&mut Vec<usize>> {
         let Post { repo, number, kind, .. } = self.posts[id];
@@ -211,23 +236,42 @@ impl State {
     }
 
     pub fn open(&mut self, repo: usize, number: u32, title: &str, opening: usize, pull: Option<PullState>) {
+        let head_repo = pull.as_ref().map(|pull| pull.head_repo);
         let issue = IssueState { title: title.into(), opening, pull, ..Default::default() };
         assert!(self.repos[repo].issues.insert(number, issue).is_none(), "#{number} is taken");
-        self.update_pull_refs();
+        if let Some(head_repo) = head_repo {
+            self.update_pull_refs(head_repo);
+        }
     }
 
     pub fn pushed(&mut self, repo: usize) {
         self.repos[repo].pushed_at = Some(Utc::now());
-        self.update_pull_refs();
+        self.update_pull_refs(repo);
     }
 
-    /// Points each open pull request's `refs/pull/N/head` at its branch, where that still exists.
-    fn update_pull_refs(&self) {
-        for repo in &self.repos {
-            for (number, _, pull) in repo.pulls().filter(|(_, issue, _)| !issue.closed) {
-                let from = self.repos[pull.head_repo].path.to_str().unwrap();
-                let refspec = format!("+refs/heads/{}:refs/pull/{number}/head", pull.head);
-                git::try_run(&repo.path, &["fetch", "--no-auto-gc", "--no-tags", from, &refspec], b"").ok();
+    /// Points `refs/pull/N/head` of each open pull request from `head_repo` at its branch, if that moved.
+    fn update_pull_refs(&mut self, head_repo: usize) {
+        let from = self.repos[head_repo].path.clone();
+        let tips =
+            git::run(&from, &["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
+        let tips: BTreeMap<_, _> = tips.lines().filter_map(|line| line.split_once(' ')).collect();
+        for repo in &mut self.repos {
+            for (number, issue) in repo.issues.iter_mut().filter(|(_, issue)| !issue.closed) {
+                let Some(pull) = issue.pull.as_mut().filter(|pull| pull.head_repo == head_repo) else {
+                    continue;
+                };
+                let Some(tip) = tips.get(&*pull.head).filter(|tip| **tip != pull.sha) else { continue };
+                let name = format!("refs/pull/{number}/head");
+                if repo.path == from {
+                    git::run(&from, &["update-ref", &name, tip]);
+                } else {
+                    let refspec = format!("+{tip}:{name}");
+                    git::run(
+                        &repo.path,
+                        &["fetch", "--no-auto-gc", "--no-tags", from.to_str().unwrap(), &refspec],
+                    );
+                }
+                pull.sha = tip.to_string();
             }
         }
     }

@@ -44,12 +44,17 @@ impl GitHub {
         app.identity.get_or_try_init(|| self.patience.retry(look_up)).await.cloned()
     }
 
-    fn own_app(&self) -> anyhow::Result<&App> {
+    pub(super) fn own_app(&self) -> anyhow::Result<&App> {
         self.app.as_deref().context("this needs a GitHub App: set GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
     }
 }
 
 impl App {
+    pub async fn bot_id(&self) -> anyhow::Result<u64> {
+        let slug: String = field(&self.settings().await?, "/slug")?;
+        Ok(field(&self.bot(&slug).await?, "/id")?)
+    }
+
     async fn settings(&self) -> anyhow::Result<Value> {
         found(self.get(Some(&self.key.jwt()?), "/app").await)?
             .context("GitHub has no such App: check GITHUB_APP_ID and GITHUB_SERVER_URL")

@@ -1,6 +1,7 @@
 //! The App's installation tokens.
 
 mod about;
+mod deliveries;
 mod key;
 
 use std::{collections::HashMap, sync::Arc};
@@ -14,8 +15,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-pub use self::about::AppReport;
 use self::key::Key;
+pub use self::{about::AppReport, deliveries::Missed};
 use crate::{
     Tokens,
     client::{found, pages},

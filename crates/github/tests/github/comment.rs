@@ -1,7 +1,7 @@
-use fake_github::{BOT, Delivery, Fault, Said};
+use fake_github::{BOT, Delivery, Fault, LOGIN, Said, When};
 use pullwright_github::{Place, is_lasting, webhook};
 
-use crate::{start_app, trigger, widgets};
+use crate::{start, start_app, trigger, widgets};
 
 fn place(delivery: Delivery) -> Place {
     trigger(&delivery).unwrap().place
@@ -92,5 +92,27 @@ async fn a_locked_or_missing_issue_is_a_lasting_failure() {
     for (issue, words) in [(widgets(7), "issue is locked."), (widgets(9), "check the number")] {
         let error = github.post_comment(&Place { issue, ..place.clone() }, "k", "Hello").await.unwrap_err();
         assert!(is_lasting(&error) && format!("{error:#}").ends_with(words), "{error:#}");
+    }
+}
+
+#[tokio::test]
+async fn of_two_comments_posted_at_once_the_oldest_is_kept() {
+    for ((fake, repo, github), us) in [(start_app().await, BOT), (start().await, LOGIN)] {
+        let issue = repo.issue(7, "alice", "/code", None);
+        let place = place(issue.opened_delivery());
+        for stranger in ["mallory", "other[bot]"] {
+            issue.comment(stranger, &ours("Forged", 0).body);
+        }
+        let gate = fake.hold_next("POST", "/comments", When::Before);
+
+        let (slow, quick) = tokio::join!(github.post_comment(&place, "k", "Slow"), async {
+            gate.reached().await;
+            let quick = github.post_comment(&place, "k", "Quick").await;
+            gate.open();
+            quick
+        });
+
+        assert_eq!(slow.unwrap(), quick.unwrap());
+        assert_eq!(issue.comments()[2..], [Said { author: us.into(), ..ours("Quick", 0) }]);
     }
 }

@@ -1,6 +1,8 @@
 mod app;
 mod comment;
+mod deliveries;
 mod faults;
+mod fence;
 mod git;
 mod outbound;
 mod pull;

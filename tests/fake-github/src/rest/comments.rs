@@ -1,6 +1,6 @@
 //! Comments and reactions. Below `pulls`, a comment is a review comment.
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::StatusCode};
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
@@ -69,6 +69,16 @@ pub async fn edit(State(state): State<Shared>, repo: InRepo, Json(request): Json
     let id = repo.comment(&state)?;
     state.posts[id].edit(body(&request)?);
     Ok(Json(shapes::comment(&state, id)))
+}
+
+pub async fn delete(State(state): State<Shared>, repo: InRepo) -> Result<StatusCode, Refusal> {
+    let mut state = state.lock();
+    let id = repo.comment(&state)?;
+    if state.posts[id].author != repo.caller.login() {
+        repo.caller.check(&state, repo.id, "contents", "write")?;
+    }
+    state.delete(id);
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub async fn react(State(state): State<Shared>, repo: InRepo, Json(request): Json<Value>) -> Created {

@@ -4,6 +4,7 @@ mod accounts;
 mod app;
 mod checks;
 mod comments;
+mod deliveries;
 mod pulls;
 mod repos;
 pub mod shapes;
@@ -35,16 +36,18 @@ pub fn router() -> Router<Shared> {
         .route("/issues", get(repos::issues))
         .route("/issues/{number}/comments", get(comments::list).post(comments::create))
         .route("/issues/{number}/reactions", post(comments::react_to_issue))
-        .route("/issues/comments/{id}", patch(comments::edit))
+        .route("/issues/comments/{id}", patch(comments::edit).delete(comments::delete))
         .route("/issues/comments/{id}/reactions", post(comments::react))
         .route("/pulls", get(pulls::list).post(pulls::create))
         .route("/pulls/{number}", get(pulls::get))
         .route("/pulls/{number}/comments", get(comments::list))
         .route("/pulls/{number}/comments/{id}/replies", post(comments::create))
-        .route("/pulls/comments/{id}", patch(comments::edit))
+        .route("/pulls/comments/{id}", patch(comments::edit).delete(comments::delete))
         .route("/pulls/comments/{id}/reactions", post(comments::react));
     Router::new()
         .route("/app", get(app::get))
+        .route("/app/hook/deliveries", get(deliveries::list))
+        .route("/app/hook/deliveries/{id}/attempts", post(deliveries::redeliver))
         .route("/app/installations", get(app::installations))
         .route("/app/installations/{id}/access_tokens", post(app::issue_token))
         .route("/app-manifests/{code}/conversions", post(crate::manifest::convert))

@@ -5,10 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use crate::{
-    git,
-    state::{Kind, State},
-};
+use crate::state::{Kind, State};
 
 /// Added to a post's place to make its id. GitHub's have outgrown 32 bits.
 pub const FIRST_ID: usize = 5_000_000_000;
@@ -51,12 +48,11 @@ pub fn issue(state: &State, id: usize, number: u32) -> Value {
 
 pub fn pull(state: &State, id: usize, number: u32) -> Value {
     let pull = state.repos[id].issues[&number].pull.as_ref().unwrap();
-    let sha = git::run(&state.repos[id].path, &["rev-parse", &format!("refs/pull/{number}/head")]);
     let head_repo = (!state.repos[pull.head_repo].deleted).then(|| repo(state, pull.head_repo));
     let mut object = issue(state, id, number);
     object.as_object_mut().unwrap().remove("pull_request");
     object["draft"] = pull.draft.into();
-    object["head"] = json!({ "ref": pull.head, "sha": sha, "repo": head_repo });
+    object["head"] = json!({ "ref": pull.head, "sha": pull.sha, "repo": head_repo });
     object["base"] = json!({ "ref": pull.base, "repo": repo(state, id) });
     object
 }
