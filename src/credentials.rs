@@ -44,12 +44,19 @@ impl Credentials {
         keys: GitHubKeys,
         vault: Option<Vault>,
     ) -> Result<Self> {
-        let made_app = match &vault {
-            Some(vault) => vault.get::<NewApp>(MADE_APP).await?.map_or(OnceLock::new(), OnceLock::from),
-            None => OnceLock::new(),
-        };
-        let (app, operator, people) = Default::default();
-        Ok(Self { role, endpoints, keys, vault, made_app, app, operator, people })
+        let (made_app, app, operator, people) = Default::default();
+        let credentials = Self { role, endpoints, keys, vault, made_app, app, operator, people };
+        credentials.look_for_app().await.and(Ok(credentials))
+    }
+
+    /// Another server may have made it since this process started.
+    pub async fn look_for_app(&self) -> Result<()> {
+        if let (Some(vault), None, None) = (&self.vault, self.made_app.get(), self.app.get())
+            && let Some(app) = vault.get(MADE_APP).await?
+        {
+            self.made_app.get_or_init(|| app);
+        }
+        Ok(())
     }
 
     /// With `GITHUB_TOKEN`, or in a terminal with the token of `gh`.
@@ -148,6 +155,7 @@ impl Credentials {
 #[async_trait]
 impl Accounts for Credentials {
     async fn github(&self, actor: &Actor) -> Result<GitHub> {
+        self.look_for_app().await?;
         let github = self.brisk(actor).await?;
         // Nobody sits waiting at a server, so its runs can outlast an outage.
         Ok(if self.role == Role::Server { github.patient() } else { github })
@@ -174,12 +182,19 @@ impl Tokens for Refreshing {
         let mut grant: Grant = self.vault.get(&self.name).await?.context(SignedOut)?;
         let ends_soon = grant.expires_at.is_some_and(|end| end - Utc::now() < TimeDelta::minutes(10));
         if std::mem::take(&mut *is_stale) || ends_soon {
-            let refresh_token = grant.refresh_token.context(SignedOut)?;
             let (oauth, vault, name) = (self.oauth.clone(), self.vault.clone(), self.name.clone());
             // A task of its own: a request that is dropped halfway must not lose the only valid token.
             let refresh = async move {
-                let grant = oauth.refresh(&refresh_token).await?;
-                vault.put(&name, &grant, None).await.map(|()| grant)
+                let renew = async |_| {
+                    let latest: Grant = vault.get(&name).await?.context(SignedOut)?;
+                    if latest.access_token != grant.access_token {
+                        // Another process was first.
+                        return Ok(latest);
+                    }
+                    let renewed = oauth.refresh(&latest.refresh_token.context(SignedOut)?).await?;
+                    vault.put(&name, &renewed, None).await.map(|()| renewed)
+                };
+                vault.store().exclusively(&name, renew).await
             };
             grant = tokio::spawn(refresh).await??;
         }

@@ -7,6 +7,7 @@ mod credentials;
 mod demo;
 mod doctor;
 mod server;
+mod service;
 mod vault;
 
 use std::process::ExitCode;

@@ -43,6 +43,16 @@ impl Vault {
             .transpose()
     }
 
+    /// Where two processes make one at once, both get the same.
+    pub async fn get_or_make<T: Serialize + DeserializeOwned>(&self, name: &str, new: T) -> Result<T> {
+        self.store.add_sealed(name, &self.seal(name, &new)?).await?;
+        Ok(self.get(name).await?.unwrap_or(new))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     pub async fn remove(&self, name: &str) -> Result<()> {
         self.store.remove_sealed(name).await
     }

@@ -52,7 +52,7 @@ impl Bot {
             acted => acted?,
         };
         if matches!(outcome, Handled::Started | Handled::Answered) {
-            let (github, trigger) = (self.github()?.clone(), trigger.clone());
+            let (github, trigger) = (self.github()?, trigger.clone());
             // A courtesy, which nothing should wait for.
             tokio::spawn(async move {
                 github.react(&trigger).await.inspect_err(|error| warn!("no reaction: {error:#}"))

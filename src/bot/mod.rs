@@ -1,8 +1,10 @@
 //! The App's door. It works from the store alone, so a restart loses nothing: stored deliveries
-//! become orders, and each run's comment catches up with its journal.
+//! become orders, and each run's comment catches up with its journal. Every server stores deliveries,
+//! and one at a time does the rest.
 
 mod commands;
 mod comment;
+mod redelivery;
 mod reporter;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
@@ -30,6 +32,7 @@ const MAX_TRIES: u32 = 1440;
 /// For a fault that is unlikely to pass. The thread's later deliveries wait behind it.
 const MAX_LASTING_TRIES: u32 = 4;
 
+#[derive(Clone)]
 pub struct Bot {
     runner: Runner,
     credentials: Arc<Credentials>,
@@ -37,9 +40,9 @@ pub struct Bot {
     public_url: Url,
     /// Or why there is none.
     model: Result<ModelChoice, String>,
-    wake: Notify,
+    wake: Arc<Notify>,
     /// Held from the look at the caps until the run counts towards them.
-    admitting: Mutex<()>,
+    admitting: Arc<Mutex<()>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,8 +65,8 @@ impl Bot {
             options,
             public_url: public_url.clone(),
             model,
-            wake: Notify::new(),
-            admitting: Mutex::new(()),
+            wake: Arc::default(),
+            admitting: Arc::default(),
         }
     }
 
@@ -74,11 +77,33 @@ impl Bot {
         Ok(is_new)
     }
 
-    pub async fn run(self: Arc<Self>) {
+    /// Until the process stops. What is not done by then is in the store.
+    pub async fn run(&self) {
+        let Runner { store, stopping, .. } = &self.runner;
+        let lead = async |store| {
+            let leader = Arc::new(Self { runner: Runner { store, ..self.runner.clone() }, ..self.clone() });
+            info!("acting for the App");
+            tokio::join!(leader.do_chores(), leader.recover_deliveries());
+            Ok(())
+        };
+        let take_turns = async {
+            loop {
+                let has_app = self.credentials.look_for_app().await.is_ok() && self.github().is_ok();
+                if has_app && let Err(error) = store.exclusively("app", lead).await {
+                    warn!("not acting for the App: {error:#}");
+                }
+                tokio::time::sleep(2 * POLL).await;
+            }
+        };
+        stopping.run_until_cancelled(take_turns).await;
+    }
+
+    async fn do_chores(self: &Arc<Self>) {
         let (mut tasks, mut busy) = (JoinSet::new(), HashSet::new());
         loop {
             if let Err(error) = self.start_chores(&mut tasks, &mut busy).await {
                 error!(error = format!("{error:#}"), "cannot look for deliveries");
+                tokio::time::sleep(Duration::from_secs(2)).await;
             }
             // The pause keeps a burst of deliveries from turning into a burst of queries.
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -97,9 +122,6 @@ impl Bot {
         tasks: &mut JoinSet<Chore>,
         busy: &mut HashSet<Chore>,
     ) -> Result<()> {
-        if self.credentials.app()?.is_none() {
-            return Ok(());
-        }
         for delivery in self.runner.store.due_deliveries(DELIVERIES_AT_ONCE).await? {
             let (bot, chore) = (self.clone(), Chore::Delivery(delivery.guid.clone()));
             let span = info_span!("delivery", guid = delivery.guid, thread = %delivery.trigger.place.issue);
@@ -144,7 +166,13 @@ impl Bot {
         store.settle(&delivery.guid, outcome).await
     }
 
-    fn github(&self) -> Result<&GitHub> {
-        Ok(&self.credentials.app()?.context("There is no App.")?.github)
+    /// It checks, before each write, that no other server has taken over.
+    fn github(&self) -> Result<GitHub> {
+        Ok(self
+            .credentials
+            .app()?
+            .context("There is no App.")?
+            .github
+            .fenced(Arc::new(self.runner.store.clone())))
     }
 }

@@ -47,6 +47,11 @@ impl Bot {
                 shown = body;
             }
             if progress.has_ended() {
+                // A server that was paused may have posted one more as it woke.
+                match self.github()?.remove_duplicates(&reply.place, id.as_str()).await {
+                    Err(error) if !is_lasting(&error) => return Err(error),
+                    _ => {}
+                }
                 return store.close_reply(id).await;
             }
             if offered.is_some() || state == State::Queued && reply.comment.is_some() && progress.is_queued()
@@ -75,6 +80,8 @@ impl Bot {
         {
             return Ok(posted);
         }
-        github.post_comment(place, key, body).await
+        // A task of its own: once it has posted, it must get to remove a duplicate, even where we were replaced.
+        let (place, key, body) = (place.clone(), key.to_owned(), body.to_owned());
+        tokio::spawn(async move { github.post_comment(&place, &key, &body).await }).await?
     }
 }

@@ -70,6 +70,8 @@ pub enum Command {
     },
     /// Run the server: the web page, the GitHub App, and workers for their runs
     Serve,
+    /// Run workers alone, for the server that shares their database
+    Worker,
     /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
     Doctor,
     /// Watch a whole run on a small bundled repository, with recorded model replies and no key

@@ -79,14 +79,20 @@ async fn watch(runner: &Runner, lease: Lease, format: Format, interrupt: &mut Si
                 }
                 cancel(runner, &id).await;
             }
-            record = events.next() => view.show(&record?),
-            rest = &mut driver => break rest.context("The run crashed")??,
+            record = events.next() => view.show(&record.with_context(|| interrupted(&id))?),
+            rest = &mut driver => break rest.context("The run crashed")?.with_context(|| interrupted(&id))?,
         }
     };
     while let Some(record) = events.next_stored().await? {
         view.show(&record);
     }
     Ok(rest)
+}
+
+fn interrupted(id: &RunId) -> String {
+    format!(
+        "The run was interrupted. Once the cause is mended, `pullwright resume {id}` goes on from its last turn"
+    )
 }
 
 async fn cancel(runner: &Runner, id: &RunId) {

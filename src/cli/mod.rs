@@ -13,7 +13,7 @@ use anyhow::Result;
 use console::style;
 use pullwright_protocol::{Actor, Approval, Door, Identity, Repository, Request, api::DemoTask};
 use pullwright_run::{
-    Misuse, RepoConfig, Rest, Runner,
+    Misuse, RepoConfig, Rest, Runner, explain,
     store::{Role, Store},
 };
 
@@ -29,6 +29,7 @@ use crate::{
     credentials::Credentials,
     demo, doctor,
     server::{self, Mode},
+    service,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +60,7 @@ impl From<Rest> for Exit {
 }
 
 pub fn report(error: &anyhow::Error) -> Exit {
-    err(format_args!("{} {}", style("error:").for_stderr().red().bold(), printable(&format!("{error:#}"))));
+    err(format_args!("{} {}", style("error:").for_stderr().red().bold(), printable(&explain(error))));
     if error.is::<Misuse>() { Exit::Misuse } else { Exit::Failed }
 }
 
@@ -93,6 +94,7 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             check::check(&settings, &runner, &repo, format).await
         }
         Command::Serve => server::serve(settings, Mode::Real).await.map(|()| Exit::Done),
+        Command::Worker => service::work(&settings).await.map(|()| Exit::Done),
         Command::Doctor => {
             let credentials = async { credentials(&settings, &store().await?).await }.await;
             let findings = match credentials {

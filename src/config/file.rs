@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     io::ErrorKind,
-    num::{NonZeroU16, NonZeroU32, NonZeroU64},
+    num::{NonZeroU32, NonZeroU64},
     path::{Path, PathBuf},
 };
 
@@ -66,7 +66,9 @@ pub struct GitHub {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
-    pub workers: Option<NonZeroU16>,
+    pub workers: Option<u16>,
+    pub keep_runs_days: Option<u16>,
+    pub keep_mirrors_days: Option<u16>,
     pub max_runs_per_hour: Option<NonZeroU32>,
     pub max_cost_per_day: Option<Positive>,
 }

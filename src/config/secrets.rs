@@ -1,7 +1,10 @@
 //! The settings that are keys.
 
-use anyhow::{Context, Result};
-use pullwright_run::store::{Role, Store};
+use anyhow::{Context, Result, bail};
+use pullwright_run::{
+    Misuse,
+    store::{Role, Store},
+};
 use secrecy::SecretString;
 
 use super::Settings;
@@ -37,7 +40,9 @@ impl Settings {
         let path = self.home.join("secret.key");
         let secret = match self.env.secret("PULLWRIGHT_SECRET_KEY") {
             Some(secret) => secret,
-            None if !path.exists() && role == Role::Terminal => return Ok(None),
+            None if role == Role::Terminal && (store.machine().is_some() || !path.exists()) => return Ok(None),
+ None if store.machine().is_some() => bail!(Misuse(
+ "With PostgreSQL, set PULLWRIGHT_SECRET_KEY, the same on every machine. Make one with: openssl rand -hex 32".into())),
             None => {
                 if !path.exists() {
                     make_key_file(&path)?;

@@ -1,9 +1,10 @@
 //! The settings that only a server reads. A developer's shell may set `HOST` or `PORT` for another program.
 
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::NonZeroU32;
 
 use anyhow::{Result, ensure};
-use pullwright_run::Misuse;
+use chrono::TimeDelta;
+use pullwright_run::{Misuse, Retention};
 use secrecy::SecretString;
 use tracing::Level;
 use url::Url;
@@ -19,6 +20,7 @@ pub struct ServerSettings {
     pub operator_token: Option<SecretString>,
     pub allowed_users: Vec<String>,
     pub workers: usize,
+    pub retention: Retention,
     pub log_level: Level,
     pub keyword: String,
     pub approves_in_advance: bool,
@@ -54,11 +56,17 @@ impl Settings {
             allowed_users: allowed.filter(|name| !name.is_empty()).map(String::from).collect(),
             host: env.get("HOST").unwrap_or("127.0.0.1").into(),
             port: env.parse("PORT")?.unwrap_or(3000),
-            workers: env
-                .parse("PULLWRIGHT_WORKERS")?
-                .or(file.server.workers)
-                .map_or(4, NonZeroU16::get)
-                .into(),
+            workers: env.parse("PULLWRIGHT_WORKERS")?.or(file.server.workers).unwrap_or(4).into(),
+            retention: Retention {
+                run: days(
+                    env.parse("PULLWRIGHT_KEEP_RUNS_DAYS")?.or(file.server.keep_runs_days).unwrap_or(90),
+                ),
+                mirror: days(
+                    env.parse("PULLWRIGHT_KEEP_MIRRORS_DAYS")?
+                        .or(file.server.keep_mirrors_days)
+                        .unwrap_or(30),
+                ),
+            },
             log_level: env.parse("PULLWRIGHT_LOG")?.unwrap_or(Level::INFO),
             keyword: keyword.into(),
             approves_in_advance: file.github.approval != Some(ApprovalMode::Required),
@@ -66,4 +74,9 @@ impl Settings {
             dollars_per_day: dollars.map_or(50.0, |dollars| dollars.0),
         })
     }
+}
+
+/// 0 means for ever.
+fn days(count: u16) -> Option<TimeDelta> {
+    (count > 0).then(|| TimeDelta::days(count.into()))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use axum::{
     Json, Router,
     extract::{Path, Query, State},
-    http::StatusCode,
+    http::{HeaderName, StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
 use futures::{StreamExt, TryStreamExt, stream};
@@ -45,6 +45,7 @@ pub fn routes() -> Router<Arc<Server>> {
         .routes(routes!(approve))
         .routes(routes!(revise))
         .routes(routes!(cancel))
+        .routes(routes!(metrics))
         .routes(routes!(repositories))
         .routes(routes!(issues))
         .routes(routes!(setup::examine))
@@ -198,4 +199,10 @@ async fn issues(
             .map(|it| IssueChoice { number: it.number, title: it.title, is_pull: it.is_pull })
             .collect(),
     ))
+}
+
+/// The figures of every server and worker, in Prometheus's text format.
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String), (status = "4XX", body = Problem)))]
+async fn metrics(State(server): Shared, _: Caller) -> Answer<([(HeaderName, &'static str); 1], String)> {
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], server.runner.store.metrics().await?))
 }

@@ -9,7 +9,7 @@ use axum::{
 };
 use pullwright_github::{SignedOut, is_lasting};
 use pullwright_protocol::api::Problem;
-use pullwright_run::{Misuse, OutOfTurn};
+use pullwright_run::{Misuse, OutOfTurn, store::is_outage};
 use serde::de::DeserializeOwned;
 use tracing::error;
 
@@ -43,7 +43,7 @@ impl From<anyhow::Error> for Refusal {
             StatusCode::CONFLICT
         } else {
             error!(error = message, "a request failed");
-            StatusCode::BAD_GATEWAY
+            if is_outage(&error) { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_GATEWAY }
         };
         Self { status, message }
     }

@@ -26,6 +26,9 @@ const MAX_BYTES: usize = 25 << 20;
 const IN_MEMORY_BYTES: usize = 256 << 10;
 const MAX_TIME: Duration = Duration::from_secs(30);
 
+/// GitHub waits ten seconds for its answer.
+const MAX_STORE_TIME: Duration = Duration::from_secs(8);
+
 type Answer = (StatusCode, &'static str);
 
 const TOO_LARGE: Answer = (StatusCode::PAYLOAD_TOO_LARGE, "The body is over 25 MB.");
@@ -36,7 +39,7 @@ pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body
     let answer = match timeout(MAX_TIME, accept(&server, &headers, &mut body)).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(error)) => {
-            error!(error = format!("{error:#}"), "cannot store a delivery");
+            error!(error = pullwright_run::explain(&error), "cannot store a delivery");
             (StatusCode::SERVICE_UNAVAILABLE, "The delivery was not stored.")
         }
         Err(_) => (StatusCode::REQUEST_TIMEOUT, "The body came too slowly."),
@@ -86,7 +89,9 @@ async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream)
     Ok(match webhook::trigger(event, &json, &server.options.keyword) {
         Err(_) => (StatusCode::BAD_REQUEST, "The body is not JSON."),
         Ok(None) => (StatusCode::OK, "Ignored."),
-        Ok(Some(trigger)) if server.bot.receive(guid, &trigger).await? => (StatusCode::ACCEPTED, "Stored."),
-        Ok(Some(_)) => (StatusCode::OK, "Seen before."),
+        Ok(Some(trigger)) => match timeout(MAX_STORE_TIME, server.bot.receive(guid, &trigger)).await?? {
+            true => (StatusCode::ACCEPTED, "Stored."),
+            false => (StatusCode::OK, "Seen before."),
+        },
     })
 }

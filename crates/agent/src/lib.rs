@@ -12,4 +12,4 @@ mod tools;
 pub use cli::Vendor;
 pub use engine::{Cue, Engine, Files, Host, Instruction, Job, Outcome, Submission};
 pub use engines::{Engines, ModelChoice};
-pub use meter::{Limits, Meter, counted_dollars};
+pub use meter::{Limits, Meter, Used, counted_dollars};

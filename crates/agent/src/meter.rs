@@ -14,6 +14,14 @@ pub struct Limits {
     pub minutes: f64,
 }
 
+/// How much of an allowance is gone.
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    pub turns: u32,
+    pub dollars: f64,
+    pub time: Duration,
+}
+
 /// One allowance: a run's first, or a revision's.
 pub struct Meter {
     limits: Limits,
@@ -25,11 +33,12 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `totals` is what the run used before this allowance.
-    pub fn new(limits: Limits, price: Option<Price>, totals: Usage) -> Self {
+    /// `totals` is what the run has used in all.
+    pub fn new(limits: Limits, price: Option<Price>, totals: Usage, used: Used) -> Self {
         const YEAR_MINUTES: f64 = 365.0 * 24.0 * 60.0;
         let time = Duration::from_secs_f64(limits.minutes.clamp(0.0, YEAR_MINUTES) * 60.0);
-        Self { limits, price, deadline: Instant::now() + time, turns: 0, dollars: 0.0, totals }
+        let deadline = Instant::now() + time.saturating_sub(used.time);
+        Self { limits, price, deadline, turns: used.turns, dollars: used.dollars, totals }
     }
 
     /// Counts one model call, and returns the run's totals.

@@ -1,7 +1,9 @@
 //! The one pipeline behind every door, with its store and its custody of git.
 
 mod check;
+mod files;
 pub mod git;
+mod housekeeping;
 mod mcp;
 mod pipeline;
 mod prompt;
@@ -16,6 +18,8 @@ mod workers;
 mod workspace;
 
 pub use check::Checked;
+pub use files::explain;
+pub use housekeeping::Retention;
 pub use mcp::McpServer;
 pub use pipeline::Rest;
 pub use prompt::render;
@@ -40,9 +44,3 @@ impl Misuse {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct OutOfTurn(pub String);
-
-/// Waits for other processes to finish with `path`, and keeps them out until the file is dropped.
-async fn lock(path: std::path::PathBuf) -> anyhow::Result<std::fs::File> {
-    let lock = move || std::fs::File::create(path).and_then(|file| file.lock().map(|()| file));
-    Ok(tokio::task::spawn_blocking(lock).await??)
-}

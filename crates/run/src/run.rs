@@ -29,6 +29,8 @@ pub struct Run {
     pub(crate) seen_at: DateTime<Utc>,
     pub(crate) basis: Option<Basis>,
     pub(crate) push: Option<Push>,
+    /// Where several share the database, the one that has its folder.
+    pub(crate) machine: Option<String>,
 }
 
 impl Run {

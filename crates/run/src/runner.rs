@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use pullwright_agent::{Engines, Limits, ModelChoice};
 use pullwright_github::{Endpoints, GitHub};
@@ -11,7 +11,9 @@ use pullwright_sandbox::Sandboxes;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Crew, McpServer, Misuse, Order, OutOfTurn, RepoConfig, Requirement, Run, State, git::Git, store::Store,
+    Crew, McpServer, Misuse, Order, OutOfTurn, RepoConfig, Requirement, Run, State,
+    git::Git,
+    store::{Role, Store},
 };
 
 pub const DEFAULT_BRANCH_PREFIX: &str = "swe/";
@@ -114,7 +116,7 @@ impl Runner {
         let run = self.store.run(id).await?;
         let is_open = matches!(run.state, State::Queued | State::Working);
         ensure!(is_open, OutOfTurn(format!("Run {id} was not interrupted: its state is {}.", run.state)));
-        self.check_github(&run, asker).await?;
+        self.check_reach(&run, asker).await?;
         if !matches!(run.order, Order::Publish(_)) {
             self.engines.check(&run.crew.model).map_err(Misuse::caused_by)?;
         }
@@ -145,11 +147,18 @@ impl Runner {
         let not_waiting =
             OutOfTurn(format!("Run {id} is not waiting for approval: its state is {}.", run.state));
         ensure!(run.state == State::Waiting, not_waiting);
-        self.check_github(&run, asker).await.map(|()| run)
+        self.check_reach(&run, asker).await.map(|()| run)
     }
 
-    async fn check_github(&self, run: &Run, asker: &Asker) -> Result<()> {
+    async fn check_reach(&self, run: &Run, asker: &Asker) -> Result<()> {
         let id = &run.id;
+        if let Some(machine) = run.machine.as_deref().filter(|it| Some(*it) != self.store.machine())
+            && self.store.role() == Role::Terminal
+        {
+            bail!(Misuse(format!(
+                "Run {id} works on a folder of the machine {machine}. Go on with it there."
+            )));
+        }
         if let (Repository::Github(_), Some(server)) = (&run.request.repository, &run.crew.github) {
             let elsewhere = Misuse(format!("Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."));
             ensure!(self.server_of(&asker.actor).await? == *server, elsewhere);

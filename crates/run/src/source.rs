@@ -23,7 +23,7 @@ impl Runner {
         let sample = if let Repository::Local { head, .. } = repository { Some(head) } else { None };
         let mirror =
             Mirror::new(&self.git, &self.cache, &self.remote(repository, actor).await?.url(), sample)?;
-        Custody::new(mirror, &self.cache.join("work"))
+        Custody::new(mirror, &self.cache)
     }
 
     /// Fetches a folder's `HEAD`, or the default branch.

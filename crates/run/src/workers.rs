@@ -3,69 +3,76 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use chrono::{TimeDelta, Utc};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
+    time::{Instant, sleep, timeout},
 };
 use tracing::{Instrument, error, info, info_span, warn};
 
 use crate::{
-    Runner, State,
+    Retention, Runner, explain,
     store::{Lease, Lost},
 };
 
 /// How long a stop waits for turns to end. A run that is cut off goes on from its last checkpoint.
 const GRACE: Duration = Duration::from_secs(20);
-const RETRY: Duration = Duration::from_secs(10);
-const SWEEP: Duration = Duration::from_secs(300);
+const RETRY: Duration = Duration::from_secs(2);
+/// Without the database for this long, a process cannot tell who else was.
+const OUT_OF_TOUCH: Duration = Duration::from_millis(2500);
+/// For living workers to be heard again after that.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(8);
 
 impl Runner {
     /// Works until `stopping` is cancelled, then hands its runs back.
-    pub async fn work(&self, workers: usize) {
+    pub async fn work(&self, workers: usize, retention: Retention) {
         let (slots, mut attempts) = (Arc::new(Semaphore::new(workers)), JoinSet::new());
-        let sweeper = self.clone();
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+        let take_runs = async {
             loop {
-                if let Err(error) = sweeper.remove_orphans().await {
-                    warn!("cannot look for orphaned sandboxes: {error:#}");
+                if let Err(error) = self.take_runs(&slots, &mut attempts).await {
+                    error!(error = explain(&error), "cannot look for runs");
+                    sleep(RETRY).await;
                 }
-                tokio::time::sleep(SWEEP).await;
+                tokio::select! {
+                    () = self.store.wait_for_work() => {}
+                    Some(_) = attempts.join_next() => {}
+                }
             }
-        }));
-        while !self.stopping.is_cancelled() {
-            if let Err(error) = self.take_runs(&slots, &mut attempts).await {
-                error!(error = format!("{error:#}"), "cannot look for runs");
+        };
+        let take_runs = async {
+            if workers > 0 {
+                take_runs.await
             }
-            tokio::select! {
-                () = self.store.wait_for_work() => {}
-                Some(_) = attempts.join_next() => {}
-                () = self.stopping.cancelled() => {}
-            }
-        }
-        if tokio::time::timeout(GRACE, attempts.join_all()).await.is_err() {
+        };
+        let duties =
+            async { tokio::join!(take_runs, self.watch_other_workers(), self.keep_house(retention)) };
+        self.stopping.run_until_cancelled(duties).await;
+        if timeout(GRACE, attempts.join_all()).await.is_err() {
             warn!("some runs were cut off in mid-turn");
+        }
+        if let Err(error) = self.store.hand_back().await {
+            warn!("cannot hand runs back, so they will be taken over: {error:#}");
         }
     }
 
-    /// Removes the sandboxes of attempts that are over. Those of runs that we do not know are another server's.
-    pub async fn remove_orphans(&self) -> Result<()> {
-        for sandbox in self.sandboxes.existing().await? {
-            let Some(Ok(id)) = sandbox.label.split('.').next().map(str::parse) else { continue };
-            let Ok(run) = self.store.run(&id).await else { continue };
-            // A terminal may only be suspended.
-            let is_in_use = run.state == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
-            if !is_in_use || run.label() != sandbox.label {
-                self.sandboxes.remove(&sandbox).await?;
+    async fn watch_other_workers(&self) {
+        let (mut in_touch, mut trusts_until) = (Instant::now(), Instant::now());
+        loop {
+            if self.store.clock().await.is_ok() {
+                if std::mem::replace(&mut in_touch, Instant::now()).elapsed() > OUT_OF_TOUCH {
+                    trusts_until = in_touch + BENEFIT_OF_DOUBT;
+                }
+                if in_touch >= trusts_until
+                    && let Ok(runs @ 1..) = self.store.requeue_abandoned().await
+                {
+                    warn!(runs, "taking over from a worker that has died");
+                }
             }
+            sleep(Duration::from_millis(250)).await;
         }
-        Ok(())
     }
 
     async fn take_runs(&self, slots: &Arc<Semaphore>, attempts: &mut JoinSet<()>) -> Result<()> {
-        if let runs @ 1.. = self.store.requeue_abandoned().await? {
-            warn!(runs, "taking over from a server that has died");
-        }
         while let Some(id) = self.store.next_queued(true).await? {
             self.spawn(self.store.take(&id).await?, None, attempts);
         }
@@ -79,20 +86,17 @@ impl Runner {
 
     fn spawn(&self, lease: Option<Lease>, slot: Option<OwnedSemaphorePermit>, attempts: &mut JoinSet<()>) {
         let Some(lease) = lease else { return };
-        let (runner, span) = (self.clone(), info_span!("run", id = %lease.id()));
+        let runner = Runner { store: self.store.patient(), ..self.clone() };
+        let span = info_span!("run", id = %lease.id());
         let attempt = async move {
             info!("taken");
             match runner.drive(lease.clone()).await {
                 Ok(rest) => info!(?rest, "given up"),
                 Err(error) => {
-                    error!(error = format!("{error:#}"), "cannot record how it ended, so it is queued again");
-                    tokio::time::sleep(RETRY).await;
-                    while lease
-                        .release(State::Queued, Vec::new(), false)
-                        .await
-                        .is_err_and(|error| !error.is::<Lost>())
-                    {
-                        tokio::time::sleep(RETRY).await;
+                    error!(error = explain(&error), "interrupted, and will go on from its last turn");
+                    sleep(RETRY).await;
+                    while lease.abandon().await.is_err_and(|error| !error.is::<Lost>()) {
+                        sleep(RETRY).await;
                     }
                 }
             }

@@ -3,7 +3,7 @@
 //! They have a folder of their own, filled from the database. So nothing that a sandbox sends reaches
 //! the mirror, where the sandboxes of other runs could read it.
 
-use std::path::Path;
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result};
 use pullwright_protocol::{Identity, Oid};
@@ -11,10 +11,14 @@ use tempfile::TempDir;
 
 use super::{Git, Mirror, Remote};
 
+pub(super) const OBJECTS: &str = "objects";
+
 pub struct Custody {
     pub(super) git: Git,
     pub mirror: Mirror,
     _objects: TempDir,
+    /// Locked for as long as the folder is in use.
+    _lock: File,
 }
 
 /// Neither can take a commit off a branch.
@@ -25,9 +29,11 @@ pub enum Update {
 }
 
 impl Custody {
-    pub fn new(mirror: Mirror, scratch: &Path) -> Result<Self> {
-        std::fs::create_dir_all(scratch)?;
-        let objects = TempDir::new_in(scratch)?;
+    pub fn new(mirror: Mirror, cache: &Path) -> Result<Self> {
+        std::fs::create_dir_all(cache.join(OBJECTS))?;
+        let objects = TempDir::new_in(cache.join(OBJECTS))?;
+        let lock = File::open(objects.path())?;
+        lock.lock()?;
         std::fs::create_dir(objects.path().join("info"))?;
         std::fs::write(
             objects.path().join("info/alternates"),
@@ -37,6 +43,7 @@ impl Custody {
             git: mirror.git.clone().env("GIT_OBJECT_DIRECTORY", objects.path()),
             mirror,
             _objects: objects,
+            _lock: lock,
         })
     }
 

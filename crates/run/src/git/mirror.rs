@@ -2,15 +2,19 @@
 
 use std::{
     collections::HashMap,
+    fs::File,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result};
 use pullwright_protocol::Oid;
 
 use super::{Git, Remote};
-use crate::lock;
+use crate::files::lock;
+
+pub(super) const MIRRORS: &str = "mirrors";
 
 /// The person's configuration still gives proxies and certificates, but none of these.
 const CONFIG: [(&str, &str); 12] = [
@@ -33,7 +37,9 @@ const CONFIG: [(&str, &str); 12] = [
 #[derive(Clone)]
 pub struct Mirror {
     pub(super) git: Git,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
+    /// Held open, to tell when the folder has been deleted.
+    pub(super) handle: Arc<File>,
     object_format: &'static str,
 }
 
@@ -42,13 +48,13 @@ impl Mirror {
     pub fn new(git: &Git, cache: &Path, url: &str, sample: Option<&Oid>) -> Result<Self> {
         let object_format =
             if sample.is_some_and(|oid| oid.as_str().len() == 64) { "sha256" } else { "sha1" };
-        let folder = cache.join("mirrors").join(short_name((url, object_format)));
+        let folder = cache.join(MIRRORS).join(short_name((url, object_format)));
         // Made now, so that a sandbox can start on it during the first fetch.
         std::fs::create_dir_all(folder.join("objects"))
             .with_context(|| format!("Cannot make {}", folder.display()))?;
         let git = git.at(&folder).env("GIT_DIR", &folder);
         let git = CONFIG.into_iter().fold(git, |git, (key, value)| git.config(key, value));
-        Ok(Self { git, folder, object_format })
+        Ok(Self { git, handle: File::open(&folder)?.into(), folder, object_format })
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -93,7 +99,7 @@ impl Mirror {
         Ok(())
     }
 
-    async fn lock(&self) -> Result<std::fs::File> {
+    async fn lock(&self) -> Result<File> {
         let alone = lock(self.folder.join("lock")).await?;
         if !self.folder.join("HEAD").exists() {
             self.git

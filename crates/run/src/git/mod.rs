@@ -7,6 +7,7 @@ mod history;
 mod local;
 mod mirror;
 mod remote;
+mod upkeep;
 
 use std::{
     ffi::OsString,
@@ -25,6 +26,10 @@ pub(crate) use self::{
 };
 
 const MAX_OUTPUT_BYTES: u64 = 512 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct GitFailed(pub String);
 
 /// The `git` program, with a folder and an environment to run in.
 #[derive(Clone)]
@@ -93,7 +98,8 @@ impl Git {
         match end? {
             end if end.status.code().is_some_and(|code| fine.contains(&code)) => Ok(output),
             end => {
-                bail!("git {}: {}", args.first().unwrap_or(&""), String::from_utf8_lossy(&end.stderr).trim())
+                let said = String::from_utf8_lossy(&end.stderr);
+                bail!(GitFailed(format!("git {}: {}", args.first().unwrap_or(&""), said.trim())))
             }
         }
     }

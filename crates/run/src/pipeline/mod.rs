@@ -1,15 +1,17 @@
 //! The life of a run: prepare, work, prove, approve, publish.
 
+mod allowance;
 mod approve;
 mod furnish;
 mod locate;
 mod prepare;
 mod prove;
 mod publish;
+mod recover;
 mod reopen;
 mod work;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use pullwright_github::GitHub;
@@ -19,12 +21,14 @@ use tokio::sync::Mutex;
 
 use self::prove::Finding;
 use crate::{
-    Misuse, Order, Run, Runner, State,
-    git::{Custody, Remote},
+    Misuse, Order, Run, Runner, State, explain,
+    git::{Custody, Mirror, Remote},
     run::Basis,
-    store::{Lease, Lost},
+    store::{Lease, Lost, is_outage},
     workspace::Snapshot,
 };
+
+const MAX_REPAIRS: usize = 2;
 
 /// How an attempt left its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +51,7 @@ struct Attempt<'a> {
     lease: &'a Lease,
     run: Run,
     sandbox: Mutex<Option<Arc<dyn Sandbox>>>,
+    mirror: OnceLock<Mirror>,
 }
 
 /// The repository on the host, with the run's work so far.
@@ -66,6 +71,9 @@ enum Ending {
 
 impl Attempt<'_> {
     async fn steps(&self) -> Result<Ending> {
+        if let Some(ending) = self.give_up_after_crashes().await? {
+            return Ok(ending);
+        }
         let saved = self.runner.store.conversation_length(&self.run.id).await?;
         let (mut bench, mut instruction) = match &self.run.order {
             Order::Start { .. } if saved == 0 => self.prepare().await?,
@@ -73,11 +81,13 @@ impl Attempt<'_> {
             Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
             Order::Publish(approval) => return self.publish(None, approval).await,
         };
-        let (meter, sent_back) = (&mut self.meter(&bench), &mut Vec::new());
+        let (mut meter, mut repairs) = self.allowance(&bench).await?;
+        let mut sent_back = None;
         let solution = loop {
-            let outcome = self.work(&mut bench, instruction, meter).await?;
-            match self.prove(&bench, outcome, meter, sent_back).await? {
-                Finding::Repair(failure) => instruction = failure,
+            let outcome = self.work(&mut bench, instruction, &mut meter).await?;
+            let may_repair = repairs < MAX_REPAIRS && meter.exhausted().is_none();
+            match self.prove(&bench, outcome, may_repair, &mut sent_back).await? {
+                Finding::Repair(failure) => (instruction, repairs) = (failure, repairs + 1),
                 Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
                 Finding::Paused => return Ok(Ending::HandedBack),
                 Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),
@@ -108,13 +118,14 @@ impl Attempt<'_> {
                 (Rest::Waiting, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
             }
             Ok(Ending::HandedBack) => (Rest::HandedBack, State::Queued, vec![Event::Queued]),
+            Err(error) if is_outage(&error) => return Err(error),
             Err(error) if self.runner.store.proposal(&self.run.id).await?.is_some() => {
-                let reason = format!("{error:#}\nThe solution is kept, and waits for approval again.");
+                let reason = explain(&error) + "\nThe solution is kept, and waits for approval again.";
                 (Rest::Setback, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
             }
             Err(error) => {
                 let rest = if error.is::<Misuse>() { Rest::Misconfigured } else { Rest::Failed };
-                (rest, State::Failed, vec![Event::Error { message: format!("{error:#}") }])
+                (rest, State::Failed, vec![Event::Error { message: explain(&error) }])
             }
         };
         match self.lease.release(state, events, can_go_on).await {
@@ -124,8 +135,15 @@ impl Attempt<'_> {
         }
     }
 
+    /// It checks, before each write, that the run is still ours.
     async fn github(&self) -> Result<GitHub> {
-        self.runner.accounts.github(&self.run.actor).await
+        Ok(self.runner.accounts.github(&self.run.actor).await?.fenced(Arc::new(self.lease.clone())))
+    }
+
+    async fn custody(&self) -> Result<Custody> {
+        let custody = self.runner.custody(&self.run.request.repository, &self.run.actor).await?;
+        self.mirror.get_or_init(|| custody.mirror.clone());
+        Ok(custody)
     }
 
     async fn remote(&self, repository: &Repository) -> Result<Remote> {
@@ -144,13 +162,29 @@ impl Attempt<'_> {
 impl Runner {
     /// Carries out a run's latest order, until the run ends or waits for a person.
     pub async fn drive(&self, lease: Lease) -> Result<Rest> {
-        let run = self.store.run(lease.id()).await?;
-        let attempt = Attempt { runner: self, lease: &lease, run, sandbox: Mutex::default() };
-        let ending = tokio::select! {
-            ending = attempt.steps() => ending,
-            () = lease.lost() => Err(Lost.into()),
-        };
-        attempt.close_sandbox().await;
-        attempt.conclude(ending).await
+        let mut may_mend = true;
+        loop {
+            let (run, (sandbox, mirror)) = (self.store.run(lease.id()).await?, Default::default());
+            let attempt = Attempt { runner: self, lease: &lease, run, sandbox, mirror };
+            let steps = async {
+                let ending = attempt.steps().await;
+                // Still under the heartbeat, since both can take a while.
+                attempt.close_sandbox().await;
+                match ending {
+                    Err(error) if std::mem::take(&mut may_mend) && attempt.mend_cache(&error).await? => {
+                        Ok(None)
+                    }
+                    ending => ending.map(Some),
+                }
+            };
+            let ending = tokio::select! {
+                ending = steps => ending,
+                () = lease.lost() => Err(Lost.into()),
+            };
+            if let Some(ending) = ending.transpose() {
+                attempt.close_sandbox().await;
+                return attempt.conclude(ending).await;
+            }
+        }
     }
 }

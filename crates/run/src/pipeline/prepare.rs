@@ -20,7 +20,7 @@ impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<(Bench, Instruction)> {
         let (request, sandboxes) = (&self.run.request, &self.runner.sandboxes);
         self.status(Step::Cloning, format!("Preparing {}", request.repository)).await?;
-        let custody = self.runner.custody(&request.repository, &self.run.actor).await?;
+        let custody = self.custody().await?;
         let mirror = &custody.mirror;
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));

@@ -1,7 +1,7 @@
 //! Prove: the change comes back as a tree, and the tests run without and with it.
 
 use anyhow::{Result, bail};
-use pullwright_agent::{Instruction, Meter, Outcome, Submission};
+use pullwright_agent::{Instruction, Outcome, Submission};
 use pullwright_github::outbound;
 use pullwright_protocol::{Event, Proof, Solution, Step};
 
@@ -15,8 +15,6 @@ use crate::{
     workspace::{Checkpoint, Snapshot},
 };
 
-const MAX_REPAIRS: usize = 2;
-
 pub(super) enum Finding {
     /// No file changed.
     Answer(String),
@@ -28,16 +26,16 @@ pub(super) enum Finding {
 }
 
 impl Attempt<'_> {
-    /// `sent_back` holds what this attempt has already returned to the engine.
+    /// `sent_back` holds what this attempt last returned to the engine.
     pub(super) async fn prove(
         &self,
         bench: &Bench,
         outcome: Outcome,
-        meter: &Meter,
-        sent_back: &mut Vec<Proposal>,
+        may_repair: bool,
+        sent_back: &mut Option<Proposal>,
     ) -> Result<Finding> {
         let stored = self.runner.store.proposal(&self.run.id).await?;
-        let earlier = sent_back.last().or(stored.as_ref());
+        let earlier = sent_back.as_ref().or(stored.as_ref());
         let (is_reply, kept) =
             (matches!(outcome, Outcome::Replied(_)), earlier.and_then(|it| it.submission.clone()));
         let (submission, reply, stopped) = match outcome {
@@ -57,7 +55,7 @@ impl Attempt<'_> {
         };
         // A revision that did nothing leaves the solution before it as it was.
         let unchanged =
-            stored.as_ref().filter(|stored| stored.solution.tree == snapshot.tree && sent_back.is_empty());
+            stored.as_ref().filter(|stored| stored.solution.tree == snapshot.tree && sent_back.is_none());
         if let (Some(cause), Some(_)) = (&stopped, unchanged) {
             bail!(cause.clone());
         }
@@ -74,6 +72,8 @@ impl Attempt<'_> {
         let Measured { proof, needs_repair } =
             match earlier.filter(|earlier| is_same_test(earlier, &proposal)) {
                 Some(same) => Measured { proof: same.solution.proof.clone(), needs_repair: false },
+                // The tests may be what killed the worker.
+                None if self.is_giving_up() => Measured { proof: Proof::default(), needs_repair: false },
                 None => {
                     let lab = Lab {
                         runner: self.runner,
@@ -86,12 +86,9 @@ impl Attempt<'_> {
             };
         self.lease.emit(Event::Proof(Box::new(proof.clone()))).await?;
         proposal.solution.proof = proof;
-        let can_repair = sent_back.len() < MAX_REPAIRS
-            && proposal.solution.unfinished.is_none()
-            && meter.exhausted().is_none();
-        if needs_repair && can_repair {
+        if needs_repair && may_repair && proposal.solution.unfinished.is_none() {
             let instruction = prompt::repair(&proposal.solution.proof)?;
-            sent_back.push(proposal);
+            *sent_back = Some(proposal);
             return Ok(Finding::Repair(instruction));
         }
         self.lease.propose(&proposal).await?;

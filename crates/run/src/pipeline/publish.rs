@@ -38,8 +38,8 @@ impl Attempt<'_> {
         };
         self.lease.emit(Event::Diff { data: solution.diff.clone() }).await?;
 
-        let branch = match self.push(&bench, &solution, &approval).await {
-            Ok(branch) => branch,
+        let (branch, commit) = match self.push(&bench, &solution, &approval).await {
+            Ok(pushed) => pushed,
             Err(error) => return Err(self.explain(error, &bench.basis).await?.context("Publishing failed")),
         };
         let pr_url = match (&bench.basis.destination, &bench.basis.repository) {
@@ -62,18 +62,17 @@ impl Attempt<'_> {
             }
             _ => None,
         };
-        if let Err(error) = self.post_check(&bench, &solution.proof).await {
+        if let Err(error) = self.post_check(&bench, &commit, &solution.proof).await {
             self.note(format!("The verdict was not posted as a check: {error:#}")).await?;
         }
         Ok(Ending::Published { branch, pr_url })
     }
 
-    async fn post_check(&self, bench: &Bench, proof: &Proof) -> Result<()> {
+    async fn post_check(&self, bench: &Bench, commit: &Oid, proof: &Proof) -> Result<()> {
         let Repository::Github(repo) = &bench.basis.repository else { return Ok(()) };
-        let (github, push) = (self.github().await?, self.runner.store.run(&self.run.id).await?.push);
-        match push.and_then(|mut push| push.commits.pop()) {
-            Some((commit, _)) if github.is_app() => {
-                github.post_check(repo, &commit, proof, &proof_markdown(proof)?).await
+        match self.github().await? {
+            github if github.is_app() => {
+                github.post_check(repo, commit, proof, &proof_markdown(proof)?).await
             }
             _ => Ok(()),
         }
@@ -99,8 +98,8 @@ impl Attempt<'_> {
         Ok(error)
     }
 
-    /// Returns the branch that now ends in the solution's tree.
-    async fn push(&self, bench: &Bench, solution: &Solution, approval: &Approval) -> Result<String> {
+    /// Returns the branch that now ends in the solution's tree, and its last commit.
+    async fn push(&self, bench: &Bench, solution: &Solution, approval: &Approval) -> Result<(String, Oid)> {
         let (remote, named) = match &bench.basis.destination {
             Destination::Pull { repo, branch, .. } => {
                 (self.remote(&Repository::Github(repo.clone())).await?, Some(branch))
@@ -113,8 +112,8 @@ impl Attempt<'_> {
             (Utc::now().timestamp()..).map(|time| format!("{}{kind}-{time}", self.runner.branch_prefix));
         let earlier = self.run.push.as_ref().map(|push| &push.branch);
         for branch in named.or(earlier).cloned().into_iter().chain(fresh).take(MAX_NAMES) {
-            if self.push_to(&remote, &branch, bench, solution, approval).await? {
-                return Ok(branch);
+            if let Some(commit) = self.push_to(&remote, &branch, bench, solution, approval).await? {
+                return Ok((branch, commit));
             }
             ensure!(
                 named.is_none(),
@@ -124,7 +123,7 @@ impl Attempt<'_> {
         bail!("No free name for the branch was found. Approve with one: --branch NAME")
     }
 
-    /// `false` means that the name belongs to someone else's branch.
+    /// `None` means that the name belongs to someone else's branch.
     async fn push_to(
         &self,
         remote: &Remote,
@@ -132,7 +131,7 @@ impl Attempt<'_> {
         bench: &Bench,
         solution: &Solution,
         approval: &Approval,
-    ) -> Result<bool> {
+    ) -> Result<Option<Oid>> {
         let Bench { basis, custody, .. } = bench;
         let tip = custody.tip(remote, branch).await?;
         let earlier = self.run.push.as_ref().map_or(&[][..], |push| &push.commits);
@@ -140,7 +139,7 @@ impl Attempt<'_> {
         let (parent, update) = match (ours, &tip, &basis.destination) {
             (Some((_, tree)), ..) if *tree == solution.tree => {
                 self.status(Step::Pushing, format!("Already pushed {branch}")).await?;
-                return Ok(true);
+                return Ok(tip);
             }
             (Some((commit, _)), ..) => {
                 custody.mirror.fetch_commit(remote, commit).await?;
@@ -150,19 +149,19 @@ impl Attempt<'_> {
                 (tip, Update::FastForward)
             }
             (None, _, Destination::Pull { .. }) => return Err(moved(branch)),
-            (None, Some(_), _) => return Ok(false),
+            (None, Some(_), _) => return Ok(None),
             (None, None, _) => (&solution.base, Update::Create),
         };
 
         let commit = self.commit(bench, solution, parent, approval).await?;
         let commits = [earlier, &[(commit.clone(), solution.tree.clone())]].concat();
-        self.lease.set_push(&Push { branch: branch.into(), commits }).await?;
+        self.lease.set_push(&Push { branch: branch.into(), commits: commits.clone() }).await?;
         self.status(Step::Pushing, format!("Pushing {branch}")).await?;
-        let Err(error) = custody.push(remote, &commit, branch, update).await else { return Ok(true) };
-        // Only the reply may have been lost, or another run took the name at the same moment.
+        let Err(error) = custody.push(remote, &commit, branch, update).await else { return Ok(Some(commit)) };
+        // Only the reply may have been lost, or a dead attempt's push came late, or another run took the name.
         match custody.tip(remote, branch).await {
-            Ok(Some(tip)) if tip == commit => Ok(true),
-            Ok(Some(_)) if update == Update::Create => Ok(false),
+            Ok(Some(tip)) if commits.contains(&(tip.clone(), solution.tree.clone())) => Ok(Some(tip)),
+            Ok(Some(_)) if update == Update::Create => Ok(None),
             Ok(Some(tip)) if tip != *parent => Err(moved(branch)),
             _ => Err(error),
         }

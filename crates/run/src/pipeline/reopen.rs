@@ -11,14 +11,13 @@ use crate::{
     workspace::{Checkpoint, Snapshot},
 };
 
+pub(super) const GOES_ON: &str = "The run goes on from its last turn.";
+
 impl Attempt<'_> {
     /// No cache needs to have survived.
     pub(super) async fn reopen(&self) -> Result<Bench> {
         let basis = self.run.basis.clone().context("The run was never prepared.")?;
-        let (custody, source) = (
-            self.runner.custody(&self.run.request.repository, &self.run.actor).await?,
-            self.remote(&basis.repository).await?,
-        );
+        let (custody, source) = (self.custody().await?, self.remote(&basis.repository).await?);
         for commit in [&basis.commit].into_iter().chain(basis.target.as_ref().map(|target| &target.commit)) {
             custody.mirror.fetch_commit(&source, commit).await?;
         }
@@ -39,7 +38,7 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn prepare_resumption(&self) -> Result<(Bench, Instruction)> {
-        self.note("The run goes on from its last turn.").await?;
+        self.note(GOES_ON).await?;
         let bench = self.reopen().await?;
         self.restore(&bench).await?;
         Ok((bench, Instruction::Resume))

@@ -4,25 +4,18 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox};
+use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox};
 use pullwright_protocol::{Event, Repository, Step, Usage};
 use pullwright_sandbox::Gone;
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::Instant};
 
 use super::{Attempt, Bench};
-use crate::{mcp::Scope, prompt, workspace};
+use crate::{explain, mcp::Scope, prompt, store::is_outage, workspace};
 
-/// A run that keeps killing its worker stops, and keeps its work.
-const MAX_CRASHES: i64 = 3;
 const MAX_LOST_SANDBOXES: u32 = 2;
 
 impl Attempt<'_> {
-    pub(super) fn meter(&self, bench: &Bench) -> Meter {
-        let limits = bench.basis.config.tighten(self.runner.limits);
-        Meter::new(limits, self.runner.engines.price(&self.run.crew.model), self.run.usage)
-    }
-
     /// Starts the MCP servers, in the present sandbox or beside it.
     async fn toolbox(&self, repository: &Repository) -> Result<Toolbox> {
         let issue = self.run.request.issue.as_ref();
@@ -59,17 +52,12 @@ impl Attempt<'_> {
         mut instruction: Instruction,
         meter: &mut Meter,
     ) -> Result<Outcome> {
-        if self.run.crashes >= MAX_CRASHES {
-            return Ok(Outcome::Stopped(format!(
-                "The server died {MAX_CRASHES} times during this run. Its log may say why."
-            )));
-        }
         let engine = self.runner.engines.engine(&self.run.crew.model)?;
         self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
 
         let repository = bench.basis.repository.clone();
-        let (bench, charged) = (Mutex::new(bench), Mutex::new(meter.totals()));
-        let (host, mut lost) = (&Keeper { attempt: self, bench, charged, heard: AtomicI64::new(0) }, 0);
+        let (bench, before_call) = (Mutex::new(bench), Mutex::new((meter.totals(), Instant::now())));
+        let (host, mut lost) = (&Keeper { attempt: self, bench, before_call, heard: AtomicI64::new(0) }, 0);
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
             let toolbox = &self.toolbox(&repository).await?;
@@ -84,8 +72,15 @@ impl Attempt<'_> {
                 };
                 ended = Err(error);
             }
-            // Whatever broke, the last checkpoint stands.
-            let outcome = ended.unwrap_or_else(|error| Outcome::Stopped(format!("{error:#}")));
+            let outcome = match ended {
+                Err(error)
+                    if is_outage(&error) || host.bench.lock().await.custody.mirror.explains(&error).await =>
+                {
+                    return Err(error);
+                }
+                // Whatever else broke, the last checkpoint stands.
+                ended => ended.unwrap_or_else(|error| Outcome::Stopped(explain(&error))),
+            };
             match (&outcome, host.guidance().await?) {
                 (Outcome::Submitted(_) | Outcome::Replied(_), Some(late)) => {
                     instruction = Instruction::Continue(late)
@@ -99,8 +94,8 @@ impl Attempt<'_> {
 struct Keeper<'a> {
     attempt: &'a Attempt<'a>,
     bench: Mutex<&'a mut Bench>,
-    /// To the day's spending.
-    charged: Mutex<Usage>,
+    /// The run's totals and the time, as the latest model call began.
+    before_call: Mutex<(Usage, Instant)>,
     /// The last guidance that the engine was given. Its next save holds it.
     heard: AtomicI64,
 }
@@ -117,15 +112,15 @@ impl Keeper<'_> {
 #[async_trait]
 impl Host for Keeper<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
-        if let (Event::Usage(usage), Some(_)) = (&event, self.attempt.runner.dollars_per_day) {
-            let before = std::mem::replace(&mut *self.charged.lock().await, *usage);
-            self.attempt.lease.charge(counted_dollars(usage) - counted_dollars(&before)).await?;
-        }
-        self.attempt.lease.emit(event).await
+        let Event::Usage(totals) = event else { return self.attempt.lease.emit(event).await };
+        let (before, since) =
+            std::mem::replace(&mut *self.before_call.lock().await, (totals, Instant::now()));
+        self.attempt.lease.count(before, totals, since.elapsed()).await
     }
 
     async fn cue(&self) -> Result<Cue> {
         let runner = self.attempt.runner;
+        self.before_call.lock().await.1 = Instant::now();
         Ok(match runner.daily_cap_reached().await? {
             Some(cause) => Cue::Stop(cause),
             None if runner.stopping.is_cancelled() => Cue::Pause,

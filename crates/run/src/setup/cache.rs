@@ -10,6 +10,10 @@ use anyhow::{Result, ensure};
 use pullwright_sandbox::{Command, Process, Sandbox};
 use tokio::io::{AsyncReadExt, copy, sink};
 
+use crate::files::{entries, is_older};
+
+pub const FOLDER: &str = "set-up";
+
 /// Versions that no lock file pins, and the toolchains, move on.
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -26,7 +30,7 @@ impl Entry {
     /// `false` where there is nothing to restore, or it is damaged.
     pub async fn restore(&self, sandbox: &dyn Sandbox) -> Result<bool> {
         let Ok(file) = fs::File::open(&self.path) else { return Ok(false) };
-        if file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > MAX_AGE) {
+        if is_older(&self.path, MAX_AGE) {
             return Ok(false);
         }
         file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()))?;
@@ -66,6 +70,10 @@ impl Entry {
 pub async fn forget(sandbox: &dyn Sandbox) -> Result<()> {
     let script = format!("{CLEAR_TEMPORARY}; find ~ -xdev -mindepth 1 -delete 2>/dev/null; git clean -dfxq");
     sandbox.output(&Command::bash(&script), b"", 0).await.map(drop)
+}
+
+pub fn remove_expired(cache: &Path) -> std::io::Result<()> {
+    entries(&cache.join(FOLDER)).filter(|path| is_older(path, MAX_AGE)).try_for_each(fs::remove_file)
 }
 
 /// Keeps those that were used last.

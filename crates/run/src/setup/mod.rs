@@ -12,6 +12,7 @@ use pullwright_sandbox::{
     shell::{self, PROFILE, Ran},
 };
 
+pub use self::cache::remove_expired;
 use self::cache::{CLEAR_TEMPORARY, Entry};
 use crate::{Runner, git::Custody, repo_config::Service, run::Basis, workspace};
 
@@ -183,7 +184,7 @@ async fn entry(runner: &Runner, custody: &Custody, basis: &Basis, command: &str)
         &basis.config.env,
         &runner.sandboxes.policy.env,
     ));
-    Ok(Some(Entry { path: runner.cache.join("set-up").join(name), max_bytes: runner.setup_cache_bytes }))
+    Ok(Some(Entry { path: runner.cache.join(cache::FOLDER).join(name), max_bytes: runner.setup_cache_bytes }))
 }
 
 pub fn quoted(text: &str) -> String {

@@ -1,6 +1,6 @@
 //! A run's events for a view: each once and in order, whichever process wrote it.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, time::Duration};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -10,9 +10,9 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::Store;
+use super::{Store, news::Heard};
 
-/// How soon another process's events are seen.
+/// How soon another process's events are seen, where no news of them comes.
 const POLL: Duration = Duration::from_millis(500);
 /// Also the most that a slow view holds in memory.
 const PAGE: i64 = 100;
@@ -23,7 +23,7 @@ pub struct Follower {
     /// Of the last stored event given out.
     seq: i64,
     at: DateTime<Utc>,
-    live: Receiver<Arc<Record>>,
+    live: Receiver<Heard>,
     backlog: VecDeque<Record>,
     is_behind: bool,
     next_poll: Instant,
@@ -37,7 +37,7 @@ impl Store {
             id: id.clone(),
             seq,
             at: DateTime::UNIX_EPOCH,
-            live: self.live.subscribe(),
+            live: self.news.watch(id),
             backlog: VecDeque::new(),
             is_behind: true,
             next_poll: Instant::now(),
@@ -55,15 +55,12 @@ impl Follower {
                 return Ok(record);
             }
             match timeout_at(self.next_poll, self.live.recv()).await {
-                Ok(Ok(record)) if record.run_id != self.id => {
-                    self.is_behind = self.next_poll <= Instant::now()
-                }
-                Ok(Ok(record)) => match record.seq {
+                Ok(Ok(Heard::Record(record))) => match record.seq {
                     None if record.at >= self.at => return Ok(Record::clone(&record)),
                     Some(seq) if seq == self.seq + 1 => self.backlog.push_back(Record::clone(&record)),
                     seq => self.is_behind = seq > Some(self.seq),
                 },
-                _lagged_or_silent => self.is_behind = true,
+                _stored_lagged_or_silent => self.is_behind = true,
             }
         }
     }

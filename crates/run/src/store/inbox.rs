@@ -42,7 +42,12 @@ impl Store {
         let insert =
             insert.bind(issue.repo.as_str().to_lowercase()).bind(thread_key(issue)).bind(json(trigger)?);
         let insert = insert.bind(i64::from(matches!(trigger.command, Command::Approve | Command::Cancel)));
-        Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
+        Ok(self.write(insert).await? == 1)
+    }
+
+    pub async fn has_received(&self, guid: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT 1 FROM deliveries WHERE guid = $1").bind(guid);
+        Ok(query.fetch_optional(&mut *self.connect().await?).await?.is_some())
     }
 
     /// The first unhandled delivery of each thread, where it is due.
@@ -53,7 +58,7 @@ impl Store {
                  WHERE thread = delivery.thread AND outcome IS NULL AND received_at < delivery.received_at)
              ORDER BY is_urgent DESC, received_at LIMIT $2",
         );
-        let rows = due.bind(now()).bind(limit as i64).fetch_all(&self.pool).await?;
+        let rows = due.bind(now()).bind(limit as i64).fetch_all(&mut *self.connect().await?).await?;
         let delivery = |row| {
             Ok(Delivery {
                 guid: Row::try_get(row, "guid")?,
@@ -68,21 +73,18 @@ impl Store {
 
     pub async fn postpone(&self, guid: &str, wait: Duration) -> Result<()> {
         let update = sqlx::query("UPDATE deliveries SET tries = tries + 1, retry_at = $2 WHERE guid = $1");
-        update.bind(guid).bind(now() + wait.as_millis() as i64).execute(&self.pool).await?;
-        Ok(())
+        self.write(update.bind(guid).bind(now() + wait.as_millis() as i64)).await.map(drop)
     }
 
     /// So that GitHub's next delivery of it is new.
     pub async fn forget_delivery(&self, guid: &str) -> Result<()> {
-        sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid).execute(&self.pool).await?;
-        Ok(())
+        self.write(sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid)).await.map(drop)
     }
 
     /// Keeps only what tells a repeat, and what the caps count.
     pub async fn settle(&self, guid: &str, outcome: Handled) -> Result<()> {
         let update = sqlx::query("UPDATE deliveries SET outcome = $2, content = '' WHERE guid = $1");
-        update.bind(guid).bind(json(&outcome)?).execute(&self.pool).await?;
-        Ok(())
+        self.write(update.bind(guid).bind(json(&outcome)?)).await.map(drop)
     }
 
     pub async fn started_in_last_hour(&self, repo: &RepoName) -> Result<i64> {
@@ -110,6 +112,6 @@ impl Store {
         since: DateTime<Utc>,
     ) -> Result<i64> {
         let count = sqlx::query_scalar(query).bind(key).bind(json(&outcome)?).bind(since.timestamp_micros());
-        Ok(count.fetch_one(&self.pool).await?)
+        Ok(count.fetch_one(&mut *self.connect().await?).await?)
     }
 }

@@ -3,23 +3,32 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use chrono::{TimeDelta, Utc};
-use pullwright_protocol::{Approval, Event, Record, RunId};
+use async_trait::async_trait;
+use chrono::Utc;
+use pullwright_agent::counted_dollars;
+use pullwright_github::Fence;
+use pullwright_protocol::{Approval, Event, Record, RunId, Usage};
 use serde_json::Value;
-use sqlx::Row;
+use sqlx::{AnyConnection, Row};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Follower, Proposal, Store, Transaction, json, now, read, today};
+use super::{
+    Follower, Proposal, Role, Store, Transaction, json,
+    news::Heard,
+    read,
+    tallies::{COST, ENDED, MODEL_TIME, TOKENS, WORK_TIME},
+    today,
+};
 use crate::{
     Order, State,
     run::{Basis, Push},
     workspace::Checkpoint,
 };
 
-const HEARTBEAT: Duration = Duration::from_millis(500);
+pub(super) const HEARTBEAT: Duration = Duration::from_millis(500);
 
-/// An owner that has been silent for this long.
-pub(super) const PRESUMED_DEAD: TimeDelta = TimeDelta::seconds(4);
+/// An owner that has been silent for this many milliseconds.
+pub(super) const PRESUMED_DEAD: i64 = 4000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("The run was cancelled, or another process has taken it over.")]
@@ -33,6 +42,7 @@ pub struct Lease {
     pub(super) attempt: i64,
     /// The last event before this attempt.
     pub(super) seen: i64,
+    pub(super) since: Instant,
 }
 
 impl Lease {
@@ -47,42 +57,46 @@ impl Lease {
 
     pub async fn emit(&self, event: Event) -> Result<()> {
         if let Event::Delta { .. } = event {
-            self.store.announce(Record { event, run_id: self.id.clone(), seq: None, at: Utc::now() });
+            self.store.news.announce(Record { event, run_id: self.id.clone(), seq: None, at: Utc::now() });
             return Ok(());
         }
-        let mut transaction = self.begin().await?;
-        if let Event::Usage(usage) = &event {
-            let update = sqlx::query("UPDATE runs SET usage = $2 WHERE id = $1");
-            update.bind(self.id.as_str()).bind(json(usage)?).execute(&mut *transaction).await?;
-        }
-        self.store.commit(transaction, &self.id, vec![event]).await
+        self.store.commit(self.begin().await?, &self.id, vec![event]).await
     }
 
-    /// Adds to the day's spending.
-    pub(crate) async fn charge(&self, dollars: f64) -> Result<()> {
-        let add = sqlx::query(
-            "INSERT INTO spending (day, microdollars) VALUES ($1, $2)
-             ON CONFLICT (day) DO UPDATE SET microdollars = spending.microdollars + $2",
-        );
-        add.bind(today()).bind((dollars.min(1e6) * 1e6).ceil() as i64).execute(&self.store.pool).await?;
-        Ok(())
+    /// Records a model call that took `time`, and raised the run's totals from `before`.
+    pub(crate) async fn count(&self, before: Usage, totals: Usage, time: Duration) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let update = sqlx::query("UPDATE runs SET usage = $2 WHERE id = $1");
+        update.bind(self.id.as_str()).bind(json(&totals)?).execute(&mut *transaction).await?;
+        let dollars = (counted_dollars(&totals) - counted_dollars(&before)).clamp(0.0, 1e6);
+        if self.store.role == Role::Server {
+            let charge = sqlx::query(
+                "INSERT INTO spending (day, microdollars) VALUES ($1, $2)
+                 ON CONFLICT (day) DO UPDATE SET microdollars = spending.microdollars + $2",
+            );
+            charge.bind(today()).bind((dollars * 1e6).ceil() as i64).execute(&mut *transaction).await?;
+        }
+        COST.add(&mut transaction, "", dollars).await?;
+        for (labels, now, before) in [
+            (r#"{kind="input"}"#, totals.input_tokens, before.input_tokens),
+            (r#"{kind="cached"}"#, totals.cached_tokens, before.cached_tokens),
+            (r#"{kind="output"}"#, totals.output_tokens, before.output_tokens),
+        ] {
+            TOKENS.add(&mut transaction, labels, now.saturating_sub(before) as f64).await?;
+        }
+        MODEL_TIME.observe(&mut transaction, time).await?;
+        self.store.commit(transaction, &self.id, vec![Event::Usage(totals)]).await
     }
 
     /// Gives signs of life, and returns when the run is no longer ours.
     pub(crate) async fn lost(&self) {
-        let mut live = self.store.live.subscribe();
+        let mut news = self.store.news.watch(&self.id);
         loop {
-            let cancelled_here = async {
-                while !live
-                    .recv()
-                    .await
-                    .is_ok_and(|seen| seen.run_id == self.id && seen.event == Event::Cancelled)
-                {
-                }
+            let may_be_cancelled = async {
+                while matches!(news.recv().await, Ok(Heard::Record(it)) if it.event != Event::Cancelled) {}
             };
-            let _ = timeout_at(Instant::now() + HEARTBEAT, cancelled_here).await;
-            let beat = async { Ok::<_, anyhow::Error>(self.begin().await?.commit().await?) };
-            if beat.await.is_err_and(|error| error.is::<Lost>()) {
+            let _ = timeout_at(Instant::now() + HEARTBEAT, may_be_cancelled).await;
+            if self.check().await.is_err_and(|error| error.is::<Lost>()) {
                 return;
             }
         }
@@ -137,6 +151,9 @@ impl Lease {
         }
         if let Some(checkpoint) = checkpoint {
             self.add_checkpoint(&mut transaction, checkpoint).await?;
+            // Progress shows that earlier crashes were not this run's doing.
+            let forgive = sqlx::query("UPDATE runs SET crashes = 0 WHERE id = $1");
+            forgive.bind(self.id.as_str()).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }
@@ -164,20 +181,22 @@ impl Lease {
     pub(crate) async fn guidance(&self, after: i64) -> Result<Vec<(i64, String)>> {
         let query =
             sqlx::query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
-        let rows = query.bind(self.id.as_str()).bind(after).fetch_all(&self.store.pool).await?;
+        let rows =
+            query.bind(self.id.as_str()).bind(after).fetch_all(&mut *self.store.connect().await?).await?;
         rows.iter().map(|row| Ok((row.try_get("seq")?, read(row, "content")?))).collect()
     }
 
     pub(crate) async fn conversation(&self) -> Result<Vec<Value>> {
         let query = sqlx::query("SELECT entry FROM conversation WHERE run_id = $1 ORDER BY seq");
-        let rows = query.bind(self.id.as_str()).fetch_all(&self.store.pool).await?;
+        let rows = query.bind(self.id.as_str()).fetch_all(&mut *self.store.connect().await?).await?;
         rows.iter().map(|row| read(row, "entry")).collect()
     }
 
     /// One at a time, since each may be large. The first is 1.
     pub(crate) async fn checkpoint(&self, seq: i64) -> Result<Option<Checkpoint>> {
         let query = sqlx::query("SELECT snapshot, pack FROM checkpoints WHERE run_id = $1 AND seq = $2");
-        let row = query.bind(self.id.as_str()).bind(seq).fetch_optional(&self.store.pool).await?;
+        let row =
+            query.bind(self.id.as_str()).bind(seq).fetch_optional(&mut *self.store.connect().await?).await?;
         row.map(|row| Ok(Checkpoint { snapshot: read(&row, "snapshot")?, pack: row.try_get("pack")? }))
             .transpose()
     }
@@ -194,6 +213,8 @@ impl Lease {
         .bind(&proposal.patch)
         .execute(&mut *transaction)
         .await?;
+        let update = sqlx::query("UPDATE runs SET verdict = $2 WHERE id = $1").bind(self.id.as_str());
+        update.bind(proposal.solution.proof.verdict.to_string()).execute(&mut *transaction).await?;
         let event = Event::Solution { data: Box::new(proposal.solution.clone()) };
         self.store.commit(transaction, &self.id, vec![event]).await
     }
@@ -204,9 +225,18 @@ impl Lease {
         let mut transaction = self.begin().await?;
         let goes_on = can_go_on && self.is_guided(&mut transaction).await?;
         let (state, events) = if goes_on { (State::Queued, vec![Event::Queued]) } else { (state, events) };
-        let update = sqlx::query("UPDATE runs SET state = $2, owner = NULL WHERE id = $1");
-        update.bind(self.id.as_str()).bind(state.to_string()).execute(&mut *transaction).await?;
+        WORK_TIME.observe(&mut transaction, self.since.elapsed()).await?;
+        set_state(&mut transaction, &self.id, state).await?;
         self.store.commit(transaction, &self.id, events).await.map(|()| state)
+    }
+
+    /// Queues the run again after a fault that left its turn unfinished. That counts as a crash.
+    pub(crate) async fn abandon(&self) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let count = sqlx::query("UPDATE runs SET crashes = crashes + 1 WHERE id = $1");
+        count.bind(self.id.as_str()).execute(&mut *transaction).await?;
+        set_state(&mut transaction, &self.id, State::Queued).await?;
+        Ok(transaction.commit().await?)
     }
 
     async fn is_guided(&self, transaction: &mut Transaction) -> Result<bool> {
@@ -222,10 +252,38 @@ impl Lease {
 
     /// Also locks the run's row until the transaction ends.
     async fn begin(&self) -> Result<Transaction> {
-        let mut transaction = self.store.pool.begin().await?;
-        let check = sqlx::query("UPDATE runs SET seen_at = $4 WHERE id = $1 AND owner = $2 AND attempt = $3");
-        let check = check.bind(self.id.as_str()).bind(&*self.store.owner).bind(self.attempt).bind(now());
-        ensure!(check.execute(&mut *transaction).await?.rows_affected() == 1, Lost);
-        Ok(transaction)
+        let mut transaction = self.store.begin().await?;
+        self.renew(&mut transaction).await.map(|()| transaction)
     }
+
+    async fn renew(&self, connection: &mut AnyConnection) -> Result<()> {
+        let renew = sqlx::query(
+            "UPDATE runs SET seen_at = (SELECT now FROM clock) WHERE id = $1 AND owner = $2 AND attempt = $3",
+        );
+        let renew = renew.bind(self.id.as_str()).bind(&*self.store.owner).bind(self.attempt);
+        ensure!(renew.execute(connection).await?.rows_affected() == 1, Lost);
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Fence for Lease {
+    async fn check(&self) -> Result<()> {
+        self.renew(&mut *self.store.connect().await?).await
+    }
+}
+
+/// Leaves the run without an owner.
+pub(super) async fn set_state(transaction: &mut Transaction, id: &RunId, state: State) -> Result<()> {
+    let update = sqlx::query_scalar(
+        "UPDATE runs SET state = $2, owner = NULL, queued_at = (SELECT now FROM clock),
+                         seen_at = (SELECT now FROM clock)
+         WHERE id = $1 RETURNING COALESCE(verdict, 'none')",
+    );
+    let verdict: String =
+        update.bind(id.as_str()).bind(state.to_string()).fetch_one(&mut **transaction).await?;
+    if state.has_ended() {
+        ENDED.add(transaction, &format!(r#"{{outcome="{state}",verdict="{verdict}"}}"#), 1.0).await?;
+    }
+    Ok(())
 }

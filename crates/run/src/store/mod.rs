@@ -1,28 +1,36 @@
 //! The database: the truth about every run. Queries keep to the SQL that SQLite and PostgreSQL share.
 
+mod claim;
+mod database;
 mod follow;
 mod inbox;
+mod jobs;
 mod lease;
+mod news;
 mod queue;
 mod replies;
+mod retention;
 mod runs;
 mod search;
+mod tallies;
 mod vault;
 
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use chrono::Utc;
 use pullwright_protocol::{Event, IssueRef, Record, RunId};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
-    Any, AnyPool, Executor, Row,
-    any::{AnyPoolOptions, AnyRow},
-    migrate::MigrateError,
+    Any, AnyPool, PgPool, Row,
+    any::{AnyArguments, AnyRow},
+    postgres::PgPoolOptions,
+    query::Query,
 };
-use tokio::sync::{Notify, broadcast};
 
+use self::{claim::Claim, news::News};
 pub use self::{
+    database::is_outage,
     follow::Follower,
     inbox::{Delivery, Handled},
     lease::{Lease, Lost},
@@ -30,12 +38,8 @@ pub use self::{
     runs::Proposal,
     search::Search,
 };
-use crate::{Misuse, lock};
 
 type Transaction = sqlx::Transaction<'static, Any>;
-
-/// A view that falls further behind catches up from the journal.
-const LIVE_EVENTS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -46,51 +50,58 @@ pub enum Role {
 #[derive(Clone)]
 pub struct Store {
     role: Role,
-    queued: Arc<Notify>,
     pool: AnyPool,
+    /// The same database, for what only PostgreSQL can do.
+    postgres: Option<PgPool>,
     /// This process, as the owner of runs.
     owner: Arc<str>,
-    live: broadcast::Sender<Arc<Record>>,
+    host_name: Arc<str>,
+    news: Arc<News>,
+    is_patient: bool,
+    claim: Option<Arc<Claim>>,
 }
 
 impl Store {
-    /// Opens the database at `url`, and brings its tables up to date.
     pub async fn open(url: &str, home: &Path, role: Role) -> Result<Self> {
-        if !url.starts_with("sqlite:") {
-            bail!(Misuse(
-                "The database must be SQLite, with a URL like sqlite:///var/lib/pullwright.db".into()
-            ));
-        }
-        sqlx::any::install_default_drivers();
-        let _alone = lock(home.join("database.lock")).await?;
-        let url = if url.contains('?') { url.into() } else { format!("{url}?mode=rwc") };
-        // SQLite has one writer. Queueing for one connection is fairer and quicker than its own retries.
-        let options = AnyPoolOptions::new().max_connections(1).test_before_acquire(false);
-        let options = options.after_connect(|connection, _| {
-            let pragmas = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL";
-            Box::pin(async move { connection.execute(pragmas).await.map(drop) })
-        });
-        let pool = options.connect(&url).await.with_context(|| format!("Cannot open the database {url}"))?;
-        match sqlx::migrate!("migrations/sqlite").run(&pool).await {
-            Err(MigrateError::VersionMissing(_)) => {
-                bail!("{url} is from a newer Pullwright. Upgrade this one.")
-            }
-            result => result.with_context(|| format!("Cannot bring the database {url} up to date"))?,
+        let pool = database::open(url, home).await?;
+        let options = PgPoolOptions::new().max_connections(3).acquire_timeout(database::CONNECT);
+        let postgres = database::is_postgres(url).then(|| options.connect_lazy(url)).transpose()?;
+        if let (Some(pool), Role::Server) = (&postgres, role) {
+            jobs::set_up(pool).await?;
         }
         let kind = if role == Role::Server { "server" } else { "terminal" };
-        let owner = format!("{kind}-{}-{}", std::process::id(), random_name()).into();
-        Ok(Self { role, queued: Arc::default(), pool, owner, live: broadcast::Sender::new(LIVE_EVENTS) })
+        Ok(Self {
+            role,
+            pool,
+            owner: format!("{kind}-{}-{}", std::process::id(), random_name()).into(),
+            host_name: rustix::system::uname().nodename().to_string_lossy().into(),
+            news: postgres.as_ref().map_or_else(Arc::default, News::shared_through),
+            postgres,
+            is_patient: false,
+            claim: None,
+        })
     }
 
     pub fn role(&self) -> Role {
         self.role
     }
 
+    /// This machine's name, where others may share the database.
+    pub fn machine(&self) -> Option<&str> {
+        self.postgres.as_ref().map(|_| &*self.host_name)
+    }
+
+    /// The database's time, in milliseconds.
+    pub(crate) async fn clock(&self) -> Result<i64> {
+        Ok(sqlx::query_scalar("SELECT now FROM clock").fetch_one(&mut *self.connect().await?).await?)
+    }
+
     /// A run's stored events after `seq`, at most `limit`.
     pub async fn journal(&self, id: &RunId, seq: i64, limit: i64) -> Result<Vec<Record>> {
         let query =
             sqlx::query("SELECT record FROM journal WHERE run_id = $1 AND seq > $2 ORDER BY seq LIMIT $3");
-        let rows = query.bind(id.as_str()).bind(seq).bind(limit).fetch_all(&self.pool).await?;
+        let rows =
+            query.bind(id.as_str()).bind(seq).bind(limit).fetch_all(&mut *self.connect().await?).await?;
         rows.iter().map(|row| read(row, "record")).collect()
     }
 
@@ -105,13 +116,18 @@ impl Store {
             records.push(record);
         }
         transaction.commit().await?;
-        records.into_iter().for_each(|record| self.announce(record));
+        records.into_iter().for_each(|record| self.news.announce(record));
         Ok(())
     }
 
-    fn announce(&self, record: Record) {
-        // It fails only where nobody is watching.
-        let _ = self.live.send(Arc::new(record));
+    /// Returns how many rows it changed.
+    async fn write(&self, statement: Query<'_, Any, AnyArguments>) -> Result<u64> {
+        if self.claim.is_none() {
+            return Ok(statement.execute(&mut *self.connect().await?).await?.rows_affected());
+        }
+        let mut transaction = self.begin().await?;
+        let rows = statement.execute(&mut *transaction).await?.rows_affected();
+        Ok(transaction.commit().await.map(|()| rows)?)
     }
 }
 

@@ -31,31 +31,28 @@ impl Store {
         let reply = json(&Reply { place: place.clone(), comment: None, offer: None })?;
         let insert =
             "INSERT INTO replies (run_id, shown_seq, reply) VALUES ($1, 0, $2) ON CONFLICT DO NOTHING";
-        sqlx::query(insert).bind(id.as_str()).bind(reply).execute(&self.pool).await?;
-        Ok(())
+        self.write(sqlx::query(insert).bind(id.as_str()).bind(reply)).await.map(drop)
     }
 
     pub async fn reply(&self, id: &RunId) -> Result<Option<Reply>> {
         let query = sqlx::query("SELECT reply FROM replies WHERE run_id = $1").bind(id.as_str());
-        query.fetch_optional(&self.pool).await?.map(|row| read(&row, "reply")).transpose()
+        query.fetch_optional(&mut *self.connect().await?).await?.map(|row| read(&row, "reply")).transpose()
     }
 
     /// The runs whose journal has gone further than their comment.
     pub async fn stale_replies(&self) -> Result<Vec<RunId>> {
         let stale = "SELECT run_id FROM replies AS reply
                      WHERE EXISTS (SELECT 1 FROM journal WHERE run_id = reply.run_id AND seq > reply.shown_seq)";
-        let ids: Vec<String> = sqlx::query_scalar(stale).fetch_all(&self.pool).await?;
+        let ids: Vec<String> = sqlx::query_scalar(stale).fetch_all(&mut *self.connect().await?).await?;
         Ok(ids.into_iter().map(RunId::try_from).collect::<Result<_, _>>()?)
     }
 
     pub async fn save_reply(&self, id: &RunId, shown_seq: i64, reply: &Reply) -> Result<()> {
         let update = sqlx::query("UPDATE replies SET shown_seq = $2, reply = $3 WHERE run_id = $1");
-        update.bind(id.as_str()).bind(shown_seq).bind(json(reply)?).execute(&self.pool).await?;
-        Ok(())
+        self.write(update.bind(id.as_str()).bind(shown_seq).bind(json(reply)?)).await.map(drop)
     }
 
     pub async fn close_reply(&self, id: &RunId) -> Result<()> {
-        sqlx::query("DELETE FROM replies WHERE run_id = $1").bind(id.as_str()).execute(&self.pool).await?;
-        Ok(())
+        self.write(sqlx::query("DELETE FROM replies WHERE run_id = $1").bind(id.as_str())).await.map(drop)
     }
 }

@@ -1,12 +1,16 @@
 //! What anyone may do with a run: read it, guide it, cancel it.
 
 use anyhow::{Context, Result, bail};
-use chrono::{DateTime, Utc};
+use chrono::DateTime;
 use pullwright_agent::Submission;
 use pullwright_protocol::{Event, IssueRef, RunId, Solution};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Store, Transaction, json, last_seq, lease::PRESUMED_DEAD, read, thread_key, today};
+use super::{
+    Store, Transaction, json, last_seq,
+    lease::{PRESUMED_DEAD, set_state},
+    read, thread_key, today,
+};
 use crate::{Misuse, Order, OutOfTurn, Run, State, run::Push};
 
 /// A solution, with what is kept beside it.
@@ -20,7 +24,7 @@ pub struct Proposal {
 impl Store {
     pub async fn run(&self, id: &RunId) -> Result<Run> {
         let query = sqlx::query("SELECT * FROM runs WHERE id = $1").bind(id.as_str());
-        match query.fetch_optional(&self.pool).await? {
+        match query.fetch_optional(&mut *self.connect().await?).await? {
             Some(row) => run(&row),
             None => bail!(Misuse(format!("There is no run {id}. `pullwright runs` lists them."))),
         }
@@ -29,13 +33,15 @@ impl Store {
     /// The newest first.
     pub async fn runs(&self, limit: i64) -> Result<Vec<Run>> {
         let query = sqlx::query("SELECT * FROM runs ORDER BY created_at DESC LIMIT $1").bind(limit);
-        query.fetch_all(&self.pool).await?.iter().map(run).collect()
+        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
     }
 
     /// The latest one.
     pub async fn proposal(&self, id: &RunId) -> Result<Option<Proposal>> {
         let query = sqlx::query("SELECT * FROM solutions WHERE run_id = $1 ORDER BY seq DESC LIMIT 1");
-        let Some(row) = query.bind(id.as_str()).fetch_optional(&self.pool).await? else { return Ok(None) };
+        let Some(row) = query.bind(id.as_str()).fetch_optional(&mut *self.connect().await?).await? else {
+            return Ok(None);
+        };
         let patch = row.try_get("patch")?;
         Ok(Some(Proposal { solution: read(&row, "solution")?, submission: read(&row, "submission")?, patch }))
     }
@@ -44,7 +50,13 @@ impl Store {
     pub async fn open_runs(&self, issue: &IssueRef) -> Result<Vec<Run>> {
         let query = "SELECT * FROM runs WHERE thread = $1 AND state IN ('queued', 'working', 'waiting')
                      ORDER BY created_at DESC";
-        sqlx::query(query).bind(thread_key(issue)).fetch_all(&self.pool).await?.iter().map(run).collect()
+        sqlx::query(query)
+            .bind(thread_key(issue))
+            .fetch_all(&mut *self.connect().await?)
+            .await?
+            .iter()
+            .map(run)
+            .collect()
     }
 
     pub async fn run_caused_by(&self, issue: &IssueRef, cause: &str) -> Result<Option<Run>> {
@@ -52,7 +64,7 @@ impl Store {
         query
             .bind(thread_key(issue))
             .bind(cause)
-            .fetch_optional(&self.pool)
+            .fetch_optional(&mut *self.connect().await?)
             .await?
             .as_ref()
             .map(run)
@@ -62,28 +74,30 @@ impl Store {
     pub(crate) async fn last_published_branch(&self, issue: &IssueRef) -> Result<Option<String>> {
         let query = "SELECT push FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL
                      ORDER BY seen_at DESC LIMIT 1";
-        let row = sqlx::query(query).bind(thread_key(issue)).fetch_optional(&self.pool).await?;
+        let row =
+            sqlx::query(query).bind(thread_key(issue)).fetch_optional(&mut *self.connect().await?).await?;
         row.map(|row| Ok(read::<Push>(&row, "push")?.branch)).transpose()
     }
 
     pub(crate) async fn conversation_length(&self, id: &RunId) -> Result<i64> {
         let query = sqlx::query_scalar("SELECT COALESCE(MAX(seq), 0) FROM conversation WHERE run_id = $1");
-        Ok(query.bind(id.as_str()).fetch_one(&self.pool).await?)
+        Ok(query.bind(id.as_str()).fetch_one(&mut *self.connect().await?).await?)
     }
 
     /// In dollars, by servers.
     pub(crate) async fn spent_today(&self) -> Result<f64> {
         let query = sqlx::query_scalar("SELECT microdollars FROM spending WHERE day = $1").bind(today());
-        let spent: Option<i64> = query.fetch_optional(&self.pool).await?;
+        let spent: Option<i64> = query.fetch_optional(&mut *self.connect().await?).await?;
         Ok(spent.unwrap_or(0) as f64 / 1e6)
     }
 
     /// Ends a run at once, whoever owns it, alive or not. Its owner finds that it can no longer write, and stops.
     pub async fn cancel(&self, id: &RunId) -> Result<()> {
         self.run(id).await?;
+        let now = self.clock().await?;
         let (mut transaction, run) = self.lock_run(id).await?;
         match (run.state, &run.order) {
-            (State::Working, Order::Publish(_)) if Utc::now() - run.seen_at < PRESUMED_DEAD => {
+            (State::Working, Order::Publish(_)) if now - run.seen_at.timestamp_millis() < PRESUMED_DEAD => {
                 bail!(OutOfTurn(format!("Run {id} is being published, and it is too late to cancel.")))
             }
             (state, _) if state.has_ended() => {
@@ -91,8 +105,7 @@ impl Store {
             }
             _ => {}
         }
-        let cancel = "UPDATE runs SET state = 'cancelled', owner = NULL, attempt = attempt + 1 WHERE id = $1";
-        sqlx::query(cancel).bind(id.as_str()).execute(&mut *transaction).await?;
+        set_state(&mut transaction, id, State::Cancelled).await?;
         self.commit(transaction, id, vec![Event::Cancelled]).await
     }
 
@@ -110,7 +123,7 @@ impl Store {
 
     /// A write that changes nothing takes the lock on either database.
     async fn lock_run(&self, id: &RunId) -> Result<(Transaction, Run)> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.begin().await?;
         let lock =
             sqlx::query("UPDATE runs SET attempt = attempt WHERE id = $1 RETURNING *").bind(id.as_str());
         let run = run(&lock.fetch_one(&mut *transaction).await?)?;
@@ -137,5 +150,6 @@ pub(super) fn run(row: &AnyRow) -> Result<Run> {
         seen_at: time("seen_at")?,
         basis: read(row, "basis")?,
         push: read(row, "push")?,
+        machine: row.try_get("machine")?,
     })
 }

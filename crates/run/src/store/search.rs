@@ -35,25 +35,32 @@ impl Store {
             let names = String::from_iter(names.iter().map(|name| bind(name.as_str().to_lowercase()) + ", "));
             conditions.push(format!("repository IN ({names}NULL)"));
         }
-        for word in search.words.split_whitespace().take(10) {
+        for word in search.words.replace('\0', " ").split_whitespace().take(10) {
             let literal = word.replace('!', "!!").replace('%', "!%").replace('_', "!_");
             let text = "title || ' ' || COALESCE(thread, repository) || ' ' || id";
             conditions.push(format!("LOWER({text}) LIKE LOWER({}) ESCAPE '!'", bind(format!("%{literal}%"))));
         }
         let Search { limit, offset, .. } = search;
+        let waiting_first = if search.state.is_some() { "" } else { "(state = 'waiting') DESC," };
         // Only placeholders and numbers are written into it.
         let statement = AssertSqlSafe(format!(
-            "SELECT * FROM runs WHERE {} ORDER BY (state = 'waiting') DESC, created_at DESC LIMIT {limit} OFFSET {offset}",
+            "SELECT * FROM runs WHERE {} ORDER BY {waiting_first} created_at DESC LIMIT {limit} OFFSET {offset}",
             conditions.join(" AND ")
         ));
         let query = values.into_iter().fold(sqlx::query(statement), |query, value| query.bind(value));
-        query.fetch_all(&self.pool).await?.iter().map(run).collect()
+        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
     }
 
     /// The repositories on GitHub that have runs.
     pub async fn repositories(&self) -> Result<Vec<RepoName>> {
-        let names: Vec<String> =
-            sqlx::query_scalar("SELECT DISTINCT repository FROM runs").fetch_all(&self.pool).await?;
+        // It skips through the index from name to name, where DISTINCT would read every run.
+        let names = sqlx::query_scalar(
+            "WITH RECURSIVE names (name) AS (
+                 SELECT MIN(repository) FROM runs UNION ALL
+                 SELECT (SELECT MIN(repository) FROM runs WHERE repository > name) FROM names WHERE name IS NOT NULL
+             ) SELECT name FROM names WHERE name IS NOT NULL",
+        );
+        let names: Vec<String> = names.fetch_all(&mut *self.connect().await?).await?;
         Ok(names.into_iter().flat_map(RepoName::try_from).collect())
     }
 }

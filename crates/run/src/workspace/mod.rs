@@ -5,7 +5,10 @@ use pullwright_protocol::Oid;
 use pullwright_sandbox::{Backend, Command, LENT_OBJECTS, Sandbox, Sandboxes};
 use serde::{Deserialize, Serialize};
 
-use crate::{git::Custody, run::Basis};
+use crate::{
+    git::{Custody, GitFailed},
+    run::Basis,
+};
 
 const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
 const MAX_CHECKPOINT_BYTES: usize = 256 << 20;
@@ -45,7 +48,7 @@ pub async fn check_out(
     let seen = sandbox
         .output(&checkout, history.lines.as_bytes(), 10_000)
         .await
-        .context("Cannot check the repository out")?;
+        .context(GitFailed("Cannot check the repository out".into()))?;
     Ok(String::from_utf8_lossy(&seen).into())
 }
 

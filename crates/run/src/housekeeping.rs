@@ -1,0 +1,70 @@
+//! Removes what dead processes have left, and what has grown old.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use tracing::{info, warn};
+
+use crate::{
+    Runner, State,
+    git::{Custody, Mirror},
+};
+
+const EVERY: Duration = Duration::from_secs(60);
+/// Counted in rounds of [`EVERY`].
+const RETENTION_EVERY: u64 = 60;
+
+/// How long things are kept. `None` means for ever.
+#[derive(Clone, Copy)]
+pub struct Retention {
+    /// After its end.
+    pub run: Option<TimeDelta>,
+    /// After its last use.
+    pub mirror: Option<TimeDelta>,
+}
+
+impl Runner {
+    pub(crate) async fn keep_house(&self, retention: Retention) {
+        for round in 0.. {
+            if let Err(error) = self.remove_orphans().await {
+                warn!("cannot remove orphaned sandboxes: {error:#}");
+            }
+            if round % RETENTION_EVERY == 0
+                && let Err(error) = self.forget_the_old(retention).await
+            {
+                warn!("cannot delete old runs and caches: {error:#}");
+            }
+            // A process that died just now has its runs taken over first.
+            tokio::time::sleep(if round == 0 { EVERY / 10 } else { EVERY }).await;
+        }
+    }
+
+    /// Removes the sandboxes of attempts that are over. Those of runs that we do not know are another server's.
+    pub async fn remove_orphans(&self) -> Result<()> {
+        Custody::remove_abandoned(&self.cache).await;
+        for sandbox in self.sandboxes.existing().await? {
+            let Some(Ok(id)) = sandbox.label.split('.').next().map(str::parse) else { continue };
+            let Ok(run) = self.store.run(&id).await else { continue };
+            // A terminal may only be suspended.
+            let is_in_use = run.state == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
+            if !is_in_use || run.label() != sandbox.label {
+                self.sandboxes.remove(&sandbox).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn forget_the_old(&self, retention: Retention) -> Result<()> {
+        crate::setup::remove_expired(&self.cache)?;
+        if let Some(life) = retention.mirror {
+            Mirror::remove_unused(&self.cache, life.to_std()?).await?;
+        }
+        if let Some(life) = retention.run
+            && let runs @ 1.. = self.store.forget_runs(life).await?
+        {
+            info!(runs, "deleted old runs");
+        }
+        self.store.forget_deliveries().await
+    }
+}
