@@ -1,11 +1,4 @@
-//! What the key broker and the sandbox add to the vendors' CLIs: `cargo bench --bench clis`.
-
-#![expect(dead_code, reason = "it shares the end-to-end tests' helpers, and needs only some")]
-
-#[path = "../tests/e2e/vendor.rs"]
-mod vendor;
-#[path = "../tests/e2e/world.rs"]
-mod world;
+//! What the key broker and the sandbox add to the vendors' CLIs.
 
 use std::time::{Duration, Instant};
 
@@ -21,8 +14,7 @@ const ASK: &str = r#"for _ in 1 2 3 4 5; do
         { grep -qm1 text_delta; first=$EPOCHREALTIME; cat >/dev/null; echo "$start $first $EPOCHREALTIME"; }
 done > port.txt; echo '{"type":"result"}'"#;
 
-#[tokio::main]
-async fn main() {
+pub async fn overhead() {
     stream().await;
     for name in ["claude", "codex"] {
         twenty_turns(name).await;

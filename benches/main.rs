@@ -1,19 +1,31 @@
-//! The sandbox, and the server under load, against the fakes: `cargo bench`.
+//! The sandbox, and the server under load, against the fakes: `scripts/bench`.
 
 #![expect(dead_code, reason = "it shares the end-to-end tests' helpers, and needs only some")]
 
 #[path = "../tests/e2e/browser.rs"]
 mod browser;
+mod clis;
+#[path = "../tests/e2e/database.rs"]
+mod database;
+#[path = "../tests/e2e/load.rs"]
+mod load;
 mod sandbox;
+mod scale;
 #[path = "../tests/e2e/server.rs"]
 mod server;
+#[path = "../tests/e2e/vendor.rs"]
+mod vendor;
 #[path = "../tests/e2e/world.rs"]
 mod world;
 
 use std::time::{Duration, Instant};
 
 use fake_github::Delivery;
-use futures::{StreamExt, future::join_all, stream};
+use futures::{
+    FutureExt, StreamExt,
+    future::{LocalBoxFuture, join_all},
+    stream,
+};
 use reqwest::RequestBuilder;
 use tokio::process::Child;
 
@@ -21,11 +33,32 @@ use crate::{browser::*, world::*};
 
 #[tokio::main]
 async fn main() {
-    sandbox::checkout().await;
-    sandbox::output().await;
-    sandbox::proof().await;
-    burst().await;
-    watchers().await;
+    let all: [(&str, LocalBoxFuture<()>); _] = [
+        ("checkout", sandbox::checkout().boxed_local()),
+        ("output", sandbox::output().boxed_local()),
+        ("proof", sandbox::proof().boxed_local()),
+        ("clis", clis::overhead().boxed_local()),
+        ("burst", burst().boxed_local()),
+        ("watchers", watchers().boxed_local()),
+        ("memory", scale::memory().boxed_local()),
+        ("throughput", scale::throughput().boxed_local()),
+        ("history", scale::history().boxed_local()),
+        ("kills", scale::kills().boxed_local()),
+    ];
+    let named = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
+    for name in &named {
+        assert!(all.iter().any(|(known, _)| known == name), "there is no benchmark {name}");
+    }
+    for (name, benchmark) in all {
+        if named.is_empty() || named.iter().any(|it| it == name) {
+            benchmark.await;
+        }
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 fn status_mib(process: &Child, field: &str) -> f64 {

@@ -6,16 +6,11 @@ use chrono::{DateTime, Utc};
 use fake_model::{call, hang, say};
 use serde_json::{Value, json};
 
-use crate::{status_mib, world::*};
+use crate::{median, status_mib, world::*};
 
 fn seconds(from: &Value, to: &Value) -> f64 {
     let at = |event: &Value| event["at"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
     (at(to) - at(from)).as_seconds_f64()
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 async fn by_hand(world: &World, script: &str) -> f64 {

@@ -9,6 +9,12 @@ fail() {
     exit 2
 }
 
+# Runs the function that it names when the script ends, before those that were named earlier.
+at_exit() {
+    exit_functions="$1; ${exit_functions:-}"
+    trap 'eval "$exit_functions"' EXIT
+}
+
 # Each argument is PROGRAM:DEBIAN_PACKAGE.
 need() {
     local pair missing=() sudo=()

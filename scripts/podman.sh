@@ -68,7 +68,7 @@ export PULLWRIGHT_TEST_ENGINE=unix://$podman_home/socket PULLWRIGHT_TEST_IMAGE=l
 
 "${podman[@]}" system service --time 0 "$PULLWRIGHT_TEST_ENGINE" >>"$podman_home/log" 2>&1 &
 podman_pid=$!
-trap stop_podman EXIT
+at_exit stop_podman
 until [[ -S $podman_home/socket ]]; do
     kill -0 $podman_pid 2>/dev/null || fail "Podman did not start: $(cat "$podman_home/log")"
     sleep 0.1

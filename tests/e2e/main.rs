@@ -1,22 +1,28 @@
-//! The real binary, with real git, bubblewrap and SQLite, against a fake GitHub and a scripted model.
+//! The real binary, with real git, bubblewrap and databases, against a fake GitHub and a scripted model.
 
 mod app;
 mod approval;
 mod backends;
 mod browser;
 mod clis;
+mod cluster;
 mod custody;
+mod database;
 mod files;
 mod issue;
 mod limits;
+mod load;
 mod mcp;
 mod models;
+mod operations;
 mod proof;
+mod recovery;
 mod sandbox;
 mod server;
 mod settings;
 mod setup;
 mod sign_in;
+mod stored;
 mod task;
 mod terminal;
 mod tools;

@@ -1,9 +1,6 @@
 //! A running `pullwright serve`.
 
-use std::{
-    process::Stdio,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use fake_github::{BOT, Comment, Issue, Repo};
 use rustix::process::{Pid, Signal, kill_process};
@@ -38,9 +35,24 @@ impl World {
         self.serve_with(&["serve"]).await
     }
 
+    /// With no workers of its own.
+    pub async fn serve_alone(&self) -> Server {
+        self.start(&["serve"], &[("PULLWRIGHT_WORKERS", "0")], "listening").await
+    }
+
     pub async fn serve_with(&self, args: &[&str]) -> Server {
-        let mut child =
-            self.command(BINARY).args(args).env("PORT", "0").stdout(Stdio::piped()).spawn().unwrap();
+        self.start(args, &[], "listening").await
+    }
+
+    /// As on a machine of its own.
+    pub async fn worker(&self, number: usize) -> Server {
+        let home = self.path("").with_file_name(format!("worker-{number}"));
+        self.start(&["worker"], &[("PULLWRIGHT_HOME", home.to_str().unwrap())], "working").await
+    }
+
+    /// Returns once it has logged `greeting`.
+    pub async fn start(&self, args: &[&str], env: &[(&str, &str)], greeting: &str) -> Server {
+        let mut child = self.command(BINARY).args(args).env("PORT", "0").envs(env.to_vec()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let log = Arc::<Mutex<Vec<Value>>>::default();
         let kept = log.clone();
@@ -51,7 +63,7 @@ impl World {
             }
         });
         let mut server = Server { url: String::new(), child, log };
-        server.url = server.logs("listening", 1).await[0]["url"].as_str().unwrap().into();
+        server.url = server.logs(greeting, 1).await[0]["url"].as_str().unwrap_or_default().into();
         server
     }
 }
@@ -78,7 +90,11 @@ impl Server {
     }
 
     pub fn ask_to_stop(&self) {
-        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
     }
 
     pub async fn kill(mut self) {

@@ -15,7 +15,10 @@ async fn printed_link(server: &mut Server) -> String {
     line.split_once(&server.url).unwrap().1.into()
 }
 
-fn stored_bytes(world: &World) -> String {
+async fn stored_bytes(world: &World) -> String {
+    if world.postgres.is_some() {
+        return world.sql("SELECT name || encode(sealed, 'escape') FROM vault").await.concat();
+    }
     let files = ["pullwright.db", "pullwright.db-wal"]
         .map(|name| fs::read(world.data().join(name)).unwrap_or_default());
     String::from_utf8_lossy(&files.concat()).into()
@@ -38,8 +41,9 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
         client().get(format!("{}/api/runs", server.url)).bearer_auth(token).send().await.unwrap();
     assert_eq!(with_bearer.status(), 200);
     assert_has(with_bearer.headers()["content-security-policy"].to_str().unwrap(), "default-src 'self'");
-    assert_eq!(fs::metadata(world.data().join("secret.key")).unwrap().permissions().mode() & 0o777, 0o600);
-    assert_lacks(stored_bytes(&world), token);
+    let key_file = fs::metadata(world.data().join("secret.key")).map(|it| it.permissions().mode() & 0o777);
+    assert_eq!(key_file.ok(), world.postgres.is_none().then_some(0o600));
+    assert_lacks(stored_bytes(&world).await, token);
     server.stop().await;
 
     let mut server = world.serve().await;
@@ -80,9 +84,8 @@ async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser()
     let mut operator = Browser::operator(&server).await;
     assert_eq!(operator.sign_in(&world, Some("stranger")).await, "/");
     assert_eq!(operator.get("/auth/session").await.1["login"], "stranger");
-    ["ghu_", "ghr_", &browser.cookies["pullwright"]]
-        .iter()
-        .for_each(|secret| assert_lacks(stored_bytes(&world), secret));
+    let stored = stored_bytes(&world).await;
+    ["ghu_", "ghr_", &browser.cookies["pullwright"]].iter().for_each(|secret| assert_lacks(&stored, secret));
 }
 
 #[tokio::test]
@@ -145,9 +148,8 @@ async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypt
     world.model.script([say("Fine.")]);
     server.hears(&issue, "alice", "/code is it fine?").await;
     reply(&issue, 0, "Fine.").await;
-    ["PRIVATE KEY", fake_github::CLIENT_SECRET]
-        .iter()
-        .for_each(|secret| assert_lacks(stored_bytes(&world), secret));
+    let stored = stored_bytes(&world).await;
+    ["PRIVATE KEY", fake_github::CLIENT_SECRET].iter().for_each(|secret| assert_lacks(&stored, secret));
     world.text(&["doctor"]).await.exits(0).says("has the permissions and events");
 }
 

@@ -177,7 +177,7 @@ async fn every_route_and_message_checks_who_is_asking() {
         for method in methods.as_object().unwrap().keys() {
             // For nobody, mallory, bob, and alice's cookie sent from another site.
             let expected = match (method.as_str(), route.as_str()) {
-                ("get", "/api/runs" | "/api/repositories") => [401, 200, 200, 200],
+                ("get", "/api/runs" | "/api/repositories" | "/metrics") => [401, 200, 200, 200],
                 ("get", "/api/setup") | ("post", "/api/setup/app" | "/api/runs") => [401, 403, 403, 403],
                 ("get", "/api/repositories/{owner}/{name}/issues") => [401, 400, 200, 200],
                 ("get", _) => [401, 404, 200, 200],
@@ -191,7 +191,7 @@ async fn every_route_and_message_checks_who_is_asking() {
             checked += 1;
         }
     }
-    assert_eq!((checked, nobody.get("/api/openapi.json").await.0), (11, 401));
+    assert_eq!((checked, nobody.get("/api/openapi.json").await.0), (12, 401));
     assert_eq!(mallory.get("/api/runs").await.1["runs"], json!([]));
     assert_eq!(bob.get(&format!("/api/runs/{id}")).await.1["can_act"], false);
 

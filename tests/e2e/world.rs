@@ -21,6 +21,8 @@ pub struct World {
     pub model: FakeModel,
     pub github: FakeGitHub,
     pub env: BTreeMap<String, String>,
+    /// The name of its database there. Without one, it has SQLite.
+    pub postgres: Option<String>,
     folder: TempDir,
 }
 
@@ -35,7 +37,8 @@ impl World {
 
     pub async fn empty() -> Self {
         let (model, github) = (FakeModel::start().await, FakeGitHub::start().await);
-        let mut world = Self { model, github, env: BTreeMap::new(), folder: TempDir::new().unwrap() };
+        let mut world =
+            Self { model, github, env: BTreeMap::new(), postgres: None, folder: TempDir::new().unwrap() };
         world.write("../home/.gitconfig", "[user]\nname = Maintainer\nemail = maintainer@example.com\n");
         world.set("PATH", "/usr/local/bin:/usr/bin:/bin");
         world.set("HOME", world.path("../home").canonicalize().unwrap().display());
@@ -46,6 +49,9 @@ impl World {
         world.set("OPENAI_BASE_URL", world.model.url() + "/v1");
         world.set("GITHUB_TOKEN", fake_github::TOKEN);
         world.set("GITHUB_SERVER_URL", world.github.url());
+        if std::env::var("PULLWRIGHT_TEST_DATABASE").is_ok_and(|kind| kind == "postgres") {
+            world.use_postgres().await;
+        }
         world
     }
 
@@ -117,7 +123,8 @@ impl World {
     }
 
     pub fn spawn(&self, args: &[&str]) -> Child {
-        self.command(BINARY).args(args).spawn().unwrap()
+        let database = self.postgres.as_ref().map(|_| format!("--database-url={}", self.database_url()));
+        self.command(BINARY).args(args).args(database).spawn().unwrap()
     }
 
     pub async fn text(&self, args: &[&str]) -> Ran {

@@ -1,0 +1,188 @@
+//! Crashes and damage. `scripts/test` runs these on both databases.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use fake_github::When;
+use fake_model::hang;
+use futures::future::join_all;
+
+use crate::{load::*, server::*, world::*};
+
+#[tokio::test]
+async fn a_server_that_is_killed_at_random_loses_nothing_and_does_nothing_twice() {
+    join_all((1..=3).map(async |seed| {
+        let (world, repo, _) = World::with_app().await;
+        kill_at_random(&world, &repo, seed, 2).await
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_crash_after_github_acted_and_before_its_reply_writes_nothing_twice() {
+    join_all(["/comments", "/git-receive-pack", "/pulls", "/check-runs"].map(async |write| {
+        let (world, repo, issue) = World::with_app().await;
+        let (server, gate) = (world.serve().await, world.github.hold_next("POST", write, When::After));
+        world.count_to_two(Duration::ZERO);
+        server.hears(&issue, "alice", "/code count").await;
+
+        gate.reached().await;
+        server.kill().await;
+        gate.open();
+        let _server = world.serve().await;
+
+        world.assert_done_once(&repo, &issue, 7).await;
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_dead_servers_push_that_comes_late_makes_no_second_branch() {
+    let (world, repo, issue) = World::with_app().await;
+    let [first, second] = [(); 2].map(|()| world.github.hold_next("POST", "/git-receive-pack", When::Before));
+    let server = world.serve().await;
+    world.count_to_two(Duration::ZERO);
+    server.hears(&issue, "alice", "/code count").await;
+
+    first.reached().await;
+    server.kill().await;
+    let _server = world.serve().await;
+    second.reached().await;
+    first.open();
+    eventually("the dead server's push arrives", async || repo.branches().len() == 2).await;
+    second.open();
+
+    world.assert_done_once(&repo, &issue, 7).await;
+}
+
+#[tokio::test]
+async fn a_run_that_keeps_killing_its_worker_stops_and_keeps_its_work() {
+    let (world, repo, issue) = World::with_app().await;
+    let mut server = world.serve().await;
+    world.model.script([sh("echo 1 > port.txt"), hang(), hang(), hang()]);
+    server.hears(&issue, "alice", "/code count").await;
+    eventually("a checkpoint", async || world.sql("SELECT snapshot FROM checkpoints").await.len() == 1).await;
+
+    for calls in 2..=4 {
+        world.model.wait_for_requests(calls).await;
+        server.kill().await;
+        server = world.serve().await;
+    }
+
+    let waiting = reply(&issue, 0, "**Waiting for approval.**").await;
+    ["died 3 times", "unfinished", "+1"].iter().for_each(|part| assert_has(&waiting, part));
+    assert_eq!((world.model.request_count(), repo.pulls().len()), (4, 0));
+    let left = |folder| fs::read_dir(world.data().join("cache").join(folder)).unwrap().count();
+    eventually("what the dead left is removed", async || left("objects") + left("work") == 0).await;
+}
+
+#[tokio::test]
+async fn a_crash_gives_no_fresh_allowance() {
+    let (mut world, _, issue) = World::with_app().await;
+    world.set("PULLWRIGHT_MAX_TURNS", 3);
+    let server = world.serve().await;
+    world.model.script([
+        sh("echo 1 >> port.txt"),
+        sh("echo 2 >> port.txt"),
+        hang(),
+        sh("echo 3 >> port.txt"),
+    ]);
+    server.hears(&issue, "alice", "/code count").await;
+
+    world.model.wait_for_requests(3).await;
+    server.kill().await;
+    let _server = world.serve().await;
+
+    assert_has(reply(&issue, 0, "limit of 3 turns").await, "+1\n+2\n+3");
+    world.model.assert_finished();
+}
+
+#[tokio::test]
+async fn a_delivery_that_came_while_the_server_was_down_is_asked_for_again() {
+    let (world, repo, issue) = World::with_app().await;
+    world.count_to_two(Duration::ZERO);
+    issue.comment("alice", "/code count").delivery().miss();
+    let listing = world.github.hold_next("GET", "/hook/deliveries", When::Before);
+
+    let server = world.serve().await;
+    world.github.hook(&server.url);
+    listing.open();
+
+    world.assert_done_once(&repo, &issue, 7).await;
+    assert_eq!(Vec::from_iter(world.github.deliveries().into_iter().map(|(_, status)| status)), [0, 202]);
+}
+
+#[tokio::test]
+async fn a_busy_repository_does_not_starve_another() {
+    let (world, busy, _) = World::with_app().await;
+    let quiet = world.github.repo("acme/quiet", "trunk");
+    quiet.commit("trunk", "Start", &[("port.txt", "0\n")]);
+    quiet.collaborator("alice", "write");
+    let server = world.serve_alone().await;
+    for number in 10..14 {
+        server.hears(&busy.issue(number, "alice", "Busy", None), "alice", "/code why?").await;
+    }
+    world.states_become(&["queued"; 4]).await;
+    server.hears(&quiet.issue(1, "alice", "Quiet", None), "alice", "/code why?").await;
+    world.states_become(&["queued"; 5]).await;
+    world.model.respond(|_| fake_model::say("Because."));
+
+    let _worker = world.start(&["worker"], &[("PULLWRIGHT_WORKERS", "1")], "working").await;
+
+    world.states_become(&["done"; 5]).await;
+    let is_quiet = |request: &fake_model::Request| request.raw.contains("acme/quiet");
+    assert_eq!(world.model.requests().iter().position(is_quiet), Some(1));
+}
+
+fn mirror(world: &World) -> PathBuf {
+    fs::read_dir(world.data().join("cache/mirrors")).unwrap().next().unwrap().unwrap().path()
+}
+
+#[tokio::test]
+async fn a_damaged_mirror_is_fetched_again() {
+    for damage in [
+        "find objects -type f -exec truncate --size=9 {} +",
+        "find objects -type f -delete",
+        "echo '[junk' > config",
+        "for ref in refs/fetched/*; do touch $ref.lock; done",
+    ] {
+        let world = World::empty().await;
+        let (repo, issue) = world.widgets();
+        world.count_to_two(Duration::ZERO);
+        let waiting = world.json(&["fix", &issue.url()]).await.exits(3).id();
+        let spoil = async || {
+            let script = format!("chmod -R u+w .; {damage}");
+            Ran::wait(world.command("sh").args(["-c", &script]).current_dir(mirror(&world)).spawn().unwrap())
+                .await
+        };
+
+        spoil().await.exits(0);
+        repo.commit("trunk", "Move on", &[("other.txt", "")]);
+        let ran = world.json(&["fix", &issue.url(), "--yes", "--branch", "second"]).await.exits(0);
+        // Git fetches objects that are missing by itself.
+        assert!(ran.stdout().contains("was damaged") || damage.ends_with("-delete"), "{damage}");
+        spoil().await.exits(0);
+        world.json(&["approve", &waiting, "--branch", "first"]).await.exits(0);
+
+        assert_eq!(
+            ["first", "second"].map(|it| repo.git(&["show", &format!("{it}:port.txt")])),
+            ["0\n1\n2"; 2]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_cache_that_is_deleted_under_a_working_run_costs_it_nothing() {
+    let (world, repo, issue) = World::with_app().await;
+    let server = world.serve().await;
+    world.model.script([sh("echo 1 >> port.txt"), sh("sleep 2.080001; echo 2 >> port.txt")]);
+    world.count_to_two(Duration::ZERO);
+    server.hears(&issue, "alice", "/code count").await;
+
+    eventually("the second command runs", async || {
+        is_running("sleep 2.080001") && world.model.request_count() == 2
+    })
+    .await;
+    fs::remove_dir_all(world.data().join("cache")).unwrap();
+
+    world.assert_done_once(&repo, &issue, 7).await;
+}
