@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::GitHub;
 
-const NAME: &str = "Pullwright";
+pub const NAME: &str = "Pullwright";
 
 impl GitHub {
     /// Looks before it writes, so a commit gets one. `summary` is Markdown.

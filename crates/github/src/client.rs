@@ -53,7 +53,7 @@ impl Tokens for Fixed {
 #[derive(Clone)]
 pub struct GitHub {
     endpoints: Arc<Endpoints>,
-    transport: Arc<Transport>,
+    pub(crate) transport: Arc<Transport>,
     tokens: Arc<dyn Tokens>,
     pub(crate) app: Option<Arc<App>>,
     pub(crate) patience: Patience,

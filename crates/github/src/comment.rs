@@ -1,5 +1,7 @@
 //! Our comments and reactions.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Context;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use http::Method;
@@ -15,6 +17,9 @@ use crate::{
     transport::{field, parse},
     webhook::{Source, Trigger},
 };
+
+/// Begins the key of a reply to a reviewer, which a later run reads, unlike a status comment.
+pub const ANSWER: &str = "answer";
 
 /// Where an answer goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +43,9 @@ impl GitHub {
     pub async fn react(&self, trigger: &Trigger) -> anyhow::Result<()> {
         let IssueRef { repo, number } = &trigger.place.issue;
         let path = match &trigger.source {
+            // Nobody asked, and most of these come to nothing.
+            _ if trigger.command.is_automatic() => return Ok(()),
+            Source::Ready | Source::Check => return Ok(()),
             Source::Comment(id) => format!("/issues/comments/{id}/reactions"),
             Source::ReviewComment(id) => format!("/pulls/comments/{id}/reactions"),
             Source::Opening | Source::Label => format!("/issues/{number}/reactions"),
@@ -64,6 +72,41 @@ impl GitHub {
         let remove = || async { self.keep_oldest(place, key, &self.comments(place).await?).await };
         let kept = found(self.patience.retry(remove).await);
         kept.map(drop).with_context(|| format!("cannot tidy the comments on {}", place.issue))
+    }
+
+    /// Answers review threads, each given by its top comment, once for each `key`. One that was deleted
+    /// is skipped. No answer of ours under this key is older than `since`.
+    pub async fn reply_in_threads(
+        &self,
+        pull: &IssueRef,
+        since: DateTime<Utc>,
+        key: &str,
+        replies: &[(u64, String)],
+    ) -> anyhow::Result<()> {
+        let key = &format!("{ANSWER} {key}");
+        let place = |top| Place { issue: pull.clone(), review_thread: Some(top), since };
+        let by_thread = || async {
+            let mut threads = HashMap::<_, Vec<_>>::new();
+            for comment in self.comments(&place(0)).await? {
+                threads.entry(comment["in_reply_to_id"].as_u64()).or_default().push(comment);
+            }
+            anyhow::Ok(threads)
+        };
+        // One listing comes before all the writes, and one after them for duplicates.
+        let reply = || async {
+            for may_post in [true, false] {
+                let threads = by_thread().await?;
+                let mut seen = HashSet::new();
+                for (top, text) in replies.iter().filter(|(top, _)| seen.insert(*top)) {
+                    let comments = threads.get(&Some(*top)).map_or(&[][..], Vec::as_slice);
+                    if self.keep_oldest(&place(*top), key, comments).await?.is_none() && may_post {
+                        found(self.add_comment(&place(*top), &comment(key, text)).await)?;
+                    }
+                }
+            }
+            Ok(())
+        };
+        self.patience.retry(reply).await.with_context(|| format!("cannot answer the reviews of {pull}"))
     }
 
     /// `None` where someone deleted the comment.
@@ -137,7 +180,7 @@ impl Place {
     }
 }
 
-fn marker(key: &str) -> String {
+pub fn marker(key: &str) -> String {
     format!("{STATUS_MARKER} {key} -->")
 }
 

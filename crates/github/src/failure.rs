@@ -88,6 +88,11 @@ pub fn is_lasting(error: &anyhow::Error) -> bool {
         )
 }
 
+/// Whether GitHub refused the request itself, with these words among its reasons.
+pub fn is_refusal(error: &anyhow::Error, words: &str) -> bool {
+    matches!(Failure::of(error), Some(Failure::Refused(why)) if why.contains(words))
+}
+
 impl Failure {
     pub fn of(error: &anyhow::Error) -> Option<&Self> {
         error.downcast_ref().or_else(|| error.chain().find_map(|cause| cause.downcast_ref()))

@@ -5,6 +5,7 @@ use std::{error::Error, time::Duration};
 
 use http::{HeaderMap, Method, header};
 use octocrab::Octocrab;
+use reqwest::Response;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::failure::{Actor, Failure};
 #[derive(Clone)]
 pub struct Transport {
     octocrab: Octocrab,
+    http: reqwest::Client,
     pub actor: Actor,
     pub accept: &'static str,
 }
@@ -28,8 +30,8 @@ impl Transport {
             .build()?;
         let octocrab = Octocrab::builder()
             .add_header(header::USER_AGENT, "pullwright".into())
-            .build_with_reqwest(http)?;
-        Ok(Self { octocrab, actor, accept: "application/vnd.github+json" })
+            .build_with_reqwest(http.clone())?;
+        Ok(Self { octocrab, http, actor, accept: "application/vnd.github+json" })
     }
 
     pub async fn send(
@@ -51,11 +53,8 @@ impl Transport {
         body: Option<&Value>,
     ) -> Result<(HeaderMap, Value), Failure> {
         let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
-        let origin = url.origin();
-        let unreachable = |error: octocrab::Error| Failure::Unreachable {
-            server: origin.ascii_serialization(),
-            cause: root_cause(&error),
-        };
+        let first = url.clone();
+        let unreachable = |error: octocrab::Error| unreachable(&first, &error);
         for _ in 0..4 {
             let mut request =
                 http::Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT, self.accept);
@@ -66,13 +65,39 @@ impl Transport {
             let response = self.octocrab.execute(request).await.map_err(unreachable)?;
             let (status, headers) = (response.status(), response.headers().clone());
             let location = headers.get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == origin) {
+            if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == first.origin()) {
                 url = to;
                 continue;
             }
             let text = self.octocrab.body_to_string(response).await.map_err(unreachable)?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
             return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok((headers, reply)), Err);
+        }
+        Err(Failure::Unexpected("it redirects without end".into()))
+    }
+
+    /// A reply of any status whose body is yet to be read, within `limit`. Only redirects that `may_follow`
+    /// admits are followed, and the token goes no further than to a repository's new name.
+    pub async fn download(
+        &self,
+        mut token: Option<&SecretString>,
+        mut url: Url,
+        limit: Duration,
+        may_follow: impl Fn(&Url) -> bool,
+    ) -> Result<Response, Failure> {
+        for _ in 0..4 {
+            let mut request =
+                self.http.get(url.clone()).timeout(limit).header(header::USER_AGENT, "pullwright");
+            if let Some(token) = token {
+                request = request.bearer_auth(token.expose_secret());
+            }
+            let response = request.send().await.map_err(|error| unreachable(&url, &error))?;
+            let to = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            let Some(to) = to.filter(|to| response.status().is_redirection() && may_follow(to)) else {
+                return Ok(response);
+            };
+            token = token.filter(|_| response.status() == 301 && to.origin() == url.origin());
+            url = to;
         }
         Err(Failure::Unexpected("it redirects without end".into()))
     }
@@ -85,6 +110,11 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Failure> {
 /// The value at a JSON pointer. What is absent reads as null.
 pub fn field<T: DeserializeOwned>(value: &Value, pointer: &str) -> Result<T, Failure> {
     parse(value.pointer(pointer).cloned().unwrap_or_default())
+}
+
+/// It names only the server, since the rest of a download's URL is a secret.
+pub fn unreachable(url: &Url, error: &dyn Error) -> Failure {
+    Failure::Unreachable { server: url.origin().ascii_serialization(), cause: root_cause(error) }
 }
 
 fn root_cause(error: &dyn Error) -> String {

@@ -61,8 +61,10 @@ impl Caller {
             _ if level == "write" && state.repos[repo].archived => {
                 (false, "Repository was archived so is read-only.")
             }
-            // Whoever can read a repository can comment in it.
-            Self::Person(_) if level == "read" || permission == "issues" => return Ok(()),
+            // Whoever can read a repository can comment and review in it.
+            Self::Person(_) if level == "read" || matches!(permission, "issues" | "pull_requests") => {
+                return Ok(());
+            }
             Self::Person(login) => (state.repos[repo].permission(login) != "read", "Must have push access"),
             Self::Installation { scope, .. } => (
                 [&scope.permissions, &state.permissions].iter().all(|held| covers(held, permission, level)),

@@ -79,9 +79,16 @@ impl Issue {
         self.delivery(self.own_event(), &opening, json!({ "action": "opened" }))
     }
 
+    /// Marks a draft as ready for review.
+    pub fn ready(&self, sender: &str) -> Delivery {
+        self.with_pull(|pull| pull.draft = false);
+        self.with(|issue| issue.touched_at = Some(Utc::now()));
+        self.delivery("pull_request", sender, json!({ "action": "ready_for_review" }))
+    }
+
     /// Adds a label.
     pub fn label(&self, sender: &str, name: &str) -> Delivery {
-        self.with(|issue| issue.labelled_at = Some(Utc::now()));
+        self.with(|issue| issue.touched_at = Some(Utc::now()));
         self.delivery(self.own_event(), sender, json!({ "action": "labeled", "label": { "name": name } }))
     }
 
@@ -119,7 +126,12 @@ impl Comment {
             Kind::ReviewComment(_) => ("pull_request_review_comment", "created", "comment"),
             Kind::Comment | Kind::Opening => ("issue_comment", "created", "comment"),
         };
-        let comment = shapes::comment(&self.issue.repo.state.lock(), self.id);
+        let mut comment = shapes::comment(&self.issue.repo.state.lock(), self.id);
+        // Here a review differs from REST's.
+        if let Some(state) = comment["state"].as_str() {
+            comment["state"] = state.to_lowercase().into();
+            comment["body"] = json!(comment["body"].as_str().filter(|body| !body.is_empty()));
+        }
         self.issue.delivery(event, &author, json!({ "action": action.unwrap_or(written), field: comment }))
     }
 }

@@ -1,7 +1,9 @@
 //! Runs git, and serves it over HTTP through `git http-backend`.
 
 use std::{
+    fs,
     io::{Seek, Write},
+    os::unix::fs::PermissionsExt,
     path::Path,
     process::{Command, Output},
 };
@@ -40,6 +42,10 @@ pub fn try_run(repo: &Path, args: &[&str], input: &[u8]) -> Result<String, Strin
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
+pub fn blob(repo: &Path, name: &str) -> Vec<u8> {
+    output(git(repo).args(["cat-file", "blob", name]), b"").stdout
+}
+
 /// Git without the settings of whoever runs the tests.
 fn git(repo: &Path) -> Command {
     let mut git = Command::new("git");
@@ -76,6 +82,9 @@ pub async fn serve(
             Ok(admitted) => admitted,
             Err(refusal) => return refusal.into_response(),
         };
+    if !state.lock().repos[id].is_ready() {
+        return (StatusCode::NOT_FOUND, "Repository not found.").into_response();
+    }
     let refusals = NamedTempFile::new().unwrap();
     let path = state.lock().repos[id].path.clone();
     let mut backend = git(&path);
@@ -95,7 +104,7 @@ pub async fn serve(
         if rest == "git-receive-pack" {
             state.lock().pushed(id);
         }
-        let refusals = std::fs::read_to_string(refusals).unwrap();
+        let refusals = fs::read_to_string(refusals).unwrap();
         if refusals.is_empty() { from_cgi(output.stdout) } else { rejection(&refusals) }
     });
     answer.await.unwrap()
@@ -159,4 +168,10 @@ fn from_cgi(mut output: Vec<u8>) -> Response {
         response = if name == "Status" { response.status(&value[..3]) } else { response.header(name, value) };
     }
     response.body(Body::from(body)).unwrap()
+}
+
+pub fn write_hook(repo: &Path, name: &str, script: &str) {
+    let hook = repo.join("hooks").join(name);
+    fs::write(&hook, script).unwrap();
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -4,7 +4,8 @@ use chrono::Utc;
 
 use crate::{
     Repo,
-    state::{IssueState, Kind, Post, PullState, ThreadState},
+    rest::shapes::FIRST_ID,
+    state::{IssueState, Kind, Post, PullState, ReviewState, ThreadState},
 };
 
 /// An issue or a pull request.
@@ -29,8 +30,8 @@ pub struct Said {
 
 #[derive(Clone)]
 pub struct ReviewThread {
-    pull: Issue,
-    index: usize,
+    pub(crate) pull: Issue,
+    pub(crate) index: usize,
 }
 
 impl Issue {
@@ -77,6 +78,21 @@ impl Issue {
         self.with(|issue| issue.closed = true);
     }
 
+    pub fn make_draft(&self) {
+        self.with_pull(|pull| pull.draft = true);
+    }
+
+    /// A pull request's latest commit.
+    pub fn head(&self) -> String {
+        self.with_pull(|pull| pull.sha.clone())
+    }
+
+    /// The name of the repository that has a pull request's branch.
+    pub fn head_repo(&self) -> String {
+        let id = self.with_pull(|pull| pull.head_repo);
+        self.repo.state.lock().repos[id].name.clone()
+    }
+
     pub fn allow_maintainer_edits(&self) {
         self.with_pull(|pull| pull.maintainer_can_modify = true);
     }
@@ -84,7 +100,9 @@ impl Issue {
     /// `state` is `APPROVED`, `CHANGES_REQUESTED`, `COMMENTED`, `DISMISSED` or `PENDING`.
     pub fn review(&self, author: &str, state: &str, text: &str) -> Comment {
         let review = self.post(Kind::Review, author, text);
-        self.with_pull(|pull| pull.reviews.push((state.into(), review.id)));
+        self.with_pull(|pull| {
+            pull.reviews.push(ReviewState { state: state.into(), post: review.id, commit: pull.sha.clone() })
+        });
         review
     }
 
@@ -94,13 +112,7 @@ impl Issue {
         let lines = file.lines().take(line as usize);
         let hunk = lines.fold(format!("@@ -0,0 +1,{line} @@"), |hunk, line| format!("{hunk}\n+{line}"));
         let index = self.with_pull(|pull| {
-            pull.threads.push(ThreadState {
-                path: path.into(),
-                line,
-                hunk,
-                resolved: false,
-                comments: vec![],
-            });
+            pull.threads.push(ThreadState { path: path.into(), line, hunk, ..Default::default() });
             pull.threads.len() - 1
         });
         let thread = ReviewThread { pull: self.clone(), index };
@@ -116,7 +128,7 @@ impl Issue {
         self.handle(self.with(|issue| issue.opening))
     }
 
-    fn handle(&self, id: usize) -> Comment {
+    pub(crate) fn handle(&self, id: usize) -> Comment {
         Comment { issue: self.clone(), id }
     }
 
@@ -133,7 +145,7 @@ impl Issue {
         self.repo.with(|repo| act(repo.issues.get_mut(&self.number).unwrap()))
     }
 
-    fn with_pull<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
+    pub(crate) fn with_pull<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
         self.with(|issue| act(issue.pull.as_mut().expect("this is an issue, not a pull request")))
     }
 }
@@ -164,6 +176,11 @@ impl Comment {
 impl ReviewThread {
     pub fn reply(&self, author: &str, text: &str) -> Comment {
         self.pull.post(Kind::ReviewComment(self.index), author, text)
+    }
+
+    /// That of its first comment.
+    pub fn id(&self) -> u64 {
+        (FIRST_ID + self.ids()[0]) as u64
     }
 
     pub fn first(&self) -> Comment {

@@ -1,7 +1,9 @@
 //! A stateful GitHub for tests, laid out like GitHub Enterprise Server. It serves real git, and
 //! refuses what GitHub refuses. Its handles panic when a test misuses them.
 
+mod attachment;
 mod auth;
+mod check;
 mod delivery;
 mod gate;
 mod git;
@@ -11,20 +13,24 @@ mod key;
 mod manifest;
 mod repo;
 mod rest;
+mod review;
 mod server;
 mod sign_in;
 mod state;
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use tokio::{net::TcpListener, task::JoinHandle};
 
 pub use self::{
+    attachment::png,
     auth::IssuedToken,
+    check::Check,
     delivery::Delivery,
     gate::{Gate, When},
     issue::{Comment, Issue, ReviewThread, Said},
     key::app_key,
     repo::{PullRequest, Repo},
+    review::{PostedReview, ReviewComment},
     server::Fault,
 };
 use crate::{
@@ -67,6 +73,21 @@ impl FakeGitHub {
     /// Makes a repository with no commits.
     pub fn repo(&self, name: &str, default_branch: &str) -> Repo {
         Repo::create(&self.state, name, default_branch)
+    }
+
+    /// A repository, whoever made it.
+    pub fn find(&self, name: &str) -> Option<Repo> {
+        Some(Repo { id: self.state.lock().find_repo(name)?, state: self.state.clone() })
+    }
+
+    /// A personal token of someone who can only read, until they are made a collaborator.
+    pub fn token_of(&self, login: &str) -> String {
+        self.state.lock().issue_token("ghp_", Caller::Person(login.into()), TimeDelta::days(1)).secret.clone()
+    }
+
+    /// A fork that the API makes from now on is empty to the first `requests` that want its commits.
+    pub fn delay_forks(&self, requests: usize) {
+        self.state.lock().fork_delay = requests;
     }
 
     /// Gives the App a permission. Tokens that were issued before do not gain it.

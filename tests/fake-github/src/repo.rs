@@ -1,10 +1,6 @@
 //! A test's handle on a repository.
 
-use std::{
-    fs,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
 use crate::{
     Issue, git,
@@ -31,15 +27,7 @@ pub struct PullRequest {
 
 impl Repo {
     pub(crate) fn create(shared: &Shared, name: &str, default_branch: &str) -> Self {
-        let mut state = shared.lock();
-        let id = state.repos.len();
-        let path = state.folder.path().join(format!("{id}.git"));
-        fs::create_dir_all(path.join("hooks")).unwrap();
-        git::run(&path, &["init", "--bare", "--template=", "--initial-branch", default_branch]);
-        write_hook(&path, "update", include_str!("update-hook.sh"));
-        let (name, default_branch) = (name.into(), default_branch.into());
-        state.repos.push(RepoState { name, path, default_branch, installed: true, ..Default::default() });
-        Self { state: shared.clone(), id }
+        Self { state: shared.clone(), id: shared.lock().add_repo(name, default_branch) }
     }
 
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut RepoState) -> T) -> T {
@@ -83,7 +71,7 @@ impl Repo {
     /// Makes every push fail with `message`, until it is called with `None`.
     pub fn refuse_pushes(&self, message: Option<&str>) {
         let refusal = message.map(|message| format!("cat >&2 <<'MESSAGE'\n{message}\nMESSAGE\nexit 1\n"));
-        write_hook(&self.path(), "pre-receive", &format!("#!/bin/sh\n{}", refusal.unwrap_or_default()));
+        git::write_hook(&self.path(), "pre-receive", &format!("#!/bin/sh\n{}", refusal.unwrap_or_default()));
     }
 
     /// As a private repository on a free plan does.
@@ -118,10 +106,17 @@ impl Repo {
     }
 
     pub fn fork(&self, name: &str) -> Repo {
-        let fork = Self::create(&self.state, name, &self.with(|repo| repo.default_branch.clone()));
-        fork.with(|repo| (repo.is_fork, repo.installed) = (true, false));
-        fork.git(&["fetch", self.path().to_str().unwrap(), "refs/heads/*:refs/heads/*"]);
-        fork
+        Self { state: self.state.clone(), id: self.state.lock().add_fork(self.id, name) }
+    }
+
+    pub fn forbid_forks(&self) {
+        self.with(|repo| repo.forbids_forks = true);
+    }
+
+    /// Points a branch at any commit.
+    pub fn force_push(&self, branch: &str, commit: &str) {
+        self.git(&["update-ref", &format!("refs/heads/{branch}"), commit]);
+        self.state.lock().pushed(self.id);
     }
 
     /// Here and elsewhere, the author `ghost` stands for a deleted account.
@@ -161,9 +156,9 @@ impl Repo {
         Issue { repo: self.clone(), number }
     }
 
-    /// Check runs, as they were posted.
+    /// The check runs that the App made, as they were posted.
     pub fn checks(&self) -> Vec<serde_json::Value> {
-        self.with(|repo| repo.checks.clone())
+        self.with(|repo| repo.checks.iter().filter_map(|check| check.posted.clone()).collect())
     }
 
     /// Open and closed ones, by number.
@@ -181,10 +176,4 @@ impl Repo {
         });
         pulls.collect()
     }
-}
-
-fn write_hook(repo: &Path, name: &str, script: &str) {
-    let hook = repo.join("hooks").join(name);
-    fs::write(&hook, script).unwrap();
-    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 }

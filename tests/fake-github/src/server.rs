@@ -10,7 +10,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{git, graphql, manifest, rest, sign_in, state::Shared};
+use crate::{attachment, git, graphql, manifest, rest, sign_in, state::Shared};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -33,6 +33,9 @@ pub fn router(state: Shared) -> Router {
         .route("/login/oauth/access_token", post(sign_in::access_token))
         .route("/settings/apps/new", post(manifest::submit))
         .route("/organizations/{organisation}/settings/apps/new", post(manifest::submit))
+        .route("/user-attachments/assets/{uuid}", get(attachment::redirect))
+        .route("/storage/user/1/files/{uuid}", get(attachment::serve))
+        .route("/storage/logs/{repo}/{check}", get(rest::serve_log))
         .route("/{owner}/{name}/{*rest}", any(git::serve))
         .fallback(async || NOT_FOUND)
         .layer(middleware::from_fn_with_state(state.clone(), log_and_fail))
@@ -69,6 +72,19 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         self.into()
     }
+}
+
+/// A signed link is all that GitHub's storage takes. It refuses a request that also bears a token.
+pub fn refuse_tokens(headers: &HeaderMap) -> Result<(), Refusal> {
+    if headers.contains_key(header::AUTHORIZATION) {
+        Err(Refusal(400, "Only one auth mechanism allowed"))
+    } else {
+        Ok(())
+    }
+}
+
+pub fn found_at(url: String) -> Response {
+    (StatusCode::FOUND, [(header::LOCATION, url)]).into_response()
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

@@ -10,7 +10,8 @@ use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
 use crate::{
-    Fault, LOGIN, auth::Token, delivery::Attempt, gate::Hold, git, manifest::Manifest, sign_in::SignIns,
+    Fault, LOGIN, attachment::Attachment, auth::Token, check::CheckState, delivery::Attempt, gate::Hold, git,
+    manifest::Manifest, sign_in::SignIns,
 };
 
 #[derive(Clone)]
@@ -47,6 +48,9 @@ pub struct State {
     pub faults: Vec<(String, String, Fault)>,
     pub holds: Vec<(String, String, Hold)>,
     pub requests: Vec<String>,
+    pub fork_delay: usize,
+    /// By UUID.
+    pub attachments: BTreeMap<String, Attachment>,
     pub has_webhook: bool,
     /// The server that redeliveries go to.
     pub hook: Option<String>,
@@ -61,14 +65,17 @@ pub struct RepoState {
     pub path: PathBuf,
     pub default_branch: String,
     pub deleted: bool,
-    pub is_fork: bool,
+    pub parent: Option<usize>,
+    pub forbids_forks: bool,
+    /// How many more requests find a new fork empty.
+    pub unready_for: usize,
     pub private: bool,
     pub archived: bool,
     pub pushed_at: Option<DateTime<Utc>>,
     pub installed: bool,
     pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
-    pub checks: Vec<serde_json::Value>,
+    pub checks: Vec<CheckState>,
     pub issues: BTreeMap<u32, IssueState>,
 }
 
@@ -76,7 +83,7 @@ pub struct RepoState {
 pub struct IssueState {
     pub title: String,
     pub renamed_at: Vec<DateTime<Utc>>,
-    pub labelled_at: Option<DateTime<Utc>>,
+    pub touched_at: Option<DateTime<Utc>>,
     pub closed: bool,
     pub locked: bool,
     pub opening: usize,
@@ -93,12 +100,21 @@ pub struct PullState {
     pub base: String,
     pub draft: bool,
     pub maintainer_can_modify: bool,
-    /// Each review's state and post.
-    pub reviews: Vec<(String, usize)>,
+    pub reviews: Vec<ReviewState>,
     pub threads: Vec<ThreadState>,
 }
 
+pub struct ReviewState {
+    pub state: String,
+    pub post: usize,
+    pub commit: String,
+}
+
+#[derive(Default)]
 pub struct ThreadState {
+    /// The post of the review that began it.
+    pub review: Option<usize>,
+    pub start_line: Option<u32>,
     pub path: String,
     pub line: u32,
     pub hunk: String,
@@ -147,6 +163,7 @@ impl Post {
 impl State {
     pub fn shared(url: String) -> Shared {
         let permissions = [
+            ("actions", "read"),
             ("checks", "write"),
             ("contents", "write"),
             ("issues", "write"),
@@ -160,6 +177,7 @@ impl State {
             posts: vec![],
             permissions: permissions.map(|(name, level)| (name.into(), level.into())).into(),
             events: [
+                "check_run",
                 "issue_comment",
                 "issues",
                 "pull_request",
@@ -175,6 +193,8 @@ impl State {
             faults: vec![],
             holds: vec![],
             requests: vec![],
+            fork_delay: 0,
+            attachments: BTreeMap::new(),
             has_webhook: true,
             hook: None,
             attempts: vec![],
@@ -198,7 +218,7 @@ impl State {
 
     pub fn updated_at(&self, issue: &IssueState) -> DateTime<Utc> {
         let posts = issue.comments.iter().chain([&issue.opening]).map(|id| self.posts[*id].updated_at());
-        posts.chain(issue.labelled_at).max().unwrap()
+        posts.chain(issue.touched_at).max().unwrap()
     }
 
     /// Makes a post, and adds a comment to its issue or review thread.
@@ -242,6 +262,25 @@ impl State {
         if let Some(head_repo) = head_repo {
             self.update_pull_refs(head_repo);
         }
+    }
+
+    pub fn add_repo(&mut self, name: &str, default_branch: &str) -> usize {
+        let id = self.repos.len();
+        let path = self.folder.path().join(format!("{id}.git"));
+        std::fs::create_dir_all(path.join("hooks")).unwrap();
+        git::run(&path, &["init", "--bare", "--template=", "--initial-branch", default_branch]);
+        git::write_hook(&path, "update", include_str!("update-hook.sh"));
+        let (name, default_branch) = (name.into(), default_branch.into());
+        self.repos.push(RepoState { name, path, default_branch, installed: true, ..Default::default() });
+        id
+    }
+
+    pub fn add_fork(&mut self, parent: usize, name: &str) -> usize {
+        let id = self.add_repo(name, &self.repos[parent].default_branch.clone());
+        let from = self.repos[parent].path.to_str().unwrap();
+        git::run(&self.repos[id].path, &["fetch", from, "refs/heads/*:refs/heads/*"]);
+        (self.repos[id].parent, self.repos[id].installed) = (Some(parent), false);
+        id
     }
 
     pub fn pushed(&mut self, repo: usize) {
@@ -293,10 +332,21 @@ impl RepoState {
             Some("maintain") => "write",
             Some("triage") => "read",
             Some(role) if role != "none" => role,
-            None if login == self.owner() || login == LOGIN && !self.is_fork => "admin",
+            None if login == self.owner() || login == LOGIN && self.parent.is_none() => "admin",
             _ if self.private => "none",
             _ => "read",
         }
+    }
+
+    /// Counts one request for its commits.
+    pub fn is_ready(&mut self) -> bool {
+        let was_ready = self.unready_for == 0;
+        self.unready_for = self.unready_for.saturating_sub(1);
+        was_ready
+    }
+
+    pub fn pull_mut(&mut self, number: u32) -> Option<&mut PullState> {
+        self.issues.get_mut(&number)?.pull.as_mut()
     }
 
     pub fn pulls(&self) -> impl Iterator<Item = (u32, &IssueState, &PullState)> {

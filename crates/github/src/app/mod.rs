@@ -26,6 +26,7 @@ use crate::{
 
 /// What the App needs. It also uses `workflows`, where an installation has that.
 pub const PERMISSIONS: &[(&str, &str)] = &[
+    ("actions", "read"),
     ("checks", "write"),
     ("contents", "write"),
     ("issues", "write"),
@@ -33,8 +34,14 @@ pub const PERMISSIONS: &[(&str, &str)] = &[
     ("pull_requests", "write"),
 ];
 
-pub const EVENTS: &[&str] =
-    &["issue_comment", "issues", "pull_request", "pull_request_review", "pull_request_review_comment"];
+pub const EVENTS: &[&str] = &[
+    "check_run",
+    "issue_comment",
+    "issues",
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+];
 
 /// What a token for an MCP server may read, where an installation has it.
 const READABLE: [&str; 7] =

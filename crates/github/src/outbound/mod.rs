@@ -13,7 +13,7 @@ use crate::sanitise::{
 };
 
 const TITLE_CHARS: usize = 256;
-const BODY_CHARS: usize = 65_536;
+pub(crate) const BODY_CHARS: usize = 65_536;
 
 /// Markdown that cannot mention people, command a bot, close issues, load images, hide anything, or
 /// swallow what follows it. Tokens are redacted, and code is otherwise left as it is.
@@ -52,6 +52,13 @@ pub fn code_block(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest_run.max(2) + 1);
     let language = language.split(|c: char| c == '`' || c.is_whitespace()).next().unwrap_or_default();
     format!("{fence}{language}\n{}\n{fence}", redact(text.strip_suffix('\n').unwrap_or(text)))
+}
+
+/// A block that GitHub offers to apply. `None` where `code` holds a token, which we may neither post nor alter.
+pub(crate) fn suggestion(code: &str) -> Option<String> {
+    // No lines at all delete those of the comment. One empty line would take their place.
+    let block = if code.is_empty() { "```suggestion\n```".into() } else { code_block("suggestion", code) };
+    (redact(code) == code).then(|| passes::indent_fences(&block))
 }
 
 pub(crate) fn fit_title(title: &str) -> String {

@@ -12,7 +12,8 @@ use crate::pattern;
 
 /// Not `repository`: it encloses no outside text, and every Maven project has it.
 const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review_comments|changed_files|\
-    issue_number|base_branch|trigger_comment|repository_instructions|pull_request_template)";
+    issue_number|base_branch|trigger_comment|repository_instructions|pull_request_template|\
+    earlier_findings|failed_checks)";
 
 /// Text from GitHub. Only the sanitiser turns it into prompt text.
 #[derive(Clone, Default, Deserialize)]
@@ -38,6 +39,15 @@ impl Untrusted {
             r"(?i)<(\s*/\s*{PROMPT_TAGS}(?-u:\b)|{PROMPT_TAGS}(?:[\s/>]|$)|\s+{PROMPT_TAGS}\s*(?:/?>|\s\w+=))"
         ));
         tag.replace_all(&text::scrub(&self.0), "&lt;$1").into_owned()
+    }
+
+    pub(crate) fn contains(&self, part: &str) -> bool {
+        self.0.contains(part)
+    }
+
+    /// What a pattern's first group matches. The pattern must admit nothing that needs sanitising.
+    pub(crate) fn extract(&self, pattern: &regex::Regex) -> Option<&str> {
+        Some(pattern.captures(&self.0)?.get(1)?.as_str())
     }
 
     pub(crate) fn starts_with(&self, prefix: &str) -> bool {

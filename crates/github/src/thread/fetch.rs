@@ -6,9 +6,9 @@ use pullwright_protocol::{IssueRef, RepoName};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::{Post, Pull, ReviewThread, Thread};
+use super::{Earlier, Post, Pull, ReviewThread, Thread};
 use crate::{
-    GitHub, Untrusted,
+    GitHub, STATUS_MARKER, Untrusted,
     failure::Failure,
     transport::{field, parse},
 };
@@ -41,13 +41,18 @@ impl GitHub {
         let mut review_threads: Vec<ReviewThread> = parse(review_threads.into())?;
         for thread in &mut review_threads {
             self.read_replies(&issue.repo, thread).await?;
-            thread.comments.nodes.retain(|post| post.belongs_in_prompt(frozen_at));
         }
+        let reviews: Vec<Post> = parse(reviews.into())?;
+        let earlier = Earlier::read(&reviews, &review_threads);
+        review_threads.iter_mut().for_each(|thread| thread.freeze(frozen_at));
+        let opening: Post = parse(item.clone())?;
         let pull = match item.get("headRefOid") {
             None => None,
             Some(_) => Some(Pull {
                 url: field(item, "/url")?,
                 open: item["state"] == "OPEN",
+                author: opening.login(),
+                is_ours: opening.viewer_did_author && opening.body.contains(STATUS_MARKER),
                 base_branch: field(item, "/baseRefName")?,
                 head_branch: field(item, "/headRefName")?,
                 head: field(item, "/headRefOid")?,
@@ -57,16 +62,16 @@ impl GitHub {
                 deletions: field(item, "/deletions")?,
                 commits: field(item, "/commits/totalCount")?,
                 changed_files: field(item, "/changedFiles")?,
-                reviews: keep(parse(reviews.into())?),
+                reviews: keep(reviews),
                 review_threads,
                 files: parse(files.into())?,
+                earlier,
             }),
         };
 
         let as_frozen = |text: Untrusted, edited_at: Option<DateTime<Utc>>| {
             if edited_at > Some(frozen_at) { EDITED_LATER.to_owned().into() } else { text }
         };
-        let opening: Post = parse(item.clone())?;
         Ok(Thread {
             issue: IssueRef { repo: field(&repo, "/nameWithOwner")?, number: issue.number },
             title: as_frozen(field(item, "/title")?, field(item, "/timelineItems/nodes/0/createdAt")?),

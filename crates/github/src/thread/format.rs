@@ -2,8 +2,8 @@
 
 use chrono::SecondsFormat;
 
-use super::{Post, Pull, ReviewThread, Thread, budget};
-use crate::{Untrusted, outbound::code_block, pattern};
+use super::{Author, Post, Pull, ReviewThread, Thread};
+use crate::{Untrusted, budget, outbound::code_block, pattern};
 
 /// A hunk ends at the line that the comment is about, and can begin a whole file earlier.
 const HUNK_LINES: usize = 12;
@@ -79,11 +79,16 @@ impl Pull {
 }
 
 impl ReviewThread {
-    fn entries(&self) -> Vec<String> {
+    pub(super) fn place(&self) -> String {
         let line = self.line.or(self.original_line).map(|line| format!(":{line}")).unwrap_or_default();
         let resolved = if self.is_resolved { ", resolved" } else { "" };
         let outdated = if self.is_outdated { ", outdated" } else { "" };
-        let place = format!("(on {}{line}{resolved}{outdated}) ", self.path.sanitise_line());
+        format!("{}{line}{resolved}{outdated}", self.path.sanitise_line())
+    }
+
+    fn entries(&self) -> Vec<String> {
+        let id = self.open_id().map(|id| format!(", thread {id}")).unwrap_or_default();
+        let place = format!("(on {}{id}) ", self.place());
         let mut entries: Vec<_> = self.comments.nodes.iter().map(|post| post.entry(&place)).collect();
         if let Some((entry, post)) = entries.first_mut().zip(self.comments.nodes.first()) {
             *entry += &quote_hunk(&post.diff_hunk, 0);
@@ -101,12 +106,12 @@ pub fn quote_hunk(hunk: &Untrusted, more: usize) -> String {
 }
 
 impl Post {
-    fn login(&self) -> String {
-        self.author.as_ref().map_or("ghost".into(), |author| author.login.sanitise_line())
+    pub(super) fn login(&self) -> String {
+        Author::login(self.author.as_ref())
     }
 
     /// The body, in which no line can pass for the start of another person's comment.
-    fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         let body = self.body.sanitise();
         let body = pattern!(r"(?m)^(\[\S+ at \d{4}-\S+\]:)").replace_all(&body, r"\$1");
         body.trim_start_matches('\n').trim_end().to_owned()

@@ -1,6 +1,6 @@
 //! An issue or pull request, with all that was said on it.
 
-mod budget;
+mod earlier;
 mod fetch;
 mod format;
 
@@ -8,9 +8,9 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::Deserialize;
 
-use self::fetch::Page;
 pub use self::format::quote_hunk;
-use crate::{STATUS_MARKER, Untrusted};
+use self::{earlier::Earlier, fetch::Page};
+use crate::{STATUS_MARKER, Untrusted, comment::ANSWER, review::FINDING};
 
 #[derive(Debug)]
 pub struct Thread {
@@ -29,6 +29,10 @@ pub struct Thread {
 pub struct Pull {
     pub url: String,
     pub open: bool,
+    /// Sanitised. A bot's ends in `[bot]`, and a deleted account's is `ghost`.
+    pub author: String,
+    /// Whether this account opened it through Pullwright.
+    pub is_ours: bool,
     pub base_branch: String,
     pub head_branch: String,
     pub head: Oid,
@@ -42,12 +46,15 @@ pub struct Pull {
     reviews: Vec<Post>,
     review_threads: Vec<ReviewThread>,
     files: Vec<File>,
+    earlier: Earlier,
 }
 
 /// Anything that a person wrote: the opening text, a comment, a review or a review comment.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Post {
+    id: String,
+    viewer_did_author: bool,
     /// `None` where the account was deleted.
     author: Option<Author>,
     body: Untrusted,
@@ -61,11 +68,30 @@ struct Post {
     state: String,
     #[serde(default)]
     diff_hunk: Untrusted,
+    /// REST's id, in digits.
+    full_database_id: Option<String>,
+    pull_request_review: Option<Submission>,
 }
 
 #[derive(Debug, Deserialize)]
-struct Author {
+#[serde(rename_all = "camelCase")]
+struct Submission {
+    submitted_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Author {
     login: Untrusted,
+    #[serde(rename = "__typename")]
+    kind: String,
+}
+
+impl Author {
+    /// As REST spells it. GraphQL gives a bot a name that a person could have.
+    pub fn login(author: Option<&Self>) -> String {
+        let suffix = |it: &Self| if it.kind == "Bot" { "[bot]" } else { "" };
+        author.map_or("ghost".into(), |it| it.login.sanitise_line() + suffix(it))
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -78,6 +104,9 @@ struct ReviewThread {
     is_resolved: bool,
     is_outdated: bool,
     comments: Page<Post>,
+    /// The comment to reply to, which may itself be left out.
+    #[serde(skip)]
+    top: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -89,16 +118,66 @@ struct File {
     deletions: u64,
 }
 
+impl Thread {
+    /// The node id and the text of each post: the opening, and then the others from the newest.
+    pub(crate) fn posts(&self) -> impl Iterator<Item = (&str, &Untrusted)> {
+        let in_reviews = self.pull.iter().flat_map(|pull| {
+            pull.reviews.iter().chain(pull.review_threads.iter().flat_map(|it| &it.comments.nodes))
+        });
+        let mut others: Vec<_> = self.comments.iter().chain(in_reviews).collect();
+        others.sort_by_key(|post| std::cmp::Reverse(post.time()));
+        [&self.opening].into_iter().chain(others).map(|post| (post.id.as_str(), &post.body))
+    }
+}
+
+impl Pull {
+    /// The top comment of each unresolved review thread in which someone other than us has spoken.
+    pub fn open_threads(&self) -> Vec<u64> {
+        self.review_threads.iter().filter_map(ReviewThread::open_id).collect()
+    }
+}
+
+impl ReviewThread {
+    fn open_id(&self) -> Option<u64> {
+        self.top.filter(|_| !self.is_resolved && !self.comments.nodes.is_empty())
+    }
+
+    /// Our findings and answers stay only where they explain what others wrote.
+    fn freeze(&mut self, frozen_at: DateTime<Utc>) {
+        let posts = &mut self.comments.nodes;
+        self.top = posts.first().and_then(|top| top.full_database_id.as_ref()?.parse().ok());
+        let we_began = posts.first().is_some_and(|top| top.is_ours(FINDING));
+        let answer = format!("{STATUS_MARKER} {ANSWER} ");
+        let is_ours = |post: &Post| post.is_ours(FINDING) || post.is_ours(&answer);
+        posts.retain(|post| post.belongs_in_prompt(frozen_at) || is_ours(post) && post.was_shown(frozen_at));
+        let is_bot = |post: &Post| post.author.as_ref().is_some_and(|author| author.kind == "Bot");
+        if posts.iter().all(|post| is_ours(post) || we_began && is_bot(post)) {
+            posts.clear();
+        }
+    }
+}
+
 impl Post {
     /// When others could first read it. A review can be drafted long before.
     fn time(&self) -> DateTime<Utc> {
-        self.submitted_at.or(self.published_at).unwrap_or(self.created_at)
+        let published = self.submitted_at.or(self.published_at).unwrap_or(self.created_at);
+        // A review's comments may be stamped a moment after it, and it is the review that freezes the thread.
+        let review = self.pull_request_review.as_ref().and_then(|review| review.submitted_at);
+        review.map_or(published, |review| published.min(review.max(self.created_at)))
     }
 
-    fn belongs_in_prompt(&self, frozen_at: DateTime<Utc>) -> bool {
+    /// Anyone can type a marker.
+    fn is_ours(&self, marker: &str) -> bool {
+        self.viewer_did_author && self.body.starts_with(marker)
+    }
+
+    fn was_shown(&self, frozen_at: DateTime<Utc>) -> bool {
         self.time().max(self.last_edited_at.unwrap_or_default()) <= frozen_at
             && self.state != "PENDING"
             && !self.is_minimized
-            && !self.body.starts_with(STATUS_MARKER)
+    }
+
+    fn belongs_in_prompt(&self, frozen_at: DateTime<Utc>) -> bool {
+        self.was_shown(frozen_at) && !self.body.starts_with(STATUS_MARKER)
     }
 }

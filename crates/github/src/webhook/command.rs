@@ -12,7 +12,7 @@ use crate::{
 const PUNCTUATION: [char; 13] = ['.', ',', ':', ';', '!', '?', ')', '…', '，', '。', '：', '！', '？'];
 
 /// `None` where the keyword is not among the author's own visible words.
-pub fn read(text: &str, keyword: &str) -> Option<Command> {
+pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     // Only the source tells for certain what is quoted, and only the sanitiser what is hidden.
     if keyword.is_empty() || !has_keyword(&unix_lines(text), keyword) {
         return None;
@@ -22,6 +22,9 @@ pub fn read(text: &str, keyword: &str) -> Option<Command> {
         return None;
     }
     let word = after_keyword(without_quotes(own_part(&text)), keyword).unwrap_or_default();
+    if is_pull && let Some(focus) = after_keyword(word, "review") {
+        return Some(Command::Review((!focus.is_empty()).then(|| focus.to_owned())));
+    }
     Some(match word.trim_end_matches(['.', '!']).to_lowercase().as_str() {
         "approve" => Command::Approve,
         "cancel" => Command::Cancel,

@@ -1,5 +1,6 @@
 //! Which of GitHub's deliveries ask something of us.
 
+mod check_run;
 mod command;
 mod payload;
 mod prose;
@@ -9,14 +10,14 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::Oid;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use self::payload::Payload;
 pub use self::signature::Signature;
+use self::{check_run::CheckEvent, payload::Payload};
 use crate::{EVENTS, Place};
 
 /// Adding this label is a trigger.
 pub const LABEL: &str = "pullwright";
 
-/// A person's request. Whether they may make it is still to be checked.
+/// A person's request, or an event that may call for a run. Whether it is allowed is still to be checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {
     pub place: Place,
@@ -40,6 +41,10 @@ pub enum Source {
     /// The body or title of a new issue or pull request.
     Opening,
     Label,
+    /// A pull request that is ready for review.
+    Ready,
+    /// A check that failed.
+    Check,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,17 +55,35 @@ pub enum Command {
     Help,
     /// Sanitised. `None` for a bare keyword, a label or an opening, where the thread says it all.
     Work(Option<String>),
+    /// Of a pull request, with a sanitised focus.
+    Review(Option<String>),
+    /// Someone requested changes on a pull request, whoever opened it.
+    FollowUp,
+    /// A person's pull request is ready for review.
+    AutoReview,
+    /// A check failed on a pull request's head, whoever made that.
+    Repair,
+}
+
+impl Command {
+    /// Whether it comes from an event, and not from someone who addressed us.
+    pub fn is_automatic(&self) -> bool {
+        matches!(self, Self::FollowUp | Self::AutoReview | Self::Repair)
+    }
 }
 
 impl Trigger {
     /// The same for two deliveries of one comment, review, opening or labelling, and for no others.
+    /// All the checks of one commit share theirs.
     pub fn key(&self) -> String {
-        let issue = &self.place.issue;
+        let (issue, head) = (&self.place.issue, self.head.as_ref().map_or("", Oid::as_str));
         match &self.source {
             Source::Comment(id) => format!("comment:{id}"),
             Source::ReviewComment(id) => format!("review-comment:{id}"),
             Source::Review(id) => format!("review:{id}"),
             Source::Opening => format!("opening:{issue}"),
+            Source::Ready => format!("ready:{issue}:{head}"),
+            Source::Check => format!("checks:{}:{head}", issue.repo),
             Source::Label => format!("label:{issue}:{}:{}", self.sender, self.at.timestamp_micros()),
         }
     }
@@ -68,7 +91,11 @@ impl Trigger {
 
 /// Fails only where `body` is not JSON. Whatever is not a trigger is `None`, whatever its shape.
 pub fn trigger(event: &str, body: &[u8], keyword: &str) -> Result<Option<Trigger>, serde_json::Error> {
-    if EVENTS.contains(&event)
+    if event == "check_run" {
+        if let Ok(payload) = serde_json::from_slice::<CheckEvent>(body) {
+            return Ok(payload.trigger());
+        }
+    } else if EVENTS.contains(&event)
         && let Ok(payload) = serde_json::from_slice::<Payload>(body)
     {
         return Ok(payload.trigger(event, keyword.trim()));

@@ -68,7 +68,7 @@ async fn a_missing_permission_spoils_nothing_else_and_counts_once_granted() {
     fake.unsubscribe("issues");
 
     assert!(!github.can_write(&widgets(8).repo, "alice").await.unwrap());
-    assert_fails(github.pull_head(&widgets(8)).await, "the GitHub App lacks a permission");
+    assert_fails(github.pull_facts(&widgets(8)).await, "the GitHub App lacks a permission");
     assert_eq!(
         github.app_report().await.unwrap(),
         AppReport {
@@ -78,7 +78,7 @@ async fn a_missing_permission_spoils_nothing_else_and_counts_once_granted() {
         }
     );
     fake.grant("pull_requests", "write");
-    assert_eq!(github.pull_head(&widgets(8)).await.unwrap().as_str(), repo.git(&["rev-parse", "fix"]));
+    assert_eq!(github.pull_facts(&widgets(8)).await.unwrap().head.as_str(), repo.git(&["rev-parse", "fix"]));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use crate::{start, start_app, widgets};
 
 /// Git's standard error, as `Err` where it failed.
-async fn git(folder: &Path, token: &str, args: &[&str]) -> Result<String, String> {
+pub async fn git(folder: &Path, token: &str, args: &[&str]) -> Result<String, String> {
     let helper = "credential.helper=!f() { echo username=x-access-token; echo password=$TOKEN; }; f";
     let mut git = Command::new("git");
     git.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());

@@ -1,11 +1,17 @@
 mod app;
+mod automatic;
+mod ci;
 mod comment;
 mod deliveries;
 mod faults;
 mod fence;
+mod follow_up;
+mod fork;
 mod git;
+mod images;
 mod outbound;
 mod pull;
+mod review;
 mod sanitise;
 mod schema;
 mod thread;
@@ -13,8 +19,8 @@ mod web;
 mod webhook;
 
 use fake_github::{APP_ID, Delivery, FakeGitHub, Repo, TOKEN, app_key};
-use pullwright_github::{Endpoints, GitHub, webhook::Trigger};
-use pullwright_protocol::IssueRef;
+use pullwright_github::{Endpoints, GitHub, NewPull, webhook::Trigger};
+use pullwright_protocol::{IssueRef, Oid};
 
 /// A fake with `acme/widgets`, which has one commit on `trunk`, and a client for it.
 async fn start() -> (FakeGitHub, Repo, GitHub) {
@@ -70,4 +76,23 @@ fn jumble(seed: u64, pieces: &[&str]) -> String {
         from[random.usize(..from.len())]
     };
     (0..length).map(|_| piece()).collect()
+}
+
+/// It is enough that this compiles: runs are tasks, which move between threads.
+#[expect(dead_code)]
+fn every_call_can_be_spawned(github: GitHub, trigger: Trigger, commit: Oid, new: NewPull) {
+    tokio::spawn(async move {
+        let (place, pull) = (&trigger.place, &trigger.place.issue);
+        github.post_comment(place, "", "").await?;
+        github.remove_duplicates(place, "").await?;
+        github.reply_in_threads(pull, place.since, "", &[]).await?;
+        github.post_review(pull, "", &commit, &Default::default(), &Default::default(), "").await?;
+        github.redeliver(github.missed_deliveries(place.since).await?[0].id).await?;
+        github.failure_report(&pull.repo, &github.checks(&pull.repo, &commit).await?[0]).await?;
+        github.file(&pull.repo, &github.pull_facts(pull).await?.base, "").await?;
+        github.is_ready(&github.fork(&pull.repo).await?).await?;
+        github.open_pull_from_fork(&pull.repo, &pull.repo, "").await?;
+        github.images(&github.thread(pull, None).await?).await;
+        github.open_pull(&new).await
+    });
 }

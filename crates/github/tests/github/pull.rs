@@ -14,6 +14,7 @@ async fn start() -> (FakeGitHub, Repo, GitHub) {
 fn fix() -> NewPull {
     NewPull {
         repo: widgets(7).repo,
+        head_repo: None,
         head: BRANCH.into(),
         base: "trunk".into(),
         title: "Fix #7: Refuse port 0".into(),

@@ -134,7 +134,7 @@ async fn a_person_does_what_their_role_allows() {
     let (github, name) = (sign_in(&fake, "alice").await, widgets(7).repo);
     repo.commit("fix", "Fix", &[("a", "b")]);
     let [head, base, title, body] = ["fix", "trunk", "Fix", ""].map(String::from);
-    let pull = NewPull { repo: name.clone(), head, base, title, body, draft: false };
+    let pull = NewPull { repo: name.clone(), head_repo: None, head, base, title, body, draft: false };
 
     assert_eq!(github.access(&name).await.unwrap(), Access::Read);
     assert_fails(github.open_pull(&pull).await, "you need write access");

@@ -143,14 +143,15 @@ fn only_malformed_json_is_an_error() {
 #[test]
 fn every_published_example_is_read_and_triggers_once_it_asks() {
     let package = concat!(env!("CARGO_MANIFEST_DIR"), "/../../node_modules/@octokit/webhooks-examples");
-    let mut triggered = HashSet::new();
+    let (mut triggered, mut automatic) = (HashSet::new(), HashSet::new());
     for server in fs::read_dir(package).expect("run `npm ci` in the workspace's root first") {
         let Ok(index) = fs::read(server.unwrap().path().join("index.json")) else { continue };
         for mut event in serde_json::from_slice::<Vec<Value>>(&index).unwrap() {
             let name = event["name"].as_str().unwrap().to_owned();
             for example in event["examples"].as_array_mut().unwrap() {
-                let triggers =
-                    |example: &Value| trigger(&Delivery::new(&name, example.to_string())).is_some();
+                let read = |example: &Value| trigger(&Delivery::new(&name, example.to_string()));
+                let triggers = |example: &Value| read(example).is_some_and(|it| !it.command.is_automatic());
+                automatic.extend(read(example).map(|it| format!("{:?}", it.command)));
                 assert!(!triggers(example));
                 let action = example["action"].as_str().unwrap_or_default().to_owned();
                 let asking = ["/comment/body", "/review/body", "/issue/body", "/pull_request/body"];
@@ -160,6 +161,7 @@ fn every_published_example_is_read_and_triggers_once_it_asks() {
                     example.pointer_mut(pointer).into_iter().for_each(|field| *field = text.into());
                 }
                 let should = EVENTS.contains(&name.as_str())
+                    && name != "check_run"
                     && ["created", "submitted", "opened", "labeled"].contains(&action.as_str());
                 assert_eq!(triggers(example), should, "{name} {action} {example}");
                 triggered.extend(should.then(|| (name.clone(), action)));
@@ -167,6 +169,7 @@ fn every_published_example_is_read_and_triggers_once_it_asks() {
         }
     }
     assert_eq!(triggered.len(), 7);
+    assert!(automatic.contains("AutoReview") && automatic.contains("Repair"));
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use self::parse::{Document, Field, Selection};
 use crate::{
+    attachment,
     auth::Caller,
     rest::shapes::node_id,
     state::{Shared, State},
@@ -81,8 +82,20 @@ impl Query<'_> {
                     .map(|id| objects::repository(self.state, id))
             }
             "addReaction" => self.add_reaction(&arguments["input"]),
-            "issueOrPullRequest" => objects::issue(self.state, object, &arguments["number"]),
+            "issueOrPullRequest" => {
+                let issue = objects::issue(self.state, object, &arguments["number"]);
+                let repo = self.state.find_repo(object["nameWithOwner"].as_str().unwrap()).unwrap();
+                let is_pull = issue.as_ref().is_some_and(|it| it["__typename"] == "PullRequest");
+                let permission = if is_pull { "pull_requests" } else { "issues" };
+                let allowed = self.caller.check(self.state, repo, permission, "read");
+                allowed.map_err(|refusal| ("FORBIDDEN", refusal.1.to_owned()))?;
+                issue
+            }
             "node" => objects::node(self.state, text("id")),
+            "nodes" if arguments["ids"].is_array() => {
+                Some(arguments["ids"].as_array().into_iter().flatten().map(|id| self.rendered(id)).collect())
+            }
+            "viewerDidAuthor" => Some((object["writer"] == self.caller.login()).into()),
             _ => match object.get(name) {
                 Some(Value::Array(items)) if name != "nodes" => return page(items, arguments),
                 Some(value) => Some(value.clone()),
@@ -90,6 +103,14 @@ impl Query<'_> {
             },
         };
         found.ok_or_else(|| ("NOT_FOUND", format!("Could not resolve to a {name} with {arguments}.")))
+    }
+
+    /// Posts are the only nodes that are asked for in bulk, and only for their HTML.
+    fn rendered(&self, id: &Value) -> Option<Value> {
+        let id = (0..self.state.posts.len()).find(|post| *id == node_id(*post))?;
+        let post = &self.state.posts[id];
+        let is_shown = !post.deleted && self.caller.sees(self.state, post.repo);
+        is_shown.then(|| json!({ "bodyHTML": attachment::render(self.state, id) }))
     }
 
     fn add_reaction(&mut self, input: &Value) -> Option<Value> {

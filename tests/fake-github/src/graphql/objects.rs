@@ -1,10 +1,12 @@
 //! The state as the objects of GitHub's schema.
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::{
     git,
-    state::{PullState, State, ThreadState},
+    rest::shapes::{FIRST_ID, node_id},
+    state::{PullState, ReviewState, State, ThreadState},
 };
 
 pub fn repository(state: &State, id: usize) -> Value {
@@ -59,7 +61,7 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
     let files: Vec<_> = files.collect();
     let total = |name| files.iter().filter_map(|file| file[name].as_u64()).sum::<u64>();
     let commits = git(&["rev-list", &format!("{base}..{head}")]);
-    let reviews = pull.reviews.iter().map(|(verdict, id)| {
+    let reviews = pull.reviews.iter().map(|ReviewState { state: verdict, post: id, .. }| {
         let submitted_at = (verdict != "PENDING").then_some(state.posts[*id].created_at);
         post(state, *id, json!({ "state": verdict, "submittedAt": submitted_at }))
     });
@@ -67,8 +69,11 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
     json!({
         "__typename": "PullRequest",
         "baseRefName": pull.base,
+        "baseRef": { "target": { "oid": git(&["rev-parse", &base]) } },
+        "baseRefOid": git(&["merge-base", &base, &head]),
+        "isDraft": pull.draft,
         "headRefName": pull.head,
-        "headRefOid": git(&["rev-parse", &head]),
+        "headRefOid": pull.sha,
         "headRepository": (!head_repo.deleted).then(|| json!({ "nameWithOwner": head_repo.name })),
         "maintainerCanModify": pull.maintainer_can_modify,
         "additions": total("additions"),
@@ -77,7 +82,7 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
         "files": files[..files.len().min(3000)],
         "commits": Value::from_iter(commits.lines().map(|oid| json!({ "commit": { "oid": oid } }))),
         "reviews": Value::from_iter(reviews),
-        "reviewThreads": Value::from_iter(pull.threads.iter().map(|thread| review_thread(state, thread))),
+        "reviewThreads": Value::from_iter(pull.threads.iter().filter(|it| !it.comments.is_empty()).map(|thread| review_thread(state, thread))),
     })
 }
 
@@ -86,7 +91,20 @@ fn thread_id(thread: &ThreadState) -> String {
 }
 
 fn review_thread(state: &State, thread: &ThreadState) -> Value {
-    let comment = |id: &usize| post(state, *id, json!({ "state": "SUBMITTED", "diffHunk": thread.hunk }));
+    let comment = |id: &usize| {
+        // Any other comment is a review by itself.
+        let review = thread.review.filter(|_| thread.comments[0] == *id).unwrap_or(*id);
+        let submitted_at = state.posts[review].created_at;
+        let fields = json!({
+            "state": "SUBMITTED",
+            // A review's comments are not stamped with the very same time.
+            "publishedAt": submitted_at + TimeDelta::nanoseconds(1),
+            "diffHunk": thread.hunk,
+            "fullDatabaseId": (FIRST_ID + id).to_string(),
+            "pullRequestReview": { "submittedAt": submitted_at },
+        });
+        post(state, *id, fields)
+    };
     json!({
         "__typename": "PullRequestReviewThread",
         "id": thread_id(thread),
@@ -102,8 +120,13 @@ fn review_thread(state: &State, thread: &ThreadState) -> Value {
 /// The fields of the `Comment` and `Minimizable` interfaces, and `more`.
 fn post(state: &State, id: usize, more: Value) -> Value {
     let post = &state.posts[id];
+    let (kind, login) =
+        post.author.strip_suffix("[bot]").map_or(("User", &*post.author), |name| ("Bot", name));
     let fields = json!({
-        "author": (post.author != "ghost").then(|| json!({ "login": post.author })),
+        "id": node_id(id),
+        "author": (post.author != "ghost").then(|| json!({ "__typename": kind, "login": login })),
+        // No field of GitHub's. It answers `viewerDidAuthor`.
+        "writer": post.author,
         "body": post.body,
         "createdAt": post.created_at,
         "publishedAt": post.created_at,

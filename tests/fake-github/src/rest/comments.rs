@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl InRepo {
-    fn number(&self, state: &state::State) -> Result<u32, Refusal> {
+    pub(super) fn number(&self, state: &state::State) -> Result<u32, Refusal> {
         let number = self.segment("number")?;
         let issue = state.repos[self.id].issues.get(&number);
         issue.filter(|issue| !self.in_pulls || issue.pull.is_some()).map(|_| number).ok_or(NOT_FOUND)
@@ -32,7 +32,7 @@ impl InRepo {
     }
 }
 
-fn body(request: &Value) -> Result<&str, Refusal> {
+pub fn body(request: &Value) -> Result<&str, Refusal> {
     match request["body"].as_str().unwrap_or_default() {
         body if body.trim().is_empty() => Err(Refusal(422, "Body cannot be blank")),
         body if body.chars().count() > 65_536 => {
@@ -59,7 +59,11 @@ pub async fn create(State(state): State<Shared>, repo: InRepo, Json(request): Js
     if state.repos[repo.id].issues[&number].locked {
         return Err(Refusal(403, "Unable to create comment because issue is locked."));
     }
-    let kind = if repo.in_pulls { state.posts[repo.comment(&state)?].kind } else { Kind::Comment };
+    let top = repo.in_pulls.then(|| repo.comment(&state)).transpose()?.map(|top| &state.posts[top]);
+    if top.is_some_and(|top| top.number != number) {
+        return Err(NOT_FOUND);
+    }
+    let kind = top.map_or(Kind::Comment, |top| top.kind);
     let id = state.post(repo.id, number, kind, repo.caller.login(), Some(body(&request)?));
     created(shapes::comment(&state, id))
 }

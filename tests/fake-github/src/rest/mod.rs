@@ -5,8 +5,11 @@ mod app;
 mod checks;
 mod comments;
 mod deliveries;
+mod files;
+mod forks;
 mod pulls;
 mod repos;
+mod reviews;
 pub mod shapes;
 
 use std::collections::HashMap;
@@ -20,6 +23,7 @@ use axum::{
 };
 use serde_json::Value;
 
+pub use self::checks::serve_log;
 use crate::{
     auth::Caller,
     server::{NOT_FOUND, Refusal},
@@ -31,6 +35,12 @@ pub fn router() -> Router<Shared> {
         .route("/", get(repos::get))
         .route("/check-runs", post(checks::create))
         .route("/commits/{commit}/check-runs", get(checks::list))
+        .route("/check-runs/{id}", get(checks::get))
+        .route("/check-runs/{id}/annotations", get(checks::annotations))
+        .route("/actions/jobs/{id}/logs", get(checks::log))
+        .route("/commits", get(forks::commits))
+        .route("/contents/{*path}", get(files::get))
+        .route("/forks", post(forks::create))
         .route("/installation", get(app::installation))
         .route("/collaborators/{login}/permission", get(repos::permission))
         .route("/issues", get(repos::issues))
@@ -40,6 +50,7 @@ pub fn router() -> Router<Shared> {
         .route("/issues/comments/{id}/reactions", post(comments::react))
         .route("/pulls", get(pulls::list).post(pulls::create))
         .route("/pulls/{number}", get(pulls::get))
+        .route("/pulls/{number}/reviews", get(reviews::list).post(reviews::create))
         .route("/pulls/{number}/comments", get(comments::list))
         .route("/pulls/{number}/comments/{id}/replies", post(comments::create))
         .route("/pulls/comments/{id}", patch(comments::edit).delete(comments::delete))
@@ -87,12 +98,16 @@ impl FromRequestParts<Shared> for InRepo {
         let reads = parts.method == Method::GET;
         // Nesting has taken the repository off the path.
         let permission = match parts.uri.path().split('/').nth(1) {
-            Some("check-runs" | "commits") => "checks",
+            Some("actions") => "actions",
+            Some("commits") if segments.contains_key("commit") => "checks",
+            Some("check-runs") => "checks",
+            Some("commits" | "contents" | "forks") => "contents",
             Some("issues") => "issues",
             Some("pulls") => "pull_requests",
             _ => "metadata",
         };
-        caller.check(&state, id, permission, if reads { "read" } else { "write" })?;
+        let is_fork = permission == "contents" && parts.uri.path() == "/forks";
+        caller.check(&state, id, permission, if reads || is_fork { "read" } else { "write" })?;
         if state.repos[id].name.eq_ignore_ascii_case(&name) {
             return Ok(Self { id, caller, in_pulls: permission == "pull_requests", segments });
         }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{InRepo, shapes};
 use crate::{
+    auth::Caller,
     git,
     server::{NOT_FOUND, Reply},
     state::{self, Kind, PullState, Shared},
@@ -51,6 +52,7 @@ pub struct NewPull {
     title: String,
     body: Option<String>,
     head: String,
+    head_repo: Option<String>,
     base: String,
     #[serde(default)]
     draft: bool,
@@ -62,14 +64,19 @@ pub async fn create(
     Json(mut new): Json<NewPull>,
 ) -> Response {
     let mut state = state.lock();
-    if let Some(branch) = new.head.strip_prefix(&format!("{}:", state.repos[id].owner())) {
-        new.head = branch.into();
+    let head_repo = head_repo(&state, id, &new);
+    new.head = new.head.rsplit(':').next().unwrap().into();
+    // A person needs write access to the branch, and not to the base.
+    if let (Some(head_repo), Caller::Person(_)) = (head_repo, &caller)
+        && let Err(refusal) = caller.check(&state, head_repo, "contents", "write")
+    {
+        return refusal.into();
     }
-    if let Some(objection) = objection(&state, id, &new) {
+    if let Some(objection) = objection(&state, id, head_repo, &new) {
         let body = json!({ "message": "Validation Failed", "errors": [objection] });
         return (StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response();
     }
-    let NewPull { title, body, head, base, draft } = new;
+    let (NewPull { title, body, head, base, draft, .. }, head_repo) = (new, head_repo.unwrap());
     let number = state.repos[id].issues.keys().max().unwrap_or(&0) + 1;
     let opening = state.post(id, number, Kind::Opening, caller.login(), body.as_deref());
     state.open(
@@ -77,19 +84,38 @@ pub async fn create(
         number,
         &title,
         opening,
-        Some(PullState { head_repo: id, head, base, draft, ..Default::default() }),
+        Some(PullState {
+            head_repo,
+            head,
+            base,
+            draft,
+            maintainer_can_modify: head_repo != id,
+            ..Default::default()
+        }),
     );
     (StatusCode::CREATED, Json(shapes::pull(&state, id, number))).into_response()
 }
 
-fn objection(state: &state::State, id: usize, new: &NewPull) -> Option<Value> {
-    let NewPull { title, body, head, base, draft } = new;
+fn head_repo(state: &state::State, id: usize, new: &NewPull) -> Option<usize> {
+    match (&new.head_repo, new.head.split_once(':')) {
+        (Some(name), _) => state.find_repo(name),
+        (_, Some((owner, _))) if !owner.eq_ignore_ascii_case(state.repos[id].owner()) => state
+            .repos
+            .iter()
+            .position(|it| !it.deleted && it.parent == Some(id) && it.owner().eq_ignore_ascii_case(owner)),
+        _ => Some(id),
+    }
+}
+
+fn objection(state: &state::State, id: usize, head_repo: Option<usize>, new: &NewPull) -> Option<Value> {
+    let NewPull { title, body, head, base, draft, .. } = new;
     let repo = &state.repos[id];
     let field = |field, code| Some(json!({ "resource": "PullRequest", "field": field, "code": code }));
     let Some(base_tip) = repo.tip(base) else { return field("base", "invalid") };
-    let Some(head_tip) = repo.tip(head) else { return field("head", "invalid") };
+    let Some(head_repo) = head_repo else { return field("head", "invalid") };
+    let Some(head_tip) = state.repos[head_repo].tip(head) else { return field("head", "invalid") };
     let is_duplicate = repo.pulls().any(|(_, issue, pull)| {
-        !issue.closed && (pull.head_repo, &pull.head, &pull.base) == (id, head, base)
+        !issue.closed && (pull.head_repo, &pull.head, &pull.base) == (head_repo, head, base)
     });
     let message = if title.trim().is_empty() {
         return field("title", "missing_field");
@@ -100,8 +126,8 @@ fn objection(state: &state::State, id: usize, new: &NewPull) -> Option<Value> {
     } else if *draft && repo.refuses_drafts {
         "Draft pull requests are not supported in this repository.".into()
     } else if is_duplicate {
-        format!("A pull request already exists for {}:{head}.", repo.owner())
-    } else if git::run(&repo.path, &["rev-list", &format!("{base_tip}..{head_tip}")]).is_empty() {
+        format!("A pull request already exists for {}:{head}.", state.repos[head_repo].owner())
+    } else if git::try_run(&repo.path, &["merge-base", "--is-ancestor", &head_tip, &base_tip], b"").is_ok() {
         format!("No commits between {base} and {head}")
     } else {
         return None;

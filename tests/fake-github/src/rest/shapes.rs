@@ -10,6 +10,9 @@ use crate::state::{Kind, State};
 /// Added to a post's place to make its id. GitHub's have outgrown 32 bits.
 pub const FIRST_ID: usize = 5_000_000_000;
 
+/// The same for a job. GitHub does not promise that it has its check's id.
+pub const FIRST_JOB: usize = 7_000_000_000;
+
 pub fn user(login: &str) -> Value {
     let id = BuildHasherDefault::<DefaultHasher>::new().hash_one(login) % 100_000_000;
     json!({ "id": id, "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
@@ -62,7 +65,13 @@ pub fn comment(state: &State, id: usize) -> Value {
     let mut object =
         json!({ "id": FIRST_ID + id, "node_id": node_id(id), "user": user(&post.author), "body": post.body });
     if post.kind == Kind::Review {
+        let reviews = &state.repos[post.repo].issues[&post.number].pull.as_ref().unwrap().reviews;
+        let review = reviews.iter().find(|review| review.post == id).unwrap();
         object["submitted_at"] = json!(post.created_at);
+        object["state"] = json!(review.state);
+        object["commit_id"] = json!(review.commit);
+        object["html_url"] =
+            json!(format!("{}#pullrequestreview-{}", state.issue_url(post.repo, post.number), FIRST_ID + id));
         return object;
     }
     object["created_at"] = json!(post.created_at);
@@ -77,6 +86,28 @@ pub fn comment(state: &State, id: usize) -> Value {
         }
     }
     object
+}
+
+pub fn check(state: &State, id: usize, index: usize) -> Value {
+    let (check, repo) = (&state.repos[id].checks[index], format!("{}/{}", state.url, state.repos[id].name));
+    let (page, details) = match &*check.app {
+        "github-actions" => (format!("{repo}/actions/runs/1/job/{}", FIRST_JOB + index), None),
+        _ => (format!("{repo}/runs/{}", FIRST_ID + index), Some("https://ci.test/build")),
+    };
+    let mut output = check.output.clone();
+    output["annotations_count"] = check.annotations.len().into();
+    json!({
+        "id": FIRST_ID + index,
+        "name": check.name,
+        "head_sha": check.commit,
+        "status": if check.conclusion.is_some() { "completed" } else { "in_progress" },
+        "conclusion": check.conclusion,
+        "completed_at": check.completed_at,
+        "html_url": page,
+        "details_url": details.unwrap_or(&page),
+        "output": output,
+        "app": { "slug": check.app },
+    })
 }
 
 pub fn node_id(post: usize) -> String {

@@ -1,0 +1,59 @@
+//! What our own reviews of a pull request have said. The freeze does not apply to them.
+
+use pullwright_protocol::{Oid, Review};
+
+use super::{Post, Pull, ReviewThread};
+use crate::{
+    Fingerprints, budget,
+    review::{FINDING, record},
+};
+
+const FINDINGS_BYTES: usize = 12_000;
+
+#[derive(Debug, Default)]
+pub struct Earlier {
+    commit: Option<Oid>,
+    fingerprints: Fingerprints,
+    text: String,
+}
+
+impl Earlier {
+    pub(super) fn read(reviews: &[Post], threads: &[ReviewThread]) -> Self {
+        let (mut earlier, mut entries) = (Self::default(), Vec::new());
+        for review in reviews.iter().filter(|review| review.viewer_did_author) {
+            let Some((commit, fingerprints)) = record(&review.body) else { continue };
+            entries.push((review.time(), format!("(review of {commit}) {}", review.text())));
+            earlier.fingerprints.0.extend(fingerprints.map(Into::into));
+            earlier.commit = Some(commit);
+        }
+        for thread in threads {
+            let top = thread.comments.nodes.first().filter(|top| top.is_ours(FINDING));
+            entries.extend(top.map(|top| (top.time(), format!("(on {}) {}", thread.place(), top.text()))));
+        }
+        entries.sort_by_key(|(time, _)| *time);
+        let entries: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
+        Self { text: budget::fit(&entries, "\n\n", FINDINGS_BYTES), ..earlier }
+    }
+}
+
+impl Pull {
+    /// The commit that our latest review read. A forced push may have taken it away since.
+    pub fn last_reviewed(&self) -> Option<&Oid> {
+        self.earlier.commit.as_ref()
+    }
+
+    /// Our reviews and their findings, sanitised, in at most 12 kB. Empty where there are none.
+    pub fn earlier_findings(&self) -> String {
+        self.earlier.text.clone()
+    }
+
+    /// All that [`Self::without_repeats`] needs, in a form that can be stored.
+    pub fn fingerprints(&self) -> &Fingerprints {
+        &self.earlier.fingerprints
+    }
+
+    /// Drops each finding that we have posted before, on the same path and in the same words.
+    pub fn without_repeats(&self, review: Review) -> Review {
+        self.fingerprints().without_repeats(review)
+    }
+}
