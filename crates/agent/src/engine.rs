@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_protocol::Event;
+use pullwright_protocol::{Event, Image, Review};
 use pullwright_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +16,8 @@ pub trait Engine: Send + Sync {
 }
 
 pub struct Job<'a> {
+    /// The same for a whole conversation, since signatures are bound to its tools.
+    pub goal: Goal,
     pub instruction: Instruction,
     /// All that the engine has saved for this run, in order.
     pub saved: Vec<Value>,
@@ -25,10 +27,20 @@ pub struct Job<'a> {
     pub meter: &'a mut Meter,
 }
 
+/// What the work is to end with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Change,
+    /// A change, and replies to review threads.
+    FollowUp,
+    Review,
+}
+
 pub enum Instruction {
     Start {
         system: String,
         task: String,
+        images: Vec<Image>,
     },
     /// More words for the same conversation.
     Continue(String),
@@ -68,6 +80,7 @@ pub enum Files {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Submitted(Submission),
+    Reviewed(Review),
     /// A reply with no tool call.
     Replied(String),
     /// A limit or a fatal error: the cause and the remedy.
@@ -84,4 +97,13 @@ pub struct Submission {
     pub test_command: Option<String>,
     pub test_files: Option<Vec<String>>,
     pub test_patch: Option<String>,
+    /// Only in a follow-up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<ThreadReply>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadReply {
+    pub thread: u64,
+    pub body: String,
 }

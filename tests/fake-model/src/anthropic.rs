@@ -43,7 +43,13 @@ fn read_message(request: &mut Request, position: usize, message: &Value) -> Verd
                 return Err("text content blocks must contain non-whitespace text".into());
             }
             ("user", "text") => Step::User(text(&block["text"]).into()),
+            ("user", "image") => {
+                request.add_image_block(block)?;
+                continue;
+            }
             ("user", "tool_result") => {
+                let mut images = list(&block["content"]).iter().filter(|part| part["type"] == "image");
+                images.try_for_each(|image| request.add_image_block(image))?;
                 let output = content(&block["content"]);
                 require(
                     block["is_error"] != true || !output.is_empty(),

@@ -20,6 +20,13 @@ pub fn read(request: &mut Request) -> Verdict {
         require(!said.is_empty() || !calls.is_empty(), "a message must have content or tool_calls")?;
         require(message["tool_calls"] != json!([]), "Invalid 'tool_calls': empty array")?;
         require(role != last_role || role == "tool", "Conversation roles must alternate")?;
+        for part in list(&message["content"]) {
+            match (role, text(&part["type"])) {
+                (_, "text") => {}
+                ("user", "image_url") => request.add_image_url(&part["image_url"]["url"])?,
+                (_, kind) => return Err(format!("Invalid part '{kind}' for role '{role}'")),
+            }
+        }
         match role {
             "system" if last_role.is_empty() => request.system = said,
             "user" => request.steps.push(Step::User(said)),

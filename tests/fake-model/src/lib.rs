@@ -11,6 +11,7 @@
 
 mod anthropic;
 mod chat;
+mod image;
 mod request;
 mod responses;
 mod server;
@@ -62,9 +63,14 @@ impl FakeModel {
         self.state.lock().unwrap().responder = Some(Arc::new(responder));
     }
 
-    /// Refuses longer prompts, at four bytes of request for a token.
+    /// Refuses longer prompts, at four bytes of request for a token, and 1,000 tokens for an image.
     pub fn context(&self, tokens: u64) {
         self.state.lock().unwrap().context = Some(tokens);
+    }
+
+    /// Refuses every request that holds an image. That, like a broken image, fails no test by itself.
+    pub fn blind(&self) {
+        self.state.lock().unwrap().is_blind = true;
     }
 
     /// Answers longer prompts, but reports having read only this much, as Ollama does.

@@ -11,6 +11,7 @@ pub struct Request {
     pub(crate) system: String,
     pub(crate) tools: Vec<String>,
     pub(crate) steps: Vec<Step>,
+    pub(crate) images: Vec<(String, Vec<u8>)>,
     /// A paused reply may be sent back with nothing after it.
     pub(crate) follows_pause: bool,
 }

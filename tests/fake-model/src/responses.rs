@@ -17,6 +17,13 @@ pub fn read(request: &mut Request) -> Verdict {
     let items = list(&body["input"]);
     for (position, item) in items.iter().enumerate() {
         let id = text(&item["call_id"]).to_owned();
+        for part in list(&item["content"]).iter().chain(list(&item["output"])) {
+            match (text(&item["role"]), text(&part["type"])) {
+                ("user" | "", "input_image") => request.add_image_url(&part["image_url"])?,
+                ("user", kind) => require(kind == "input_text", &format!("Invalid value: '{kind}'"))?,
+                (_, kind) => require(kind != "input_image", "Only a user or a tool may send an image")?,
+            }
+        }
         let step = match (item["type"].as_str().unwrap_or("message"), text(&item["role"])) {
             ("message", _) if content(&item["content"]).is_empty() => {
                 return Err(format!("Missing required parameter: 'input[{position}].content'"));

@@ -32,6 +32,7 @@ pub struct State {
     /// As text, which takes a fraction of the room.
     pub requests: VecDeque<(Protocol, Arc<str>)>,
     pub refused: Vec<String>,
+    pub is_blind: bool,
     pub context: Option<u64>,
     pub truncate_at: Option<u64>,
     /// Histories that were answered with signed thinking and then a call, and the steps in each.
@@ -82,9 +83,10 @@ async fn models(headers: HeaderMap) -> Response {
 }
 
 async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: String) -> Response {
-    let (kept, size) = (Arc::from(&*raw), raw.len() as u64 / 4);
+    let kept = Arc::from(&*raw);
     let paused_at = state.lock().unwrap().paused_at;
     let (request, verdict) = protocol.read(raw, paused_at);
+    let size = request.tokens();
     let verdict =
         verdict.and(protocol.check_version(headers)).and_then(|()| check_thinking_kept(state, &request));
     let (number, scripted, responder) = {
@@ -96,6 +98,9 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
         }
         if let Some(response) = protocol.refuse_key(headers) {
             return response;
+        }
+        if let (Ok(()), Err(complaint)) = (&verdict, request.check_images(state.is_blind)) {
+            return protocol.error(400, "invalid_image", &complaint);
         }
         if let (Ok(()), Some(limit)) = (&verdict, state.context.filter(|limit| size > *limit)) {
             return protocol.overflow(size, limit);
@@ -133,8 +138,7 @@ fn play(state: &Shared, protocol: Protocol, turn: &Turn, request: &Request, numb
     let (thinking, length) = (turn.thinking.as_deref(), request.history().len());
     let arguments: usize = turn.calls.iter().map(|(_, arguments)| arguments.len()).sum();
     let written = thinking.map_or(0, str::len) + turn.text.len() + arguments;
-    let (input, output_tokens) =
-        turn.tokens.unwrap_or((request.raw.len() as u64 / 4, written as u64 / 4 + 1));
+    let (input, output_tokens) = turn.tokens.unwrap_or((request.tokens(), written as u64 / 4 + 1));
     let truncate_at = state.lock().unwrap().truncate_at;
     let reply = Reply {
         turn,

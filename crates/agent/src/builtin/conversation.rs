@@ -3,17 +3,17 @@
 
 use anyhow::{Context, Result};
 use minijinja::{Environment, context};
+use pullwright_protocol::Image;
 use pullwright_sandbox::cut::cut;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Instruction, Outcome,
-    model::{Message, Prompt, Reply, Tokens, ToolCall, ToolSpec},
+    Goal, Instruction, Outcome, images,
+    model::{Message, Prompt, Reply, Tokens, ToolCall, ToolSpec, estimate},
     tools,
 };
 
-const BYTES_PER_TOKEN: u64 = 4;
 const LATEST_STEPS: usize = 4;
 
 /// What is stored. Replaying a run's entries gives its conversation.
@@ -23,6 +23,8 @@ enum Entry {
     System(String),
     /// Those of MCP servers. They stay as they were at the start, since signatures are bound to them.
     Tools(Vec<ToolSpec>),
+    /// They go with the first message, also after a restart. None, once a server has refused them.
+    Images(Vec<Image>),
     /// A person's words, which every restart repeats.
     Instruction(String),
     Message(Message),
@@ -34,6 +36,7 @@ enum Entry {
 pub struct Conversation {
     system: String,
     tools: Vec<ToolSpec>,
+    images: Vec<Image>,
     instructions: Vec<String>,
     plan: Value,
     messages: Vec<Message>,
@@ -48,18 +51,22 @@ impl Conversation {
     pub fn open(
         saved: Vec<Value>,
         instruction: Instruction,
+        goal: Goal,
         more_tools: &[ToolSpec],
         window: u64,
     ) -> Result<Self> {
-        let mut conversation = Self { window, tools: tools::specs().to_vec(), ..Self::default() };
+        let mut conversation = Self { window, tools: tools::specs(goal).to_vec(), ..Self::default() };
         for entry in saved {
             conversation.apply(serde_json::from_value(entry).context("The stored conversation is damaged")?);
         }
         match instruction {
-            Instruction::Start { system, task } => {
+            Instruction::Start { system, task, images } => {
                 conversation.append(Entry::System(system));
                 if !more_tools.is_empty() {
                     conversation.append(Entry::Tools(more_tools.to_vec()));
+                }
+                if !images.is_empty() {
+                    conversation.append(Entry::Images(images));
                 }
                 conversation.instruct(task);
             }
@@ -100,7 +107,7 @@ impl Conversation {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        Prompt { system: &self.system, tools: &self.tools, messages: &self.messages }
+        Prompt { system: &self.system, tools: &self.tools, images: &self.images, messages: &self.messages }
     }
 
     pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
@@ -145,6 +152,13 @@ impl Conversation {
         Ok(())
     }
 
+    /// Signatures are bound to the images, so a conversation that is under way begins again.
+    pub fn drop_images(&mut self) -> Result<()> {
+        self.append(Entry::Images(Vec::new()));
+        self.instruct(images::UNSEEN.into());
+        if self.is_fresh() { Ok(()) } else { self.restart("") }
+    }
+
     fn append(&mut self, entry: Entry) {
         self.unsaved.push(entry.clone());
         self.apply(entry);
@@ -160,6 +174,12 @@ impl Conversation {
             Entry::Tools(more) => {
                 self.tools.extend(more);
                 self.tokens = self.fixed_tokens();
+                return;
+            }
+            Entry::Images(images) => {
+                self.tokens = self.tokens.saturating_sub(self.image_tokens());
+                self.images = images;
+                self.tokens = self.tokens.saturating_add(self.image_tokens());
                 return;
             }
             Entry::Instruction(text) => {
@@ -191,12 +211,16 @@ impl Conversation {
     }
 
     fn fixed_tokens(&self) -> u64 {
-        tokens(&self.system) + tokens(&json!(self.tools).to_string())
+        tokens(&self.system) + tokens(&json!(self.tools).to_string()) + self.image_tokens()
+    }
+
+    fn image_tokens(&self) -> u64 {
+        self.images.len() as u64 * estimate::IMAGE_TOKENS
     }
 }
 
 fn tokens(text: &str) -> u64 {
-    text.len() as u64 / BYTES_PER_TOKEN
+    estimate::tokens(text.len())
 }
 
 fn reply_tokens(reply: &Reply) -> u64 {

@@ -9,6 +9,7 @@ use std::{
 use regex::Regex;
 
 use crate::{
+    Goal,
     model::{Message, Reply, Stop, ToolCall, ToolResult},
     tools,
 };
@@ -65,7 +66,8 @@ impl Slip {
 /// The markup of the common chat templates, a call as JSON, or one as code.
 fn is_call_as_text(text: &str) -> bool {
     static CALL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let names = Vec::from_iter(tools::specs().iter().map(|tool| tool.name.as_str())).join("|");
+        let specs = [Goal::Change, Goal::Review].into_iter().flat_map(tools::specs);
+        let names = Vec::from_iter(specs.map(|tool| tool.name.as_str())).join("|");
         Regex::new(&format!(
             r#"(?xm-u) ^\s* <\|?/?(tool_call|function_calls|python_tag) | \[TOOL_CALLS\]
              | (<function=|<invoke\ name="|^\s*<) ({names}) [">]
@@ -121,6 +123,7 @@ mod tests {
         for call in [
             "<tool_call>\n{\"name\": \"x\"}\n</tool_call>",
             "I will look.\n```json\n{\"name\": \"read_file\", \"arguments\": {\"path\": \"a\"}}\n```",
+            "submit_review({\"summary\": \"Fine.\"})",
             "[TOOL_CALLS]read_file{}",
             "Next: <function=run_command><parameter=command>ls",
             "<read_file>\n<path>a</path>",

@@ -15,7 +15,7 @@ use self::{
     faults::{Faults, Slip},
 };
 use crate::{
-    Cue, Engine, Files, Host, Job, Meter, Outcome,
+    Cue, Engine, Files, Host, Job, Meter, Outcome, images,
     model::{Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult},
     tools::{Effect, Tools},
 };
@@ -27,16 +27,18 @@ pub struct Builtin {
 
 #[async_trait]
 impl Engine for Builtin {
-    async fn work(&self, job: Job<'_>) -> Result<Outcome> {
+    async fn work(&self, mut job: Job<'_>) -> Result<Outcome> {
+        images::fit(&mut job.instruction, self.context_tokens, job.host).await?;
         let mut work = Work {
             model: &*self.model,
             conversation: Conversation::open(
                 job.saved,
                 job.instruction,
+                job.goal,
                 job.toolbox.specs(),
                 self.context_tokens,
             )?,
-            tools: Tools::new(job.sandbox, job.toolbox, self.context_tokens, job.meter.deadline()),
+            tools: Tools::new(job.goal, job.sandbox, job.toolbox, self.context_tokens, job.meter.deadline()),
             host: job.host,
             meter: job.meter,
             faults: Faults::default(),
@@ -90,6 +92,7 @@ impl Work<'_> {
         let reply = match self.ask().await? {
             Ok(reply) => reply,
             Err(ModelError::ContextOverflow) => return self.restart("").await,
+            Err(ModelError::Blind(said)) => return self.drop_images(&said).await,
             Err(ModelError::Fatal(cause)) => return Ok(Some(Outcome::Stopped(cause))),
         };
         for content in [&reply.reasoning, &reply.text].into_iter().filter(|text| !text.trim().is_empty()) {
@@ -111,7 +114,7 @@ impl Work<'_> {
     /// Answers every call, in order, whatever ends the work on the way.
     async fn act(&mut self, calls: Vec<ToolCall>) -> Result<Option<Outcome>> {
         self.host.save(self.conversation.take_unsaved()?, Files::Untouched).await?;
-        let (mut results, mut submission) = (Vec::new(), None);
+        let (mut results, mut ending) = (Vec::new(), None);
         for call in calls {
             let ToolCall { id, name, input } = call.clone();
             self.host.emit(Event::ToolCall { id, name, input }).await?;
@@ -123,12 +126,12 @@ impl Work<'_> {
                 Effect::None => {}
                 Effect::Touched => self.files = Files::Touched,
                 Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
-                Effect::Submitted(submitted) => submission = Some(submitted),
+                Effect::Ended(outcome) => ending = Some(outcome),
             }
             results.push(result);
         }
         self.conversation.push(Message::Results(results));
-        Ok(submission.map(Outcome::Submitted).or(self.faults.stuck().map(Outcome::Stopped)))
+        Ok(ending.or(self.faults.stuck().map(Outcome::Stopped)))
     }
 
     /// Calls the model, and takes the last turn's checkpoint while it thinks.
@@ -163,11 +166,18 @@ impl Work<'_> {
         match self.ask().await? {
             Ok(summary) => self.restart(&summary.text).await,
             Err(ModelError::ContextOverflow) => self.restart("").await,
+            Err(ModelError::Blind(said)) => self.drop_images(&said).await,
             Err(ModelError::Fatal(cause)) => {
                 self.conversation.restart("")?;
                 Ok(Some(Outcome::Stopped(cause)))
             }
         }
+    }
+
+    async fn drop_images(&mut self, said: &str) -> Result<Option<Outcome>> {
+        self.conversation.drop_images()?;
+        self.host.emit(images::dropped(said)).await?;
+        Ok(None)
     }
 
     async fn restart(&mut self, summary: &str) -> Result<Option<Outcome>> {

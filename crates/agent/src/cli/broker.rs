@@ -3,20 +3,23 @@
 use anyhow::Result;
 use futures::stream;
 use http_body_util::{BodyExt, StreamBody};
-use hyper::body::{Bytes, Frame};
+use hyper::{
+    Request,
+    body::{Bytes, Frame},
+};
 use pullwright_protocol::Event;
 use tokio::sync::mpsc;
 
 use super::{
     Ending, Work,
+    images::strip,
+    journal::Entry,
     server::{Asked, Response, refuse, respond},
 };
 use crate::{
-    Cue, Meter, Outcome,
-    model::{Relay, Setback, Tokens},
+    Cue, Meter, Outcome, images,
+    model::{Images, Relay, Setback, Tokens, estimate},
 };
-
-const BYTES_PER_TOKEN: u64 = 4;
 
 pub struct Broker<'a> {
     work: &'a Work<'a>,
@@ -67,10 +70,14 @@ impl<'a> Broker<'a> {
             drop(answer.send(refuse(400, objection)));
             return Ok(());
         }
-        let is_beta = request.uri().query() == Some("beta=true");
+        let (is_blind, images) = {
+            let journal = work.journal.lock().await;
+            let has_replied = journal.session.is_some() || work.answered.get().is_some();
+            (journal.is_blind, if has_replied { Images::Seen } else { Images::Untried })
+        };
         // The last turn's checkpoint is taken while the model thinks.
         let save = async { if work.answered.get().is_some() { work.save(None).await } else { Ok(()) } };
-        let relay = async { Ok(work.cli.client.relay(request.headers(), is_beta, body.to_vec()).await) };
+        let relay = relay(work, &request, is_blind, images);
         match tokio::try_join!(relay, save)?.0 {
             Ok(relay) => {
                 let (sender, mut pieces) = mpsc::unbounded_channel();
@@ -79,7 +86,7 @@ impl<'a> Broker<'a> {
                 let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
                 *response.headers_mut() = relay.headers();
                 drop(answer.send(response));
-                self.stream(relay, sender, body.len() as u64).await
+                self.stream(relay, sender, body).await
             }
             Err(setback) => {
                 if self.may_retry(&setback).await? {
@@ -97,11 +104,11 @@ impl<'a> Broker<'a> {
         &mut self,
         mut relay: Relay<'_>,
         cli: mpsc::UnboundedSender<Bytes>,
-        sent: u64,
+        sent: &Bytes,
     ) -> Result<()> {
         let (host, mut written, mut counted) = (self.work.host, 0, false);
         while let Some(piece) = relay.next().await {
-            written += piece.text.len() as u64;
+            written += piece.text.len();
             if !piece.text.is_empty() {
                 host.emit(Event::Delta { content: piece.text }).await?;
             }
@@ -116,8 +123,9 @@ impl<'a> Broker<'a> {
             Some(setback) => self.may_retry(&setback).await.map(drop),
             None if counted => Ok(()),
             None => {
-                let (input, output) = (sent / BYTES_PER_TOKEN, written / BYTES_PER_TOKEN);
-                self.count(Tokens { input, output, ..Tokens::default() }).await
+                let (words, images) = strip(sent);
+                let input = estimate::tokens(words.len()) + images * estimate::IMAGE_TOKENS;
+                self.count(Tokens { input, output: estimate::tokens(written), ..Tokens::default() }).await
             }
         }
     }
@@ -138,5 +146,32 @@ impl<'a> Broker<'a> {
             self.work.host.emit(Event::note(cause.clone())).await?;
         }
         Ok(true)
+    }
+}
+
+/// A CLI's session keeps its images, so where the model cannot see, they are taken out of each request.
+async fn relay<'a>(
+    work: &'a Work<'_>,
+    request: &Request<Bytes>,
+    is_blind: bool,
+    images: Images,
+) -> Result<Result<Relay<'a>, Setback>> {
+    let is_beta = request.uri().query() == Some("beta=true");
+    let send = |body, images| work.cli.client.relay(request.headers(), is_beta, body, images);
+    if is_blind {
+        return Ok(send(strip(request.body()).0, Images::None).await);
+    }
+    let first = send(request.body().clone(), images).await;
+    let Err(Setback { about_images: Some(said), .. }) = &first else { return Ok(first) };
+    let (words, 1..) = strip(request.body()) else { return Ok(first) };
+    match send(words, Images::None).await {
+        Ok(relay) => {
+            work.journal.lock().await.append(Entry::Blind);
+            work.host.emit(images::dropped(said)).await?;
+            Ok(Ok(relay))
+        }
+        // The images were not the cause, and the CLI may know what to do about the first refusal.
+        Err(Setback { status: 400, .. }) => Ok(first),
+        second => Ok(second),
     }
 }

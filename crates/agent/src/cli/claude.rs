@@ -5,6 +5,7 @@ use pullwright_protocol::Event;
 use serde_json::{Value, json};
 
 use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, text};
+use crate::model::anthropic_parts;
 
 /// On 400 it would try again with fewer features.
 pub static VENDOR: Vendor =
@@ -21,11 +22,18 @@ const TOOLS: [(&str, &str); 6] = [
 ];
 const ARGUMENTS: [(&str, &str); 3] = [("file_path", "path"), ("old_string", "old"), ("new_string", "new")];
 
-fn launch(&Setting { model, system, session, url, placeholder }: &Setting) -> Result<Launch> {
+fn launch(&Setting { model, system, session, prompt, images, url, placeholder }: &Setting) -> Result<Launch> {
     let tools = TOOLS.map(|(name, _)| name).join(",");
     let server = json!({"type": "http", "url": format!("{url}/mcp"), "headers": {"x-api-key": placeholder}});
+    let (format, input) = if images.is_empty() {
+        ("text", prompt.into())
+    } else {
+        let message = json!({"role": "user", "content": anthropic_parts(prompt, images)});
+        ("stream-json", format!("{}\n", json!({"type": "user", "message": message})))
+    };
     let args = [
         ["--print", "--verbose"],
+        ["--input-format", format],
         ["--output-format", "stream-json"],
         ["--model", model],
         ["--append-system-prompt-file", &format!("{HOME}/system.md")],
@@ -57,6 +65,7 @@ fn launch(&Setting { model, system, session, url, placeholder }: &Setting) -> Re
         file: ("system.md", system.into()),
         env: env.map(|(name, value)| (name, value.into())).into(),
         args: args.into_iter().flatten().chain(session.map(|id| format!("--resume={id}"))).collect(),
+        input,
     })
 }
 

@@ -4,14 +4,14 @@ use anyhow::Result;
 use pullwright_protocol::Event;
 use serde_json::{Value, json};
 
-use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, text};
+use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, images::path, text};
 
 pub static VENDOR: Vendor =
     Vendor { program: "codex", package: "@openai/codex", launch, translate, final_status: 400 };
 
 const VARIABLE: &str = "PULLWRIGHT_PLACEHOLDER";
 
-fn launch(&Setting { model, system, session, url, placeholder }: &Setting) -> Result<Launch> {
+fn launch(&Setting { model, system, session, prompt, images, url, placeholder }: &Setting) -> Result<Launch> {
     let config = json!({
         "model": model,
         "model_provider": SERVER,
@@ -39,10 +39,14 @@ fn launch(&Setting { model, system, session, url, placeholder }: &Setting) -> Re
     });
     let resume = session.into_iter().flat_map(|id| ["resume", id]);
     let args = ["exec", "--json", "--skip-git-repo-check"].into_iter().chain(resume).chain(["-"]);
+    // Last, since the option takes all the values that follow it.
+    let images =
+        images.iter().enumerate().map(|(position, image)| format!("--image={}", path(position, image)));
     Ok(Launch {
         file: ("config.toml", toml::to_string(&config)?),
         env: vec![("CODEX_HOME", HOME.into()), (VARIABLE, placeholder.into())],
-        args: args.map(String::from).collect(),
+        args: args.map(String::from).chain(images).collect(),
+        input: prompt.into(),
     })
 }
 

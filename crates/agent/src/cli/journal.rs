@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use aws_lc_rs::digest::{SHA256, digest};
+use pullwright_protocol::Image;
 use pullwright_sandbox::{Command, Sandbox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,6 +22,9 @@ const READ: &str = r#"cd "$1" 2>/dev/null && file=$(find . -type f -name "*$2.js
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     System(String),
+    Images(Vec<Image>),
+    /// The model has refused images.
+    Blind,
     Instruction(String),
     /// The file is its first `kept` bytes, then `added`. It holds every instruction so far.
     Session {
@@ -43,6 +47,8 @@ pub struct Session {
 #[derive(Default)]
 pub struct Journal {
     pub system: String,
+    pub images: Vec<Image>,
+    pub is_blind: bool,
     pub session: Option<Session>,
     /// How the work on the last instruction ended, if it has.
     pub outcome: Option<Outcome>,
@@ -57,8 +63,11 @@ impl Journal {
             journal.apply(serde_json::from_value(entry).context("The stored session is damaged")?);
         }
         match instruction {
-            Instruction::Start { system, task } => {
+            Instruction::Start { system, task, images } => {
                 journal.append(Entry::System(system));
+                if !images.is_empty() {
+                    journal.append(Entry::Images(images));
+                }
                 journal.append(Entry::Instruction(task));
             }
             Instruction::Continue(text) => journal.append(Entry::Instruction(text)),
@@ -105,6 +114,8 @@ impl Journal {
     fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::System(system) => self.system = system,
+            Entry::Images(images) => self.images = images,
+            Entry::Blind => self.is_blind = true,
             Entry::Instruction(text) => {
                 self.unheard.push(text);
                 self.outcome = None;

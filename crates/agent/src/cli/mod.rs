@@ -3,6 +3,7 @@
 mod broker;
 mod claude;
 mod codex;
+mod images;
 mod journal;
 mod process;
 mod server;
@@ -12,7 +13,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use pullwright_protocol::Event;
+use pullwright_protocol::{Event, Image};
 use pullwright_sandbox::{Command, Sandbox};
 use serde_json::Value;
 use tokio::{
@@ -55,6 +56,9 @@ struct Setting<'a> {
     system: &'a str,
     /// The session to go on with.
     session: Option<&'a str>,
+    prompt: &'a str,
+    /// To go with the prompt. Each is a file too.
+    images: &'a [Image],
     url: &'a str,
     placeholder: &'a str,
 }
@@ -64,6 +68,7 @@ struct Launch {
     file: (&'static str, String),
     env: Vec<(&'static str, String)>,
     args: Vec<String>,
+    input: String,
 }
 
 /// What a line of a CLI's output means.
@@ -117,7 +122,8 @@ pub struct Cli {
 #[async_trait]
 impl Engine for Cli {
     async fn work(&self, job: Job<'_>) -> Result<Outcome> {
-        let Job { instruction, saved, sandbox, host, meter, toolbox } = job;
+        let Job { goal, mut instruction, saved, sandbox, host, meter, toolbox } = job;
+        crate::images::fit(&mut instruction, self.context_tokens, host).await?;
         let journal = Mutex::new(Journal::open(saved, instruction)?);
         if let Some(outcome) = journal.lock().await.outcome.clone() {
             return Ok(outcome);
@@ -130,7 +136,7 @@ impl Engine for Cli {
                 sandbox,
                 host,
                 toolbox,
-                tools: Tools::new(sandbox, toolbox, self.context_tokens, deadline),
+                tools: Tools::new(goal, sandbox, toolbox, self.context_tokens, deadline),
                 journal: &journal,
                 session: OnceLock::new(),
                 asked: SetOnce::new(),

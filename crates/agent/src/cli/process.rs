@@ -14,9 +14,11 @@ use tokio::{
     time::timeout,
 };
 
-use super::{HOME, Launch, Said, Setting, Work, server::Server};
+use super::{HOME, Launch, Said, Setting, Work, images, server::Server};
+use crate::Goal;
 
 const PROMPT: &str = include_str!("../../prompts/cli.md");
+const REVIEW_PROMPT: &str = include_str!("../../prompts/cli-review.md");
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_RESULT_BYTES: usize = 40_000;
 const MAX_COMPLAINT_BYTES: usize = 1000;
@@ -77,21 +79,27 @@ impl Work<'_> {
     /// Writes the home from what is stored, so that every process starts as it would in a new sandbox.
     async fn furnish(&self, server: &Server<'_>) -> Result<(Command, String)> {
         let (journal, vendor) = (self.journal.lock().await, self.cli.vendor);
-        let Launch { file: (name, content), env, args } = (vendor.launch)(&Setting {
+        let tools = if self.tools.goal == Goal::Review { REVIEW_PROMPT } else { PROMPT };
+        let Launch { file: (name, content), env, args, input } = (vendor.launch)(&Setting {
             model: &self.cli.model,
-            system: &format!("{}\n\n{PROMPT}", journal.system),
+            system: &format!("{}\n\n{tools}{}", journal.system, images::list(&journal.images)),
             session: journal.session.as_ref().map(|session| &*session.id),
+            prompt: &journal.prompt(),
+            images: if journal.session.is_none() { &journal.images } else { &[] },
             url: &format!("http://127.0.0.1:{}", server.port),
             placeholder: &server.placeholder,
         })?;
         let renew = Command::bash(r#"rm -rf "$1"; mkdir -p "$1" && cat > "$1/$2""#).arg(HOME).arg(name);
         self.sandbox.output(&renew, content.as_bytes(), 0).await?;
+        for (position, image) in journal.images.iter().enumerate() {
+            self.sandbox.write(&images::path(position, image), &images::content(image)).await?;
+        }
         if let Some(session) = &journal.session {
             self.sandbox.write(&format!("{HOME}/{}", session.path), session.text.as_bytes()).await?;
         }
         let env = env.into_iter().map(|(name, value)| format!("{name}={value}"));
         let command = Command::bash(RUN).arg(PROFILE).arg(vendor.program);
-        Ok((env.chain(["--".into()]).chain(args).fold(command, Command::arg), journal.prompt()))
+        Ok((env.chain(["--".into()]).chain(args).fold(command, Command::arg), input))
     }
 
     /// Passes over a line that is too long, is not JSON, or is an event that we do not know.

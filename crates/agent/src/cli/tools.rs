@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The CLIs bring their own tools for files and commands.
-const OURS: [&str; 2] = ["update_plan", "submit"];
+const OURS: [&str; 3] = ["update_plan", "submit", "submit_review"];
 const VERSION: &str = "2025-06-18";
 
 impl Work<'_> {
@@ -60,7 +60,7 @@ impl Work<'_> {
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        specs().iter().filter(|tool| OURS.contains(&&*tool.name)).chain(self.toolbox.specs())
+        specs(self.tools.goal).iter().filter(|tool| OURS.contains(&&*tool.name)).chain(self.toolbox.specs())
     }
 
     async fn call(&self, params: &Value) -> Result<Option<ToolResult>> {
@@ -72,7 +72,7 @@ impl Work<'_> {
         let (result, effect) = self.tools.call(&call).await?;
         match effect {
             Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
-            Effect::Submitted(submission) => self.end(Ending::Outcome(Outcome::Submitted(submission))),
+            Effect::Ended(outcome) => self.end(Ending::Outcome(outcome)),
             _ => {}
         }
         Ok(Some(result))

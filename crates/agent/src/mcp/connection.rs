@@ -50,7 +50,7 @@ impl Connection {
                 spawn(command, &env.clone().into_iter().chain(guard.env().await?).collect())?
             }
             Place::Http { url, bearer } => {
-                let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
+                let http = crate::http::client(url, None)?;
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 config.auth_header = bearer.as_ref().map(|token| token.expose_secret().into());
                 let client = greet(StreamableHttpClientTransport::with_client(http, config)).await;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
@@ -9,7 +10,7 @@ use super::wire::{self, Fold, Options, count, fields, filled, paragraphs, text};
 use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall};
 
 /// The top-level cache marker follows the conversation's end by itself, so no message ever changes.
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
     let cached = json!({"type": "ephemeral"});
     let mut body = json!({
         "model": options.model,
@@ -27,14 +28,13 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
         });
         body["tools"] = tools.collect();
     }
-    body["messages"] = prompt.messages.iter().filter_map(message).collect();
-    body
+    wire::body(body, "messages", wire::illustrated(prompt).filter_map(message))
 }
 
 /// Empty messages are left out; the service joins the user messages around them.
-fn message(message: &Message) -> Option<Value> {
+fn message((message, images): (&Message, &[Image])) -> Option<Value> {
     let (role, content) = match message {
-        Message::User(said) => ("user", vec![json!({"type": "text", "text": filled(said)})]),
+        Message::User(said) => ("user", parts(said, images)),
         Message::Assistant(reply) => ("assistant", replay(reply)),
         Message::Results(results) => {
             let blocks = results.iter().map(|result| {
@@ -44,7 +44,18 @@ fn message(message: &Message) -> Option<Value> {
             ("user", blocks.collect())
         }
     };
-    (!content.is_empty()).then(|| json!({"role": role, "content": content}))
+    // `json!` would copy the content.
+    (!content.is_empty())
+        .then(|| Value::from_iter([("role", Value::from(role)), ("content", content.into())]))
+}
+
+fn image(image: &Image) -> Value {
+    json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+}
+
+/// The words and images of a user's message, as Claude Code reads them too.
+pub fn parts(said: &str, images: &[Image]) -> Vec<Value> {
+    wire::parts(said, "text", images, image)
 }
 
 fn replay(reply: &Reply) -> Vec<Value> {

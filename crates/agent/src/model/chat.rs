@@ -1,5 +1,6 @@
 //! Chat Completions, as the many compatible servers speak it.
 
+use pullwright_protocol::Image;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -7,7 +8,7 @@ use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
 use super::{Message, ModelError, Prompt, Reply, Stop, Tokens};
 
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
     // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
     let is_openai = options.thinks && options.model.starts_with("gpt-");
     let limit = if is_openai { "max_completion_tokens" } else { "max_tokens" };
@@ -21,23 +22,25 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
         body["tools"] =
             prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
-    let mut messages = vec![json!({"role": "system", "content": filled(prompt.system)})];
-    for message in prompt.messages {
-        match message {
-            // Many chat templates refuse two user messages in a row.
-            Message::User(said) => {
-                let earlier = messages.pop_if(|last| last["role"] == "user").unwrap_or_default();
-                let content = paragraphs([text(&earlier["content"]), said].into_iter());
-                messages.push(json!({"role": "user", "content": filled(&content)}));
-            }
-            Message::Assistant(reply) => messages.push(replay(reply)),
-            Message::Results(results) => messages.extend(results.iter().map(
-                |result| json!({"role": "tool", "tool_call_id": result.id, "content": filled(&result.output)}),
-            )),
-        }
-    }
-    body["messages"] = messages.into();
-    body
+    let system = json!({"role": "system", "content": filled(prompt.system)});
+    // Many chat templates refuse two user messages in a row.
+    let turns = prompt.messages.chunk_by(|one, next| said(one).and(said(next)).is_some());
+    let messages = turns.zip(wire::first_only(prompt.images)).flat_map(|(turn, images)| match turn {
+        [Message::Assistant(reply)] => vec![replay(reply)],
+        [Message::Results(results)] => (results.iter())
+            .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": filled(&result.output)}))
+            .collect(),
+        _ => vec![wire::user(&paragraphs(turn.iter().filter_map(said)), "text", images, image)],
+    });
+    wire::body(body, "messages", [system].into_iter().chain(messages))
+}
+
+fn said(message: &Message) -> Option<&str> {
+    if let Message::User(said) = message { Some(said) } else { None }
+}
+
+fn image(image: &Image) -> Value {
+    json!({"type": "image_url", "image_url": {"url": wire::data_url(image)}})
 }
 
 fn replay(reply: &Reply) -> Value {

@@ -8,17 +8,19 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures::{StreamExt, stream};
-use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Response, redirect};
+use hyper::body::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response};
 use secrecy::ExposeSecret;
 use serde_json::Value;
+use url::Url;
 
-use super::fault::{Fault, header, url_remedy};
+use super::fault::{Fault, Images, header, url_remedy};
 use super::wire::{Fold, Options};
-use super::{Endpoint, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop};
+use super::{Endpoint, Message, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop};
 use super::{anthropic, chat, facts, responses};
+use crate::http;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 const CHECK_LIMIT: Duration = Duration::from_secs(15);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -29,7 +31,8 @@ const STREAM_BYTES: usize = 32 << 20;
 const ERROR_BYTES: usize = 64 << 10;
 
 pub struct Client {
-    pub(super) http: reqwest::Client,
+    http: reqwest::Client,
+    headers: HeaderMap,
     pub(super) endpoint: Endpoint,
     pub(super) options: Options,
 }
@@ -38,37 +41,28 @@ impl Client {
     pub fn new(endpoint: Endpoint, model: &str, context_tokens: u64) -> anyhow::Result<Self> {
         let (scheme, variable) = (endpoint.url.scheme(), endpoint.provider.url_variable());
         ensure!(matches!(scheme, "http" | "https"), "{variable} must start with http:// or https://.");
-        let mut http = reqwest::Client::builder()
-            .user_agent(concat!("pullwright/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers(&endpoint)?)
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_LIMIT)
-            .read_timeout(IDLE_LIMIT);
-        if scheme == "http" {
-            // Loading the system's roots is slow, and nothing would use them.
-            http = http.tls_certs_only([]);
-        }
-        if matches!(endpoint.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            http = http.no_proxy();
-        }
         let facts = facts(model);
         // Some servers refuse a request unless the prompt and the longest reply fit together.
         let output_tokens = facts.output_tokens.min(context_tokens / 5).max(256);
         let options = Options { model: model.to_owned(), output_tokens, thinks: facts.thinks };
-        Ok(Self {
-            http: http.build().context("Could not set up the model's HTTP client")?,
-            endpoint,
-            options,
-        })
+        let http = http::client(&endpoint.url, Some(IDLE_LIMIT))
+            .context("Could not set up the model's HTTP client")?;
+        Ok(Self { http, headers: headers(&endpoint)?, endpoint, options })
+    }
+
+    pub(super) fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.http.request(method, url).headers(self.headers.clone())
     }
 
     /// Asks the provider's list of models, which costs nothing, whether the URL and the key work.
     /// A server without that route is not a fault.
     pub async fn check(&self) -> Result<(), ModelError> {
-        let list = |endpoint: &Endpoint| self.http.get(endpoint.route("models")).timeout(CHECK_LIMIT).send();
+        let list = |endpoint: &Endpoint| {
+            self.request(Method::GET, endpoint.route("models")).timeout(CHECK_LIMIT).send()
+        };
         let response = list(&self.endpoint).await.map_err(|error| self.broken(error).into_error())?;
         if !matches!(response.status().as_u16(), 404 | 405 | 501) {
-            return self.accept(response).await.map(drop).map_err(Fault::into_error);
+            return self.accept(response, Images::None).await.map(drop).map_err(Fault::into_error);
         }
         if let Some(meant) = self.endpoint.corrected()
             && let Ok(response) = list(&meant).await
@@ -83,12 +77,14 @@ impl Client {
     async fn ask<F: Fold>(
         &self,
         route: &str,
-        body: Value,
+        body: Vec<u8>,
+        images: Images,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let (mut tries, mut waited) = (0, Duration::ZERO);
+        let (body, mut tries, mut waited) = (Bytes::from(body), 0, Duration::ZERO);
         loop {
-            let (cause, remedy, retries, wait) = match self.attempt::<F>(route, &body, progress).await {
+            let (cause, remedy, retries, wait) = match self.attempt::<F>(route, &body, images, progress).await
+            {
                 Ok(reply) => return Ok(reply),
                 Err(Fault::Lasting(error)) => return Err(error),
                 Err(Fault::Passing { cause, remedy, retries, wait }) => (cause, remedy, retries, wait),
@@ -112,18 +108,20 @@ impl Client {
     async fn attempt<F: Fold>(
         &self,
         route: &str,
-        body: &Value,
+        body: &Bytes,
+        images: Images,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, Fault> {
-        let sent = self.http.post(self.endpoint.route(route)).json(body).send().await;
-        let response = self.accept(sent.map_err(|error| self.broken(error))?).await?;
+        let request = self.request(Method::POST, self.endpoint.route(route));
+        let sent = request.header(CONTENT_TYPE, "application/json").body(body.clone()).send().await;
+        let response = self.accept(sent.map_err(|error| self.broken(error))?, images).await?;
         if has_type(&response, "application/json") {
             return Err(Fault::wrong_server(&self.endpoint, "plain JSON instead of a stream"));
         }
-        self.read::<F>(response, progress).await
+        self.read::<F>(response, images, progress).await
     }
 
-    async fn accept(&self, mut response: Response) -> Result<Response, Fault> {
+    async fn accept(&self, mut response: Response, images: Images) -> Result<Response, Fault> {
         if !response.status().is_success() {
             let mut body = Vec::new();
             while body.len() < ERROR_BYTES
@@ -132,7 +130,7 @@ impl Client {
                 body.extend(chunk);
             }
             let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
-            return Err(Fault::refusal(&self.endpoint, status, response.headers(), &body));
+            return Err(Fault::refusal(&self.endpoint, status, response.headers(), &body, images));
         }
         if has_type(&response, "text/html") {
             return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
@@ -140,7 +138,12 @@ impl Client {
         Ok(response)
     }
 
-    async fn read<F: Fold>(&self, response: Response, progress: &OnProgress<'_>) -> Result<Reply, Fault> {
+    async fn read<F: Fold>(
+        &self,
+        response: Response,
+        images: Images,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, Fault> {
         let mut size = 0;
         let chunks = response.bytes_stream().map(|chunk| {
             let chunk = chunk.map_err(|error| self.broken(error))?;
@@ -169,7 +172,7 @@ impl Client {
                 "[DONE]" => break,
                 data => serde_json::from_str(data).map_err(|_| garbled())?,
             };
-            if let Some(fault) = Fault::in_event(&self.endpoint, &event) {
+            if let Some(fault) = Fault::in_event(&self.endpoint, &event, images) {
                 return Err(fault);
             }
             let text = fold.push(&event);
@@ -199,18 +202,25 @@ impl Client {
 #[async_trait]
 impl Model for Client {
     async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError> {
+        let images = match prompt.images {
+            [] => Images::None,
+            _ if prompt.messages.iter().any(|message| matches!(message, Message::Assistant(_))) => {
+                Images::Seen
+            }
+            _ => Images::Untried,
+        };
         let mut reply = match self.endpoint.provider {
             Provider::Anthropic | Provider::Claude => {
                 let body = anthropic::request(&self.options, prompt);
-                self.ask::<anthropic::Stream>("messages", body, progress).await?
+                self.ask::<anthropic::Stream>("messages", body, images, progress).await?
             }
             Provider::Openai | Provider::Codex => {
                 let body = responses::request(&self.options, prompt);
-                self.ask::<responses::Stream>("responses", body, progress).await?
+                self.ask::<responses::Stream>("responses", body, images, progress).await?
             }
             Provider::OpenaiCompatible => {
                 let body = chat::request(&self.options, prompt);
-                let reply = self.ask::<chat::Stream>("chat/completions", body, progress).await?;
+                let reply = self.ask::<chat::Stream>("chat/completions", body, images, progress).await?;
                 chat::check_nothing_dropped(prompt, &reply)?;
                 reply
             }

@@ -15,6 +15,15 @@ pub enum Fault {
     Lasting(ModelError),
 }
 
+/// Whether a request holds images, which a refusal may then be about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Images {
+    None,
+    /// The model has yet to reply.
+    Untried,
+    Seen,
+}
+
 /// With the client's backoff, about two minutes.
 const RETRIES: u32 = 8;
 const TRY_LATER: &str = "Try again later, or choose another model with PULLWRIGHT_MODEL.";
@@ -28,6 +37,7 @@ const OVERFLOW_SIGNS: &[&str] = &[
     "context window",
     "maximum model length",
 ];
+const IMAGE_SIGNS: &[&str] = &["image", "multimodal", "multi-modal"];
 const SPENDING_SIGNS: &[&str] =
     &["enforced_spend_limit_reached", "insufficient_quota", "api usage limits", "credit balance"];
 
@@ -80,7 +90,7 @@ impl Fault {
     }
 
     /// The fault that an event reports after HTTP 200, if it does.
-    pub fn in_event(endpoint: &Endpoint, event: &Value) -> Option<Self> {
+    pub fn in_event(endpoint: &Endpoint, event: &Value, images: Images) -> Option<Self> {
         let error = match text(&event["type"]) {
             "response.failed" => &event["response"]["error"],
             _ if !event["error"].is_null() => &event["error"],
@@ -100,12 +110,20 @@ impl Fault {
                 .and_then(|code| u16::try_from(code).ok())
                 .filter(|code| (400..600).contains(code)),
         });
-        Some(Self::refusal(endpoint, status.unwrap_or(500), &HeaderMap::new(), &error.to_string()))
+        Some(Self::refusal(endpoint, status.unwrap_or(500), &HeaderMap::new(), &error.to_string(), images))
     }
 
-    pub fn refusal(endpoint: &Endpoint, status: u16, headers: &HeaderMap, body: &str) -> Self {
+    pub fn refusal(
+        endpoint: &Endpoint,
+        status: u16,
+        headers: &HeaderMap,
+        body: &str,
+        images: Images,
+    ) -> Self {
         let lowered = body.to_lowercase();
         let mentions = |signs: &[&str]| signs.iter().any(|sign| lowered.contains(sign));
+        let said = format!("{status}: {}", quote(endpoint, &explanation(body)));
+        let blind = || Self::Lasting(ModelError::Blind(said.clone()));
         let key = endpoint.provider.key_variable();
         let mut may_pass = match header(headers, "x-should-retry") {
             Some(advice) => advice == "true",
@@ -120,6 +138,14 @@ impl Fault {
                 let remedy = format!("Raise the cap or add credit with the provider, or set another {key}.");
                 ("The model account has reached its spending cap or has no credit", remedy)
             }
+            // llama.cpp and Ollama say it with 500, and gateways with 404.
+            400 | 404 | 415 | 422 | 500
+                if images != Images::None && mentions(IMAGE_SIGNS) && !mentions(OVERFLOW_SIGNS) =>
+            {
+                return blind();
+            }
+            // A server that knows only text may just say that the request is malformed, or too large.
+            400 | 413 | 415 | 422 if images == Images::Untried => return blind(),
             401 if endpoint.key.is_none() => ("The model server needs a key", format!("Set {key}.")),
             401 => ("The model server rejected the key", format!("Set {key} to a valid key.")),
             403 => ("The model server denied access", format!("Check that {key} may use PULLWRIGHT_MODEL.")),
@@ -138,7 +164,7 @@ impl Fault {
             }
             _ => ("The model server refused the request", "Check PROVIDER and PULLWRIGHT_MODEL.".into()),
         };
-        let cause = format!("{cause} ({status}: {}).", quote(endpoint, &explanation(body)));
+        let cause = format!("{cause} ({said}).");
         if may_pass && !matches!(status, 401..=404) {
             Self::Passing { cause, remedy, retries: RETRIES, wait: asked_wait(headers) }
         } else {

@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod client;
+pub(crate) mod estimate;
 mod facts;
 mod fault;
 mod provider;
@@ -11,11 +12,14 @@ mod responses;
 mod wire;
 
 use async_trait::async_trait;
+use pullwright_protocol::Image;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use anthropic::parts as anthropic_parts;
 pub use client::Client;
 pub use facts::{Facts, Price, facts};
+pub(crate) use fault::Images;
 pub use provider::{Endpoint, Provider};
 pub(crate) use relay::{Relay, Setback};
 
@@ -39,6 +43,8 @@ pub enum Progress {
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
+    /// They go with the first message.
+    pub images: &'a [Image],
     pub messages: &'a [Message],
 }
 
@@ -114,6 +120,9 @@ pub struct Tokens {
 pub enum ModelError {
     #[error("The conversation does not fit the model's context window.")]
     ContextOverflow,
+    /// What the server said. The same prompt may pass without its images.
+    #[error("The model server refused the images ({0}).")]
+    Blind(String),
     /// Names the cause and the remedy.
     #[error("{0}")]
     Fatal(String),

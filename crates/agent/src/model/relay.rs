@@ -1,11 +1,12 @@
 //! Passes another program's request on with our key, and reads the reply as it goes by.
 
 use bstr::ByteSlice;
-use reqwest::{Response, header::HeaderMap};
+use hyper::body::Bytes;
+use reqwest::{Method, Response, header::HeaderMap};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::fault::{Fault, is_about_spending};
+use super::fault::{Fault, Images, is_about_spending};
 use super::wire::{Fold, list, text};
 use super::{Client, ModelError, Provider, Tokens, anthropic, responses};
 
@@ -22,6 +23,8 @@ pub struct Setback {
     pub cause: String,
     /// How many in a row are worth another try.
     pub retries: u32,
+    /// What the server said, where the request may pass without its images.
+    pub about_images: Option<String>,
     pub status: u16,
     pub headers: HeaderMap,
     /// Without the key.
@@ -78,13 +81,14 @@ impl Client {
         &self,
         headers: &HeaderMap,
         is_beta: bool,
-        body: Vec<u8>,
+        body: Bytes,
+        images: Images,
     ) -> Result<Relay<'_>, Setback> {
         let mut url = self.endpoint.route(self.relayed_route());
         if is_beta {
             url.query_pairs_mut().append_pair("beta", "true");
         }
-        let sent = self.http.post(url).headers(only(SENT, headers)).body(body).send().await;
+        let sent = self.request(Method::POST, url).headers(only(SENT, headers)).body(body).send().await;
         let mut response = sent.map_err(|error| Setback::from(Fault::transport(&self.endpoint, error)))?;
         if response.status().is_success() {
             let fold = match self.endpoint.provider {
@@ -100,7 +104,12 @@ impl Client {
             body.extend(chunk);
         }
         let (status, headers, said) = (response.status().as_u16(), response.headers(), body.to_str_lossy());
-        let mut setback = Setback::from(Fault::refusal(&self.endpoint, status, headers, &said));
+        let mut setback = Setback::from(Fault::refusal(&self.endpoint, status, headers, &said, Images::None));
+        if let Fault::Lasting(ModelError::Blind(said)) =
+            Fault::refusal(&self.endpoint, status, headers, &said, images)
+        {
+            setback.about_images = Some(said);
+        }
         if matches!(status, 400 | 413) && !is_about_spending(&said) {
             // The program may mend its own request: it compacts, or drops what a gateway does not know.
             setback.retries = 8;
@@ -130,7 +139,7 @@ impl Relay<'_> {
         for line in lines.lines_with_terminator() {
             let data = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice(data).ok());
             let event: Value = data.unwrap_or_default();
-            if let Some(fault) = Fault::in_event(&self.client.endpoint, &event) {
+            if let Some(fault) = Fault::in_event(&self.client.endpoint, &event, Images::None) {
                 self.setback = Some(fault.into());
                 piece.bytes.extend(self.client.without_key(line));
                 continue;
@@ -163,10 +172,17 @@ impl From<Fault> for Setback {
         let retries = match fault {
             Fault::Passing { retries, .. } => retries,
             Fault::Lasting(ModelError::ContextOverflow) => 2,
-            Fault::Lasting(ModelError::Fatal(_)) => 0,
+            Fault::Lasting(ModelError::Fatal(_) | ModelError::Blind(_)) => 0,
         };
         let cause = fault.into_error().to_string();
-        Self { body: cause.clone().into(), cause, retries, status: 502, headers: HeaderMap::new() }
+        Self {
+            body: cause.clone().into(),
+            cause,
+            retries,
+            about_images: None,
+            status: 502,
+            headers: HeaderMap::new(),
+        }
     }
 }
 

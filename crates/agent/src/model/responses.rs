@@ -1,12 +1,13 @@
 //! OpenAI's Responses protocol, with nothing stored at the provider.
 
+use pullwright_protocol::Image;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
 use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall};
 
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
     let mut body = json!({
         "model": options.model,
         "max_output_tokens": options.output_tokens,
@@ -29,13 +30,12 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Value {
         });
         body["tools"] = tools.collect();
     }
-    body["input"] = prompt.messages.iter().flat_map(items).collect();
-    body
+    wire::body(body, "input", wire::illustrated(prompt).flat_map(items))
 }
 
-fn items(message: &Message) -> Vec<Value> {
+fn items((message, images): (&Message, &[Image])) -> Vec<Value> {
     match message {
-        Message::User(said) => vec![json!({"role": "user", "content": filled(said)})],
+        Message::User(said) => vec![wire::user(said, "input_text", images, image)],
         Message::Assistant(reply) if reply.text.trim().is_empty() && reply.calls.is_empty() => vec![],
         Message::Assistant(reply) => replay(reply),
         Message::Results(results) => (results.iter())
@@ -43,6 +43,10 @@ fn items(message: &Message) -> Vec<Value> {
             .map(|(id, output)| json!({"type": "function_call_output", "call_id": id, "output": output}))
             .collect(),
     }
+}
+
+fn image(image: &Image) -> Value {
+    json!({"type": "input_image", "image_url": wire::data_url(image), "detail": "auto"})
 }
 
 fn replay(reply: &Reply) -> Vec<Value> {

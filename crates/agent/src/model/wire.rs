@@ -1,9 +1,11 @@
 //! What the three protocols share. Servers send anything, so every reader here accepts any value.
 
+use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
-use super::{Reply, ToolCall};
+use super::{Message, Prompt, Reply, ToolCall};
+use crate::images::label;
 
 /// The parts of a request that stay the same for a whole run.
 pub struct Options {
@@ -19,6 +21,50 @@ pub trait Fold: Default {
     /// Whether the server has said that the reply is whole.
     fn is_whole(&self) -> bool;
     fn finish(self) -> Result<Reply, Fault>;
+}
+
+/// `head`, and last in it the list `name`. Each item is written and dropped before the next is made,
+/// so the request is the only copy of the conversation.
+pub fn body(head: Value, name: &str, items: impl Iterator<Item = Value>) -> Vec<u8> {
+    let mut body = head.to_string().into_bytes();
+    body.pop();
+    body.extend(format!(r#","{name}":["#).bytes());
+    for item in items {
+        serde_json::to_writer(&mut body, &item).expect("a value can be written to memory");
+        body.push(b',');
+    }
+    body.pop_if(|last| *last == b',');
+    body.extend(b"]}");
+    body.shrink_to_fit();
+    body
+}
+
+/// Each message, with the images that go with it.
+pub fn illustrated(prompt: Prompt<'_>) -> impl Iterator<Item = (&Message, &[Image])> {
+    prompt.messages.iter().zip(first_only(prompt.images))
+}
+
+pub fn first_only(images: &[Image]) -> impl Iterator<Item = &[Image]> {
+    [images].into_iter().chain(std::iter::repeat(&[][..]))
+}
+
+/// Words in parts of the type `kind`, then each image after its label.
+pub fn parts(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Vec<Value> {
+    let words = |text: &str| json!({"type": kind, "text": text});
+    let images = images.iter().flat_map(|image| [words(&label(image)), part(image)]);
+    [words(filled(said))].into_iter().chain(images).collect()
+}
+
+/// OpenAI's protocols take plain text where there is no image, and some servers take nothing else.
+pub fn user(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Value {
+    let mut message = json!({"role": "user"});
+    message["content"] =
+        if images.is_empty() { filled(said).into() } else { parts(said, kind, images, part).into() };
+    message
+}
+
+pub fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64)
 }
 
 pub fn text(value: &Value) -> &str {

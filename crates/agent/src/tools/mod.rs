@@ -3,11 +3,13 @@
 mod edit;
 mod files;
 mod search;
+mod specs;
+mod submit;
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pullwright_protocol::PlanItem;
+use pullwright_protocol::{PlanItem, Review};
 use pullwright_sandbox::{
     Gone, Sandbox,
     cut::cut,
@@ -17,28 +19,18 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
+pub use self::specs::specs;
 use crate::{
-    Submission,
+    Goal, Outcome, Submission,
     mcp::Toolbox,
     model::{Message, ToolCall, ToolResult, ToolSpec},
 };
-
-const DEFINITIONS: &str = include_str!("../../prompts/tools.toml");
 
 /// Leaves room for a warning within the 40,000 characters that a result may have.
 pub const MAX_RESULT_BYTES: u64 = 39_500;
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 1800;
 const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
-
-pub fn specs() -> &'static [ToolSpec] {
-    #[derive(Deserialize)]
-    struct File {
-        tool: Vec<ToolSpec>,
-    }
-    static FILE: LazyLock<File> = LazyLock::new(|| toml::from_str(DEFINITIONS).expect("tools.toml is valid"));
-    &FILE.tool
-}
 
 /// Answers calls that did not run.
 pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
@@ -57,11 +49,12 @@ enum Call {
     RunCommand { command: String, timeout_seconds: Option<u64> },
     UpdatePlan { items: Vec<PlanItem> },
     Submit(Submission),
+    SubmitReview(Review),
 }
 
 impl Call {
-    fn parse(ToolCall { name, input, .. }: &ToolCall, others: &[ToolSpec]) -> Result<Self> {
-        let names = Vec::from_iter(specs().iter().chain(others).map(|tool| tool.name.as_str()));
+    fn parse(ToolCall { name, input, .. }: &ToolCall, goal: Goal, others: &[ToolSpec]) -> Result<Self> {
+        let names = Vec::from_iter(specs(goal).iter().chain(others).map(|tool| tool.name.as_str()));
         ensure!(
             names.contains(&name.as_str()),
             "There is no tool {name:?}. Use one of: {}.",
@@ -78,10 +71,11 @@ pub enum Effect {
     None,
     Touched,
     Planned(Vec<PlanItem>),
-    Submitted(Submission),
+    Ended(Outcome),
 }
 
 pub struct Tools<'a> {
+    pub goal: Goal,
     sandbox: &'a dyn Sandbox,
     toolbox: &'a Toolbox,
     /// The most bytes in a result.
@@ -91,13 +85,14 @@ pub struct Tools<'a> {
 
 impl<'a> Tools<'a> {
     pub fn new(
+        goal: Goal,
         sandbox: &'a dyn Sandbox,
         toolbox: &'a Toolbox,
         context_tokens: u64,
         deadline: Instant,
     ) -> Self {
         // A byte for each token of the window keeps one result to about a quarter of it.
-        Self { sandbox, toolbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
+        Self { goal, sandbox, toolbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
     }
 
     /// Fails only where the sandbox is gone: the call is then for the next one.
@@ -111,7 +106,7 @@ impl<'a> Tools<'a> {
             match self.toolbox.call(call).await {
                 Some(ToolResult { output, is_error: true, .. }) => bail!(output),
                 Some(result) => Ok(result.output),
-                None => self.run(Call::parse(call, self.toolbox.specs())?, &mut effect).await,
+                None => self.run(Call::parse(call, self.goal, self.toolbox.specs())?, &mut effect).await,
             }
         };
         let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
@@ -152,11 +147,12 @@ impl<'a> Tools<'a> {
                 *effect = Effect::Planned(items);
                 Ok("Plan shown.".into())
             }
-            Call::Submit(submission) if submission.title.trim().is_empty() => {
-                bail!("Submit again with a title.")
-            }
             Call::Submit(submission) => {
-                *effect = Effect::Submitted(submission);
+                *effect = Effect::Ended(submit::change(submission, self.goal)?);
+                Ok("Submitted.".into())
+            }
+            Call::SubmitReview(review) => {
+                *effect = Effect::Ended(submit::review(review)?);
                 Ok("Submitted.".into())
             }
         }

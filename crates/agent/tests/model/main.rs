@@ -2,8 +2,11 @@
 
 mod compatible;
 mod conversations;
+mod engine;
 mod facts;
 mod faults;
+mod goals;
+mod images;
 mod strictness;
 
 use std::sync::Mutex;
@@ -35,8 +38,12 @@ impl Talk {
             description: "Does as it is named.".into(),
             parameters: json!({"type": "object"}),
         };
-        let prompt =
-            Prompt { system: "Be brief.", tools: &[tool("read"), tool("write")], messages: &self.messages };
+        let prompt = Prompt {
+            system: "Be brief.",
+            tools: &[tool("read"), tool("write")],
+            images: &[],
+            messages: &self.messages,
+        };
         let reply = self.client.reply(prompt, &|step| self.progress.lock().unwrap().push(step)).await?;
         self.messages.push(Message::Assistant(reply.clone()));
         if !reply.calls.is_empty() {

@@ -27,6 +27,8 @@ async fn complaint(provider: Provider, spoil: impl Fn(&mut Value)) -> String {
 #[tokio::test]
 async fn altered_requests_are_refused() {
     use Provider::{Anthropic, Openai, OpenaiCompatible};
+    let block =
+        |kind, data| json!({"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}});
     for (provider, place, value, words) in [
         (Anthropic, "/max_tokens", Value::Null, "max_tokens"),
         (Anthropic, "/tools/0/input_schema", Value::Null, "schema"),
@@ -51,6 +53,12 @@ async fn altered_requests_are_refused() {
         (OpenaiCompatible, "/messages/2/tool_calls/0/function/arguments", json!("{"), "arguments"),
         (OpenaiCompatible, "/messages/3/tool_call_id", json!("other"), "no call"),
         (OpenaiCompatible, "/messages/3/role", json!("user"), "without results"),
+        (Anthropic, "/messages/0/content/0", json!({"type": "image", "source": {}}), "source.type"),
+        (Anthropic, "/messages/0/content/0", block("image/bmp", "AAAA"), "media type"),
+        (Anthropic, "/messages/0/content/0", block("image/png", "?"), "invalid base64"),
+        (Openai, "/input/0/content", json!([{"type": "input_image", "image_url": {}}]), "data URL"),
+        (Openai, "/input/0/content", json!([{"type": "text", "text": "Fix it."}]), "Invalid value"),
+        (OpenaiCompatible, "/messages/1/content", json!([{"text": "Fix it."}]), "Invalid part"),
     ] {
         let spoil = |body: &mut Value| *body.pointer_mut(place).unwrap() = value.clone();
         assert_mentions(&complaint(provider, spoil).await, &[words]);

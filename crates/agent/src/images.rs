@@ -1,0 +1,32 @@
+//! What every engine does with a task's images.
+
+use anyhow::Result;
+use pullwright_protocol::{Event, Image};
+
+use crate::{Host, Instruction, model::estimate::IMAGE_TOKENS};
+
+/// Beyond this, Anthropic takes only small ones.
+const MAX_IMAGES: u64 = 20;
+/// What a model is told in their place.
+pub const UNSEEN: &str = include_str!("../prompts/no-images.md");
+
+pub fn label(image: &Image) -> String {
+    include_str!("../prompts/image.md").trim_end().replace("{source}", &image.source)
+}
+
+/// Keeps those that fit a quarter of the window, since no compaction makes them smaller.
+pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) -> Result<()> {
+    let room = (window / 4 / IMAGE_TOKENS).min(MAX_IMAGES) as usize;
+    if let Instruction::Start { images, .. } = instruction
+        && images.len() > room
+    {
+        let note = format!("The model has room for only {room} of the {} images.", images.len());
+        images.truncate(room);
+        host.emit(Event::note(note)).await?;
+    }
+    Ok(())
+}
+
+pub fn dropped(said: &str) -> Event {
+    Event::note(format!("The model server refused the images ({said}), so the work goes on without them."))
+}

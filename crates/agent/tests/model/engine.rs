@@ -1,0 +1,81 @@
+//! The built-in engine at work, with a host that keeps what it is given.
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use pullwright_agent::*;
+use pullwright_protocol::{Event, Image, Usage};
+use pullwright_sandbox::{Command, Process, Sandbox};
+
+use super::*;
+
+pub struct Run {
+    pub model: FakeModel,
+    pub window: u64,
+    pub saved: Mutex<Vec<Value>>,
+    events: Mutex<Vec<Value>>,
+    provider: Provider,
+    goal: Goal,
+}
+
+impl Run {
+    pub async fn new(provider: Provider, goal: Goal, script: impl IntoIterator<Item = Turn>) -> Self {
+        let model = FakeModel::start().await;
+        model.script(script);
+        Self { model, window: 100_000, saved: Mutex::default(), events: Mutex::default(), provider, goal }
+    }
+
+    pub async fn start(&self, images: Vec<Image>) -> Outcome {
+        self.work(Instruction::Start { system: "Be brief.".into(), task: "Fix it.".into(), images }).await
+    }
+
+    pub async fn go_on(&self) -> Outcome {
+        self.work(Instruction::Continue("Go on.".into())).await
+    }
+
+    pub async fn work(&self, instruction: Instruction) -> Outcome {
+        let (provider, url) = (self.provider, base_url(self.provider, &self.model).parse().unwrap());
+        let endpoints = vec![Endpoint { provider, url, key: Some(KEY.into()) }];
+        let engines = Engines { endpoints, context_tokens: Some(self.window), ..Engines::default() };
+        let choice = ModelChoice { provider, model: provider.default_model().unwrap_or("local").into() };
+        let meter =
+            &mut Meter::new(Limits { turns: 50, dollars: 50.0, minutes: 5.0 }, None, Usage::default());
+        let (saved, toolbox) = (self.saved.lock().unwrap().clone(), &mcp::Toolbox::default());
+        let job = Job { goal: self.goal, instruction, saved, sandbox: self, host: self, toolbox, meter };
+        engines.engine(&choice).unwrap().work(job).await.unwrap()
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        self.events.lock().unwrap().clone()
+    }
+
+    pub fn mentions(&self, words: &str) -> usize {
+        self.events().iter().filter(|event| event.to_string().contains(words)).count()
+    }
+}
+
+#[async_trait]
+impl Host for Run {
+    async fn emit(&self, event: Event) -> Result<()> {
+        self.events.lock().unwrap().push(json!(event));
+        Ok(())
+    }
+
+    async fn save(&self, entries: Vec<Value>, _: Files) -> Result<()> {
+        self.saved.lock().unwrap().extend(entries);
+        Ok(())
+    }
+
+    async fn cue(&self) -> Result<Cue> {
+        Ok(Cue::GoOn)
+    }
+}
+
+/// The tools that need a sandbox are tested end to end.
+#[async_trait]
+impl Sandbox for Run {
+    async fn spawn(&self, _: &Command) -> Result<Process> {
+        bail!("Nothing runs here.")
+    }
+
+    async fn close(&self) {}
+}
