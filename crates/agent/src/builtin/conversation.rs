@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Goal, Instruction, Outcome, images,
-    model::{Message, Prompt, Reply, Tokens, ToolCall, ToolSpec, estimate},
+    model::{Message, Prompt, Reply, Sent, Tokens, ToolCall, ToolSpec, estimate},
     tools,
 };
 
@@ -40,6 +40,7 @@ pub struct Conversation {
     instructions: Vec<String>,
     plan: Value,
     messages: Vec<Message>,
+    sent: Sent,
     /// The size of the next request: the provider's last count, and an estimate for what came after.
     tokens: u64,
     window: u64,
@@ -107,7 +108,8 @@ impl Conversation {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        Prompt { system: &self.system, tools: &self.tools, images: &self.images, messages: &self.messages }
+        let Self { system, tools, images, messages, sent, .. } = self;
+        Prompt { system, tools, images, messages, sent }
     }
 
     pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
@@ -165,6 +167,9 @@ impl Conversation {
     }
 
     fn apply(&mut self, entry: Entry) {
+        if !matches!(entry, Entry::Instruction(_) | Entry::Message(_) | Entry::Ended(_)) {
+            self.sent = Sent::default();
+        }
         let message = match entry {
             Entry::System(system) => {
                 self.system = system;

@@ -2,15 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use hyper::body::Bytes;
 use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, paragraphs, text};
-use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall};
+use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall, sent};
+
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
+    sent::body(
+        prompt,
+        || head(options, prompt),
+        |turn, images| wire::illustrated(turn, images).filter_map(message).collect(),
+    )
+}
 
 /// The top-level cache marker follows the conversation's end by itself, so no message ever changes.
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
+fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     let cached = json!({"type": "ephemeral"});
     let mut body = json!({
         "model": options.model,
@@ -28,7 +37,8 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
         });
         body["tools"] = tools.collect();
     }
-    wire::body(body, "messages", wire::illustrated(prompt).filter_map(message))
+    body["messages"] = json!([]);
+    body
 }
 
 /// Empty messages are left out; the service joins the user messages around them.
@@ -44,9 +54,7 @@ fn message((message, images): (&Message, &[Image])) -> Option<Value> {
             ("user", blocks.collect())
         }
     };
-    // `json!` would copy the content.
-    (!content.is_empty())
-        .then(|| Value::from_iter([("role", Value::from(role)), ("content", content.into())]))
+    (!content.is_empty()).then(|| json!({"role": role, "content": content}))
 }
 
 fn image(image: &Image) -> Value {

@@ -1,14 +1,19 @@
 //! Chat Completions, as the many compatible servers speak it.
 
+use hyper::body::Bytes;
 use pullwright_protocol::Image;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{Message, ModelError, Prompt, Reply, Stop, Tokens};
+use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, sent};
 
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
+    sent::body(prompt, || head(options, prompt), items)
+}
+
+fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
     let is_openai = options.thinks && options.model.starts_with("gpt-");
     let limit = if is_openai { "max_completion_tokens" } else { "max_tokens" };
@@ -22,17 +27,20 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
         body["tools"] =
             prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
-    let system = json!({"role": "system", "content": filled(prompt.system)});
-    // Many chat templates refuse two user messages in a row.
-    let turns = prompt.messages.chunk_by(|one, next| said(one).and(said(next)).is_some());
-    let messages = turns.zip(wire::first_only(prompt.images)).flat_map(|(turn, images)| match turn {
+    body["messages"] = json!([{"role": "system", "content": filled(prompt.system)}]);
+    body
+}
+
+fn items(turn: &[Message], images: &[Image]) -> Vec<Value> {
+    match turn {
         [Message::Assistant(reply)] => vec![replay(reply)],
         [Message::Results(results)] => (results.iter())
-            .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": filled(&result.output)}))
+            .map(|result| (&result.id, filled(&result.output)))
+            .map(|(id, output)| json!({"role": "tool", "tool_call_id": id, "content": output}))
             .collect(),
+        // Many chat templates refuse two user messages in a row.
         _ => vec![wire::user(&paragraphs(turn.iter().filter_map(said)), "text", images, image)],
-    });
-    wire::body(body, "messages", [system].into_iter().chain(messages))
+    }
 }
 
 fn said(message: &Message) -> Option<&str> {
@@ -205,8 +213,12 @@ fn split_thinking(content: &str) -> (&str, &str) {
 
 /// Ollama drops what does not fit its context and answers anyway; only its count gives that away.
 /// Tokenizers differ, so the estimate is low and the shortfall must be large.
-pub fn check_nothing_dropped(prompt: Prompt<'_>, reply: &Reply) -> Result<(), ModelError> {
+pub fn check_nothing_dropped(prompt: Prompt<'_>, bytes: usize, reply: &Reply) -> Result<(), ModelError> {
     let Some(Tokens { input: read @ 1000.., .. }) = reply.tokens else { return Ok(()) };
+    // A request has no more letters than bytes, which mostly saves counting them.
+    if read >= estimate::tokens(bytes) * 2 / 3 {
+        return Ok(());
+    }
     let letters = |text: &str| text.bytes().filter(u8::is_ascii_alphanumeric).count() as u64;
     let messages = prompt.messages.iter().map(|message| match message {
         Message::User(said) => letters(said),

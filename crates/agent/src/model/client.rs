@@ -77,11 +77,11 @@ impl Client {
     async fn ask<F: Fold>(
         &self,
         route: &str,
-        body: Vec<u8>,
+        body: Bytes,
         images: Images,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let (body, mut tries, mut waited) = (Bytes::from(body), 0, Duration::ZERO);
+        let (mut tries, mut waited) = (0, Duration::ZERO);
         loop {
             let (cause, remedy, retries, wait) = match self.attempt::<F>(route, &body, images, progress).await
             {
@@ -220,8 +220,9 @@ impl Model for Client {
             }
             Provider::OpenaiCompatible => {
                 let body = chat::request(&self.options, prompt);
-                let reply = self.ask::<chat::Stream>("chat/completions", body, images, progress).await?;
-                chat::check_nothing_dropped(prompt, &reply)?;
+                let reply =
+                    self.ask::<chat::Stream>("chat/completions", body.clone(), images, progress).await?;
+                chat::check_nothing_dropped(prompt, body.len(), &reply)?;
                 reply
             }
         };

@@ -9,6 +9,7 @@ mod fault;
 mod provider;
 mod relay;
 mod responses;
+mod sent;
 mod wire;
 
 use async_trait::async_trait;
@@ -22,6 +23,7 @@ pub use facts::{Facts, Price, facts};
 pub(crate) use fault::Images;
 pub use provider::{Endpoint, Provider};
 pub(crate) use relay::{Relay, Setback};
+pub use sent::Sent;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -46,6 +48,7 @@ pub struct Prompt<'a> {
     /// They go with the first message.
     pub images: &'a [Image],
     pub messages: &'a [Message],
+    pub sent: &'a Sent,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,13 +1,22 @@
 //! OpenAI's Responses protocol, with nothing stored at the provider.
 
+use hyper::body::Bytes;
 use pullwright_protocol::Image;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall};
+use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, sent};
 
-pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
+pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
+    sent::body(
+        prompt,
+        || head(options, prompt),
+        |turn, images| wire::illustrated(turn, images).flat_map(items).collect(),
+    )
+}
+
+fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     let mut body = json!({
         "model": options.model,
         "max_output_tokens": options.output_tokens,
@@ -30,7 +39,8 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Vec<u8> {
         });
         body["tools"] = tools.collect();
     }
-    wire::body(body, "input", wire::illustrated(prompt).flat_map(items))
+    body["input"] = json!([]);
+    body
 }
 
 fn items((message, images): (&Message, &[Image])) -> Vec<Value> {

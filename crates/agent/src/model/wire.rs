@@ -4,7 +4,7 @@ use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
-use super::{Message, Prompt, Reply, ToolCall};
+use super::{Message, Reply, ToolCall};
 use crate::images::label;
 
 /// The parts of a request that stay the same for a whole run.
@@ -23,29 +23,12 @@ pub trait Fold: Default {
     fn finish(self) -> Result<Reply, Fault>;
 }
 
-/// `head`, and last in it the list `name`. Each item is written and dropped before the next is made,
-/// so the request is the only copy of the conversation.
-pub fn body(head: Value, name: &str, items: impl Iterator<Item = Value>) -> Vec<u8> {
-    let mut body = head.to_string().into_bytes();
-    body.pop();
-    body.extend(format!(r#","{name}":["#).bytes());
-    for item in items {
-        serde_json::to_writer(&mut body, &item).expect("a value can be written to memory");
-        body.push(b',');
-    }
-    body.pop_if(|last| *last == b',');
-    body.extend(b"]}");
-    body.shrink_to_fit();
-    body
-}
-
-/// Each message, with the images that go with it.
-pub fn illustrated(prompt: Prompt<'_>) -> impl Iterator<Item = (&Message, &[Image])> {
-    prompt.messages.iter().zip(first_only(prompt.images))
-}
-
-pub fn first_only(images: &[Image]) -> impl Iterator<Item = &[Image]> {
-    [images].into_iter().chain(std::iter::repeat(&[][..]))
+/// Each message of a turn, the first with the images.
+pub fn illustrated<'a>(
+    turn: &'a [Message],
+    images: &'a [Image],
+) -> impl Iterator<Item = (&'a Message, &'a [Image])> {
+    turn.iter().zip([images].into_iter().chain(std::iter::repeat(&[][..])))
 }
 
 /// Words in parts of the type `kind`, then each image after its label.

@@ -79,3 +79,26 @@ impl Sandbox for Run {
 
     async fn close(&self) {}
 }
+
+#[tokio::test]
+async fn runs_side_by_side_each_get_their_own_replies() {
+    let model = FakeModel::start().await;
+    model.respond(|request| match request.user_texts().concat() {
+        task if task == "Wait." => fake_model::say("Late.").after(std::time::Duration::from_secs(3600)),
+        task => fake_model::say(task),
+    });
+    let client = client(Provider::Anthropic, &model.url(), KEY);
+    let ask = async |task: &str| {
+        let (messages, sent) = (&[Message::User(task.into())], &Sent::default());
+        let prompt = Prompt { system: "", tools: &[], images: &[], messages, sent };
+        client.reply(prompt, &|_| ()).await.unwrap().text
+    };
+    let others = async {
+        model.wait_for_requests(1).await;
+        futures::future::join_all(["One.", "Two."].map(&ask)).await
+    };
+    tokio::select! {
+        late = ask("Wait.") => panic!("{late}"),
+        replies = others => assert_eq!(replies, ["One.", "Two."]),
+    }
+}

@@ -43,6 +43,7 @@ impl Talk {
             tools: &[tool("read"), tool("write")],
             images: &[],
             messages: &self.messages,
+            sent: &Sent::default(),
         };
         let reply = self.client.reply(prompt, &|step| self.progress.lock().unwrap().push(step)).await?;
         self.messages.push(Message::Assistant(reply.clone()));
