@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
 use pullwright_github::{
     outbound,
-    webhook::{Command, Source},
+    webhook::{Command, Source, Trigger},
 };
-use pullwright_protocol::{Actor, Approval, Door, RepoName, Repository, Request};
+use pullwright_protocol::{Actor, Approval, Door, Purpose, RepoName, Repository, Request, RunId};
 use pullwright_run::{
     Asker, Misuse, OutOfTurn, Run, State,
     store::{Delivery, Handled},
@@ -20,17 +20,14 @@ impl Bot {
         let (trigger, store) = (&delivery.trigger, &self.runner.store);
         let issue = &trigger.place.issue;
         // As a plain error, no failure of the look-up counts as lasting: it is tried until it succeeds.
-        if !self
-            .github()?
-            .can_write(&issue.repo, &trigger.sender)
-            .await
-            .map_err(|error| anyhow!("{error:#}"))?
+        let (github, is_from_person) = (self.github()?, trigger.command != Command::Repair);
+        if is_from_person
+            && !github.can_write(&issue.repo, &trigger.sender).await.map_err(|error| anyhow!("{error:#}"))?
         {
             return Ok(Handled::Ignored);
         }
         if let Some(run) = store.run_caused_by(issue, &delivery.guid).await? {
-            store.add_reply(&run.id, &trigger.place).await?;
-            return Ok(Handled::Started);
+            return self.follow(&run.id, trigger).await.and(Ok(Handled::Started));
         }
         let open = store.open_runs(issue).await?;
         let acted = match &trigger.command {
@@ -40,7 +37,11 @@ impl Bot {
             {
                 return Ok(Handled::Ignored);
             }
-            Command::Work(text) => self.work(delivery, text.as_deref(), &open).await,
+            Command::Work(text) => {
+                self.work(delivery, Purpose::Change, text.as_deref(), waiting(&open)).await
+            }
+            Command::Review(focus) => self.work(delivery, Purpose::Review, focus.as_deref(), None).await,
+            Command::FollowUp | Command::AutoReview | Command::Repair => self.consider(delivery).await,
             Command::Approve => self.approve(delivery, &open).await,
             Command::Cancel => self.cancel(&open).await,
             Command::Help => self.say(delivery, &comment::help(&self.options.keyword)?).await,
@@ -52,7 +53,7 @@ impl Bot {
             acted => acted?,
         };
         if matches!(outcome, Handled::Started | Handled::Answered) {
-            let (github, trigger) = (self.github()?, trigger.clone());
+            let trigger = trigger.clone();
             // A courtesy, which nothing should wait for.
             tokio::spawn(async move {
                 github.react(&trigger).await.inspect_err(|error| warn!("no reaction: {error:#}"))
@@ -61,14 +62,29 @@ impl Bot {
         Ok(outcome)
     }
 
-    async fn work(&self, delivery: &Delivery, text: Option<&str>, open: &[Run]) -> Result<Handled> {
-        let (trigger, store) = (&delivery.trigger, &self.runner.store);
-        let (issue, approved) = (&trigger.place.issue, self.options.approves_in_advance);
-        let head = match &trigger.head {
-            None if trigger.is_pull => Some(self.github()?.pull_head(issue).await?),
-            head => head.clone(),
-        };
+    async fn work(
+        &self,
+        delivery: &Delivery,
+        purpose: Purpose,
+        text: Option<&str>,
+        revised: Option<&Run>,
+    ) -> Result<Handled> {
+        let (trigger, mut request) = (&delivery.trigger, request(&delivery.trigger, purpose, text));
+        if trigger.is_pull && request.head.is_none() {
+            request.head = Some(self.github()?.pull_facts(&trigger.place.issue).await?.head);
+        }
+        self.admit(delivery, request, revised).await
+    }
 
+    /// Within the caps, starts a run, or has the one that waits revised.
+    pub(super) async fn admit(
+        &self,
+        delivery: &Delivery,
+        request: Request,
+        revised: Option<&Run>,
+    ) -> Result<Handled> {
+        let (trigger, store) = (&delivery.trigger, &self.runner.store);
+        let issue = &trigger.place.issue;
         let admitting = self.admitting.lock().await;
         if let Some((outcome, since, message)) = self.reached_cap(&issue.repo).await? {
             drop(admitting);
@@ -80,22 +96,19 @@ impl Bot {
                 .await
                 .and(Ok(outcome));
         }
-        let id = if let Some(run) = waiting(open) {
-            self.runner.revise(&run.id, text.unwrap_or("Go on."), approved, &asker(delivery)).await?;
+        // A review changes nothing, so it waits for nobody.
+        let approved = self.options.approves_in_advance || request.purpose == Purpose::Review;
+        let id = if let Some(run) = revised {
+            self.runner
+                .revise(&run.id, request.task.as_deref().unwrap_or("Go on."), approved, &asker(delivery))
+                .await?;
             run.id.clone()
         } else {
-            let request = Request::new(
-                Door::App,
-                Repository::Github(issue.repo.clone()),
-                Some(issue.clone()),
-                text.map(Into::into),
-            );
-            let request = Request { frozen_at: Some(trigger.at), head, ..request };
             self.runner
                 .start(&request, self.model.clone().map_err(Misuse)?, approved, &asker(delivery))
                 .await?
         };
-        store.add_reply(&id, &trigger.place).await?;
+        self.follow(&id, trigger).await?;
         store.settle(&delivery.guid, Handled::Started).await?;
         drop(admitting);
 
@@ -107,6 +120,14 @@ impl Bot {
                 .await?;
         }
         Ok(Handled::Started)
+    }
+
+    /// Gives a run its comment. A review that nobody asked for appears without one.
+    async fn follow(&self, id: &RunId, trigger: &Trigger) -> Result<()> {
+        if trigger.command == Command::AutoReview {
+            return Ok(());
+        }
+        self.runner.store.add_reply(id, &trigger.place).await
     }
 
     /// With the time since which it counts as said: a cap is said once in a thread.
@@ -163,11 +184,26 @@ impl Bot {
         Ok(Handled::Answered)
     }
 
-    async fn say(&self, delivery: &Delivery, text: &str) -> Result<Handled> {
+    pub(super) async fn say(&self, delivery: &Delivery, text: &str) -> Result<Handled> {
+        if delivery.trigger.command == Command::AutoReview {
+            warn!("no review: {text}");
+            return Ok(Handled::Ignored);
+        }
         let key = delivery.guid.replace(|letter: char| !letter.is_ascii_alphanumeric(), "");
         self.github()?.post_comment(&delivery.trigger.place, &key, text).await?;
         Ok(Handled::Answered)
     }
+}
+
+pub(super) fn request(trigger: &Trigger, purpose: Purpose, text: Option<&str>) -> Request {
+    let issue = &trigger.place.issue;
+    let request = Request::new(
+        Door::App,
+        Repository::Github(issue.repo.clone()),
+        Some(issue.clone()),
+        text.map(Into::into),
+    );
+    Request { frozen_at: Some(trigger.at), head: trigger.head.clone(), purpose, ..request }
 }
 
 fn asker(delivery: &Delivery) -> Asker {

@@ -3,7 +3,10 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use minijinja::context;
-use pullwright_github::outbound::{code_block, markdown};
+use pullwright_github::{
+    Check, Failures,
+    outbound::{code_block, markdown},
+};
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
 use pullwright_run::{proof_markdown, render};
 use url::Url;
@@ -12,11 +15,32 @@ use url::Url;
 const MAX_DIFF_BYTES: usize = 24_000;
 const MAX_ANSWER_BYTES: usize = 60_000;
 const MAX_PROSE_BYTES: usize = 6_000;
+const MAX_NOTES_BYTES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_LINES: usize = 20;
 
 pub fn help(keyword: &str) -> Result<String> {
     render(include_str!("wording/help.md"), context!(keyword))
+}
+
+/// Failed checks that get no run: `log` is of the first, and `tried` is what each repair said.
+pub fn left_alone(failures: &Failures, log: &str, tried: &[String], keyword: &str) -> Result<String> {
+    let list = |checks: &[Check]| {
+        Vec::from_iter(
+            checks
+                .iter()
+                .take(MAX_LINES)
+                .map(|check| format!("{} ([details]({}))", prose(&check.name, MAX_LINE_BYTES), check.url)),
+        )
+    };
+    let values = context!(
+           keyword,
+           failed => list(&failures.new),
+           on_base => list(&failures.on_base),
+           tried => Vec::from_iter(tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES))),
+           log => prose(log, 3 * MAX_PROSE_BYTES),
+    );
+    render(include_str!("wording/checks.md"), values)
 }
 
 /// A journal, folded into what a comment shows.
@@ -26,6 +50,7 @@ pub struct Progress {
     /// `None` while the run is queued.
     status: Option<(Step, String)>,
     plan: Vec<PlanItem>,
+    notes: Vec<String>,
     usage: Option<Usage>,
     solution: Option<(Box<Solution>, DateTime<Utc>)>,
     /// The model's last words before a solution, where a revision was only a question.
@@ -39,6 +64,9 @@ impl Progress {
         match record.event {
             Event::Queued => self.status = None,
             Event::Status { step, message } => self.status = Some((step, message)),
+            Event::Note { message } if self.is_preparing() && !self.notes.contains(&message) => {
+                self.notes.push(message)
+            }
             Event::Plan { items } => self.plan = items,
             Event::Usage(usage) => (self.usage, self.remark) = (Some(usage), None),
             Event::Thinking { content } => self.remark = Some(content),
@@ -59,6 +87,11 @@ impl Progress {
         self.status.is_none()
     }
 
+    /// Notes from then are about the input. Later ones are about the work, and are on the page.
+    fn is_preparing(&self) -> bool {
+        matches!(self.status, Some((Step::Cloning, _)))
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ending.is_some()
     }
@@ -75,6 +108,7 @@ impl Progress {
         let message = self.status.as_ref().map_or("", |(_, message)| message);
         let (state, text, link) = match &self.ending {
             Some(Event::Done { answer: Some(answer), .. }) => ("answered", answer.as_str(), None),
+            Some(Event::Done { review_url: Some(url), .. }) => ("reviewed", "", Some(url)),
             Some(Event::Done { pr_url, .. }) => ("done", "", pr_url.as_ref()),
             Some(Event::Error { message }) => ("failed", message.as_str(), None),
             Some(_) => ("cancelled", "", None),
@@ -82,29 +116,35 @@ impl Progress {
             None if self.is_queued() => ("queued", "", None),
             None => ("working", message, None),
         };
-        let plan = self.plan.iter().take(MAX_LINES).map(|item| {
-            let text = Vec::from_iter(start(&item.text, MAX_LINE_BYTES).split_whitespace()).join(" ");
-            format!("- [{}] {text}\n", if item.done { 'x' } else { ' ' })
-        });
+        let plan =
+            self.plan.iter().take(MAX_LINES).map(|it| item(if it.done { "[x] " } else { "[ ] " }, &it.text));
+        let remark = self.remark.as_ref().filter(|remark| solution.is_some_and(|it| it.summary != **remark));
+        let left_out = solution.map(|it| it.left_out.join("\n")).filter(|paths| !paths.is_empty());
         let values = context!(
-                   id,
-                   state,
-                   link,
-                   keyword,
-        page => format!("{public_url}runs/{id}"),
-                   text => prose(text, if state == "answered" { MAX_ANSWER_BYTES } else { MAX_PROSE_BYTES }),
-                   plan => prose(&String::from_iter(plan), MAX_PROSE_BYTES),
-                   proof => solution.map(|solution| proof_markdown(&solution.proof)).transpose()?,
+            id,
+            state,
+            link,
+            keyword,
+            page => format!("{public_url}runs/{id}"),
+            text => prose(text, if state == "answered" { MAX_ANSWER_BYTES } else { MAX_PROSE_BYTES }),
+            plan => prose(&String::from_iter(plan), MAX_PROSE_BYTES),
+            notes => prose(&String::from_iter(self.notes.iter().map(|note| item("", note))), MAX_NOTES_BYTES),
+            proof => solution.map(|solution| proof_markdown(&solution.proof)).transpose()?,
             summary => solution.map(|solution| prose(&solution.summary, MAX_PROSE_BYTES)),
-                   remark => self.remark.as_ref().filter(|it| solution.is_some_and(|s| s.summary != **it)).map(|it| prose(it, MAX_PROSE_BYTES)),
-                   left_out => solution.filter(|it| !it.left_out.is_empty()).map(|it| code_block("", start(&it.left_out.join("\n"), 1000))),
-                   files => solution.map(|solution| solution.changes.len()),
-                   diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
-                   is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
-                   cost => self.usage.map(|usage| usage.cost_usd.map_or("unknown".into(), |dollars| format!("${dollars:.2}"))),
-               );
+            remark => remark.map(|remark| prose(remark, MAX_PROSE_BYTES)),
+            left_out => left_out.map(|paths| code_block("", start(&paths, 1000))),
+            files => solution.map(|solution| solution.changes.len()),
+            diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
+            is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
+            cost => self.usage.map(|usage| usage.cost()),
+        );
         render(include_str!("wording/run.md"), values)
     }
+}
+
+/// One line of a list.
+fn item(mark: &str, text: &str) -> String {
+    format!("- {mark}{}\n", Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace()).join(" "))
 }
 
 /// Escaping can make a text longer, so it is measured afterwards.

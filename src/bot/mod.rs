@@ -2,6 +2,7 @@
 //! become orders, and each run's comment catches up with its journal. Every server stores deliveries,
 //! and one at a time does the rest.
 
+mod automatic;
 mod commands;
 mod comment;
 mod redelivery;
@@ -22,6 +23,7 @@ use tracing::{Instrument, error, info, info_span, warn};
 
 use url::Url;
 
+use self::automatic::NotYet;
 use crate::{config::ServerSettings, credentials::Credentials};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -151,12 +153,14 @@ impl Bot {
 
     async fn deal_with(&self, delivery: &Delivery) -> Result<()> {
         let (store, tries) = (&self.runner.store, delivery.tries + 1);
+        let wait = Duration::from_millis(250 << tries.min(8));
         let outcome = match self.handle(delivery).await {
             Ok(outcome) => outcome,
+            Err(error) if error.is::<NotYet>() => return store.postpone(&delivery.guid, wait).await,
             Err(error) => {
                 warn!(error = format!("{error:#}"), tries, "not handled");
                 if tries < if is_lasting(&error) { MAX_LASTING_TRIES } else { MAX_TRIES } {
-                    return store.postpone(&delivery.guid, Duration::from_millis(250 << tries.min(8))).await;
+                    return store.postpone(&delivery.guid, wait).await;
                 }
                 error!("given up: redeliver it from the App's settings");
                 return store.forget_delivery(&delivery.guid).await;

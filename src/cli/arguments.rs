@@ -28,7 +28,21 @@ pub enum Command {
     /// Work on an issue, or on a task in the current repository
     #[command(after_help = EXIT_CODES)]
     Fix(Fix),
-    /// Publish a run's solution
+    /// Review a pull request, and post the findings once you approve them
+    #[command(after_help = EXIT_CODES)]
+    Review {
+        /// The pull request's URL, or owner/repo#7
+        pull: String,
+        /// What to look for
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        task: Option<String>,
+        /// Approve in advance
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
+    /// Publish a run's solution, or post its review
     Approve {
         run: RunId,
         #[command(flatten)]

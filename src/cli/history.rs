@@ -9,7 +9,7 @@ use pullwright_run::{State, store::Store};
 
 use super::{
     Exit,
-    text::{cost, err, next_steps, out, printable},
+    text::{err, next_steps, out, printable},
     view::{Format, View},
 };
 
@@ -34,7 +34,7 @@ pub async fn list(store: &Store, limit: u32, format: Format) -> Result<Exit> {
                     "{:10}  {:9}  {started}  {:>7}  {task}",
                     run.id,
                     run.state,
-                    cost(&run.usage)
+                    run.usage.cost()
                 ));
             }
         }

@@ -11,7 +11,7 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use console::style;
-use pullwright_protocol::{Actor, Approval, Door, Identity, Repository, Request, api::DemoTask};
+use pullwright_protocol::{Actor, Approval, Door, Identity, Purpose, Repository, Request, api::DemoTask};
 use pullwright_run::{
     Misuse, RepoConfig, Rest, Runner, explain,
     store::{Role, Store},
@@ -70,6 +70,14 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
     let store = || settings.store(Role::Terminal);
     match command {
         Command::Fix(fix) => start(&settings, fix, format).await,
+        Command::Review { pull, task, yes, overrides } => {
+            let pull = settings.endpoints.parse_issue(&pull).map_err(Misuse::caused_by)?;
+            let request =
+                Request::new(Door::Terminal, Repository::Github(pull.repo.clone()), Some(pull), task);
+            let (request, model) = (Request { purpose: Purpose::Review, ..request }, settings.model()?);
+            let runner = Runner { overrides: overrides.into(), ..runner(&settings).await? };
+            attend(&runner, &runner.start(&request, model, yes, &Actor::Operator.into()).await?, format).await
+        }
         Command::Approve { run, publishing } => {
             let runner = runner(&settings).await?;
             runner.approve(&run, approval(&settings, publishing).await?, &Actor::Operator.into()).await?;

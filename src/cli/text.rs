@@ -7,7 +7,7 @@ use std::{
 
 use console::{Style, style};
 use pullwright_protocol::{
-    Proof, RunId, Solution, TestRun, Usage, Verdict,
+    Proof, Review, RunId, Solution, TestRun, Verdict,
     api::{Finding, Health},
 };
 
@@ -35,14 +35,6 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
-}
-
-pub fn cost(usage: &Usage) -> String {
-    match usage.cost_usd {
-        Some(dollars) => format!("${dollars:.2}"),
-        None if usage.input_tokens == 0 => "$0.00".into(),
-        None => "unknown".into(),
-    }
 }
 
 pub fn next_steps(id: &RunId) -> String {
@@ -91,6 +83,19 @@ pub fn solution(solution: &Solution) -> String {
     text += &format!("Commit: {}\n", printable(solution.commit_message.trim()).replace('\n', "\n        "));
     if !solution.left_out.is_empty() {
         text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
+    }
+    text
+}
+
+pub fn review(review: &Review) -> String {
+    let mut text = format!("\n{}\n", printable(review.summary.trim()));
+    for finding in &review.findings {
+        let first = finding.start_line.map(|first| format!("{first}-")).unwrap_or_default();
+        let place = format!("{}:{first}{}", printable(&finding.path).replace('\n', "\\n"), finding.line);
+        text += &format!("\n{}\n{}\n", style(place).cyan().bold(), printable(finding.body.trim()));
+        for line in printable(finding.suggestion.as_deref().unwrap_or_default()).lines() {
+            text += &format!("{}\n", style(format!("+{line}")).green());
+        }
     }
     text
 }

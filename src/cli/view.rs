@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use pullwright_protocol::{Event, Record, Usage};
 use serde_json::Value;
 
-use super::text::{self, cost, err, out, printable};
+use super::text::{self, err, out, printable};
 
 const LINE_WIDTH: usize = 110;
 
@@ -53,7 +53,7 @@ impl View {
         match &record.event {
             Event::Queued | Event::Diff { .. } => {}
             Event::Status { message, .. } => {
-                let spent = self.usage.map_or(String::new(), |usage| format!(", cost {}", cost(&usage)));
+                let spent = self.usage.map_or(String::new(), |usage| format!(", cost {}", usage.cost()));
                 self.progress(
                     Style::new().bold(),
                     &format!("[{}:{:02}{spent}] {message}", seconds / 60, seconds % 60),
@@ -96,11 +96,15 @@ impl View {
             }
             Event::Usage(usage) => {
                 self.usage = Some(*usage);
-                self.spinner.iter().for_each(|spinner| spinner.set_prefix(format!(" cost {}", cost(usage))));
+                self.spinner.iter().for_each(|spinner| spinner.set_prefix(format!(" cost {}", usage.cost())));
             }
             Event::Proof(proof) => self.around_spinner(|| out(text::proof(proof))),
             Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
-            Event::Done { branch, pr_url, answer } => {
+            Event::Review { data, .. } => self.around_spinner(|| out(text::review(data))),
+            Event::Done { review_url: Some(url), .. } => {
+                self.around_spinner(|| out(format!("Review: {}", printable(url))))
+            }
+            Event::Done { branch, pr_url, answer, .. } => {
                 let branch = branch.as_ref().map(|branch| format!("Branch: {branch}"));
                 let pull = pr_url.as_ref().map(|url| format!("Pull request: {url}"));
                 for line in [answer, &branch, &pull].into_iter().flatten() {

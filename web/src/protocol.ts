@@ -8,9 +8,9 @@ export type Record = { run_id: RunId,
 /**
  * Absent on events that are not stored.
  */
-seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
+seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
 
-export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
+export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
 
 export type Step = "cloning" | "analyzing" | "proposing" | "waiting_confirm" | "implementing" | "pushing" | "done";
 
@@ -70,6 +70,22 @@ export type State = "queued" | "working" | "waiting" | "done" | "failed" | "canc
 
 export type Door = "terminal" | "app" | "web";
 
+export type Review = { summary: string, findings: Array<ReviewFinding>, };
+
+export type ReviewFinding = { path: string, 
+/**
+ * In the pull request's version of the file, from 1.
+ */
+line: number, 
+/**
+ * Where the finding is about several lines, the first of them.
+ */
+start_line?: number | null, body: string, 
+/**
+ * The text that should replace those lines.
+ */
+suggestion?: string | null, };
+
 export type ClientMessage = { "type": "start" } & Start | { "type": "confirm" } & Confirm | { "type": "message" } & Message | { "type": "cancel" };
 
 export type Notice = { "type": "connected", session_id: string, run_id: RunId | null, } | { "type": "error", message: string, };
@@ -108,7 +124,7 @@ repository: string, issue_number: number | null, issue_url: string | null, task:
  */
 publishes: Publishes | null, created_at: string, usage: Usage, };
 
-export type Publishes = "pull_request" | "commit" | "local_branch";
+export type Publishes = "pull_request" | "commit" | "local_branch" | "review";
 
 export type RunDetail = { 
 /**

@@ -29,7 +29,7 @@ pub use access::Access;
 pub use account::User;
 pub use app::{AppReport, EVENTS, Missed, PERMISSIONS};
 pub use browse::OpenIssue;
-pub use ci::{Check, CheckState, Report};
+pub use ci::{Check, CheckState, Failures, Report};
 pub use client::{Fence, GitHub, Tokens};
 pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;

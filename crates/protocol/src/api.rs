@@ -93,6 +93,7 @@ pub enum Publishes {
     /// On a pull request that is open.
     Commit,
     LocalBranch,
+    Review,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

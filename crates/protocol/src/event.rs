@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Proof, RunId, Solution};
+use crate::{Oid, Proof, Review, RunId, Solution};
 
 /// An event with its place in a run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -61,6 +61,11 @@ pub enum Event {
     Solution {
         data: Box<Solution>,
     },
+    /// In place of a solution, for the pull request as of `commit`.
+    Review {
+        commit: Oid,
+        data: Review,
+    },
     Diff {
         data: String,
     },
@@ -69,6 +74,8 @@ pub enum Event {
         branch: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pr_url: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        review_url: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answer: Option<String>,
     },
@@ -120,4 +127,15 @@ pub struct Usage {
     /// Absent where the model's price is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    /// For people to read.
+    pub fn cost(&self) -> String {
+        match self.cost_usd {
+            Some(dollars) => format!("${dollars:.2}"),
+            None if self.input_tokens == 0 => "$0.00".into(),
+            None => "unknown".into(),
+        }
+    }
 }

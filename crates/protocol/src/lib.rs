@@ -15,6 +15,6 @@ pub use event::{Event, PlanItem, Record, Step, Usage};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;
 pub use proof::{Proof, TestRun, Verdict};
-pub use request::{Actor, Approval, Door, Identity, Repository, Request, State};
+pub use request::{Actor, Approval, Door, Identity, Purpose, Repository, Request, State};
 pub use review::{Review, ReviewFinding};
 pub use solution::{Change, ChangeStatus, Solution};

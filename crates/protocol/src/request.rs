@@ -21,12 +21,28 @@ pub struct Request {
     pub head: Option<Oid>,
     /// How to publish, where the approval does not say otherwise.
     pub publish: Approval,
+    #[serde(default)]
+    pub purpose: Purpose,
 }
 
 impl Request {
     pub fn new(door: Door, repository: Repository, issue: Option<IssueRef>, task: Option<String>) -> Self {
-        Self { door, repository, issue, task, frozen_at: None, head: None, publish: Approval::default() }
+        let (frozen_at, head, publish, purpose) = Default::default();
+        Self { door, repository, issue, task, frozen_at, head, publish, purpose }
     }
+}
+
+/// All but the first are for a pull request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Change,
+    Review,
+    /// Takes up the changes that a reviewer requested.
+    FollowUp,
+    /// Mends the checks that failed on `head`.
+    Repair,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

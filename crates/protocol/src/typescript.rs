@@ -13,6 +13,7 @@ fn the_pages_types_are_current() {
     let config = Config::new().with_large_int("number");
     let declarations = declarations! {
         &config, RunId, Oid, Record, Event, Step, PlanItem, Usage, Solution, Proof, Verdict, TestRun, Change, ChangeStatus, State, Door,
+        Review, ReviewFinding,
         ClientMessage, Notice, Start, Subject, Confirm, Message, RunSummary, Publishes, RunDetail, RunList,
         IssueChoice, Session, DemoTask, Setup, Finding, Health, AppOwner, AppForm, Problem
     };

@@ -6,12 +6,13 @@ use anyhow::Result;
 use minijinja::{Environment, Value, context};
 use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
-use pullwright_protocol::{Door, Oid, Proof, Repository, Request};
+use pullwright_protocol::{Door, Image, Oid, Proof, Purpose, Repository, Request};
+use serde::Serialize;
 
 use crate::{
     RepoConfig, decode,
     git::Mirror,
-    parse_toml, repo_config,
+    repo_config,
     run::Basis,
     setup::{
         Report,
@@ -57,8 +58,7 @@ impl HouseRules {
     }
 
     pub fn config(&self) -> Result<RepoConfig> {
-        let name = format!("{}, and commit it", repo_config::FILE);
-        parse_toml(&name, self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
+        RepoConfig::read(self.files.get(repo_config::FILE).map_or(&[], Vec::as_slice))
     }
 
     pub fn inferred(&self) -> RepoConfig {
@@ -87,6 +87,19 @@ impl HouseRules {
     }
 }
 
+/// What a run on a pull request knows beyond the thread. All of it is sanitised.
+#[derive(Default, Serialize)]
+pub struct Brief {
+    /// Of the runs that published to this pull request.
+    pub summaries: Vec<String>,
+    pub earlier_findings: String,
+    /// The commit that the last review read, where the head still descends from it.
+    pub last_reviewed: Option<String>,
+    /// Each with its report, which may be empty.
+    pub failed_checks: Vec<(String, String)>,
+    pub failed_on_base: Vec<String>,
+}
+
 pub struct Opening<'a> {
     pub request: &'a Request,
     pub thread: Option<&'a Thread>,
@@ -95,20 +108,25 @@ pub struct Opening<'a> {
     /// The top of the workspace, and the tools at hand.
     pub surroundings: &'a str,
     pub setup: &'a Report,
+    pub brief: &'a Brief,
+    pub images: Vec<Image>,
     pub context_tokens: u64,
 }
 
 impl Opening<'_> {
-    pub fn instruction(&self) -> Result<Instruction> {
-        let Self { request, thread, rules, .. } = *self;
+    pub fn instruction(self) -> Result<Instruction> {
+        let Self { request, thread, rules, .. } = self;
+        let review = request.purpose == Purpose::Review;
         // A byte for each token of the window is about a quarter of it.
         let room = self.context_tokens as usize;
         let line = |text: &str| Untrusted::from(text.to_owned()).sanitise_line();
+        let subjects =
+            String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject))));
         let house_rules = context!(
             instructions => rules.quote(INSTRUCTIONS, MAX_RULE_BYTES.min(room / 2)),
-            template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)),
+            template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)).filter(|_| !review),
             contributing => rules.first(GUIDES),
-            subjects => String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject)))).trim(),
+            subjects => (!review).then_some(subjects.trim()),
             test => self.basis.config.test.clone().or(rules.inferred().test),
             lfs => rules.uses_lfs(),
             submodules => rules.has_submodules(),
@@ -120,32 +138,41 @@ impl Opening<'_> {
                 path.file_name().unwrap_or_default().to_string_lossy().into()
             }
         };
+        // A comment is the whole instruction, and may be a question. A flag adds to it.
+        let resolve = thread.is_some_and(|thread| {
+            request.task.is_none() || thread.pull.is_none() && request.door != Door::App
+        });
         let task = context!(
-                   thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
-                   repository,
+            thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(room)).trim().to_owned()),
+            repository,
             setup => self.basis.config.setup,
             failures => Untrusted::from(self.setup.failures.join("\n")).sanitise_code(),
-                   surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
-                   number => request.issue.as_ref().map(|issue| issue.number),
-                   base_branch => self.basis.base_branch().map(line),
-                   is_pull => thread.is_some_and(|thread| thread.pull.is_some()),
-                   on_branch => self.basis.target.is_some(),
-                   // A comment is the whole instruction, and may be a question. A flag adds to it.
-                   resolve => thread.is_some_and(|thread| {
-        request.task.is_none() || thread.pull.is_none() && request.door != Door::App
-        }),
-                   task => request.task,
-               );
+            surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
+            number => request.issue.as_ref().map(|issue| issue.number),
+            base_branch => self.basis.base_branch().map(line),
+            is_pull => thread.is_some_and(|thread| thread.pull.is_some()),
+            on_branch => self.basis.target.is_some(),
+            purpose => request.purpose,
+            brief => self.brief,
+            threads => self.basis.threads,
+            resolve,
+            task => request.task,
+        );
+        let system = render(include_str!("../prompts/system-prompt.md"), context!(review))?;
         let house_rules = render(include_str!("../prompts/rules.md"), house_rules)?;
         Ok(Instruction::Start {
-            system: format!("{}\n{house_rules}", include_str!("../prompts/system-prompt.md")),
+            system: format!("{system}\n\n{house_rules}"),
+            images: self.images,
             task: render(include_str!("../prompts/task.md"), task)?,
         })
     }
 }
 
-pub fn revision(text: &str, conflicts: Option<Vec<String>>) -> Result<Instruction> {
-    Ok(Instruction::Continue(render(include_str!("../prompts/revision.md"), context!(text, conflicts))?))
+pub fn revision(text: &str, review: bool, conflicts: Option<Vec<String>>) -> Result<Instruction> {
+    Ok(Instruction::Continue(render(
+        include_str!("../prompts/revision.md"),
+        context!(text, review, conflicts),
+    )?))
 }
 
 pub fn guidance<'a>(messages: impl Iterator<Item = &'a String>) -> Result<String> {

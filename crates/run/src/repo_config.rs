@@ -34,6 +34,10 @@ pub struct RepoConfig {
     pub services: Option<Vec<Service>>,
     pub protected: Option<Vec<Pattern>>,
     pub require: Option<Requirement>,
+    /// Whether the App reviews each pull request from someone with write access.
+    pub auto_review: Option<bool>,
+    /// Whether it mends checks that fail on its own commits.
+    pub repair_ci: Option<bool>,
     pub max_turns: Option<Positive>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,
@@ -62,6 +66,10 @@ impl Requirement {
 }
 
 impl RepoConfig {
+    pub(crate) fn read(file: &[u8]) -> Result<Self> {
+        parse_toml(&format!("{FILE}, and commit it"), file)
+    }
+
     /// These settings, with those of `other` where none is made.
     pub fn or(self, other: Self) -> Self {
         Self {
@@ -72,6 +80,8 @@ impl RepoConfig {
             services: self.services.or(other.services),
             protected: self.protected.or(other.protected),
             require: self.require.or(other.require),
+            auto_review: self.auto_review.or(other.auto_review),
+            repair_ci: self.repair_ci.or(other.repair_ci),
             max_turns: self.max_turns.or(other.max_turns),
             max_cost: self.max_cost.or(other.max_cost),
             max_minutes: self.max_minutes.or(other.max_minutes),

@@ -2,8 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use pullwright_agent::ModelChoice;
+use pullwright_github::Fingerprints;
 use pullwright_protocol::{
-    Actor, Approval, Oid, RepoName, Repository, Request, RunId, State, Usage,
+    Actor, Approval, Oid, RepoName, Repository, Request, Review, RunId, State, Usage,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub struct Run {
     /// The delivery that last gave an order.
     pub cause: Option<String>,
     pub usage: Usage,
+    /// What a review has in place of a solution.
+    pub review: Option<Review>,
     pub(crate) crashes: i64,
     pub(crate) attempt: i64,
     /// When its owner last gave a sign of life.
@@ -57,6 +60,7 @@ impl Run {
                 Destination::LocalBranch => Publishes::LocalBranch,
                 Destination::NewPull { .. } => Publishes::PullRequest,
                 Destination::Pull { .. } => Publishes::Commit,
+                Destination::Review { .. } => Publishes::Review,
             }),
             created_at: self.created_at,
             usage: self.usage,
@@ -107,6 +111,12 @@ pub struct Basis {
     /// For a pull request, the branch that it would merge into.
     pub target: Option<Branch>,
     pub has_submodules: bool,
+    /// The review threads that a follow-up answers, each by its top comment.
+    #[serde(default)]
+    pub threads: Vec<u64>,
+    /// Those of our earlier reviews.
+    #[serde(default)]
+    pub findings: Fingerprints,
 }
 
 impl Basis {
@@ -118,6 +128,8 @@ impl Basis {
             config: RepoConfig::default(),
             target: None,
             has_submodules: false,
+            threads: Vec::new(),
+            findings: Fingerprints::default(),
         }
     }
 
@@ -148,6 +160,10 @@ pub enum Destination {
     Pull {
         repo: RepoName,
         branch: String,
+        url: String,
+    },
+    /// A review of this pull request, and no commit.
+    Review {
         url: String,
     },
 }

@@ -1,13 +1,15 @@
 //! From a repository's name to a commit in its mirror, and the settings that hold for it.
 
 use anyhow::Result;
-use pullwright_protocol::{Actor, IssueRef, Repository};
+use pullwright_github::GitHub;
+use pullwright_protocol::{Actor, IssueRef, Oid, RepoName, Repository};
 use pullwright_sandbox::Backend;
 
 use crate::{
     RepoConfig, Runner,
     git::{Custody, Mirror, Remote},
     prompt::HouseRules,
+    repo_config,
     run::{Basis, Destination},
 };
 
@@ -47,6 +49,16 @@ impl Runner {
         }
     }
 
+    /// A repository's settings, for a decision that comes before any run.
+    pub async fn config_at(&self, github: &GitHub, repo: &RepoName, commit: &Oid) -> Result<RepoConfig> {
+        let file = github.file(repo, commit, repo_config::FILE).await?;
+        Ok(self.operators_config(repo).or(RepoConfig::read(&file.unwrap_or_default())?))
+    }
+
+    fn operators_config(&self, repo: &RepoName) -> RepoConfig {
+        self.repos.get(&repo.as_str().to_lowercase()).cloned().unwrap_or_default()
+    }
+
     /// Flags beat the operator's file, which beats the repository's, which beats what its manifests suggest.
     pub(crate) async fn configure(
         &self,
@@ -60,7 +72,7 @@ impl Runner {
             (_, Some(issue)) => Some(issue.repo.clone()),
             (Repository::Local { path, .. }, None) => self.git.at(path).origin().await,
         };
-        let operators = name.and_then(|name| self.repos.get(&name.as_str().to_lowercase()).cloned());
+        let operators = name.map(|name| self.operators_config(&name));
         let RepoConfig { setup, image, .. } = rules.inferred();
         let wants_image =
             matches!(&self.sandboxes.backend, Backend::Container(config) if config.image.is_none());

@@ -2,7 +2,7 @@
 
 mod excerpt;
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use anyhow::Context;
 use pullwright_protocol::{Oid, RepoName};
@@ -57,6 +57,16 @@ pub struct Report {
     pub note: Option<String>,
 }
 
+/// The checks that failed on a commit.
+#[derive(Debug, PartialEq)]
+pub struct Failures {
+    pub new: Vec<Check>,
+    /// Those that fail on the base too.
+    pub on_base: Vec<Check>,
+    /// Others are still running.
+    pub may_grow: bool,
+}
+
 impl CheckState {
     pub(crate) fn of(conclusion: Option<&str>) -> Self {
         match conclusion {
@@ -69,6 +79,17 @@ impl CheckState {
 }
 
 impl GitHub {
+    pub async fn failures(&self, repo: &RepoName, head: &Oid, base: &Oid) -> anyhow::Result<Failures> {
+        let (ours, theirs) = tokio::try_join!(self.checks(repo, head), self.checks(repo, base))?;
+        let has_failed = |check: &Check| check.state == CheckState::Failed;
+        let known =
+            HashSet::<String>::from_iter(theirs.into_iter().filter(has_failed).map(|check| check.name));
+        let may_grow = ours.iter().any(|check| check.state == CheckState::Pending);
+        let (on_base, new) =
+            ours.into_iter().filter(has_failed).partition(|check| known.contains(&check.name));
+        Ok(Failures { new, on_base, may_grow })
+    }
+
     /// The latest run of each, without our own verdict. Two workflows can have checks of the same name.
     pub async fn checks(&self, repo: &RepoName, commit: &Oid) -> anyhow::Result<Vec<Check>> {
         let get = |page| async move {

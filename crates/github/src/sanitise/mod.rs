@@ -13,7 +13,7 @@ use crate::pattern;
 /// Not `repository`: it encloses no outside text, and every Maven project has it.
 const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review_comments|changed_files|\
     issue_number|base_branch|trigger_comment|repository_instructions|pull_request_template|\
-    earlier_findings|failed_checks)";
+    earlier_findings|earlier_work|failed_checks)";
 
 /// Text from GitHub. Only the sanitiser turns it into prompt text.
 #[derive(Clone, Default, Deserialize)]

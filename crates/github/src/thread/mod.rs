@@ -42,7 +42,7 @@ pub struct Pull {
     additions: u64,
     deletions: u64,
     commits: u64,
-    changed_files: u64,
+    pub changed_files: u64,
     reviews: Vec<Post>,
     review_threads: Vec<ReviewThread>,
     files: Vec<File>,

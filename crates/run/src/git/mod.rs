@@ -4,6 +4,7 @@ mod custody;
 mod diff;
 mod graft;
 mod history;
+mod hunks;
 mod local;
 mod mirror;
 mod remote;

@@ -9,20 +9,23 @@ use crate::{
     run::{Basis, Destination},
 };
 
-pub(super) const FORK: &str = "The fork cannot be pushed to, so approval opens a new pull request. That copies the \
-    fork's commits into the base repository, where CI has secrets: read them first.";
+pub(super) const FORK: &str = "The pull request's branch cannot be pushed to, so approval opens a new pull request. \
+    That republishes its commits, where CI may have secrets: read them first.";
 const MAX_NAMED_PATHS: usize = 10;
 
 impl Attempt<'_> {
     /// The approval that was given in advance, where nothing holds the solution back.
     pub(super) async fn approve(&self, bench: &Bench, solution: &Solution) -> Result<Option<Approval>> {
+        if !holds(&bench.basis, solution)?.is_empty() {
+            return Ok(None);
+        }
+        self.approved_in_advance(Approval { tree: Some(solution.tree.clone()), ..Approval::default() }).await
+    }
+
+    pub(super) async fn approved_in_advance(&self, approval: Approval) -> Result<Option<Approval>> {
         let in_advance =
             matches!(self.run.order, Order::Start { approved: true } | Order::Revise { approved: true, .. });
-        let approval = Approval { tree: Some(solution.tree.clone()), ..Approval::default() };
-        if !in_advance
-            || !holds(&bench.basis, solution)?.is_empty()
-            || !self.lease.set_approved(approval.clone()).await?
-        {
+        if !in_advance || !self.lease.set_approved(approval.clone()).await? {
             return Ok(None);
         }
         self.status(Step::WaitingConfirm, "Approved in advance").await?;

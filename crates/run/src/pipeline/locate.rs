@@ -1,8 +1,8 @@
 //! Which commit a run works on, and where its work will go.
 
 use anyhow::{Context, Result, ensure};
-use pullwright_github::{Pull, Thread};
-use pullwright_protocol::{Door, Oid, RepoName, Repository};
+use pullwright_github::{Access, Pull, Thread};
+use pullwright_protocol::{Door, Oid, Purpose, RepoName, Repository};
 
 use super::Attempt;
 use crate::{
@@ -26,30 +26,36 @@ impl Attempt<'_> {
             .or(thread.default_branch.clone())
             .with_context(empty)?;
         let target = Branch { commit: mirror.fetch_branch(&source, &name).await?, name };
-        let (commit, destination) = if let Some((branch, url)) = self.earlier_pull(thread).await? {
-            (
-                mirror.fetch_branch(&source, &branch).await?,
-                Destination::Pull { repo: repo.clone(), branch, url },
-            )
+        if let Some((branch, url)) = self.earlier_pull(thread).await? {
+            let commit = mirror.fetch_branch(&source, &branch).await?;
+            let destination = Destination::Pull { repo: repo.clone(), branch, url };
+            Ok(Basis { target: Some(target), ..Basis::new(repository, commit, destination) })
         } else if let Some(pull) = pull {
             ensure!(pull.open, "{} is closed. Reopen it, or open an issue for the new work.", pull.url);
             let is_fork = pull.head_repo.as_ref() != Some(repo);
             // Whoever asked saw this commit of the fork, whatever has been pushed since.
             let head = self.run.request.head.as_ref().filter(|_| is_fork).unwrap_or(&pull.head);
             fetch_pull(mirror, &source, thread.issue.number, head).await?;
-            (head.clone(), self.destination(repo, pull).await?)
+            let destination = self.destination(repo, pull).await?;
+            let mut basis =
+                Basis { target: Some(target), ..Basis::new(repository, head.clone(), destination) };
+            match self.run.request.purpose {
+                Purpose::Review => basis.findings = pull.fingerprints().clone(),
+                Purpose::FollowUp => basis.threads = pull.open_threads(),
+                Purpose::Change | Purpose::Repair => {}
+            }
+            Ok(basis)
         } else {
             let destination = Destination::NewPull { base: target.name, fork: false };
-            return Ok(Basis::new(repository, target.commit, destination));
-        };
-        Ok(Basis { target: Some(target), ..Basis::new(repository, commit, destination) })
+            Ok(Basis::new(repository, target.commit, destination))
+        }
     }
 
     /// The branch and URL of a pull request that the App opened for this thread, while it is open.
     async fn earlier_pull(&self, thread: &Thread) -> Result<Option<(String, String)>> {
         let is_own_branch =
             thread.pull.as_ref().is_some_and(|pull| pull.head_repo.as_ref() == Some(&thread.issue.repo));
-        if self.run.request.door != Door::App || is_own_branch {
+        if self.run.request.door != Door::App || is_own_branch || self.is_review() {
             return Ok(None);
         }
         let Some(branch) = self.runner.store.last_published_branch(&thread.issue).await? else {
@@ -60,12 +66,16 @@ impl Attempt<'_> {
     }
 
     async fn destination(&self, repo: &RepoName, pull: &Pull) -> Result<Destination> {
+        if self.is_review() {
+            return Ok(Destination::Review { url: pull.url.clone() });
+        }
         let github = self.github().await?;
         let can_push = match &pull.head_repo {
-            Some(head_repo) if head_repo == repo => true,
             // An App's token is for one repository.
-            Some(fork) if !github.is_app() => {
-                pull.maintainer_can_modify || fork.owner().eq_ignore_ascii_case(&github.login().await?)
+            head_repo if github.is_app() => head_repo.as_ref() == Some(repo),
+            Some(head_repo) if head_repo.owner().eq_ignore_ascii_case(&github.login().await?) => true,
+            Some(head_repo) if head_repo == repo || pull.maintainer_can_modify => {
+                github.access(repo).await? == Access::Write
             }
             _ => false,
         };

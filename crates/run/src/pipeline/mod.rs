@@ -2,48 +2,41 @@
 
 mod allowance;
 mod approve;
+mod brief;
+mod drive;
+mod fork;
 mod furnish;
 mod locate;
 mod prepare;
 mod prove;
 mod publish;
+mod push;
 mod recover;
 mod reopen;
+mod review;
+mod threads;
 mod work;
 
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use pullwright_agent::Instruction;
 use pullwright_github::GitHub;
-use pullwright_protocol::{Event, Repository, Step};
+use pullwright_protocol::{Event, Purpose, Repository, Step};
 use pullwright_sandbox::Sandbox;
 use tokio::sync::Mutex;
 
+pub use self::drive::Rest;
 use self::prove::Finding;
 use crate::{
-    Misuse, Order, Run, Runner, State, explain,
+    Order, Run, Runner,
     git::{Custody, Mirror, Remote},
     run::Basis,
-    store::{Lease, Lost, is_outage},
+    store::Lease,
     workspace::Snapshot,
 };
 
 const MAX_REPAIRS: usize = 2;
-
-/// How an attempt left its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rest {
-    Done,
-    Waiting,
-    /// Queued again, since this process is stopping or a person has more to say.
-    HandedBack,
-    /// It failed, but has a solution, which waits for a person again.
-    Setback,
-    Failed,
-    /// It failed for a fault in the settings.
-    Misconfigured,
-    Cancelled,
-}
 
 /// One process's turn at a run.
 struct Attempt<'a> {
@@ -62,11 +55,18 @@ struct Bench {
     snapshots: Vec<Snapshot>,
 }
 
+enum Prepared {
+    Ready(Box<Bench>, Instruction),
+    /// With the reason.
+    Needless(String),
+}
+
 enum Ending {
     Answered(String),
     Waiting { reason: String, is_finished: bool },
     HandedBack,
     Published { branch: String, pr_url: Option<String> },
+    Reviewed { pr_url: String, review_url: String },
 }
 
 impl Attempt<'_> {
@@ -75,20 +75,33 @@ impl Attempt<'_> {
             return Ok(ending);
         }
         let saved = self.runner.store.conversation_length(&self.run.id).await?;
-        let (mut bench, mut instruction) = match &self.run.order {
+        let prepared = match &self.run.order {
             Order::Start { .. } if saved == 0 => self.prepare().await?,
             Order::Revise { text, after, .. } if saved == *after => self.prepare_revision(text).await?,
             Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
+            Order::Publish(_) if self.is_review() => return self.post_review(None).await,
             Order::Publish(approval) => return self.publish(None, approval).await,
+        };
+        let (mut bench, mut instruction) = match prepared {
+            Prepared::Ready(bench, instruction) => (*bench, instruction),
+            Prepared::Needless(reason) => return Ok(Ending::Answered(reason)),
         };
         let (mut meter, mut repairs) = self.allowance(&bench).await?;
         let mut sent_back = None;
         let solution = loop {
             let outcome = self.work(&mut bench, instruction, &mut meter).await?;
+            if self.is_review() {
+                return self.offer_review(bench, outcome).await;
+            }
             let may_repair = repairs < MAX_REPAIRS && meter.exhausted().is_none();
             match self.prove(&bench, outcome, may_repair, &mut sent_back).await? {
                 Finding::Repair(failure) => (instruction, repairs) = (failure, repairs + 1),
-                Finding::Answer(answer) => return Ok(Ending::Answered(answer)),
+                Finding::Answer(answer, replies) => {
+                    return self
+                        .answer_threads(&bench.basis, &replies, None)
+                        .await
+                        .and(Ok(Ending::Answered(answer)));
+                }
                 Finding::Paused => return Ok(Ending::HandedBack),
                 Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),
                 Finding::Solution(solution) => break solution,
@@ -100,39 +113,8 @@ impl Attempt<'_> {
         }
     }
 
-    /// Records how the attempt ended, and gives the run up.
-    async fn conclude(&self, ending: Result<Ending>) -> Result<Rest> {
-        let done = |message, event| vec![Event::status(Step::Done, message), event];
-        let can_go_on = matches!(ending, Ok(Ending::Answered(_) | Ending::Waiting { is_finished: true, .. }));
-        let (rest, state, events) = match ending {
-            Ok(Ending::Answered(answer)) => {
-                let event = Event::Done { branch: None, pr_url: None, answer: Some(answer) };
-                (Rest::Done, State::Done, done("Answered, with no change", event))
-            }
-            Ok(Ending::Published { branch, pr_url }) => (
-                Rest::Done,
-                State::Done,
-                done("Published", Event::Done { branch: Some(branch), pr_url, answer: None }),
-            ),
-            Ok(Ending::Waiting { reason, .. }) => {
-                (Rest::Waiting, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
-            }
-            Ok(Ending::HandedBack) => (Rest::HandedBack, State::Queued, vec![Event::Queued]),
-            Err(error) if is_outage(&error) => return Err(error),
-            Err(error) if self.runner.store.proposal(&self.run.id).await?.is_some() => {
-                let reason = explain(&error) + "\nThe solution is kept, and waits for approval again.";
-                (Rest::Setback, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
-            }
-            Err(error) => {
-                let rest = if error.is::<Misuse>() { Rest::Misconfigured } else { Rest::Failed };
-                (rest, State::Failed, vec![Event::Error { message: explain(&error) }])
-            }
-        };
-        match self.lease.release(state, events, can_go_on).await {
-            Ok(State::Queued) => Ok(Rest::HandedBack),
-            Err(error) if error.is::<Lost>() => Ok(Rest::Cancelled),
-            released => released.map(|_| rest),
-        }
+    fn is_review(&self) -> bool {
+        self.run.request.purpose == Purpose::Review
     }
 
     /// It checks, before each write, that the run is still ours.
@@ -156,35 +138,5 @@ impl Attempt<'_> {
 
     async fn note(&self, message: impl Into<String>) -> Result<()> {
         self.lease.emit(Event::note(message)).await
-    }
-}
-
-impl Runner {
-    /// Carries out a run's latest order, until the run ends or waits for a person.
-    pub async fn drive(&self, lease: Lease) -> Result<Rest> {
-        let mut may_mend = true;
-        loop {
-            let (run, (sandbox, mirror)) = (self.store.run(lease.id()).await?, Default::default());
-            let attempt = Attempt { runner: self, lease: &lease, run, sandbox, mirror };
-            let steps = async {
-                let ending = attempt.steps().await;
-                // Still under the heartbeat, since both can take a while.
-                attempt.close_sandbox().await;
-                match ending {
-                    Err(error) if std::mem::take(&mut may_mend) && attempt.mend_cache(&error).await? => {
-                        Ok(None)
-                    }
-                    ending => ending.map(Some),
-                }
-            };
-            let ending = tokio::select! {
-                ending = steps => ending,
-                () = lease.lost() => Err(Lost.into()),
-            };
-            if let Some(ending) = ending.transpose() {
-                attempt.close_sandbox().await;
-                return attempt.conclude(ending).await;
-            }
-        }
     }
 }

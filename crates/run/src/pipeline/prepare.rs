@@ -1,12 +1,11 @@
 //! Prepare: read the thread, update the mirror, check out in a sandbox, and write the prompt.
 
 use anyhow::Result;
-use pullwright_agent::Instruction;
 use pullwright_github::Thread;
-use pullwright_protocol::{Repository, Step};
+use pullwright_protocol::{Image, Repository, Step};
 use pullwright_sandbox::Backend;
 
-use super::{Attempt, Bench};
+use super::{Attempt, Bench, Prepared};
 use crate::{
     Misuse,
     git::Custody,
@@ -17,7 +16,7 @@ use crate::{
 };
 
 impl Attempt<'_> {
-    pub(super) async fn prepare(&self) -> Result<(Bench, Instruction)> {
+    pub(super) async fn prepare(&self) -> Result<Prepared> {
         let (request, sandboxes) = (&self.run.request, &self.runner.sandboxes);
         self.status(Step::Cloning, format!("Preparing {}", request.repository)).await?;
         let custody = self.custody().await?;
@@ -27,6 +26,9 @@ impl Attempt<'_> {
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
         let study = async {
             let thread = self.read_thread().await?;
+            if let Some(reason) = self.needless(thread.as_ref())? {
+                return Ok(Err(reason));
+            }
             let basis = self.locate(mirror, thread.as_ref()).await?;
             // A pull request must not write its own rules.
             let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
@@ -34,17 +36,29 @@ impl Attempt<'_> {
                 HouseRules::read(mirror, rules_from),
                 self.check_chosen_branch(&custody, &basis)
             )?;
-            Ok((self.runner.configure(basis, request.issue.as_ref(), &rules).await?, thread, rules))
+            Ok(Ok((self.runner.configure(basis, request.issue.as_ref(), &rules).await?, thread, rules)))
         };
-        let ((), (basis, thread, rules), ()) = tokio::try_join!(start, study, self.note_surprises())?;
+        let (basis, thread, rules) = match tokio::try_join!(start, study, self.note_surprises())?.1 {
+            Ok(studied) => studied,
+            Err(reason) => return Ok(Prepared::Needless(reason)),
+        };
         if !starts_early {
             self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
         }
         let sandbox = &*self.sandbox().await?;
-        let (surroundings, ()) = tokio::try_join!(
+        let (surroundings, (), brief, images, forked) = tokio::try_join!(
             workspace::check_out(sandboxes, sandbox, &custody, &basis),
-            self.lease.set_basis(&basis)
+            self.lease.set_basis(&basis),
+            self.brief(mirror, &basis, thread.as_ref()),
+            self.images(thread.as_ref()),
+            self.needs_fork(&basis)
         )?;
+        if let Some(repo) = forked {
+            self.note(format!(
+                "You cannot push to {repo}, so approval pushes to your fork, and makes one if need be."
+            ))
+            .await?;
+        }
         if rules.uses_lfs() {
             self.note("Git LFS files stay pointers in the sandbox.").await?;
         }
@@ -57,10 +71,12 @@ impl Attempt<'_> {
             rules: &rules,
             surroundings: &surroundings,
             setup: &self.set_up(&bench, Step::Cloning).await?,
+            brief: &brief,
+            images,
             context_tokens: self.runner.engines.context_tokens(&self.run.crew.model),
         };
         let instruction = opening.instruction()?;
-        Ok((bench, instruction))
+        Ok(Prepared::Ready(bench.into(), instruction))
     }
 
     async fn read_thread(&self) -> Result<Option<Thread>> {
@@ -68,6 +84,15 @@ impl Attempt<'_> {
         let thread = self.github().await?.thread(issue, self.run.request.frozen_at).await?;
         self.lease.set_title(&headline(&thread.title.sanitise_line())).await?;
         Ok(Some(thread))
+    }
+
+    async fn images(&self, thread: Option<&Thread>) -> Result<Vec<Image>> {
+        let Some(thread) = thread else { return Ok(Vec::new()) };
+        let (images, notes) = self.github().await?.images(thread).await;
+        for note in notes {
+            self.note(note).await?;
+        }
+        Ok(images)
     }
 
     /// Says so before any money is spent. The push checks again.

@@ -1,9 +1,9 @@
 //! Prove: the change comes back as a tree, and the tests run without and with it.
 
 use anyhow::{Result, bail};
-use pullwright_agent::{Instruction, Outcome, Submission};
+use pullwright_agent::{Instruction, Outcome, Submission, ThreadReply};
 use pullwright_github::outbound;
-use pullwright_protocol::{Event, Proof, Solution, Step};
+use pullwright_protocol::{Event, Proof, Review, Solution, Step};
 
 use super::{Attempt, Bench};
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 
 pub(super) enum Finding {
     /// No file changed.
-    Answer(String),
+    Answer(String, Vec<ThreadReply>),
     Solution(Box<Solution>),
     /// A revision that got words and no change. Those approve nothing.
     Unchanged(Box<Solution>),
@@ -40,7 +40,7 @@ impl Attempt<'_> {
             (matches!(outcome, Outcome::Replied(_)), earlier.and_then(|it| it.submission.clone()));
         let (submission, reply, stopped) = match outcome {
             Outcome::Submitted(submission) => (Some(submission.clone()), submission.summary, None),
-            Outcome::Replied(reply) => (kept, reply, None),
+            Outcome::Replied(reply) | Outcome::Reviewed(Review { summary: reply, .. }) => (kept, reply, None),
             Outcome::Stopped(cause) => {
                 (kept, "The work stopped before the model described it.".into(), Some(cause))
             }
@@ -51,7 +51,8 @@ impl Attempt<'_> {
                 self.note(format!("No change, but for these leftovers: {}", latest.left_out.join(", ")))
                     .await?;
             }
-            return stopped.map_or(Ok(Finding::Answer(reply)), |cause| bail!(cause));
+            let replies = submission.filter(|_| !is_reply).map(|it| it.replies).unwrap_or_default();
+            return stopped.map_or(Ok(Finding::Answer(reply, replies)), |cause| bail!(cause));
         };
         // A revision that did nothing leaves the solution before it as it was.
         let unchanged =

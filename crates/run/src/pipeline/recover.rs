@@ -17,7 +17,8 @@ impl Attempt<'_> {
         let cause =
             format!("Its worker died {MAX_CRASHES} times with no progress between. The log may say why.");
         let is_publishing = matches!(self.run.order, Order::Publish(_));
-        if self.run.crashes > MAX_CRASHES + 1 || is_publishing || self.run.basis.is_none() {
+        if self.run.crashes > MAX_CRASHES + 1 || is_publishing || self.is_review() || self.run.basis.is_none()
+        {
             bail!(cause);
         }
         let bench = self.reopen().await?;

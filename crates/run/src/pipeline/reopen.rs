@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use pullwright_agent::Instruction;
 use pullwright_protocol::{Repository, Step};
 
-use super::{Attempt, Bench};
+use super::{Attempt, Bench, Prepared};
 use crate::{
     prompt,
     run::{Basis, Destination},
@@ -29,19 +29,27 @@ impl Attempt<'_> {
         Ok(Bench { basis, custody, snapshots })
     }
 
-    pub(super) async fn prepare_revision(&self, text: &str) -> Result<(Bench, Instruction)> {
+    /// `bench` is there where this attempt did the work.
+    pub(super) async fn bench_or_reopen(&self, bench: Option<Bench>) -> Result<Bench> {
+        match bench {
+            Some(bench) => Ok(bench),
+            None => self.reopen().await,
+        }
+    }
+
+    pub(super) async fn prepare_revision(&self, text: &str) -> Result<Prepared> {
         self.status(Step::Analyzing, "Restoring the work so far").await?;
         let mut bench = self.reopen().await?;
         let conflicts = self.follow_branch(&mut bench).await?;
         self.restore(&bench).await?;
-        Ok((bench, prompt::revision(text, conflicts)?))
+        Ok(Prepared::Ready(bench.into(), prompt::revision(text, self.is_review(), conflicts)?))
     }
 
-    pub(super) async fn prepare_resumption(&self) -> Result<(Bench, Instruction)> {
+    pub(super) async fn prepare_resumption(&self) -> Result<Prepared> {
         self.note(GOES_ON).await?;
         let bench = self.reopen().await?;
         self.restore(&bench).await?;
-        Ok((bench, Instruction::Resume))
+        Ok(Prepared::Ready(bench.into(), Instruction::Resume))
     }
 
     /// Where a pull request's branch has moved, carries the work onto its head, and names the files that clash.

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_agent::{Cue, Files, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox};
-use pullwright_protocol::{Event, Repository, Step, Usage};
+use pullwright_agent::{Cue, Files, Goal, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox};
+use pullwright_protocol::{Event, Purpose, Repository, Step, Usage};
 use pullwright_sandbox::Gone;
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
@@ -55,13 +55,19 @@ impl Attempt<'_> {
         let engine = self.runner.engines.engine(&self.run.crew.model)?;
         self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
 
+        let goal = match self.run.request.purpose {
+            Purpose::Change | Purpose::Repair => Goal::Change,
+            Purpose::FollowUp => Goal::FollowUp,
+            Purpose::Review => Goal::Review,
+        };
         let repository = bench.basis.repository.clone();
         let (bench, before_call) = (Mutex::new(bench), Mutex::new((meter.totals(), Instant::now())));
         let (host, mut lost) = (&Keeper { attempt: self, bench, before_call, heard: AtomicI64::new(0) }, 0);
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
             let toolbox = &self.toolbox(&repository).await?;
-            let mut ended = engine.work(Job { instruction, saved, sandbox, host, toolbox, meter }).await;
+            let mut ended =
+                engine.work(Job { goal, instruction, saved, sandbox, host, toolbox, meter }).await;
             if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
                 self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
                     .await?;
@@ -82,7 +88,7 @@ impl Attempt<'_> {
                 ended => ended.unwrap_or_else(|error| Outcome::Stopped(explain(&error))),
             };
             match (&outcome, host.guidance().await?) {
-                (Outcome::Submitted(_) | Outcome::Replied(_), Some(late)) => {
+                (Outcome::Submitted(_) | Outcome::Replied(_) | Outcome::Reviewed(_), Some(late)) => {
                     instruction = Instruction::Continue(late)
                 }
                 _ => return Ok(outcome),

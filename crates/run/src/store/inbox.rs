@@ -50,12 +50,13 @@ impl Store {
         Ok(query.fetch_optional(&mut *self.connect().await?).await?.is_some())
     }
 
-    /// The first unhandled delivery of each thread, where it is due.
+    /// The first unhandled delivery of each thread, where it is due. One that waits for checks holds none up.
     pub async fn due_deliveries(&self, limit: usize) -> Result<Vec<Delivery>> {
         let due = sqlx::query(
             "SELECT * FROM deliveries AS delivery WHERE outcome IS NULL AND retry_at <= $1 AND NOT EXISTS (
                  SELECT 1 FROM deliveries
-                 WHERE thread = delivery.thread AND outcome IS NULL AND received_at < delivery.received_at)
+                 WHERE thread = delivery.thread AND outcome IS NULL AND received_at < delivery.received_at
+                 AND trigger_key NOT LIKE 'checks:%')
              ORDER BY is_urgent DESC, received_at LIMIT $2",
         );
         let rows = due.bind(now()).bind(limit as i64).fetch_all(&mut *self.connect().await?).await?;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use chrono::Utc;
 use pullwright_agent::counted_dollars;
 use pullwright_github::Fence;
-use pullwright_protocol::{Approval, Event, Record, RunId, Usage};
+use pullwright_protocol::{Approval, Event, IssueRef, Oid, Record, Review, RunId, Usage};
 use serde_json::Value;
 use sqlx::{AnyConnection, Row};
 use tokio::time::{Instant, timeout_at};
@@ -17,7 +17,7 @@ use super::{
     news::Heard,
     read,
     tallies::{COST, ENDED, MODEL_TIME, TOKENS, WORK_TIME},
-    today,
+    thread_key, today,
 };
 use crate::{
     Order, State,
@@ -126,7 +126,21 @@ impl Lease {
     }
 
     pub(crate) async fn set_push(&self, push: &Push) -> Result<()> {
-        self.update("UPDATE runs SET push = $2 WHERE id = $1", json(push)?).await
+        let mut transaction = self.begin().await?;
+        let update =
+            sqlx::query("UPDATE runs SET push = $2, pushed = $3 WHERE id = $1").bind(self.id.as_str());
+        let commit = push.commits.last().map(|(commit, _)| commit.as_str());
+        update.bind(json(push)?).bind(commit).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Records the pull request that now ends in `commit`.
+    pub(crate) async fn set_pull(&self, pull: &IssueRef, commit: &Oid) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let update =
+            sqlx::query("UPDATE runs SET pull = $2, pushed = $3 WHERE id = $1").bind(self.id.as_str());
+        update.bind(thread_key(pull)).bind(commit.as_str()).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// Stores the engine's entries and the files that they led to, both or neither.
@@ -217,6 +231,15 @@ impl Lease {
         update.bind(proposal.solution.proof.verdict.to_string()).execute(&mut *transaction).await?;
         let event = Event::Solution { data: Box::new(proposal.solution.clone()) };
         self.store.commit(transaction, &self.id, vec![event]).await
+    }
+
+    pub(crate) async fn propose_review(&self, commit: &Oid, review: Review) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let update = sqlx::query("UPDATE runs SET review = $2 WHERE id = $1").bind(self.id.as_str());
+        update.bind(json(&review)?).execute(&mut *transaction).await?;
+        self.store
+            .commit(transaction, &self.id, vec![Event::Review { commit: commit.clone(), data: review }])
+            .await
     }
 
     /// Gives the run up, in its new state and with the events that say so. One that `can_go_on`, and has

@@ -7,6 +7,7 @@ mod inbox;
 mod jobs;
 mod lease;
 mod news;
+mod pulls;
 mod queue;
 mod replies;
 mod retention;

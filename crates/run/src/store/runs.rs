@@ -150,6 +150,7 @@ pub(super) fn run(row: &AnyRow) -> Result<Run> {
         seen_at: time("seen_at")?,
         basis: read(row, "basis")?,
         push: read(row, "push")?,
+        review: read(row, "review")?,
         machine: row.try_get("machine")?,
     })
 }

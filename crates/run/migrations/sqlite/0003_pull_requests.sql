@@ -1,0 +1,8 @@
+-- The commit that it last pushed, and the pull request that has it, as `owner/name#7`.
+ALTER TABLE runs ADD COLUMN pushed TEXT;
+ALTER TABLE runs ADD COLUMN pull TEXT;
+-- What a review has in place of a solution.
+ALTER TABLE runs ADD COLUMN review TEXT;
+
+CREATE INDEX runs_by_commit ON runs (pushed) WHERE pushed IS NOT NULL;
+CREATE INDEX runs_by_pull ON runs (pull) WHERE pull IS NOT NULL;

@@ -1,0 +1,42 @@
+//! What our runs have done on a pull request.
+
+use anyhow::Result;
+use pullwright_protocol::{IssueRef, Oid, Purpose};
+
+use super::{Store, runs::run, thread_key};
+use crate::{Run, run::Destination};
+
+impl Store {
+    /// Those that published to it, the oldest first.
+    pub async fn runs_on_pull(&self, pull: &IssueRef) -> Result<Vec<Run>> {
+        let query =
+            sqlx::query("SELECT * FROM runs WHERE pull = $1 ORDER BY created_at").bind(thread_key(pull));
+        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
+    }
+
+    pub async fn has_opened(&self, pull: &IssueRef) -> Result<bool> {
+        let mut bases = self.runs_on_pull(pull).await?.into_iter().flat_map(|run| run.basis);
+        Ok(bases.any(|basis| matches!(basis.destination, Destination::NewPull { .. })))
+    }
+
+    pub async fn run_that_pushed(&self, commit: &Oid) -> Result<Option<Run>> {
+        let query = sqlx::query("SELECT * FROM runs WHERE pushed = $1").bind(commit.as_str());
+        query.fetch_optional(&mut *self.connect().await?).await?.as_ref().map(run).transpose()
+    }
+
+    /// Its repairs that came as far as a model, or still may, the oldest first.
+    pub async fn repairs(&self, pull: &IssueRef) -> Result<Vec<Run>> {
+        let query =
+            sqlx::query("SELECT * FROM runs WHERE thread = $1 ORDER BY created_at").bind(thread_key(pull));
+        let mut runs = query
+            .fetch_all(&mut *self.connect().await?)
+            .await?
+            .iter()
+            .map(run)
+            .collect::<Result<Vec<_>>>()?;
+        runs.retain(|run| {
+            run.request.purpose == Purpose::Repair && (run.basis.is_some() || !run.state.has_ended())
+        });
+        Ok(runs)
+    }
+}
