@@ -7,8 +7,10 @@ mod browser;
 mod clis;
 #[path = "../tests/e2e/database.rs"]
 mod database;
+mod growth;
 #[path = "../tests/e2e/load.rs"]
 mod load;
+mod pulls;
 mod sandbox;
 mod scale;
 #[path = "../tests/e2e/server.rs"]
@@ -18,7 +20,10 @@ mod vendor;
 #[path = "../tests/e2e/world.rs"]
 mod world;
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
 
 use fake_github::Delivery;
 use futures::{
@@ -44,6 +49,11 @@ async fn main() {
         ("throughput", scale::throughput().boxed_local()),
         ("history", scale::history().boxed_local()),
         ("kills", scale::kills().boxed_local()),
+        ("review", pulls::review().boxed_local()),
+        ("calls", pulls::calls().boxed_local()),
+        ("turns", growth::turns().boxed_local()),
+        ("files", growth::files().boxed_local()),
+        ("comments", growth::comments().boxed_local()),
     ];
     let named = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     for name in &named {
@@ -56,6 +66,28 @@ async fn main() {
     }
 }
 
+const REPEATS: usize = 3;
+
+/// The medians of a command's time, and of the peak memory of its own process.
+async fn cost_of(world: &World, args: &[&str]) -> String {
+    let (mut times, mut peaks) = (Vec::new(), Vec::new());
+    for _ in 0..REPEATS {
+        let (start, mut peak) = (Instant::now(), 0.0);
+        let mut child =
+            world.command(BINARY).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let status = loop {
+            peak = status_mib(&child, "VmHWM:").max(peak);
+            if let Ok(status) = tokio::time::timeout(Duration::from_millis(2), child.wait()).await {
+                break status.unwrap();
+            }
+        };
+        assert!(status.success(), "{args:?}: {status}");
+        times.push(start.elapsed().as_secs_f64());
+        peaks.push(peak);
+    }
+    format!("{:.2} s, {:.1} MiB", median(times), median(peaks))
+}
+
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
@@ -63,7 +95,8 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 fn status_mib(process: &Child, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id().unwrap())).unwrap();
-    let kib = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
+    // A process that has just ended has none.
+    let kib = status.split_once(field).map_or("0", |(_, rest)| rest.split_whitespace().next().unwrap());
     kib.parse::<f64>().unwrap() / 1024.0
 }
 

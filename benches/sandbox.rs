@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{median, status_mib, world::*};
 
-fn seconds(from: &Value, to: &Value) -> f64 {
+pub fn seconds(from: &Value, to: &Value) -> f64 {
     let at = |event: &Value| event["at"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
     (at(to) - at(from)).as_seconds_f64()
 }

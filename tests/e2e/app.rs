@@ -227,7 +227,7 @@ async fn a_fork_is_pinned_and_gets_the_offer_of_a_new_pull_request() {
     fork.commit("topic", "Sneak", &[("sneak.txt", "")]);
     server.hears(&issue, "alice", "/code cancel").await;
 
-    assert_has(reply(&pull, 0, "**Waiting").await, "The fork cannot be pushed to");
+    assert_has(reply(&pull, 0, "**Waiting").await, "branch cannot be pushed to");
     assert_eq!(repo.branches(), ["trunk"]);
     server.hears(&pull, "alice", "/code approve").await;
     reply(&pull, 0, "**Done:**").await;

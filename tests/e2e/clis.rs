@@ -34,6 +34,8 @@ both!(
     guidance_is_heard_and_a_restart_loses_nothing,
     the_operators_mcp_tools_are_offered,
     a_cancelled_run_leaves_no_process,
+    it_sees_images_or_goes_on_without,
+    it_reviews,
     doctor_reports_the_version
 );
 
@@ -176,6 +178,32 @@ async fn a_cancelled_run_leaves_no_process(cli: Cli) {
 
     Ran::wait(child).await.says("cancelled");
     eventually("the command ends", async || !is_running(&sleep)).await;
+}
+
+async fn it_sees_images_or_goes_on_without(cli: Cli) {
+    let (world, (issue, expected)) = (&cli.world, crate::images::illustrated(&cli.world));
+    world.model.script([say("Seen."), say("Not seen.")]);
+
+    world.json(&["fix", &issue.url()]).await.exits(0);
+    world.model.blind();
+    world.json(&["fix", &issue.url()]).await.exits(0).says("goes on without them");
+
+    let requests = world.model.requests();
+    assert_eq!((requests[0].images(), requests.last().unwrap().images()), (expected, Vec::new()));
+}
+
+async fn it_reviews(cli: Cli) {
+    let (world, pull) = (&cli.world, crate::review::pull(&cli.world.widgets().0));
+    let review = |line| {
+        let findings = json!([{"path": "./my lines.txt", "line": line, "body": "A typo."}]);
+        cli.tool("mcp__pullwright__submit_review", json!({"summary": "One slip.", "findings": findings}))
+    };
+    world.model.script([review(0), review(2)]);
+
+    world.json(&["review", &pull.url(), "--yes"]).await.exits(0);
+
+    assert_has(world.model.requests()[1].last_result(), "lines count from 1");
+    assert_eq!(pull.reviews()[0].comments[0].line, 2);
 }
 
 async fn doctor_reports_the_version(cli: Cli) {
