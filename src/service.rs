@@ -14,7 +14,7 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 use crate::{
     config::{ServerSettings, Settings},
     credentials::Credentials,
-    vault::Vault,
+    vault::{KEY_CHECK, Vault},
 };
 
 pub struct Service {
@@ -28,9 +28,9 @@ impl Service {
     pub async fn start(settings: &Settings, options: &ServerSettings) -> Result<Self> {
         start_log(options.log_level);
         let store = settings.store(Role::Server).await?;
-        let vault = settings.vault(&store, Role::Server)?.context("There is no secret key.")?;
+        let vault = settings.vault(&store).await?.context("There is no secret key.")?;
         // Fails now, and not at each sign-in, where the key is not the one that the rest was stored with.
-        vault.get_or_make("key-check", ()).await?;
+        vault.get_or_make(KEY_CHECK, ()).await?;
         let credentials = Arc::new(settings.credentials(Role::Server, Some(vault.clone())).await?);
         credentials.oauth()?;
         credentials.app()?;

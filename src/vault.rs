@@ -13,6 +13,9 @@ use pullwright_run::{Misuse, store::Store};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, de::DeserializeOwned};
 
+/// An entry that only shows which key the rest were stored with.
+pub const KEY_CHECK: &str = "key-check";
+
 #[derive(Clone)]
 pub struct Vault {
     store: Store,

@@ -15,6 +15,8 @@ use tracing::warn;
 
 use super::{Bot, comment};
 
+const LATE: TimeDelta = TimeDelta::minutes(1);
+
 impl Bot {
     pub(super) async fn handle(&self, delivery: &Delivery) -> Result<Handled> {
         let (trigger, store) = (&delivery.trigger, &self.runner.store);
@@ -36,6 +38,12 @@ impl Bot {
                 if matches!(trigger.source, Source::Opening | Source::Label) && !open.is_empty() =>
             {
                 return Ok(Handled::Ignored);
+            }
+            // GitHub sent it again, and meanwhile its author has typed it anew or changed their mind.
+            Command::Work(_) | Command::Review(_) | Command::Cancel
+                if delivery.received_at - trigger.at > LATE && store.is_overtaken(trigger).await? =>
+            {
+                self.say(delivery, &comment::late(trigger)).await.and(Ok(Handled::Ignored))
             }
             Command::Work(text) => {
                 self.work(delivery, Purpose::Change, text.as_deref(), waiting(&open)).await

@@ -6,6 +6,7 @@ use minijinja::context;
 use pullwright_github::{
     Check, Failures,
     outbound::{code_block, markdown},
+    webhook::Trigger,
 };
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
 use pullwright_run::{proof_markdown, render};
@@ -23,23 +24,21 @@ pub fn help(keyword: &str) -> Result<String> {
     render(include_str!("wording/help.md"), context!(keyword))
 }
 
+pub fn late(trigger: &Trigger) -> String {
+    let at = trigger.at.format("%Y-%m-%d %H:%M UTC");
+    format!(
+        "A command from {at} reached me only now, after newer ones, so I did nothing. Repeat it if you like."
+    )
+}
+
 /// Failed checks that get no run: `log` is of the first, and `tried` is what each repair said.
 pub fn left_alone(failures: &Failures, log: &str, tried: &[String], keyword: &str) -> Result<String> {
-    let list = |checks: &[Check]| {
-        Vec::from_iter(
-            checks
-                .iter()
-                .take(MAX_LINES)
-                .map(|check| format!("{} ([details]({}))", prose(&check.name, MAX_LINE_BYTES), check.url)),
-        )
-    };
-    let values = context!(
-           keyword,
-           failed => list(&failures.new),
-           on_base => list(&failures.on_base),
-           tried => Vec::from_iter(tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES))),
-           log => prose(log, 3 * MAX_PROSE_BYTES),
-    );
+    let line = |check: &Check| format!("{} ([details]({}))", prose(&check.name, MAX_LINE_BYTES), check.url);
+    let list = |checks: &[Check]| Vec::from_iter(checks.iter().take(MAX_LINES).map(line));
+    let tried = Vec::from_iter(tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES)));
+    let (failed, on_base, log) =
+        (list(&failures.new), list(&failures.on_base), prose(log, 3 * MAX_PROSE_BYTES));
+    let values = context!(keyword, failed, on_base, tried, log);
     render(include_str!("wording/checks.md"), values)
 }
 

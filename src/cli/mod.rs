@@ -154,7 +154,7 @@ async fn runner(settings: &Settings) -> Result<Runner> {
 }
 
 async fn credentials(settings: &Settings, store: &Store) -> Result<Credentials> {
-    settings.credentials(Role::Terminal, settings.vault(store, Role::Terminal)?).await
+    settings.credentials(Role::Terminal, settings.vault(store).await?).await
 }
 
 async fn approval(

@@ -1,6 +1,6 @@
 //! The settings that are keys.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pullwright_run::{
     Misuse,
     store::{Role, Store},
@@ -10,8 +10,11 @@ use secrecy::SecretString;
 use super::Settings;
 use crate::{
     credentials::Credentials,
-    vault::{Vault, make_key_file},
+    vault::{KEY_CHECK, Vault, make_key_file},
 };
+
+const NEEDS_KEY: &str = "With PostgreSQL, set PULLWRIGHT_SECRET_KEY, the same on every machine. Make one with: \
+    openssl rand -hex 32";
 
 pub struct GitHubKeys {
     pub token: Option<SecretString>,
@@ -36,15 +39,17 @@ impl Settings {
     }
 
     /// A server makes the secret key at its first start. Until then there is no vault.
-    pub fn vault(&self, store: &Store, role: Role) -> Result<Option<Vault>> {
-        let path = self.home.join("secret.key");
+    pub async fn vault(&self, store: &Store) -> Result<Option<Vault>> {
+        let (path, is_shared) = (self.home.join("secret.key"), store.machine().is_some());
         let secret = match self.env.secret("PULLWRIGHT_SECRET_KEY") {
             Some(secret) => secret,
-            None if role == Role::Terminal && (store.machine().is_some() || !path.exists()) => return Ok(None),
- None if store.machine().is_some() => bail!(Misuse(
- "With PostgreSQL, set PULLWRIGHT_SECRET_KEY, the same on every machine. Make one with: openssl rand -hex 32".into())),
+            None if store.role() == Role::Terminal && (is_shared || !path.exists()) => return Ok(None),
+            None if is_shared => bail!(Misuse(NEEDS_KEY.into())),
             None => {
                 if !path.exists() {
+                    let is_lost =
+                        format!("{} is missing. Restore it, or set PULLWRIGHT_SECRET_KEY.", path.display());
+                    ensure!(store.sealed(KEY_CHECK).await?.is_none(), Misuse(is_lost));
                     make_key_file(&path)?;
                 }
                 let text = std::fs::read_to_string(&path)

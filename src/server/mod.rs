@@ -86,6 +86,9 @@ pub async fn serve(settings: Settings, mode: Mode) -> Result<()> {
         let _ = tokio::time::timeout(GRACE, http).await;
     };
     let ServerSettings { workers, retention, .. } = server.options;
+    // Without a model it would take runs from the processes that have one, and fail them.
+    let is_idle = server.model.is_err() && server.runner.store.machine().is_some();
+    let workers = if is_idle { 0 } else { workers };
     tokio::join!(finish_requests, server.bot.run(), server.runner.work(workers, retention));
     Ok(())
 }
@@ -97,7 +100,10 @@ impl Server {
             Mode::Demo => {
                 demo::stage(&settings, &mut runner).await.map(|(task, model)| (Ok(model), Some(task)))?
             }
-            Mode::Real => (settings.model().map_err(|error| format!("{error:#}")), None),
+            Mode::Real => {
+                let model = settings.model().and_then(|model| runner.engines.check(&model).and(Ok(model)));
+                (model.map_err(|error| format!("{error:#}")), None)
+            }
         };
         if let Err(cause) = &model {
             warn!("no run can start: {cause}");

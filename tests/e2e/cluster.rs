@@ -112,6 +112,21 @@ async fn runs_wait_out_a_database_that_is_away_and_the_webhook_says_503() {
 }
 
 #[tokio::test]
+async fn a_server_with_no_model_leaves_runs_to_those_that_have_one() {
+    let (world, repo, issue) = on_postgres().await;
+    let server = world.serve_alone().await;
+    let _keyless =
+        world.start(&["serve"], &[("ANTHROPIC_API_KEY", ""), ("OPENAI_API_KEY", "")], "listening").await;
+    world.count_to_two(Duration::ZERO);
+    server.hears(&issue, "alice", "/code count").await;
+    reply(&issue, 0, "**Queued.**").await;
+
+    let _worker = world.worker(0).await;
+
+    world.assert_done_once(&repo, &issue, 7).await;
+}
+
+#[tokio::test]
 async fn a_run_on_a_folder_stays_on_its_machine() {
     let mut world = World::new().await;
     world.use_postgres().await;
@@ -142,6 +157,8 @@ async fn wrong_settings_are_named_without_the_password() {
     world.postgres = None;
     world.set("DATABASE_URL", url);
     assert_lacks(world.text(&["worker"]).await.exits(1).says("Cannot open the database").stderr(), "hunter2");
+    world.set("DATABASE_URL", "postgres://localhost:1/hunter2@localhost/db");
+    assert_lacks(world.text(&["worker"]).await.exits(2).says("%2F").stderr(), "hunter2");
     world.env.retain(|name, _| !name.ends_with("_API_KEY"));
     world.text(&["worker"]).await.exits(2).says("no model key");
 }

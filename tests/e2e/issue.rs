@@ -124,7 +124,7 @@ async fn a_strangers_commits_are_republished_only_by_a_person() {
     let pull = repo.pull_from(&fork, 8, "mallory", "Try", "topic");
     world.model.script([sh("echo 1 > port.txt"), submit()]);
 
-    let id = world.json(&["fix", &pull.url(), "--yes"]).await.exits(3).says("CI has secrets").id();
+    let id = world.json(&["fix", &pull.url(), "--yes"]).await.exits(3).says("CI may have secrets").id();
     assert_eq!(repo.branches(), ["trunk"]);
     fork.commit("topic", "Sneak", &[("sneak.txt", "")]);
     world.json(&["approve", &id, "--branch", "ours"]).await.exits(0);

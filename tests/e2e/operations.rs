@@ -96,7 +96,7 @@ async fn a_full_disk_is_named_and_what_was_stored_stays() {
         .arg(&home)
         .env("PULLWRIGHT_HOME", &home);
 
-    let ran = Ran::wait(bwrap.args(["sh", "-c", script, BINARY]).spawn().unwrap()).await.exits(0);
+    let ran = Ran::wait(bwrap.args(["sh", "-c", script, &binary()]).spawn().unwrap()).await.exits(0);
 
     assert_has(ran.stdout(), "The disk is full");
     assert_eq!(world.git(&["show", "out:port.txt"]), "1");

@@ -76,6 +76,44 @@ async fn a_run_that_keeps_killing_its_worker_stops_and_keeps_its_work() {
 }
 
 #[tokio::test]
+async fn a_run_that_only_reads_between_crashes_goes_on() {
+    let (world, _, issue) = World::with_app().await;
+    let mut server = world.serve().await;
+    world.model.script(
+        (1..=3).flat_map(|nth| [sh(format!("echo {nth}")), hang()]).chain([fake_model::say("Because.")]),
+    );
+    server.hears(&issue, "alice", "/code why?").await;
+
+    for nth in 1..=3 {
+        let saved = "SELECT entry FROM conversation, runs WHERE crashes = 0 AND entry LIKE '%is_error%'";
+        world.model.wait_for_requests(2 * nth).await;
+        eventually("the turn is saved", async || world.sql(saved).await.len() == nth).await;
+        server.kill().await;
+        server = world.serve().await;
+    }
+
+    reply(&issue, 0, "Because.").await;
+}
+
+#[tokio::test]
+async fn a_late_command_that_newer_ones_have_overtaken_does_nothing() {
+    let (world, _, issue) = World::with_app().await;
+    let server = world.serve().await;
+    world.model.script([hang()]);
+    let mut late = issue.comment("alice", "/code cancel").delivery();
+    let mut body: serde_json::Value = serde_json::from_slice(&late.body).unwrap();
+    body["comment"]["created_at"] = "2026-01-01T00:00:00Z".into();
+    late.body = body.to_string().into();
+    server.hears(&issue, "alice", "/code count").await;
+    reply(&issue, 0, "Run").await;
+
+    assert_eq!(late.send(&server.url).await, 202);
+
+    reply(&issue, 1, "reached me only now").await;
+    world.states_become(&["working"]).await;
+}
+
+#[tokio::test]
 async fn a_crash_gives_no_fresh_allowance() {
     let (mut world, _, issue) = World::with_app().await;
     world.set("PULLWRIGHT_MAX_TURNS", 3);

@@ -11,7 +11,7 @@ use crate::{settings::install, world::*};
 async fn start(scratch: &TempDir) -> Box<dyn Sandbox> {
     let path = ["/usr/local/bin", "/usr/bin"].map(Into::into).into();
     let config =
-        local::Config { guest: BINARY.into(), scratch: scratch.path().into(), path, ..Default::default() };
+        local::Config { guest: binary().into(), scratch: scratch.path().into(), path, ..Default::default() };
     Sandboxes { backend: Backend::Local(config), policy: Default::default() }
         .start(Spec::default())
         .await
@@ -133,7 +133,15 @@ async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
     const NOBODY: u32 = 65534;
     let world = World::new().await;
     let (root, binary) = (world.path("..").canonicalize().unwrap(), world.path("../pullwright"));
-    assert!(world.command("cp").args([Path::new(BINARY), &binary]).status().await.unwrap().success());
+    assert!(
+        world
+            .command("cp")
+            .args([Path::new(&crate::world::binary()), &binary])
+            .status()
+            .await
+            .unwrap()
+            .success()
+    );
     let mut fix = world.command(&binary);
     if rustix::process::geteuid().is_root() {
         let chown = world.command("chown").args(["-R", &NOBODY.to_string()]).arg(root).status().await;

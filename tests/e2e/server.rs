@@ -52,7 +52,8 @@ impl World {
 
     /// Returns once it has logged `greeting`.
     pub async fn start(&self, args: &[&str], env: &[(&str, &str)], greeting: &str) -> Server {
-        let mut child = self.command(BINARY).args(args).env("PORT", "0").envs(env.to_vec()).spawn().unwrap();
+        let mut child =
+            self.command(binary()).args(args).env("PORT", "0").envs(env.to_vec()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let log = Arc::<Mutex<Vec<Value>>>::default();
         let kept = log.clone();

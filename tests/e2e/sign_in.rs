@@ -61,6 +61,10 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
     world.set("PULLWRIGHT_SECRET_KEY", "not the one");
     world.set("PORT", 0);
     world.text(&["serve"]).await.exits(2).says("encrypted with another key");
+    world.env.remove("PULLWRIGHT_SECRET_KEY");
+    let _ = fs::remove_file(world.data().join("secret.key"));
+    world.text(&["serve"]).await.exits(2).says("set PULLWRIGHT_SECRET_KEY");
+    assert!(!world.data().join("secret.key").exists());
 }
 
 #[tokio::test]

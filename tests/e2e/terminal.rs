@@ -9,7 +9,7 @@ use crate::world::*;
 
 /// Types each line once its question is on the screen. Returns the exit code and the screen.
 async fn converse(world: &World, dialogue: &[(&str, &str)]) -> (i32, String) {
-    let fix = format!("exec '{BINARY}' fix --task 'Refuse port 0' --branch out");
+    let fix = format!("exec '{}' fix --task 'Refuse port 0' --branch out", binary());
     let mut script = world.command("script");
     script
         .args(["--quiet", "--return", "--command", &fix, "/dev/null"])

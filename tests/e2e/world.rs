@@ -14,7 +14,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_pullwright");
+/// The benchmarks name a release build.
+pub fn binary() -> String {
+    std::env::var("PULLWRIGHT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_pullwright").into())
+}
+
 pub const PROVIDERS: [&str; 3] = ["anthropic", "openai", "openai-compatible"];
 
 pub struct World {
@@ -124,7 +128,7 @@ impl World {
 
     pub fn spawn(&self, args: &[&str]) -> Child {
         let database = self.postgres.as_ref().map(|_| format!("--database-url={}", self.database_url()));
-        self.command(BINARY).args(args).args(database).spawn().unwrap()
+        self.command(binary()).args(args).args(database).spawn().unwrap()
     }
 
     pub async fn text(&self, args: &[&str]) -> Ran {

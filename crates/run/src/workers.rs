@@ -56,7 +56,9 @@ impl Runner {
     }
 
     async fn watch_other_workers(&self) {
-        let (mut in_touch, mut trusts_until) = (Instant::now(), Instant::now());
+        // A supervisor starts a process again just as the database comes back.
+        let at_first = self.store.machine().map_or(Duration::ZERO, |_| OUT_OF_TOUCH);
+        let (mut in_touch, mut trusts_until) = (Instant::now(), Instant::now() + at_first);
         loop {
             if self.store.clock().await.is_ok() {
                 if std::mem::replace(&mut in_touch, Instant::now()).elapsed() > OUT_OF_TOUCH {

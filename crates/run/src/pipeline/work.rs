@@ -1,6 +1,6 @@
 //! Work: an engine has the sandbox, and the run keeps what it does.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -62,7 +62,8 @@ impl Attempt<'_> {
         };
         let repository = bench.basis.repository.clone();
         let (bench, before_call) = (Mutex::new(bench), Mutex::new((meter.totals(), Instant::now())));
-        let (host, mut lost) = (&Keeper { attempt: self, bench, before_call, heard: AtomicI64::new(0) }, 0);
+        let (host, mut lost) =
+            (&Keeper { attempt: self, bench, before_call, heard: 0.into(), has_result: false.into() }, 0);
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
             let toolbox = &self.toolbox(&repository).await?;
@@ -104,6 +105,8 @@ struct Keeper<'a> {
     before_call: Mutex<(Usage, Instant)>,
     /// The last guidance that the engine was given. Its next save holds it.
     heard: AtomicI64,
+    /// Since the last save.
+    has_result: AtomicBool,
 }
 
 impl Keeper<'_> {
@@ -118,6 +121,7 @@ impl Keeper<'_> {
 #[async_trait]
 impl Host for Keeper<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
+        self.has_result.fetch_or(matches!(event, Event::ToolResult { .. }), Ordering::Relaxed);
         let Event::Usage(totals) = event else { return self.attempt.lease.emit(event).await };
         let (before, since) =
             std::mem::replace(&mut *self.before_call.lock().await, (totals, Instant::now()));
@@ -136,16 +140,21 @@ impl Host for Keeper<'_> {
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {
         let (lease, heard) = (self.attempt.lease, self.heard.load(Ordering::Relaxed));
+        let has_result = self.has_result.swap(false, Ordering::Relaxed);
         if files == Files::Untouched {
-            return lease.save(&entries, None, heard).await;
+            lease.save(&entries, None, heard).await?;
+        } else {
+            let mut bench = self.bench.lock().await;
+            let last = bench.snapshots.last().map_or(&bench.basis.commit, |latest| &latest.tree);
+            let checkpoint = workspace::checkpoint(&*self.attempt.sandbox().await?, last).await?;
+            bench.custody.import(&checkpoint.pack).await?;
+            let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
+            lease.save(&entries, is_new.then_some(&checkpoint), heard).await?;
+            bench.snapshots.extend(is_new.then_some(checkpoint.snapshot));
         }
-        let mut bench = self.bench.lock().await;
-        let last = bench.snapshots.last().map_or(&bench.basis.commit, |latest| &latest.tree);
-        let checkpoint = workspace::checkpoint(&*self.attempt.sandbox().await?, last).await?;
-        bench.custody.import(&checkpoint.pack).await?;
-        let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
-        lease.save(&entries, is_new.then_some(&checkpoint), heard).await?;
-        bench.snapshots.extend(is_new.then_some(checkpoint.snapshot));
+        if has_result && self.attempt.run.crashes > 0 {
+            lease.forgive_crashes().await?;
+        }
         Ok(())
     }
 }

@@ -2,22 +2,27 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sqlx::{
-    Any, AnyPool, Executor,
+    Any, AnyPool, Executor, PgPool,
     any::AnyPoolOptions,
     migrate::{MigrateError, Migrator},
     pool::PoolConnection,
+    postgres::PgPoolOptions,
 };
 use tracing::warn;
-use url::Url;
+use url::{Position, Url};
 
 use super::{Store, Transaction};
 use crate::{Misuse, files::lock};
 
 /// How long a request waits for PostgreSQL.
-pub(super) const CONNECT: Duration = Duration::from_secs(5);
+const CONNECT: Duration = Duration::from_secs(5);
 const CONNECTIONS: u32 = 10;
+/// A process that is paused in mid-transaction must not keep its locks.
+const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'";
+const MALFORMED: &str =
+    "The database's URL is malformed. In a password, write / as %2F, # as %23 and ? as %3F.";
 const UNREACHABLE: &str = "The database does not answer";
 
 /// Whether the database failed, and not the work that was using it.
@@ -25,7 +30,7 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<sqlx::Error>())
 }
 
-pub(super) fn is_postgres(url: &str) -> bool {
+fn is_postgres(url: &str) -> bool {
     url.starts_with("postgres://") || url.starts_with("postgresql://")
 }
 
@@ -33,20 +38,26 @@ pub(super) fn is_postgres(url: &str) -> bool {
 pub(super) async fn open(url: &str, home: &Path) -> Result<AnyPool> {
     sqlx::any::install_default_drivers();
     if is_postgres(url) {
-        // A process that is paused in mid-transaction must not keep its run's row locked.
-        let session = "SET idle_in_transaction_session_timeout = '5s'";
+        ensure!(
+            Url::parse(url).is_ok_and(|url| !url[Position::BeforePath..].contains('@')),
+            Misuse(MALFORMED.into())
+        );
         let options = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECT);
-        migrate(connect(options, url, session).await?, url, sqlx::migrate!("migrations/postgres")).await
+        let pool = connect(options, url, POSTGRES_SESSION).await?;
+        migrate(&pool, url, sqlx::migrate!("migrations/postgres")).await.and(Ok(pool))
     } else if url.starts_with("sqlite:") {
         let _alone = lock(home.join("database.lock")).await?;
         let url = if url.contains('?') { url.into() } else { format!("{url}?mode=rwc") };
         // SQLite has one writer. Queueing for one connection is fairer and quicker than its own retries.
         let options = AnyPoolOptions::new().max_connections(1).test_before_acquire(false);
         let pool = connect(options, &url, "PRAGMA busy_timeout = 30000").await?;
-        pool.execute("PRAGMA journal_mode = WAL")
+        // Migrations need not wait for the disk: the first write after them does, for all of them.
+        pool.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             .await
             .with_context(|| format!("Cannot open the database {url}"))?;
-        migrate(pool, &url, sqlx::migrate!("migrations/sqlite")).await
+        migrate(&pool, &url, sqlx::migrate!("migrations/sqlite")).await?;
+        pool.execute("PRAGMA synchronous = FULL").await?;
+        Ok(pool)
     } else {
         bail!(Misuse(
             "The database's URL must be like postgres://user:password@host/pullwright or \
@@ -54,6 +65,14 @@ pub(super) async fn open(url: &str, home: &Path) -> Result<AnyPool> {
                 .into()
         ))
     }
+}
+
+pub(super) fn postgres(url: &str) -> Result<Option<PgPool>> {
+    let options = PgPoolOptions::new().max_connections(3).acquire_timeout(CONNECT);
+    let options = options.after_connect(|connection, _| {
+        Box::pin(async move { connection.execute(POSTGRES_SESSION).await.map(drop) })
+    });
+    Ok(is_postgres(url).then(|| options.connect_lazy(url)).transpose()?)
 }
 
 async fn connect(options: AnyPoolOptions, url: &str, session: &'static str) -> Result<AnyPool> {
@@ -69,20 +88,17 @@ async fn connect(options: AnyPoolOptions, url: &str, session: &'static str) -> R
     }
 }
 
-async fn migrate(pool: AnyPool, url: &str, tables: Migrator) -> Result<AnyPool> {
+async fn migrate(pool: &AnyPool, url: &str, tables: Migrator) -> Result<()> {
     let name = without_secrets(url);
-    match tables.run(&pool).await {
+    match tables.run(pool).await {
+        Ok(()) => Ok(()),
         Err(MigrateError::VersionMissing(_)) => bail!("{name} is from a newer Pullwright. Upgrade this one."),
-        result => {
-            result.map(|()| pool).with_context(|| format!("Cannot bring the database {name} up to date"))
-        }
+        Err(error) => bail!("Cannot bring the database {name} up to date. Does its user own it? ({error})"),
     }
 }
 
 fn without_secrets(url: &str) -> String {
-    let Ok(mut url) = Url::parse(url) else {
-        return "(its URL is malformed: write special characters in a password as %2F and the like)".into();
-    };
+    let Ok(mut url) = Url::parse(url) else { return url.into() };
     let _ = url.set_password(None);
     url.set_query(None);
     url.into()

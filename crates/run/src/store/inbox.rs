@@ -35,14 +35,15 @@ impl Store {
     pub async fn receive(&self, guid: &str, trigger: &Trigger) -> Result<bool> {
         let issue = &trigger.place.issue;
         let insert = sqlx::query(
-            "INSERT INTO deliveries (guid, trigger_key, received_at, repository, thread, content, is_urgent)
-             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+            "INSERT INTO deliveries (guid, trigger_key, received_at, repository, thread, content, is_urgent,
+                                     asked_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(guid).bind(trigger.key()).bind(Utc::now().timestamp_micros());
         let insert =
             insert.bind(issue.repo.as_str().to_lowercase()).bind(thread_key(issue)).bind(json(trigger)?);
         let insert = insert.bind(i64::from(matches!(trigger.command, Command::Approve | Command::Cancel)));
-        Ok(self.write(insert).await? == 1)
+        Ok(self.write(insert.bind(trigger.at.timestamp_micros())).await? == 1)
     }
 
     pub async fn has_received(&self, guid: &str) -> Result<bool> {
@@ -103,6 +104,12 @@ impl Store {
     ) -> Result<bool> {
         let count = "SELECT COUNT(*) FROM deliveries WHERE thread = $1 AND outcome = $2 AND received_at > $3";
         Ok(self.count(count, thread_key(issue), outcome, since).await? > 0)
+    }
+
+    /// Whether something that was written in the thread after `trigger` has been acted on.
+    pub async fn is_overtaken(&self, trigger: &Trigger) -> Result<bool> {
+        let count = "SELECT COUNT(*) FROM deliveries WHERE thread = $1 AND outcome <> $2 AND asked_at > $3";
+        Ok(self.count(count, thread_key(&trigger.place.issue), Handled::Ignored, trigger.at).await? > 0)
     }
 
     async fn count(

@@ -16,8 +16,7 @@ use super::queue::is_ready;
 const QUEUE: &str = "pullwright";
 
 pub(super) async fn set_up(pool: &PgPool) -> Result<()> {
-    let remedy = "Cannot make the job queue's tables. The database's user must own the database, and the \
-                  server needs the extensions hstore and pgcrypto";
+    let remedy = "Cannot make the job queue's tables. PostgreSQL needs the extensions hstore and pgcrypto";
     PostgresStorage::setup(pool).await.context(remedy)?;
     let register = sqlx::query(
         "INSERT INTO apalis.workers (id, worker_type, storage_name) VALUES ($1, $1, $1) ON CONFLICT DO NOTHING",
@@ -38,10 +37,13 @@ pub(super) async fn next(pool: &PgPool) -> Result<Option<RunId>> {
     Ok(Some(id.try_into()?))
 }
 
-/// Gives a job to each run at the head of the line that has none.
+/// Gives a job to each run at the head of the line that has none, unless another worker is doing so.
 async fn offer(pool: &PgPool) -> Result<()> {
     let mut transaction = pool.begin().await?;
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtext($1))").bind(QUEUE).execute(&mut *transaction).await?;
+    let alone = sqlx::query_scalar::<_, bool>("SELECT pg_try_advisory_xact_lock(hashtext($1))").bind(QUEUE);
+    if !alone.fetch_one(&mut *transaction).await? {
+        return Ok(());
+    }
     let head = sqlx::query_as(concat!(
         "SELECT id, round, created_at FROM (
              SELECT * FROM runs AS run WHERE is_urgent = 0 AND machine IS NULL AND ",

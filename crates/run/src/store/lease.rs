@@ -165,11 +165,14 @@ impl Lease {
         }
         if let Some(checkpoint) = checkpoint {
             self.add_checkpoint(&mut transaction, checkpoint).await?;
-            // Progress shows that earlier crashes were not this run's doing.
-            let forgive = sqlx::query("UPDATE runs SET crashes = 0 WHERE id = $1");
-            forgive.bind(self.id.as_str()).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// Progress shows that earlier crashes were not this run's doing.
+    pub(crate) async fn forgive_crashes(&self) -> Result<()> {
+        self.update("UPDATE runs SET crashes = 0 WHERE id = $1 AND owner = $2", self.store.owner.to_string())
+            .await
     }
 
     /// Moves the run to another base, where `checkpoint` is all of its work.

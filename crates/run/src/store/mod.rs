@@ -25,7 +25,6 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     Any, AnyPool, PgPool, Row,
     any::{AnyArguments, AnyRow},
-    postgres::PgPoolOptions,
     query::Query,
 };
 
@@ -65,8 +64,7 @@ pub struct Store {
 impl Store {
     pub async fn open(url: &str, home: &Path, role: Role) -> Result<Self> {
         let pool = database::open(url, home).await?;
-        let options = PgPoolOptions::new().max_connections(3).acquire_timeout(database::CONNECT);
-        let postgres = database::is_postgres(url).then(|| options.connect_lazy(url)).transpose()?;
+        let postgres = database::postgres(url)?;
         if let (Some(pool), Role::Server) = (&postgres, role) {
             jobs::set_up(pool).await?;
         }
