@@ -74,7 +74,7 @@ async fn cost_of(world: &World, args: &[&str]) -> String {
     for _ in 0..REPEATS {
         let (start, mut peak) = (Instant::now(), 0.0);
         let mut child =
-            world.command(BINARY).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            world.command(binary()).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let status = loop {
             peak = status_mib(&child, "VmHWM:").max(peak);
             if let Ok(status) = tokio::time::timeout(Duration::from_millis(2), child.wait()).await {
