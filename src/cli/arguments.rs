@@ -94,6 +94,10 @@ pub enum Command {
         #[arg(long)]
         web: bool,
     },
+    /// Print the script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page. To read it: pullwright man | man -l -
+    Man,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod arguments;
 mod attend;
 mod check;
 mod history;
+mod manual;
 mod text;
 mod view;
 
@@ -65,6 +66,12 @@ pub fn report(error: &anyhow::Error) -> Exit {
 }
 
 pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> {
+    // These must work where the settings are broken, or absent, as when a package is built.
+    match command {
+        Command::Completions { shell } => return Ok(manual::completions(shell)),
+        Command::Man => return manual::page(),
+        _ => {}
+    }
     let settings = Settings::read(flags)?;
     let format = if json { Format::Json } else { Format::Text };
     let store = || settings.store(Role::Terminal);
@@ -124,6 +131,7 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             attend(&runner, &runner.start(&request, model, true, &Actor::Operator.into()).await?, format)
                 .await
         }
+        Command::Completions { .. } | Command::Man => unreachable!("answered above"),
     }
 }
 

@@ -15,6 +15,7 @@ mod images;
 mod issue;
 mod limits;
 mod load;
+mod manual;
 mod mcp;
 mod models;
 mod operations;
