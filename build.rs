@@ -1,25 +1,64 @@
 //! A release binary embeds the page, so that is built first. A debug binary reads `web/dist` as it runs.
 
-use std::{env, io::ErrorKind, path::Path, process::Command};
+use std::{env, error::Error, fs, io, path::Path, process::Command};
 
-fn main() {
-    if env::var("PROFILE").as_deref() != Ok("release") {
-        return println!("cargo::rerun-if-changed=build.rs");
-    }
-    for source in ["src", "index.html", "package-lock.json", "vite.config.ts"] {
-        println!("cargo::rerun-if-changed=web/{source}");
-    }
-    let install = ["ci", "--omit=dev", "--no-audit", "--no-fund"];
-    let steps = [(!Path::new("web/node_modules").exists()).then_some(&install[..]), Some(&["run", "build"])];
-    for args in steps.into_iter().flatten() {
-        match Command::new("npm").args(args).current_dir("web").status() {
-            Ok(status) if status.success() => {}
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return println!(
-                    "cargo::warning=npm is missing, so there will be no web page. Install Node.js 20."
-                );
+const SOURCES: [&str; 6] =
+    ["src", "index.html", "package.json", "package-lock.json", "tsconfig.json", "vite.config.ts"];
+const OLDEST_NODE: [u32; 2] = [20, 19];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var("PROFILE")? == "release" { build_page() } else { Ok(()) }
+}
+
+fn build_page() -> Result<(), Box<dyn Error>> {
+    if version("npm").is_none() || version("node").is_none_or(|found| found < OLDEST_NODE.into()) {
+        println!(
+            "cargo::warning=Everything will work but the web page, which needs npm and Node.js 20.19 or later. \
+             Install them, then build again; `cargo install` needs --force for that."
+        );
+        // Either of these changes when Node.js is installed.
+        println!("cargo::rerun-if-env-changed=PATH");
+        for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+            if folder.is_absolute() && folder.is_dir() {
+                println!("cargo::rerun-if-changed={}", folder.display());
             }
-            failure => return println!("cargo::error=`npm {}` failed in web/: {failure:?}", args.join(" ")),
         }
+        return Ok(());
     }
+
+    // In a copy, because the source's folder may be shared with other builds.
+    let web = Path::new(&env::var("OUT_DIR")?).join("web");
+    let _ = fs::remove_dir_all(&web);
+    fs::create_dir(&web)?;
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed=web/{source}");
+        copy(&Path::new("web").join(source), &web.join(source))?;
+    }
+    npm(&web, "ci --omit=dev --prefer-offline --no-audit --no-fund")?;
+    npm(&web, "run build")?;
+    let _ = fs::remove_dir_all("web/dist");
+    Ok(copy(&web.join("dist"), Path::new("web/dist"))?)
+}
+
+fn version(program: &str) -> Option<Vec<u32>> {
+    let said = String::from_utf8(Command::new(program).arg("--version").output().ok()?.stdout).ok()?;
+    said.trim_start_matches('v').split('.').take(2).map(|number| number.parse().ok()).collect()
+}
+
+fn npm(folder: &Path, arguments: &str) -> Result<(), Box<dyn Error>> {
+    let status = Command::new("npm").args(arguments.split(' ')).current_dir(folder).status()?;
+    if status.success() { Ok(()) } else { Err(format!("`npm {arguments}` failed for the web page").into()) }
+}
+
+/// The content alone, so that a copy of a read-only file can be replaced.
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        return fs::write(to, fs::read(from)?);
+    }
+    fs::create_dir(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        copy(&from.join(&name), &to.join(&name))
+    })
 }
