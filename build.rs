@@ -8,10 +8,15 @@ const OLDEST_NODE: [u32; 2] = [20, 19];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var("PROFILE")? == "release" { build_page() } else { Ok(()) }
-}
+    if env::var("PROFILE")? != "release" {
+        println!("cargo::rustc-env=PAGE_FOLDER=web/dist");
+        return Ok(());
+    }
+    // In a copy, because the source's folder may be read-only, or shared with other builds.
+    let web = Path::new(&env::var("OUT_DIR")?).join("web");
+    println!("cargo::rustc-env=PAGE_FOLDER={}/dist", web.display());
+    let _ = fs::remove_dir_all(&web);
 
-fn build_page() -> Result<(), Box<dyn Error>> {
     if version("npm").is_none() || version("node").is_none_or(|found| found < OLDEST_NODE.into()) {
         println!(
             "cargo::warning=Everything will work but the web page, which needs npm and Node.js 20.19 or later. \
@@ -27,18 +32,13 @@ fn build_page() -> Result<(), Box<dyn Error>> {
         return Ok(());
     }
 
-    // In a copy, because the source's folder may be shared with other builds.
-    let web = Path::new(&env::var("OUT_DIR")?).join("web");
-    let _ = fs::remove_dir_all(&web);
     fs::create_dir(&web)?;
     for source in SOURCES {
         println!("cargo::rerun-if-changed=web/{source}");
         copy(&Path::new("web").join(source), &web.join(source))?;
     }
     npm(&web, "ci --omit=dev --prefer-offline --no-audit --no-fund")?;
-    npm(&web, "run build")?;
-    let _ = fs::remove_dir_all("web/dist");
-    Ok(copy(&web.join("dist"), Path::new("web/dist"))?)
+    npm(&web, "run build")
 }
 
 fn version(program: &str) -> Option<Vec<u32>> {

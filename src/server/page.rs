@@ -9,7 +9,7 @@ use super::problem::{Answer, Refusal};
 
 /// Inside a release binary. A debug build reads the folder.
 #[derive(rust_embed::Embed)]
-#[folder = "web/dist"]
+#[folder = "$PAGE_FOLDER"]
 #[allow_missing = true]
 struct Files;
 
