@@ -1,6 +1,6 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Locator } from "@playwright/test";
-import { button, link, type Reply, sh, submit, test } from "./world";
+import { button, FINDINGS, link, type Reply, sh, submit, submitReview, test } from "./world";
 
 const CONFIG = `import { env } from "node:process";
 
@@ -105,6 +105,11 @@ for (const [look, options] of Object.entries(LOOKS)) {
       await check("editing", page.getByLabel("Branch"));
       await button(page, "Create pull request").click();
       await check("done", link(page, "View pull request"));
+
+      await world.review([submitReview(FINDINGS)]);
+      await check("review", button(page, "Post review"));
+      await button(page, "Post review").click();
+      await check("reviewed", link(page, "View review"));
 
       await world.run([{ status: 401 }]);
       await check("failed", page.getByText("The run failed"));

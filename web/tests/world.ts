@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -26,6 +26,28 @@ export const submit = (words: object = {}): Reply => ({
 });
 export const FIX = [sh("echo 1 > port.txt"), submit()];
 
+const PORT = `export function port(text) {
+  const value = parseInt(text);
+  if (value < 0) throw new Error("PORT is not a number");
+  console.log(value);
+  return value;
+}
+`;
+export const FINDINGS = [
+  {
+    path: "src/port.mjs",
+    start_line: 2,
+    line: 3,
+    body: "`parseInt` gives **NaN** for words, and that passes this check. So does 0.",
+    suggestion: `  const value = Number(text);\n  if (!(value >= 1 && value <= 65535)) throw new Error("PORT must be from 1 to 65535");`,
+  },
+  { path: "src/port.mjs", line: 4, body: "This is left over from debugging." },
+  { path: "port.txt", line: 1, body: "The default is still 0, which is now refused." },
+];
+export const submitReview = (findings: object[]): Reply => ({
+  calls: [["submit_review", { summary: "The range is checked too loosely. I ran `node --test`.", findings }]],
+});
+
 /** A server of its own, with the fakes of `tests/stage` behind it. */
 class World {
   url = "";
@@ -34,6 +56,7 @@ class World {
   private readonly gates = join(this.home, "gates");
   private readonly stage = spawn(join(BINARIES, "stage"), { stdio: ["pipe", "pipe", "inherit"] });
   private readonly answers = createInterface(this.stage.stdout)[Symbol.asyncIterator]();
+  private env: Settings = {};
   private server?: ChildProcess;
 
   constructor(private readonly page: Page) {}
@@ -42,7 +65,7 @@ class World {
     mkdirSync(this.gates);
     const config = join(this.home, "config.toml");
     writeFileSync(config, `sandbox.read_only = [${JSON.stringify(this.gates)}]`);
-    const env = {
+    this.env = {
       ...(await this.answer<Settings>()),
       PATH: "/usr/local/bin:/usr/bin:/bin",
       HOME: this.home,
@@ -54,7 +77,7 @@ class World {
     };
     await this.ask("commit", { files: { "port.txt": "0\n" } });
     await this.ask("issue", { number: 7, title: "Port 0 is accepted", body: "It should be refused." });
-    const server = (this.server = spawn(join(BINARIES, "pullwright"), command, { env, cwd: this.home }));
+    const server = (this.server = spawn(join(BINARIES, "pullwright"), command, { env: this.env, cwd: this.home }));
     this.url = await new Promise((resolve, reject) => {
       server.on("error", reject).on("close", () => reject(new Error(`The server ended:\n${this.log}`)));
       createInterface(server.stderr).on("line", (line) => {
@@ -98,6 +121,32 @@ class World {
     const response = await this.page.request.post(`${this.url}/api/runs`, { data, headers: { origin: this.url } });
     await expect(response).toBeOK();
     await this.page.goto(`${this.url}/runs/${((await response.json()) as RunSummary).run_id}`);
+  }
+
+  /** Asks the fake GitHub about the repository, or posts `data` to it. */
+  async github(path: string, data?: object) {
+    const { GITHUB_SERVER_URL = "", GITHUB_TOKEN = "" } = this.env;
+    const response = await this.page.request.fetch(`${GITHUB_SERVER_URL}/api/v3/repos/acme/widgets/${path}`, {
+      method: data ? "POST" : "GET",
+      headers: { authorization: `Bearer ${GITHUB_TOKEN}` },
+      data,
+    });
+    await expect(response).toBeOK();
+    return (await response.json()) as unknown;
+  }
+
+  /** Opens a pull request, reviews it in a terminal until the run waits, and opens that run. */
+  async review(replies: Reply[]) {
+    await this.ask("commit", { files: { "src/port.mjs": PORT } });
+    await this.ask("git", { args: ["branch", "topic", "trunk"] });
+    await this.ask("git", { args: ["update-ref", "refs/heads/trunk", "trunk~"] });
+    const pull = await this.github("pulls", { title: "Check the port", head: "topic", base: "trunk" });
+    await this.script(...replies);
+    const command = ["review", "--json", (pull as { html_url: string }).html_url];
+    const ran = spawnSync(join(BINARIES, "pullwright"), command, { env: this.env, cwd: this.home, timeout: 60_000 });
+    expect(ran.status, ran.output.join("")).toBe(3);
+    await this.signIn();
+    await this.page.getByRole("link", { name: "Check the port" }).click();
   }
 }
 

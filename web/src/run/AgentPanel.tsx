@@ -9,8 +9,9 @@ import type { RunDetail } from "../protocol";
 import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
 import { Composer } from "./Composer";
-import type { Log } from "./log";
+import { isAnswered, type Log } from "./log";
 import { Outcome } from "./Outcome";
+import { ReviewView } from "./ReviewView";
 import { SolutionView } from "./SolutionView";
 import { useAgentWebSocket } from "./useAgentWebSocket";
 
@@ -68,50 +69,47 @@ export function AgentPanel({ id }: { id: string }) {
 }
 
 function Work({ run, log }: { run: RunDetail; log: Log }) {
-  const { solution, ending, status } = log;
-  const answered = ending?.type === "done" && ending.answer;
-  const proposed = !!solution && !answered && !["cloning", "analyzing", "proposing"].includes(status?.step ?? "");
+  const { solution, review, ending, status } = log;
+  const size = (review?.data.findings ?? solution?.changes)?.length;
+  const working = ["cloning", "analyzing", "proposing"].includes(status?.step ?? "");
+  const proposed = size !== undefined && !working && !isAnswered(log);
   // A person's choice of view holds until the run moves between working and proposing.
-  const [view, setView] = useState({ proposed, reviewing: proposed });
-  if (view.proposed !== proposed) setView({ proposed, reviewing: proposed });
-  const { reviewing } = view;
+  const [view, setView] = useState({ proposed, showsProposal: proposed });
+  if (view.proposed !== proposed) setView({ proposed, showsProposal: proposed });
+  const { showsProposal } = view;
   useEffect(() => {
-    if (reviewing || ending) scrollTo(0, 0);
-  }, [reviewing, ending]);
+    if (showsProposal || ending) scrollTo(0, 0);
+  }, [showsProposal, ending]);
   const tab = (shows: boolean) => ({
-    "aria-pressed": shows === reviewing,
-    onClick: () => setView({ proposed, reviewing: shows }),
+    "aria-pressed": shows === showsProposal,
+    onClick: () => setView({ proposed, showsProposal: shows }),
   });
+  const waiting = log.state === "waiting";
+  const open = run.can_act && waiting;
 
   return (
     <>
       <Outcome log={log} />
       <div className="tabs" role="group" aria-label="View">
         <button {...tab(false)}>Activity</button>
-        <button {...tab(true)} disabled={!solution}>
-          Solution{solution && <span className="badge">{solution.changes.length}</span>}
+        <button {...tab(true)} disabled={size === undefined}>
+          {run.publishes === "review" ? "Review" : "Solution"}
+          {size !== undefined && <span className="badge">{size}</span>}
         </button>
       </div>
       <div className="columns">
         <div className="stack">
-          {reviewing && solution ? (
-            <SolutionView
-              key={solution.tree}
-              run={run}
-              solution={solution}
-              open={run.can_act && log.state === "waiting"}
-            />
-          ) : (
-            <Activity log={log} task={run.task === run.title ? null : run.task} />
-          )}
-          {!ending && run.can_act && <Composer id={run.run_id} waiting={log.state === "waiting"} docked={!reviewing} />}
+          {!showsProposal && <Activity log={log} task={run.task === run.title ? null : run.task} />}
+          {showsProposal && solution && <SolutionView key={solution.tree} {...{ run, solution, open }} />}
+          {showsProposal && review && <ReviewView key={review.seq} id={run.run_id} {...{ review, open }} />}
+          {!ending && run.can_act && <Composer id={run.run_id} waiting={waiting} docked={!showsProposal} />}
           {!ending && !run.can_act && (
             <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>
           )}
         </div>
-        <AgentStatus run={run} log={log} showPlan={!reviewing} />
+        <AgentStatus run={run} log={log} showPlan={!showsProposal} />
       </div>
-      {reviewing && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} />}
+      {showsProposal && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} />}
     </>
   );
 }

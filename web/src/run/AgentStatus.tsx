@@ -5,29 +5,26 @@ import { useNow } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Alert } from "../parts/notices";
 import type { RunDetail, Step } from "../protocol";
-import type { Log } from "./log";
+import { isAnswered, type Log } from "./log";
 
-const STAGES = ["Prepare", "Work", "Propose", "Approve", "Publish"];
-const STAGE_OF: Record<Step, number> = {
-  cloning: 0,
-  analyzing: 1,
-  proposing: 2,
-  waiting_confirm: 3,
-  implementing: 4,
-  pushing: 4,
-  done: 5,
-};
+const STEPS: Step[] = ["cloning", "analyzing", "proposing", "waiting_confirm", "implementing", "pushing", "done"];
+
+/** Each stage's name, and the last step that belongs to it. */
+type Stages = Record<string, Step>;
+const ANSWER: Stages = { Prepare: "cloning", Work: "analyzing" };
+const CHANGE: Stages = { ...ANSWER, Propose: "proposing", Approve: "waiting_confirm", Publish: "pushing" };
+const REVIEW: Stages = { Prepare: "cloning", Review: "proposing", Approve: "waiting_confirm", Post: "pushing" };
 
 export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; showPlan: boolean }) {
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
-  const stage = STAGE_OF[log.status?.step ?? "cloning"];
-  // An answer is neither approved nor published.
-  const stages = log.ending?.type === "done" && !log.ending.branch ? STAGES.slice(0, 2) : STAGES;
+  const stages = isAnswered(log) ? ANSWER : run.publishes === "review" ? REVIEW : CHANGE;
+  const step = STEPS.indexOf(log.status?.step ?? "cloning");
+  const stage = Object.values(stages).filter((last) => STEPS.indexOf(last) < step).length;
   return (
     <aside className="status" aria-label="Status">
       <ol className="stages" aria-label="Steps">
-        {stages.map((name, index) => (
+        {Object.keys(stages).map((name, index) => (
           <li key={name} aria-current={index === stage ? "step" : undefined}>
             <Icon name={index < stage ? "done" : index === stage ? log.state : "queued"} />
             {name}

@@ -1,9 +1,10 @@
 import { Markdown, Outside } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
-import type { Log } from "./log";
+import { isAnswered, type Log } from "./log";
 
 /** How the run ended, or why it waits where that is more than the usual approval. */
-export function Outcome({ log: { ending, state, status } }: { log: Log }) {
+export function Outcome({ log }: { log: Log }) {
+  const { ending, state, status } = log;
   if (state === "waiting") {
     const reason = status?.message.replace(/^Waiting for approval\.\s*/, "");
     return <Alert tone="warning">{reason && <p className="verbatim">{reason}</p>}</Alert>;
@@ -17,22 +18,29 @@ export function Outcome({ log: { ending, state, status } }: { log: Log }) {
         <p className="verbatim">{ending.message}</p>
       </Alert>
     );
-  if (!ending.branch)
+  if (isAnswered(log))
     return (
       <Alert tone="good">
         <b>Answered, with no change</b>
         <Markdown text={ending.answer ?? ""} />
       </Alert>
     );
+  const url = ending.review_url ?? ending.pr_url;
   return (
     <Alert tone="good">
       <div className="row">
-        <p className="grow">
-          <b>Published</b> on the branch <code>{ending.branch}</code>
-        </p>
-        {ending.pr_url && (
-          <Outside href={ending.pr_url} className="button primary">
-            View pull request
+        {ending.review_url ? (
+          <p className="grow">
+            <b>Posted</b> on the pull request
+          </p>
+        ) : (
+          <p className="grow">
+            <b>Published</b> on the branch <code>{ending.branch}</code>
+          </p>
+        )}
+        {url && (
+          <Outside href={url} className="button primary">
+            View {ending.review_url ? "review" : "pull request"}
           </Outside>
         )}
       </div>

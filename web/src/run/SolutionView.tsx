@@ -6,10 +6,10 @@ import { bound, submitting } from "../parts/forms";
 import { Icon } from "../parts/Icon";
 import { Markdown } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
-import type { Confirm, RunDetail, Solution } from "../protocol";
+import type { Confirm, Publishes, RunDetail, Solution } from "../protocol";
 import { ProofView } from "./ProofView";
 
-const VERBS = { pull_request: "Create pull request", commit: "Push the commit", local_branch: "Create the branch" };
+const VERBS: Partial<Record<Publishes, string>> = { commit: "Push the commit", local_branch: "Create the branch" };
 
 /** `open` is whether this person can approve it now. */
 export function SolutionView({ run, solution, open }: { run: RunDetail; solution: Solution; open: boolean }) {
@@ -36,7 +36,7 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
   const approve = () => act(() => post(`/api/runs/${run.run_id}/approve`, confirm));
 
   return (
-    <form className="card solution" aria-label="Solution" {...submitting(approve)}>
+    <form className="card proposal" aria-label="Solution" {...submitting(approve)}>
       <ProofView proof={solution.proof} />
       {open && editing ? (
         <div className="stack">
@@ -106,7 +106,7 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
           )}
           <button className="primary" disabled={busy}>
             <Icon name="pull" />
-            {VERBS[publishes]}
+            {VERBS[publishes] ?? "Create pull request"}
           </button>
         </div>
       )}

@@ -12,6 +12,7 @@ const TOOLS = new Map<string, [IconName, string, string]>([
   ["run_command", ["terminal", "Run", "command"]],
   ["update_plan", ["list", "Update the plan", ""]],
   ["submit", ["pull", "Submit", "title"]],
+  ["submit_review", ["pull", "Submit the review", "summary"]],
 ]);
 
 const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

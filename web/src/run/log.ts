@@ -1,6 +1,6 @@
 import type { PlanItem, Record as RunEvent, Solution, State, Step, Usage } from "../protocol";
 
-type Of<Type> = Extract<RunEvent, { type: Type }>;
+export type Of<Type> = Extract<RunEvent, { type: Type }>;
 export type Call = Of<"tool_call"> & { result?: Of<"tool_result"> };
 export type Entry = Call | Of<"status" | "note" | "thinking" | "guidance">;
 
@@ -14,6 +14,7 @@ export type Log = {
   plan: PlanItem[];
   usage?: Usage;
   solution?: Solution;
+  review?: Of<"review">;
   ending?: Of<"done" | "error" | "cancelled">;
   /** Milliseconds of work until the last event. Waiting is not counted. */
   worked: number;
@@ -21,6 +22,9 @@ export type Log = {
 };
 
 export const EMPTY: Log = { entries: [], streaming: "", state: "queued", plan: [], worked: 0, lastAt: 0 };
+
+/** It ended with words alone, so anything that it had proposed was withdrawn. */
+export const isAnswered = ({ ending }: Log) => ending?.type === "done" && !ending.branch && !ending.review_url;
 
 const ENDS = { done: "done", error: "failed", cancelled: "cancelled" } as const;
 
@@ -74,6 +78,9 @@ function apply(log: Log, event: RunEvent) {
       break;
     case "solution":
       log.solution = event.data;
+      break;
+    case "review":
+      log.review = event;
       break;
     case "done":
     case "error":
