@@ -29,6 +29,7 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
 
   await page.getByRole("button", { name: "Solution" }).click();
   await button(page, "Edit details").click();
+  await expect(page.getByLabel("Title")).toHaveAccessibleName(/Fix #7:/);
   await page.getByLabel("Title").fill("Refuse the zero port");
   await page.getByLabel("Commit message").fill("Refuse zero");
   await page.getByLabel("Branch").fill("no..good");
@@ -36,6 +37,7 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   await expect(page.getByRole("alert")).toContainText("branch");
   await page.getByLabel("Branch").fill("ports");
   await page.reload();
+  await expect(page.getByRole("heading", { name: "Fix #7: Refuse the zero port" })).toBeVisible();
   await page.getByLabel("Draft").check();
   await button(page, "Create pull request").click();
 
@@ -44,6 +46,17 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
     { url, author: "maintainer", title: "Fix #7: Refuse the zero port", head: "ports", draft: true },
   ]);
   expect(await world.ask("git", { args: ["log", "-1", "--format=%s", "ports"] })).toBe("Refuse zero");
+});
+
+test("a failing change is offered as a draft, and its title has one prefix", async ({ page, world }) => {
+  const failing = submit({ title: "Fix #7: Try", test_command: "false" });
+  await world.run([sh("echo 1 > port.txt"), failing, failing, failing, failing]);
+  await expect(page.getByRole("heading", { name: "Fix #7: Try", exact: true })).toBeVisible();
+  await expect(page.getByLabel("Draft")).toBeChecked();
+  await page.getByLabel("Draft").uncheck();
+  await button(page, "Create pull request").click();
+  await expect(link(page, "View pull request")).toBeVisible();
+  expect(await world.pulls()).toMatchObject([{ title: "Fix #7: Try", draft: false }]);
 });
 
 test("guidance reaches the model, and a reload in mid-run loses nothing", async ({ page, world }) => {

@@ -11,18 +11,24 @@ import { ProofView } from "./ProofView";
 
 const VERBS: Partial<Record<Publishes, string>> = { commit: "Push the commit", local_branch: "Create the branch" };
 
+type Props = { run: RunDetail; solution: Solution; open: boolean; continuesFork?: boolean };
+
 /** `open` is whether this person can approve it now. */
-export function SolutionView({ run, solution, open }: { run: RunDetail; solution: Solution; open: boolean }) {
+export function SolutionView({ run, solution, open, continuesFork }: Props) {
   const key = `${run.run_id} ${solution.tree}`;
   const [title, setTitle] = useStored(`${key} title`, solution.title);
   const [summary, setSummary] = useStored(`${key} summary`, solution.summary);
   const [message, setMessage] = useStored(`${key} commit`, solution.commit_message);
   const [branch, setBranch] = useStored(`${run.run_id} branch`);
-  const [draft, setDraft] = useState(false);
+  const [draft, setDraft] = useState<boolean>();
   const [editing, setEditing] = useState(false);
   const { act, busy, error } = useAction();
   const publishes = run.publishes ?? "pull_request";
   const isPull = publishes === "pull_request";
+  // These follow the server's rules, so that the form shows what will be published.
+  const prefix = isPull && run.issue_number && !continuesFork ? `Fix #${run.issue_number}: ` : "";
+  const shownTitle = title.trim() || solution.title;
+  const isDraft = draft ?? solution.proof.verdict === "failing";
 
   const edited = (text: string, original: string) => (text === original ? undefined : text);
   const confirm: Confirm = {
@@ -31,9 +37,9 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
     summary: edited(summary, solution.summary),
     commit_message: edited(message, solution.commit_message),
     branch_name: edited(branch.trim(), ""),
-    draft: draft || undefined,
+    draft,
   };
-  const approve = () => act(() => post(`/api/runs/${run.run_id}/approve`, confirm));
+  const approve = () => open && act(() => post(`/api/runs/${run.run_id}/approve`, confirm));
 
   return (
     <form className="card proposal" aria-label="Solution" {...submitting(approve)}>
@@ -43,7 +49,10 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
           {isPull && (
             <label>
               Title
-              <input required {...bound(title, setTitle)} />
+              <span className="row">
+                {!title.startsWith(prefix) && <span className="muted">{prefix}</span>}
+                <input required className="grow" {...bound(title, setTitle)} />
+              </span>
             </label>
           )}
           {isPull && (
@@ -70,11 +79,11 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
         </div>
       ) : (
         <div className="stack">
-          <h2>{title}</h2>
+          <h2>{shownTitle.startsWith(prefix) ? shownTitle : prefix + shownTitle}</h2>
           <Markdown text={summary} />
           <dl>
             <dt>Commit</dt>
-            <dd className="mono verbatim">{message}</dd>
+            <dd className="mono verbatim">{message.trim() || solution.commit_message}</dd>
             {open && branch && (
               <>
                 <dt>Branch</dt>
@@ -100,7 +109,7 @@ export function SolutionView({ run, solution, open }: { run: RunDetail; solution
           <span className="grow" />
           {isPull && (
             <label>
-              <input type="checkbox" checked={draft} onChange={() => setDraft(!draft)} />
+              <input type="checkbox" checked={isDraft} onChange={() => setDraft(!isDraft)} />
               Draft
             </label>
           )}
