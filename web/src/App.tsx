@@ -13,7 +13,7 @@ import type { Session } from "./protocol";
 import { AgentPanel } from "./run/AgentPanel";
 
 export function App() {
-  const { data: session, error, reload } = useGet<Session>("/auth/session");
+  const { data: session, error } = useGet<Session>("/auth/session");
   const [expired, setExpired] = useState(false);
   useEffect(() => {
     const expire = () => setExpired(true);
@@ -26,7 +26,7 @@ export function App() {
   return (
     <main>
       <title>Pullwright</title>
-      <Pending error={error} retry={reload} />
+      <Pending error={error} />
     </main>
   );
 }

@@ -1,9 +1,10 @@
-import { useCallback, useEffect, useState } from "react";
+import { useEffect, useState } from "react";
 import type { Problem } from "./protocol";
 
 /** Dispatched on the window when the server no longer knows this person. */
 export const SIGNED_OUT = "signed-out";
 const MAX_BYTES = 1_000_000;
+const PAUSE = 5000;
 
 export class Failure extends Error {
   /** `status` is 0 where the server gave no answer. */
@@ -13,17 +14,24 @@ export class Failure extends Error {
   ) {
     super(message);
   }
+
+  get isPassing() {
+    return this.status === 0 || this.status >= 500;
+  }
 }
 
 async function request<T>(path: string, init?: RequestInit): Promise<T> {
   const response = await fetch(path, init).catch(() => {
-    throw new Failure("The server cannot be reached. Check your connection, then try again.");
+    throw new Failure("The server cannot be reached. Check your connection.");
   });
   const body: unknown = await response.json().catch(() => undefined);
   if (response.ok) return body as T;
   if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
   const message = (body as Problem | undefined)?.message ?? `The server answered with status ${response.status}.`;
-  throw new Failure(message, response.status);
+  throw new Failure(
+    response.status === 503 ? `The server is unavailable for now: ${message}` : message,
+    response.status,
+  );
 }
 
 export async function post<T>(path: string, value: object = {}) {
@@ -33,23 +41,37 @@ export async function post<T>(path: string, value: object = {}) {
   return request<T>(path, { method: "POST", body });
 }
 
-/** Loads `path`, and again when `version` changes. The last data stays meanwhile, so nothing flickers. */
+/**
+ * Loads `path`, and again when `version` changes, after a passing failure, and for ever with `poll`.
+ * The last data stays meanwhile, so nothing flickers.
+ */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the caller names the reply's type
-export function useGet<T>(path: string | null, version?: unknown) {
+export function useGet<T>(path: string | null, { version, poll }: { version?: unknown; poll?: boolean } = {}) {
   const [result, setResult] = useState<{ data?: T; error?: Failure }>({});
-  const [attempt, setAttempt] = useState(0);
   useEffect(() => {
     if (!path) return;
-    let wanted = true;
-    request<T>(path).then(
-      (data) => wanted && setResult({ data }),
-      (error: unknown) => wanted && setResult(({ data }) => ({ data, error: error as Failure })),
-    );
+    let [wanted, timer] = [true, 0];
+    const load = () =>
+      void request<T>(path).then(
+        (data) => settle({ data }),
+        (error: unknown) => settle({ error: error as Failure }),
+      );
+    function settle(next: typeof result) {
+      if (!wanted) return;
+      setResult(({ data }) => ({ data, ...next }));
+      // The pause starts at the answer: on a fixed beat, each slow answer would be overtaken and never shown.
+      if (poll || next.error?.isPassing) pause();
+    }
+    function pause() {
+      timer = window.setTimeout(() => (document.hidden ? pause() : load()), PAUSE);
+    }
+    load();
     return () => {
       wanted = false;
+      clearTimeout(timer);
     };
-  }, [path, version, attempt]);
-  return { ...result, reload: useCallback(() => setAttempt((count) => count + 1), []) };
+  }, [path, version, poll]);
+  return result;
 }
 
 /** The progress and the failure of something that a person asked for. */

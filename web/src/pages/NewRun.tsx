@@ -3,7 +3,7 @@ import { useLocation } from "wouter";
 import { post, useAction, useGet } from "../api";
 import { useSettled } from "../hooks";
 import { bound, submitting } from "../parts/forms";
-import { Alert, Pending } from "../parts/notices";
+import { Alert, LoadWarning, Pending } from "../parts/notices";
 import type { IssueChoice, RunSummary, Session, Start } from "../protocol";
 
 const ISSUE = /^https?:\/\/.+\/(issues|pull)\/\d+/;
@@ -62,7 +62,7 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
             : "GitHub is not connected. "}
           {is_operator && "A repository on the server works by its absolute path."}
         </small>
-        <Alert tone="warning">{known.error?.message}</Alert>
+        <LoadWarning error={known.error} />
         {choosing && (
           <div className="card choices" role="group" aria-label="Suggestions">
             {matches.slice(0, 6).map((name) => (
@@ -98,7 +98,7 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
 function Issues(props: { repository: string; number?: number; setNumber: (number?: number) => void }) {
   const { data, error } = useGet<IssueChoice[]>(`/api/repositories/${props.repository}/issues`);
   const [filter, setFilter] = useState("");
-  if (!data) return error ? <Alert tone="warning">{error.message}</Alert> : <Pending />;
+  if (!data) return error ? <LoadWarning error={error} /> : <Pending />;
   const shown = data.filter(
     ({ number, title }) =>
       number === props.number || `#${number} ${title}`.toLowerCase().includes(filter.toLowerCase()),

@@ -4,7 +4,7 @@ import { ago, cost, DOORS, STATES } from "../format";
 import { useNow, useSettled } from "../hooks";
 import { bound } from "../parts/forms";
 import { Icon } from "../parts/Icon";
-import { Alert, Blank, Pending } from "../parts/notices";
+import { Alert, Blank, LoadWarning, Pending } from "../parts/notices";
 import type { RunList, RunSummary, Session, Setup } from "../protocol";
 
 const PAGE = 50;
@@ -14,7 +14,7 @@ export function Runs({ session }: { session: Session }) {
   const query = new URLSearchParams([...address].filter(([name]) => /^(q|state|door|offset)$/.test(name)));
   const now = useNow(5000);
   const asked = useSettled(query.toString());
-  const { data, error, reload } = useGet<RunList>(`/api/runs?${asked}`, now);
+  const { data, error } = useGet<RunList>(`/api/runs?${asked}`, { poll: true });
   const offset = Number(query.get("offset"));
 
   function change(name: string, value: string) {
@@ -59,7 +59,7 @@ export function Runs({ session }: { session: Session }) {
           {options({ "": "From anywhere", ...DOORS })}
         </select>
       </div>
-      {data ? <Alert tone="warning">{error?.message}</Alert> : <Pending error={error} retry={reload} />}
+      {data ? <LoadWarning error={error} /> : <Pending error={error} />}
       {data &&
         group(
           "Waiting for approval",

@@ -9,16 +9,17 @@ import type { AppForm, AppOwner, Setup } from "../protocol";
 const ICONS = { good: "done", absent: "queued", faulty: "failed" } as const;
 
 export function SetupPage() {
-  const { data, error, reload } = useGet<Setup>("/api/setup");
+  const [version, setVersion] = useState(0);
+  const { data, error } = useGet<Setup>("/api/setup", { version });
   return (
     <div className="page narrow stack">
       <title>Set-up · Pullwright</title>
       <div className="row">
         <h1 className="grow">Set-up</h1>
-        {data && <button onClick={reload}>Check again</button>}
+        {data && <button onClick={() => setVersion(version + 1)}>Check again</button>}
       </div>
       {!data || error ? (
-        <Pending error={error} retry={reload} />
+        <Pending error={error} />
       ) : (
         <>
           <section className="card rows">

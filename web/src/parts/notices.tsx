@@ -3,6 +3,7 @@ import type { Failure } from "../api";
 import { Icon } from "./Icon";
 
 const ICONS = { bad: "failed", warning: "warning", info: "info", good: "done" } as const;
+const RETRYING = "This page keeps trying.";
 
 /** Shows nothing when it has nothing to say. */
 export function Alert({ tone = "bad", children }: { tone?: keyof typeof ICONS; children: ReactNode }) {
@@ -25,8 +26,19 @@ export function Blank({ icon, title, children }: { icon: ReactNode; title: strin
   );
 }
 
+/** Why data did not come, on a page that is of use without it. */
+export function LoadWarning({ error }: { error?: Failure }) {
+  if (!error) return null;
+  return (
+    <Alert tone="warning">
+      <p>{error.message}</p>
+      {error.isPassing && <small>{RETRYING}</small>}
+    </Alert>
+  );
+}
+
 /** Stands in for data that is on its way, or that did not come. */
-export function Pending({ error, retry }: { error?: Failure; retry?: () => void }) {
+export function Pending({ error }: { error?: Failure }) {
   if (!error)
     return (
       <div className="skeleton" role="status" aria-label="Loading">
@@ -39,7 +51,7 @@ export function Pending({ error, retry }: { error?: Failure; retry?: () => void 
   return (
     <Blank icon={<Icon name="warning" />} title={title ?? "This did not load"}>
       <p role="alert">{error.message}</p>
-      {!title && <button onClick={retry}>Try again</button>}
+      {error.isPassing && <p>{RETRYING}</p>}
     </Blank>
   );
 }

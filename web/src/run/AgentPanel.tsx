@@ -4,7 +4,7 @@ import { DiffViewer } from "../diff/DiffViewer";
 import { DOORS, STATES } from "../format";
 import { Icon } from "../parts/Icon";
 import { Outside } from "../parts/Markdown";
-import { Alert, Pending } from "../parts/notices";
+import { Alert, LoadWarning, Pending } from "../parts/notices";
 import type { RunDetail } from "../protocol";
 import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
@@ -18,11 +18,8 @@ import { useAgentWebSocket } from "./useAgentWebSocket";
 export function AgentPanel({ id }: { id: string }) {
   const { log, failures, refusal } = useAgentWebSocket(id);
   // A refused WebSocket does not say why, so each failure asks the API.
-  const {
-    data: run,
-    error,
-    reload,
-  } = useGet<RunDetail>(`/api/runs/${id}`, `${log.state} ${log.status?.step ?? ""} ${failures}`);
+  const version = [log.state, log.status?.step, failures].join();
+  const { data: run, error } = useGet<RunDetail>(`/api/runs/${id}`, { version });
   // A run at rest is shown once its replay has got there, not flashing through its past.
   const [replayed, setReplayed] = useState(false);
   if (!replayed && run && [log.state, "queued", "working"].includes(run.state)) setReplayed(true);
@@ -31,7 +28,7 @@ export function AgentPanel({ id }: { id: string }) {
     return (
       <>
         <title>Run · Pullwright</title>
-        <Pending error={error} retry={reload} />
+        <Pending error={error} />
       </>
     );
   }
@@ -62,6 +59,7 @@ export function AgentPanel({ id }: { id: string }) {
           Reconnecting… Nothing is lost.
         </div>
       )}
+      <LoadWarning error={error} />
       <Alert>{refusal}</Alert>
       {replayed ? <Work run={run} log={log} /> : <Pending />}
     </div>
