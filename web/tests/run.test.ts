@@ -13,10 +13,14 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
     },
     ...FIX,
   );
+  for (const number of [1, 2, 3, 4, 5, 6]) await world.ask("issue", { number, title: "Another", body: "" });
   await page.goto(`${world.url}/new`);
   await link(page, "Sign in with GitHub").click();
   await button(page, "acme/widgets").click();
   await page.getByRole("radio", { name: "Port 0 is accepted" }).check();
+  await page.getByLabel("Filter issues").fill("port");
+  await page.getByLabel("Filter issues").press("Enter");
+  await expect(page.getByRole("radio")).toHaveCount(2);
   await button(page, "Start").click();
 
   await expect(region(page, "Changes").locator(".add")).toHaveText("1");

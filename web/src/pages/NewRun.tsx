@@ -114,6 +114,8 @@ function Issues(props: { repository: string; number?: number; setNumber: (number
           type="search"
           aria-label="Filter issues"
           placeholder="Filter by number or title"
+          // Enter here would start the run.
+          onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
           {...bound(filter, setFilter)}
         />
       )}
