@@ -31,8 +31,10 @@ export function Runs({ session }: { session: Session }) {
         {name}
       </option>
     ));
-  const group = (title: string, runs: RunSummary[]) =>
-    runs.length > 0 && (
+  function group(title: string, waiting: boolean) {
+    const runs = data?.runs.filter((run) => (run.state === "waiting") === waiting);
+    if (!runs?.length) return null;
+    return (
       <section className="card rows" aria-label={title}>
         <h2>{title}</h2>
         {runs.map((run) => (
@@ -40,6 +42,7 @@ export function Runs({ session }: { session: Session }) {
         ))}
       </section>
     );
+  }
 
   return (
     <div className="page stack">
@@ -60,16 +63,8 @@ export function Runs({ session }: { session: Session }) {
         </select>
       </div>
       {data ? <LoadWarning error={error} /> : <Pending error={error} />}
-      {data &&
-        group(
-          "Waiting for approval",
-          data.runs.filter((run) => run.state === "waiting"),
-        )}
-      {data &&
-        group(
-          "Recent",
-          data.runs.filter((run) => run.state !== "waiting"),
-        )}
+      {group("Waiting for approval", true)}
+      {group("Recent", false)}
       {data?.runs.length === 0 && !asked && <FirstRun session={session} />}
       {data?.runs.length === 0 && asked && (
         <Blank icon={<Icon name="search" />} title="No run matches">

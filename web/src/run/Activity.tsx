@@ -7,32 +7,29 @@ import { ToolCall } from "./ToolCall";
 
 export function Activity({ log, task }: { log: Log; task: string | null }) {
   const working = log.state === "working";
-  const ref = useFollowing(working || log.state === "queued");
+  const moving = working || log.state === "queued";
+  const ref = useFollowing(moving);
   return (
     <section ref={ref} className={working ? "activity live" : "activity"} aria-label="Activity">
-      {task && (
-        <p className="guidance verbatim">
-          <small>Task</small>
-          {task}
-        </p>
-      )}
+      {task && <Words label="Task" text={task} />}
       <LongList items={log.entries} height={32} live render={(entry) => <Item key={entry.seq} entry={entry} />} />
       {log.streaming && <Markdown text={log.streaming} />}
-      {log.state === "queued" && (
+      {moving && (
         <p className="event">
-          <Icon name="queued" />
-          Waiting for a free worker
-        </p>
-      )}
-      {working && (
-        <p className="event">
-          <Icon name="working" />
-          Working…
+          <Icon name={log.state} />
+          {working ? "Working…" : "Waiting for a free worker"}
         </p>
       )}
     </section>
   );
 }
+
+const Words = ({ label, text }: { label: string; text: string }) => (
+  <p className="guidance verbatim">
+    <small>{label}</small>
+    {text}
+  </p>
+);
 
 const Item = memo(function Item({ entry }: { entry: Entry }) {
   switch (entry.type) {
@@ -41,12 +38,7 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
     case "tool_call":
       return <ToolCall call={entry} />;
     case "guidance":
-      return (
-        <p className="guidance verbatim">
-          <small>Guidance</small>
-          {entry.content}
-        </p>
-      );
+      return <Words label="Guidance" text={entry.content} />;
     case "note":
       return (
         <p className="event verbatim">

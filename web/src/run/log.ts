@@ -1,4 +1,4 @@
-import type { PlanItem, Record as RunEvent, Solution, State, Step, Usage } from "../protocol";
+import type { PlanItem, Record as RunEvent, Solution, State, Usage } from "../protocol";
 
 export type Of<Type> = Extract<RunEvent, { type: Type }>;
 export type Call = Of<"tool_call"> & { result?: Of<"tool_result"> };
@@ -10,7 +10,7 @@ export type Log = {
   /** The model's unfinished text. */
   streaming: string;
   state: State;
-  status?: { step: Step; message: string };
+  status?: Of<"status">;
   plan: PlanItem[];
   usage?: Usage;
   solution?: Solution;
