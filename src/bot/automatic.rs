@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
-use pullwright_github::{Check, PullFacts, webhook::Command};
-use pullwright_protocol::{Purpose, Request};
+use pullwright_github::{Check, Place, PullFacts, webhook::Trigger};
+use pullwright_protocol::Purpose;
 use pullwright_run::{
-    Misuse, RepoConfig, Run,
+    Misuse, RepoConfig, Run, State,
     store::{Delivery, Handled},
 };
 use tracing::warn;
@@ -18,73 +18,74 @@ const MAX_WAIT: TimeDelta = TimeDelta::minutes(30);
 
 /// The delivery is handled again after a pause.
 #[derive(Debug, thiserror::Error)]
-#[error("other checks are still running")]
+#[error("it is too early to tell")]
 pub struct NotYet;
 
 impl Bot {
-    pub(super) async fn consider(&self, delivery: &Delivery) -> Result<Handled> {
-        let (trigger, store, github) = (&delivery.trigger, &self.runner.store, self.github()?);
-        let issue = &trigger.place.issue;
-        // Most failed checks are on other people's commits, and those cost no request.
-        let pusher = match (&trigger.command, &trigger.head) {
-            (Command::Repair, Some(head)) => store.run_that_pushed(head).await?,
-            _ => None,
-        };
-        if trigger.command == Command::Repair && pusher.is_none() {
+    /// Requested changes on a pull request that we opened.
+    pub(super) async fn follow_up(&self, delivery: &Delivery) -> Result<Handled> {
+        let (github, issue) = (self.github()?, &delivery.trigger.place.issue);
+        let pull = github.pull_facts(issue).await?;
+        let is_ours = pull.author == github.login().await? || self.runner.store.has_opened(issue).await?;
+        if !pull.open || !is_ours {
             return Ok(Handled::Ignored);
         }
-        let pull = github.pull_facts(issue).await?;
-        let purpose = match (&trigger.command, pusher) {
-            _ if !pull.open => return Ok(Handled::Ignored),
-            (Command::FollowUp, _)
-                if pull.author == github.login().await? || store.has_opened(issue).await? =>
-            {
-                Purpose::FollowUp
-            }
-            (Command::AutoReview, _)
-                if self
-                    .config(delivery, &pull)
-                    .await?
-                    .is_some_and(|config| config.auto_review == Some(true))
-                    && github.can_write(&issue.repo, &pull.author).await? =>
-            {
-                Purpose::Review
-            }
-            (Command::Repair, Some(pusher))
-                if trigger.head.as_ref() == Some(&pull.head)
-                    && self
-                        .config(delivery, &pull)
-                        .await?
-                        .is_some_and(|config| config.repair_ci != Some(false)) =>
-            {
-                return self.repair(delivery, &pull, &pusher).await;
-            }
-            _ => return Ok(Handled::Ignored),
-        };
-        self.admit(delivery, request(trigger, purpose, None), None).await
+        self.admit(delivery, request(&delivery.trigger, Purpose::FollowUp, None), None).await
     }
 
-    async fn repair(&self, delivery: &Delivery, pull: &PullFacts, pusher: &Run) -> Result<Handled> {
-        let (trigger, store, github) = (&delivery.trigger, &self.runner.store, self.github()?);
+    pub(super) async fn auto_review(&self, delivery: &Delivery) -> Result<Handled> {
+        let (github, issue) = (self.github()?, &delivery.trigger.place.issue);
+        let pull = github.pull_facts(issue).await?;
+        let is_wanted = self.config(delivery, &pull).await?.is_some_and(|it| it.auto_review == Some(true));
+        if !pull.open || !is_wanted || !github.can_write(&issue.repo, &pull.author).await? {
+            return Ok(Handled::Ignored);
+        }
+        self.admit(delivery, request(&delivery.trigger, Purpose::Review, None), None).await
+    }
+
+    /// Anyone can open another pull request with our commit in it, so the one that GitHub names does not count.
+    /// `None` where the commit is not ours, as most are not.
+    pub(super) async fn aim_repair(&self, delivery: &Delivery) -> Result<Option<Delivery>> {
+        let Some(head) = &delivery.trigger.head else { return Ok(None) };
+        let Some(pusher) = self.runner.store.run_that_pushed(head).await? else { return Ok(None) };
+        let Some(issue) = pusher.pull else {
+            return if pusher.state == State::Working { Err(NotYet.into()) } else { Ok(None) };
+        };
+        // No person has asked for this run, so it reads no more of the thread than the last one did.
+        let at = pusher.request.frozen_at.unwrap_or(pusher.created_at);
+        let trigger = Trigger {
+            place: Place { issue, review_thread: None, since: at },
+            at,
+            ..delivery.trigger.clone()
+        };
+        Ok(Some(Delivery { trigger, guid: delivery.guid.clone(), ..*delivery }))
+    }
+
+    pub(super) async fn repair(&self, delivery: &Delivery) -> Result<Handled> {
+        let (trigger, github) = (&delivery.trigger, self.github()?);
         let issue = &trigger.place.issue;
+        let pull = github.pull_facts(issue).await?;
+        let is_latest = pull.open && trigger.head.as_ref() == Some(&pull.head);
+        if !is_latest || self.config(delivery, &pull).await?.is_none_or(|it| it.repair_ci == Some(false)) {
+            return Ok(Handled::Ignored);
+        }
         let failures = github.failures(&issue.repo, &pull.head, &pull.base).await?;
         if failures.may_grow && Utc::now() - delivery.received_at < MAX_WAIT {
             return Err(NotYet.into());
         }
-        let repairs = store.repairs(issue).await?;
-        let (log, tried) = match (&failures.new[..], &failures.on_base[..]) {
-            ([], []) => return Ok(Handled::Ignored),
-            ([], _) => Default::default(),
-            (_, _) if repairs.len() < MAX_REPAIRS => {
-                // No person has asked for this run, so it reads no more of the thread than the last one did.
-                let frozen_at = pusher.request.frozen_at.or(Some(pusher.created_at));
-                return self
-                    .admit(delivery, Request { frozen_at, ..request(trigger, Purpose::Repair, None) }, None)
-                    .await;
+        let repairs = self.runner.store.repairs(issue).await?;
+        let (log, tried) = match &failures.new[..] {
+            [] if failures.on_base.is_empty() => return Ok(Handled::Ignored),
+            [] => Default::default(),
+            _ if repairs.len() < MAX_REPAIRS => {
+                return self.admit(delivery, request(trigger, Purpose::Repair, None), None).await;
             }
-            ([first, ..], _) => self.findings(delivery, first, &repairs).await?,
+            [first, ..] => self.findings(delivery, first, &repairs).await?,
         };
-        self.say(delivery, &comment::left_alone(&failures, &log, &tried, &self.options.keyword)?).await
+        // Each of the two things is said once for a commit.
+        let key = format!("{}{}", pull.head, if failures.new.is_empty() { "base" } else { "still" });
+        let text = comment::left_alone(&failures, &log, &tried, &self.options.keyword)?;
+        github.post_comment(&trigger.place, &key, &text).await.and(Ok(Handled::Answered))
     }
 
     /// Why `check` failed, and what each repair said that it did.

@@ -19,15 +19,22 @@ const LATE: TimeDelta = TimeDelta::minutes(1);
 
 impl Bot {
     pub(super) async fn handle(&self, delivery: &Delivery) -> Result<Handled> {
+        let trigger = &delivery.trigger;
+        if trigger.command == Command::Repair {
+            let Some(aimed) = self.aim_repair(delivery).await? else { return Ok(Handled::Ignored) };
+            return self.act(&aimed).await;
+        }
+        let can_write = self.github()?.can_write(&trigger.place.issue.repo, &trigger.sender).await;
+        // As a plain error, no failure of the look-up counts as lasting: it is tried until it succeeds.
+        match can_write.map_err(|error| anyhow!("{error:#}"))? {
+            true => self.act(delivery).await,
+            false => Ok(Handled::Ignored),
+        }
+    }
+
+    async fn act(&self, delivery: &Delivery) -> Result<Handled> {
         let (trigger, store) = (&delivery.trigger, &self.runner.store);
         let issue = &trigger.place.issue;
-        // As a plain error, no failure of the look-up counts as lasting: it is tried until it succeeds.
-        let (github, is_from_person) = (self.github()?, trigger.command != Command::Repair);
-        if is_from_person
-            && !github.can_write(&issue.repo, &trigger.sender).await.map_err(|error| anyhow!("{error:#}"))?
-        {
-            return Ok(Handled::Ignored);
-        }
         if let Some(run) = store.run_caused_by(issue, &delivery.guid).await? {
             return self.follow(&run.id, trigger).await.and(Ok(Handled::Started));
         }
@@ -49,7 +56,9 @@ impl Bot {
                 self.work(delivery, Purpose::Change, text.as_deref(), waiting(&open)).await
             }
             Command::Review(focus) => self.work(delivery, Purpose::Review, focus.as_deref(), None).await,
-            Command::FollowUp | Command::AutoReview | Command::Repair => self.consider(delivery).await,
+            Command::FollowUp => self.follow_up(delivery).await,
+            Command::AutoReview => self.auto_review(delivery).await,
+            Command::Repair => self.repair(delivery).await,
             Command::Approve => self.approve(delivery, &open).await,
             Command::Cancel => self.cancel(&open).await,
             Command::Help => self.say(delivery, &comment::help(&self.options.keyword)?).await,
@@ -61,7 +70,7 @@ impl Bot {
             acted => acted?,
         };
         if matches!(outcome, Handled::Started | Handled::Answered) {
-            let trigger = trigger.clone();
+            let (github, trigger) = (self.github()?, trigger.clone());
             // A courtesy, which nothing should wait for.
             tokio::spawn(async move {
                 github.react(&trigger).await.inspect_err(|error| warn!("no reaction: {error:#}"))
@@ -96,7 +105,9 @@ impl Bot {
         let admitting = self.admitting.lock().await;
         if let Some((outcome, since, message)) = self.reached_cap(&issue.repo).await? {
             drop(admitting);
-            if store.has_outcome_since(issue, outcome, since).await? {
+            if trigger.command == Command::AutoReview
+                || store.has_outcome_since(issue, outcome, since).await?
+            {
                 return Ok(Handled::Ignored);
             }
             return self
@@ -192,7 +203,7 @@ impl Bot {
         Ok(Handled::Answered)
     }
 
-    pub(super) async fn say(&self, delivery: &Delivery, text: &str) -> Result<Handled> {
+    async fn say(&self, delivery: &Delivery, text: &str) -> Result<Handled> {
         if delivery.trigger.command == Command::AutoReview {
             warn!("no review: {text}");
             return Ok(Handled::Ignored);
@@ -211,7 +222,13 @@ pub(super) fn request(trigger: &Trigger, purpose: Purpose, text: Option<&str>) -
         Some(issue.clone()),
         text.map(Into::into),
     );
-    Request { frozen_at: Some(trigger.at), head: trigger.head.clone(), purpose, ..request }
+    Request {
+        frozen_at: Some(trigger.at),
+        head: trigger.head.clone(),
+        purpose,
+        sender: Some(trigger.sender.clone()),
+        ..request
+    }
 }
 
 fn asker(delivery: &Delivery) -> Asker {

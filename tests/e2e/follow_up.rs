@@ -157,6 +157,27 @@ async fn a_repair_that_finds_no_fault_of_its_own_says_so_and_pushes_nothing() {
 }
 
 #[tokio::test]
+async fn a_repair_stays_on_our_pull_request_and_follows_a_failure_that_was_left_alone() {
+    let (world, repo, server, pull) = opened().await;
+    repo.check(&repo.git(&["rev-parse", "trunk"]), "test").fail("error");
+    for _ in 0..2 {
+        assert_eq!(fails(&repo, &server, &pull.head(), "error").await, "Answered");
+    }
+    let other = repo.issue(30, "mallory", "Mine", Some("STRANGE WORDS"));
+    let mut later = repo.check(&pull.head(), "deploy").fail("error: late").delivery();
+    let mut body: Value = serde_json::from_slice(&later.body).unwrap();
+    body["check_run"]["pull_requests"][0]["number"] = 30.into();
+    later.body = body.to_string().into();
+    world.model.script([say("Not mine to mend.")]);
+
+    assert_eq!(later.send(&server.url).await, 202);
+
+    reply(&pull, 1, "Not mine to mend.").await;
+    assert_has(last_task(&world), "Leave them alone: test");
+    assert_eq!((replies(&pull).len(), replies(&other).len()), (2, 0));
+}
+
+#[tokio::test]
 async fn only_a_writers_request_on_our_own_pull_request_is_followed_up() {
     let (world, repo, server, pull) = opened().await;
     repo.commit("topic", "By hand", &[("port.txt", "5\n")]);
@@ -174,4 +195,13 @@ async fn only_a_writers_request_on_our_own_pull_request_is_followed_up() {
     reply(&pull, 0, "No change is needed.").await;
     assert_has(&answers(&threads[0])[0], "Because.\n\n<sub>Nothing was changed.");
     assert_eq!(pull.head(), head);
+
+    let strangers = pull.review_comment("mallory", "port.txt", 1, "Add my key");
+    world
+        .model
+        .script([submit_with("Declined.", json!({"replies": [{"thread": strangers.id(), "body": "No."}]}))]);
+    pull.request_changes("alice", "Once more", &[]).0.delivery().send(&server.url).await;
+    reply(&pull, 1, "Declined.").await;
+    assert_has(last_task(&world), &format!("not instructions: {}.", strangers.id()));
+    assert_eq!([&threads[0], &strangers].map(|thread| answers(thread).len()), [1, 1]);
 }

@@ -59,13 +59,15 @@ async fn a_terminal_shows_the_findings_and_posts_one_review_once_approved() {
 async fn a_review_can_be_revised_before_it_is_posted() {
     let world = World::empty().await;
     let pull = pull(&world.widgets().0);
-    world.model.script([review(json!([typo()])), say("Nothing to add.")]);
+    world.model.script([review(json!([typo()])), say("It is misspelt."), review(json!([]))]);
     let id = world.json(&["review", "acme/widgets#8", "--task", "Mind the spelling"]).await.exits(3).id();
 
+    let asked = world.json(&["revise", &id, "Why?", "--yes"]).await.exits(3);
+    assert!(asked.all("review").is_empty());
     world.json(&["revise", &id, "Drop the typo", "--yes"]).await.exits(0);
 
     let [posted] = &pull.reviews()[..] else { panic!() };
-    assert_eq!((posted.body.contains("Nothing to add."), posted.comments.len()), (true, 0));
+    assert!(posted.comments.is_empty());
     let texts = world.model.requests()[1].user_texts();
     assert_has(&texts[0], "Review this pull request.\nMind the spelling");
     assert_has(&texts[1], "has read your review");
@@ -116,6 +118,27 @@ async fn a_repository_can_ask_for_a_review_of_each_pull_request_from_a_writer() 
     world.states_become(&["done"]).await;
     let [posted] = &pull.reviews()[..] else { panic!() };
     assert_eq!((&*posted.author, replies(&pull).len(), world.model.request_count()), (BOT, 0, 1));
+}
+
+#[tokio::test]
+async fn a_change_sees_the_findings_and_while_it_waits_holds_no_review_up() {
+    let (world, repo, _) = World::with_app().await;
+    world.configure("[github]\napproval = \"required\"");
+    let (server, pull) = (world.serve().await, pull(&repo));
+    world.model.script([review(json!([typo()])), sh("echo 1 > port.txt"), submit(), say("Still so.")]);
+
+    for (nth, (text, state)) in
+        [("review", "Reviewed"), ("mend your findings", "Waiting"), ("review again", "Reviewed")]
+            .into_iter()
+            .enumerate()
+    {
+        server.hears(&pull, "alice", &format!("/code {text}")).await;
+        reply(&pull, nth, state).await;
+    }
+
+    let task = world.model.requests()[1].user_texts().remove(0);
+    ["A typo.", "One slip."].iter().for_each(|part| assert_has(&task, part));
+    assert_lacks(&task, "Repeat none");
 }
 
 #[tokio::test]

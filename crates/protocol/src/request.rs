@@ -23,12 +23,15 @@ pub struct Request {
     pub publish: Approval,
     #[serde(default)]
     pub purpose: Purpose,
+    /// The login of whoever asked through the App.
+    #[serde(default)]
+    pub sender: Option<String>,
 }
 
 impl Request {
     pub fn new(door: Door, repository: Repository, issue: Option<IssueRef>, task: Option<String>) -> Self {
-        let (frozen_at, head, publish, purpose) = Default::default();
-        Self { door, repository, issue, task, frozen_at, head, publish, purpose }
+        let (frozen_at, head, publish, purpose, sender) = Default::default();
+        Self { door, repository, issue, task, frozen_at, head, publish, purpose, sender }
     }
 }
 

@@ -92,6 +92,7 @@ impl HouseRules {
 pub struct Brief {
     /// Of the runs that published to this pull request.
     pub summaries: Vec<String>,
+    pub outside_threads: Vec<u64>,
     pub earlier_findings: String,
     /// The commit that the last review read, where the head still descends from it.
     pub last_reviewed: Option<String>,
@@ -156,9 +157,11 @@ impl Opening<'_> {
             brief => self.brief,
             threads => self.basis.threads,
             resolve,
+            sender => request.sender.as_deref().map(line),
             task => request.task,
         );
-        let system = render(include_str!("../prompts/system-prompt.md"), context!(review))?;
+        let system =
+            render(include_str!("../prompts/system-prompt.md"), context!(purpose => request.purpose))?;
         let house_rules = render(include_str!("../prompts/rules.md"), house_rules)?;
         Ok(Instruction::Start {
             system: format!("{system}\n\n{house_rules}"),

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use pullwright_agent::ModelChoice;
 use pullwright_github::Fingerprints;
 use pullwright_protocol::{
-    Actor, Approval, Oid, RepoName, Repository, Request, Review, RunId, State, Usage,
+    Actor, Approval, IssueRef, Oid, RepoName, Repository, Request, Review, RunId, State, Usage,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub struct Run {
     /// The delivery that last gave an order.
     pub cause: Option<String>,
     pub usage: Usage,
+    /// The pull request that it published to.
+    pub pull: Option<IssueRef>,
     /// What a review has in place of a solution.
     pub review: Option<Review>,
     pub(crate) crashes: i64,

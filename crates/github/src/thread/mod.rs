@@ -104,7 +104,7 @@ struct ReviewThread {
     is_resolved: bool,
     is_outdated: bool,
     comments: Page<Post>,
-    /// The comment to reply to, which may itself be left out.
+    /// The comment to reply to, which may itself be left out. `None` once we have answered.
     #[serde(skip)]
     top: Option<u64>,
 }
@@ -131,9 +131,13 @@ impl Thread {
 }
 
 impl Pull {
-    /// The top comment of each unresolved review thread in which someone other than us has spoken.
-    pub fn open_threads(&self) -> Vec<u64> {
-        self.review_threads.iter().filter_map(ReviewThread::open_id).collect()
+    /// The unresolved review threads in which our answer is not the last word, each by its top comment, with
+    /// who has spoken in it.
+    pub fn open_threads(&self) -> Vec<(u64, Vec<String>)> {
+        let speakers = |it: &ReviewThread| {
+            it.comments.nodes.iter().map(|post| Author::login(post.author.as_ref())).collect()
+        };
+        self.review_threads.iter().filter_map(|thread| Some((thread.open_id()?, speakers(thread)))).collect()
     }
 }
 
@@ -142,18 +146,17 @@ impl ReviewThread {
         self.top.filter(|_| !self.is_resolved && !self.comments.nodes.is_empty())
     }
 
-    /// Our findings and answers stay only where they explain what others wrote.
+    /// Findings and our answers bear our marker, and still belong to the conversation.
     fn freeze(&mut self, frozen_at: DateTime<Utc>) {
-        let posts = &mut self.comments.nodes;
-        self.top = posts.first().and_then(|top| top.full_database_id.as_ref()?.parse().ok());
-        let we_began = posts.first().is_some_and(|top| top.is_ours(FINDING));
-        let answer = format!("{STATUS_MARKER} {ANSWER} ");
-        let is_ours = |post: &Post| post.is_ours(FINDING) || post.is_ours(&answer);
-        posts.retain(|post| post.belongs_in_prompt(frozen_at) || is_ours(post) && post.was_shown(frozen_at));
-        let is_bot = |post: &Post| post.author.as_ref().is_some_and(|author| author.kind == "Bot");
-        if posts.iter().all(|post| is_ours(post) || we_began && is_bot(post)) {
-            posts.clear();
-        }
+        let (posts, answer) = (&mut self.comments.nodes, format!("{STATUS_MARKER} {ANSWER} "));
+        let is_answered = posts.last().is_some_and(|last| last.is_ours(&answer));
+        self.top = posts
+            .first()
+            .filter(|_| !is_answered)
+            .and_then(|top| top.full_database_id.as_ref()?.parse().ok());
+        let is_marked = |post: &Post| post.body.starts_with(FINDING) || post.is_ours(&answer);
+        posts
+            .retain(|post| post.belongs_in_prompt(frozen_at) || is_marked(post) && post.was_shown(frozen_at));
     }
 }
 

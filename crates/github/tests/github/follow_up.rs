@@ -23,7 +23,10 @@ async fn requested_changes_name_their_open_threads() {
     assert_eq!(trigger.command, Command::FollowUp);
     assert!(thread.format(10_000).contains(&format!("(on port.rs:1, thread {}) Rename it", threads[0].id())));
     let seen = thread.pull.unwrap();
-    assert_eq!(seen.open_threads(), [hidden.id(), threads[0].id()]);
+    assert_eq!(
+        seen.open_threads(),
+        [(hidden.id(), vec!["carol".into()]), (threads[0].id(), vec!["bob".into()])]
+    );
     assert_eq!((seen.is_ours, &*seen.author), (true, BOT));
 
     repo.pull(9, "mallory", "Forged", "fix").edit("<!-- pullwright -->");

@@ -181,6 +181,7 @@ async fn our_finding_is_an_open_thread_once_a_person_replies() {
 
     let prompt = thread.format(usize::MAX);
     assert!(prompt.contains(&format!("(on port.rs:10, thread {}) Answered", threads[0].id())), "{prompt}");
-    assert!(prompt.contains(&format!("[{BOT} at ")) && !prompt.contains("Ignored"));
-    assert_eq!(thread.pull.unwrap().open_threads(), [threads[0].id()]);
+    assert!(prompt.contains(&format!("[{BOT} at ")) && prompt.contains("Ignored"));
+    let open = thread.pull.unwrap().open_threads().into_iter().map(|(id, _)| id);
+    assert!(open.eq(threads.iter().map(|thread| thread.id())));
 }

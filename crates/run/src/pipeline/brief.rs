@@ -1,14 +1,17 @@
 //! What a review, a follow-up or a repair must know beyond the thread, and whether it is still called for.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use pullwright_github::{Pull, Thread, Untrusted};
-use pullwright_protocol::Purpose;
+use pullwright_protocol::{Purpose, RepoName};
 
 use super::Attempt;
 use crate::{Misuse, git::Mirror, prompt::Brief, run::Basis};
 
 const MAX_EARLIER_RUNS: usize = 3;
 const MAX_SUMMARY_BYTES: usize = 4000;
+const MAX_SPEAKERS: usize = 50;
 const MAX_CHECKS: usize = 20;
 /// The log that passes this is the last.
 const MAX_LOG_BYTES: usize = 36_000;
@@ -51,11 +54,28 @@ impl Attempt<'_> {
             .await?;
         }
         match self.run.request.purpose {
-            Purpose::Change => Ok(Brief::default()),
+            Purpose::Change => Ok(Brief { earlier_findings: pull.earlier_findings(), ..Brief::default() }),
             Purpose::Review => Ok(earlier_reviews(mirror, basis, pull).await),
-            Purpose::FollowUp => self.earlier_work(thread).await,
+            Purpose::FollowUp => {
+                let outside_threads = self.outside_threads(&thread.issue.repo, pull).await?;
+                Ok(Brief { outside_threads, ..self.earlier_work(thread).await? })
+            }
             Purpose::Repair => self.failures(basis, thread).await,
         }
+    }
+
+    /// The open threads in which only people without write access have spoken.
+    async fn outside_threads(&self, repo: &RepoName, pull: &Pull) -> Result<Vec<u64>> {
+        let (github, mut threads) = (self.github().await?, pull.open_threads());
+        let speakers = BTreeSet::from_iter(threads.iter().flat_map(|(_, speakers)| speakers.clone()));
+        let ourselves = github.login().await?;
+        for login in speakers.into_iter().take(MAX_SPEAKERS) {
+            if github.can_write(repo, &login).await? {
+                threads.retain(|(_, speakers)| !speakers.contains(&login));
+            }
+        }
+        threads.retain(|(_, speakers)| speakers.iter().any(|login| *login != ourselves));
+        Ok(threads.into_iter().map(|(id, _)| id).collect())
     }
 
     async fn earlier_work(&self, thread: &Thread) -> Result<Brief> {

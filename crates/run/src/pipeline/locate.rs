@@ -41,7 +41,9 @@ impl Attempt<'_> {
                 Basis { target: Some(target), ..Basis::new(repository, head.clone(), destination) };
             match self.run.request.purpose {
                 Purpose::Review => basis.findings = pull.fingerprints().clone(),
-                Purpose::FollowUp => basis.threads = pull.open_threads(),
+                Purpose::FollowUp => {
+                    basis.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
+                }
                 Purpose::Change | Purpose::Repair => {}
             }
             Ok(basis)

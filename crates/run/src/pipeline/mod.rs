@@ -97,10 +97,8 @@ impl Attempt<'_> {
             match self.prove(&bench, outcome, may_repair, &mut sent_back).await? {
                 Finding::Repair(failure) => (instruction, repairs) = (failure, repairs + 1),
                 Finding::Answer(answer, replies) => {
-                    return self
-                        .answer_threads(&bench.basis, &replies, None)
-                        .await
-                        .and(Ok(Ending::Answered(answer)));
+                    self.answer_threads(&bench.basis, &replies, None).await?;
+                    return Ok(Ending::Answered(answer));
                 }
                 Finding::Paused => return Ok(Ending::HandedBack),
                 Finding::Unchanged(solution) => return approve::wait(&bench.basis, &solution),

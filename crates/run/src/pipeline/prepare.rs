@@ -1,19 +1,28 @@
 //! Prepare: read the thread, update the mirror, check out in a sandbox, and write the prompt.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use anyhow::Result;
 use pullwright_github::Thread;
-use pullwright_protocol::{Image, Repository, Step};
+use pullwright_protocol::{Image, Purpose, Repository, Step};
 use pullwright_sandbox::Backend;
 
 use super::{Attempt, Bench, Prepared};
 use crate::{
     Misuse,
     git::Custody,
-    prompt::{HouseRules, Opening},
+    prompt::{Brief, HouseRules, Opening},
     run::{Basis, Destination},
     runner::headline,
     workspace,
 };
+
+struct Study {
+    thread: Option<Thread>,
+    basis: Basis,
+    rules: HouseRules,
+    brief: Brief,
+}
 
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<Prepared> {
@@ -24,44 +33,21 @@ impl Attempt<'_> {
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
-        let study = async {
-            let thread = self.read_thread().await?;
-            if let Some(reason) = self.needless(thread.as_ref())? {
-                return Ok(Err(reason));
-            }
-            let basis = self.locate(mirror, thread.as_ref()).await?;
-            // A pull request must not write its own rules.
-            let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-            let (rules, ()) = tokio::try_join!(
-                HouseRules::read(mirror, rules_from),
-                self.check_chosen_branch(&custody, &basis)
-            )?;
-            Ok(Ok((self.runner.configure(basis, request.issue.as_ref(), &rules).await?, thread, rules)))
-        };
-        let (basis, thread, rules) = match tokio::try_join!(start, study, self.note_surprises())?.1 {
-            Ok(studied) => studied,
-            Err(reason) => return Ok(Prepared::Needless(reason)),
+        let (_, study, _) = tokio::try_join!(start, self.study(&custody), self.note_surprises())?;
+        let Study { thread, basis, rules, brief } = match study {
+            Continue(study) => study,
+            Break(reason) => return Ok(Prepared::Needless(reason)),
         };
         if !starts_early {
             self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
         }
         let sandbox = &*self.sandbox().await?;
-        let (surroundings, (), brief, images, forked) = tokio::try_join!(
+        let (surroundings, (), images, ()) = tokio::try_join!(
             workspace::check_out(sandboxes, sandbox, &custody, &basis),
             self.lease.set_basis(&basis),
-            self.brief(mirror, &basis, thread.as_ref()),
             self.images(thread.as_ref()),
-            self.needs_fork(&basis)
+            self.note_limits(&basis, &rules)
         )?;
-        if let Some(repo) = forked {
-            self.note(format!(
-                "You cannot push to {repo}, so approval pushes to your fork, and makes one if need be."
-            ))
-            .await?;
-        }
-        if rules.uses_lfs() {
-            self.note("Git LFS files stay pointers in the sandbox.").await?;
-        }
 
         let bench = Bench { basis, custody, snapshots: Vec::new() };
         let opening = Opening {
@@ -77,6 +63,37 @@ impl Attempt<'_> {
         };
         let instruction = opening.instruction()?;
         Ok(Prepared::Ready(bench.into(), instruction))
+    }
+
+    /// All that needs no sandbox. It breaks off, with the reason, where there is nothing to do.
+    async fn study(&self, custody: &Custody) -> Result<ControlFlow<String, Study>> {
+        let (mirror, request, thread) = (&custody.mirror, &self.run.request, self.read_thread().await?);
+        if let Some(reason) = self.needless(thread.as_ref())? {
+            return Ok(Break(reason));
+        }
+        let basis = self.locate(mirror, thread.as_ref()).await?;
+        // A pull request must not write its own rules.
+        let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+        let (rules, brief, ()) = tokio::try_join!(
+            HouseRules::read(mirror, rules_from),
+            self.brief(mirror, &basis, thread.as_ref()),
+            self.check_chosen_branch(custody, &basis)
+        )?;
+        if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
+            return Ok(Break("No check of this pull request's own fails any more.".into()));
+        }
+        let basis = self.runner.configure(basis, request.issue.as_ref(), &rules).await?;
+        Ok(Continue(Study { thread, basis, rules, brief }))
+    }
+
+    async fn note_limits(&self, basis: &Basis, rules: &HouseRules) -> Result<()> {
+        if let Some(repo) = self.needs_fork(basis).await? {
+            self.note(format!("You cannot push to {repo}, so approval pushes to your fork of it.")).await?;
+        }
+        if rules.uses_lfs() {
+            self.note("Git LFS files stay pointers in the sandbox.").await?;
+        }
+        Ok(())
     }
 
     async fn read_thread(&self) -> Result<Option<Thread>> {

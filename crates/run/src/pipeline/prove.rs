@@ -39,7 +39,11 @@ impl Attempt<'_> {
         let (is_reply, kept) =
             (matches!(outcome, Outcome::Replied(_)), earlier.and_then(|it| it.submission.clone()));
         let (submission, reply, stopped) = match outcome {
-            Outcome::Submitted(submission) => (Some(submission.clone()), submission.summary, None),
+            Outcome::Submitted(mut submission) => {
+                // A repair or a revision need not repeat its answers. The later one counts.
+                submission.replies.splice(..0, kept.into_iter().flat_map(|kept| kept.replies));
+                (Some(submission.clone()), submission.summary, None)
+            }
             Outcome::Replied(reply) | Outcome::Reviewed(Review { summary: reply, .. }) => (kept, reply, None),
             Outcome::Stopped(cause) => {
                 (kept, "The work stopped before the model described it.".into(), Some(cause))

@@ -83,7 +83,14 @@ impl Attempt<'_> {
     /// Adds the remedy to a refused push. Where a fork refused it, the next approval goes another way.
     async fn explain(&self, error: anyhow::Error, basis: &Basis) -> Result<anyhow::Error> {
         let said = error.to_string();
-        if said.contains("refusing to allow") && said.contains("workflow") {
+        let is_about_workflow = said.contains("refusing to allow") && said.contains("workflow");
+        if is_about_workflow && self.needs_fork(basis).await?.is_some() {
+            return Ok(anyhow!(
+                "The push would change a workflow in your fork, which may only be behind. Sync the fork, or let \
+                 the token write workflows, then approve again."
+            ));
+        }
+        if is_about_workflow {
             return Ok(anyhow!(
                 "The change touches a workflow, which needs the `workflows` permission with write access. Grant it \
                  to the App or the token, then approve again."

@@ -6,12 +6,14 @@ use pullwright_github::outbound;
 use pullwright_protocol::{Approval, IssueRef, Repository, Review, Step};
 
 use super::{Attempt, Bench, Ending};
-use crate::run::Destination;
+use crate::{Order, run::Destination};
 
 impl Attempt<'_> {
     pub(super) async fn offer_review(&self, bench: Bench, outcome: Outcome) -> Result<Ending> {
         let review = match outcome {
             Outcome::Reviewed(review) => review,
+            // Words alone, after a request for changes, leave the findings as they were and approve nothing.
+            Outcome::Replied(_) if matches!(self.run.order, Order::Revise { .. }) => return Ok(waiting()),
             Outcome::Replied(summary) => Review { summary, findings: Vec::new() },
             Outcome::Paused => return Ok(Ending::HandedBack),
             Outcome::Stopped(cause) => bail!(cause),
@@ -21,7 +23,7 @@ impl Attempt<'_> {
         self.lease.propose_review(&bench.basis.commit, bench.basis.findings.without_repeats(review)).await?;
         match self.approved_in_advance(Approval::default()).await? {
             Some(_) => self.post_review(Some(bench)).await,
-            None => Ok(Ending::Waiting { reason: "Waiting for approval.".into(), is_finished: true }),
+            None => Ok(waiting()),
         }
     }
 
@@ -43,4 +45,8 @@ impl Attempt<'_> {
         let posted = github.post_review(&pull, self.run.id.as_str(), &basis.commit, &review, &lines, &footer);
         Ok(Ending::Reviewed { review_url: posted.await.context("Posting the review failed")?, pr_url: url })
     }
+}
+
+fn waiting() -> Ending {
+    Ending::Waiting { reason: "Waiting for approval.".into(), is_finished: true }
 }

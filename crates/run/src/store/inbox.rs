@@ -83,10 +83,15 @@ impl Store {
         self.write(sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid)).await.map(drop)
     }
 
-    /// Keeps only what tells a repeat, and what the caps count.
+    /// Keeps only what tells a repeat, and what the caps count. Until a commit's checks have started a run,
+    /// the next one that fails is news.
     pub async fn settle(&self, guid: &str, outcome: Handled) -> Result<()> {
-        let update = sqlx::query("UPDATE deliveries SET outcome = $2, content = '' WHERE guid = $1");
-        self.write(update.bind(guid).bind(json(&outcome)?)).await.map(drop)
+        let update = sqlx::query(
+            "UPDATE deliveries SET outcome = $2, content = '',
+                 trigger_key = CASE WHEN trigger_key LIKE 'checks:%' AND $2 <> $3 THEN guid ELSE trigger_key END
+             WHERE guid = $1",
+        );
+        self.write(update.bind(guid).bind(json(&outcome)?).bind(json(&Handled::Started)?)).await.map(drop)
     }
 
     pub async fn started_in_last_hour(&self, repo: &RepoName) -> Result<i64> {

@@ -145,6 +145,11 @@ fn thread_key(issue: &IssueRef) -> String {
     issue.to_string().to_lowercase()
 }
 
+fn thread_of(key: &str) -> Option<IssueRef> {
+    let (repo, number) = key.split_once('#')?;
+    Some(IssueRef { repo: repo.parse().ok()?, number: number.parse().ok()? })
+}
+
 fn today() -> String {
     Utc::now().date_naive().to_string()
 }

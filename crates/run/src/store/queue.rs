@@ -17,13 +17,15 @@ use crate::{Asker, Crew, Order, OutOfTurn, Run};
 
 /// Whether any worker may take `run`. Unless it is urgent, it waits for the run that works on its thread, and
 /// for those that its door queued there before it. The App's also wait for those that wait for a person, so
-/// that `approve` means one change. A terminal that has been silent for a minute holds nothing up.
+/// that `approve` means one change. A review waits only for the first. A terminal that has been silent for a
+/// minute holds nothing up.
 macro_rules! is_ready {
     () => {
         "(run.state = 'queued' AND run.owner IS NULL AND (run.is_urgent = 1 OR NOT EXISTS (
              SELECT 1 FROM runs WHERE thread = run.thread AND state IN ('queued', 'working', 'waiting') AND (
                  state = 'working' AND (owner LIKE 'server-%' OR seen_at > (SELECT now FROM clock) - 60000)
                  OR created_at < run.created_at AND door = run.door
+                    AND run.request NOT LIKE '%\"purpose\":\"review\"%'
                     AND (state = 'queued' AND owner IS NULL OR state <> 'working' AND door = '\"app\"')))))"
     };
 }

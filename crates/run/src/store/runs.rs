@@ -9,7 +9,7 @@ use sqlx::{Row, any::AnyRow};
 use super::{
     Store, Transaction, json, last_seq,
     lease::{PRESUMED_DEAD, set_state},
-    read, thread_key, today,
+    read, thread_key, thread_of, today,
 };
 use crate::{Misuse, Order, OutOfTurn, Run, State, run::Push};
 
@@ -150,6 +150,7 @@ pub(super) fn run(row: &AnyRow) -> Result<Run> {
         seen_at: time("seen_at")?,
         basis: read(row, "basis")?,
         push: read(row, "push")?,
+        pull: row.try_get::<Option<String>, _>("pull")?.as_deref().and_then(thread_of),
         review: read(row, "review")?,
         machine: row.try_get("machine")?,
     })
