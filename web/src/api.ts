@@ -29,7 +29,7 @@ async function request<T>(path: string, init?: RequestInit): Promise<T> {
   if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
   const message = (body as Problem | undefined)?.message ?? `The server answered with status ${response.status}.`;
   throw new Failure(
-    response.status === 503 ? `The server is unavailable for now: ${message}` : message,
+    response.status === 503 ? `The server is unavailable for now. ${message}` : message,
     response.status,
   );
 }

@@ -10,9 +10,9 @@ test("while the API answers 503 the page says so, and then recovers by itself", 
     if (!away) return route.continue();
     // The server waits for its database first, for longer than the list waits between loads.
     if (slow) await page.clock.fastForward(6000);
-    await route.fulfill({ status: 503, json: { message: "pool timed out" } });
+    await route.fulfill({ status: 503, json: { message: "The database does not answer" } });
   });
-  const notice = page.getByText("The server is unavailable for now: pool timed out");
+  const notice = page.getByText("The server is unavailable for now. The database does not answer");
   async function outage(meanwhile: () => unknown) {
     away = true;
     await meanwhile();

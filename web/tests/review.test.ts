@@ -23,7 +23,7 @@ test("a review from the terminal is read, revised and posted", async ({ page, wo
   await expect(steps.nth(2)).toHaveAttribute("aria-current", "step");
 
   await page.getByPlaceholder("What should change?").fill("Keep only the first.");
-  await button(page, "Request changes").click();
+  await button(page, "Revise review").click();
   await expect(page.getByLabel("Running")).toBeVisible();
   await button(page, "Review 4").click();
   await expect(findings).toHaveCount(4);

@@ -102,7 +102,7 @@ function Work({ run, log }: { run: RunDetail; log: Log }) {
             <SolutionView key={solution.tree} {...{ run, solution, open, continuesFork }} />
           )}
           {showsProposal && review && <ReviewView key={review.seq} id={run.run_id} {...{ review, open }} />}
-          {!ending && run.can_act && <Composer id={run.run_id} waiting={waiting} docked={!showsProposal} />}
+          {!ending && run.can_act && <Composer run={run} waiting={waiting} docked={!showsProposal} />}
           {!ending && !run.can_act && (
             <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>
           )}

@@ -2,14 +2,16 @@ import { post, useAction } from "../api";
 import { useStored } from "../hooks";
 import { bound, submitting } from "../parts/forms";
 import { Alert } from "../parts/notices";
-import type { Message } from "../protocol";
+import type { Message, RunDetail } from "../protocol";
 
 /** Guidance while the run works, and a request for changes while it waits. */
-export function Composer({ id, waiting, docked }: { id: string; waiting: boolean; docked: boolean }) {
-  const [content, setContent] = useStored(`${id} message`);
+export function Composer({ run, waiting, docked }: { run: RunDetail; waiting: boolean; docked: boolean }) {
+  const [content, setContent] = useStored(`${run.run_id} message`);
   const { act, busy, error } = useAction();
+  // On GitHub, "Request changes" is a review's verdict.
+  const revise = run.publishes === "review" ? "Revise review" : "Request changes";
   async function send() {
-    await post(`/api/runs/${id}/revise`, { content } satisfies Message);
+    await post(`/api/runs/${run.run_id}/revise`, { content } satisfies Message);
     setContent("");
   }
   return (
@@ -24,7 +26,7 @@ export function Composer({ id, waiting, docked }: { id: string; waiting: boolean
           {...bound(content, setContent)}
         />
         <button disabled={busy || !content.trim()} title="Ctrl+Enter">
-          {waiting ? "Request changes" : "Send"}
+          {waiting ? revise : "Send"}
         </button>
       </div>
     </form>
