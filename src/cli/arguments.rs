@@ -44,12 +44,14 @@ pub enum Command {
     },
     /// Publish a run's solution, or post its review
     Approve {
+        /// As `pullwright runs` lists it
         run: RunId,
         #[command(flatten)]
         publishing: Publishing,
     },
     /// Ask for changes to a run's solution
     Revise {
+        /// As `pullwright runs` lists it
         run: RunId,
         /// What to change
         text: String,
@@ -58,9 +60,15 @@ pub enum Command {
         yes: bool,
     },
     /// Go on with a run whose process was killed, from its last turn
-    Resume { run: RunId },
+    Resume {
+        /// As `pullwright runs` lists it
+        run: RunId,
+    },
     /// End a run, and publish nothing
-    Cancel { run: RunId },
+    Cancel {
+        /// As `pullwright runs` lists it
+        run: RunId,
+    },
     /// List runs, the newest first
     Runs {
         /// How many
@@ -69,6 +77,7 @@ pub enum Command {
     },
     /// Show what a run did
     Show {
+        /// As `pullwright runs` lists it
         run: RunId,
         /// Print the solution's patch alone, fit for `git apply`
         #[arg(long, conflicts_with = "json")]

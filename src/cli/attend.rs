@@ -41,14 +41,15 @@ pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit>
             }
             return Ok(rest.into());
         }
-        // Read before the question: the approval is for this tree, whatever happens meanwhile.
+        // Read before the question: the approval is for what was shown, whatever happens meanwhile.
         let tree = runner.store.proposal(id).await?.map(|proposal| proposal.solution.tree);
+        let seen = Approval { tree, review: runner.store.run(id).await?.review, ..Approval::default() };
         let answer = tokio::select! {
             answer = async { if can_ask { ask().await } else { Ok(Answer::Later) } } => answer?,
             _ = interrupt.recv() => Answer::Cancel,
         };
         match answer {
-            Answer::Approve => runner.approve(id, Approval { tree, ..Approval::default() }, asker).await?,
+            Answer::Approve => runner.approve(id, seen, asker).await?,
             Answer::Revise(text) => runner.revise(id, &text, false, asker).await?,
             Answer::Cancel => {
                 return super::history::cancel(&runner.store, id, format).await.and(Ok(Exit::Cancelled));

@@ -30,11 +30,12 @@ impl Server {
 
     pub async fn confirm(&self, caller: &Caller, id: &str, confirm: Confirm) -> Answer<()> {
         let (run, _) = self.run(caller, id, Access::Write).await?;
-        let Confirm { branch_name, branch, title, summary, commit_message, draft, tree } = confirm;
+        let Confirm { branch_name, branch, title, summary, commit_message, draft, tree, review } = confirm;
         let given =
             |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let approval = Approval {
             tree,
+            review,
             draft,
             summary,
             branch: given(branch_name).or(given(branch)),

@@ -43,7 +43,10 @@ impl From<anyhow::Error> for Refusal {
             StatusCode::CONFLICT
         } else {
             error!(error = message, "a request failed");
-            if is_outage(&error) { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_GATEWAY }
+            if is_outage(&error) {
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.");
+            }
+            StatusCode::BAD_GATEWAY
         };
         Self { status, message }
     }

@@ -1,6 +1,60 @@
-//! The man page and the shells' completions.
+//! The manual's settings, the man page and the shells' completions.
+
+use std::{collections::BTreeSet, fs};
 
 use crate::world::*;
+
+const SETTINGS: &str = include_str!("../../docs/settings.md");
+
+/// What stands between two `quote`s in `text`.
+fn quoted(text: &str, quote: char) -> impl Iterator<Item = &str> {
+    text.split(quote).skip(1).step_by(2)
+}
+
+#[test]
+fn the_manual_and_the_code_name_the_same_variables() {
+    let is_variable = |name: &&str| {
+        name.starts_with(|it: char| it.is_ascii_uppercase())
+            && !name.ends_with('_')
+            && name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_')
+    };
+    let root = env!("CARGO_MANIFEST_DIR");
+    let files = fs::read_dir(format!("{root}/src/config")).unwrap().map(|file| file.unwrap().path());
+    let files = files.chain([format!("{root}/crates/agent/src/model/provider.rs").into()]);
+    let code = String::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
+    let lines = code.lines().filter(|line| !line.contains("value_name"));
+
+    // The system's own, which the manual takes for granted.
+    let read = BTreeSet::from_iter(
+        lines.flat_map(|line| quoted(line, '"')).filter(is_variable).filter(|it| *it != "HOME"),
+    );
+    let rows = SETTINGS.lines().filter(|line| line.starts_with('|'));
+    assert_eq!(read, rows.flat_map(|row| quoted(row, '`')).filter(is_variable).collect());
+}
+
+#[tokio::test]
+async fn the_manual_and_the_code_name_the_same_keys() {
+    let world = World::empty().await;
+    let examples =
+        Vec::from_iter(SETTINGS.split("```toml").skip(1).map(|it| it.split("```").next().unwrap()));
+    // A table under `repo` takes what a repository's file does.
+    let operators = examples[0].split("[repo.").next().unwrap();
+    let whole = format!("{operators}[repo.\"acme/widgets\"]{}", examples[1]);
+    world.configure(&whole);
+    world.text(&["runs"]).await.exits(0);
+
+    for table in whole.split("\n[").skip(1) {
+        let (name, keys) = table.split_once(']').unwrap();
+        world.configure(format!("[{name}]\nunknown = 1"));
+        let refusal = world.text(&["runs"]).await.exits(2).stderr();
+        let known = BTreeSet::from_iter(quoted(refusal.split_once("expected").unwrap().1, '`'));
+        assert_eq!(
+            known,
+            keys.lines().filter_map(|line| Some(line.split_once(" = ")?.0)).collect(),
+            "{name}"
+        );
+    }
+}
 
 /// Any command that read these settings would fail.
 async fn misconfigured() -> World {

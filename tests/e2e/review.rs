@@ -4,7 +4,7 @@ use fake_github::{BOT, Fault, Issue, LOGIN, Repo, When};
 use fake_model::{Turn, call, say};
 use serde_json::{Value, json};
 
-use crate::{server::*, world::*};
+use crate::{browser::*, server::*, world::*};
 
 /// Pull request 8, by alice, changes line 2 of a file of 30 lines.
 pub fn pull(repo: &Repo) -> Issue {
@@ -167,5 +167,23 @@ async fn a_pull_request_of_more_files_than_github_lists_gets_a_note_and_its_revi
 
     world.json(&["review", &pull.url(), "--yes"]).await.exits(0).says("changes 3001 files");
 
+    assert_eq!(pull.reviews()[0].comments.len(), 1);
+}
+
+#[tokio::test]
+async fn an_approval_is_for_the_review_that_was_read() {
+    let mut world = World::empty().await;
+    world.set("PULLWRIGHT_TOKEN", OPERATOR_TOKEN);
+    let (pull, server) = (pull(&world.widgets().0), world.serve().await);
+    world.model.script([review(json!([])), review(json!([typo()]))]);
+    let first = world.json(&["review", &pull.url()]).await.exits(3);
+    let second = world.json(&["revise", &first.id(), "Look closer"]).await.exits(3);
+    let (operator, approve) = (Browser::operator(&server).await, format!("/api/runs/{}/approve", first.id()));
+
+    for (read, status) in [(first, 409), (second, 202)] {
+        assert_eq!(operator.post(&approve, json!({"review": read.last("review")["data"]})).await.0, status);
+    }
+
+    world.states_become(&["done"]).await;
     assert_eq!(pull.reviews()[0].comments.len(), 1);
 }

@@ -47,6 +47,7 @@ impl World {
         world.set("PATH", "/usr/local/bin:/usr/bin:/bin");
         world.set("HOME", world.path("../home").canonicalize().unwrap().display());
         world.set("GIT_CONFIG_NOSYSTEM", "1");
+        world.env.extend(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         world.set("ANTHROPIC_API_KEY", fake_model::KEY);
         world.set("ANTHROPIC_BASE_URL", world.model.url());
         world.set("OPENAI_API_KEY", fake_model::KEY);

@@ -110,7 +110,11 @@ branch?: string, title?: string, summary?: string, commit_message?: string, draf
 /**
  * Refused if it is no longer the solution.
  */
-tree?: Oid, };
+tree?: Oid, 
+/**
+ * For a review. Refused if it is no longer the one that waits.
+ */
+review?: Review, };
 
 export type Message = { content: string, };
 
@@ -119,6 +123,10 @@ export type RunSummary = { run_id: RunId, state: State, door: Door, title: strin
  * `owner/name`, or a folder.
  */
 repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
+/**
+ * The issue that its pull request will close, and name in its title.
+ */
+closes: number | null, 
 /**
  * What approval makes. Unknown until the run is prepared.
  */
@@ -135,6 +143,10 @@ can_act: boolean, run_id: RunId, state: State, door: Door, title: string,
  * `owner/name`, or a folder.
  */
 repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
+/**
+ * The issue that its pull request will close, and name in its title.
+ */
+closes: number | null, 
 /**
  * What approval makes. Unknown until the run is prepared.
  */

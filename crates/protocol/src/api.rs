@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Door, Oid, RunId, State, Usage};
+use crate::{Door, Oid, Review, RunId, State, Usage};
 
 /// What a WebSocket's client sends.
 #[derive(Debug, Deserialize)]
@@ -58,6 +58,8 @@ pub struct Confirm {
     pub draft: Option<bool>,
     /// Refused if it is no longer the solution.
     pub tree: Option<Oid>,
+    /// For a review. Refused if it is no longer the one that waits.
+    pub review: Option<Review>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -79,6 +81,8 @@ pub struct RunSummary {
     pub issue_number: Option<u32>,
     pub issue_url: Option<String>,
     pub task: Option<String>,
+    /// The issue that its pull request will close, and name in its title.
+    pub closes: Option<u32>,
     /// What approval makes. Unknown until the run is prepared.
     pub publishes: Option<Publishes>,
     pub created_at: DateTime<Utc>,

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{IssueRef, Oid, RepoName};
+use crate::{IssueRef, Oid, RepoName, Review};
 
 /// What a door asks the pipeline to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +92,8 @@ impl fmt::Display for Repository {
 pub struct Approval {
     /// The tree that the person saw. The approval is refused if it is no longer the solution.
     pub tree: Option<Oid>,
+    /// The same, for a review.
+    pub review: Option<Review>,
     pub branch: Option<String>,
     pub draft: Option<bool>,
     pub signoff: bool,

@@ -58,6 +58,7 @@ impl Run {
                 .zip(server)
                 .map(|(it, server)| format!("{server}/{}/issues/{}", it.repo, it.number)),
             task: self.request.task.clone(),
+            closes: self.basis.as_ref().and_then(|basis| basis.closes(issue)),
             publishes: self.basis.as_ref().map(|basis| match basis.destination {
                 Destination::LocalBranch => Publishes::LocalBranch,
                 Destination::NewPull { .. } => Publishes::PullRequest,
@@ -133,6 +134,13 @@ impl Basis {
             threads: Vec::new(),
             findings: Fingerprints::default(),
         }
+    }
+
+    /// The number of `issue`, where a new pull request resolves it.
+    pub fn closes(&self, issue: Option<&IssueRef>) -> Option<u32> {
+        issue
+            .filter(|_| matches!(self.destination, Destination::NewPull { fork: false, .. }))
+            .map(|it| it.number)
     }
 
     pub fn base_branch(&self) -> Option<&str> {

@@ -100,6 +100,8 @@ impl Runner {
             let changed = OutOfTurn("The solution has changed since you saw it. Read it again.".into());
             ensure!(*seen == latest.solution.tree, changed);
         }
+        let changed = OutOfTurn("The review has changed since you saw it. Read it again.".into());
+        ensure!(approval.review.is_none() || approval.review == run.review, changed);
         self.store.order(&run, &Order::Publish(approval), asker).await
     }
 

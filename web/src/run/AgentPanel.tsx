@@ -67,7 +67,7 @@ export function AgentPanel({ id }: { id: string }) {
 }
 
 function Work({ run, log }: { run: RunDetail; log: Log }) {
-  const { solution, review, ending, status, continuesFork } = log;
+  const { solution, review, ending, status } = log;
   const size = (review?.data.findings ?? solution?.changes)?.length;
   const working = ["cloning", "analyzing", "proposing"].includes(status?.step ?? "");
   const proposed = size !== undefined && !working && !isAnswered(log);
@@ -98,9 +98,7 @@ function Work({ run, log }: { run: RunDetail; log: Log }) {
       <div className="columns">
         <div className="stack">
           {!showsProposal && <Activity log={log} task={run.task === run.title ? null : run.task} />}
-          {showsProposal && solution && (
-            <SolutionView key={solution.tree} {...{ run, solution, open, continuesFork }} />
-          )}
+          {showsProposal && solution && <SolutionView key={solution.tree} {...{ run, solution, open }} />}
           {showsProposal && review && <ReviewView key={review.seq} id={run.run_id} {...{ review, open }} />}
           {!ending && run.can_act && <Composer run={run} waiting={waiting} docked={!showsProposal} />}
           {!ending && !run.can_act && (

@@ -9,6 +9,7 @@ import type { Of } from "./log";
 export function ReviewView({ id, review, open }: { id: string; review: Of<"review">; open: boolean }) {
   const { summary, findings } = review.data;
   const { act, busy, error } = useAction();
+  const approve = () => post(`/api/runs/${id}/approve`, { review: review.data });
   return (
     <section className="card proposal" aria-label="Review">
       <div className="stack">
@@ -27,7 +28,7 @@ export function ReviewView({ id, review, open }: { id: string; review: Of<"revie
       {open && (
         <div className="row actions">
           <small className="grow">It only comments: it neither approves nor blocks the pull request.</small>
-          <button className="primary" disabled={busy} onClick={() => act(() => post(`/api/runs/${id}/approve`))}>
+          <button className="primary" disabled={busy} onClick={() => act(approve)}>
             Post review
           </button>
         </div>

@@ -11,10 +11,10 @@ import { ProofView } from "./ProofView";
 
 const VERBS: Partial<Record<Publishes, string>> = { commit: "Push the commit", local_branch: "Create the branch" };
 
-type Props = { run: RunDetail; solution: Solution; open: boolean; continuesFork?: boolean };
+type Props = { run: RunDetail; solution: Solution; open: boolean };
 
 /** `open` is whether this person can approve it now. */
-export function SolutionView({ run, solution, open, continuesFork }: Props) {
+export function SolutionView({ run, solution, open }: Props) {
   const key = `${run.run_id} ${solution.tree}`;
   const [title, setTitle] = useStored(`${key} title`, solution.title);
   const [summary, setSummary] = useStored(`${key} summary`, solution.summary);
@@ -26,7 +26,7 @@ export function SolutionView({ run, solution, open, continuesFork }: Props) {
   const publishes = run.publishes ?? "pull_request";
   const isPull = publishes === "pull_request";
   // These follow the server's rules, so that the form shows what will be published.
-  const prefix = isPull && run.issue_number && !continuesFork ? `Fix #${run.issue_number}: ` : "";
+  const prefix = run.closes ? `Fix #${run.closes}: ` : "";
   const shownTitle = title.trim() || solution.title;
   const isDraft = draft ?? solution.proof.verdict === "failing";
 

@@ -15,8 +15,6 @@ export type Log = {
   usage?: Usage;
   solution?: Solution;
   review?: Of<"review">;
-  /** Approval opens a pull request in place of a fork's, and so fixes no issue. */
-  continuesFork?: boolean;
   ending?: Of<"done" | "error" | "cancelled">;
   /** Milliseconds of work until the last event. Waiting is not counted. */
   worked: number;
@@ -53,7 +51,6 @@ function apply(log: Log, event: RunEvent) {
       break;
     case "status":
       log.status = event;
-      log.continuesFork ||= event.message.includes("The pull request's branch cannot be pushed to");
       log.state = event.step === "waiting_confirm" && event.message !== "Approved in advance" ? "waiting" : "working";
       log.streaming = "";
       log.entries.push(event);

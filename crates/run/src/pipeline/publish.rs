@@ -40,8 +40,8 @@ impl Attempt<'_> {
         };
         let pr_url = match (&bench.basis.destination, &bench.basis.repository) {
             (Destination::Pull { url, .. }, _) => Some(url.clone()),
-            (Destination::NewPull { base, fork }, Repository::Github(repo)) => {
-                let (title, body) = self.describe(&solution, *fork)?;
+            (Destination::NewPull { base, .. }, Repository::Github(repo)) => {
+                let (title, body) = self.describe(&solution, &bench.basis)?;
                 let (repo, head, base) = (repo.clone(), branch.clone(), base.clone());
                 let draft = approval.draft.unwrap_or(solution.proof.verdict == Verdict::Failing);
                 let (github, pull) =
@@ -108,9 +108,9 @@ impl Attempt<'_> {
     }
 
     /// The pull request's title and body.
-    fn describe(&self, solution: &Solution, continues_fork: bool) -> Result<(String, String)> {
+    fn describe(&self, solution: &Solution, basis: &Basis) -> Result<(String, String)> {
         let number = self.run.request.issue.as_ref().map(|issue| issue.number);
-        let closes = number.filter(|_| !continues_fork);
+        let closes = basis.closes(self.run.request.issue.as_ref());
         let prefix = closes.map_or(String::new(), |number| format!("Fix #{number}: "));
         let title = solution.title.trim_start_matches(&prefix);
 
