@@ -145,8 +145,8 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
         }
         settings.git.repository(&std::env::current_dir()?).await
     };
-    let (repository, publish, runner) =
-        tokio::join!(repository, approval(settings, fix.publishing), runner(settings));
+    let (runner, repository, publish) =
+        tokio::join!(runner(settings), repository, approval(settings, fix.publishing));
     let runner = Runner { overrides: RepoConfig { require: fix.require, ..fix.overrides.into() }, ..runner? };
     let sweeper = runner.clone();
     tokio::spawn(async move { sweeper.remove_orphans().await });

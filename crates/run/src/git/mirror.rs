@@ -102,9 +102,14 @@ impl Mirror {
     async fn lock(&self) -> Result<File> {
         let alone = lock(self.folder.join("lock")).await?;
         if !self.folder.join("HEAD").exists() {
-            self.git
-                .text(&["init", "--quiet", "--bare", "--template=", "--object-format", self.object_format])
-                .await?;
+            // What `git init --bare` would write, without the time that it takes. `HEAD` marks it as whole.
+            let format = self.object_format;
+            let config = format!(
+                "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {format}\n"
+            );
+            std::fs::create_dir_all(self.folder.join("refs"))?;
+            std::fs::write(self.folder.join("config"), config)?;
+            std::fs::write(self.folder.join("HEAD"), "ref: refs/heads/none\n")?;
         }
         Ok(alone)
     }

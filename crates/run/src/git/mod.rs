@@ -35,6 +35,7 @@ pub(crate) struct GitFailed(pub String);
 /// The `git` program, with a folder and an environment to run in.
 #[derive(Clone)]
 pub struct Git {
+    program: PathBuf,
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     config: Vec<(String, String)>,
@@ -43,7 +44,13 @@ pub struct Git {
 impl Git {
     /// Git gets `env` and nothing else of this process's environment.
     pub fn new(env: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        let git = Self { folder: "/".into(), env: env.into_iter().collect(), config: Vec::new() };
+        let env = Vec::from_iter(env);
+        // With a whole path, starting it takes no fork of this process.
+        let path =
+            env.iter().filter(|(name, _)| name == "PATH").flat_map(|(_, path)| std::env::split_paths(path));
+        let program = path.map(|folder| folder.join("git")).find(|git| git.is_absolute() && git.is_file());
+        let git =
+            Self { program: program.unwrap_or("git".into()), folder: "/".into(), env, config: Vec::new() };
         git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0")
     }
 
@@ -74,7 +81,7 @@ impl Git {
 
     /// `fine` holds the exit codes that are no failure.
     async fn run(&self, args: &[&str], input: &[u8], fine: &[i32]) -> Result<Vec<u8>> {
-        let mut command = tokio::process::Command::new("git");
+        let mut command = tokio::process::Command::new(&self.program);
         command.arg("-C").arg(&self.folder).args(args).env_clear().envs(self.env.iter().cloned());
         command.env("GIT_CONFIG_COUNT", self.config.len().to_string());
         for (index, (key, value)) in self.config.iter().enumerate() {

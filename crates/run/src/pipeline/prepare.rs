@@ -10,19 +10,12 @@ use pullwright_sandbox::Backend;
 use super::{Attempt, Bench, Prepared};
 use crate::{
     Misuse,
-    git::Custody,
-    prompt::{Brief, HouseRules, Opening},
+    git::{Custody, Mirror},
+    prompt::{HouseRules, Opening},
     run::{Basis, Destination},
     runner::headline,
     workspace,
 };
-
-struct Study {
-    thread: Option<Thread>,
-    basis: Basis,
-    rules: HouseRules,
-    brief: Brief,
-}
 
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<Prepared> {
@@ -33,23 +26,45 @@ impl Attempt<'_> {
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
-        let (_, study, _) = tokio::try_join!(start, self.study(&custody), self.note_surprises())?;
-        let Study { thread, basis, rules, brief } = match study {
-            Continue(study) => study,
+        let (found, (), ()) = tokio::try_join!(self.find(mirror), start, self.note_surprises())?;
+        let (thread, basis) = match found {
+            Continue(found) => found,
             Break(reason) => return Ok(Prepared::Needless(reason)),
         };
-        if !starts_early {
-            self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
-        }
-        let sandbox = &*self.sandbox().await?;
-        let (surroundings, (), images, ()) = tokio::try_join!(
-            workspace::check_out(sandboxes, sandbox, &custody, &basis),
-            self.lease.set_basis(&basis),
-            self.images(thread.as_ref()),
-            self.note_limits(&basis, &rules)
-        )?;
 
-        let bench = Bench { basis, custody, snapshots: Vec::new() };
+        let check_out =
+            async || workspace::check_out(sandboxes, &*self.sandbox().await?, &custody, &basis).await;
+        let check_out_early = async { if starts_early { check_out().await.map(Some) } else { Ok(None) } };
+        let study = async {
+            // A pull request must not write its own rules.
+            let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+            let (rules, brief, images, ()) = tokio::try_join!(
+                HouseRules::read(mirror, rules_from),
+                self.brief(mirror, &basis, thread.as_ref()),
+                self.images(thread.as_ref()),
+                self.check_chosen_branch(&custody, &basis)
+            )?;
+            Ok((
+                self.runner.configure(basis.clone(), request.issue.as_ref(), &rules).await?,
+                rules,
+                brief,
+                images,
+            ))
+        };
+        let (surroundings, (configured, rules, brief, images)) = tokio::try_join!(check_out_early, study)?;
+        if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
+            return Ok(Prepared::Needless("No check of this pull request's own fails any more.".into()));
+        }
+        tokio::try_join!(self.lease.set_basis(&configured), self.note_limits(&configured, &rules))?;
+        let surroundings = match surroundings {
+            Some(surroundings) => surroundings,
+            None => {
+                self.start_sandbox(mirror, configured.config.image.as_deref()).await?;
+                check_out().await?
+            }
+        };
+
+        let bench = Bench { basis: configured, custody, snapshots: Vec::new() };
         let opening = Opening {
             request,
             thread: thread.as_ref(),
@@ -65,25 +80,14 @@ impl Attempt<'_> {
         Ok(Prepared::Ready(bench.into(), instruction))
     }
 
-    /// All that needs no sandbox. It breaks off, with the reason, where there is nothing to do.
-    async fn study(&self, custody: &Custody) -> Result<ControlFlow<String, Study>> {
-        let (mirror, request, thread) = (&custody.mirror, &self.run.request, self.read_thread().await?);
+    /// Reads the thread, and fetches the commits. It breaks off, with the reason, where there is nothing to do.
+    async fn find(&self, mirror: &Mirror) -> Result<ControlFlow<String, (Option<Thread>, Basis)>> {
+        let thread = self.read_thread().await?;
         if let Some(reason) = self.needless(thread.as_ref())? {
             return Ok(Break(reason));
         }
         let basis = self.locate(mirror, thread.as_ref()).await?;
-        // A pull request must not write its own rules.
-        let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-        let (rules, brief, ()) = tokio::try_join!(
-            HouseRules::read(mirror, rules_from),
-            self.brief(mirror, &basis, thread.as_ref()),
-            self.check_chosen_branch(custody, &basis)
-        )?;
-        if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
-            return Ok(Break("No check of this pull request's own fails any more.".into()));
-        }
-        let basis = self.runner.configure(basis, request.issue.as_ref(), &rules).await?;
-        Ok(Continue(Study { thread, basis, rules, brief }))
+        Ok(Continue((thread, basis)))
     }
 
     async fn note_limits(&self, basis: &Basis, rules: &HouseRules) -> Result<()> {

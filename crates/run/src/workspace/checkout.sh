@@ -2,11 +2,16 @@
 # Fills the workspace, and prints what a newcomer would look at first.
 # Input: `shallow` lines and `packed-refs` lines, in any order.
 set -euo pipefail
-objects=$1 base=$2 format=sha1
-((${#base} == 40)) || format=sha256
+objects=$1 base=$2
 
-git init --quiet --template= --initial-branch=work --object-format=$format
-mkdir -p .git/info
+# What `git init` would write, without the time that it takes.
+mkdir -p .git/{info,objects/{info,pack},refs/{heads,tags}}
+echo 'ref: refs/heads/work' >.git/HEAD
+if ((${#base} == 40)); then
+    printf '[core]\nrepositoryformatversion = 0\n'
+else
+    printf '[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n'
+fi >.git/config
 if [[ -f $objects ]]; then
     # A pack, where the mirror cannot be lent.
     mkdir -p "$objects.d/pack"
