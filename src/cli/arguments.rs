@@ -7,6 +7,7 @@ use pullwright_run::{RepoConfig, Requirement};
 
 use crate::config::Flags;
 
+const FIX_USAGE: &str = "pullwright fix [OPTIONS] <ISSUE>\n       pullwright fix [OPTIONS] --task <TEXT>";
 const EXIT_CODES: &str =
     "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
 
@@ -26,7 +27,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Work on an issue, or on a task in the current repository
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = EXIT_CODES, override_usage = FIX_USAGE)]
     Fix(Fix),
     /// Review a pull request, and post the findings once you approve them
     #[command(after_help = EXIT_CODES)]

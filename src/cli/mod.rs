@@ -128,8 +128,12 @@ pub async fn run(Arguments { command, json, flags }: Arguments) -> Result<Exit> 
             let repository = settings.git.repository(repo_url.as_ref()).await?;
             let mut request = Request::new(Door::Terminal, repository, None, Some(task));
             request.publish.author = Some(Identity::ours());
-            attend(&runner, &runner.start(&request, model, true, &Actor::Operator.into()).await?, format)
-                .await
+            let id = runner.start(&request, model, true, &Actor::Operator.into()).await?;
+            let exit = attend(&runner, &id, format).await?;
+            err(format_args!(
+                "The demo's repository is {repo_url}. To work on your own, start with: pullwright doctor"
+            ));
+            Ok(exit)
         }
         Command::Completions { .. } | Command::Man => unreachable!("answered above"),
     }
