@@ -20,14 +20,15 @@ use crate::{
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<Prepared> {
         let (request, sandboxes) = (&self.run.request, &self.runner.sandboxes);
-        self.status(Step::Cloning, format!("Preparing {}", request.repository)).await?;
         let custody = self.custody().await?;
         let mirror = &custody.mirror;
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
-        let (found, (), ()) = tokio::try_join!(self.find(mirror), start, self.note_surprises())?;
-        let (thread, basis) = match found {
+        let (announced, found) =
+            tokio::join!(self.announce(), async { tokio::try_join!(self.find(mirror), start) });
+        announced?;
+        let (thread, basis) = match found?.0 {
             Continue(found) => found,
             Break(reason) => return Ok(Prepared::Needless(reason)),
         };
@@ -44,18 +45,18 @@ impl Attempt<'_> {
                 self.images(thread.as_ref()),
                 self.check_chosen_branch(&custody, &basis)
             )?;
-            Ok((
-                self.runner.configure(basis.clone(), request.issue.as_ref(), &rules).await?,
-                rules,
-                brief,
-                images,
-            ))
+            if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
+                return Ok(None);
+            }
+            let basis = self.runner.configure(basis.clone(), request.issue.as_ref(), &rules).await?;
+            tokio::try_join!(self.lease.set_basis(&basis), self.note_limits(&basis, &rules))?;
+            Ok(Some((basis, rules, brief, images)))
         };
-        let (surroundings, (configured, rules, brief, images)) = tokio::try_join!(check_out_early, study)?;
-        if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
+        let (surroundings, Some((configured, rules, brief, images))) =
+            tokio::try_join!(check_out_early, study)?
+        else {
             return Ok(Prepared::Needless("No check of this pull request's own fails any more.".into()));
-        }
-        tokio::try_join!(self.lease.set_basis(&configured), self.note_limits(&configured, &rules))?;
+        };
         let surroundings = match surroundings {
             Some(surroundings) => surroundings,
             None => {
@@ -129,8 +130,9 @@ impl Attempt<'_> {
         Err(Misuse(misuse).into())
     }
 
-    /// What the person may not expect of a run on their own repository.
-    async fn note_surprises(&self) -> Result<()> {
+    /// With what the person may not expect of a run on their own repository.
+    async fn announce(&self) -> Result<()> {
+        self.status(Step::Cloning, format!("Preparing {}", self.run.request.repository)).await?;
         let Repository::Local { path, .. } = &self.run.request.repository else { return Ok(()) };
         let git = self.runner.git.at(path);
         if git.has_uncommitted_work().await {

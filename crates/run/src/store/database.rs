@@ -51,6 +51,14 @@ pub(super) async fn open(url: &str, home: &Path) -> Result<AnyPool> {
         // SQLite has one writer. Queueing for one connection is fairer and quicker than its own retries.
         let options = AnyPoolOptions::new().max_connections(1).test_before_acquire(false);
         let pool = connect(options, &url, "PRAGMA busy_timeout = 30000").await?;
+        if sqlx::query_scalar::<_, i64>("PRAGMA page_count")
+            .fetch_one(&pool)
+            .await
+            .is_ok_and(|pages| pages == 0)
+        {
+            // An empty file needs no journal on disk while it changes its mode.
+            pool.execute("PRAGMA journal_mode = MEMORY").await?;
+        }
         // Migrations need not wait for the disk: the first write after them does, for all of them.
         pool.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             .await
