@@ -2,6 +2,7 @@
 
 use anyhow::{Context, ensure};
 use pullwright_protocol::Identity;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,7 +10,6 @@ use crate::{
     Endpoints, GitHub, Untrusted,
     client::found,
     failure::Failure,
-    pattern,
     transport::{field, parse},
 };
 
@@ -82,5 +82,5 @@ impl GitHub {
 
 /// Whether `name` could be a person's or an organisation's, and so is safe in a path.
 pub fn is_login(name: &str) -> bool {
-    pattern!("^[[:alnum:]][[:word:].-]*$").is_match(name)
+    regex!("^[[:alnum:]][[:word:].-]*$").is_match(name)
 }

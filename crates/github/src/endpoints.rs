@@ -1,8 +1,7 @@
 use anyhow::{Context, ensure};
 use pullwright_protocol::{IssueRef, RepoName};
+use regex::regex;
 use url::Url;
-
-use crate::pattern;
 
 /// Where one GitHub installation answers.
 #[derive(Clone, Debug)]
@@ -76,7 +75,7 @@ impl Endpoints {
         }
         // The text is not repeated, since a clone's URL can hold a token.
         const USAGE: &str = "that is not a repository: give its URL, or owner/name";
-        let text = pattern!("^([[:word:]-]+@[^/:]+):/?").replace(text, "ssh://$1/");
+        let text = regex!("^([[:word:]-]+@[^/:]+):/?").replace(text, "ssh://$1/");
         let (url, segments) = self.read_url(&text).context(USAGE)?;
         let repo = segments.get(..2).and_then(|parts| name(&parts.join("/"))).context(USAGE)?;
         self.check_host(&url).map(|()| repo)

@@ -42,13 +42,3 @@ pub use thread::{Pull, Thread};
 
 /// How our own status comments begin.
 pub const STATUS_MARKER: &str = "<!-- pullwright";
-
-/// A literal pattern, compiled at its first use.
-macro_rules! pattern {
-    ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new(&$pattern).expect("the pattern is valid"));
-        &*REGEX
-    }};
-}
-pub(crate) use pattern;

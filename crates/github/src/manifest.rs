@@ -2,6 +2,7 @@
 
 use anyhow::{Context, ensure};
 use http::Method;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::Url;
@@ -12,7 +13,6 @@ use crate::{
     client::found,
     endpoints::base,
     failure::Actor,
-    pattern,
     transport::{Transport, parse},
     waiting::Patience,
 };
@@ -72,7 +72,7 @@ pub fn form(
 pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp> {
     const STALE: &str =
         "GitHub does not know this code, which works once and for an hour: start the set-up again";
-    ensure!(pattern!("^[[:word:]-]+$").is_match(code), STALE);
+    ensure!(regex!("^[[:word:]-]+$").is_match(code), STALE);
     let (transport, url) =
         (Transport::new(Actor::App)?, format!("{}/app-manifests/{code}/conversions", endpoints.api));
     let send = || async { Ok(transport.send(None, &Method::POST, &url, None).await?) };
@@ -80,5 +80,5 @@ pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp
 }
 
 fn is_loopback(url: &Url) -> bool {
-    pattern!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$").is_match(url.host_str().unwrap_or_default())
+    regex!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$").is_match(url.host_str().unwrap_or_default())
 }

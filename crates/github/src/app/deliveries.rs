@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use anyhow::Context;
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, Method, header};
+use regex::regex;
 use serde::Deserialize;
 use url::Url;
 
 use super::{App, EVENTS};
-use crate::{GitHub, client::found, pattern, transport::parse};
+use crate::{GitHub, client::found, transport::parse};
 
 /// Of a hundred attempts each.
 const MOST_PAGES: usize = 100;
@@ -75,7 +76,7 @@ impl App {
 
 /// Only the cursor is taken from the link, so that the App's key goes nowhere else.
 fn next_cursor(headers: &HeaderMap) -> Option<String> {
-    let link = pattern!(r#"<([^<>]*)>;\s*rel="next""#).captures(headers.get(header::LINK)?.to_str().ok()?)?;
+    let link = regex!(r#"<([^<>]*)>;\s*rel="next""#).captures(headers.get(header::LINK)?.to_str().ok()?)?;
     let url = Url::parse(&link[1]).ok()?;
     url.query_pairs().find(|(name, _)| name == "cursor").map(|(_, cursor)| cursor.into_owned())
 }

@@ -7,10 +7,9 @@ use aws_lc_rs::{
 };
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::Utc;
+use regex::regex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
-
-use crate::pattern;
 
 pub struct Key {
     /// The App's number, or its client id.
@@ -22,7 +21,7 @@ impl Key {
     pub fn new(app_id: &str, pem: &SecretString) -> anyhow::Result<Self> {
         let app_id = app_id.trim().trim_matches(['"', '\'']);
         ensure!(
-            pattern!(r"^[[:alnum:].]+$").is_match(app_id),
+            regex!(r"^[[:alnum:].]+$").is_match(app_id),
             "GITHUB_APP_ID is not an App's id: copy the number from the App's settings on GitHub"
         );
         let pair = read_pem(pem.expose_secret()).context(
@@ -48,7 +47,7 @@ impl Key {
 
 /// On its way through an environment variable, a key's line breaks turn into all sorts of things.
 fn read_pem(pem: &str) -> Option<RsaKeyPair> {
-    let body = pattern!(r"-----BEGIN [A-Z ]+-----([^-]+)-----END").captures(pem)?;
-    let der = BASE64_STANDARD.decode(&*pattern!(r"\\+[nr]|\s").replace_all(&body[1], "")).ok()?;
+    let body = regex!(r"-----BEGIN [A-Z ]+-----([^-]+)-----END").captures(pem)?;
+    let der = BASE64_STANDARD.decode(&*regex!(r"\\+[nr]|\s").replace_all(&body[1], "")).ok()?;
     RsaKeyPair::from_der(&der).or_else(|_| RsaKeyPair::from_pkcs8(&der)).ok()
 }

@@ -5,9 +5,9 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use regex::bytes::Regex;
+use regex::{bytes::Regex, regex};
 
-use crate::{Untrusted, pattern, sanitise::text::unix_lines};
+use crate::{Untrusted, sanitise::text::unix_lines};
 
 /// For each of the three parts.
 const PART_BYTES: usize = 3_400;
@@ -120,7 +120,7 @@ impl Excerpt {
             log.extend_from_slice(&text);
             next = number + 1;
         }
-        let codes = pattern!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
+        let codes = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
         Untrusted::from(unix_lines(&codes.replace_all(&String::from_utf8_lossy(&log), ""))).sanitise_code()
     }
 }

@@ -6,6 +6,7 @@ use std::{collections::HashSet, time::Duration};
 
 use anyhow::Context;
 use pullwright_protocol::{Oid, RepoName};
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -16,7 +17,6 @@ use crate::{
     client::{found, pages},
     failure::Failure,
     outbound::code_block,
-    pattern,
     sanitise::markdown::destination,
     transport::{field, unreachable},
     waiting::Patience,
@@ -164,7 +164,7 @@ impl GitHub {
 fn read(run: &Value) -> anyhow::Result<Check> {
     let id = field(run, "/id")?;
     let linked = ["details_url", "html_url"].iter().find_map(|link| {
-        pattern!(r"/actions/runs/\d+/job/(\d+)").captures(run[link].as_str()?)?[1].parse().ok()
+        regex!(r"/actions/runs/\d+/job/(\d+)").captures(run[link].as_str()?)?[1].parse().ok()
     });
     Ok(Check {
         id,

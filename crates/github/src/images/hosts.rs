@@ -1,11 +1,18 @@
 //! Where a GitHub keeps attachments. A stranger writes these URLs, so nothing else is ever requested.
 
-use url::Url;
+use std::sync::LazyLock;
 
-use crate::pattern;
+use regex::Regex;
+use url::Url;
 
 const UUID: &str = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 
+static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(UUID).expect("the pattern is valid"));
+static PATH: LazyLock<Regex> = LazyLock::new(|| {
+    let folder =
+        r"user-attachments/assets|[[:word:].-]+/[[:word:].-]+/assets/[0-9]+|(?:storage/)?user/[0-9]+/files";
+    Regex::new(&format!("^/(?:{folder})/{UUID}$")).expect("the pattern is valid")
+});
 /// Those of github.com, which serve nothing but attachments.
 const STORES: [&str; 3] = [
     "user-images.githubusercontent.com",
@@ -19,13 +26,11 @@ pub fn is_attachment(server: &Url, url: &Url) -> bool {
     if (url.scheme(), url.port()) != (server.scheme(), server.port()) || url.authority().contains('@') {
         return false;
     }
-    let path = pattern!(format!(
-        r"^/(?:user-attachments/assets|[[:word:].-]+/[[:word:].-]+/assets/[0-9]+|(?:storage/)?user/[0-9]+/files)/{UUID}$"
-    ));
+
     match host.strip_suffix(own) {
         // An Enterprise Server may keep uploads on a subdomain.
         Some("" | "media.") => {
-            path.is_match(url.path().strip_prefix(server.path().trim_end_matches('/')).unwrap_or_default())
+            PATH.is_match(url.path().strip_prefix(server.path().trim_end_matches('/')).unwrap_or_default())
         }
         Some(subdomain) if subdomain.ends_with('.') && own.ends_with(".ghe.com") => uuid(url).is_some(),
         _ => own == "github.com" && STORES.contains(&host),
@@ -34,7 +39,7 @@ pub fn is_attachment(server: &Url, url: &Url) -> bool {
 
 /// What an attachment's lasting URL and its signed one have in common.
 pub fn uuid(url: &Url) -> Option<&str> {
-    Some(pattern!(UUID).find(url.path())?.as_str())
+    Some(ID.find(url.path())?.as_str())
 }
 
 #[cfg(test)]

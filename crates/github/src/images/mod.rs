@@ -10,12 +10,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::future::join_all;
 use pulldown_cmark::{Event, Tag};
 use pullwright_protocol::{Image, RepoName};
+use regex::regex;
 use serde_json::json;
 use url::Url;
 
 use self::hosts::{is_attachment, uuid};
 use crate::{
-    GitHub, Thread, Untrusted, failure::Failure, pattern, sanitise::markdown::parse, transport::unreachable,
+    GitHub, Thread, Untrusted, failure::Failure, sanitise::markdown::parse, transport::unreachable,
     waiting::Patience,
 };
 
@@ -127,6 +128,6 @@ fn sources(body: &Untrusted) -> Vec<String> {
 }
 
 fn in_html(html: &str) -> impl Iterator<Item = &str> {
-    let images = pattern!(r#"(?i)<img\s(?:[^<>]*?\s)?src="([^"]*)""#).captures_iter(html);
+    let images = regex!(r#"(?i)<img\s(?:[^<>]*?\s)?src="([^"]*)""#).captures_iter(html);
     images.filter_map(|found| Some(found.get(1)?.as_str()))
 }

@@ -3,9 +3,10 @@
 use std::{iter::repeat_n, ops::Range};
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Tag, TagEnd};
+use regex::regex;
 
 use super::{apply, triggers};
-use crate::{pattern, sanitise::markdown::parse};
+use crate::sanitise::markdown::parse;
 
 /// Comments go, other HTML is shown as it was typed, and an image becomes a link.
 pub fn escape_html_and_images(text: &str) -> String {
@@ -15,7 +16,7 @@ pub fn escape_html_and_images(text: &str) -> String {
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 // Tags within a line may turn out to be code once the block is no longer HTML.
                 let opening =
-                    pattern!(r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?");
+                    regex!(r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?");
                 for found in opening.find_iter(&text[range.clone()]) {
                     let start = range.start + found.start() + found.as_str().find('<').unwrap_or_default();
                     edits.push(match found.as_str().ends_with("-->") {
@@ -54,7 +55,7 @@ pub fn close_fence(text: &str) -> String {
     let followed = format!("{text}\n\nmore");
     match parse(&followed).last() {
         Some((Event::End(TagEnd::CodeBlock), block)) => {
-            let fence = pattern!("`+|~+").find(&followed[block]).map_or("", |fence| fence.as_str());
+            let fence = regex!("`+|~+").find(&followed[block]).map_or("", |fence| fence.as_str());
             format!("{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
         }
         _ => text.to_owned(),
@@ -79,7 +80,7 @@ impl Prose {
                 Event::Start(Tag::CodeBlock(_)) => literal_until = range.end,
                 Event::Start(Tag::Link { link_type, dest_url, .. }) => {
                     prose.push(
-                        if pattern!("/(?:issues|pull)/[0-9]").is_match(&dest_url) { " #0 " } else { " " },
+                        if regex!("/(?:issues|pull)/[0-9]").is_match(&dest_url) { " #0 " } else { " " },
                         here,
                     );
                     if matches!(link_type, LinkType::Autolink | LinkType::Email) {
@@ -120,7 +121,7 @@ pub fn indent_fences(text: &str) -> String {
     let fences = parse(text).filter(|(event, range)| {
         matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
             && (range.start == 0 || text[..range.start].ends_with('\n'))
-            && crate::pattern!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])").is_match(&text[range.clone()])
+            && regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])").is_match(&text[range.clone()])
     });
     let indented = |block: &str| block.split_inclusive('\n').map(|line| format!(" {line}")).collect();
     super::apply(text, fences.map(|(_, range)| (range.clone(), indented(&text[range]))).collect())

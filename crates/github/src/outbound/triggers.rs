@@ -3,17 +3,15 @@
 use std::ops::Range;
 
 use pullwright_protocol::IssueRef;
-
-use crate::pattern;
+use regex::regex;
 
 /// A part of a text, and what takes its place.
 pub type Edit = (Range<usize>, String);
 
 /// `@person` and `@organisation/team`, but not within a URL or an e-mail address.
 pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let url_or_name = pattern!(
-        r"(?:^|[\s(])https?://[[:alnum:].:-]+/[^\s<]*|@[[:alnum:]][[:word:]-]*(?:[/.][[:word:]-]+)*"
-    );
+    let url_or_name =
+        regex!(r"(?:^|[\s(])https?://[[:alnum:].:-]+/[^\s<]*|@[[:alnum:]][[:word:]-]*(?:[/.][[:word:]-]+)*");
     url_or_name.find_iter(text).filter_map(|found| {
         let name = found.as_str().strip_prefix('@')?.split('/').next()?;
         let follows_word = text[..found.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
@@ -23,7 +21,7 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// `/deploy` at the start of a line, and our own keyword as a word anywhere. Paths are not commands.
 pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
-    pattern!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)").captures_iter(text).filter_map(
+    regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)").captures_iter(text).filter_map(
         |found| {
             let command = found.get(1).or(found.get(2))?;
             (!command.as_str()[1..].contains('/')).then(|| command.range())
@@ -33,7 +31,7 @@ pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// Turns "fixes #12" into "fixes issue #12", which still links to the issue but does not close it.
 pub fn closings(text: &str, own: Option<&IssueRef>) -> impl Iterator<Item = Edit> {
-    let closing = pattern!(
+    let closing = regex!(
         r"(?xi)
         (?<keyword> (?-u:\b) (?: close[sd]? | fix(?:e[sd])? | resolve[sd]? ) (?-u:\b) (?:\s*:)? ) (?<space>\s*)
         (?: GH- | (?<repo>[\w.-]+/[\w.-]+)? \#

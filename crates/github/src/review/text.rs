@@ -1,13 +1,15 @@
 //! A review's Markdown, and the record in it that a later review reads.
 
+use std::sync::LazyLock;
+
 use pullwright_protocol::{Oid, ReviewFinding};
+use regex::Regex;
 
 use super::{fingerprint::fingerprint, lines};
 use crate::{
     STATUS_MARKER, Untrusted,
     comment::marker,
     outbound::{self, BODY_CHARS},
-    pattern,
     sanitise::text::one_line,
 };
 
@@ -54,8 +56,11 @@ pub fn body(
 /// The commit that a review of ours read, and the fingerprints of what it found. Only the second line
 /// counts, since a model's words come later.
 pub fn record(body: &Untrusted) -> Option<(Oid, impl Iterator<Item = &str>)> {
-    let record = pattern!(format!(r"\A{STATUS_MARKER} .*\r?\n{STATUS_MARKER} reviewed ([0-9a-f ]+) -->"));
-    let mut words = body.extract(record)?.split(' ');
+    static RECORD: LazyLock<Regex> = LazyLock::new(|| {
+        let record = format!(r"\A{STATUS_MARKER} .*\r?\n{STATUS_MARKER} reviewed ([0-9a-f ]+) -->");
+        Regex::new(&record).expect("the pattern is valid")
+    });
+    let mut words = body.extract(&RECORD)?.split(' ');
     Some((words.next()?.parse().ok()?, words))
 }
 

@@ -1,13 +1,12 @@
 //! Raw HTML within Markdown, as a browser reads it.
 
 use pulldown_cmark::Event;
-use regex::Captures;
+use regex::{Captures, regex};
 
 use super::{
     markdown::{destination, parse},
     text::without_invisibles,
 };
-use crate::pattern;
 
 /// Elements that leave a mark on the page.
 const SHOWN: &str = "a b blockquote br code dd del details div dl dt em h1 h2 h3 h4 h5 h6 hr i img ins kbd \
@@ -41,7 +40,7 @@ impl Html {
             return;
         }
         // Whatever begins also matches, at worst to the end, so nothing is scanned twice.
-        let markup = pattern!(
+        let markup = regex!(
             r#"(?xs)
               <!-- (?: -?> | .*? (?: --> | (?<open_comment>\z) ) )
             | <!\[CDATA\[ .*? (?: \]\]> | \z )
@@ -73,16 +72,16 @@ impl Html {
         }
         if opens
             && (is_among(CONCEALING)
-                || pattern!(r"(?i)\shidden(?:[\s=]|$)|display:\s*none").is_match(attributes))
+                || regex!(r"(?i)\shidden(?:[\s=]|$)|display:\s*none").is_match(attributes))
         {
             self.concealing.get_or_insert((name.to_owned(), out.len()));
         }
         // The page swallows the argument of `Vec<String>`, but its author meant it to be read.
         let is_type_argument = opens
             && out.ends_with(|c: char| c.is_alphanumeric() || c == ':')
-            && pattern!("^[[:alnum:]]{1,32}$").is_match(name);
+            && regex!("^[[:alnum:]]{1,32}$").is_match(name);
         if is_among(SHOWN) || is_type_argument {
-            let link = pattern!(r#"(?i)^(?:a\s(?:.*\s)?(href)|img\s(?:.*\s)?(src))="(https?://[^"\s]*)""#);
+            let link = regex!(r#"(?i)^(?:a\s(?:.*\s)?(href)|img\s(?:.*\s)?(src))="(https?://[^"\s]*)""#);
             *out += &match link.captures(&format!("{name}{attributes}")).map(|it| it.extract()) {
                 Some((_, [key, url])) => {
                     format!("<{name} {key}=\"{}\">", destination(&without_invisible_entities(url)))
@@ -109,7 +108,7 @@ fn without_invisible_entities(text: &str) -> String {
             entity[0].to_owned()
         }
     };
-    pattern!("&(?:#[xX]([[:xdigit:]]+);?|#([0-9]+);?|[[:alnum:]]+;)")
+    regex!("&(?:#[xX]([[:xdigit:]]+);?|#([0-9]+);?|[[:alnum:]]+;)")
         .replace_all(text, keep_visible)
         .into_owned()
 }

@@ -4,9 +4,9 @@
 use std::{collections::HashMap, ops::Range};
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
+use regex::regex;
 
 use super::{html::Html, text::without_invisibles};
-use crate::pattern;
 
 /// Parses as GitHub does.
 pub fn parse(source: &str) -> OffsetIter<'_> {
@@ -71,7 +71,7 @@ pub fn visible(source: &str) -> String {
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
                 let line = source[range.clone()].lines().next().unwrap_or_default();
-                let fence = pattern!(r"^\s*[`~]+(?: ?[[:alnum:]+#.-]{1,20}(?-u:\b|$)[+#]*)?").find(line);
+                let fence = regex!(r"^\s*[`~]+(?: ?[[:alnum:]+#.-]{1,20}(?-u:\b|$)[+#]*)?").find(line);
                 copy.replace(range.start..range.start + line.len(), fence.map_or("", |it| it.as_str()));
             }
             // An entity that stands for an invisible character.

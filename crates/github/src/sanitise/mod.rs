@@ -4,11 +4,10 @@ mod html;
 pub mod markdown;
 pub mod text;
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
+use regex::Regex;
 use serde::Deserialize;
-
-use crate::pattern;
 
 /// Not `repository`: it encloses no outside text, and every Maven project has it.
 const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review_comments|changed_files|\
@@ -35,10 +34,13 @@ impl Untrusted {
     /// For text that GitHub shows as it is.
     pub fn sanitise_code(&self) -> String {
         // A comparison such as `i < comments.len()` is no tag.
-        let tag = pattern!(format!(
-            r"(?i)<(\s*/\s*{PROMPT_TAGS}(?-u:\b)|{PROMPT_TAGS}(?:[\s/>]|$)|\s+{PROMPT_TAGS}\s*(?:/?>|\s\w+=))"
-        ));
-        tag.replace_all(&text::scrub(&self.0), "&lt;$1").into_owned()
+        static TAG: LazyLock<Regex> = LazyLock::new(|| {
+            let tag = format!(
+                r"(?i)<(\s*/\s*{PROMPT_TAGS}(?-u:\b)|{PROMPT_TAGS}(?:[\s/>]|$)|\s+{PROMPT_TAGS}\s*(?:/?>|\s\w+=))"
+            );
+            Regex::new(&tag).expect("the pattern is valid")
+        });
+        TAG.replace_all(&text::scrub(&self.0), "&lt;$1").into_owned()
     }
 
     pub(crate) fn contains(&self, part: &str) -> bool {
@@ -46,7 +48,7 @@ impl Untrusted {
     }
 
     /// What a pattern's first group matches. The pattern must admit nothing that needs sanitising.
-    pub(crate) fn extract(&self, pattern: &regex::Regex) -> Option<&str> {
+    pub(crate) fn extract(&self, pattern: &Regex) -> Option<&str> {
         Some(pattern.captures(&self.0)?.get(1)?.as_str())
     }
 

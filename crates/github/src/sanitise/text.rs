@@ -1,15 +1,13 @@
 //! What is removed from any text, in either direction, whether or not it is Markdown.
 
-use regex::Captures;
-
-use crate::pattern;
+use regex::{Captures, regex};
 
 pub fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn one_line(text: &str) -> String {
-    pattern!(r"[\t-\r\x{85}\x{2028}\x{2029}]+").replace_all(text, " ").trim().to_owned()
+    regex!(r"[\t-\r\x{85}\x{2028}\x{2029}]+").replace_all(text, " ").trim().to_owned()
 }
 
 /// Removes invisible characters, and then the tokens that they may have been splitting.
@@ -18,7 +16,7 @@ pub fn scrub(text: &str) -> String {
 }
 
 pub fn without_invisibles(text: &str) -> String {
-    let invisible = pattern!(r"[\p{Default_Ignorable_Code_Point}\p{Cc}\x{FFF9}-\x{FFFB}--\n\t]+");
+    let invisible = regex!(r"[\p{Default_Ignorable_Code_Point}\p{Cc}\x{FFF9}-\x{FFFB}--\n\t]+");
     let keep_joiners = |run: &Captures| {
         // Emoji, and scripts such as Persian, are spelt with a single joiner or selector.
         let joins = matches!(&run[0], "\u{200C}" | "\u{200D}" | "\u{FE0F}" | "\u{FE0F}\u{200D}")
@@ -30,7 +28,7 @@ pub fn without_invisibles(text: &str) -> String {
 }
 
 pub fn redact(text: &str) -> String {
-    let token = pattern!(
+    let token = regex!(
         r"(?x-u)
           (?: ghs_[[:alnum:]]+_eyJ | \bghs_\d+_ ) [\w-]+ (?: \.[\w-]+ ){0,2}
         | gh[pousr]_[[:alnum:]]{20,}

@@ -1,9 +1,10 @@
 //! A thread as the model reads it.
 
 use chrono::SecondsFormat;
+use regex::regex;
 
 use super::{Author, Post, Pull, ReviewThread, Thread};
-use crate::{Untrusted, budget, outbound::code_block, pattern};
+use crate::{Untrusted, budget, outbound::code_block};
 
 /// A hunk ends at the line that the comment is about, and can begin a whole file earlier.
 const HUNK_LINES: usize = 12;
@@ -113,7 +114,7 @@ impl Post {
     /// The body, in which no line can pass for the start of another person's comment.
     pub(super) fn text(&self) -> String {
         let body = self.body.sanitise();
-        let body = pattern!(r"(?m)^(\[\S+ at \d{4}-\S+\]:)").replace_all(&body, r"\$1");
+        let body = regex!(r"(?m)^(\[\S+ at \d{4}-\S+\]:)").replace_all(&body, r"\$1");
         body.trim_start_matches('\n').trim_end().to_owned()
     }
 

@@ -1,10 +1,11 @@
 //! What a text asks of us.
 
 use pulldown_cmark::{Event, Tag};
+use regex::regex;
 
 use super::{Command, prose::prose};
 use crate::{
-    Untrusted, pattern,
+    Untrusted,
     sanitise::{markdown::parse, text::unix_lines},
 };
 
@@ -65,7 +66,7 @@ fn after_word(rest: &str) -> Option<&str> {
 
 /// Without the older message that a mail program appends to a reply, with or without quote marks.
 fn own_part(text: &str) -> &str {
-    let older = pattern!(
+    let older = regex!(
         r"(?imx) ^ (?: on\ .* (?:\n.*)? wrote:\ * (?:\n\ *)* \n>.* (?: \n\ *(?:>.*)? )* \z
                      | -+\ ?(?:original|forwarded)\ message\ ?-+
                      | from:\ .*\n (?:sent|date):\  )"

@@ -1,8 +1,9 @@
 //! The words that an author says, as opposed to those that they quote, link, strike out or show as code.
 
 use pulldown_cmark::{Event, Tag, TagEnd};
+use regex::regex;
 
-use crate::{pattern, sanitise::markdown::parse};
+use crate::sanitise::markdown::parse;
 
 /// Stands for what is left out, so that its neighbours do not become words of their own.
 const GAP: &str = "¶";
@@ -25,13 +26,13 @@ pub fn prose(markdown: &str) -> String {
         }
     }
     // Right below a tag, Markdown's quotes and fences are not parsed, though they are still meant.
-    let unparsed = pattern!(r"(?m)^[ \t]*>.*|(?s:```.*?(?:```|\z))|`[^`\n]*`");
+    let unparsed = regex!(r"(?m)^[ \t]*>.*|(?s:```.*?(?:```|\z))|`[^`\n]*`");
     unparsed.replace_all(&outside_tags(&html), GAP).into_owned()
 }
 
 fn outside_tags(html: &str) -> String {
     let (mut words, mut depth) = (String::new(), 0_usize);
-    for piece in pattern!(r"(?s)<!--.*?-->|<(/?)([a-zA-Z][\w-]*)[^<>]*>|(<|[^<]+)").captures_iter(html) {
+    for piece in regex!(r"(?s)<!--.*?-->|<(/?)([a-zA-Z][\w-]*)[^<>]*>|(<|[^<]+)").captures_iter(html) {
         let name = piece.get(2).map_or(String::new(), |name| name.as_str().to_lowercase());
         match (name.as_str(), piece.get(3)) {
             (_, Some(text)) if depth == 0 => words += text.as_str(),

@@ -3,52 +3,39 @@
 use std::collections::{BTreeMap, HashSet};
 
 use pullwright_protocol::{Change, ChangeStatus};
-
-/// A literal pattern, compiled at its first use.
-macro_rules! pattern {
-    ($pattern:literal) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is valid"));
-        &*REGEX
-    }};
-}
-
-macro_rules! finds {
-    ($pattern:literal, $text:expr) => {
-        pattern!($pattern).is_match($text)
-    };
-}
+use regex::regex;
 
 pub fn without_colours(output: &str) -> String {
-    pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(output, "").into()
+    regex!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(output, "").into()
 }
 
 /// By the conventions of Python, JavaScript, Rust, Go, Java and Ruby.
 pub fn is_test(path: &str) -> bool {
-    finds!(
+    regex!(
         r"(?x) (^|/) (tests?|specs?|(__)?(tests|snapshots|mocks|fixtures)(__)?|test[-_]?data|testFixtures) /
              | \.snap $
              | (^|/) (test_[^/]*|conftest\.py|tests?\.(py|rs|[cm]?[jt]s)) $
              | [._-] (tests?|spec) \. \w+ $
-             | (Tests?|IT) \. (java|kt) $",
-        path
+             | (Tests?|IT) \. (java|kt) $"
     )
+    .is_match(path)
 }
 
 /// Whether a common runner, or TAP, says that at least one test passed.
 pub fn shows_a_pass(output: &str) -> bool {
-    let summaries = finds!(
+    let summaries = regex!(
         r"(?mx) \b [1-9]\d* \x20 (passed|passing|examples?,|runs?,|tests?,\x20\d+\x20assertions)
               | Tests\x20run:\x20[1-9] | ^OK\x20\([1-9]
-              | ^(\#|ℹ)\x20pass\x20+[1-9] | ^\s*---\x20PASS | ^>\x20Task\x20\S*:test$",
-        output
-    );
+              | ^(\#|ℹ)\x20pass\x20+[1-9] | ^\s*---\x20PASS | ^>\x20Task\x20\S*:test$"
+    )
+    .is_match(output);
     // Go's line for a package, and TAP's for a test.
     let is_ok = |line: &str| {
-        finds!(r"^\s*ok\s+(\d+|\S+\s+[\d.]+s)\b", line) && !finds!(r"(?i)no tests to run|# skip", line)
+        regex!(r"^\s*ok\s+(\d+|\S+\s+[\d.]+s)\b").is_match(line)
+            && !regex!(r"(?i)no tests to run|# skip").is_match(line)
     };
     // Python's unittest counts the tests that it skipped among those that it ran.
-    let unittest = pattern!(r"(?m)^Ran (\d+) tests? .*\s+OK(.*)").captures_iter(output).any(|found| {
+    let unittest = regex!(r"(?m)^Ran (\d+) tests? .*\s+OK(.*)").captures_iter(output).any(|found| {
         let numbers = |text: &str| {
             text.split(|letter: char| !letter.is_ascii_digit())
                 .flat_map(str::parse::<u32>)
@@ -62,24 +49,19 @@ pub fn shows_a_pass(output: &str) -> bool {
 
 pub fn shows_a_failed_test(output: &str) -> bool {
     // Node counts a file that merely exits with 1 as a failed test.
-    let only_exited = output.contains("exitCode: ") && !finds!(r"\wError\b|Error: ", output);
+    let only_exited = output.contains("exitCode: ") && !regex!(r"\wError\b|Error: ").is_match(output);
     !only_exited
-        && finds!(
-            r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
-              | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9] | ^\s*(not\x20ok\b|---\x20FAIL)",
-            output
-        )
+        && regex!(r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
+              | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9] | ^\s*(not\x20ok\b|---\x20FAIL)").is_match(output)
 }
 
 pub fn only_fails_to_load(output: &str) -> bool {
-    let cannot_load = finds!(
-        r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR | Compilation\x20failed
+    let cannot_load = regex!(r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR | Compilation\x20failed
              | ImportError | ModuleNotFoundError | during\x20collection | SyntaxError | LoadError | error\x20TS\d
              | FileNotFoundError | ENOENT | is\x20not\x20a\x20(function|constructor) | module\x20\S+\x20has\x20no\x20attribute
-             | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export",
-        output
-    );
-    cannot_load && !finds!(r"AssertionError|ERR_ASSERTION|panicked at|--- FAIL|expect\(received\)", output)
+             | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export").is_match(output);
+    cannot_load
+        && !regex!(r"AssertionError|ERR_ASSERTION|panicked at|--- FAIL|expect\(received\)").is_match(output)
 }
 
 /// A file's lines in a diff, trimmed, less those that only moved.
@@ -132,33 +114,26 @@ pub fn warnings(changes: &[Change], diff: &str) -> Vec<String> {
         // Rust keeps tests beside the code.
         let holds_tests = was_test || path.ends_with(".rs");
         let defines = |line: &&str| {
-            finds!(
-                r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#,
-                line
-            )
+            regex!(r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#)
+                .is_match(line)
         };
         let asserts = |line: &&str| {
-            finds!(
-                r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\.",
-                line
+            regex!(
+                r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\."
             )
+            .is_match(line)
         };
         let skips = |line: &&str| {
-            finds!(
-                r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true",
-                line
-            )
+            regex!(r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true").is_match(line)
         };
-        let is_settings = finds!(
-            r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
-                 | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $",
-            path
-        );
-        let is_manifest = finds!(
-            r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|Makefile|pom\.xml|build\.gradle.*)$",
-            path
-        );
-        let is_about_tests = |line: &&str| finds!(r"(?i)test|addopts|harness|jest|mocha|surefire", line);
+        let is_settings = regex!(r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
+                 | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $").is_match(path);
+        let is_manifest = regex!(
+            r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|Makefile|pom\.xml|build\.gradle.*)$"
+        )
+        .is_match(path);
+        let is_about_tests =
+            |line: &&str| regex!(r"(?i)test|addopts|harness|jest|mocha|surefire").is_match(line);
         for (warning, applies) in [
             ("Tests were deleted", is_gone || holds_tests && removed.iter().any(defines)),
             (
