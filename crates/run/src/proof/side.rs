@@ -67,12 +67,13 @@ impl Lab<'_> {
 
         // A pipe into `tail` must not hide a failure.
         let command = &format!("set -o pipefail; export NO_COLOR=1; {command}");
-        let run = || shell::run(sandbox, command, time, OUTPUT_BYTES);
-        let (ran, is_flaky) = match run().await? {
-            // A hang is not waited out twice.
-            Ran { exit: Exit::Code(1..), .. } => run().await.map(|ran| (ran.clone(), ran.succeeded()))?,
-            ran => (ran, false),
-        };
-        Ok(Side { ran: Ran { output: without_colours(&ran.output), ..ran }, is_flaky, setup_failures })
+        let mut ran = shell::run(sandbox, command, time, OUTPUT_BYTES).await?;
+        // A hang is not waited out twice.
+        let is_repeated = matches!(ran.exit, Exit::Code(1..));
+        if is_repeated {
+            ran = shell::run(sandbox, command, time, OUTPUT_BYTES).await?;
+        }
+        ran.output = without_colours(&ran.output);
+        Ok(Side { is_flaky: is_repeated && ran.succeeded(), ran, setup_failures })
     }
 }

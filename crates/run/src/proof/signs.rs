@@ -76,12 +76,8 @@ pub fn changed_lines(diff: &str) -> BTreeMap<&str, Lines<'_>> {
     for file in diff.split("\ndiff --git ") {
         let Some((header, hunks)) = file.split_once("\n@@") else { continue };
         let named = |mark| {
-            header.lines().find_map(|line| {
-                line.strip_prefix(mark)?
-                    .trim_matches(['"', '\t'])
-                    .get(2..)
-                    .filter(|_| !line.ends_with("/dev/null"))
-            })
+            let line = header.lines().find(|line| line.starts_with(mark) && !line.ends_with("/dev/null"))?;
+            line.strip_prefix(mark)?.trim_matches(['"', '\t']).get(2..)
         };
         let mut net = BTreeMap::<&str, i64>::new();
         for line in hunks.lines() {
@@ -107,62 +103,67 @@ pub fn warnings(changes: &[Change], diff: &str) -> Vec<String> {
     let mut found = BTreeMap::<&str, Vec<&str>>::new();
     let (lines, none) = (changed_lines(diff), Lines::default());
     for change in changes {
-        let (path, Lines { added, removed }) =
-            (change.path.as_str(), lines.get(change.path.as_str()).unwrap_or(&none));
-        let was_test = is_test(change.old_path.as_ref().unwrap_or(&change.path));
-        let is_gone = was_test && (change.status == ChangeStatus::Deleted || !is_test(path));
-        // Rust keeps tests beside the code.
-        let holds_tests = was_test || path.ends_with(".rs");
-        let defines = |line: &&str| {
-            regex!(r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#)
-                .is_match(line)
-        };
-        let asserts = |line: &&str| {
-            regex!(
-                r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\."
-            )
-            .is_match(line)
-        };
-        let skips = |line: &&str| {
-            regex!(r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true").is_match(line)
-        };
-        let is_settings = regex!(r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
-                 | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $").is_match(path);
-        let is_manifest = regex!(
-            r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|Makefile|pom\.xml|build\.gradle.*)$"
-        )
-        .is_match(path);
-        let is_about_tests =
-            |line: &&str| regex!(r"(?i)test|addopts|harness|jest|mocha|surefire").is_match(line);
-        for (warning, applies) in [
-            ("Tests were deleted", is_gone || holds_tests && removed.iter().any(defines)),
-            (
-                "Tests are skipped",
-                (holds_tests || is_test(path))
-                    && added
-                        .iter()
-                        .filter(|line| was_test || is_test(path) || line.starts_with('#'))
-                        .any(skips),
-            ),
-            ("Assertions were removed or changed", holds_tests && !is_gone && removed.iter().any(asserts)),
-            (
-                "Test or CI configuration changed",
-                is_settings || is_manifest && added.iter().chain(removed).any(is_about_tests),
-            ),
-        ] {
-            if applies {
-                found.entry(warning).or_default().push(path);
-            }
+        for warning in weakenings(change, lines.get(change.path.as_str()).unwrap_or(&none)) {
+            found.entry(warning).or_default().push(&change.path);
         }
     }
     let sentence = |(warning, paths): (&str, Vec<&str>)| {
-        format!(
-            "{warning}: {}{}.",
-            paths[..paths.len().min(5)].join(", "),
-            if paths.len() > 5 { " and more" } else { "" }
-        )
+        let (named, more) = if paths.len() > 5 { (&paths[..5], " and more") } else { (&paths[..], "") };
+        format!("{warning}: {}{more}.", named.join(", "))
     };
     found.into_iter().map(sentence).collect()
+}
+
+fn weakenings(change: &Change, Lines { added, removed }: &Lines) -> Vec<&'static str> {
+    let path = change.path.as_str();
+    let was_test = is_test(change.old_path.as_deref().unwrap_or(path));
+    let is_gone = was_test && (change.status == ChangeStatus::Deleted || !is_test(path));
+    // Rust keeps tests beside the code, where only an attribute can skip one.
+    let holds_tests = was_test || path.ends_with(".rs");
+    let may_skip = |line: &str| was_test || is_test(path) || holds_tests && line.starts_with('#');
+
+    let mut found = Vec::new();
+    if is_gone || holds_tests && removed.iter().any(|line| defines_a_test(line)) {
+        found.push("Tests were deleted");
+    }
+    if added.iter().any(|line| may_skip(line) && skips(line)) {
+        found.push("Tests are skipped");
+    }
+    if holds_tests && !is_gone && removed.iter().any(|line| asserts(line)) {
+        found.push("Assertions were removed or changed");
+    }
+    if is_settings(path) || is_manifest(path) && added.union(removed).any(|line| is_about_tests(line)) {
+        found.push("Test or CI configuration changed");
+    }
+    found
+}
+
+fn defines_a_test(line: &str) -> bool {
+    regex!(r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#)
+        .is_match(line)
+}
+
+fn asserts(line: &str) -> bool {
+    regex!(r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\.")
+        .is_match(line)
+}
+
+fn skips(line: &str) -> bool {
+    regex!(r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true").is_match(line)
+}
+
+fn is_about_tests(line: &str) -> bool {
+    regex!(r"(?i)test|addopts|harness|jest|mocha|surefire").is_match(line)
+}
+
+fn is_settings(path: &str) -> bool {
+    regex!(r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
+         | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $").is_match(path)
+}
+
+fn is_manifest(path: &str) -> bool {
+    regex!(r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|Makefile|pom\.xml|build\.gradle.*)$")
+        .is_match(path)
 }
 
 #[cfg(test)]

@@ -19,20 +19,12 @@ pub struct Split {
 }
 
 pub async fn split(custody: &Custody, solution: &Solution, submission: &Submission) -> Result<Split> {
-    let named = Vec::from_iter(
-        submission
-            .test_files
-            .iter()
-            .flatten()
-            .map(|path| path.trim_start_matches("/workspace/").trim_start_matches("./")),
-    );
-    let paths = solution
-        .changes
-        .iter()
-        .flat_map(|change| change.old_path.iter().chain([&change.path]))
-        .map(String::as_str);
+    let named = submission.test_files.iter().flatten();
+    let named =
+        Vec::from_iter(named.map(|path| path.trim_start_matches("/workspace/").trim_start_matches("./")));
+    let paths = solution.changes.iter().flat_map(|change| change.old_path.iter().chain([&change.path]));
     let (mut tests, mut fix): (Vec<_>, Vec<_>) =
-        paths.partition(|path| is_test(path) || named.contains(path));
+        paths.map(String::as_str).partition(|path| is_test(path) || named.contains(path));
     let mut doubt = None;
     if fix.is_empty() && !named.is_empty() {
         (tests, fix) = tests.into_iter().partition(|path| named.contains(path));
@@ -42,18 +34,18 @@ pub async fn split(custody: &Custody, solution: &Solution, submission: &Submissi
     let fix = String::from_iter(fix.iter().map(|path| format!(" {}", quoted(path))));
     let undo = format!("git restore --source={} --staged --worktree --{fix}", solution.base);
 
-    let Some(patch) = submission.test_patch.as_deref().filter(|patch| !patch.trim().is_empty()) else {
-        return Ok(Split { before, undo, refusal: None, doubt });
-    };
-    Ok(match patched(custody, solution, &before, patch).await {
-        // Every line of a diff starts with a mark, so none can end the document.
-        Ok((before, patch)) => {
-            Split { before, undo: format!("{undo}\ngit apply <<'TESTS'\n{patch}TESTS"), refusal: None, doubt }
+    let mut split = Split { before, undo, refusal: None, doubt };
+    if let Some(patch) = submission.test_patch.as_deref().filter(|patch| !patch.trim().is_empty()) {
+        match patched(custody, solution, &split.before, patch).await {
+            Ok((before, patch)) => {
+                split.before = before;
+                // Every line of a diff starts with a mark, so none can end the document.
+                split.undo += &format!("\ngit apply <<'TESTS'\n{patch}TESTS");
+            }
+            Err(error) => split.refusal = Some(format!("The test_patch was refused: {error:#}")),
         }
-        Err(error) => {
-            Split { before, undo, refusal: Some(format!("The test_patch was refused: {error:#}")), doubt }
-        }
-    })
+    }
+    Ok(split)
 }
 
 /// The tree with the patch, and the patch as git writes it.
