@@ -54,15 +54,6 @@ impl GitHub {
         self.patience.retry(|| self.find_pull(repo, repo.owner(), None, branch)).await
     }
 
-    pub async fn open_pull_from_fork(
-        &self,
-        repo: &RepoName,
-        fork: &RepoName,
-        branch: &str,
-    ) -> anyhow::Result<Option<String>> {
-        self.patience.retry(|| self.find_pull(repo, repo.owner(), Some(fork), branch)).await
-    }
-
     pub async fn pull_facts(&self, pull: &IssueRef) -> anyhow::Result<PullFacts> {
         let read = async {
             let variables =

@@ -1,6 +1,6 @@
 //! What our own reviews of a pull request have said. The freeze does not apply to them.
 
-use pullwright_protocol::{Oid, Review};
+use pullwright_protocol::Oid;
 
 use super::{Post, Pull, ReviewThread};
 use crate::{
@@ -47,13 +47,8 @@ impl Pull {
         self.earlier.text.clone()
     }
 
-    /// All that [`Self::without_repeats`] needs, in a form that can be stored.
+    /// The findings that we have posted, in a form that can be stored.
     pub fn fingerprints(&self) -> &Fingerprints {
         &self.earlier.fingerprints
-    }
-
-    /// Drops each finding that we have posted before, on the same path and in the same words.
-    pub fn without_repeats(&self, review: Review) -> Review {
-        self.fingerprints().without_repeats(review)
     }
 }

@@ -40,7 +40,7 @@ async fn a_contributor_pushes_to_a_fork_and_opens_one_pull_request() {
     };
     fake.fail_next("POST", "/pulls", Fault::LostReply);
     let url = github.open_pull(&new).await.unwrap();
-    assert_eq!(github.open_pull_from_fork(&upstream, &fork, "fix").await.unwrap(), Some(url.clone()));
+    assert_eq!(github.open_pull(&new).await.unwrap(), url);
     assert_eq!((repo.pulls().len(), repo.get(2).url(), repo.get(2).head_repo()), (2, url, fork.to_string()));
     assert_eq!(repo.get(2).head(), fake.find("bob/widgets-1").unwrap().git(&["rev-parse", "fix"]));
 }

@@ -91,7 +91,7 @@ fn every_call_can_be_spawned(github: GitHub, trigger: Trigger, commit: Oid, new:
         github.failure_report(&pull.repo, &github.checks(&pull.repo, &commit).await?[0]).await?;
         github.file(&pull.repo, &github.pull_facts(pull).await?.base, "").await?;
         github.is_ready(&github.fork(&pull.repo).await?).await?;
-        github.open_pull_from_fork(&pull.repo, &pull.repo, "").await?;
+        github.open_pull_from(&pull.repo, "").await?;
         github.images(&github.thread(pull, None).await?).await;
         github.open_pull(&new).await
     });

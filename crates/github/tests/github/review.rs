@@ -133,7 +133,7 @@ async fn a_giant_review_fits_and_what_was_left_out_may_come_again() {
     post(&github, "k", &pull.head(), &review).await.unwrap();
 
     let seen = github.thread(&widgets(8), None).await.unwrap().pull.unwrap();
-    let (posted, left_out) = (&pull.reviews()[0], seen.without_repeats(review).findings.len());
+    let (posted, left_out) = (&pull.reviews()[0], seen.fingerprints().without_repeats(review).findings.len());
     assert_eq!(posted.comments.len(), 50);
     assert!(posted.body.ends_with(&format!("left out for length: {left_out}.*\n\nFooter")));
     assert!(seen.earlier_findings().len() <= 12_000);
@@ -157,7 +157,7 @@ async fn a_second_review_repeats_nothing_and_a_stranger_cannot_silence_it() {
     let second = review([&[finding(12, "off  by\nONE"), finding(21, "Unused ")], &new[..]].concat());
     let stored: Fingerprints = serde_json::from_value(json!(seen.fingerprints())).unwrap();
     assert_eq!(stored.without_repeats(second.clone()), review(new.clone()));
-    assert_eq!(seen.without_repeats(second), review(new));
+    assert_eq!(seen.fingerprints().without_repeats(second), review(new));
     assert_eq!(seen.last_reviewed().unwrap().as_str(), first);
     assert_eq!(
         seen.earlier_findings(),
