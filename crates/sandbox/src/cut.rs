@@ -1,5 +1,7 @@
 //! Keeps the head and the tail of output, in bounded memory.
 
+use tokio::io::{AsyncRead, AsyncReadExt};
+
 /// Room kept for the note about what is missing.
 const NOTE_BYTES: usize = 200;
 
@@ -34,6 +36,14 @@ impl Cut {
         self.head.extend(bytes.iter().take(self.limit - self.head.len()));
         self.tail.extend(&bytes[bytes.len().saturating_sub(self.limit)..]);
         self.tail.drain(..self.tail.len().saturating_sub(self.limit));
+    }
+
+    /// Reads until the stream ends or breaks. What was read stays if this is given up.
+    pub async fn drain(&mut self, mut stream: impl AsyncRead + Unpin) {
+        let mut piece = vec![0; 4096];
+        while let Ok(length @ 1..) = stream.read(&mut piece).await {
+            self.push(&piece[..length]);
+        }
     }
 
     /// At most `limit` characters.

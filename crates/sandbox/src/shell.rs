@@ -94,6 +94,10 @@ pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usi
     if !matches!(exit, Exit::Code(_)) {
         sandbox.output(&Command::bash(KILL).arg(number), b"", 0).await?;
     }
-    let refusals = sandbox.take_refusals().into_iter().map(|refusal| format!("\n[{refusal}]"));
-    Ok(Ran { output: output.text() + &String::from_iter(refusals), exit })
+    Ok(Ran { output: output.text() + &refusal_notes(sandbox), exit })
+}
+
+/// What the network policy has refused, as lines to follow a command's output.
+pub fn refusal_notes(sandbox: &dyn Sandbox) -> String {
+    sandbox.take_refusals().iter().map(|refusal| format!("\n[{refusal}]")).collect()
 }

@@ -7,7 +7,7 @@ use pullwright_protocol::Event;
 use pullwright_sandbox::{
     Command, Process,
     cut::{Cut, cut},
-    shell::PROFILE,
+    shell::{PROFILE, refusal_notes},
 };
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -43,16 +43,11 @@ impl Work<'_> {
     /// The CLI's last words, or why it failed.
     pub(super) async fn run_process(&self, server: &Server<'_>) -> Result<Result<String, String>> {
         let (command, prompt) = self.furnish(server).await?;
-        let Process { mut stdin, stdout, mut stderr, exit } = self.sandbox.spawn(&command).await?;
+        let Process { mut stdin, stdout, stderr, exit } = self.sandbox.spawn(&command).await?;
         let (mut heard, mut errors) = (Heard::default(), Cut::new(MAX_COMPLAINT_BYTES));
         let code = {
             let feed = async move { drop(stdin.write_all(prompt.as_bytes()).await) };
-            let read_errors = async {
-                let mut piece = vec![0; 4096];
-                while let Ok(length @ 1..) = stderr.read(&mut piece).await {
-                    errors.push(&piece[..length]);
-                }
-            };
+            let read_errors = errors.drain(stderr);
             let streams =
                 async { tokio::join!(feed, read_errors, self.follow(stdout, server.port, &mut heard)).2 };
             let (mut streams, mut exit) = (pin!(streams), exit);
@@ -125,8 +120,7 @@ impl Work<'_> {
                     }
                     Said::Event(Event::ToolResult { id, output, is_error }) => {
                         heard.reply.clear();
-                        let refusals = self.sandbox.take_refusals().into_iter().map(|it| format!("\n[{it}]"));
-                        let output = cut(&(output + &String::from_iter(refusals)), MAX_RESULT_BYTES);
+                        let output = cut(&(output + &refusal_notes(self.sandbox)), MAX_RESULT_BYTES);
                         self.host.emit(Event::ToolResult { id: unique(id), output, is_error }).await?;
                     }
                     Said::Event(Event::ToolCall { id, name, input }) => {

@@ -15,7 +15,7 @@ use rmcp::{
 };
 use rustix::process::{Pid, Signal, kill_process_group};
 use secrecy::ExposeSecret;
-use tokio::{io::AsyncReadExt, task::JoinSet, time::timeout};
+use tokio::{task::JoinSet, time::timeout};
 
 use super::{Guard, Place, Variables};
 
@@ -41,7 +41,7 @@ impl Drop for Group {
 
 impl Connection {
     pub async fn open(place: &Place, guard: &dyn Guard, sandbox: Option<&dyn Sandbox>) -> Result<Self> {
-        let (Process { stdin, stdout, mut stderr, exit }, group) = match place {
+        let (Process { stdin, stdout, stderr, exit }, group) = match place {
             Place::Sandbox { command } => {
                 let command = command.iter().fold(Command::bash(r#"exec -- "$@""#), Command::arg);
                 (sandbox.context("there is no sandbox")?.spawn(&command).await?, None)
@@ -61,13 +61,8 @@ impl Connection {
         };
         let mut watcher = JoinSet::new();
         watcher.spawn(async move {
-            let (mut said, mut piece) = (Cut::new(MAX_STDERR_BYTES), [0; 4096]);
-            let listen = async {
-                while let Ok(length @ 1..) = stderr.read(&mut piece).await {
-                    said.push(&piece[..length]);
-                }
-            };
-            let ((), exit) = tokio::join!(listen, exit);
+            let mut said = Cut::new(MAX_STDERR_BYTES);
+            let ((), exit) = tokio::join!(said.drain(stderr), exit);
             let ending = exit.map_or_else(|error| error.to_string(), |code| format!("exit code {code}"));
             format!("{ending}. {}", said.text().trim())
         });

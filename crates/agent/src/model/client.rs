@@ -15,7 +15,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use super::fault::{Fault, Images, header, url_remedy};
+use super::fault::{Fault, Images, error_body, header, url_remedy};
 use super::wire::{Fold, Options};
 use super::{Endpoint, Message, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop};
 use super::{anthropic, chat, facts, responses};
@@ -28,7 +28,6 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(300);
 /// A token costs some hundred bytes on the wire, so the longest real reply is well below this.
 const STREAM_BYTES: usize = 32 << 20;
-const ERROR_BYTES: usize = 64 << 10;
 
 pub struct Client {
     http: reqwest::Client,
@@ -123,12 +122,7 @@ impl Client {
 
     async fn accept(&self, mut response: Response, images: Images) -> Result<Response, Fault> {
         if !response.status().is_success() {
-            let mut body = Vec::new();
-            while body.len() < ERROR_BYTES
-                && let Ok(Some(chunk)) = response.chunk().await
-            {
-                body.extend(chunk);
-            }
+            let body = error_body(&mut response).await;
             let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
             return Err(Fault::refusal(&self.endpoint, status, response.headers(), &body, images));
         }

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use reqwest::header::HeaderMap;
-use secrecy::ExposeSecret;
+use reqwest::{Response, header::HeaderMap};
 use serde_json::Value;
 
 use super::wire::text;
@@ -26,6 +25,7 @@ pub enum Images {
 
 /// With the client's backoff, about two minutes.
 const RETRIES: u32 = 8;
+const ERROR_BYTES: usize = 64 << 10;
 const TRY_LATER: &str = "Try again later, or choose another model with PULLWRIGHT_MODEL.";
 
 const OVERFLOW_SIGNS: &[&str] = &[
@@ -173,6 +173,17 @@ impl Fault {
     }
 }
 
+/// The start of a refusal's body, which may have no end.
+pub async fn error_body(response: &mut Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < ERROR_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend(chunk);
+    }
+    body
+}
+
 pub fn is_about_spending(body: &str) -> bool {
     let lowered = body.to_lowercase();
     SPENDING_SIGNS.iter().any(|sign| lowered.contains(sign))
@@ -214,8 +225,7 @@ fn explanation(body: &str) -> String {
 
 /// Makes a server's words fit for a terminal and a public comment: one short line, without the key.
 fn quote(endpoint: &Endpoint, words: &str) -> String {
-    // Local servers get placeholders such as `x`, and hiding those would garble every word.
-    let key = endpoint.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() > 4);
-    let words = key.map_or_else(|| words.to_owned(), |key| words.replace(key, "[key]"));
+    let words = endpoint.without_key(words.as_bytes());
+    let words = String::from_utf8_lossy(&words);
     words.trim_end_matches('.').chars().take(400).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use secrecy::SecretString;
+use bstr::ByteSlice;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -115,6 +116,13 @@ impl Endpoint {
             (_, path) => format!("{path}/v1"),
         };
         Some(Self { url: self.with_path(&path), ..self.clone() })
+    }
+
+    /// Some servers repeat the key in their errors.
+    pub(super) fn without_key(&self, said: &[u8]) -> Vec<u8> {
+        // Local servers get placeholders such as `x`, and hiding those would garble every word.
+        let key = self.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() > 4);
+        key.map_or_else(|| said.to_vec(), |key| said.replace(key, "[key]"))
     }
 
     fn path(&self) -> &str {

@@ -3,10 +3,9 @@
 use bstr::ByteSlice;
 use hyper::body::Bytes;
 use reqwest::{Method, Response, header::HeaderMap};
-use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::fault::{Fault, Images, is_about_spending};
+use super::fault::{Fault, Images, error_body, is_about_spending};
 use super::wire::{Fold, list, text};
 use super::{Client, ModelError, Provider, Tokens, anthropic, responses};
 
@@ -15,7 +14,6 @@ const SENT: &str = "anthropic-beta anthropic-version content-type openai-beta or
     user-agent x-app x-claude- x-client-request-id x-codex- x-openai- x-stainless-";
 const RETURNED: &str = "content-type request-id retry-after x-codex- x-request-id x-should-retry";
 const MAX_LINE_BYTES: usize = 32 << 20;
-const ERROR_BYTES: usize = 64 << 10;
 
 /// A request that got no reply.
 pub struct Setback {
@@ -91,18 +89,9 @@ impl Client {
         let sent = self.request(Method::POST, url).headers(only(SENT, headers)).body(body).send().await;
         let mut response = sent.map_err(|error| Setback::from(Fault::transport(&self.endpoint, error)))?;
         if response.status().is_success() {
-            let fold = match self.endpoint.provider {
-                Provider::Anthropic => Reading::Messages(Default::default()),
-                _ => Reading::Responses(Default::default()),
-            };
-            return Ok(Relay { client: self, response, unread: Vec::new(), fold: Some(fold), setback: None });
+            return Ok(Relay::new(self, response));
         }
-        let mut body = Vec::new();
-        while body.len() < ERROR_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend(chunk);
-        }
+        let body = error_body(&mut response).await;
         let (status, headers, said) = (response.status().as_u16(), response.headers(), body.to_str_lossy());
         let mut setback = Setback::from(Fault::refusal(&self.endpoint, status, headers, &said, Images::None));
         if let Fault::Lasting(ModelError::Blind(said)) =
@@ -114,18 +103,24 @@ impl Client {
             // The program may mend its own request: it compacts, or drops what a gateway does not know.
             setback.retries = 8;
         }
-        Err(Setback { status, headers: only(RETURNED, headers), body: self.without_key(&body), ..setback })
-    }
-
-    /// Some servers repeat the key in their errors.
-    fn without_key(&self, said: &[u8]) -> Vec<u8> {
-        let key =
-            self.endpoint.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() > 4);
-        key.map_or_else(|| said.to_vec(), |key| said.replace(key, "[key]"))
+        Err(Setback {
+            status,
+            headers: only(RETURNED, headers),
+            body: self.endpoint.without_key(&body),
+            ..setback
+        })
     }
 }
 
-impl Relay<'_> {
+impl<'a> Relay<'a> {
+    pub(super) fn new(client: &'a Client, response: Response) -> Self {
+        let fold = match client.endpoint.provider {
+            Provider::Anthropic => Reading::Messages(Default::default()),
+            _ => Reading::Responses(Default::default()),
+        };
+        Self { client, response, unread: Vec::new(), fold: Some(fold), setback: None }
+    }
+
     pub fn headers(&self) -> HeaderMap {
         only(RETURNED, self.response.headers())
     }
@@ -141,7 +136,7 @@ impl Relay<'_> {
             let event: Value = data.unwrap_or_default();
             if let Some(fault) = Fault::in_event(&self.client.endpoint, &event, Images::None) {
                 self.setback = Some(fault.into());
-                piece.bytes.extend(self.client.without_key(line));
+                piece.bytes.extend(self.client.endpoint.without_key(line));
                 continue;
             }
             piece.bytes.extend(line);

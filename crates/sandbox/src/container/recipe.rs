@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ImageInspect};
 
 use super::{LABEL, guest};
-use crate::{Policy, WORKSPACE};
+use crate::{BASE_ENV, Policy, WORKSPACE};
 
 /// Not root, which many programs refuse or expect to have privileges. Most images' own user has this id.
 const USER: u32 = 1000;
@@ -18,7 +18,8 @@ pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: b
     let network = policy.network.env();
     let mut env = BTreeMap::from([("PATH", PATH)]);
     env.extend(config.env.iter().flatten().filter_map(|variable| variable.split_once('=')));
-    env.extend([("HOME", HOME), ("USER", "agent"), ("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")]);
+    env.extend([("HOME", HOME), ("USER", "agent")]);
+    env.extend(BASE_ENV);
     env.extend(network.iter().map(|(name, value)| (*name, value.as_str())));
     env.extend(policy.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     let env = env.iter().map(|(name, value)| format!("{name}={value}"));

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio_util::sync::DropGuard;
 
 use self::{control::Control, envd::Envd, process::Shell};
-use crate::{Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse};
+use crate::{BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse};
 
 /// Far shorter than the life that each extension gives, so that many may fail.
 const EXTEND_EVERY: Duration = Duration::from_secs(20);
@@ -55,7 +55,7 @@ impl E2b {
         refuse(policy.limits.processes, "max_processes", remedy)?;
         refuse(policy.limits.disk_mib, "max_disk_mib", remedy)?;
         let network = egress::rules(&policy.network)?;
-        let mut env = BTreeMap::from([("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")]);
+        let mut env = BTreeMap::from(BASE_ENV);
         env.extend(policy.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 
         let control = Control::new(config)?;

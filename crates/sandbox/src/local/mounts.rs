@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
 use crate::{
-    LENT_OBJECTS, Policy, WORKSPACE,
+    BASE_ENV, LENT_OBJECTS, Policy, WORKSPACE,
     network::{CERTIFICATES, Network},
 };
 
@@ -120,8 +120,7 @@ pub fn arguments(
     }
     args.pair("--ro-bind", &config.guest, GUEST);
 
-    let defaults = [("HOME", HOME), ("USER", "agent"), ("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
-    for (name, value) in defaults {
+    for (name, value) in [("HOME", HOME), ("USER", "agent")].into_iter().chain(BASE_ENV) {
         args.pair("--setenv", name, value);
     }
     for (name, value) in &toolchains.env {
