@@ -68,7 +68,8 @@ impl Engines {
                 Provider::OpenaiCompatible => provider.url_variable(),
                 _ => provider.key_variable(),
             };
-            format!("The provider {provider} needs {needed}. Set it in the environment, or in a file named with --env-file.")
+            let remedy = "Set it in the environment, or in a file named with --env-file.";
+            format!("The provider {provider} needs {needed}. {remedy}")
         })
     }
 }

@@ -22,8 +22,13 @@ impl GitHub {
             Verdict::Proven if proof.warnings.is_empty() => "success",
             _ => "neutral",
         };
-        let output = json!({ "title": proof.verdict, "summary": summary });
-        let check = json!({ "name": NAME, "head_sha": commit, "status": "completed", "conclusion": conclusion, "output": output });
+        let check = json!({
+            "name": NAME,
+            "head_sha": commit,
+            "status": "completed",
+            "conclusion": conclusion,
+            "output": { "title": proof.verdict, "summary": summary },
+        });
         let post = || async {
             let existing =
                 self.get_once(Some(repo), &format!("/commits/{commit}/check-runs?check_name={NAME}")).await?;

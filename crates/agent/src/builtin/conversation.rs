@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Goal, Instruction, Outcome, images,
-    model::{Message, Prompt, Reply, Sent, Tokens, ToolCall, ToolSpec, estimate},
+    model::{Message, Prompt, Reply, Sent, Tokens, ToolCall, ToolResult, ToolSpec, estimate},
     tools,
 };
 
@@ -145,9 +145,11 @@ impl Conversation {
                 steps.extend(reply.calls.iter().zip(results));
             }
         }
-        let steps = Vec::from_iter(steps[steps.len().saturating_sub(LATEST_STEPS)..].iter().map(|(call, result)| {
-            context!(name => call.name, input => cut(&call.input.to_string(), room), output => cut(&result.output, room))
-        }));
+        let retell = |(call, result): &(&ToolCall, &ToolResult)| {
+            let (input, output) = (cut(&call.input.to_string(), room), cut(&result.output, room));
+            context!(name => call.name, input, output)
+        };
+        let steps = Vec::from_iter(steps[steps.len().saturating_sub(LATEST_STEPS)..].iter().map(retell));
         let values = context!(instructions => self.instructions, summary, plan => self.plan, steps);
         let text = Environment::new().render_str(include_str!("../../prompts/restart.md"), values)?;
         self.append(Entry::Restart(text));

@@ -71,13 +71,12 @@ impl GitHub {
                 Err(why) => notes.push(format!("The image {:.200} was left out: {why:#}.", url.as_str())),
             }
         }
-        notes.extend(
-            (surplus > 0).then(|| format!("Images left out beyond the first {MOST_IMAGES}: {surplus}.")),
-        );
-        notes.extend(
-            (elsewhere > 0)
-                .then(|| format!("Images left out as they are not attachments on GitHub: {elsewhere}.")),
-        );
+        if surplus > 0 {
+            notes.push(format!("Images left out beyond the first {MOST_IMAGES}: {surplus}."));
+        }
+        if elsewhere > 0 {
+            notes.push(format!("Images left out as they are not attachments on GitHub: {elsewhere}."));
+        }
         (images, notes)
     }
 

@@ -79,10 +79,8 @@ impl Prose {
             match event {
                 Event::Start(Tag::CodeBlock(_)) => literal_until = range.end,
                 Event::Start(Tag::Link { link_type, dest_url, .. }) => {
-                    prose.push(
-                        if regex!("/(?:issues|pull)/[0-9]").is_match(&dest_url) { " #0 " } else { " " },
-                        here,
-                    );
+                    let is_to_issue = regex!("/(?:issues|pull)/[0-9]").is_match(&dest_url);
+                    prose.push(if is_to_issue { " #0 " } else { " " }, here);
                     if matches!(link_type, LinkType::Autolink | LinkType::Email) {
                         literal_until = range.end;
                     }
@@ -124,5 +122,5 @@ pub fn indent_fences(text: &str) -> String {
             && regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])").is_match(&text[range.clone()])
     });
     let indented = |block: &str| block.split_inclusive('\n').map(|line| format!(" {line}")).collect();
-    super::apply(text, fences.map(|(_, range)| (range.clone(), indented(&text[range]))).collect())
+    apply(text, fences.map(|(_, range)| (range.clone(), indented(&text[range]))).collect())
 }

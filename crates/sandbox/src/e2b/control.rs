@@ -7,7 +7,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, header::HeaderValue, red
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::Url;
+use url::{Url, form_urlencoded::byte_serialize};
 
 use super::{Config, http};
 use crate::{Existing, Gone};
@@ -109,13 +109,9 @@ impl Control {
         loop {
             let path = format!("/v2/sandboxes?metadata=app%3Dpullwright{cursor}");
             let response = send(self.request(Method::GET, &path)).await?;
-            let next =
-                response.headers().get("x-next-token").filter(|token| !token.is_empty()).map(|token| {
-                    format!(
-                        "&nextToken={}",
-                        String::from_iter(url::form_urlencoded::byte_serialize(token.as_bytes()))
-                    )
-                });
+            let token = response.headers().get("x-next-token").filter(|token| !token.is_empty());
+            let token = token.map(|token| String::from_iter(byte_serialize(token.as_bytes())));
+            let next = token.map(|token| format!("&nextToken={token}"));
             let page: Vec<Described> =
                 response.json().await.context("E2B's answer is not a list of sandboxes")?;
             existing.extend(page.into_iter().filter_map(|sandbox| {
