@@ -10,7 +10,7 @@ const GAP: &str = "¶";
 
 pub fn prose(markdown: &str) -> String {
     let mut html = String::new();
-    let mut skip_until = 0;
+    let (mut skip_until, mut follows_emphasis) = (0, false);
     for (event, range) in parse(markdown) {
         match event {
             _ if range.start < skip_until => {}
@@ -19,9 +19,19 @@ pub fn prose(markdown: &str) -> String {
                 skip_until = range.end;
                 html += GAP;
             }
-            Event::Text(text) => html += &text.replace('<', GAP),
+            Event::Text(text) => {
+                // A word with emphasis inside it is two words, as it is for `outbound`.
+                let is_in_word = text.starts_with(char::is_alphanumeric)
+                    && html.ends_with(|c: char| !c.is_whitespace() && c != '(');
+                if std::mem::take(&mut follows_emphasis) && is_in_word {
+                    html += GAP;
+                }
+                html += &text.replace('<', GAP);
+            }
             Event::Html(tags) | Event::InlineHtml(tags) => html += &tags,
-            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong) => {}
+            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong) => {
+                follows_emphasis = true;
+            }
             _ => html += "\n",
         }
     }

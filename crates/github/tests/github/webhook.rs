@@ -59,6 +59,7 @@ fn the_keyword_counts_only_in_the_authors_own_prose() {
         "https://a.test/code https://a.test/?next=/code a.test/(/code)",
         "/codex /code/x /code-review /code_x /code.rs /code?x /codeé src/code ./code ~/code",
         "`src`/code <project>/code **src**/code",
+        "`/code` /c**ode** */*code",
         "<!-- pullwright k -->\nWrite /code approve",
     ] {
         assert_eq!(command(text), None, "{text:?}");
