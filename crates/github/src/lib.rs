@@ -13,6 +13,8 @@ mod endpoints;
 mod failure;
 mod file;
 mod fork;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod images;
 pub mod manifest;
 mod oauth;

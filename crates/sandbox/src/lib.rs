@@ -4,6 +4,8 @@ mod backend;
 pub mod container;
 pub mod cut;
 pub mod e2b;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub mod local;
 pub mod network;
 pub mod shell;

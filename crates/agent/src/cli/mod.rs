@@ -103,6 +103,13 @@ impl Vendor {
         Ok(String::from_utf8_lossy(&printed).trim().into())
     }
 
+    /// The events in a line of its output.
+    #[cfg(feature = "fuzz")]
+    pub fn events(&self, line: &Value) -> Vec<Event> {
+        let event = |said| if let Said::Event(event) = said { Some(event) } else { None };
+        (self.translate)(line).into_iter().filter_map(event).collect()
+    }
+
     fn missing(&self) -> String {
         let Self { program, package, .. } = self;
         format!(

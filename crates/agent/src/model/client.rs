@@ -132,7 +132,7 @@ impl Client {
         Ok(response)
     }
 
-    async fn read<F: Fold>(
+    pub(super) async fn read<F: Fold>(
         &self,
         response: Response,
         images: Images,

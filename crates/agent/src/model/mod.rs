@@ -6,6 +6,8 @@ mod client;
 pub(crate) mod estimate;
 mod facts;
 mod fault;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod provider;
 mod relay;
 mod responses;

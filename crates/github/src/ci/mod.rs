@@ -1,6 +1,6 @@
 //! The checks on a commit, and why one failed.
 
-mod excerpt;
+pub mod excerpt;
 
 use std::{collections::HashSet, time::Duration};
 

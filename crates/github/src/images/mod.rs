@@ -1,7 +1,7 @@
 //! The pictures that a thread shows.
 
 mod hosts;
-mod picture;
+pub mod picture;
 
 use std::{collections::HashSet, time::Duration};
 

@@ -12,7 +12,7 @@ pub(super) const PING_SECONDS: u64 = 30;
 
 const LOST: &str = "The connection to a command in the E2B sandbox was lost. Run it again";
 
-pub(super) enum Event {
+pub(crate) enum Event {
     Start(u64),
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
@@ -24,7 +24,7 @@ pub(super) fn frame(message: &Value) -> Vec<u8> {
     [&[0][..], &(message.len() as u32).to_be_bytes(), message.as_bytes()].concat()
 }
 
-pub(super) struct Events(BoxStream<'static, io::Result<BytesMut>>);
+pub(crate) struct Events(BoxStream<'static, io::Result<BytesMut>>);
 
 impl Events {
     pub fn new(response: reqwest::Response) -> Self {

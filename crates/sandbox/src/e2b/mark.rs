@@ -2,7 +2,7 @@
 
 const DIGITS: usize = 3;
 
-pub(super) struct Mark {
+pub(crate) struct Mark {
     mark: Vec<u8>,
     /// What may be the start of the mark. No text has its first byte, so no text is delayed.
     pub held: Vec<u8>,

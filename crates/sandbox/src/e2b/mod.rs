@@ -3,9 +3,9 @@
 mod control;
 mod egress;
 mod envd;
-mod events;
+pub(crate) mod events;
 mod http;
-mod mark;
+pub(crate) mod mark;
 mod process;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

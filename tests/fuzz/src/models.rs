@@ -1,0 +1,58 @@
+//! A model's stream in each protocol, read by us or relayed, and the lines that the CLIs print.
+
+use std::sync::LazyLock;
+
+use pullwright_agent::{
+    Vendor,
+    model::{Client, Endpoint, Message, Prompt, Provider, Sent},
+};
+use serde_json::Value;
+
+use crate::{block_on, pieces, response};
+
+const KEY: &str = "sk-secret";
+
+static CLIENTS: LazyLock<[Client; 3]> = LazyLock::new(|| {
+    Provider::ALL.map(|provider| {
+        let endpoint =
+            Endpoint { provider, url: "http://model.invalid".parse().unwrap(), key: Some(KEY.into()) };
+        Client::new(endpoint, "model", 200_000).unwrap()
+    })
+});
+
+pub fn check(input: &[u8]) {
+    for line in input.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Value>) {
+        for vendor in [Provider::Claude, Provider::Codex].into_iter().filter_map(Vendor::of) {
+            vendor.events(&line);
+        }
+    }
+    block_on(async {
+        for client in &*CLIENTS {
+            client.objection(input);
+            read(client, input).await;
+        }
+        for client in &CLIENTS[..2] {
+            relay(client, input).await;
+        }
+    });
+}
+
+/// However it is cut, a stream gives one reply, which can be stored and sent back.
+async fn read(client: &Client, input: &[u8]) {
+    let reply = client.read_reply(response([input])).await;
+    assert_eq!(client.read_reply(response(pieces(input))).await, reply);
+    let Some(reply) = reply else { return };
+
+    let messages = [Message::User("Fix it.".into()), Message::Assistant(reply)];
+    serde_json::from_str::<Vec<Message>>(&serde_json::to_string(&messages).unwrap()).unwrap();
+    let prompt = Prompt { system: "", tools: &[], images: &[], messages: &messages, sent: &Sent::default() };
+    serde_json::from_slice::<Value>(&client.write_request(prompt)).unwrap();
+}
+
+/// Whole lines pass as they are, unless they hold the key.
+async fn relay(client: &Client, input: &[u8]) {
+    let relayed = client.relayed(response(pieces(input))).await;
+    if !String::from_utf8_lossy(input).contains(KEY) {
+        assert_eq!(relayed, input[..input.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)]);
+    }
+}

@@ -1,0 +1,82 @@
+//! What comes back from a sandbox. The input's first byte says which kind it is.
+
+use std::io::Cursor;
+
+use pullwright_protocol::{Change, ChangeStatus};
+use pullwright_sandbox::{
+    cut::{Cut, cut},
+    fuzz::{e2b_errors, tunnel},
+    network::{Network, Proxy, Reach},
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+
+use crate::{block_on, checkpoint, pieces, response, signs};
+
+pub fn check(input: &[u8]) {
+    match input {
+        [b'c', output @ ..] => read_checkpoint(output),
+        [b'd', diff @ ..] => read_diff(&String::from_utf8_lossy(diff)),
+        [b'e', frames @ ..] => block_on(read_e2b(frames)),
+        [b'o', output @ ..] => read_output(output),
+        [b'p', request @ ..] => block_on(ask_proxy(request)),
+        [b't', frames @ ..] => block_on(tunnel(Cursor::new(frames.to_vec()))),
+        _ => {}
+    }
+}
+
+fn read_checkpoint(output: &[u8]) {
+    if let Ok(checkpoint::Checkpoint { snapshot, pack }) = checkpoint::parse(output.to_vec()) {
+        // It becomes an argument of git's.
+        assert!(snapshot.tree.as_str().bytes().all(|byte| byte.is_ascii_hexdigit()));
+        assert!(output.ends_with(&pack) && snapshot.left_out.len() <= 201);
+    }
+}
+
+fn read_diff(diff: &str) {
+    let change = |path: &str| Change {
+        path: path.into(),
+        old_path: None,
+        status: ChangeStatus::Modified,
+        additions: 0,
+        deletions: 0,
+    };
+    signs::warnings(&Vec::from_iter(signs::changed_lines(diff).into_keys().map(change)), diff);
+}
+
+async fn read_e2b(frames: &[u8]) {
+    assert_eq!(
+        e2b_errors(response(pieces(frames)), "mark").await,
+        e2b_errors(response([frames]), "mark").await
+    );
+}
+
+fn read_output(output: &[u8]) {
+    const LIMIT: usize = 260;
+    let (mut whole, mut streamed) = (Cut::new(LIMIT), Cut::new(LIMIT));
+    whole.push(output);
+    pieces(output).for_each(|piece| streamed.push(piece));
+    assert_eq!(streamed.text(), whole.text());
+    assert!(whole.text().chars().count() <= LIMIT);
+
+    let text = signs::without_colours(&String::from_utf8_lossy(output));
+    assert!(cut(&text, LIMIT).len() <= LIMIT);
+    signs::shows_a_pass(&text);
+    signs::shows_a_failed_test(&text);
+    signs::only_fails_to_load(&text);
+}
+
+/// With no host listed, every request is refused before a name is looked up.
+async fn ask_proxy(request: &[u8]) {
+    let (mut ours, theirs) = duplex(1 << 20);
+    let connections = futures::StreamExt::chain(futures::stream::iter([theirs]), futures::stream::pending());
+    let _proxy = Proxy::start(&Network { reach: Reach::Listed, ..Network::default() }, connections);
+    ours.write_all(request).await.unwrap();
+    // The proxy drops a client that has left before its answer.
+    for _ in 0..4 {
+        tokio::task::yield_now().await;
+    }
+    ours.shutdown().await.unwrap();
+    let mut answer = Vec::new();
+    ours.read_to_end(&mut answer).await.unwrap();
+    assert!(answer.get(9) != Some(&b'2'), "let through: {}", String::from_utf8_lossy(&answer));
+}
