@@ -50,18 +50,24 @@ pub fn shows_a_pass(output: &str) -> bool {
 pub fn shows_a_failed_test(output: &str) -> bool {
     // Node counts a file that merely exits with 1 as a failed test.
     let only_exited = output.contains("exitCode: ") && !regex!(r"\wError\b|Error: ").is_match(output);
-    !only_exited
-        && regex!(r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
-              | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9] | ^\s*(not\x20ok\b|---\x20FAIL)").is_match(output)
+    let failure = regex!(
+        r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
+              | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9]
+              | ^\s*(not\x20ok\b|---\x20FAIL)"
+    );
+    !only_exited && failure.is_match(output)
 }
 
 pub fn only_fails_to_load(output: &str) -> bool {
-    let cannot_load = regex!(r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR | Compilation\x20failed
-             | ImportError | ModuleNotFoundError | during\x20collection | SyntaxError | LoadError | error\x20TS\d
-             | FileNotFoundError | ENOENT | is\x20not\x20a\x20(function|constructor) | module\x20\S+\x20has\x20no\x20attribute
-             | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export").is_match(output);
-    cannot_load
-        && !regex!(r"AssertionError|ERR_ASSERTION|panicked at|--- FAIL|expect\(received\)").is_match(output)
+    let cannot_load = regex!(
+        r"(?x) could\x20not\x20compile | \[(build|setup)\x20failed\] | COMPILATION\x20ERROR
+             | Compilation\x20failed | ImportError | ModuleNotFoundError | during\x20collection
+             | SyntaxError | LoadError | error\x20TS\d | FileNotFoundError | ENOENT
+             | is\x20not\x20a\x20(function|constructor) | module\x20\S+\x20has\x20no\x20attribute
+             | Cannot\x20find\x20(module|package) | does\x20not\x20provide\x20an\x20export"
+    );
+    let assertion = regex!(r"AssertionError|ERR_ASSERTION|panicked at|--- FAIL|expect\(received\)");
+    cannot_load.is_match(output) && !assertion.is_match(output)
 }
 
 /// A file's lines in a diff, trimmed, less those that only moved.
@@ -149,7 +155,11 @@ fn asserts(line: &str) -> bool {
 }
 
 fn skips(line: &str) -> bool {
-    regex!(r"\.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b|#\[ignore|@(Disabled|Ignore|skip)|^(x(it|describe|test)|skip|pending)\b|skip:\s*true").is_match(line)
+    regex!(
+        r"(?x) \.(skip\w*|xfail|expectedFailure|failing|fails|only|todo|Skip\w*)\b
+             | \#\[ignore | @(Disabled|Ignore|skip) | ^(x(it|describe|test)|skip|pending)\b | skip:\s*true"
+    )
+    .is_match(line)
 }
 
 fn is_about_tests(line: &str) -> bool {
@@ -157,8 +167,12 @@ fn is_about_tests(line: &str) -> bool {
 }
 
 fn is_settings(path: &str) -> bool {
-    regex!(r"(?x) ^\.(github/(workflows|actions)|circleci)/ | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec
-         | \.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|nextest\.toml|\.mocharc.*|(jest|vitest|playwright|karma)\.conf.*) $").is_match(path)
+    regex!(
+        r"(?x) ^\.(github/(workflows|actions)|circleci)/
+             | (^|/) (conftest\.py|pytest\.ini|tox\.ini|noxfile\.py|\.rspec|nextest\.toml|\.mocharc.*) $
+             | (^|/) (\.gitlab-ci\.yml|\.travis\.yml|Jenkinsfile|(jest|vitest|playwright|karma)\.conf.*) $"
+    )
+    .is_match(path)
 }
 
 fn is_manifest(path: &str) -> bool {
