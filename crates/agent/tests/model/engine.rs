@@ -37,8 +37,12 @@ impl Run {
         let endpoints = vec![Endpoint { provider, url, key: Some(KEY.into()) }];
         let engines = Engines { endpoints, context_tokens: Some(self.window), ..Engines::default() };
         let choice = ModelChoice { provider, model: provider.default_model().unwrap_or("local").into() };
-        let meter =
-            &mut Meter::new(Limits { turns: 50, dollars: 50.0, minutes: 5.0 }, None, Usage::default());
+        let meter = &mut Meter::new(
+            Limits { turns: 50, dollars: 50.0, minutes: 5.0 },
+            None,
+            Usage::default(),
+            Default::default(),
+        );
         let (saved, toolbox) = (self.saved.lock().unwrap().clone(), &mcp::Toolbox::default());
         let job = Job { goal: self.goal, instruction, saved, sandbox: self, host: self, toolbox, meter };
         engines.engine(&choice).unwrap().work(job).await.unwrap()
