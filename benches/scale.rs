@@ -12,8 +12,8 @@ const SECOND: Duration = Duration::from_secs(1);
 pub async fn memory() {
     let (mut world, ..) = World::with_sign_in().await;
     world.set("PULLWRIGHT_WORKERS", 100);
-    let server = world.serve().await;
-    let (operator, idle) = (Browser::operator(&server).await, status_mib(&server.child, "VmRSS:"));
+    let door = world.serve_alone().await;
+    let (operator, idle) = (Browser::operator(&door).await, status_mib(&door.child, "VmRSS:"));
     world.model.respond(|request| match request.results().len() {
         turn @ ..20 => sh(format!("echo {turn} >> port.txt; seq {turn} 1000")).after(SECOND),
         _ => submit().after(SECOND),
@@ -24,6 +24,8 @@ pub async fn memory() {
             201
         );
     }
+    door.stop().await;
+    let server = world.serve().await;
     world.states_become(&["working"; 100]).await;
     while world.sql("SELECT id FROM runs WHERE state IN ('queued', 'working')").await != [""; 0] {
         tokio::time::sleep(SECOND).await;

@@ -1,10 +1,8 @@
-//! One try of one request. Octocrab carries it; we read the reply, since octocrab's errors drop the
-//! headers that tell a rate limit from a missing permission.
+//! One try of one request.
 
 use std::{error::Error, time::Duration};
 
 use http::{HeaderMap, Method, header};
-use octocrab::Octocrab;
 use reqwest::Response;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -13,9 +11,10 @@ use url::Url;
 
 use crate::failure::{Actor, Failure};
 
+const API_VERSION: &str = "2022-11-28";
+
 #[derive(Clone)]
 pub struct Transport {
-    octocrab: Octocrab,
     http: reqwest::Client,
     pub actor: Actor,
     pub accept: &'static str,
@@ -26,12 +25,10 @@ impl Transport {
         let http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(30))
+            .user_agent("pullwright")
             .redirect(reqwest::redirect::Policy::none())
             .build()?;
-        let octocrab = Octocrab::builder()
-            .add_header(header::USER_AGENT, "pullwright".into())
-            .build_with_reqwest(http.clone())?;
-        Ok(Self { octocrab, http, actor, accept: "application/vnd.github+json" })
+        Ok(Self { http, actor, accept: "application/vnd.github+json" })
     }
 
     pub async fn send(
@@ -54,22 +51,27 @@ impl Transport {
     ) -> Result<(HeaderMap, Value), Failure> {
         let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
         let first = url.clone();
-        let unreachable = |error: octocrab::Error| unreachable(&first, &error);
+        let unreachable = |error: reqwest::Error| unreachable(&first, &error);
         for _ in 0..4 {
-            let mut request =
-                http::Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT, self.accept);
+            let request = self.http.request(method.clone(), url.clone()).header(header::ACCEPT, self.accept);
+            let mut request = request.header("x-github-api-version", API_VERSION);
             if let Some(token) = token {
-                request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
+                request = request.bearer_auth(token.expose_secret());
             }
-            let request = self.octocrab.build_request(request, body).map_err(unreachable)?;
-            let response = self.octocrab.execute(request).await.map_err(unreachable)?;
+            request = match body {
+                Some(body) => request.json(body),
+                // GitHub wants a length on every write.
+                None if method != Method::GET => request.header(header::CONTENT_LENGTH, 0),
+                None => request,
+            };
+            let response = request.send().await.map_err(unreachable)?;
             let (status, headers) = (response.status(), response.headers().clone());
             let location = headers.get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
             if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == first.origin()) {
                 url = to;
                 continue;
             }
-            let text = self.octocrab.body_to_string(response).await.map_err(unreachable)?;
+            let text = response.text().await.map_err(unreachable)?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
             return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok((headers, reply)), Err);
         }
@@ -86,8 +88,7 @@ impl Transport {
         may_follow: impl Fn(&Url) -> bool,
     ) -> Result<Response, Failure> {
         for _ in 0..4 {
-            let mut request =
-                self.http.get(url.clone()).timeout(limit).header(header::USER_AGENT, "pullwright");
+            let mut request = self.http.get(url.clone()).timeout(limit);
             if let Some(token) = token {
                 request = request.bearer_auth(token.expose_secret());
             }

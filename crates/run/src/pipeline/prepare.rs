@@ -25,6 +25,7 @@ impl Attempt<'_> {
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
+        // The first status is stored even where the rest fails at once.
         let (announced, found) =
             tokio::join!(self.announce(), async { tokio::try_join!(self.find(mirror), start) });
         announced?;

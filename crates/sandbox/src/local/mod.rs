@@ -154,6 +154,8 @@ async fn remove_files(folder: PathBuf) -> Result<()> {
             tokio::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(&folder).output().await?;
             Ok(tokio::fs::remove_dir_all(&folder).await?)
         }
+        // Its owner was just closing it.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => Ok(removed?),
     }
 }
