@@ -148,11 +148,21 @@ impl Settings {
         Self { env, home: self.home.join("web-demo"), database_url: None, mcp: Vec::new(), ..self }
     }
 
-    pub async fn store(&self, role: Role) -> Result<Store> {
+    /// Makes it, for its owner alone.
+    fn home(&self) -> Result<&Path> {
         let cannot =
             || format!("Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours", self.home.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&self.home).with_context(cannot)?;
-        let file = Url::from_file_path(self.home.join("pullwright.db")).map_err(|()| anyhow!(cannot()))?;
+        Ok(&self.home)
+    }
+
+    pub fn cache(&self) -> Result<PathBuf> {
+        self.home().map(cache)
+    }
+
+    pub async fn store(&self, role: Role) -> Result<Store> {
+        let file = Url::from_file_path(self.home()?.join("pullwright.db"));
+        let file = file.map_err(|()| anyhow!("Mend PULLWRIGHT_HOME: it is not a whole path."))?;
         let from_env = self.env.get("DATABASE_URL").filter(|_| role == Role::Server).map(String::from);
         let url =
             self.database_url.clone().or(from_env).unwrap_or_else(|| format!("sqlite://{}", file.path()));

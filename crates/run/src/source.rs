@@ -1,5 +1,7 @@
 //! From a repository's name to a commit in its mirror, and the settings that hold for it.
 
+use std::path::Path;
+
 use anyhow::Result;
 use pullwright_github::GitHub;
 use pullwright_protocol::{Actor, IssueRef, Oid, RepoName, Repository};
@@ -7,11 +9,20 @@ use pullwright_sandbox::Backend;
 
 use crate::{
     RepoConfig, Runner,
-    git::{Custody, Mirror, Remote},
+    git::{Custody, Git, Mirror, Remote},
     prompt::HouseRules,
     repo_config,
     run::{Basis, Destination},
 };
+
+/// Begins the fetch that a run on a folder will need. The run waits for it, and reports any fault itself.
+pub fn fetch_ahead(git: &Git, cache: &Path, repository: &Repository) {
+    let Repository::Local { path, head } = repository.clone() else { return };
+    let remote = Remote::Folder(path);
+    if let Ok(mirror) = Mirror::new(git, cache, &remote.url(), Some(&head)) {
+        tokio::spawn(async move { mirror.fetch_commit(&remote, &head).await });
+    }
+}
 
 impl Runner {
     pub(crate) async fn remote(&self, repository: &Repository, actor: &Actor) -> Result<Remote> {

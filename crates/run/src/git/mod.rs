@@ -22,6 +22,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 pub(crate) use self::{
     custody::{Custody, Update},
     diff::Diff,
+    history::History,
     mirror::Mirror,
     remote::Remote,
 };
@@ -113,7 +114,11 @@ impl Git {
     }
 
     pub async fn check_branch_name(&self, name: &str) -> Result<()> {
-        let is_valid = self.text(&["check-ref-format", &format!("refs/heads/{name}")]).await.is_ok();
+        let is_plain =
+            |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+        // Most names are plain, and need no git to judge them.
+        let is_valid = name.split('/').all(is_plain)
+            || self.text(&["check-ref-format", &format!("refs/heads/{name}")]).await.is_ok();
         ensure!(
             is_valid && name != "HEAD" && !name.starts_with('-') && !name.starts_with("refs/"),
             crate::Misuse(format!("{name:?} cannot be a branch's name. Use letters, digits, - and /."))

@@ -10,12 +10,22 @@ use pullwright_sandbox::Backend;
 use super::{Attempt, Bench, Prepared};
 use crate::{
     Misuse,
-    git::{Custody, Mirror},
-    prompt::{HouseRules, Opening},
+    git::{Custody, History},
+    prompt::{Brief, HouseRules, Opening},
     run::{Basis, Destination},
     runner::headline,
     workspace,
 };
+
+/// All that needs no sandbox.
+struct Study {
+    thread: Option<Thread>,
+    basis: Basis,
+    history: History,
+    rules: HouseRules,
+    brief: Brief,
+    images: Vec<Image>,
+}
 
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<Prepared> {
@@ -26,47 +36,23 @@ impl Attempt<'_> {
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
         let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
         // The first status is stored even where the rest fails at once.
-        let (announced, found) =
-            tokio::join!(self.announce(), async { tokio::try_join!(self.find(mirror), start) });
-        announced?;
-        let (thread, basis) = match found?.0 {
-            Continue(found) => found,
+        let (announced, study) =
+            tokio::join!(self.announce(), async { tokio::try_join!(start, self.study(&custody)) });
+        let Study { thread, basis, history, rules, brief, images } = match announced.and(study)?.1 {
+            Continue(study) => study,
             Break(reason) => return Ok(Prepared::Needless(reason)),
         };
+        if !starts_early {
+            self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
+        }
+        let sandbox = &*self.sandbox().await?;
+        let (surroundings, (), ()) = tokio::try_join!(
+            workspace::fill(sandbox, history, &basis.commit),
+            self.lease.set_basis(&basis),
+            self.note_limits(&basis, &rules)
+        )?;
 
-        let check_out =
-            async || workspace::check_out(sandboxes, &*self.sandbox().await?, &custody, &basis).await;
-        let check_out_early = async { if starts_early { check_out().await.map(Some) } else { Ok(None) } };
-        let study = async {
-            // A pull request must not write its own rules.
-            let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-            let (rules, brief, images, ()) = tokio::try_join!(
-                HouseRules::read(mirror, rules_from),
-                self.brief(mirror, &basis, thread.as_ref()),
-                self.images(thread.as_ref()),
-                self.check_chosen_branch(&custody, &basis)
-            )?;
-            if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
-                return Ok(None);
-            }
-            let basis = self.runner.configure(basis.clone(), request.issue.as_ref(), &rules).await?;
-            tokio::try_join!(self.lease.set_basis(&basis), self.note_limits(&basis, &rules))?;
-            Ok(Some((basis, rules, brief, images)))
-        };
-        let (surroundings, Some((configured, rules, brief, images))) =
-            tokio::try_join!(check_out_early, study)?
-        else {
-            return Ok(Prepared::Needless("No check of this pull request's own fails any more.".into()));
-        };
-        let surroundings = match surroundings {
-            Some(surroundings) => surroundings,
-            None => {
-                self.start_sandbox(mirror, configured.config.image.as_deref()).await?;
-                check_out().await?
-            }
-        };
-
-        let bench = Bench { basis: configured, custody, snapshots: Vec::new() };
+        let bench = Bench { basis, custody, snapshots: Vec::new() };
         let opening = Opening {
             request,
             thread: thread.as_ref(),
@@ -82,14 +68,27 @@ impl Attempt<'_> {
         Ok(Prepared::Ready(bench.into(), instruction))
     }
 
-    /// Reads the thread, and fetches the commits. It breaks off, with the reason, where there is nothing to do.
-    async fn find(&self, mirror: &Mirror) -> Result<ControlFlow<String, (Option<Thread>, Basis)>> {
-        let thread = self.read_thread().await?;
+    /// It breaks off, with the reason, where there is nothing to do.
+    async fn study(&self, custody: &Custody) -> Result<ControlFlow<String, Study>> {
+        let (mirror, request, thread) = (&custody.mirror, &self.run.request, self.read_thread().await?);
         if let Some(reason) = self.needless(thread.as_ref())? {
             return Ok(Break(reason));
         }
         let basis = self.locate(mirror, thread.as_ref()).await?;
-        Ok(Continue((thread, basis)))
+        // A pull request must not write its own rules.
+        let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+        let ((), rules, history, brief, images) = tokio::try_join!(
+            self.check_chosen_branch(custody, &basis),
+            HouseRules::read(mirror, rules_from),
+            workspace::history(&self.runner.sandboxes, custody, &basis),
+            self.brief(mirror, &basis, thread.as_ref()),
+            self.images(thread.as_ref())
+        )?;
+        if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
+            return Ok(Break("No check of this pull request's own fails any more.".into()));
+        }
+        let basis = self.runner.configure(basis, request.issue.as_ref(), &rules).await?;
+        Ok(Continue(Study { thread, basis, history, rules, brief, images }))
     }
 
     async fn note_limits(&self, basis: &Basis, rules: &HouseRules) -> Result<()> {

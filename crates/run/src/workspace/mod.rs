@@ -8,7 +8,7 @@ use pullwright_sandbox::{Backend, Command, LENT_OBJECTS, Sandbox, Sandboxes};
 
 pub use self::checkpoint::{Checkpoint, Snapshot, checkpoint};
 use crate::{
-    git::{Custody, GitFailed},
+    git::{Custody, GitFailed, History},
     run::Basis,
 };
 
@@ -21,16 +21,23 @@ pub async fn check_out(
     custody: &Custody,
     basis: &Basis,
 ) -> Result<String> {
-    let history = match sandboxes.backend {
-        Backend::Local(_) => custody.whole_history(basis).await?,
-        _ => custody.recent_history(basis).await?,
-    };
+    fill(sandbox, history(sandboxes, custody, basis).await?, &basis.commit).await
+}
+
+pub async fn history(sandboxes: &Sandboxes, custody: &Custody, basis: &Basis) -> Result<History> {
+    match sandboxes.backend {
+        Backend::Local(_) => custody.whole_history(basis).await,
+        _ => custody.recent_history(basis).await,
+    }
+}
+
+pub async fn fill(sandbox: &dyn Sandbox, history: History, base: &Oid) -> Result<String> {
     let mut objects = LENT_OBJECTS;
     if let Some(pack) = history.pack {
         objects = SENT_OBJECTS;
         sandbox.write(objects, &pack).await?;
     }
-    let checkout = Command::bash(include_str!("checkout.sh")).arg(objects).arg(&basis.commit);
+    let checkout = Command::bash(include_str!("checkout.sh")).arg(objects).arg(base);
     let seen = sandbox
         .output(&checkout, history.lines.as_bytes(), 10_000)
         .await
