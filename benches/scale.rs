@@ -60,6 +60,7 @@ async fn on(
 
 pub async fn history() {
     for database in ["SQLite", "PostgreSQL"] {
+        let http = client();
         let (small, large) = (with_history(database, 1000).await, with_history(database, 100_000).await);
         for (who, paths) in [
             (0, &["/api/runs"][..]),
@@ -68,11 +69,15 @@ pub async fn history() {
             (0, &["/api/runs/bbbbbbbbb5", "/api/runs/bbbbbbbbb5/events"]),
         ] {
             let mut times = [Vec::new(), Vec::new()];
-            for _ in 0..200 {
+            for _ in 0..100 {
                 for (times, (.., browsers)) in times.iter_mut().zip([&small, &large]) {
                     let start = Instant::now();
                     for path in paths {
-                        assert_eq!(browsers[who].get(path).await.0, 200, "{path}");
+                        let browser: &Browser = &browsers[who];
+                        let request = http
+                            .get(format!("{}{path}", browser.url))
+                            .header("cookie", browser.cookie_header());
+                        request.send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
                     }
                     times.push(start.elapsed().as_secs_f64() * 1000.0);
                 }
@@ -86,7 +91,7 @@ pub async fn history() {
     }
 }
 
-/// Copies of one real run, with its journal.
+/// Copies of one real run, with the start of its journal. One has all of it.
 async fn with_history(database: &str, runs: u32) -> (World, crate::server::Server, [Browser; 2]) {
     let (world, _) = on(database, World::with_sign_in().await).await;
     world.count_to_two(Duration::ZERO);
@@ -97,7 +102,8 @@ async fn with_history(database: &str, runs: u32) -> (World, crate::server::Serve
             "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {runs} - 1)
              INSERT INTO runs (id, created_at, {columns})
              SELECT substr('bbbbbbbbbb', length('' || n) + 1) || n, created_at - n, {columns} FROM runs, copies;
-             INSERT INTO journal SELECT id, seq, record FROM runs, journal WHERE run_id = '{id}' AND id <> run_id;
+             INSERT INTO journal SELECT id, seq, record FROM runs, journal
+                 WHERE run_id = '{id}' AND id <> run_id AND (seq < 4 OR id = 'bbbbbbbbb5');
              {}",
             if world.postgres.is_some() { "ANALYZE" } else { "" }
         ))

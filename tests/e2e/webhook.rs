@@ -62,9 +62,16 @@ async fn every_published_example_is_accepted() {
     for event in events {
         for example in event["examples"].as_array().unwrap() {
             let name = event["name"].as_str().unwrap();
-            assert_eq!(Delivery::new(name, example.to_string()).send(&server.url).await, 200, "{name}");
+            let status = Delivery::new(name, example.to_string()).send(&server.url).await;
+            // These are stored, to see later whether they call for a review or a repair.
+            let is_news = matches!(
+                (name, example["action"].as_str()),
+                ("pull_request", Some("opened" | "ready_for_review")) | ("check_run", Some("completed"))
+            );
+            assert!(status == 200 || status == 202 && is_news, "{name}: {status}");
             count += 1;
         }
     }
     assert!(count > 300);
+    assert_eq!(world.json(&["runs"]).await.stdout(), "");
 }

@@ -4,5 +4,8 @@ ALTER TABLE runs ADD COLUMN review TEXT;
 ALTER TABLE deliveries ADD COLUMN asked_at BIGINT NOT NULL DEFAULT 0;
 
 CREATE INDEX runs_by_door ON runs (door, (state = 'waiting') DESC, created_at DESC);
+CREATE INDEX runs_of_repository ON runs (repository, (state = 'waiting') DESC, created_at DESC);
+DROP INDEX runs_by_repository;
+CREATE INDEX runs_in_rounds ON runs (state, repository, round);
 CREATE INDEX runs_by_commit ON runs (pushed) WHERE pushed IS NOT NULL;
 CREATE INDEX runs_by_pull ON runs (pull) WHERE pull IS NOT NULL;
