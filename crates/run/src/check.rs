@@ -12,7 +12,7 @@ use crate::{
     git::Custody,
     prompt::HouseRules,
     run::Basis,
-    setup::{Purpose, set_up},
+    setup::{Occasion, set_up},
     workspace,
 };
 
@@ -60,7 +60,7 @@ impl Runner {
         workspace::check_out(&self.sandboxes, sandbox, custody, basis).await?;
         let (config, start) = (basis.config.clone(), Instant::now());
         config.setup.as_deref().inspect(|command| progress(command));
-        let mut report = set_up(self, sandbox, custody, basis, Purpose::Work).await?;
+        let mut report = set_up(self, sandbox, custody, basis, Occasion::Work).await?;
         let (setup_seconds, mut test_output) = (start.elapsed().as_secs_f64(), None);
         match &config.test {
             _ if !report.failures.is_empty() => {}

@@ -10,7 +10,7 @@ use super::{Attempt, Bench};
 use crate::{
     Misuse,
     git::Mirror,
-    setup::{Purpose, Report, set_up},
+    setup::{Occasion, Report, set_up},
     workspace,
 };
 
@@ -54,7 +54,8 @@ impl Attempt<'_> {
             self.status(step, "Installing dependencies").await?;
         }
         let report =
-            set_up(self.runner, &*self.sandbox().await?, &bench.custody, &bench.basis, Purpose::Work).await?;
+            set_up(self.runner, &*self.sandbox().await?, &bench.custody, &bench.basis, Occasion::Work)
+                .await?;
         for message in report.failures.iter().chain(&report.notes) {
             self.note(message).await?;
         }

@@ -14,7 +14,7 @@ use crate::{
     Runner,
     git::Custody,
     run::Basis,
-    setup::{Purpose, set_up},
+    setup::{Occasion, set_up},
     workspace,
 };
 
@@ -61,7 +61,7 @@ impl Lab<'_> {
     async fn run(&self, sandbox: &dyn Sandbox, tree: Option<&Oid>, command: &str) -> Result<Side> {
         let Self { runner, custody, basis, .. } = *self;
         workspace::check_out(&runner.sandboxes, sandbox, custody, basis).await?;
-        let setup_failures = set_up(runner, sandbox, custody, basis, Purpose::Proof(tree)).await?.failures;
+        let setup_failures = set_up(runner, sandbox, custody, basis, Occasion::Proof(tree)).await?.failures;
         let minutes = basis.config.max_test_minutes.map_or(DEFAULT_MINUTES, |minutes| minutes.0);
         let time = Duration::from_secs_f64(minutes.min(runner.limits.minutes).min(1e6) * 60.0);
 

@@ -42,7 +42,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum Occasion<'a> {
     Work,
     /// Of this tree, or else of the untouched base. The cache may save time, but set-up always runs.
     Proof(Option<&'a Oid>),
@@ -60,7 +60,7 @@ pub async fn set_up(
     sandbox: &dyn Sandbox,
     custody: &Custody,
     basis: &Basis,
-    purpose: Purpose<'_>,
+    occasion: Occasion<'_>,
 ) -> Result<Report> {
     let (config, mut report) = (&basis.config, Report::default());
     if config.setup.is_some() || config.env.is_some() {
@@ -83,7 +83,7 @@ pub async fn set_up(
         let ran = shell::run(sandbox, &(origin + SUBMODULES), SETUP_TIME, OUTPUT_BYTES).await?;
         report.check("Fetching the submodules", &ran);
     }
-    install(runner, sandbox, custody, basis, purpose, &mut report).await?;
+    install(runner, sandbox, custody, basis, occasion, &mut report).await?;
     for Service { run, ready } in config.services.iter().flatten() {
         let ready = quoted(ready.as_deref().unwrap_or("true"));
         let start = format!(
@@ -95,7 +95,7 @@ pub async fn set_up(
             &shell::run(sandbox, &start, SERVICE_TIME, OUTPUT_BYTES).await?,
         );
     }
-    if matches!(purpose, Purpose::Work) && (config.setup.is_some() || config.services.is_some()) {
+    if matches!(occasion, Occasion::Work) && (config.setup.is_some() || config.services.is_some()) {
         let changed = sandbox.output(&Command::bash(include_str!("settle.sh")), b"", 1 << 20).await?;
         let changed = Vec::from_iter(String::from_utf8_lossy(&changed).lines().map(String::from)).join(", ");
         report.notes.extend(
@@ -111,7 +111,7 @@ async fn install(
     sandbox: &dyn Sandbox,
     custody: &Custody,
     basis: &Basis,
-    purpose: Purpose<'_>,
+    occasion: Occasion<'_>,
     report: &mut Report,
 ) -> Result<()> {
     let command = basis.config.setup.as_deref().filter(|command| !command.trim().is_empty());
@@ -126,13 +126,13 @@ async fn install(
     }
     if report.was_cached {
         let has_old_builds = format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
-        if matches!(purpose, Purpose::Work) && bash(has_old_builds).await?.is_empty() {
+        if matches!(occasion, Occasion::Work) && bash(has_old_builds).await?.is_empty() {
             return Ok(());
         }
         bash(format!("{CLEAR_TEMPORARY}; git clean -dfxq {KEPT}")).await?;
     }
     let ran = loop {
-        if let Purpose::Proof(Some(tree)) = purpose {
+        if let Occasion::Proof(Some(tree)) = occasion {
             workspace::restore(sandbox, custody, &basis.commit, tree).await?;
         }
         let Some(command) = command else { return Ok(()) };
@@ -146,7 +146,7 @@ async fn install(
     let command = command.unwrap_or_default();
     // Only the base branch's own code may make what other runs will use.
     let is_shareable = report.check(&format!("Set-up (`{command}`)"), &ran)
-        && matches!(purpose, Purpose::Work)
+        && matches!(occasion, Occasion::Work)
         && basis.target.is_none();
     if let Some(entry) = entry.filter(|_| is_shareable) {
         bash(format!("echo $1 > {STAMP}")).await?;

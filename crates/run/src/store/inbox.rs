@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use pullwright_github::webhook::{Command, Trigger};
 use pullwright_protocol::{IssueRef, RepoName};
 use serde::Serialize;
-use sqlx::Row;
+use sqlx::{Row, any::AnyRow};
 
 use super::{Store, json, now, read, thread_key};
 
@@ -48,7 +48,7 @@ impl Store {
 
     pub async fn has_received(&self, guid: &str) -> Result<bool> {
         let query = sqlx::query("SELECT 1 FROM deliveries WHERE guid = $1").bind(guid);
-        Ok(query.fetch_optional(&mut *self.connect().await?).await?.is_some())
+        Ok(self.find(query, |_| Ok(())).await?.is_some())
     }
 
     /// The first unhandled delivery of each thread, where it is due. One that waits for checks holds none up.
@@ -60,17 +60,16 @@ impl Store {
                  AND trigger_key NOT LIKE 'checks:%')
              ORDER BY is_urgent DESC, received_at LIMIT $2",
         );
-        let rows = due.bind(now()).bind(limit as i64).fetch_all(&mut *self.connect().await?).await?;
-        let delivery = |row| {
+        let delivery = |row: &AnyRow| {
             Ok(Delivery {
-                guid: Row::try_get(row, "guid")?,
+                guid: row.try_get("guid")?,
                 trigger: read(row, "content")?,
                 received_at: DateTime::from_timestamp_micros(row.try_get("received_at")?)
                     .context("A bad time")?,
                 tries: row.try_get::<i64, _>("tries")?.try_into()?,
             })
         };
-        rows.iter().map(delivery).collect()
+        self.select(due.bind(now()).bind(limit as i64), delivery).await
     }
 
     pub async fn postpone(&self, guid: &str, wait: Duration) -> Result<()> {

@@ -9,11 +9,11 @@ use pullwright_agent::counted_dollars;
 use pullwright_github::Fence;
 use pullwright_protocol::{Approval, Event, IssueRef, Oid, Record, Review, RunId, Usage};
 use serde_json::Value;
-use sqlx::{AnyConnection, Row};
+use sqlx::{AnyConnection, Row, any::AnyRow};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Follower, Proposal, Role, Store, Transaction, json,
+    Follower, Proposal, Role, Statement, Store, Transaction, json,
     news::Heard,
     read,
     tallies::{COST, ENDED, MODEL_TIME, TOKENS, WORK_TIME},
@@ -66,8 +66,8 @@ impl Lease {
     /// Records a model call that took `time`, and raised the run's totals from `before`.
     pub(crate) async fn count(&self, before: Usage, totals: Usage, time: Duration) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let update = sqlx::query("UPDATE runs SET usage = $2 WHERE id = $1");
-        update.bind(self.id.as_str()).bind(json(&totals)?).execute(&mut *transaction).await?;
+        let update = self.query("UPDATE runs SET usage = $2 WHERE id = $1");
+        update.bind(json(&totals)?).execute(&mut *transaction).await?;
         let dollars = (counted_dollars(&totals) - counted_dollars(&before)).clamp(0.0, 1e6);
         if self.store.role == Role::Server {
             let charge = sqlx::query(
@@ -103,11 +103,11 @@ impl Lease {
     }
 
     pub(crate) async fn set_basis(&self, basis: &Basis) -> Result<()> {
-        self.update("UPDATE runs SET basis = $2 WHERE id = $1", json(basis)?).await
+        self.update(self.query("UPDATE runs SET basis = $2 WHERE id = $1").bind(json(basis)?)).await
     }
 
     pub(crate) async fn set_title(&self, title: &str) -> Result<()> {
-        self.update("UPDATE runs SET title = $2 WHERE id = $1", title.into()).await
+        self.update(self.query("UPDATE runs SET title = $2 WHERE id = $1").bind(title)).await
     }
 
     /// Refuses, with `false`, while a person's guidance is unheard.
@@ -116,31 +116,21 @@ impl Lease {
         if self.is_guided(&mut transaction).await? {
             return Ok(false);
         }
-        let update = sqlx::query("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1");
-        update
-            .bind(self.id.as_str())
-            .bind(json(&Order::Publish(approval))?)
-            .execute(&mut *transaction)
-            .await?;
+        let update = self.query("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1");
+        update.bind(json(&Order::Publish(approval))?).execute(&mut *transaction).await?;
         Ok(transaction.commit().await.map(|()| true)?)
     }
 
     pub(crate) async fn set_push(&self, push: &Push) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        let update =
-            sqlx::query("UPDATE runs SET push = $2, pushed = $3 WHERE id = $1").bind(self.id.as_str());
-        let commit = push.commits.last().map(|(commit, _)| commit.as_str());
-        update.bind(json(push)?).bind(commit).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        let update = self.query("UPDATE runs SET push = $2, pushed = $3 WHERE id = $1");
+        self.update(update.bind(json(push)?).bind(push.commits.last().map(|(commit, _)| commit.as_str())))
+            .await
     }
 
     /// Records the pull request that now ends in `commit`.
     pub(crate) async fn set_pull(&self, pull: &IssueRef, commit: &Oid) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        let update =
-            sqlx::query("UPDATE runs SET pull = $2, pushed = $3 WHERE id = $1").bind(self.id.as_str());
-        update.bind(thread_key(pull)).bind(commit.as_str()).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        let update = self.query("UPDATE runs SET pull = $2, pushed = $3 WHERE id = $1");
+        self.update(update.bind(thread_key(pull)).bind(commit.as_str())).await
     }
 
     /// Stores the engine's entries and the files that they led to, both or neither.
@@ -153,15 +143,15 @@ impl Lease {
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
         if heard > 0 {
-            let delete = sqlx::query("DELETE FROM guidance WHERE run_id = $1 AND seq <= $2");
-            delete.bind(self.id.as_str()).bind(heard).execute(&mut *transaction).await?;
+            let delete = self.query("DELETE FROM guidance WHERE run_id = $1 AND seq <= $2");
+            delete.bind(heard).execute(&mut *transaction).await?;
         }
         for entry in entries {
-            let insert = sqlx::query(
+            let insert = self.query(
                 "INSERT INTO conversation (run_id, seq, entry)
                  SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM conversation WHERE run_id = $1",
             );
-            insert.bind(self.id.as_str()).bind(json(entry)?).execute(&mut *transaction).await?;
+            insert.bind(json(entry)?).execute(&mut *transaction).await?;
         }
         if let Some(checkpoint) = checkpoint {
             self.add_checkpoint(&mut transaction, checkpoint).await?;
@@ -171,66 +161,59 @@ impl Lease {
 
     /// Progress shows that earlier crashes were not this run's doing.
     pub(crate) async fn forgive_crashes(&self) -> Result<()> {
-        self.update("UPDATE runs SET crashes = 0 WHERE id = $1 AND owner = $2", self.store.owner.to_string())
-            .await
+        self.update(self.query("UPDATE runs SET crashes = 0 WHERE id = $1")).await
     }
 
     /// Moves the run to another base, where `checkpoint` is all of its work.
     pub(crate) async fn rebase(&self, basis: &Basis, checkpoint: &Checkpoint) -> Result<()> {
-        let (mut transaction, id) = (self.begin().await?, self.id.as_str());
-        let update = sqlx::query("UPDATE runs SET basis = $2, push = NULL WHERE id = $1");
-        update.bind(id).bind(json(basis)?).execute(&mut *transaction).await?;
-        sqlx::query("DELETE FROM checkpoints WHERE run_id = $1").bind(id).execute(&mut *transaction).await?;
+        let mut transaction = self.begin().await?;
+        let update = self.query("UPDATE runs SET basis = $2, push = NULL WHERE id = $1");
+        update.bind(json(basis)?).execute(&mut *transaction).await?;
+        self.query("DELETE FROM checkpoints WHERE run_id = $1").execute(&mut *transaction).await?;
         self.add_checkpoint(&mut transaction, checkpoint).await?;
         Ok(transaction.commit().await?)
     }
 
     async fn add_checkpoint(&self, transaction: &mut Transaction, checkpoint: &Checkpoint) -> Result<()> {
-        let insert = sqlx::query(
+        let insert = self.query(
             "INSERT INTO checkpoints (run_id, seq, snapshot, pack)
              SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3 FROM checkpoints WHERE run_id = $1",
         );
-        let insert = insert.bind(self.id.as_str()).bind(json(&checkpoint.snapshot)?).bind(&checkpoint.pack);
-        insert.execute(&mut **transaction).await?;
+        insert.bind(json(&checkpoint.snapshot)?).bind(&checkpoint.pack).execute(&mut **transaction).await?;
         Ok(())
     }
 
     pub(crate) async fn guidance(&self, after: i64) -> Result<Vec<(i64, String)>> {
         let query =
-            sqlx::query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
-        let rows =
-            query.bind(self.id.as_str()).bind(after).fetch_all(&mut *self.store.connect().await?).await?;
-        rows.iter().map(|row| Ok((row.try_get("seq")?, read(row, "content")?))).collect()
+            self.query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
+        self.store.select(query.bind(after), |row| Ok((row.try_get("seq")?, read(row, "content")?))).await
     }
 
     pub(crate) async fn conversation(&self) -> Result<Vec<Value>> {
-        let query = sqlx::query("SELECT entry FROM conversation WHERE run_id = $1 ORDER BY seq");
-        let rows = query.bind(self.id.as_str()).fetch_all(&mut *self.store.connect().await?).await?;
-        rows.iter().map(|row| read(row, "entry")).collect()
+        let query = self.query("SELECT entry FROM conversation WHERE run_id = $1 ORDER BY seq");
+        self.store.select(query, |row| read(row, "entry")).await
     }
 
     /// One at a time, since each may be large. The first is 1.
     pub(crate) async fn checkpoint(&self, seq: i64) -> Result<Option<Checkpoint>> {
-        let query = sqlx::query("SELECT snapshot, pack FROM checkpoints WHERE run_id = $1 AND seq = $2");
-        let row =
-            query.bind(self.id.as_str()).bind(seq).fetch_optional(&mut *self.store.connect().await?).await?;
-        row.map(|row| Ok(Checkpoint { snapshot: read(&row, "snapshot")?, pack: row.try_get("pack")? }))
-            .transpose()
+        let query = self.query("SELECT snapshot, pack FROM checkpoints WHERE run_id = $1 AND seq = $2");
+        let checkpoint =
+            |row: &AnyRow| Ok(Checkpoint { snapshot: read(row, "snapshot")?, pack: row.try_get("pack")? });
+        self.store.find(query.bind(seq), checkpoint).await
     }
 
     pub(crate) async fn propose(&self, proposal: &Proposal) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query(
+        self.query(
             "INSERT INTO solutions (run_id, seq, solution, submission, patch)
              SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4 FROM solutions WHERE run_id = $1",
         )
-        .bind(self.id.as_str())
         .bind(json(&proposal.solution)?)
         .bind(json(&proposal.submission)?)
         .bind(&proposal.patch)
         .execute(&mut *transaction)
         .await?;
-        let update = sqlx::query("UPDATE runs SET verdict = $2 WHERE id = $1").bind(self.id.as_str());
+        let update = self.query("UPDATE runs SET verdict = $2 WHERE id = $1");
         update.bind(proposal.solution.proof.verdict.to_string()).execute(&mut *transaction).await?;
         let event = Event::Solution { data: Box::new(proposal.solution.clone()) };
         self.store.commit(transaction, &self.id, vec![event]).await
@@ -238,7 +221,7 @@ impl Lease {
 
     pub(crate) async fn propose_review(&self, commit: &Oid, review: Review) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let update = sqlx::query("UPDATE runs SET review = $2 WHERE id = $1").bind(self.id.as_str());
+        let update = self.query("UPDATE runs SET review = $2 WHERE id = $1");
         update.bind(json(&review)?).execute(&mut *transaction).await?;
         self.store
             .commit(transaction, &self.id, vec![Event::Review { commit: commit.clone(), data: review }])
@@ -259,20 +242,25 @@ impl Lease {
     /// Queues the run again after a fault that left its turn unfinished. That counts as a crash.
     pub(crate) async fn abandon(&self) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let count = sqlx::query("UPDATE runs SET crashes = crashes + 1 WHERE id = $1");
-        count.bind(self.id.as_str()).execute(&mut *transaction).await?;
+        let count = self.query("UPDATE runs SET crashes = crashes + 1 WHERE id = $1");
+        count.execute(&mut *transaction).await?;
         set_state(&mut transaction, &self.id, State::Queued).await?;
         Ok(transaction.commit().await?)
     }
 
     async fn is_guided(&self, transaction: &mut Transaction) -> Result<bool> {
-        let any = sqlx::query("SELECT 1 FROM guidance WHERE run_id = $1").bind(self.id.as_str());
+        let any = self.query("SELECT 1 FROM guidance WHERE run_id = $1");
         Ok(any.fetch_optional(&mut **transaction).await?.is_some())
     }
 
-    async fn update(&self, statement: &'static str, value: String) -> Result<()> {
+    /// With the run's id as `$1`.
+    fn query(&self, sql: &'static str) -> Statement<'_> {
+        sqlx::query(sql).bind(self.id.as_str())
+    }
+
+    async fn update(&self, statement: Statement<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query(statement).bind(self.id.as_str()).bind(value).execute(&mut *transaction).await?;
+        statement.execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -283,10 +271,10 @@ impl Lease {
     }
 
     async fn renew(&self, connection: &mut AnyConnection) -> Result<()> {
-        let renew = sqlx::query(
+        let renew = self.query(
             "UPDATE runs SET seen_at = (SELECT now FROM clock) WHERE id = $1 AND owner = $2 AND attempt = $3",
         );
-        let renew = renew.bind(self.id.as_str()).bind(&*self.store.owner).bind(self.attempt);
+        let renew = renew.bind(&*self.store.owner).bind(self.attempt);
         ensure!(renew.execute(connection).await?.rows_affected() == 1, Lost);
         Ok(())
     }

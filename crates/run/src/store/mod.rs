@@ -39,6 +39,7 @@ pub use self::{
     search::Search,
 };
 
+type Statement<'a> = Query<'a, Any, AnyArguments>;
 type Transaction = sqlx::Transaction<'static, Any>;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,9 +100,7 @@ impl Store {
     pub async fn journal(&self, id: &RunId, seq: i64, limit: i64) -> Result<Vec<Record>> {
         let query =
             sqlx::query("SELECT record FROM journal WHERE run_id = $1 AND seq > $2 ORDER BY seq LIMIT $3");
-        let rows =
-            query.bind(id.as_str()).bind(seq).bind(limit).fetch_all(&mut *self.connect().await?).await?;
-        rows.iter().map(|row| read(row, "record")).collect()
+        self.select(query.bind(id.as_str()).bind(seq).bind(limit), |row| read(row, "record")).await
     }
 
     /// Commits with `events` added to the journal. Only then does anyone see them.
@@ -119,8 +118,16 @@ impl Store {
         Ok(())
     }
 
+    async fn select<T>(&self, query: Statement<'_>, read: impl Fn(&AnyRow) -> Result<T>) -> Result<Vec<T>> {
+        query.fetch_all(&mut *self.connect().await?).await?.iter().map(read).collect()
+    }
+
+    async fn find<T>(&self, query: Statement<'_>, read: impl Fn(&AnyRow) -> Result<T>) -> Result<Option<T>> {
+        query.fetch_optional(&mut *self.connect().await?).await?.as_ref().map(read).transpose()
+    }
+
     /// Returns how many rows it changed.
-    async fn write(&self, statement: Query<'_, Any, AnyArguments>) -> Result<u64> {
+    async fn write(&self, statement: Statement<'_>) -> Result<u64> {
         if self.claim.is_none() {
             return Ok(statement.execute(&mut *self.connect().await?).await?.rows_affected());
         }

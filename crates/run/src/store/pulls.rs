@@ -9,9 +9,8 @@ use crate::{Run, run::Destination};
 impl Store {
     /// Those that published to it, the oldest first.
     pub async fn runs_on_pull(&self, pull: &IssueRef) -> Result<Vec<Run>> {
-        let query =
-            sqlx::query("SELECT * FROM runs WHERE pull = $1 ORDER BY created_at").bind(thread_key(pull));
-        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
+        let query = sqlx::query("SELECT * FROM runs WHERE pull = $1 ORDER BY created_at");
+        self.select(query.bind(thread_key(pull)), run).await
     }
 
     pub async fn has_opened(&self, pull: &IssueRef) -> Result<bool> {
@@ -20,20 +19,13 @@ impl Store {
     }
 
     pub async fn run_that_pushed(&self, commit: &Oid) -> Result<Option<Run>> {
-        let query = sqlx::query("SELECT * FROM runs WHERE pushed = $1").bind(commit.as_str());
-        query.fetch_optional(&mut *self.connect().await?).await?.as_ref().map(run).transpose()
+        self.find(sqlx::query("SELECT * FROM runs WHERE pushed = $1").bind(commit.as_str()), run).await
     }
 
     /// Its repairs that came as far as a model, or still may, the oldest first.
     pub async fn repairs(&self, pull: &IssueRef) -> Result<Vec<Run>> {
-        let query =
-            sqlx::query("SELECT * FROM runs WHERE thread = $1 ORDER BY created_at").bind(thread_key(pull));
-        let mut runs = query
-            .fetch_all(&mut *self.connect().await?)
-            .await?
-            .iter()
-            .map(run)
-            .collect::<Result<Vec<_>>>()?;
+        let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 ORDER BY created_at");
+        let mut runs = self.select(query.bind(thread_key(pull)), run).await?;
         runs.retain(|run| {
             run.request.purpose == Purpose::Repair && (run.basis.is_some() || !run.state.has_ended())
         });

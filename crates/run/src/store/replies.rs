@@ -36,7 +36,7 @@ impl Store {
 
     pub async fn reply(&self, id: &RunId) -> Result<Option<Reply>> {
         let query = sqlx::query("SELECT reply FROM replies WHERE run_id = $1").bind(id.as_str());
-        query.fetch_optional(&mut *self.connect().await?).await?.map(|row| read(&row, "reply")).transpose()
+        self.find(query, |row| read(row, "reply")).await
     }
 
     /// The runs whose journal has gone further than their comment.

@@ -24,59 +24,43 @@ pub struct Proposal {
 impl Store {
     pub async fn run(&self, id: &RunId) -> Result<Run> {
         let query = sqlx::query("SELECT * FROM runs WHERE id = $1").bind(id.as_str());
-        match query.fetch_optional(&mut *self.connect().await?).await? {
-            Some(row) => run(&row),
-            None => bail!(Misuse(format!("There is no run {id}. `pullwright runs` lists them."))),
-        }
+        let found = self.find(query, run).await?;
+        Ok(found.ok_or_else(|| Misuse(format!("There is no run {id}. `pullwright runs` lists them.")))?)
     }
 
     /// The newest first.
     pub async fn runs(&self, limit: i64) -> Result<Vec<Run>> {
-        let query = sqlx::query("SELECT * FROM runs ORDER BY created_at DESC LIMIT $1").bind(limit);
-        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
+        self.select(sqlx::query("SELECT * FROM runs ORDER BY created_at DESC LIMIT $1").bind(limit), run)
+            .await
     }
 
     /// The latest one.
     pub async fn proposal(&self, id: &RunId) -> Result<Option<Proposal>> {
         let query = sqlx::query("SELECT * FROM solutions WHERE run_id = $1 ORDER BY seq DESC LIMIT 1");
-        let Some(row) = query.bind(id.as_str()).fetch_optional(&mut *self.connect().await?).await? else {
-            return Ok(None);
+        let proposal = |row: &AnyRow| {
+            let patch = row.try_get("patch")?;
+            Ok(Proposal { solution: read(row, "solution")?, submission: read(row, "submission")?, patch })
         };
-        let patch = row.try_get("patch")?;
-        Ok(Some(Proposal { solution: read(&row, "solution")?, submission: read(&row, "submission")?, patch }))
+        self.find(query.bind(id.as_str()), proposal).await
     }
 
     /// A thread's runs that have not ended, the newest first.
     pub async fn open_runs(&self, issue: &IssueRef) -> Result<Vec<Run>> {
         let query = "SELECT * FROM runs WHERE thread = $1 AND state IN ('queued', 'working', 'waiting')
                      ORDER BY created_at DESC";
-        sqlx::query(query)
-            .bind(thread_key(issue))
-            .fetch_all(&mut *self.connect().await?)
-            .await?
-            .iter()
-            .map(run)
-            .collect()
+        self.select(sqlx::query(query).bind(thread_key(issue)), run).await
     }
 
     pub async fn run_caused_by(&self, issue: &IssueRef, cause: &str) -> Result<Option<Run>> {
         let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 AND cause = $2");
-        query
-            .bind(thread_key(issue))
-            .bind(cause)
-            .fetch_optional(&mut *self.connect().await?)
-            .await?
-            .as_ref()
-            .map(run)
-            .transpose()
+        self.find(query.bind(thread_key(issue)).bind(cause), run).await
     }
 
     pub(crate) async fn last_published_branch(&self, issue: &IssueRef) -> Result<Option<String>> {
         let query = "SELECT push FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL
                      ORDER BY seen_at DESC LIMIT 1";
-        let row =
-            sqlx::query(query).bind(thread_key(issue)).fetch_optional(&mut *self.connect().await?).await?;
-        row.map(|row| Ok(read::<Push>(&row, "push")?.branch)).transpose()
+        self.find(sqlx::query(query).bind(thread_key(issue)), |row| Ok(read::<Push>(row, "push")?.branch))
+            .await
     }
 
     pub(crate) async fn conversation_length(&self, id: &RunId) -> Result<i64> {

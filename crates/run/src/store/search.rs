@@ -4,7 +4,7 @@ use anyhow::Result;
 use pullwright_protocol::{Door, RepoName, State};
 use sqlx::AssertSqlSafe;
 
-use super::{Store, json, runs::run};
+use super::{Statement, Store, json, runs::run};
 use crate::Run;
 
 #[derive(Default)]
@@ -47,8 +47,7 @@ impl Store {
             "SELECT * FROM runs WHERE {} ORDER BY {waiting_first} created_at DESC LIMIT {limit} OFFSET {offset}",
             conditions.join(" AND ")
         ));
-        let query = values.into_iter().fold(sqlx::query(statement), |query, value| query.bind(value));
-        query.fetch_all(&mut *self.connect().await?).await?.iter().map(run).collect()
+        self.select(values.into_iter().fold(sqlx::query(statement), Statement::bind), run).await
     }
 
     /// The repositories on GitHub that have runs.
