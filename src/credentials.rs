@@ -14,10 +14,19 @@ use pullwright_run::{Accounts, Misuse, store::Role};
 use secrecy::SecretString;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::{config::GitHubKeys, vault::Vault};
+use crate::vault::Vault;
 
 const APP_VARIABLES: &str = "GITHUB_APP_ID, GITHUB_PRIVATE_KEY and GITHUB_WEBHOOK_SECRET";
 const MADE_APP: &str = "app";
+
+pub struct GitHubKeys {
+    pub token: Option<SecretString>,
+    pub app_id: Option<String>,
+    pub private_key: Option<SecretString>,
+    pub webhook_secret: Option<SecretString>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<SecretString>,
+}
 
 pub struct Credentials {
     role: Role,

@@ -5,7 +5,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::{Arguments, Exit, out};
+use super::{Arguments, Exit, text::out};
 
 const SEE_ALSO: &str = ".SH \"SEE ALSO\"
 The manual, which the Debian package puts in /usr/share/doc/pullwright/docs.

@@ -18,7 +18,7 @@ use pullwright_run::{
     store::{Role, Store},
 };
 
-pub use self::{arguments::Arguments, text::out};
+pub use self::arguments::Arguments;
 use self::{
     arguments::{Command, Fix, Publishing},
     attend::attend,

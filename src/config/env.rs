@@ -65,8 +65,9 @@ fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
     // The library's own message would print the line, and with it a key.
     let explain = |error| match error {
         dotenvy::Error::LineParse(line, _) => {
-            let start = text.find(line.trim()).unwrap_or(0);
-            let number = text[..start].matches('\n').count() + 1;
+            let fault = line.lines().next().unwrap_or_default().trim();
+            let has_it = |it: &str| !it.trim_start().starts_with('#') && it.trim_end().ends_with(fault);
+            let number = text.lines().position(has_it).unwrap_or(0) + 1;
             anyhow!("line {number} is not NAME=value. Put a value that has spaces in quotes.")
         }
         error => error.into(),

@@ -29,8 +29,8 @@ use pullwright_run::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+pub use self::server::ServerSettings;
 use self::{env::Env, file::File};
-pub use self::{secrets::GitHubKeys, server::ServerSettings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -199,7 +199,7 @@ fn cache(home: &Path) -> PathBuf {
 
 fn engines(env: &Env, file: &File) -> Result<Engines> {
     let mut endpoints = Vec::new();
-    for provider in Provider::ALL {
+    for provider in Provider::APIS {
         let url = env.url(provider.url_variable())?.or(provider.default_url().map(Url::parse).transpose()?);
         let key = env.secret(provider.key_variable());
         let has_key = key.is_some() || provider == Provider::OpenaiCompatible;

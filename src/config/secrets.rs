@@ -5,25 +5,15 @@ use pullwright_run::{
     Misuse,
     store::{Role, Store},
 };
-use secrecy::SecretString;
 
 use super::Settings;
 use crate::{
-    credentials::Credentials,
+    credentials::{Credentials, GitHubKeys},
     vault::{KEY_CHECK, Vault, make_key_file},
 };
 
 const NEEDS_KEY: &str = "With PostgreSQL, set PULLWRIGHT_SECRET_KEY, the same on every machine. Make one with: \
     openssl rand -hex 32";
-
-pub struct GitHubKeys {
-    pub token: Option<SecretString>,
-    pub app_id: Option<String>,
-    pub private_key: Option<SecretString>,
-    pub webhook_secret: Option<SecretString>,
-    pub client_id: Option<String>,
-    pub client_secret: Option<SecretString>,
-}
 
 impl Settings {
     pub async fn credentials(&self, role: Role, vault: Option<Vault>) -> Result<Credentials> {

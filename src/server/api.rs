@@ -192,13 +192,7 @@ async fn issues(
     Path((owner, name)): Path<(String, String)>,
 ) -> Answer<Json<Vec<IssueChoice>>> {
     let repo = server.settings.endpoints.parse_repo(&format!("{owner}/{name}")).map_err(Misuse::caused_by)?;
-    let issues = server.credentials.brisk(&caller.actor()).await?.open_issues(&repo).await?;
-    Ok(Json(
-        issues
-            .into_iter()
-            .map(|it| IssueChoice { number: it.number, title: it.title, is_pull: it.is_pull })
-            .collect(),
-    ))
+    Ok(Json(server.credentials.brisk(&caller.actor()).await?.open_issues(&repo).await?))
 }
 
 /// The figures of every server and worker, in Prometheus's text format.

@@ -11,7 +11,12 @@ mod sign_in;
 mod socket;
 mod webhook;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    io::{Write, stdout},
+    net::{Ipv4Addr, Ipv6Addr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use axum::{
@@ -73,8 +78,11 @@ pub async fn serve(settings: Settings, mode: Mode) -> Result<()> {
     let address = (options.host.as_str(), options.port);
     let taken = || Misuse(format!("Cannot listen on {}:{}. Set HOST or PORT", address.0, address.1));
     let listener = TcpListener::bind(address).await.with_context(taken)?;
-    let local_url: Url =
-        format!("http://{}", listener.local_addr()?).replace("0.0.0.0", "127.0.0.1").parse()?;
+    let mut local = listener.local_addr()?;
+    if local.ip().is_unspecified() {
+        local.set_ip(if local.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    let local_url: Url = format!("http://{local}").parse()?;
     let server = Arc::new(Server::new(settings, options, &local_url, mode).await?);
     info!(url = local_url.origin().ascii_serialization(), "listening");
 
@@ -136,7 +144,7 @@ impl Server {
 /// The operator's token where they have set none. It is made once, and printed at every start.
 async fn made_token(vault: &Vault, public_url: &Url) -> Result<String> {
     let token = vault.get_or_make("operator-token", random_token()?).await?;
-    crate::cli::out(format_args!("Sign in as the operator: {public_url}auth/token?token={token}"));
+    let _ = writeln!(stdout(), "Sign in as the operator: {public_url}auth/token?token={token}");
     Ok(token)
 }
 

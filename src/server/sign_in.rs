@@ -113,9 +113,10 @@ async fn login(
 ) -> Answer<Landing> {
     let Some(oauth) = server.credentials.oauth()? else { return failed(jar, "unavailable") };
     let by_operator = server.caller(&headers).await?.is_some_and(|caller| caller.is_operator());
-    let begun = oauth.begin(&server.redirect_uri()?);
-    let purpose = Purpose::SignIn { verifier: begun.verifier, next: link.next().into(), by_operator };
-    Ok((server.begin_visit(jar, begun.state, purpose)?, Redirect::to(begun.url.as_str())))
+    let (state, verifier) = (random_token()?, random_token()?);
+    let url = oauth.begin(&server.redirect_uri()?, &state, &verifier);
+    let purpose = Purpose::SignIn { verifier, next: link.next().into(), by_operator };
+    Ok((server.begin_visit(jar, state, purpose)?, Redirect::to(url.as_str())))
 }
 
 async fn callback(State(server): Shared, jar: CookieJar, Query(link): Query<Link>) -> Answer<Landing> {

@@ -29,12 +29,12 @@ const MAX_TIME: Duration = Duration::from_secs(30);
 /// GitHub waits ten seconds for its answer.
 const MAX_STORE_TIME: Duration = Duration::from_secs(8);
 
-type Answer = (StatusCode, &'static str);
+type Reply = (StatusCode, &'static str);
 
-const TOO_LARGE: Answer = (StatusCode::PAYLOAD_TOO_LARGE, "The body is over 25 MB.");
-const UNSIGNED: Answer = (StatusCode::UNAUTHORIZED, "The signature does not match GITHUB_WEBHOOK_SECRET.");
+const TOO_LARGE: Reply = (StatusCode::PAYLOAD_TOO_LARGE, "The body is over 25 MB.");
+const UNSIGNED: Reply = (StatusCode::UNAUTHORIZED, "The signature does not match GITHUB_WEBHOOK_SECRET.");
 
-pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Answer {
+pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Reply {
     let mut body = body.into_data_stream();
     let answer = match timeout(MAX_TIME, accept(&server, &headers, &mut body)).await {
         Ok(Ok(answer)) => answer,
@@ -55,7 +55,7 @@ pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body
     answer
 }
 
-async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream) -> Result<Answer> {
+async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream) -> Result<Reply> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if header("content-length").and_then(|length| length.parse().ok()) > Some(MAX_BYTES) {
         return Ok(TOO_LARGE);

@@ -111,6 +111,23 @@ async fn a_claim_of_success_is_still_failing_after_two_repairs_and_opens_as_a_dr
 }
 
 #[tokio::test]
+async fn a_failing_change_opens_plainly_only_where_there_are_no_drafts() {
+    let world = World::new().await;
+    let repo = world.github.repo("acme/draft-js", "trunk");
+    repo.commit("trunk", "Start", &[("port.txt", "0\n")]);
+    repo.issue(1, "alice", "Port 0", None);
+    world.model.script([write("port.txt", "2\n"), claim("false"), claim("false"), claim("false")]);
+    world.github.fail_next("POST", "/pulls", fake_github::Fault::Status(403));
+
+    let id = world.json(&["fix", "acme/draft-js#1", "--yes"]).await.exits(1).id();
+    assert!(repo.pulls().is_empty());
+    repo.refuse_drafts();
+    world.json(&["approve", &id]).await.exits(0);
+
+    assert!(!repo.pulls()[0].draft);
+}
+
+#[tokio::test]
 async fn a_command_that_runs_no_test_proves_nothing() {
     let world = World::new().await;
     for command in [

@@ -61,7 +61,7 @@ async fn a_bad_setting_is_named_before_any_model_call() {
     world.text(&["fix", "--task", "Go"]).await.exits(2).says("branch_prefix");
     world.configure("");
 
-    world.write("keys", "A=1\nOPENAI_API_KEY sk-private");
+    world.write("keys", "# OPENAI_API_KEY sk-private\nOPENAI_API_KEY sk-private");
     assert_lacks(
         world.text(&["runs", "--env-file", "keys"]).await.exits(2).says("line 2").stderr(),
         "sk-private",

@@ -68,6 +68,16 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
 }
 
 #[tokio::test]
+async fn a_server_on_every_address_links_to_loopback() {
+    let world = World::new().await;
+    for (host, url) in [("0.0.0.0", "http://127.0.0.1:"), ("::", "http://[::1]:")] {
+        let server = world.start(&["serve"], &[("HOST", host)], "listening").await;
+        assert_has(&server.url, url);
+        server.stop().await;
+    }
+}
+
+#[tokio::test]
 async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser() {
     let (world, ..) = World::with_sign_in().await;
     world.github.member("acme", "carol");
@@ -78,6 +88,10 @@ async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser()
     assert_eq!(browser.sign_in(&world, Some("stranger")).await, "/?error=not_allowed");
     let callback = browser.go_to_github(&world, Some("carol")).await;
     assert_eq!(Browser::new(&server).visit(&callback).await, "/?error=expired");
+    assert_ne!(
+        browser.clone().visit("/auth/github/login").await,
+        browser.clone().visit("/auth/github/login").await
+    );
     let mut thief = browser.clone();
     assert_eq!(browser.get("/api/runs").await.0, 401);
     assert_eq!(browser.visit(&callback).await, "/");

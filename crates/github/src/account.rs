@@ -54,7 +54,7 @@ impl GitHub {
             // Unlike a login, an id outlasts a change of name.
             let look_up = || async {
                 match &self.app {
-                    Some(app) => app.bot_id().await,
+                    Some(app) => app.bot_account().await.map(|(id, _)| id),
                     None => Ok(field(&self.get_once(None, "/user").await?, "/id")?),
                 }
             };

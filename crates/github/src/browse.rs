@@ -3,21 +3,12 @@
 use std::cmp::Reverse;
 
 use anyhow::Context;
-use pullwright_protocol::RepoName;
-use serde::Serialize;
+use pullwright_protocol::{RepoName, api::IssueChoice};
 use serde_json::Value;
 
 use crate::{GitHub, Untrusted, client::pages, transport::field};
 
 const MOST_REPOSITORIES: usize = 300;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct OpenIssue {
-    pub number: u32,
-    /// Sanitised.
-    pub title: String,
-    pub is_pull: bool,
-}
 
 impl GitHub {
     /// Those that this account can write to, the latest pushed first.
@@ -37,13 +28,13 @@ impl GitHub {
     }
 
     /// The hundred that were updated last, with pull requests among them.
-    pub async fn open_issues(&self, repo: &RepoName) -> anyhow::Result<Vec<OpenIssue>> {
+    pub async fn open_issues(&self, repo: &RepoName) -> anyhow::Result<Vec<IssueChoice>> {
         let get = |page| async move {
             self.get(Some(repo), &format!("/issues?state=open&sort=updated&{page}")).await
         };
         let issues = pages(100, get).await.with_context(|| format!("cannot list the issues of {repo}"))?;
         let read = |issue: &Value| {
-            Ok(OpenIssue {
+            Ok(IssueChoice {
                 number: field(issue, "/number")?,
                 title: field::<Untrusted>(issue, "/title")?.sanitise_line(),
                 is_pull: issue["pull_request"].is_object(),

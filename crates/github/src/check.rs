@@ -1,7 +1,7 @@
 //! The check run that shows a verdict on its commit. Only an App can make one.
 
-use http::Method;
 use pullwright_protocol::{Oid, Proof, RepoName, Verdict};
+use reqwest::Method;
 use serde_json::json;
 
 use crate::GitHub;

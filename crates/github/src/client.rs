@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use http::Method;
 use pullwright_protocol::RepoName;
+use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -216,7 +216,7 @@ impl GitHub {
 /// `None` in place of a 404.
 pub fn found<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
     match outcome {
-        Err(error) if matches!(Failure::of(&error), Some(Failure::NoRepository(_))) => Ok(None),
+        Err(error) if matches!(Failure::of(&error), Some(Failure::NotFound(_))) => Ok(None),
         outcome => outcome.map(Some),
     }
 }

@@ -1,11 +1,11 @@
-//! Our comments and reactions.
+//! Our comments.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Context;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
-use http::Method;
 use pullwright_protocol::IssueRef;
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,7 +15,6 @@ use crate::{
     failure::Failure,
     outbound,
     transport::{field, parse},
-    webhook::{Source, Trigger},
 };
 
 /// Begins the key of a reply to a reviewer, which a later run reads, unlike a status comment.
@@ -39,25 +38,6 @@ pub struct Posted {
 }
 
 impl GitHub {
-    /// Shows that the trigger was seen. GitHub adds the same reaction only once.
-    pub async fn react(&self, trigger: &Trigger) -> anyhow::Result<()> {
-        let IssueRef { repo, number } = &trigger.place.issue;
-        let path = match &trigger.source {
-            // Nobody asked, and most of these come to nothing.
-            _ if trigger.command.is_automatic() => return Ok(()),
-            Source::Ready | Source::Check => return Ok(()),
-            Source::Comment(id) => format!("/issues/comments/{id}/reactions"),
-            Source::ReviewComment(id) => format!("/pulls/comments/{id}/reactions"),
-            Source::Opening | Source::Label => format!("/issues/{number}/reactions"),
-            Source::Review(id) => {
-                let mutation = include_str!("../queries/react.graphql");
-                return self.graphql(repo, mutation, &json!({ "id": id })).await.map(drop);
-            }
-        };
-        let eyes = json!({ "content": "eyes" });
-        self.patience.retry(|| self.write(repo, Method::POST, &path, &eyes)).await.map(drop)
-    }
-
     /// Posts once for each `key` and place: our comment that bears the key's marker is returned as it is.
     /// Where two processes posted at once, the oldest comment is kept.
     pub async fn post_comment(&self, place: &Place, key: &str, body: &str) -> anyhow::Result<Posted> {

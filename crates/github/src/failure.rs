@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use http::{HeaderMap, StatusCode};
 use pullwright_protocol::RepoName;
+use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use crate::Untrusted;
@@ -51,7 +51,7 @@ pub enum Failure {
         Actor::App => "the App cannot see it: check the name, and that the App is installed on it",
         Actor::Person => "you cannot see it: check the name, and that the GitHub App is installed on it",
     })]
-    NoRepository(Actor),
+    NotFound(Actor),
     #[error(
         "the GitHub App is not installed on {0}, or is suspended there: install it from its page on GitHub"
     )]
@@ -74,7 +74,6 @@ pub struct SignedOut;
 /// Whether a person's token is no longer good. The App's own credentials are nobody's sign-in.
 pub fn is_signed_out(error: &anyhow::Error) -> bool {
     error.is::<SignedOut>()
-        || error.chain().any(|cause| cause.is::<SignedOut>())
         || matches!(Failure::of(error), Some(Failure::BadToken(Actor::Token | Actor::Person)))
 }
 
@@ -84,7 +83,7 @@ pub fn is_lasting(error: &anyhow::Error) -> bool {
     is_signed_out(error)
         || matches!(
             Failure::of(error),
-            Some(Forbidden(..) | NoRepository(_) | NotInstalled(_) | NoIssue | Refused(_))
+            Some(Forbidden(..) | NotFound(_) | NotInstalled(_) | NoIssue | Refused(_))
         )
 }
 
@@ -95,7 +94,7 @@ pub fn is_refusal(error: &anyhow::Error, words: &str) -> bool {
 
 impl Failure {
     pub fn of(error: &anyhow::Error) -> Option<&Self> {
-        error.downcast_ref().or_else(|| error.chain().find_map(|cause| cause.downcast_ref()))
+        error.downcast_ref()
     }
 
     /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
@@ -116,12 +115,12 @@ impl Failure {
             (422, _) if message.contains("submitted too quickly") => Self::RateLimited(wait(headers)),
             (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => Self::Forbidden(actor, message),
             (_, Some("NOT_FOUND")) if error["path"][1] == "issueOrPullRequest" => Self::NoIssue,
-            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NoRepository(actor),
+            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NotFound(actor),
             (408 | 500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => Self::Unavailable(message),
             (200, None) if message.starts_with("Something went wrong") => Self::Unavailable(message),
             (300..=399, _) => Self::Unexpected(status.to_string()),
             _ if body.is_null() => Self::Unexpected(status.to_string()),
-            (404, _) => Self::NoRepository(actor),
+            (404, _) => Self::NotFound(actor),
             _ => Self::Refused(message),
         })
     }

@@ -1,8 +1,8 @@
 //! The fork through which someone without push access contributes.
 
 use anyhow::{Context, bail, ensure};
-use http::Method;
 use pullwright_protocol::RepoName;
+use reqwest::Method;
 use serde_json::json;
 
 use crate::{

@@ -1,8 +1,8 @@
 //! Creates the App from a description, so that nobody fills in GitHub's form.
 
 use anyhow::{Context, ensure};
-use http::Method;
 use regex::regex;
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::Url;

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{DateTime, TimeDelta, Utc};
-use http::Method;
+use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,14 +29,6 @@ pub struct OAuth {
     client_secret: SecretString,
 }
 
-pub struct Begun {
-    /// Where the browser goes.
-    pub url: Url,
-    /// What the callback must bring back.
-    pub state: String,
-    pub verifier: String,
-}
-
 /// It has no end and no refresh token where the App opts out of expiry.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Grant {
@@ -56,17 +48,17 @@ impl OAuth {
         Ok(Self { endpoints, transport, client_id, client_secret })
     }
 
-    pub fn begin(&self, redirect_uri: &Url) -> Begun {
-        let (state, verifier) = (random(), random());
+    /// Where the browser goes. The callback brings `state` back, and `exchange` needs `verifier`.
+    pub fn begin(&self, redirect_uri: &Url, state: &str, verifier: &str) -> Url {
         let mut url = self.endpoints.page("/login/oauth/authorize");
         url.query_pairs_mut().extend_pairs([
             ("client_id", self.client_id.as_str()),
             ("redirect_uri", redirect_uri.as_str()),
-            ("state", &state),
+            ("state", state),
             ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()))),
             ("code_challenge_method", "S256"),
         ]);
-        Begun { url, state, verifier }
+        url
     }
 
     pub async fn exchange(&self, code: &str, verifier: &str, redirect_uri: &Url) -> anyhow::Result<Grant> {
@@ -105,10 +97,4 @@ impl OAuth {
             refresh_token: field(&reply, "/refresh_token")?,
         })
     }
-}
-
-fn random() -> String {
-    let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
-    BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }

@@ -1,9 +1,9 @@
 //! Finds a pull request, or opens it once.
 
 use anyhow::{Context, bail, ensure};
-use http::Method;
 use pullwright_protocol::{IssueRef, Oid, RepoName};
-use serde::{Deserialize, Serialize};
+use reqwest::Method;
+
 use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
@@ -26,14 +26,16 @@ pub struct NewPull {
     pub draft: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0} does not support draft pull requests: approve with --no-draft")]
+pub struct NoDrafts(RepoName);
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct PullFacts {
     pub head: Oid,
     /// The tip of the base branch.
     pub base: Oid,
-    pub base_branch: String,
     pub open: bool,
-    pub draft: bool,
     /// Sanitised. A bot's ends in `[bot]`, and a deleted account's is `ghost`.
     pub author: String,
 }
@@ -43,14 +45,14 @@ impl GitHub {
     pub async fn open_pull(&self, pull: &NewPull) -> anyhow::Result<String> {
         match self.patience.retry(|| self.find_or_open(pull)).await {
             Err(error) if is_refusal(&error, "Draft pull requests are not supported") => {
-                bail!("{} does not support draft pull requests: approve with --no-draft", pull.repo)
+                bail!(NoDrafts(pull.repo.clone()))
             }
             outcome => outcome.with_context(|| format!("cannot open a pull request in {}", pull.repo)),
         }
     }
 
     /// The URL of the open pull request from that branch of the repository itself.
-    pub async fn open_pull_from(&self, repo: &RepoName, branch: &str) -> anyhow::Result<Option<String>> {
+    pub async fn find_open_pull(&self, repo: &RepoName, branch: &str) -> anyhow::Result<Option<String>> {
         self.patience.retry(|| self.find_pull(repo, repo.owner(), None, branch)).await
     }
 
@@ -65,9 +67,7 @@ impl GitHub {
             Ok(PullFacts {
                 head: field(it, "/headRefOid")?,
                 base: field(it, "/baseRef/target/oid").or_else(|_| field(it, "/baseRefOid"))?,
-                base_branch: field(it, "/baseRefName")?,
                 open: it["state"] == "OPEN",
-                draft: field(it, "/isDraft")?,
                 author: Author::login(field::<Option<Author>>(it, "/author")?.as_ref()),
             })
         };

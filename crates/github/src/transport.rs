@@ -2,8 +2,11 @@
 
 use std::{error::Error, time::Duration};
 
-use http::{HeaderMap, Method, header};
 use reqwest::Response;
+use reqwest::{
+    Method,
+    header::{self, HeaderMap},
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -36,9 +36,7 @@ impl GitHub {
     pub async fn bot_identity(&self) -> anyhow::Result<Identity> {
         let app = self.own_app()?;
         let look_up = || async {
-            let slug: String = field(&app.settings().await?, "/slug")?;
-            let id = field(&app.bot(&slug).await?, "/id")?;
-            let name = format!("{slug}[bot]");
+            let (id, name) = app.bot_account().await?;
             Ok(Identity { email: self.endpoints().noreply_address(id, &name), name })
         };
         app.identity.get_or_try_init(|| self.patience.retry(look_up)).await.cloned()
@@ -50,9 +48,10 @@ impl GitHub {
 }
 
 impl App {
-    pub async fn bot_id(&self) -> anyhow::Result<u64> {
+    /// Its id and its login.
+    pub async fn bot_account(&self) -> anyhow::Result<(u64, String)> {
         let slug: String = field(&self.settings().await?, "/slug")?;
-        Ok(field(&self.bot(&slug).await?, "/id")?)
+        Ok((field(&self.bot(&slug).await?, "/id")?, format!("{slug}[bot]")))
     }
 
     async fn settings(&self) -> anyhow::Result<Value> {

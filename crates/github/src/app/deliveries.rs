@@ -4,8 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::Context;
 use chrono::{DateTime, Utc};
-use http::{HeaderMap, Method, header};
 use regex::regex;
+use reqwest::{
+    Method,
+    header::{self, HeaderMap},
+};
 use serde::Deserialize;
 use url::Url;
 

@@ -7,7 +7,6 @@ use std::{collections::HashSet, time::Duration};
 use anyhow::Context;
 use pullwright_protocol::{Oid, RepoName};
 use regex::regex;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
@@ -27,7 +26,7 @@ const MOST_ANNOTATIONS: usize = 20;
 const REPORT_BYTES: usize = 12_000;
 const LOG_TIME: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub id: u64,
     /// Sanitised for a prompt. To post it, pass it through [`crate::outbound`].
@@ -39,8 +38,7 @@ pub struct Check {
     pub job: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CheckState {
     Pending,
     Passed,
@@ -49,7 +47,7 @@ pub enum CheckState {
     Other,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     /// Sanitised, and at most 12 kB. Empty where nothing is known.
     pub text: String,

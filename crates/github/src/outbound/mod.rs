@@ -56,9 +56,7 @@ pub fn code_block(language: &str, text: &str) -> String {
 
 /// A block that GitHub offers to apply. `None` where `code` holds a token, which we may neither post nor alter.
 pub(crate) fn suggestion(code: &str) -> Option<String> {
-    // No lines at all delete those of the comment. One empty line would take their place.
-    let block = if code.is_empty() { "```suggestion\n```".into() } else { code_block("suggestion", code) };
-    (redact(code) == code).then(|| passes::indent_fences(&block))
+    (redact(code) == code).then(|| passes::indent_fences(&code_block("suggestion", code)))
 }
 
 pub(crate) fn fit_title(title: &str) -> String {

@@ -19,7 +19,7 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// `/deploy` at the start of a line, and our own keyword as a word anywhere. Paths are not commands.
+/// `/deploy` at the start of a line, and the default keyword as a word anywhere. Paths are not commands.
 pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
     regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)").captures_iter(text).filter_map(
         |found| {

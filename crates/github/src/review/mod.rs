@@ -6,9 +6,8 @@ mod text;
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use anyhow::Context;
-use http::Method;
 use pullwright_protocol::{IssueRef, Oid, Review, ReviewFinding};
-use serde::{Deserialize, Serialize};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 pub use self::{
@@ -19,15 +18,12 @@ use crate::{
     GitHub,
     client::{found, pages},
     comment::marker,
-    failure::{Failure, is_refusal},
+    failure::Failure,
     transport::field,
 };
 
-/// GitHub times out on a review with very many comments. The rest go in the body.
-const MOST_COMMENTS: usize = 50;
-
 /// For each path, the lines of each hunk in the pull request's version, with three lines of context.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct DiffLines(pub HashMap<String, Vec<RangeInclusive<u32>>>);
 
 impl DiffLines {
@@ -35,7 +31,7 @@ impl DiffLines {
     fn holds(&self, finding: &ReviewFinding) -> bool {
         let (first, last) = lines(finding);
         let mut hunks = self.0.get(&finding.path).into_iter().flatten();
-        first > 0 && hunks.any(|hunk| hunk.contains(&first) && hunk.contains(&last))
+        hunks.any(|hunk| hunk.contains(&first) && hunk.contains(&last))
     }
 }
 
@@ -51,12 +47,8 @@ impl GitHub {
         diff: &DiffLines,
         footer: &str,
     ) -> anyhow::Result<String> {
-        let request = |most_comments: usize, commit_id: Option<&Oid>| {
-            let (mut on_lines, mut in_body) = (Vec::new(), Vec::new());
-            for finding in &review.findings {
-                let is_on_line = on_lines.len() < most_comments && diff.holds(finding);
-                if is_on_line { &mut on_lines } else { &mut in_body }.push(finding);
-            }
+        let request = |diff: &DiffLines, commit_id: Option<&Oid>| {
+            let (on_lines, in_body): (Vec<_>, Vec<_>) = review.findings.iter().partition(|it| diff.holds(it));
             let footer = match commit_id {
                 Some(_) => footer.to_owned(),
                 None => format!("This is a review of commit {commit}.\n\n{footer}"),
@@ -72,11 +64,11 @@ impl GitHub {
         let post = |request: Value| async move {
             found(self.patience.retry(|| self.find_or_review(pull, key, &request)).await)
         };
-        let mut posted = post(request(MOST_COMMENTS, Some(commit))).await;
+        let mut posted = post(request(diff, Some(commit))).await;
         // GitHub's diff can differ from ours, and a forced push can take the commit away.
         for commit_id in [Some(commit), None] {
-            if posted.as_ref().is_err_and(|error| is_refusal(error, "")) {
-                posted = post(request(0, commit_id)).await;
+            if posted.as_ref().is_err_and(|error| matches!(Failure::of(error), Some(Failure::Refused(_)))) {
+                posted = post(request(&DiffLines::default(), commit_id)).await;
             }
         }
         let url = posted.and_then(|url| Ok(url.ok_or(Failure::NoIssue)?));
@@ -106,8 +98,7 @@ fn comment(finding: &ReviewFinding) -> Value {
     comment
 }
 
-/// The first and the last, in whichever order the model gave them.
+/// The first and the last.
 fn lines(finding: &ReviewFinding) -> (u32, u32) {
-    let start = finding.start_line.unwrap_or(finding.line);
-    (start.min(finding.line), start.max(finding.line))
+    (finding.start_line.unwrap_or(finding.line), finding.line)
 }

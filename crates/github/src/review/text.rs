@@ -87,10 +87,7 @@ fn suggested<'a>(finding: &'a ReviewFinding, block: impl Fn(&'a str) -> String) 
 }
 
 fn plain(code: &str) -> String {
-    match code {
-        "" => "Suggestion: delete these lines.".into(),
-        code => format!("Suggestion:\n\n{}", outbound::markdown(&outbound::code_block("", code))),
-    }
+    format!("Suggestion:\n\n{}", outbound::markdown(&outbound::code_block("", code)))
 }
 
 fn prose(text: &str) -> String {

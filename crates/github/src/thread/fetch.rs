@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Earlier, Post, Pull, ReviewThread, Thread};
 use crate::{
-    GitHub, STATUS_MARKER, Untrusted,
+    GitHub, Untrusted,
     failure::Failure,
     transport::{field, parse},
 };
@@ -51,8 +51,6 @@ impl GitHub {
             Some(_) => Some(Pull {
                 url: field(item, "/url")?,
                 open: item["state"] == "OPEN",
-                author: opening.login(),
-                is_ours: opening.viewer_did_author && opening.body.contains(STATUS_MARKER),
                 base_branch: field(item, "/baseRefName")?,
                 head_branch: field(item, "/headRefName")?,
                 head: field(item, "/headRefOid")?,
@@ -90,7 +88,7 @@ impl GitHub {
         let mut lists = LISTS.map(|_| Vec::new());
         loop {
             let repo: Value = field(&self.graphql(&issue.repo, THREAD, &variables).await?, "/repository")?;
-            ensure!(repo.is_object(), Failure::NoRepository(self.actor()));
+            ensure!(repo.is_object(), Failure::NotFound(self.actor()));
             ensure!(repo["issueOrPullRequest"].is_object(), Failure::NoIssue);
             let mut has_more = false;
             for (name, list) in LISTS.into_iter().zip(&mut lists) {

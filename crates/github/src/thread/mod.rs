@@ -29,10 +29,6 @@ pub struct Thread {
 pub struct Pull {
     pub url: String,
     pub open: bool,
-    /// Sanitised. A bot's ends in `[bot]`, and a deleted account's is `ghost`.
-    pub author: String,
-    /// Whether this account opened it through Pullwright.
-    pub is_ours: bool,
     pub base_branch: String,
     pub head_branch: String,
     pub head: Oid,

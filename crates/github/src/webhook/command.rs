@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Tag};
 use regex::regex;
 
-use super::{Command, prose::prose};
+use super::{Command, own_words::own_words};
 use crate::{
     Untrusted,
     sanitise::{markdown::parse, text::unix_lines},
@@ -42,7 +42,7 @@ fn has_keyword(text: &str, keyword: &str) -> bool {
     if !text.contains(&keyword) {
         return false;
     }
-    let words = prose(own_part(&text));
+    let words = own_words(own_part(&text));
     words.match_indices(&keyword).any(|(at, _)| {
         let before = words[..at].trim_end_matches('(').chars().next_back();
         before.is_none_or(char::is_whitespace) && after_word(&words[at + keyword.len()..]).is_some()

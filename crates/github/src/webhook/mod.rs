@@ -2,8 +2,9 @@
 
 mod check_run;
 mod command;
+mod own_words;
 mod payload;
-mod prose;
+mod reaction;
 mod signature;
 
 use chrono::{DateTime, Utc};

@@ -84,7 +84,7 @@ impl Payload {
         }
         // It is the sender whose permission is checked, so the words must be theirs.
         let is_own =
-            |author: &User, text: &str| author.login == sender.login && !text.contains(STATUS_MARKER);
+            |author: &User, text: &str| author.login == sender.login && !text.starts_with(STATUS_MARKER);
         let is_pull = issue.head.is_some() || issue.pull_request.is_some();
         let read = |text: &str| command::read(text, keyword, is_pull);
         let comment = comment.and_then(|it| {

@@ -89,9 +89,9 @@ fn every_call_can_be_spawned(github: GitHub, trigger: Trigger, commit: Oid, new:
         github.post_review(pull, "", &commit, &Default::default(), &Default::default(), "").await?;
         github.redeliver(github.missed_deliveries(place.since).await?[0].id).await?;
         github.failure_report(&pull.repo, &github.checks(&pull.repo, &commit).await?[0]).await?;
-        github.file(&pull.repo, &github.pull_facts(pull).await?.base, "").await?;
+        github.file(&pull.repo, &github.pull_facts(pull).await?.base, "a").await?;
         github.is_ready(&github.fork(&pull.repo).await?).await?;
-        github.open_pull_from(&pull.repo, "").await?;
+        github.find_open_pull(&pull.repo, "").await?;
         github.images(&github.thread(pull, None).await?).await;
         github.open_pull(&new).await
     });

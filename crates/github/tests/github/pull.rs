@@ -31,10 +31,10 @@ fn writes(fake: &FakeGitHub) -> usize {
 async fn a_pull_request_is_opened_once() {
     let (fake, repo, github) = start().await;
 
-    assert_eq!(github.open_pull_from(&fix().repo, BRANCH).await.unwrap(), None);
+    assert_eq!(github.find_open_pull(&fix().repo, BRANCH).await.unwrap(), None);
     let url = github.open_pull(&fix()).await.unwrap();
 
-    assert_eq!(github.open_pull_from(&fix().repo, BRANCH).await.unwrap(), Some(url.clone()));
+    assert_eq!(github.find_open_pull(&fix().repo, BRANCH).await.unwrap(), Some(url.clone()));
     assert_eq!(github.open_pull(&fix()).await.unwrap(), url);
     let NewPull { title, body, head, base, draft, .. } = fix();
     assert_eq!(

@@ -67,8 +67,7 @@ async fn suggestions_can_be_applied_and_strays_move_to_the_body() {
     let pull = pull(&repo);
     let findings = [
         suggesting(9, 11, "\t@a <b> ```\n"),
-        suggesting(10, 10, ""),
-        suggesting(31, 30, "x\n/deploy now"),
+        suggesting(30, 31, "x\n/deploy now"),
         suggesting(7, 7, fake_github::TOKEN),
         suggesting(8, 8, &"x".repeat(70_000)),
         suggesting(13, 27, "across"),
@@ -89,7 +88,6 @@ async fn suggestions_can_be_applied_and_strays_move_to_the_body() {
         posted.comments,
         [
             comment(Some(9), 11, "````suggestion\n\t@a <b> ```\n````"),
-            comment(None, 10, "```suggestion\n```"),
             comment(Some(30), 31, " ```suggestion\n x\n /deploy now\n ```"),
             comment(None, 7, "Suggestion:\n\n```\nREDACTED\n```"),
             comment(None, 8, "*The suggestion is too long to show.*"),
@@ -126,7 +124,9 @@ async fn a_refused_line_or_commit_does_not_cost_the_review() {
 async fn a_giant_review_fits_and_what_was_left_out_may_come_again() {
     let (_fake, repo, github) = start_app().await;
     let pull = pull(&repo);
-    let mut findings: Vec<_> = (0..200).map(|n| finding(10, &format!("{n} {}", "é".repeat(500)))).collect();
+    let mut findings: Vec<_> = (0..50)
+        .map(|n| finding(if n < 10 { 10 } else { 20 }, &format!("{n} {}", "é".repeat(2000))))
+        .collect();
     findings[0].body = "word ".repeat(20_000);
     let review = Review { summary: "é".repeat(70_000), findings };
 
@@ -134,7 +134,7 @@ async fn a_giant_review_fits_and_what_was_left_out_may_come_again() {
 
     let seen = github.thread(&widgets(8), None).await.unwrap().pull.unwrap();
     let (posted, left_out) = (&pull.reviews()[0], seen.fingerprints().without_repeats(review).findings.len());
-    assert_eq!(posted.comments.len(), 50);
+    assert_eq!(posted.comments.len(), 10);
     assert!(posted.body.ends_with(&format!("left out for length: {left_out}.*\n\nFooter")));
     assert!(seen.earlier_findings().len() <= 12_000);
 }

@@ -33,11 +33,12 @@ async fn visit(url: Url, form: Option<String>) -> (String, HashMap<String, Strin
     (back[..url::Position::AfterPath].into(), back.query_pairs().into_owned().collect())
 }
 
+const VERIFIER: &str = "an-invented-verifier-of-forty-three-letters";
+
 async fn grant(fake: &FakeGitHub, login: &str) -> Grant {
     fake.sign_in_as(Some(login));
-    let begun = oauth(fake, CLIENT_SECRET).begin(&callback());
-    let (_, back) = visit(begun.url, None).await;
-    oauth(fake, CLIENT_SECRET).exchange(&back["code"], &begun.verifier, &callback()).await.unwrap()
+    let (_, back) = visit(oauth(fake, CLIENT_SECRET).begin(&callback(), "state", VERIFIER), None).await;
+    oauth(fake, CLIENT_SECRET).exchange(&back["code"], VERIFIER, &callback()).await.unwrap()
 }
 
 /// Refreshes its grant once GitHub has rejected it.
@@ -68,19 +69,19 @@ async fn sign_in(fake: &FakeGitHub, login: &str) -> GitHub {
 async fn a_code_works_once_and_only_with_its_verifier() {
     let fake = FakeGitHub::start().await;
     let (ours, impostor) = (oauth(&fake, CLIENT_SECRET), oauth(&fake, "wrong"));
-    let (begun, other) = (ours.begin(&callback()), ours.begin(&callback()));
-    let (place, back) = visit(begun.url.clone(), None).await;
-    let (_, stolen) = visit(other.url.clone(), None).await;
-    let exchange = async |oauth: &OAuth, code| oauth.exchange(code, &begun.verifier, &callback()).await;
+    let (begun, other) =
+        (ours.begin(&callback(), "a&b", VERIFIER), ours.begin(&callback(), "c", &VERIFIER.to_uppercase()));
+    let (place, back) = visit(begun, None).await;
+    let (_, stolen) = visit(other.clone(), None).await;
+    let exchange = async |oauth: &OAuth, code| oauth.exchange(code, VERIFIER, &callback()).await;
 
-    assert_eq!((place.as_str(), &back["state"]), (callback().as_str(), &begun.state));
-    assert_ne!(begun.state, other.state);
+    assert_eq!((place.as_str(), &*back["state"]), (callback().as_str(), "a&b"));
     assert_fails(exchange(&ours, &stolen["code"]).await, "sign in again");
     assert_fails(exchange(&impostor, &back["code"]).await, "GITHUB_CLIENT_SECRET");
     assert!(exchange(&ours, &back["code"]).await.unwrap().expires_at.is_some());
     assert_fails(exchange(&ours, &back["code"]).await, "already used");
     fake.sign_in_as(None);
-    assert_eq!(visit(other.url, None).await.1["error"], "access_denied");
+    assert_eq!(visit(other, None).await.1["error"], "access_denied");
 }
 
 #[tokio::test]

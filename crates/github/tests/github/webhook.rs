@@ -85,6 +85,7 @@ fn an_order_counts_only_as_the_whole_command() {
         "/code approve",
         " /CODE  Approve.\r\n",
         "> The diff\n> is here\n\n> and here\n\n/code approve!",
+        "> <!-- pullwright k -->\n> **Waiting for approval.**\n\n/code approve",
         "/code approve\n\nOn Tue, 3 Mar, Bob <\nbob@a.test> wrote:\n\n> The diff\n>\n",
     ] {
         assert_eq!(command(text), Some(Command::Approve), "{text:?}");

@@ -63,7 +63,7 @@ impl Attempt<'_> {
         let Some(branch) = self.runner.store.last_published_branch(&thread.issue).await? else {
             return Ok(None);
         };
-        let url = self.github().await?.open_pull_from(&thread.issue.repo, &branch).await?;
+        let url = self.github().await?.find_open_pull(&thread.issue.repo, &branch).await?;
         Ok(url.map(|url| (branch, url)))
     }
 

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use minijinja::context;
-use pullwright_github::{NewPull, STATUS_MARKER, outbound};
+use pullwright_github::{NewPull, NoDrafts, STATUS_MARKER, outbound};
 use pullwright_protocol::{Approval, Event, Oid, Proof, Repository, Solution, Step, Verdict};
 
 use super::{Attempt, Bench, Ending, approve::FORK};
@@ -48,9 +48,7 @@ impl Attempt<'_> {
                     (self.github().await?, NewPull { repo, head_repo, head, base, title, body, draft });
                 let opened = match github.open_pull(&pull).await {
                     // Nobody asked for a draft, and the body says that it fails.
-                    Err(error)
-                        if approval.draft.is_none() && draft && error.to_string().contains("draft") =>
-                    {
+                    Err(error) if approval.draft.is_none() && error.is::<NoDrafts>() => {
                         github.open_pull(&NewPull { draft: false, ..pull }).await
                     }
                     opened => opened,

@@ -8,7 +8,7 @@ use crate::sanitise::markdown::parse;
 /// Stands for what is left out, so that its neighbours do not become words of their own.
 const GAP: &str = "¶";
 
-pub fn prose(markdown: &str) -> String {
+pub fn own_words(markdown: &str) -> String {
     let mut html = String::new();
     let (mut skip_until, mut follows_emphasis) = (0, false);
     for (event, range) in parse(markdown) {
