@@ -104,11 +104,19 @@ async fn a_server_is_reached_over_http_with_its_token() {
     let results = world.results([use_tool("web__issue_read"), sh("echo 1 > port.txt")]).await;
 
     assert_has(&results[0], r#""body":"Seen""#);
+    world.configure(format!(
+        "[mcp.web]\nurl = 'http://127.0.0.1:{port}/?key=hang-up'\ntoken_env = 'WEB_TOKEN'"
+    ));
+    assert_lacks(
+        world.text(&["doctor"]).await.exits(2).says("connection to its server broke").stdout(),
+        "hang-up",
+    );
 }
 
 #[tokio::test]
 async fn a_server_that_fails_hangs_dies_or_floods_costs_a_warning_or_one_call() {
-    let world = World::new().await;
+    let mut world = World::new().await;
+    world.set("PULLWRIGHT_CONTEXT_TOKENS", 32_768);
     let marker = format!("600.{}", std::process::id());
     world.configure(format!(
         "[mcp.missing]\ncommand = ['no-such-server']\n\
@@ -130,7 +138,8 @@ async fn a_server_that_fails_hangs_dies_or_floods_costs_a_warning_or_one_call() 
     assert_has(&results[1], "no answer in 8 seconds");
     assert_has(&results[2], "ask for less");
     assert_has(&results[3], "bad__flood failed");
-    assert!(results[4].starts_with("xxx") && results[4].len() <= 40_000);
+    assert!(results[4].starts_with("xxx") && results[4].len() <= 32_768);
+    assert_has(&results[4], "the middle of 90000 bytes");
     eventually("the mute server's child ends", async || !is_running(&marker)).await;
 }
 

@@ -56,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.headers["Authorization"] != "Bearer open-sesame":
             return self.send_error(401)
+        if "hang-up" in self.path and request["method"] == "tools/list":
+            return None
         reply = answer(request)
         self.send_response(200 if reply else 202)
         self.send_header("Content-Type", "application/json")

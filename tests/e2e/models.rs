@@ -111,7 +111,10 @@ async fn a_full_context_is_compacted_once_and_a_revision_goes_on_from_there() {
         world.set("PULLWRIGHT_CONTEXT_TOKENS", 20_000);
         world.model.script([
             call("update_plan", json!({"items": [{"text": "THE PLAN", "done": true}]})).thinking("Plan."),
-            sh("echo 1 > port.txt; echo LATEST STEP").thinking("Act.").tokens(17_000, 10),
+            sh("echo 1 > port.txt; echo LATEST STEP")
+                .and_call("update_plan", json!({}))
+                .thinking("Act.")
+                .tokens(17_000, 10),
             say("THE SUMMARY").and_call("run_command", json!({"command": "rm port.txt"})),
             submit(),
             submit(),

@@ -78,14 +78,14 @@ async fn listing_and_searching_follow_git_and_reach_ignored_folders_by_name() {
         .and_call("search_code", json!({"pattern": r"(?i)PORT = \d+", "glob": "*.{ts,tsx}"}))
         .and_call("search_code", json!({"pattern": "port", "path": "vendor"}))
         .and_call("search_code", json!({"pattern": "'; touch pwned; '", "path": "src/b.py"}))
-        .and_call("run_command", json!({"command": "mkdir big; touch big/{1..400}"}))
+        .and_call("run_command", json!({"command": "mkdir big; touch big/{1..400}; rm port.txt"}))
         .and_call("list_files", json!({"path": "."}))])
         .await;
 
     assert_eq!(results[1], ".gitignore\nnew.tsx\nport.txt\nsrc/a.ts\nsrc/b.py\n");
     assert_eq!(results[2], "new.tsx:1:port = 83 \u{fffd}\nsrc/a.ts:1:port = 80\n");
     assert_eq!(results[3..5], ["vendor/x/c.ts:1:port = 82\n", "[No matches.]"]);
-    assert_eq!(results[6], ".gitignore\nbig/ (400 files)\nnew.tsx\nport.txt\nsrc/ (2 files)\n");
+    assert_eq!(results[6], ".gitignore\nbig/ (400 files)\nnew.tsx\nsrc/ (2 files)\n");
 }
 
 #[tokio::test]

@@ -111,6 +111,7 @@ impl Approval {
             branch: self.branch.or_else(|| earlier.branch.clone()),
             draft: self.draft.or(earlier.draft),
             signoff: self.signoff || earlier.signoff,
+            // The author is whoever asked, not whoever approves.
             author: earlier.author.clone().or(self.author),
             ..self
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Result, ensure};
 
-use crate::{Sandbox, container, e2b, local, network::Network};
+use crate::{BASE_ENV, HOME, Sandbox, container, e2b, local, network::Network};
 
 #[derive(Clone)]
 pub struct Sandboxes {
@@ -26,6 +26,15 @@ pub struct Policy {
     pub limits: Limits,
     /// Variables for every process.
     pub env: BTreeMap<String, String>,
+}
+
+impl Policy {
+    /// For a sandbox on this machine. A later variable beats an earlier one.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, String)> {
+        let ours = [("HOME", HOME), ("USER", "agent")].into_iter().chain(BASE_ENV);
+        let operators = self.env.iter().map(|(name, value)| (name.as_str(), value.clone()));
+        ours.map(|(name, value)| (name, value.into())).chain(self.network.env()).chain(operators)
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -25,6 +25,8 @@ pub const WORKSPACE: &str = "/workspace";
 /// Where a sandbox finds, read-only, the git objects that it was started with.
 pub const LENT_OBJECTS: &str = "/run/pullwright/objects";
 
+const HOME: &str = "/home/agent";
+
 /// What every backend sets, unless the operator does.
 const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
 const NO_INPUT: &str = "exec </dev/null; ";

@@ -13,7 +13,7 @@ use crate::{block_on, pieces, response};
 const KEY: &str = "sk-secret";
 
 static CLIENTS: LazyLock<[Client; 3]> = LazyLock::new(|| {
-    Provider::ALL.map(|provider| {
+    Provider::APIS.map(|provider| {
         let endpoint =
             Endpoint { provider, url: "http://model.invalid".parse().unwrap(), key: Some(KEY.into()) };
         Client::new(endpoint, "model", 200_000).unwrap()

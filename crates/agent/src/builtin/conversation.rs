@@ -210,7 +210,8 @@ impl Conversation {
         if let Message::Assistant(reply) = &message {
             self.tokens =
                 reply.tokens.map_or(self.tokens, |counted| counted.input.saturating_add(counted.output));
-            if let Some(call) = reply.calls.iter().rfind(|call| call.name == "update_plan") {
+            let is_plan = |call: &&ToolCall| call.name == "update_plan" && call.input["items"].is_array();
+            if let Some(call) = reply.calls.iter().rfind(is_plan) {
                 self.plan = call.input["items"].clone();
             }
         }

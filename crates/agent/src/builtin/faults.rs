@@ -65,7 +65,7 @@ impl Slip {
 
 /// The markup of the common chat templates, a call as JSON, or one as code.
 fn is_call_as_text(text: &str) -> bool {
-    static CALL: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
         let specs = [Goal::Change, Goal::Review].into_iter().flat_map(tools::specs);
         let names = Vec::from_iter(specs.map(|tool| tool.name.as_str())).join("|");
         Regex::new(&format!(
@@ -74,9 +74,9 @@ fn is_call_as_text(text: &str) -> bool {
              | "(name|tool|function)" \s*:\s* "({names})" \s*,\s* "(arguments|parameters|input|args)"
              | \A\s* (```\w*\s*)? ({names}) \s* [({{]"#
         ))
-        .ok()
+        .expect("the pattern is valid")
     });
-    CALL.as_ref().is_some_and(|call| call.is_match(text))
+    CALL.is_match(text)
 }
 
 #[derive(Default)]

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 use super::{
     Ending, Work,
     images::strip,
-    journal::Entry,
     server::{Asked, Response, refuse, respond},
+    transcript::Entry,
 };
 use crate::{
     Cue, Meter, Outcome, images,
@@ -71,9 +71,9 @@ impl<'a> Broker<'a> {
             return Ok(());
         }
         let (is_blind, images) = {
-            let journal = work.journal.lock().await;
-            let has_replied = journal.session.is_some() || work.answered.get().is_some();
-            (journal.is_blind, if has_replied { Images::Seen } else { Images::Untried })
+            let transcript = work.transcript.lock().await;
+            let has_replied = transcript.session.is_some() || work.answered.get().is_some();
+            (transcript.is_blind, if has_replied { Images::Seen } else { Images::Untried })
         };
         // The last turn's checkpoint is taken while the model thinks.
         let save = async { if work.answered.get().is_some() { work.save(None).await } else { Ok(()) } };
@@ -166,7 +166,7 @@ async fn relay<'a>(
     let (words, 1..) = strip(request.body()) else { return Ok(first) };
     match send(words, Images::None).await {
         Ok(relay) => {
-            work.journal.lock().await.append(Entry::Blind);
+            work.transcript.lock().await.append(Entry::Blind);
             work.host.emit(images::dropped(said)).await?;
             Ok(Ok(relay))
         }

@@ -4,10 +4,10 @@ mod broker;
 mod claude;
 mod codex;
 mod images;
-mod journal;
 mod process;
 mod server;
 mod tools;
+mod transcript;
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -23,8 +23,8 @@ use tokio::{
 
 use self::{
     broker::Broker,
-    journal::{Entry, Journal},
     server::Server,
+    transcript::{Entry, Transcript},
 };
 use crate::{
     Engine, Files, Host, Job, Outcome,
@@ -131,11 +131,11 @@ impl Engine for Cli {
     async fn work(&self, job: Job<'_>) -> Result<Outcome> {
         let Job { goal, mut instruction, saved, sandbox, host, meter, toolbox } = job;
         crate::images::fit(&mut instruction, self.context_tokens, host).await?;
-        let journal = Mutex::new(Journal::open(saved, instruction)?);
-        if let Some(outcome) = journal.lock().await.outcome.clone() {
+        let transcript = Mutex::new(Transcript::open(saved, instruction)?);
+        if let Some(outcome) = transcript.lock().await.outcome.clone() {
             return Ok(outcome);
         }
-        journal.lock().await.save(host, Files::Untouched).await?;
+        transcript.lock().await.save(host, Files::Untouched).await?;
         loop {
             let deadline = meter.deadline();
             let work = Work {
@@ -144,7 +144,7 @@ impl Engine for Cli {
                 host,
                 toolbox,
                 tools: Tools::new(goal, sandbox, toolbox, self.context_tokens, deadline),
-                journal: &journal,
+                transcript: &transcript,
                 session: OnceLock::new(),
                 asked: SetOnce::new(),
                 answered: OnceLock::new(),
@@ -171,7 +171,7 @@ struct Work<'a> {
     host: &'a dyn Host,
     toolbox: &'a Toolbox,
     tools: Tools<'a>,
-    journal: &'a Mutex<Journal>,
+    transcript: &'a Mutex<Transcript>,
     session: OnceLock<String>,
     asked: SetOnce<()>,
     /// Whether the model has replied. Until then, the session may lack the last instruction.
@@ -224,12 +224,12 @@ impl Work<'_> {
 
     /// Stores the session and the files as they are now, then `entry`.
     async fn save(&self, entry: Option<Entry>) -> Result<()> {
-        let mut journal = self.journal.lock().await;
+        let mut transcript = self.transcript.lock().await;
         if let (Some(id), Some(())) = (self.session.get(), self.answered.get()) {
-            journal.read_session(self.sandbox, id).await?;
+            transcript.read_session(self.sandbox, id).await?;
         }
-        entry.into_iter().for_each(|entry| journal.append(entry));
-        journal.save(self.host, Files::Touched).await
+        entry.into_iter().for_each(|entry| transcript.append(entry));
+        transcript.save(self.host, Files::Touched).await
     }
 }
 

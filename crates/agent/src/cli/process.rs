@@ -6,7 +6,7 @@ use anyhow::Result;
 use pullwright_protocol::Event;
 use pullwright_sandbox::{
     Command, Process,
-    cut::{Cut, cut},
+    cut::{Cut, cut, shorten},
     shell::{PROFILE, refusal_notes},
 };
 use tokio::{
@@ -20,7 +20,7 @@ use crate::Goal;
 const PROMPT: &str = include_str!("../../prompts/cli.md");
 const REVIEW_PROMPT: &str = include_str!("../../prompts/cli-review.md");
 const MAX_LINE_BYTES: u64 = 16 << 20;
-const MAX_RESULT_BYTES: usize = 40_000;
+const MAX_SHOWN_BYTES: usize = 40_000;
 const MAX_COMPLAINT_BYTES: usize = 1000;
 /// How long output may trail the exit. Only a process left in the background makes us wait.
 const TRAILING: Duration = Duration::from_secs(2);
@@ -66,30 +66,30 @@ impl Work<'_> {
             Heard { failure, .. } => Err(format!(
                 "`{}` ended early, with exit code {code} ({}). Try it with `pullwright doctor`.",
                 vendor.program,
-                cut(failure.unwrap_or_else(|| errors.text()).trim(), MAX_COMPLAINT_BYTES)
+                shorten(failure.unwrap_or_else(|| errors.text()).trim(), MAX_COMPLAINT_BYTES)
             )),
         })
     }
 
     /// Writes the home from what is stored, so that every process starts as it would in a new sandbox.
     async fn furnish(&self, server: &Server<'_>) -> Result<(Command, String)> {
-        let (journal, vendor) = (self.journal.lock().await, self.cli.vendor);
+        let (transcript, vendor) = (self.transcript.lock().await, self.cli.vendor);
         let tools = if self.tools.goal == Goal::Review { REVIEW_PROMPT } else { PROMPT };
         let Launch { file: (name, content), env, args, input } = (vendor.launch)(&Setting {
             model: &self.cli.model,
-            system: &format!("{}\n\n{tools}{}", journal.system, images::list(&journal.images)),
-            session: journal.session.as_ref().map(|session| &*session.id),
-            prompt: &journal.prompt(),
-            images: if journal.session.is_none() { &journal.images } else { &[] },
+            system: &format!("{}\n\n{tools}{}", transcript.system, images::list(&transcript.images)),
+            session: transcript.session.as_ref().map(|session| &*session.id),
+            prompt: &transcript.prompt(),
+            images: if transcript.session.is_none() { &transcript.images } else { &[] },
             url: &format!("http://127.0.0.1:{}", server.port),
             placeholder: &server.placeholder,
         })?;
         let renew = Command::bash(r#"rm -rf "$1"; mkdir -p "$1" && cat > "$1/$2""#).arg(HOME).arg(name);
         self.sandbox.output(&renew, content.as_bytes(), 0).await?;
-        for (position, image) in journal.images.iter().enumerate() {
+        for (position, image) in transcript.images.iter().enumerate() {
             self.sandbox.write(&images::path(position, image), &images::content(image)).await?;
         }
-        if let Some(session) = &journal.session {
+        if let Some(session) = &transcript.session {
             self.sandbox.write(&format!("{HOME}/{}", session.path), session.text.as_bytes()).await?;
         }
         let env = env.into_iter().map(|(name, value)| format!("{name}={value}"));
@@ -120,7 +120,7 @@ impl Work<'_> {
                     }
                     Said::Event(Event::ToolResult { id, output, is_error }) => {
                         heard.reply.clear();
-                        let output = cut(&(output + &refusal_notes(self.sandbox)), MAX_RESULT_BYTES);
+                        let output = cut(&(output + &refusal_notes(self.sandbox)), MAX_SHOWN_BYTES);
                         self.host.emit(Event::ToolResult { id: unique(id), output, is_error }).await?;
                     }
                     Said::Event(Event::ToolCall { id, name, input }) => {

@@ -45,7 +45,7 @@ pub struct Session {
 }
 
 #[derive(Default)]
-pub struct Journal {
+pub struct Transcript {
     pub system: String,
     pub images: Vec<Image>,
     pub is_blind: bool,
@@ -56,24 +56,24 @@ pub struct Journal {
     unsaved: Vec<Entry>,
 }
 
-impl Journal {
+impl Transcript {
     pub fn open(saved: Vec<Value>, instruction: Instruction) -> Result<Self> {
-        let mut journal = Self::default();
+        let mut transcript = Self::default();
         for entry in saved {
-            journal.apply(serde_json::from_value(entry).context("The stored session is damaged")?);
+            transcript.apply(serde_json::from_value(entry).context("The stored session is damaged")?);
         }
         match instruction {
             Instruction::Start { system, task, images } => {
-                journal.append(Entry::System(system));
+                transcript.append(Entry::System(system));
                 if !images.is_empty() {
-                    journal.append(Entry::Images(images));
+                    transcript.append(Entry::Images(images));
                 }
-                journal.append(Entry::Instruction(task));
+                transcript.append(Entry::Instruction(task));
             }
-            Instruction::Continue(text) => journal.append(Entry::Instruction(text)),
+            Instruction::Continue(text) => transcript.append(Entry::Instruction(text)),
             Instruction::Resume => {}
         }
-        Ok(journal)
+        Ok(transcript)
     }
 
     /// What the next process is told.

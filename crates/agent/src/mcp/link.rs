@@ -30,7 +30,7 @@ impl Link {
     pub async fn list(&self) -> Result<Vec<Tool>> {
         self.in_time(async {
             let connection = self.connect().await?;
-            let mut tools = connection.client.list_all_tools().await?;
+            let mut tools = connection.client.list_all_tools().await.map_err(described)?;
             let is_listed =
                 |name: &str| self.server.tools.as_ref().is_none_or(|all| all.iter().any(|it| it == name));
             tools.retain(|tool| is_listed(&tool.name) && self.guard.offers(&tool.name));
@@ -61,13 +61,7 @@ impl Link {
             if matches!(reply, Ok(_) | Err(ServiceError::McpError(_))) {
                 *slot = Some(connection);
             }
-            reply.map_err(|error| match error {
-                ServiceError::McpError(error) => anyhow!(error.message),
-                ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
-                    anyhow!("the connection to its server broke")
-                }
-                error => anyhow!("{error}"),
-            })
+            reply.map_err(described)
         };
         let result = self.in_time(call).await?;
         let texts = texts(&result);
@@ -84,6 +78,17 @@ impl Link {
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = self.server.timeout;
         timeout(limit, work).await.map_err(|_| anyhow!("no answer in {} seconds", limit.as_secs()))?
+    }
+}
+
+/// A transport's own message can hold the URL, and so a key.
+fn described(error: ServiceError) -> anyhow::Error {
+    match error {
+        ServiceError::McpError(error) => anyhow!(error.message),
+        ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
+            anyhow!("the connection to its server broke")
+        }
+        error => anyhow!("{error}"),
     }
 }
 

@@ -7,16 +7,13 @@ mod server;
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::join_all;
-use pullwright_sandbox::{Sandbox, cut::cut};
+use pullwright_sandbox::{Sandbox, cut::shorten};
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use self::link::Link;
 pub use self::server::{Guard, Place, Server, Variables};
-use crate::{
-    model::{ToolCall, ToolResult, ToolSpec},
-    tools::MAX_RESULT_BYTES,
-};
+use crate::model::{ToolCall, ToolResult, ToolSpec};
 
 /// The most that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -65,7 +62,7 @@ impl Toolbox {
         let (link, tool) = self.routes.get(&call.name)?;
         let (output, is_error) = (link.call(tool, &call.input).await)
             .unwrap_or_else(|error| (format!("{} failed: {}", call.name, explain(link, error)), true));
-        Some(ToolResult { id: call.id.clone(), output: cut(&output, MAX_RESULT_BYTES as usize), is_error })
+        Some(ToolResult { id: call.id.clone(), output, is_error })
     }
 
     pub fn touches_files(&self, name: &str) -> bool {
@@ -91,7 +88,7 @@ impl Toolbox {
 }
 
 fn explain(link: &Link, error: anyhow::Error) -> String {
-    let text = link.guard.clean(&cut(&format!("{error:#}"), MAX_FAULT_BYTES));
+    let text = shorten(&link.guard.clean(&format!("{error:#}")), MAX_FAULT_BYTES);
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 

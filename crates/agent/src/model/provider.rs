@@ -1,7 +1,6 @@
 //! The providers, and where each is found.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use bstr::ByteSlice;
 use secrecy::{ExposeSecret, SecretString};
@@ -25,7 +24,7 @@ pub enum Provider {
 
 impl Provider {
     /// Those that have an endpoint of their own.
-    pub const ALL: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
+    pub const APIS: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
 
     /// Whose key, URL and protocol it uses.
     pub fn api(self) -> Self {
@@ -63,13 +62,7 @@ impl Provider {
 
 impl fmt::Display for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Anthropic => "anthropic",
-            Self::Openai => "openai",
-            Self::OpenaiCompatible => "openai-compatible",
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        })
+        self.serialize(f)
     }
 }
 
@@ -77,20 +70,14 @@ impl FromStr for Provider {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .chain([Self::Claude, Self::Codex])
-            .find(|provider| provider.to_string() == name)
-            .ok_or_else(|| {
-                format!(
-                    "`{name}` is not a provider; use anthropic, openai, openai-compatible, claude or codex"
-                )
-            })
+        let known = "anthropic, openai, openai-compatible, claude or codex";
+        serde_json::from_value(name.into()).map_err(|_| format!("`{name}` is not a provider; use {known}"))
     }
 }
 
 #[derive(Clone)]
 pub struct Endpoint {
+    /// One of [`Provider::APIS`].
     pub provider: Provider,
     /// As in the provider's SDK: without `/v1` for Anthropic, with it for the others.
     pub url: Url,

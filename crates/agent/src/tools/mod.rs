@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Leaves room for a warning within the 40,000 characters that a result may have.
-pub const MAX_RESULT_BYTES: u64 = 39_500;
+const MAX_RESULT_BYTES: u64 = 39_500;
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 1800;
 const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);

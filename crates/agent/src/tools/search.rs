@@ -14,10 +14,12 @@ const MAX_ENTRIES: usize = 300;
 const MAX_MATCHES: usize = 200;
 const MAX_MATCH_CHARS: usize = 300;
 
+/// A deleted file is listed twice, and so dropped.
 /// `find` serves where git knows nothing: an ignored folder asked for by name, or a broken `.git`.
 const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files to see what does." >&2; exit 1; }
     [[ -L $1 ]] && set -- "$(realpath --relative-base=. -- "$1")"
-    git --literal-pathspecs ls-files -z --cached --others --deduplicate --exclude-standard -- "$1" 2>/dev/null |
+    files() { git --literal-pathspecs ls-files -z --deduplicate "${@:2}" -- "$1" 2>/dev/null; }
+    { files "$1" --cached --others --exclude-standard; files "$1" --deleted; } | LC_ALL=C sort -z | LC_ALL=C uniq -zu |
         grep -z . || find "${1/#-/./-}" -name .git -prune -o ! -type d -print0 2>/dev/null || true"#;
 
 /// The first `grep` picks the text files: in the C locale, those in any 8-bit encoding.

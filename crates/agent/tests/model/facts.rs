@@ -20,7 +20,7 @@ fn each_kind_of_token_has_its_price() {
 
 #[test]
 fn providers_have_one_name_and_priced_defaults() {
-    for provider in Provider::ALL {
+    for provider in Provider::APIS {
         assert_eq!(provider.to_string().parse(), Ok(provider));
         assert_eq!(json!(provider), provider.to_string());
         assert!(provider.default_model().is_none_or(|model| facts(model).price.is_some()));

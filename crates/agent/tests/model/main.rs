@@ -89,7 +89,7 @@ fn client(provider: Provider, url: &str, key: &str) -> Client {
 }
 
 async fn on_each_protocol(test: impl AsyncFn(Provider)) {
-    futures::future::join_all(Provider::ALL.map(|provider| test(provider))).await;
+    futures::future::join_all(Provider::APIS.map(|provider| test(provider))).await;
 }
 
 fn stream(events: impl IntoIterator<Item = Value>) -> Turn {

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Docker's official image with bash, git, perl and a C compiler.
-pub const DEFAULT_IMAGE: &str = "buildpack-deps:stable";
+const DEFAULT_IMAGE: &str = "buildpack-deps:stable";
 
 const LABEL: &str = "pullwright.sandbox";
 
@@ -70,7 +70,7 @@ impl Container {
     async fn enter(engine: Docker, id: String, policy: &Policy) -> Result<Self> {
         if policy.limits.disk_mib.is_none() {
             let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-            engine.upload_to_container(&id, Some(options), body_full(recipe::folders().into())).await?;
+            engine.upload_to_container(&id, Some(options), body_full(recipe::folders()?.into())).await?;
         }
         let guest = Arc::new(Guest::start(&engine, &id).await?);
         let _attached = guest.channels.ended.clone().drop_guard();

@@ -1,27 +1,25 @@
 //! What the engine is asked to create.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ImageInspect};
+use tar::{EntryType, Header};
 
 use super::{LABEL, guest};
-use crate::{BASE_ENV, Policy, WORKSPACE};
+use crate::{HOME, Policy, WORKSPACE};
 
 /// Not root, which many programs refuse or expect to have privileges. Most images' own user has this id.
 const USER: u32 = 1000;
-const HOME: &str = "/home/agent";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/var/tmp"];
 
 pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: bool) -> ContainerCreateBody {
     let config = image.config.unwrap_or_default();
-    let network = policy.network.env();
-    let mut env = BTreeMap::from([("PATH", PATH)]);
-    env.extend(config.env.iter().flatten().filter_map(|variable| variable.split_once('=')));
-    env.extend([("HOME", HOME), ("USER", "agent")]);
-    env.extend(BASE_ENV);
-    env.extend(network.iter().map(|(name, value)| (*name, value.as_str())));
-    env.extend(policy.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    let images = config.env.iter().flatten().filter_map(|variable| variable.split_once('='));
+    let mut env = BTreeMap::from_iter(
+        [("PATH", PATH)].into_iter().chain(images).map(|(name, value)| (name, value.into())),
+    );
+    env.extend(policy.variables());
     let env = env.iter().map(|(name, value)| format!("{name}={value}"));
 
     let memory = policy.limits.memory_mib.map(|mib| i64::from(mib) << 20);
@@ -69,21 +67,16 @@ pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: b
 
 /// A tar archive of the writable folders, which the guest has no right to make. Unpacking a file in a
 /// folder's place first removes what the image had there.
-pub fn folders() -> Vec<u8> {
-    let entries = [(WORKSPACE, b'0')].into_iter().chain(WRITABLE.map(|folder| (folder, b'5')));
-    let headers = entries.flat_map(|(path, kind)| {
-        let mode = if path.ends_with("/tmp") { 0o1777 } else { 0o755 };
-        // The name, mode, owner, group, size and time, then blanks in the checksum's place.
-        let fields = format!(
-            "{:\0<100}{mode:07o}\0{USER:07o}\0{USER:07o}\0{1:011}\0{1:011}\0{2:8}",
-            &path[1..],
-            0,
-            ""
-        );
-        let mut header = [fields.as_bytes(), &[kind], &[0; 100], b"ustar\x0000", &[0; 247]].concat();
-        let sum: u32 = header.iter().copied().map(u32::from).sum();
-        header[148..155].copy_from_slice(format!("{sum:06o}\0").as_bytes());
-        header
-    });
-    headers.chain([0; 1024]).collect()
+pub fn folders() -> io::Result<Vec<u8>> {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), Header::new_ustar());
+    header.set_uid(USER.into());
+    header.set_gid(USER.into());
+    header.set_size(0);
+    let folders = WRITABLE.map(|folder| (folder, EntryType::Directory));
+    for (path, kind) in [(WORKSPACE, EntryType::Regular)].into_iter().chain(folders) {
+        header.set_entry_type(kind);
+        header.set_mode(if path.ends_with("/tmp") { 0o1777 } else { 0o755 });
+        archive.append_data(&mut header, &path[1..], io::empty())?;
+    }
+    archive.into_inner()
 }

@@ -5,10 +5,7 @@ use std::net::IpAddr;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use crate::network::{Network, Reach};
-
-const PRIVATE: &str = "10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
-    192.0.0.0/24 192.168.0.0/16 198.18.0.0/15";
+use crate::network::{Network, PRIVATE, Reach};
 
 pub(super) fn rules(network: &Network) -> Result<Value> {
     let mut allow = Vec::new();

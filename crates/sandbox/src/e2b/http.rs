@@ -1,6 +1,6 @@
 //! One request to E2B, with retries, and its refusal as an error.
 
-use std::{hash::BuildHasher, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use backon::{ExponentialBuilder, Retryable};
@@ -76,5 +76,5 @@ async fn send_once(request: &RequestBuilder) -> Result<Response> {
 
 /// Sixteen hexadecimal digits that will not come again. Not a secret.
 pub(super) fn unique() -> String {
-    format!("{:016x}", std::hash::RandomState::new().hash_one(std::time::SystemTime::now()))
+    format!("{:016x}", fastrand::u64(..))
 }

@@ -8,7 +8,7 @@ pub mod guest;
 mod mounts;
 mod toolchains;
 
-use std::{io::ErrorKind, os::fd::OwnedFd, path::PathBuf, process::Stdio};
+use std::{io::ErrorKind, os::fd::OwnedFd, path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
@@ -78,7 +78,13 @@ impl Local {
         let listener = std::net::TcpListener::from(listener);
         listener.set_nonblocking(true)?;
         let connections = stream::unfold(TcpListener::from_std(listener)?, async |listener| {
-            Some((listener.accept().await.ok()?.0, listener))
+            loop {
+                match listener.accept().await {
+                    Ok((connection, _)) => return Some((connection, listener)),
+                    // Such as a lack of descriptors, which passes.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+            }
         });
         let proxy = Proxy::start(&policy.network, connections);
         Ok(Self { guest, proxy, running: Mutex::new(Some((process, files))) })

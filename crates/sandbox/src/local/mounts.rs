@@ -12,11 +12,10 @@ use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
 use crate::{
-    BASE_ENV, LENT_OBJECTS, Policy, WORKSPACE,
+    HOME, LENT_OBJECTS, Policy, WORKSPACE,
     network::{CERTIFICATES, Network},
 };
 
-const HOME: &str = "/home/agent";
 const GUEST: &str = "/run/pullwright/guest";
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL \
     --new-session --as-pid-1 --proc /proc --dev /dev";
@@ -120,16 +119,10 @@ pub fn arguments(
     }
     args.pair("--ro-bind", &config.guest, GUEST);
 
-    for (name, value) in [("HOME", HOME), ("USER", "agent")].into_iter().chain(BASE_ENV) {
-        args.pair("--setenv", name, value);
-    }
     for (name, value) in &toolchains.env {
         args.pair("--setenv", name, value);
     }
-    for (name, value) in policy.network.env() {
-        args.pair("--setenv", name, value);
-    }
-    for (name, value) in &policy.env {
+    for (name, value) in policy.variables() {
         args.pair("--setenv", name, value);
     }
     args.0.extend(["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT].map(OsString::from));

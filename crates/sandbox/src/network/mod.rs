@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::Matcher;
 
+pub(crate) use self::rules::PRIVATE;
 pub use self::{
     proxy::Proxy,
     rules::{HostRule, Reach},
 };
 
 /// Where a sandbox finds the proxy, on its own loopback interface.
-pub const PROXY_PORT: u16 = 3128;
+pub(crate) const PROXY_PORT: u16 = 3128;
 
 /// Where it finds the operator's certificates.
 pub const CERTIFICATES: &str = "/var/tmp/.pullwright-certificates.pem";

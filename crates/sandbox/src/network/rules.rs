@@ -8,9 +8,11 @@ use url::Host;
 
 use super::Network;
 
-/// Not on the public internet, or a way round to an address that is not.
-const RESERVED: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
-    192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 2001::/32 2002::/16";
+/// Where a machine's neighbours and its provider's services are.
+pub const PRIVATE: &str = "10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
+    192.0.0.0/24 192.168.0.0/16 198.18.0.0/15";
+/// Not on the public internet either, or a way round to an address that is not.
+const RESERVED: &str = "0.0.0.0/8 224.0.0.0/3 2001::/32 2002::/16";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,8 +54,9 @@ pub fn canonical(host: &str) -> Option<String> {
 }
 
 pub fn is_public(address: IpAddr) -> bool {
-    static NETS: LazyLock<Vec<IpNet>> =
-        LazyLock::new(|| RESERVED.split_whitespace().flat_map(str::parse).collect());
+    static NETS: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+        [PRIVATE, RESERVED].into_iter().flat_map(str::split_whitespace).flat_map(str::parse).collect()
+    });
     match address.to_canonical() {
         IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
             is_public(IpAddr::V4((v6.to_bits() as u32).into()))
