@@ -27,18 +27,21 @@ pub async fn checkout() {
     world.git(&["gc", "--quiet"]);
     let (mut ours, mut plain) = (Vec::new(), Vec::new());
     for round in 0..6 {
-        world.model.script([say("Seen.")]);
-        let statuses = world.fix().await.exits(0).all("status");
+        world.model.script([sh("true"), say("Seen.")]);
+        let ran = world.fix().await.exits(0);
         world.git(&["clone", "--quiet", "--shared", "--no-checkout", ".", &format!("../copy{round}")]);
         let checkout = by_hand(&world, &format!("git -C ../copy{round} checkout --quiet trunk")).await;
         // The first round fills the mirror.
         if round > 0 {
-            ours.push(seconds(&statuses[0], &statuses[1]));
+            ours.push(seconds(&ran.all("status")[0], &ran.last("tool_result")));
             plain.push(checkout);
         }
     }
     let (ours, plain) = (median(ours), median(plain));
-    println!("10,000 files: ready in {ours:.2} s, git checkout {plain:.2} s, ratio {:.2}", ours / plain);
+    println!(
+        "10,000 files: a first command ends in {ours:.2} s, git checkout {plain:.2} s, ratio {:.2}",
+        ours / plain
+    );
 }
 
 pub async fn output() {

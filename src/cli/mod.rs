@@ -14,7 +14,7 @@ use anyhow::Result;
 use console::style;
 use pullwright_protocol::{Actor, Approval, Door, Identity, Purpose, Repository, Request, api::DemoTask};
 use pullwright_run::{
-    Misuse, RepoConfig, Rest, Runner, explain, fetch_ahead,
+    Misuse, RepoConfig, Rest, Runner, explain,
     store::{Role, Store},
 };
 
@@ -144,12 +144,10 @@ async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
         fix.issue.map(|text| settings.endpoints.parse_issue(&text)).transpose().map_err(Misuse::caused_by)?;
     let model = settings.model()?;
     let repository = async {
-        if let Some(issue) = issue.as_ref().filter(|_| !fix.local) {
-            return Ok(Repository::Github(issue.repo.clone()));
+        match issue.as_ref().filter(|_| !fix.local) {
+            Some(issue) => Ok(Repository::Github(issue.repo.clone())),
+            None => settings.git.repository(&std::env::current_dir()?).await,
         }
-        let repository = settings.git.repository(&std::env::current_dir()?).await?;
-        fetch_ahead(&settings.git, &settings.cache()?, &repository);
-        anyhow::Ok(repository)
     };
     let (runner, repository, publish) =
         tokio::join!(runner(settings), repository, approval(settings, fix.publishing));

@@ -156,8 +156,8 @@ impl Settings {
         Ok(&self.home)
     }
 
-    pub fn cache(&self) -> Result<PathBuf> {
-        self.home().map(cache)
+    fn cache(&self) -> PathBuf {
+        self.home.join("cache")
     }
 
     pub async fn store(&self, role: Role) -> Result<Store> {
@@ -179,7 +179,7 @@ impl Settings {
             dollars_per_day: None,
             stopping: CancellationToken::new(),
             git: self.git.clone(),
-            cache: cache(&self.home),
+            cache: self.cache(),
             setup_cache_bytes: u64::from(self.file.sandbox.cache_mib.unwrap_or(10_240)) << 20,
             endpoints: self.endpoints.clone(),
             require: self.file.require,
@@ -191,10 +191,6 @@ impl Settings {
             repos: repos.collect(),
         })
     }
-}
-
-fn cache(home: &Path) -> PathBuf {
-    home.join("cache")
 }
 
 fn engines(env: &Env, file: &File) -> Result<Engines> {

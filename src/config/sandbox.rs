@@ -15,7 +15,7 @@ use pullwright_sandbox::{
 };
 use serde::Deserialize;
 
-use super::{Settings, cache};
+use super::Settings;
 
 /// Variables that `[sandbox] env` may not pass in, under their own name or another.
 const CREDENTIALS: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY GITHUB_TOKEN GH_TOKEN GITHUB_PRIVATE_KEY \
@@ -63,7 +63,7 @@ impl Settings {
                 }
                 Backend::Local(local::Config {
                     guest: std::env::current_exe()?,
-                    scratch: cache(&self.home).join("work"),
+                    scratch: self.cache().join("work"),
                     path: std::env::split_paths(env.get("PATH").unwrap_or_default()).collect(),
                     rustup_home: env.parse("RUSTUP_HOME")?.unwrap_or_else(|| home.join(".rustup")),
                     home,

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use fake_github::When;
-use fake_model::hang;
+use fake_model::{hang, say};
 use futures::future::join_all;
 
 use crate::{load::*, server::*, world::*};
@@ -206,6 +206,33 @@ async fn a_damaged_mirror_is_fetched_again() {
             ["0\n1\n2"; 2]
         );
     }
+}
+
+#[tokio::test]
+async fn a_checkout_that_fails_while_the_model_thinks_costs_no_turn() {
+    let world = World::new().await;
+    world.model.script([say("Seen."), sh("cat port.txt"), say("Seen.")]);
+    world.fix().await.exits(0);
+    // Nothing but the checkout reads this file.
+    let blob = world.git(&["rev-parse", "HEAD:port.txt"]);
+    fs::remove_file(mirror(&world).join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
+
+    world.fix().await.exits(0).says("was damaged");
+
+    assert_eq!(world.model.requests()[2].results(), ["0\n"]);
+    world.model.assert_finished();
+}
+
+#[tokio::test]
+async fn a_checkout_that_cannot_fit_says_so() {
+    let world = World::new().await;
+    world.commit(&[("big.txt", &"x".repeat(2 << 20))]);
+    world.configure("[sandbox]\nmax_disk_mib = 1");
+    world.model.script([sh("cat port.txt")]);
+
+    world.fix().await.exits(1).says("Cannot check the repository out").says("big.txt");
+
+    assert_eq!(world.model.request_count(), 1);
 }
 
 #[tokio::test]

@@ -35,7 +35,7 @@ impl Runner {
     pub async fn check(&self, repository: &Repository, progress: impl Fn(&str)) -> Result<Checked> {
         let custody = self.custody(repository, &Actor::Operator).await?;
         let basis = self.locate_head(&custody.mirror, repository, &Actor::Operator).await?;
-        let rules = HouseRules::read(&custody.mirror, &basis.commit).await?;
+        let rules = HouseRules::read(&self.reader(&custody.mirror, repository), &basis.commit).await?;
         let mut basis = self.configure(basis, None, &rules).await?;
         basis.config.test = basis.config.test.or(rules.inferred().test);
 
@@ -57,7 +57,7 @@ impl Runner {
         basis: &Basis,
         progress: impl Fn(&str),
     ) -> Result<Checked> {
-        workspace::check_out(&self.sandboxes, sandbox, custody, basis).await?;
+        workspace::check_out(&self.sandboxes, sandbox, &custody.mirror, basis).await?;
         let (config, start) = (basis.config.clone(), Instant::now());
         config.setup.as_deref().inspect(|command| progress(command));
         let mut report = set_up(self, sandbox, custody, basis, Occasion::Work).await?;

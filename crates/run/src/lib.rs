@@ -28,7 +28,6 @@ pub use pullwright_protocol::State;
 pub use repo_config::{Positive, RepoConfig, Requirement, decode, parse_toml};
 pub use run::{Crew, Order, Run};
 pub use runner::{Accounts, Asker, DEFAULT_BRANCH_PREFIX, Runner};
-pub use source::fetch_ahead;
 
 /// A fault that the person mends in a flag or a setting.
 #[derive(Debug, thiserror::Error)]

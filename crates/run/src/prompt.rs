@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     RepoConfig, decode,
-    git::Mirror,
+    git::Git,
     repo_config,
     run::Basis,
     setup::{
@@ -26,12 +26,17 @@ const TEMPLATES: &str = ".github/pull_request_template.md .github/PULL_REQUEST_T
 const GUIDES: &str = "CONTRIBUTING.md .github/CONTRIBUTING.md docs/CONTRIBUTING.md CONTRIBUTING.rst CONTRIBUTING \
     contributing.md docs/contributing.md docs/contributing.rst";
 const MAX_RULE_BYTES: usize = 40_000;
+const MAX_TOP_BYTES: usize = 1500;
 const MAX_THREAD_BYTES: usize = 200_000;
 
 pub fn render(template: &str, values: Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     Ok(templates.render_str(template, values)?.trim().into())
+}
+
+fn line(text: &str) -> String {
+    Untrusted::from(text.to_owned()).sanitise_line()
 }
 
 /// What a repository says about itself, on its base branch.
@@ -41,7 +46,7 @@ pub struct HouseRules {
 }
 
 impl HouseRules {
-    pub async fn read(mirror: &Mirror, commit: &Oid) -> Result<Self> {
+    pub async fn read(git: &Git, commit: &Oid) -> Result<Self> {
         let names = [
             INSTRUCTIONS,
             TEMPLATES,
@@ -53,8 +58,11 @@ impl HouseRules {
             ".gitmodules",
         ];
         let paths = Vec::from_iter(names.into_iter().flat_map(str::split_whitespace));
-        let (files, subjects) = tokio::try_join!(mirror.files(commit, &paths), mirror.subjects(commit))?;
-        Ok(Self { files, subjects })
+        let (files, subjects) = tokio::try_join!(git.files(commit, &paths), git.subjects(commit))?;
+        Ok(Self {
+            files,
+            subjects: subjects.lines().map(|subject| format!("- {}\n", line(subject))).collect(),
+        })
     }
 
     pub fn config(&self) -> Result<RepoConfig> {
@@ -106,8 +114,9 @@ pub struct Opening<'a> {
     pub thread: Option<&'a Thread>,
     pub basis: &'a Basis,
     pub rules: &'a HouseRules,
-    /// The top of the workspace, and the tools at hand.
-    pub surroundings: &'a str,
+    /// The names at the top of the workspace.
+    pub top: &'a str,
+    pub tools: &'a str,
     pub setup: &'a Report,
     pub brief: &'a Brief,
     pub images: Vec<Image>,
@@ -120,14 +129,11 @@ impl Opening<'_> {
         let review = request.purpose == Purpose::Review;
         // A byte for each token of the window is about a quarter of it.
         let room = self.context_tokens as usize;
-        let line = |text: &str| Untrusted::from(text.to_owned()).sanitise_line();
-        let subjects =
-            String::from_iter(rules.subjects.lines().map(|subject| format!("- {}\n", line(subject))));
         let house_rules = context!(
             instructions => rules.quote(INSTRUCTIONS, MAX_RULE_BYTES.min(room / 2)),
             template => rules.quote(TEMPLATES, MAX_RULE_BYTES.min(room / 4)).filter(|_| !review),
             contributing => rules.first(GUIDES),
-            subjects => (!review).then_some(subjects.trim()),
+            subjects => (!review).then_some(rules.subjects.trim()),
             test => self.basis.config.test.clone().or(rules.inferred().test),
             lfs => rules.uses_lfs(),
             submodules => rules.has_submodules(),
@@ -148,7 +154,8 @@ impl Opening<'_> {
             repository,
             setup => self.basis.config.setup,
             failures => Untrusted::from(self.setup.failures.join("\n")).sanitise_code(),
-            surroundings => Untrusted::from(self.surroundings.to_owned()).sanitise_code().trim(),
+            top => line(&self.top[..self.top.floor_char_boundary(MAX_TOP_BYTES)]),
+            tools => line(self.tools),
             number => request.issue.as_ref().map(|issue| issue.number),
             base_branch => self.basis.base_branch().map(line),
             is_pull => thread.is_some_and(|thread| thread.pull.is_some()),

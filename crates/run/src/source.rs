@@ -1,7 +1,5 @@
 //! From a repository's name to a commit in its mirror, and the settings that hold for it.
 
-use std::path::Path;
-
 use anyhow::Result;
 use pullwright_github::GitHub;
 use pullwright_protocol::{Actor, IssueRef, Oid, RepoName, Repository};
@@ -14,15 +12,6 @@ use crate::{
     repo_config,
     run::{Basis, Destination},
 };
-
-/// Begins the fetch that a run on a folder will need. The run waits for it, and reports any fault itself.
-pub fn fetch_ahead(git: &Git, cache: &Path, repository: &Repository) {
-    let Repository::Local { path, head } = repository.clone() else { return };
-    let remote = Remote::Folder(path);
-    if let Ok(mirror) = Mirror::new(git, cache, &remote.url(), Some(&head)) {
-        tokio::spawn(async move { mirror.fetch_commit(&remote, &head).await });
-    }
-}
 
 impl Runner {
     pub(crate) async fn remote(&self, repository: &Repository, actor: &Actor) -> Result<Remote> {
@@ -39,7 +28,15 @@ impl Runner {
         Custody::new(mirror, &self.cache)
     }
 
-    /// Fetches a folder's `HEAD`, or the default branch.
+    /// A folder is read where it is, so that nothing but its checkout waits for the mirror.
+    pub(crate) fn reader(&self, mirror: &Mirror, repository: &Repository) -> Git {
+        match repository {
+            Repository::Local { path, .. } => self.git.at(path).config("core.useReplaceRefs", "false"),
+            Repository::Github(_) => mirror.git.clone(),
+        }
+    }
+
+    /// A folder's `HEAD`, or the default branch, which it fetches.
     pub(crate) async fn locate_head(
         &self,
         mirror: &Mirror,
@@ -48,7 +45,6 @@ impl Runner {
     ) -> Result<Basis> {
         match repository {
             Repository::Local { head, .. } => {
-                mirror.fetch_commit(&self.remote(repository, actor).await?, head).await?;
                 Ok(Basis::new(repository.clone(), head.clone(), Destination::LocalBranch))
             }
             Repository::Github(repo) => {

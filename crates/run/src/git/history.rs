@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Custody;
+use super::Mirror;
 use crate::run::Basis;
 
 const RECENT_COMMITS: usize = 50;
@@ -18,17 +18,14 @@ pub struct History {
     pub pack: Option<Vec<u8>>,
 }
 
-impl Custody {
+impl Mirror {
     pub async fn whole_history(&self, basis: &Basis) -> Result<History> {
         let tags = self.git.text(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).await?;
         let target = basis
             .target
             .iter()
             .map(|target| format!("{} refs/remotes/origin/{}\n", target.commit, target.name));
-        Ok(History {
-            lines: format!("{}{tags}\n{}", self.mirror.shallow(), String::from_iter(target)),
-            pack: None,
-        })
+        Ok(History { lines: format!("{}{tags}\n{}", self.shallow(), String::from_iter(target)), pack: None })
     }
 
     /// The latest commits, and those back to the merge base and the nearest tag, which builds ask for.
@@ -58,7 +55,7 @@ impl Custody {
             commits.lines().filter(|line| !line.is_empty()).map(|line| Vec::from_iter(line.split(' '))),
         );
         let ids: HashSet<&str> = commits.iter().map(|commit| commit[0]).collect();
-        let already_cut = self.mirror.shallow();
+        let already_cut = self.shallow();
         let is_cut = |commit: &&Vec<&str>| {
             commit.iter().any(|id| !ids.contains(id)) || already_cut.contains(commit[0])
         };

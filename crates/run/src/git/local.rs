@@ -37,6 +37,10 @@ impl Git {
         Some(Identity { name: name.into(), email: rest.split_once('>')?.0.into() })
     }
 
+    pub(crate) async fn has_branch(&self, name: &str) -> bool {
+        self.text(&["show-ref", "--verify", &format!("refs/heads/{name}")]).await.is_ok()
+    }
+
     pub(crate) async fn has_uncommitted_work(&self) -> bool {
         let git = self.clone().env("GIT_OPTIONAL_LOCKS", "0");
         git.text(&["status", "--porcelain"]).await.is_ok_and(|changes| !changes.is_empty())

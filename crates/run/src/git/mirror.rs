@@ -1,7 +1,6 @@
 //! A bare copy of one repository, shared by its runs. It is a cache: deleting it loses nothing.
 
 use std::{
-    collections::HashMap,
     fs::File,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
@@ -36,7 +35,7 @@ const CONFIG: [(&str, &str); 12] = [
 
 #[derive(Clone)]
 pub struct Mirror {
-    pub(super) git: Git,
+    pub git: Git,
     pub(super) folder: PathBuf,
     /// Held open, to tell when the folder has been deleted.
     pub(super) handle: Arc<File>,
@@ -112,36 +111,6 @@ impl Mirror {
             std::fs::write(self.folder.join("HEAD"), "ref: refs/heads/none\n")?;
         }
         Ok(alone)
-    }
-
-    /// Those of `paths` that are files in `commit`. Links are followed inside the commit alone.
-    pub async fn files<'a>(&self, commit: &Oid, paths: &[&'a str]) -> Result<HashMap<&'a str, Vec<u8>>> {
-        let request = String::from_iter(paths.iter().map(|path| format!("{commit}:{path}\n")));
-        let args = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
-        let reply = self.git.bytes(&args, request.as_bytes()).await?;
-        let (mut rest, mut files) = (&reply[..], HashMap::new());
-        for path in paths {
-            let end = rest.iter().position(|&byte| byte == b'\n').context("git cat-file ended early")?;
-            let header = String::from_utf8_lossy(&rest[..end]);
-            rest = &rest[end + 1..];
-            let Some((kind, Ok(size))) =
-                header.split_once(' ').map(|(kind, size)| (kind, size.parse::<usize>()))
-            else {
-                continue;
-            };
-            let (content, after) = rest.split_at_checked(size + 1).context("git cat-file ended early")?;
-            rest = after;
-            if kind == "blob" {
-                files.insert(*path, content[..size].to_vec());
-            }
-        }
-        Ok(files)
-    }
-
-    pub async fn subjects(&self, commit: &Oid) -> Result<String> {
-        let format = ["--no-commit-header", "--format=%<(120,trunc)%s"];
-        let args = [&["rev-list", "--max-count=10", "--no-merges"], &format[..], &[commit.as_str()]].concat();
-        Ok(Vec::from_iter(self.git.text(&args).await?.lines().map(str::trim_end)).join("\n"))
     }
 
     /// The mode, id and path of each file in `commit` whose path is wanted.

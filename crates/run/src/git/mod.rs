@@ -1,5 +1,6 @@
 //! The host's git work. It happens in the person's repository or in our mirror, never in a sandbox's folder.
 
+mod commit;
 mod custody;
 mod diff;
 mod graft;
@@ -22,7 +23,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 pub(crate) use self::{
     custody::{Custody, Update},
     diff::Diff,
-    history::History,
     mirror::Mirror,
     remote::Remote,
 };

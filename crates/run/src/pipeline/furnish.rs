@@ -10,8 +10,9 @@ use super::{Attempt, Bench};
 use crate::{
     Misuse,
     git::Mirror,
+    run::Basis,
     setup::{Occasion, Report, set_up},
-    workspace,
+    workspace::{self, Filling},
 };
 
 impl Attempt<'_> {
@@ -22,6 +23,18 @@ impl Attempt<'_> {
         let started =
             self.runner.sandboxes.start(Spec { label: &label, objects: Some(&objects), image }).await;
         *self.sandbox.lock().await = Some(started.map_err(Misuse::caused_by)?.into());
+        Ok(())
+    }
+
+    /// It goes on in the background, until something needs the files.
+    pub(super) async fn begin_checkout(&self, mirror: &Mirror, basis: &Basis) -> Result<()> {
+        let (sandboxes, sandbox) = (self.runner.sandboxes.clone(), self.sandbox().await?);
+        let filling = Filling::start(sandboxes, sandbox, mirror.clone(), basis.clone());
+        *self.sandbox.lock().await = Some(filling.clone());
+        // Set-up also reads the mirror, and the wait would count against an MCP server's time to answer.
+        if basis.config.setup.is_some() || self.runner.mcp.iter().any(|mcp| mcp.server.is_in_sandbox()) {
+            filling.ready().await?;
+        }
         Ok(())
     }
 
@@ -39,7 +52,7 @@ impl Attempt<'_> {
     pub(super) async fn restore(&self, bench: &Bench) -> Result<()> {
         self.start_sandbox(&bench.custody.mirror, bench.basis.config.image.as_deref()).await?;
         let sandbox = &*self.sandbox().await?;
-        workspace::check_out(&self.runner.sandboxes, sandbox, &bench.custody, &bench.basis).await?;
+        workspace::check_out(&self.runner.sandboxes, sandbox, &bench.custody.mirror, &bench.basis).await?;
         self.set_up(bench, Step::Analyzing).await?;
         match bench.snapshots.last() {
             Some(latest) => {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl Attempt<'_> {
-    /// Also fetches what it names.
+    /// Also fetches what it names on GitHub.
     pub(super) async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
         let (Repository::Github(_), Some(thread)) = (&self.run.request.repository, thread) else {
             return self.runner.locate_head(mirror, &self.run.request.repository, &self.run.actor).await;

@@ -1,4 +1,4 @@
-//! Prepare: read the thread, update the mirror, check out in a sandbox, and write the prompt.
+//! Prepare: read the thread and the repository, start a sandbox on a checkout, and write the prompt.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -10,7 +10,7 @@ use pullwright_sandbox::Backend;
 use super::{Attempt, Bench, Prepared};
 use crate::{
     Misuse,
-    git::{Custody, History},
+    git::{Custody, Remote},
     prompt::{Brief, HouseRules, Opening},
     run::{Basis, Destination},
     runner::headline,
@@ -21,8 +21,8 @@ use crate::{
 struct Study {
     thread: Option<Thread>,
     basis: Basis,
-    history: History,
     rules: HouseRules,
+    top: String,
     brief: Brief,
     images: Vec<Image>,
 }
@@ -34,20 +34,25 @@ impl Attempt<'_> {
         let mirror = &custody.mirror;
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         let starts_early = matches!(sandboxes.backend, Backend::Local(_));
-        let start = async { if starts_early { self.start_sandbox(mirror, None).await } else { Ok(()) } };
+        let start = async |image| {
+            self.start_sandbox(mirror, image).await?;
+            workspace::tools(&*self.sandbox().await?).await
+        };
+        let start_early = async { if starts_early { start(None).await.map(Some) } else { Ok(None) } };
         // The first status is stored even where the rest fails at once.
-        let (announced, study) =
-            tokio::join!(self.announce(), async { tokio::try_join!(start, self.study(&custody)) });
-        let Study { thread, basis, history, rules, brief, images } = match announced.and(study)?.1 {
+        let (announced, begun) =
+            tokio::join!(self.announce(), async { tokio::try_join!(start_early, self.study(&custody)) });
+        let (tools, study) = announced.and(begun)?;
+        let Study { thread, basis, rules, top, brief, images } = match study {
             Continue(study) => study,
             Break(reason) => return Ok(Prepared::Needless(reason)),
         };
-        if !starts_early {
-            self.start_sandbox(mirror, basis.config.image.as_deref()).await?;
-        }
-        let sandbox = &*self.sandbox().await?;
-        let (surroundings, (), ()) = tokio::try_join!(
-            workspace::fill(sandbox, history, &basis.commit),
+        let tools = match tools {
+            Some(tools) => tools,
+            None => start(basis.config.image.as_deref()).await?,
+        };
+        tokio::try_join!(
+            self.begin_checkout(mirror, &basis),
             self.lease.set_basis(&basis),
             self.note_limits(&basis, &rules)
         )?;
@@ -58,7 +63,8 @@ impl Attempt<'_> {
             thread: thread.as_ref(),
             basis: &bench.basis,
             rules: &rules,
-            surroundings: &surroundings,
+            top: &top,
+            tools: &tools,
             setup: &self.set_up(&bench, Step::Cloning).await?,
             brief: &brief,
             images,
@@ -75,12 +81,13 @@ impl Attempt<'_> {
             return Ok(Break(reason));
         }
         let basis = self.locate(mirror, thread.as_ref()).await?;
+        let git = self.runner.reader(mirror, &basis.repository);
         // A pull request must not write its own rules.
         let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
-        let ((), rules, history, brief, images) = tokio::try_join!(
+        let ((), rules, top, brief, images) = tokio::try_join!(
             self.check_chosen_branch(custody, &basis),
-            HouseRules::read(mirror, rules_from),
-            workspace::history(&self.runner.sandboxes, custody, &basis),
+            HouseRules::read(&git, rules_from),
+            git.top(&basis.commit),
             self.brief(mirror, &basis, thread.as_ref()),
             self.images(thread.as_ref())
         )?;
@@ -88,7 +95,7 @@ impl Attempt<'_> {
             return Ok(Break("No check of this pull request's own fails any more.".into()));
         }
         let basis = self.runner.configure(basis, request.issue.as_ref(), &rules).await?;
-        Ok(Continue(Study { thread, basis, history, rules, brief, images }))
+        Ok(Continue(Study { thread, basis, rules, top, brief, images }))
     }
 
     async fn note_limits(&self, basis: &Basis, rules: &HouseRules) -> Result<()> {
@@ -120,9 +127,13 @@ impl Attempt<'_> {
     /// Says so before any money is spent. The push checks again.
     async fn check_chosen_branch(&self, custody: &Custody, basis: &Basis) -> Result<()> {
         let Some(branch) = &self.run.request.publish.branch else { return Ok(()) };
+        let exists = async || match self.remote(&basis.repository).await? {
+            Remote::Folder(path) => Ok(self.runner.git.at(&path).has_branch(branch).await),
+            remote => custody.tip(&remote, branch).await.map(|tip| tip.is_some()),
+        };
         let misuse = if let Destination::Pull { url, .. } = &basis.destination {
             format!("The commit goes on the branch of {url}. Leave out --branch.")
-        } else if custody.tip(&self.remote(&basis.repository).await?, branch).await?.is_some() {
+        } else if exists().await? {
             format!("The branch {branch} exists already. Choose another name with --branch.")
         } else {
             return Ok(());

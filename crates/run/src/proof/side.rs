@@ -60,7 +60,7 @@ impl Lab<'_> {
 
     async fn run(&self, sandbox: &dyn Sandbox, tree: Option<&Oid>, command: &str) -> Result<Side> {
         let Self { runner, custody, basis, .. } = *self;
-        workspace::check_out(&runner.sandboxes, sandbox, custody, basis).await?;
+        workspace::check_out(&runner.sandboxes, sandbox, &custody.mirror, basis).await?;
         let setup_failures = set_up(runner, sandbox, custody, basis, Occasion::Proof(tree)).await?.failures;
         let minutes = basis.config.max_test_minutes.map_or(DEFAULT_MINUTES, |minutes| minutes.0);
         let time = Duration::from_secs_f64(minutes.min(runner.limits.minutes).min(1e6) * 60.0);

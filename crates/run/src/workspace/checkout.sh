@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Fills the workspace, and prints what a newcomer would look at first.
+# Fills the workspace.
 # Input: `shallow` lines and `packed-refs` lines, in any order.
 set -euo pipefail
 objects=$1 base=$2
@@ -33,15 +33,3 @@ git read-tree --reset -u "$base"
 # Checkpoints use a copy, so the model may do as it likes with the first.
 cp -a .git /var/tmp/.pullwright
 : >/var/tmp/.pullwright/set-up
-
-shopt -s dotglob nullglob
-names=() tools=()
-for name in *; do
-    if [[ -d $name ]]; then name+=/; fi
-    [[ $name == .git/ ]] || names+=("$name")
-done
-for tool in python3 pytest uv node npm pnpm yarn cargo go java mvn ruby cc make cmake; do
-    if hash $tool 2>/dev/null; then tools+=("$tool"); fi
-done
-top=${names[*]}
-printf 'At the top of /workspace: %.1500s\nInstalled, among others: %s\n' "$top" "${tools[*]}"

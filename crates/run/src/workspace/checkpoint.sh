@@ -58,8 +58,11 @@ find_moved() {
     done <"$GIT_DIR/others"
 }
 
-add() {
-    if (($#)); then printf '%s\0' "$@" | git update-index --add --remove --replace -z --stdin; fi
+# Takes an option, then paths. A file costs less than a pipe, for which bash would fork.
+update() {
+    (($# > 1)) || return 0
+    printf '%s\0' "${@:2}" >"$GIT_DIR/paths"
+    git update-index --add --replace "$1" -z --stdin <"$GIT_DIR/paths"
 }
 
 git status --porcelain -z --untracked-files=all --no-renames --ignore-submodules=all >"$GIT_DIR/status"
@@ -78,27 +81,25 @@ for path in "${untracked[@]}"; do
     if find_cache "$path" || is_leftover "$path"; then left_out+=("${cache:-$path}"); else new+=("$path"); fi
 done
 
-if ((${#new[@]})); then
-    declare -A huge
-    while IFS= read -r -d '' path; do huge[${path#./}]=1; done < <(
-        # shellcheck disable=SC2016
-        printf './%s\0' "${new[@]}" | xargs -0 sh -c 'find "$@" -prune -size "+$0k" -print0' "$max_new_kib"
-    )
-    for path in "${new[@]}"; do
-        if [[ ${huge[$path]-} ]]; then left_out+=("$path"); else added+=("$path"); fi
-    done
-fi
+declare -A huge
+for ((start = 0; start < ${#new[@]}; start += 400)); do
+    some=("${new[@]:start:400}")
+    find "${some[@]/#/./}" -prune -size "+${max_new_kib}k" -print0 || true
+done >"$GIT_DIR/huge"
+while IFS= read -r -d '' path; do huge[${path#./}]=1; done <"$GIT_DIR/huge"
+for path in "${new[@]}"; do
+    if [[ ${huge[$path]-} ]]; then left_out+=("$path"); else added+=("$path"); fi
+done
 
 export GIT_INDEX_FILE=$GIT_DIR/next
 cp -p "$GIT_DIR/index" "$GIT_INDEX_FILE"
-if ((${#deleted[@]})); then printf '%s\0' "${deleted[@]}" | git update-index --force-remove -z --stdin; fi
-add "${changed[@]}"
-if ((${#added[@]})); then
-    # A new file has no bytes to keep, so it follows the repository's rules for line ends.
-    mv "$GIT_DIR"/info/{attributes,exact}
-    add "${added[@]}"
-    mv "$GIT_DIR"/info/{exact,attributes}
-fi
+update --force-remove "${deleted[@]}"
+update --remove "${changed[@]}"
+# A new file has no bytes to keep, so it follows the repository's rules for line ends.
+read -r exact <"$GIT_DIR/info/attributes"
+: >"$GIT_DIR/info/attributes"
+update --remove "${added[@]}"
+echo "$exact" >"$GIT_DIR/info/attributes"
 tree=$(git write-tree)
 
 printf '%s\0' "$tree" "${left_out[@]}" ''

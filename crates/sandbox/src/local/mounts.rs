@@ -119,6 +119,8 @@ pub fn arguments(
     }
     args.pair("--ro-bind", &config.guest, GUEST);
 
+    // Without it, every bash that starts looks the user up.
+    args.pair("--setenv", "SHELL", "/bin/bash");
     for (name, value) in &toolchains.env {
         args.pair("--setenv", name, value);
     }
