@@ -32,7 +32,7 @@ pub async fn files() {
             &Vec::from_iter(names.iter().map(|(name, text)| (&**name, &**text))),
         );
         let read = |nth: usize| call("read_file", json!({"path": format!("0/{nth}.txt")}));
-        world.model.script((0..20).map(read).chain([say("Read.")]));
+        world.model.script((0..100).map(read).chain([say("Read.")]));
         let calls = world.json(&["fix", &issue.url()]).await.exits(0).all("tool_call");
         let reading = median(calls.windows(2).map(|pair| seconds(&pair[0], &pair[1]) * 1000.0).collect());
 

@@ -54,6 +54,7 @@ async fn main() {
         ("turns", growth::turns().boxed_local()),
         ("files", growth::files().boxed_local()),
         ("comments", growth::comments().boxed_local()),
+("page", page().boxed_local()),
     ];
     let named = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     for name in &named {
@@ -139,6 +140,11 @@ async fn burst() {
     println!("1,000 deliveries: {}", percentiles(deliveries.iter().map(post).collect(), 202).await);
     // Only one that was stored is known the second time.
     println!("the same again, all known: {}", percentiles(deliveries.iter().map(post).collect(), 200).await);
+}
+
+async fn page() {
+    let mut npm = tokio::process::Command::new("npm");
+    assert!(npm.args(["--prefix", "web", "run", "--silent", "bench"]).status().await.unwrap().success());
 }
 
 async fn watchers() {

@@ -2,6 +2,8 @@
 # Installs what the other scripts need, or says exactly what to install.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=$(cd "$root" && realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}")
+export PULLWRIGHT_BINARIES=$target/debug
 PATH=$PATH:$HOME/.cargo/bin
 
 fail() {
@@ -32,6 +34,16 @@ need_node() {
     need node:nodejs npm:npm
     printf '%s\n' v20.19 "$(node --version)" | sort -C -V ||
         fail "The web page needs Node.js 20.19 or later, and this is $(node --version). Install it from https://nodejs.org"
+}
+
+# The vendors' CLIs, the page's tools and a browser.
+need_test_packages() {
+    need_node
+    need chromium:chromium
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund
+    # A release build installs only what it needs, so a fresh folder can still lack the tests' tools.
+    [[ -e web/node_modules/.bin/playwright && web/node_modules/.package-lock.json -nt web/package-lock.json ]] ||
+        npm --prefix web ci --no-audit --no-fund
 }
 
 need_rust() {

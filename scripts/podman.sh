@@ -74,7 +74,7 @@ until [[ -S $podman_home/socket ]]; do
     sleep 0.1
 done
 
-podman_image=${CARGO_TARGET_DIR:-${root:?}/target}/test-image.tar
+podman_image=${target:?}/test-image.tar
 mkdir -p "${podman_image%/*}"
 [[ $podman_image -nt ${BASH_SOURCE[0]} ]] || pack_image "$podman_image"
 # The user, folder and entry point are ones that a sandbox has to override.

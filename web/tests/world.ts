@@ -9,6 +9,7 @@ import { test as base, expect, type Page } from "@playwright/test";
 import type { RunSummary } from "../src/protocol";
 
 const BINARIES = process.env.PULLWRIGHT_BINARIES ?? join(import.meta.dirname, "../../target/debug");
+const BINARY = process.env.PULLWRIGHT_TEST_BINARY ?? join(BINARIES, "pullwright");
 export const TOKEN = "operator-token-invented-for-tests-0123456789";
 
 export type Reply = { text?: string; calls?: [string, object][]; status?: number };
@@ -77,7 +78,7 @@ class World {
     };
     await this.ask("commit", { files: { "port.txt": "0\n" } });
     await this.ask("issue", { number: 7, title: "Port 0 is accepted", body: "It should be refused." });
-    const server = (this.server = spawn(join(BINARIES, "pullwright"), command, { env: this.env, cwd: this.home }));
+    const server = (this.server = spawn(BINARY, command, { env: this.env, cwd: this.home }));
     this.url = await new Promise((resolve, reject) => {
       server.on("error", reject).on("close", () => reject(new Error(`The server ended:\n${this.log}`)));
       createInterface(server.stderr).on("line", (line) => {
@@ -143,7 +144,7 @@ class World {
     const pull = await this.github("pulls", { title: "Check the port", head: "topic", base: "trunk" });
     await this.script(...replies);
     const command = ["review", "--json", (pull as { html_url: string }).html_url];
-    const ran = spawnSync(join(BINARIES, "pullwright"), command, { env: this.env, cwd: this.home, timeout: 60_000 });
+    const ran = spawnSync(BINARY, command, { env: this.env, cwd: this.home, timeout: 60_000 });
     expect(ran.status, ran.output.join("")).toBe(3);
     await this.signIn();
     await this.page.getByRole("link", { name: "Check the port" }).click();
