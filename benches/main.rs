@@ -54,7 +54,7 @@ async fn main() {
         ("turns", growth::turns().boxed_local()),
         ("files", growth::files().boxed_local()),
         ("comments", growth::comments().boxed_local()),
-("page", page().boxed_local()),
+        ("page", page().boxed_local()),
     ];
     let named = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     for name in &named {

@@ -73,7 +73,7 @@ pub enum Command {
     /// List runs, the newest first
     Runs {
         /// How many
-        #[arg(long, default_value_t = 50, value_name = "N")]
+        #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         limit: u32,
     },
     /// Show what a run did

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pullwright_protocol::Repository;
 use pullwright_run::{Misuse, Runner};
 
@@ -17,7 +17,8 @@ pub async fn check(settings: &Settings, runner: &Runner, place: &str, format: Fo
     let repository = if Path::new(place).is_dir() {
         settings.git.repository(&std::path::absolute(place)?).await?
     } else {
-        Repository::Github(settings.endpoints.parse_repo(place).map_err(Misuse::caused_by)?)
+        let repo = settings.endpoints.parse_repo(place).context("There is no such folder");
+        Repository::Github(repo.map_err(Misuse::caused_by)?)
     };
     let stopping = runner.stopping.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stopping.cancel()) });
@@ -41,7 +42,10 @@ pub async fn check(settings: &Settings, runner: &Runner, place: &str, format: Fo
     err(format_args!("\nSet-up took {:.2} s{cached}. {verdict} .pullwright.toml:\n", checked.setup_seconds));
     match format {
         Format::Json => out(serde_json::to_string(&checked)?),
-        Format::Text => out(toml::to_string(&checked.config)?.trim_end()),
+        Format::Text => {
+            let to_fill_in = if checked.config.test.is_none() { "# test = \"make test\"\n" } else { "" };
+            out(format!("{to_fill_in}{}", toml::to_string(&checked.config)?).trim_end());
+        }
     }
     Ok(if works { Exit::Done } else { Exit::Failed })
 }

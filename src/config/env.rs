@@ -66,8 +66,10 @@ fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
     let explain = |error| match error {
         dotenvy::Error::LineParse(line, _) => {
             let fault = line.lines().next().unwrap_or_default().trim();
-            let has_it = |it: &str| !it.trim_start().starts_with('#') && it.trim_end().ends_with(fault);
-            let number = text.lines().position(has_it).unwrap_or(0) + 1;
+            // It gives the line, or only its value.
+            let lines = (1..).zip(text.lines().map(str::trim));
+            let likely = lines.filter(|(_, it)| !it.starts_with('#') && it.ends_with(fault));
+            let number = likely.min_by_key(|(_, it)| *it != fault).map_or(1, |(number, _)| number);
             anyhow!("line {number} is not NAME=value. Put a value that has spaces in quotes.")
         }
         error => error.into(),

@@ -54,8 +54,8 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "KIND")]
     sandbox: Option<sandbox::Kind>,
     /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
-    #[arg(long, global = true, value_name = "N")]
-    max_turns: Option<NonZeroU32>,
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_turns: Option<u32>,
     /// Stop at this cost [env: PULLWRIGHT_MAX_COST] [default: 5]
     #[arg(long, global = true, value_name = "DOLLARS")]
     max_cost: Option<Positive>,
@@ -96,7 +96,8 @@ impl Settings {
         let file = File::read(&config, named.is_some())?;
 
         let agent = &file.agent;
-        let turns = flags.max_turns.or(env.parse("PULLWRIGHT_MAX_TURNS")?).or(agent.max_turns);
+        let turns =
+            flags.max_turns.or(env.parse("PULLWRIGHT_MAX_TURNS")?.or(agent.max_turns).map(NonZeroU32::get));
         let dollars = flags.max_cost.or(env.parse("PULLWRIGHT_MAX_COST")?).or(agent.max_cost);
         let minutes = flags.max_minutes.or(env.parse("PULLWRIGHT_MAX_MINUTES")?).or(agent.max_minutes);
         let server = env.url("GITHUB_SERVER_URL")?.unwrap_or(Url::parse("https://github.com")?);
@@ -109,7 +110,7 @@ impl Settings {
             mcp: mcp::servers(&env, &file)?,
             endpoints: Endpoints::new(server, env.url("GITHUB_API_URL")?, env.url("GITHUB_GRAPHQL_URL")?),
             limits: Limits {
-                turns: turns.map_or(150, NonZeroU32::get),
+                turns: turns.unwrap_or(150),
                 dollars: dollars.map_or(5.0, |dollars| dollars.0),
                 minutes: minutes.map_or(60.0, |minutes| minutes.0),
             },

@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::{
     Json, Router, middleware,
     routing::{get, post},
@@ -76,8 +76,9 @@ pub async fn serve(settings: Settings, mode: Mode) -> Result<()> {
     let settings = if mode == Mode::Demo { settings.for_demo() } else { settings };
     let options = settings.server()?;
     let address = (options.host.as_str(), options.port);
-    let taken = || Misuse(format!("Cannot listen on {}:{}. Set HOST or PORT", address.0, address.1));
-    let listener = TcpListener::bind(address).await.with_context(taken)?;
+    let taken =
+        |error| Misuse(format!("Cannot listen on {}:{}: {error}. Set HOST or PORT.", address.0, address.1));
+    let listener = TcpListener::bind(address).await.map_err(taken)?;
     let mut local = listener.local_addr()?;
     if local.ip().is_unspecified() {
         local.set_ip(if local.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });

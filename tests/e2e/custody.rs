@@ -187,6 +187,48 @@ async fn shallow_partial_and_sha256_repositories_work() {
 }
 
 #[tokio::test]
+async fn a_sparse_partial_clone_is_left_as_it_is_and_gets_the_remedy() {
+    let origin = World::new().await;
+    origin.git(&["config", "uploadpack.allowFilter", "true"]);
+    origin.commit(&[(".github/pull_request_template.md", "Why?\n")]);
+    let world = World::empty().await;
+    world.git(&[
+        "clone",
+        "--sparse",
+        "--filter=blob:none",
+        &format!("file://{}", origin.path("").display()),
+        ".",
+    ]);
+    let before = world.git(&["count-objects", "-v"]);
+    world.model.script([sh("true")]);
+
+    assert_lacks(world.fix().await.exits(1).says("git sparse-checkout disable").stdout(), "was damaged");
+
+    assert_eq!(world.git(&["count-objects", "-v"]), before);
+}
+
+#[tokio::test]
+async fn a_cancel_ends_the_fetch_behind_the_first_turn() {
+    let mut world = World::new().await;
+    let (marker, folder) = (format!("sleep 601.{}", std::process::id()), world.path("../bin"));
+    let git = format!("#!/bin/sh\n[ \"$3\" = fetch ] && exec {marker}\nPATH=${{PATH#*:}} exec git \"$@\"\n");
+    world.write("../bin/git", git);
+    std::fs::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+        .unwrap();
+    world.set("PATH", format!("{}:{}", folder.display(), world.env["PATH"]));
+    world.model.script([sh("true")]);
+    let child = world.spawn(&["fix", "--task", "Go"]);
+
+    world.model.wait_for_requests(1).await;
+    eventually("the fetch has begun", async || is_running(&marker)).await;
+    let id = world.json(&["runs"]).await.id();
+    world.json(&["cancel", &id]).await.exits(0);
+
+    Ran::wait(child).await.exits(130);
+    eventually("the fetch has ended", async || !is_running(&marker)).await;
+}
+
+#[tokio::test]
 async fn what_the_base_tracks_is_no_leftover_wherever_it_moves() {
     let world = World::new().await;
     let fixtures = [

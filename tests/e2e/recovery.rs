@@ -217,7 +217,7 @@ async fn a_checkout_that_fails_while_the_model_thinks_costs_no_turn() {
     let blob = world.git(&["rev-parse", "HEAD:port.txt"]);
     fs::remove_file(mirror(&world).join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
 
-    world.fix().await.exits(0).says("was damaged");
+    assert_lacks(world.fix().await.exits(0).says("was damaged").stdout(), "sandbox stopped");
 
     assert_eq!(world.model.requests()[2].results(), ["0\n"]);
     world.model.assert_finished();
@@ -230,8 +230,9 @@ async fn a_checkout_that_cannot_fit_says_so() {
     world.configure("[sandbox]\nmax_disk_mib = 1");
     world.model.script([sh("cat port.txt")]);
 
-    world.fix().await.exits(1).says("Cannot check the repository out").says("big.txt");
+    let ran = world.fix().await.exits(1);
 
+    assert_lacks(ran.says("Cannot check the repository out").says("big.txt").stdout(), "stopped");
     assert_eq!(world.model.request_count(), 1);
 }
 

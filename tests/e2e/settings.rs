@@ -66,6 +66,10 @@ async fn a_bad_setting_is_named_before_any_model_call() {
         world.text(&["runs", "--env-file", "keys"]).await.exits(2).says("line 2").stderr(),
         "sk-private",
     );
+    world.write("keys", "PULLWRIGHT_MODEL=large\nlarge");
+    world.text(&["runs", "--env-file", "keys"]).await.exits(2).says("line 2");
+    world.text(&["runs", "--limit", "0"]).await.exits(2).says("--limit");
+    world.text(&["check", "nowhere"]).await.exits(2).says("no such folder");
     world.text(&["runs", "--config", "nothing.toml"]).await.exits(2).says("nothing.toml");
     for (name, value) in [
         ("PULLWRIGHT_MAX_COST", "five"),

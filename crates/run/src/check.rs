@@ -59,7 +59,7 @@ impl Runner {
     ) -> Result<Checked> {
         workspace::check_out(&self.sandboxes, sandbox, &custody.mirror, basis).await?;
         let (config, start) = (basis.config.clone(), Instant::now());
-        config.setup.as_deref().inspect(|command| progress(command));
+        config.setup_command().inspect(|command| progress(command));
         let mut report = set_up(self, sandbox, custody, basis, Occasion::Work).await?;
         let (setup_seconds, mut test_output) = (start.elapsed().as_secs_f64(), None);
         match &config.test {

@@ -70,6 +70,11 @@ impl RepoConfig {
         parse_toml(&format!("{FILE}, and commit it"), file)
     }
 
+    /// A blank one turns set-up off.
+    pub(crate) fn setup_command(&self) -> Option<&str> {
+        self.setup.as_deref().filter(|command| !command.trim().is_empty())
+    }
+
     /// These settings, with those of `other` where none is made.
     pub fn or(self, other: Self) -> Self {
         Self {

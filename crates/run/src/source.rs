@@ -31,7 +31,7 @@ impl Runner {
     /// A folder is read where it is, so that nothing but its checkout waits for the mirror.
     pub(crate) fn reader(&self, mirror: &Mirror, repository: &Repository) -> Git {
         match repository {
-            Repository::Local { path, .. } => self.git.at(path).config("core.useReplaceRefs", "false"),
+            Repository::Local { path, .. } => self.git.at(path).offline(),
             Repository::Github(_) => mirror.git.clone(),
         }
     }

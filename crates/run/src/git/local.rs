@@ -19,7 +19,7 @@ impl Git {
                 bail!(Misuse(format!("The repository in {place} has no commits. Make a first commit.")))
             }
             Err(error) if error.to_string().contains("not a git repository") => bail!(Misuse(format!(
-                "{place} is not in a git repository. Go to one, or name an issue: pullwright fix OWNER/REPO#7"
+                "{place} is not in a git repository. Go to one, or name one on GitHub, as in: pullwright fix OWNER/REPO#7"
             ))),
             Err(error) => bail!(Misuse(format!("{error:#}"))),
         }
@@ -35,6 +35,13 @@ impl Git {
             .ok()?;
         let (name, rest) = ident.split_once(" <")?;
         Some(Identity { name: name.into(), email: rest.split_once('>')?.0.into() })
+    }
+
+    /// Sees the objects that a fetch from it would get, and never fills in those that a partial clone lacks.
+    pub(crate) fn offline(self) -> Self {
+        self.env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "none")
     }
 
     pub(crate) async fn has_branch(&self, name: &str) -> bool {

@@ -83,7 +83,8 @@ impl Mirror {
         match self.fetch(remote, &refspec, &[]).await {
             // A partial clone has the files of its checkout, and not those of its history.
             Err(_) if matches!(remote, Remote::Folder(_)) => {
-                self.fetch(remote, &refspec, &["--depth=1"]).await
+                let lacking = "Cannot copy the commit. If the clone is sparse and partial, run: git sparse-checkout disable";
+                self.fetch(remote, &refspec, &["--depth=1"]).await.context(lacking)
             }
             result => result,
         }

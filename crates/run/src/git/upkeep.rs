@@ -10,7 +10,8 @@ use crate::files::{entries, is_older, lock};
 impl Mirror {
     /// Whether it has been deleted or damaged, so that `error` may be its fault.
     pub async fn explains(&self, error: &anyhow::Error) -> bool {
-        if self.is_deleted() || !error.is::<GitFailed>() {
+        // Before its first fetch, it holds nothing to be at fault.
+        if self.is_deleted() || !error.is::<GitFailed>() || !self.folder.join("HEAD").exists() {
             return self.is_deleted();
         }
         // A power cut can leave one of git's lock files, which no check reports.

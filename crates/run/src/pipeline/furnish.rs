@@ -32,8 +32,10 @@ impl Attempt<'_> {
         let filling = Filling::start(sandboxes, sandbox, mirror.clone(), basis.clone());
         *self.sandbox.lock().await = Some(filling.clone());
         // Set-up also reads the mirror, and the wait would count against an MCP server's time to answer.
-        if basis.config.setup.is_some() || self.runner.mcp.iter().any(|mcp| mcp.server.is_in_sandbox()) {
-            filling.ready().await?;
+        if basis.config.setup_command().is_some()
+            || self.runner.mcp.iter().any(|mcp| mcp.server.is_in_sandbox())
+        {
+            filling.ready().await.map_err(Filling::cause)?;
         }
         Ok(())
     }
@@ -63,7 +65,7 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn set_up(&self, bench: &Bench, step: Step) -> Result<Report> {
-        if bench.basis.config.setup.is_some() {
+        if bench.basis.config.setup_command().is_some() {
             self.status(step, "Installing dependencies").await?;
         }
         let report =

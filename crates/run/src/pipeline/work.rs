@@ -11,7 +11,13 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{Attempt, Bench};
-use crate::{explain, mcp::Scope, prompt, store::is_outage, workspace};
+use crate::{
+    explain,
+    mcp::Scope,
+    prompt,
+    store::is_outage,
+    workspace::{self, Filling},
+};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
 
@@ -67,8 +73,8 @@ impl Attempt<'_> {
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
             let toolbox = &self.toolbox(&repository).await?;
-            let mut ended =
-                engine.work(Job { goal, instruction, saved, sandbox, host, toolbox, meter }).await;
+            let job = Job { goal, instruction, saved, sandbox, host, toolbox, meter };
+            let mut ended = engine.work(job).await.map_err(Filling::cause);
             if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
                 self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
                     .await?;

@@ -63,7 +63,7 @@ pub async fn set_up(
     occasion: Occasion<'_>,
 ) -> Result<Report> {
     let (config, mut report) = (&basis.config, Report::default());
-    if config.setup.is_some() || config.env.is_some() {
+    if config.setup_command().is_some() || config.env.is_some() {
         let variables = config
             .env
             .iter()
@@ -95,7 +95,7 @@ pub async fn set_up(
             &shell::run(sandbox, &start, SERVICE_TIME, OUTPUT_BYTES).await?,
         );
     }
-    if matches!(occasion, Occasion::Work) && (config.setup.is_some() || config.services.is_some()) {
+    if matches!(occasion, Occasion::Work) && (config.setup_command().is_some() || config.services.is_some()) {
         let changed = sandbox.output(&Command::bash(include_str!("settle.sh")), b"", 1 << 20).await?;
         let changed = Vec::from_iter(String::from_utf8_lossy(&changed).lines().map(String::from)).join(", ");
         report.notes.extend(
@@ -114,7 +114,7 @@ async fn install(
     occasion: Occasion<'_>,
     report: &mut Report,
 ) -> Result<()> {
-    let command = basis.config.setup.as_deref().filter(|command| !command.trim().is_empty());
+    let command = basis.config.setup_command();
     let entry = match command {
         Some(command) => entry(runner, custody, basis, command).await?,
         None => None,

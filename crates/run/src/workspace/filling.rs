@@ -1,11 +1,12 @@
 //! A sandbox whose checkout is being written while the model thinks. Whatever is asked of it waits for that.
 
-use std::sync::Arc;
+use std::{convert::identity, sync::Arc};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 use async_trait::async_trait;
 use pullwright_sandbox::{Command, Gone, Process, Sandbox, Sandboxes};
 use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
 
 use super::check_out;
 use crate::{
@@ -16,23 +17,35 @@ use crate::{
 pub struct Filling {
     sandbox: Arc<dyn Sandbox>,
     filled: SetOnce<Result<()>>,
+    closing: CancellationToken,
 }
 
 impl Filling {
     pub fn start(sandboxes: Sandboxes, sandbox: Arc<dyn Sandbox>, mirror: Mirror, basis: Basis) -> Arc<Self> {
-        let filling = Arc::new(Self { sandbox, filled: SetOnce::new() });
+        let filling = Arc::new(Self { sandbox, filled: SetOnce::new(), closing: CancellationToken::new() });
         let it = filling.clone();
         tokio::spawn(async move {
-            let _ = it.filled.set(check_out(&sandboxes, &*it.sandbox, &mirror, &basis).await);
+            let checkout = check_out(&sandboxes, &*it.sandbox, &mirror, &basis);
+            let _ = it.filled.set(it.closing.run_until_cancelled(checkout).await.unwrap_or(Err(Gone.into())));
         });
         filling
     }
 
-    /// Half a checkout is of no use, so a failure counts as the loss of the sandbox.
+    /// A failed checkout also counts as [`Gone`], which is what stops an engine.
     pub async fn ready(&self) -> Result<&dyn Sandbox> {
         match self.filled.wait().await {
             Ok(()) => Ok(&*self.sandbox),
+            Err(error) if error.is::<Gone>() => bail!(Gone),
             Err(error) => Err(anyhow!(Gone).context(GitFailed(format!("{error:#}")))),
+        }
+    }
+
+    /// Takes [`Gone`] off a failed checkout again, since another sandbox would not help.
+    pub fn cause(error: Error) -> Error {
+        if error.is::<Gone>() {
+            error.downcast::<GitFailed>().map_or_else(identity, Error::from)
+        } else {
+            error
         }
     }
 }
@@ -48,6 +61,8 @@ impl Sandbox for Filling {
     }
 
     async fn close(&self) {
+        self.closing.cancel();
+        self.filled.wait().await;
         self.sandbox.close().await;
     }
 
