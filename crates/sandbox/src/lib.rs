@@ -14,7 +14,6 @@ pub mod tunnel;
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub use self::backend::{Backend, Existing, Limits, Policy, Sandboxes, Spec};
@@ -29,7 +28,7 @@ const HOME: &str = "/home/agent";
 
 /// What every backend sets, unless the operator does.
 const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
-const NO_INPUT: &str = "exec </dev/null; ";
+const SHELL: &str = "bash";
 
 const MAX_STDERR_BYTES: usize = 4096;
 
@@ -95,17 +94,18 @@ pub trait Sandbox: Send + Sync {
     }
 }
 
-/// A program and its arguments.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A bash script and its arguments.
+#[derive(Clone, Debug)]
 pub struct Command {
-    pub(crate) program: String,
-    pub(crate) args: Vec<String>,
+    script: String,
+    args: Vec<String>,
+    takes_input: bool,
 }
 
 impl Command {
     /// Values belong in `arg`, where the script finds them as `$1`, `$2`… and they stay text.
     pub fn bash(script: &str) -> Self {
-        Self { program: "bash".into(), args: vec!["-c".into(), script.into(), "bash".into()] }
+        Self { script: script.into(), args: Vec::new(), takes_input: true }
     }
 
     pub fn arg(mut self, arg: impl ToString) -> Self {
@@ -114,13 +114,19 @@ impl Command {
     }
 
     /// Its input is empty, which saves a remote sandbox the round trip that closes it.
-    pub fn without_input(mut self) -> Self {
-        self.args[1].insert_str(0, NO_INPUT);
-        self
+    pub fn without_input(self) -> Self {
+        Self { takes_input: false, ..self }
     }
 
-    pub(crate) fn takes_input(&self) -> bool {
-        !self.args[1].starts_with(NO_INPUT)
+    /// What [`SHELL`] is started with.
+    fn shell_args(&self) -> Vec<String> {
+        let script = format!("{}{}", if self.takes_input { "" } else { "exec </dev/null; " }, self.script);
+        ["-c".into(), script, SHELL.into()].into_iter().chain(self.args.iter().cloned()).collect()
+    }
+
+    /// With all the words that run `inner` as further arguments.
+    fn around(self, inner: &Self) -> Self {
+        inner.shell_args().iter().fold(self.arg(SHELL), Self::arg)
     }
 }
 

@@ -2,10 +2,10 @@
 
 pub(crate) mod channels;
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Deref, time::Duration};
 
 use anyhow::{Result, bail};
-use futures::{Stream, StreamExt, stream};
+use futures::{StreamExt, stream};
 use tokio::io::AsyncReadExt;
 
 use self::channels::Channels;
@@ -14,12 +14,14 @@ use crate::{Command, Connection, Gone, MAX_STDERR_BYTES, Process, Sandbox};
 const SCRIPT: &str = concat!(include_str!("tunnel/channels.pl"), include_str!("tunnel/listen.pl"));
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
 
+pub type Connections<'a> = stream::BoxStream<'a, Box<dyn Connection>>;
+
 /// Returns when 127.0.0.1:`port` accepts connections. The stream ends with the sandbox, and dropping it
 /// closes the port and its connections. While it is polled, a listener that was killed is started again.
-pub async fn listen(
-    spawner: Arc<dyn Sandbox>,
+pub async fn listen<'a>(
+    spawner: impl Deref<Target: Sandbox> + Send + 'a,
     port: u16,
-) -> Result<impl Stream<Item = Box<dyn Connection>> + Send> {
+) -> Result<Connections<'a>> {
     let first = listen_once(&*spawner, port).await?;
     let later = stream::unfold(spawner, move |spawner| async move {
         loop {
@@ -30,14 +32,11 @@ pub async fn listen(
             }
         }
     });
-    Ok(first.chain(later.flatten()))
+    Ok(first.chain(later.flatten()).boxed())
 }
 
-/// As [`listen`], but the stream also ends where the listener is killed.
-pub async fn listen_once(
-    spawner: &dyn Sandbox,
-    port: u16,
-) -> Result<stream::BoxStream<'static, Box<dyn Connection>>> {
+/// The stream ends where the listener is killed.
+async fn listen_once(spawner: &(impl Sandbox + ?Sized), port: u16) -> Result<Connections<'static>> {
     let command = Command::bash(r#"LC_ALL=C exec perl -e "$1" "$2""#).arg(SCRIPT).arg(port);
     let Process { stdin, stdout, stderr, exit } = spawner.spawn(&command).await?;
     let Ok((channels, mut opened)) = Channels::start(stdin, stdout).await else {

@@ -1,9 +1,9 @@
 //! The host's one door for a CLI: a port inside the sandbox, open to one placeholder.
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
 
 use anyhow::{Error, Result, anyhow};
-use futures::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
+use futures::{FutureExt, StreamExt, future::BoxFuture};
 use http_body_util::{BodyExt, Full, Limited, combinators::UnsyncBoxBody};
 use hyper::{
     Method, Request, StatusCode,
@@ -13,7 +13,10 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-use pullwright_sandbox::{Connection, Gone, tunnel};
+use pullwright_sandbox::{
+    Gone,
+    tunnel::{self, Connections},
+};
 use serde_json::json;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
@@ -22,12 +25,10 @@ use super::Work;
 const MAX_BODY_BYTES: usize = 64 << 20;
 /// Bounds the memory that requests from a sandbox can take.
 const MAX_REQUESTS: usize = 8;
-const REOPEN_PAUSE: Duration = Duration::from_millis(200);
 
 pub type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
 /// A request for the model, and where its answer goes.
 pub type Asked = (Request<Bytes>, oneshot::Sender<Response>);
-type Connections = BoxStream<'static, Box<dyn Connection>>;
 
 pub struct Server<'a> {
     pub port: u16,
@@ -38,7 +39,7 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    pub async fn open(work: &'a Work<'a>, broker: mpsc::Sender<Asked>) -> Result<(Self, Connections)> {
+    pub async fn open(work: &'a Work<'a>, broker: mpsc::Sender<Asked>) -> Result<(Self, Connections<'a>)> {
         let mut tries = 0;
         loop {
             let mut random = [0; 18];
@@ -46,7 +47,7 @@ impl<'a> Server<'a> {
             // Any port may be the repository's own, and these are below the ones that the kernel hands out.
             let port = 20_000 + u16::from_le_bytes([random[0], random[1]]) % 7000;
             let placeholder = format!("placeholder-{}", hex::encode(&random[2..]));
-            match tunnel::listen_once(work.sandbox, port).await {
+            match tunnel::listen(work.sandbox, port).await {
                 Ok(connections) => {
                     let room = Semaphore::new(MAX_REQUESTS);
                     return Ok((Self { port, placeholder, work, broker, room }, connections));
@@ -62,21 +63,15 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// Ends only where the port is lost for good: a command can kill the listener.
-    pub async fn serve(&self, mut connections: Connections) -> Error {
-        loop {
-            let serve = |connection| {
-                let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
-                let served = http1::Builder::new().serve_connection(TokioIo::new(connection), service);
-                FutureExt::boxed(async { drop(served.await) })
-            };
-            FutureExt::boxed(connections.for_each_concurrent(None, serve)).await;
-            tokio::time::sleep(REOPEN_PAUSE).await;
-            connections = match tunnel::listen_once(self.work.sandbox, self.port).await {
-                Ok(connections) => connections,
-                Err(error) => return error,
-            };
-        }
+    /// Ends only with the sandbox.
+    pub async fn serve(&self, connections: Connections<'_>) -> Error {
+        let serve = |connection| {
+            let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
+            let served = http1::Builder::new().serve_connection(TokioIo::new(connection), service);
+            FutureExt::boxed(async { drop(served.await) })
+        };
+        FutureExt::boxed(connections.for_each_concurrent(None, serve)).await;
+        Gone.into()
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Response {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, sent};
+use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, estimate::BYTES_PER_TOKEN, sent};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
     sent::body(prompt, || head(options, prompt), items)
@@ -229,7 +229,7 @@ pub fn check_nothing_dropped(prompt: Prompt<'_>, bytes: usize, reply: &Reply) ->
         Message::Results(results) => results.iter().map(|result| letters(&result.output)).sum(),
     });
     let tools = prompt.tools.iter().map(|tool| letters(&tool.description));
-    let sent = (letters(prompt.system) + messages.chain(tools).sum::<u64>()) / 4;
+    let sent = (letters(prompt.system) + messages.chain(tools).sum::<u64>()) / BYTES_PER_TOKEN;
     if read >= sent * 2 / 3 || sent - read <= 2000 {
         return Ok(());
     }

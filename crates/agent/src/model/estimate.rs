@@ -1,6 +1,6 @@
 //! Token counts for what no provider has counted.
 
-const BYTES_PER_TOKEN: u64 = 4;
+pub const BYTES_PER_TOKEN: u64 = 4;
 /// Providers scale an image down, so a screenshot costs about this whatever its bytes.
 pub const IMAGE_TOKENS: u64 = 1600;
 

@@ -19,7 +19,7 @@ use futures::{StreamExt, TryStreamExt, future::ready};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::StreamReader;
 
-use crate::{Command, Gone, MAX_STDERR_BYTES, Process, Sandbox, tunnel::channels::Channels};
+use crate::{Command, Gone, MAX_STDERR_BYTES, Process, SHELL, Sandbox, tunnel::channels::Channels};
 
 const SCRIPT: &str = concat!(include_str!("../tunnel/channels.pl"), include_str!("guest.pl"));
 const CHECK: &str = r#"for tool in bash git perl; do command -v $tool >/dev/null || lacks="$lacks $tool"; done
@@ -69,8 +69,9 @@ impl Guest {
 #[async_trait]
 impl Sandbox for Guest {
     async fn spawn(&self, command: &Command) -> Result<Process> {
-        ensure!(!command.args.iter().any(|arg| arg.contains('\0')), "A command cannot hold a NUL byte.");
-        let words = [std::slice::from_ref(&command.program), &command.args].concat().join("\0");
+        let args = command.shell_args();
+        ensure!(!args.iter().any(|arg| arg.contains('\0')), "A command cannot hold a NUL byte.");
+        let words = format!("{}\0{}", SHELL, args.join("\0"));
         let id = self.next.fetch_add(3, Ordering::Relaxed);
         let [mut exit, stdout, stderr] = [0, 1, 2].map(|offset| self.channels.reader(id + offset));
         let stdin = self.channels.writer(id);

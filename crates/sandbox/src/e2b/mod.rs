@@ -123,8 +123,7 @@ impl Sandbox for E2b {
             0 => command.clone(),
             1..=MAX_INLINE_BYTES => {
                 let feed = Command::bash(r#"printf %s "$1" | base64 -d | "${@:2}""#);
-                let feed = feed.arg(BASE64_STANDARD.encode(input)).arg(&command.program);
-                command.args.iter().fold(feed, Command::arg)
+                feed.arg(BASE64_STANDARD.encode(input)).around(command)
             }
             _ => return self.machine.shell().output(command, input, max_bytes).await,
         };

@@ -17,7 +17,7 @@ use super::{
     http,
     mark::Mark,
 };
-use crate::{Command, Gone, Process, Sandbox};
+use crate::{Command, Gone, Process, SHELL, Sandbox};
 
 const OUTPUT_BUFFER_BYTES: usize = 256 * 1024;
 
@@ -37,11 +37,10 @@ pub(super) struct Shell<'a> {
 #[async_trait]
 impl Sandbox for Shell<'_> {
     async fn spawn(&self, command: &Command) -> Result<Process> {
-        let (mark, takes_input) = (http::unique(), command.takes_input());
-        let wrapper = Command::bash(include_str!("wrapper.sh")).arg(&mark).arg(&command.program);
-        let wrapper = command.args.iter().fold(wrapper, Command::arg);
+        let (mark, takes_input) = (http::unique(), command.takes_input);
+        let wrapper = Command::bash(include_str!("wrapper.sh")).arg(&mark).around(command);
         let message = json!({
-            "process": {"cmd": wrapper.program, "args": wrapper.args, "cwd": self.cwd},
+            "process": {"cmd": SHELL, "args": wrapper.shell_args(), "cwd": self.cwd},
             "stdin": takes_input,
         });
         let (envd, user) = (self.envd.clone(), self.user.map(String::from));

@@ -1,6 +1,6 @@
 //! The first process of a local sandbox: it starts what the host asks for.
 //!
-//! Each request is four descriptors. The first is a socket that brings the command as a line of JSON
+//! Each request is four descriptors. The first is a socket that brings the shell's arguments as a line of JSON
 //! and takes back the exit code as a byte; the others are the process's input, output and errors.
 //! As process 1 the guest cannot be killed from inside, and has to reap orphans.
 
@@ -26,7 +26,7 @@ use rustix::{
     process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
 };
 
-use crate::{Command, WORKSPACE, network::PROXY_PORT};
+use crate::{SHELL, WORKSPACE, network::PROXY_PORT};
 
 pub const ARGUMENT: &str = "sandbox-guest";
 
@@ -82,11 +82,11 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
     let mut control = BufReader::new(exit.try_clone()?);
     let mut line = String::new();
     control.read_line(&mut line)?;
-    let Command { program, args } = serde_json::from_str(&line)?;
+    let args: Vec<String> = serde_json::from_str(&line)?;
 
     // Held from before the process starts, so that the reaper cannot miss a quick one.
     let mut processes = running();
-    let spawned = std::process::Command::new(&program)
+    let spawned = std::process::Command::new(SHELL)
         .args(args)
         .current_dir(WORKSPACE)
         .stdin(stdin)
@@ -97,7 +97,7 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
     let pid = match spawned {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
-            writeln!(File::from(stderr), "{program}: {error}")?;
+            writeln!(File::from(stderr), "{SHELL}: {error}")?;
             return exit.write_all(&[CANNOT_RUN]);
         }
     };

@@ -117,7 +117,7 @@ impl Sandbox for Local {
             .map_err(|_| Gone)?;
         drop(theirs);
         control
-            .write_all(format!("{}\n", serde_json::to_string(command)?).as_bytes())
+            .write_all(format!("{}\n", serde_json::to_string(&command.shell_args())?).as_bytes())
             .await
             .map_err(|_| Gone)?;
         Ok(Process {
