@@ -69,24 +69,32 @@ async fn main() {
 
 const REPEATS: usize = 3;
 
-/// The medians of a command's time, and of the peak memory of its own process.
+/// The medians of a command's time, of its CPU time, and of the peak memory of its own process.
 async fn cost_of(world: &World, args: &[&str]) -> String {
-    let (mut times, mut peaks) = (Vec::new(), Vec::new());
+    let (mut times, mut cpus, mut peaks) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..REPEATS {
-        let (start, mut peak) = (Instant::now(), 0.0);
+        let (start, mut cpu, mut peak) = (Instant::now(), 0.0, 0.0);
         let mut child =
             world.command(binary()).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let status = loop {
-            peak = status_mib(&child, "VmHWM:").max(peak);
+            (cpu, peak) = (cpu_seconds(&child).max(cpu), status_mib(&child, "VmHWM:").max(peak));
             if let Ok(status) = tokio::time::timeout(Duration::from_millis(2), child.wait()).await {
                 break status.unwrap();
             }
         };
         assert!(status.success(), "{args:?}: {status}");
         times.push(start.elapsed().as_secs_f64());
+        cpus.push(cpu);
         peaks.push(peak);
     }
-    format!("{:.2} s, {:.1} MiB", median(times), median(peaks))
+    format!("{:.2} s, {:.2} s of CPU, {:.1} MiB", median(times), median(cpus), median(peaks))
+}
+
+/// With the children that it has waited for. Unlike the clock, it leaves the fakes out.
+fn cpu_seconds(process: &Child) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id().unwrap())).unwrap();
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(4);
+    ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
