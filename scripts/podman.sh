@@ -61,9 +61,10 @@ runroot = "$podman_home/run"
 [storage.options.overlay]
 skip_mount_home = "true"
 END
-# Podman may copy its proxy variables into containers, and a test looks for this one.
-podman=(env CONTAINERS_CONF="$podman_home/containers.conf" CONTAINERS_STORAGE_CONF="$podman_home/storage.conf"
-    ftp_proxy=from-the-host podman)
+# Podman leaves a file named oom in its working folder when a container runs out of memory.
+# It may copy its proxy variables into containers, and a test looks for this one.
+podman=(env --chdir="$podman_home" ftp_proxy=from-the-host
+    CONTAINERS_CONF="$podman_home/containers.conf" CONTAINERS_STORAGE_CONF="$podman_home/storage.conf" podman)
 export PULLWRIGHT_TEST_ENGINE=unix://$podman_home/socket PULLWRIGHT_TEST_IMAGE=localhost/pullwright-test
 
 "${podman[@]}" system service --time 0 "$PULLWRIGHT_TEST_ENGINE" >>"$podman_home/log" 2>&1 &
