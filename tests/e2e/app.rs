@@ -97,7 +97,8 @@ async fn a_question_gets_an_answer_that_stays_text() {
     server.hears(&issue, "alice", "/code which port is it?").await;
 
     let body = reply(&issue, 0, "It is 0, `@bob`.\n`/code` go").await;
-    ["![", fake_github::TOKEN, "<!-- pullwright x"].iter().for_each(|part| assert_lacks(&body, part));
+    ["![", fake_github::TOKEN].iter().for_each(|part| assert_lacks(&body, part));
+    assert_eq!(body.matches("<!--").count(), 1, "only the run's own marker: {body}");
     assert!(repo.pulls().is_empty());
 }
 
