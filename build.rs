@@ -2,8 +2,14 @@
 
 use std::{env, error::Error, fs, io, path::Path, process::Command};
 
-const SOURCES: [&str; 6] =
-    ["src", "index.html", "package.json", "package-lock.json", "tsconfig.json", "vite.config.ts"];
+const SOURCES: [&str; 6] = [
+    "src",
+    "index.html",
+    "package.json",
+    "package-lock.json",
+    "tsconfig.json",
+    "vite.config.ts",
+];
 const OLDEST_NODE: [u32; 2] = [20, 19];
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -42,13 +48,25 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn version(program: &str) -> Option<Vec<u32>> {
-    let said = String::from_utf8(Command::new(program).arg("--version").output().ok()?.stdout).ok()?;
-    said.trim_start_matches('v').split('.').take(2).map(|number| number.parse().ok()).collect()
+    let said =
+        String::from_utf8(Command::new(program).arg("--version").output().ok()?.stdout).ok()?;
+    said.trim_start_matches('v')
+        .split('.')
+        .take(2)
+        .map(|number| number.parse().ok())
+        .collect()
 }
 
 fn npm(folder: &Path, arguments: &str) -> Result<(), Box<dyn Error>> {
-    let status = Command::new("npm").args(arguments.split(' ')).current_dir(folder).status()?;
-    if status.success() { Ok(()) } else { Err(format!("`npm {arguments}` failed for the web page").into()) }
+    let status = Command::new("npm")
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .status()?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("`npm {arguments}` failed for the web page").into())
+    }
 }
 
 /// The content alone, so that a copy of a read-only file can be replaced.

@@ -22,10 +22,16 @@ pub async fn overhead() {
 }
 
 fn medians(lines: &str) -> String {
-    let rows =
-        Vec::from_iter(lines.lines().map(|line| Vec::from_iter(line.split(' ').flat_map(str::parse::<f64>))));
+    let rows = Vec::from_iter(
+        lines
+            .lines()
+            .map(|line| Vec::from_iter(line.split(' ').flat_map(str::parse::<f64>))),
+    );
     let [first, whole] = [1, 2].map(|column| {
-        let mut times = Vec::from_iter(rows.iter().map(|row| Duration::from_secs_f64(row[column] - row[0])));
+        let mut times = Vec::from_iter(
+            rows.iter()
+                .map(|row| Duration::from_secs_f64(row[column] - row[0])),
+        );
         times.sort();
         times[times.len() / 2]
     });
@@ -36,11 +42,23 @@ async fn stream() {
     let mut cli = Cli::new("claude", World::new().await);
     cli.replace(ASK);
     let world = &cli.world;
-    world.model.script(vec![say("word ".repeat(200)).paced(Duration::from_millis(40)); 10]);
+    world.model.script(vec![
+        say("word ".repeat(200))
+            .paced(Duration::from_millis(40));
+        10
+    ]);
     world.fix().await.exits(0);
-    println!("a reply through the broker: {}", medians(&world.git(&["show", "out:port.txt"])));
-    Ran::wait(world.command("claude").spawn().unwrap()).await.exits(0);
-    println!("a reply without it: {}", medians(&std::fs::read_to_string(world.path("port.txt")).unwrap()));
+    println!(
+        "a reply through the broker: {}",
+        medians(&world.git(&["show", "out:port.txt"]))
+    );
+    Ran::wait(world.command("claude").spawn().unwrap())
+        .await
+        .exits(0);
+    println!(
+        "a reply without it: {}",
+        medians(&std::fs::read_to_string(world.path("port.txt")).unwrap())
+    );
     world.model.assert_finished();
 }
 
@@ -65,12 +83,19 @@ async fn twenty_turns(name: &'static str) {
         .split(' '),
     );
 
-    let turns = || (0..19).map(|turn| cli.sh(&format!("echo {turn} >> port.txt"))).chain([say("Done.")]);
+    let turns = || {
+        (0..19)
+            .map(|turn| cli.sh(&format!("echo {turn} >> port.txt")))
+            .chain([say("Done.")])
+    };
     world.model.script(turns().chain(turns()));
     let start = Instant::now();
     world.fix().await.exits(0);
     let through = start.elapsed();
     Ran::wait(alone.spawn().unwrap()).await.exits(0);
-    println!("20 turns of {name}: {through:.2?} through Pullwright, {:.2?} alone", start.elapsed() - through);
+    println!(
+        "20 turns of {name}: {through:.2?} through Pullwright, {:.2?} alone",
+        start.elapsed() - through
+    );
     world.model.assert_finished();
 }

@@ -14,7 +14,9 @@ pub async fn turns() {
         let one_run = (0..turns)
             .map(|turn| sh(format!("echo {turn} | tee -a port.txt")).tokens(10, 1))
             .chain([submit()]);
-        world.model.script(std::iter::repeat_n(one_run, crate::REPEATS).flatten());
+        world
+            .model
+            .script(std::iter::repeat_n(one_run, crate::REPEATS).flatten());
         println!("{turns} turns: {}", cost_of(&world, &TASK).await);
     }
 }
@@ -33,8 +35,17 @@ pub async fn files() {
         );
         let read = |nth: usize| call("read_file", json!({"path": format!("0/{nth}.txt")}));
         world.model.script((0..100).map(read).chain([say("Read.")]));
-        let calls = world.json(&["fix", &issue.url()]).await.exits(0).all("tool_call");
-        let reading = median(calls.windows(2).map(|pair| seconds(&pair[0], &pair[1]) * 1000.0).collect());
+        let calls = world
+            .json(&["fix", &issue.url()])
+            .await
+            .exits(0)
+            .all("tool_call");
+        let reading = median(
+            calls
+                .windows(2)
+                .map(|pair| seconds(&pair[0], &pair[1]) * 1000.0)
+                .collect(),
+        );
 
         world.count_to_two(Default::default());
         let cost = cost_of(&world, &["fix", "acme/widgets#7", "--yes"]).await;
@@ -48,6 +59,9 @@ pub async fn comments() {
         let (issue, words) = (world.widgets().1, "It *still* fails for `me`. ".repeat(20));
         (0..comments).for_each(|_| drop(issue.comment("bob", &words)));
         world.model.respond(|_| say("Read."));
-        println!("{comments} comments: {}", cost_of(&world, &["fix", &issue.url()]).await);
+        println!(
+            "{comments} comments: {}",
+            cost_of(&world, &["fix", &issue.url()]).await
+        );
     }
 }

@@ -13,21 +13,36 @@ pub async fn memory() {
     let (mut world, ..) = World::with_sign_in().await;
     world.set("PULLWRIGHT_WORKERS", 100);
     let door = world.serve_alone().await;
-    let (operator, idle) = (Browser::operator(&door).await, status_mib(&door.child, "VmRSS:"));
-    world.model.respond(|request| match request.results().len() {
-        turn @ ..20 => sh(format!("echo {turn} >> port.txt; seq {turn} 1000")).after(SECOND),
-        _ => submit().after(SECOND),
-    });
+    let (operator, idle) = (
+        Browser::operator(&door).await,
+        status_mib(&door.child, "VmRSS:"),
+    );
+    world
+        .model
+        .respond(|request| match request.results().len() {
+            turn @ ..20 => sh(format!("echo {turn} >> port.txt; seq {turn} 1000")).after(SECOND),
+            _ => submit().after(SECOND),
+        });
     for _ in 0..100 {
         assert_eq!(
-            operator.post("/api/runs", json!({"repo_url": "acme/widgets", "task": "Count"})).await.0,
+            operator
+                .post(
+                    "/api/runs",
+                    json!({"repo_url": "acme/widgets", "task": "Count"})
+                )
+                .await
+                .0,
             201
         );
     }
     door.stop().await;
     let server = world.serve().await;
     world.states_become(&["working"; 100]).await;
-    while world.sql("SELECT id FROM runs WHERE state IN ('queued', 'working')").await != [""; 0] {
+    while world
+        .sql("SELECT id FROM runs WHERE state IN ('queued', 'working')")
+        .await
+        != [""; 0]
+    {
         tokio::time::sleep(SECOND).await;
     }
     world.states_become(&["waiting"; 100]).await;
@@ -61,7 +76,10 @@ async fn on(
 pub async fn history() {
     for database in ["SQLite", "PostgreSQL"] {
         let http = client();
-        let (small, large) = (with_history(database, 1000).await, with_history(database, 100_000).await);
+        let (small, large) = (
+            with_history(database, 1000).await,
+            with_history(database, 100_000).await,
+        );
         for (who, paths) in [
             (0, &["/api/runs"][..]),
             (1, &["/api/runs"]),
@@ -77,7 +95,15 @@ pub async fn history() {
                         let request = http
                             .get(format!("{}{path}", browser.url))
                             .header("cookie", browser.cookie_header());
-                        request.send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+                        request
+                            .send()
+                            .await
+                            .unwrap()
+                            .error_for_status()
+                            .unwrap()
+                            .bytes()
+                            .await
+                            .unwrap();
                     }
                     times.push(start.elapsed().as_secs_f64() * 1000.0);
                 }
@@ -95,7 +121,11 @@ pub async fn history() {
 async fn with_history(database: &str, runs: u32) -> (World, crate::server::Server, [Browser; 2]) {
     let (world, _) = on(database, World::with_sign_in().await).await;
     world.count_to_two(Duration::ZERO);
-    let id = world.json(&["fix", "acme/widgets#7", "--yes"]).await.exits(0).id();
+    let id = world
+        .json(&["fix", "acme/widgets#7", "--yes"])
+        .await
+        .exits(0)
+        .id();
     let columns = "state, title, request, crew, usage, basis, push, repository, door, latest_order, actor, attempt, seen_at";
     world
         .sql(&format!(
@@ -109,7 +139,10 @@ async fn with_history(database: &str, runs: u32) -> (World, crate::server::Serve
         ))
         .await;
     let server = world.serve().await;
-    let browsers = [Browser::operator(&server).await, Browser::person(&world, &server, "alice").await];
+    let browsers = [
+        Browser::operator(&server).await,
+        Browser::person(&world, &server, "alice").await,
+    ];
     (world, server, browsers)
 }
 

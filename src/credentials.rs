@@ -54,7 +54,16 @@ impl Credentials {
         vault: Option<Vault>,
     ) -> Result<Self> {
         let (made_app, app, operator, people) = Default::default();
-        let credentials = Self { role, endpoints, keys, vault, made_app, app, operator, people };
+        let credentials = Self {
+            role,
+            endpoints,
+            keys,
+            vault,
+            made_app,
+            app,
+            operator,
+            people,
+        };
         credentials.look_for_app().await.and(Ok(credentials))
     }
 
@@ -75,37 +84,63 @@ impl Credentials {
                 None if self.role == Role::Terminal => self.token_from_gh().await,
                 token => token.clone(),
             };
-            token.map(|token| GitHub::with_token(self.endpoints.clone(), token)).transpose()
+            token
+                .map(|token| GitHub::with_token(self.endpoints.clone(), token))
+                .transpose()
         };
-        self.operator.get_or_try_init(connect).await.cloned().map_err(Misuse::caused_by)
+        self.operator
+            .get_or_try_init(connect)
+            .await
+            .cloned()
+            .map_err(Misuse::caused_by)
     }
 
     async fn token_from_gh(&self) -> Option<SecretString> {
         let mut gh = tokio::process::Command::new("gh");
         let output = gh
-            .args(["auth", "token", "--hostname", self.endpoints.server().authority()])
+            .args([
+                "auth",
+                "token",
+                "--hostname",
+                self.endpoints.server().authority(),
+            ])
             .output()
             .await
             .ok()?;
-        let token = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+        let token = String::from_utf8(output.stdout)
+            .ok()
+            .filter(|_| output.status.success())?;
         Some(token.trim().into())
     }
 
     pub fn app(&self) -> Result<Option<&App>> {
-        let GitHubKeys { app_id, private_key, webhook_secret, .. } = &self.keys;
-        let (id, key, webhook_secret) = match (app_id, private_key, webhook_secret, self.made_app.get()) {
-            _ if self.app.get().is_some() => return Ok(self.app.get()),
-            (Some(id), Some(key), Some(secret), _) => (id.clone(), key.clone(), Some(secret.clone())),
-            (None, None, None, Some(made)) => (
-                made.id.to_string(),
-                made.pem.as_str().into(),
-                made.webhook_secret.as_deref().map(Into::into),
-            ),
-            (None, None, None, None) => return Ok(None),
-            _ => bail!(Misuse(format!("The App needs all three of {APP_VARIABLES}."))),
-        };
+        let GitHubKeys {
+            app_id,
+            private_key,
+            webhook_secret,
+            ..
+        } = &self.keys;
+        let (id, key, webhook_secret) =
+            match (app_id, private_key, webhook_secret, self.made_app.get()) {
+                _ if self.app.get().is_some() => return Ok(self.app.get()),
+                (Some(id), Some(key), Some(secret), _) => {
+                    (id.clone(), key.clone(), Some(secret.clone()))
+                }
+                (None, None, None, Some(made)) => (
+                    made.id.to_string(),
+                    made.pem.as_str().into(),
+                    made.webhook_secret.as_deref().map(Into::into),
+                ),
+                (None, None, None, None) => return Ok(None),
+                _ => bail!(Misuse(format!(
+                    "The App needs all three of {APP_VARIABLES}."
+                ))),
+            };
         let github = GitHub::as_app(self.endpoints.clone(), &id, key).map_err(Misuse::caused_by)?;
-        Ok(Some(self.app.get_or_init(|| App { github, webhook_secret })))
+        Ok(Some(self.app.get_or_init(|| App {
+            github,
+            webhook_secret,
+        })))
     }
 
     pub fn made_app(&self) -> Option<&NewApp> {
@@ -113,15 +148,25 @@ impl Credentials {
     }
 
     pub async fn adopt(&self, app: NewApp) -> Result<()> {
-        self.vault()?.put(MADE_APP, self.made_app.get_or_init(|| app), None).await
+        self.vault()?
+            .put(MADE_APP, self.made_app.get_or_init(|| app), None)
+            .await
     }
 
     pub fn oauth(&self) -> Result<Option<OAuth>> {
-        let (id, secret) = match (&self.keys.client_id, &self.keys.client_secret, self.made_app.get()) {
+        let (id, secret) = match (
+            &self.keys.client_id,
+            &self.keys.client_secret,
+            self.made_app.get(),
+        ) {
             (Some(id), Some(secret), _) => (id.clone(), secret.clone()),
-            (None, None, Some(made)) => (made.client_id.clone(), made.client_secret.as_str().into()),
+            (None, None, Some(made)) => {
+                (made.client_id.clone(), made.client_secret.as_str().into())
+            }
             (None, None, None) => return Ok(None),
-            _ => bail!(Misuse("Signing in needs both GITHUB_CLIENT_ID and GITHUB_CLIENT_SECRET.".into())),
+            _ => bail!(Misuse(
+                "Signing in needs both GITHUB_CLIENT_ID and GITHUB_CLIENT_SECRET.".into()
+            )),
         };
         OAuth::new(self.endpoints.clone(), id, secret).map(Some)
     }
@@ -139,7 +184,8 @@ impl Credentials {
             Actor::App => bail!(Misuse(format!("This needs the App. Set {APP_VARIABLES}."))),
             Actor::Operator => {
                 bail!(Misuse(
-                    "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`.".into()
+                    "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`."
+                        .into()
                 ))
             }
         }
@@ -151,13 +197,25 @@ impl Credentials {
             return Ok(github.clone());
         }
         let oauth = self.oauth()?.context(SignedOut)?;
-        let tokens =
-            Refreshing { name: grant_name(id), vault: self.vault()?.clone(), oauth, is_stale: false.into() };
-        Ok(people.entry(id).or_insert(GitHub::with_tokens(self.endpoints.clone(), Arc::new(tokens))?).clone())
+        let tokens = Refreshing {
+            name: grant_name(id),
+            vault: self.vault()?.clone(),
+            oauth,
+            is_stale: false.into(),
+        };
+        Ok(people
+            .entry(id)
+            .or_insert(GitHub::with_tokens(
+                self.endpoints.clone(),
+                Arc::new(tokens),
+            )?)
+            .clone())
     }
 
     fn vault(&self) -> Result<&Vault> {
-        self.vault.as_ref().context("This needs the server's PULLWRIGHT_SECRET_KEY.")
+        self.vault
+            .as_ref()
+            .context("This needs the server's PULLWRIGHT_SECRET_KEY.")
     }
 }
 
@@ -167,7 +225,11 @@ impl Accounts for Credentials {
         self.look_for_app().await?;
         let github = self.brisk(actor).await?;
         // Nobody sits waiting at a server, so its runs can outlast an outage.
-        Ok(if self.role == Role::Server { github.patient() } else { github })
+        Ok(if self.role == Role::Server {
+            github.patient()
+        } else {
+            github
+        })
     }
 }
 
@@ -189,7 +251,9 @@ impl Tokens for Refreshing {
     async fn token(&self, _: Option<&RepoName>) -> Result<SecretString> {
         let mut is_stale = self.is_stale.lock().await;
         let mut grant: Grant = self.vault.get(&self.name).await?.context(SignedOut)?;
-        let ends_soon = grant.expires_at.is_some_and(|end| end - Utc::now() < TimeDelta::minutes(10));
+        let ends_soon = grant
+            .expires_at
+            .is_some_and(|end| end - Utc::now() < TimeDelta::minutes(10));
         if std::mem::take(&mut *is_stale) || ends_soon {
             let (oauth, vault, name) = (self.oauth.clone(), self.vault.clone(), self.name.clone());
             // A task of its own: a request that is dropped halfway must not lose the only valid token.
@@ -200,7 +264,9 @@ impl Tokens for Refreshing {
                         // Another process was first.
                         return Ok(latest);
                     }
-                    let renewed = oauth.refresh(&latest.refresh_token.context(SignedOut)?).await?;
+                    let renewed = oauth
+                        .refresh(&latest.refresh_token.context(SignedOut)?)
+                        .await?;
                     vault.put(&name, &renewed, None).await.map(|()| renewed)
                 };
                 vault.store().exclusively(&name, renew).await

@@ -28,16 +28,25 @@ impl Service {
     pub async fn start(settings: &Settings, options: &ServerSettings) -> Result<Self> {
         start_log(options.log_level);
         let store = settings.store(Role::Server).await?;
-        let vault = settings.vault(&store).await?.context("There is no secret key.")?;
+        let vault = settings
+            .vault(&store)
+            .await?
+            .context("There is no secret key.")?;
         // Fails now, and not at each sign-in, where the key is not the one that the rest was stored with.
         vault.get_or_make(KEY_CHECK, ()).await?;
-        let credentials = Arc::new(settings.credentials(Role::Server, Some(vault.clone())).await?);
+        let credentials = Arc::new(
+            settings
+                .credentials(Role::Server, Some(vault.clone()))
+                .await?,
+        );
         credentials.oauth()?;
         credentials.app()?;
         let runner = settings.runner(store, credentials.clone())?;
 
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (mut interrupt, mut terminate) = (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        );
         let stopping = runner.stopping.clone();
         tokio::spawn(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
@@ -45,7 +54,10 @@ impl Service {
             stopping.cancel();
         });
         Ok(Self {
-            runner: Runner { dollars_per_day: Some(options.dollars_per_day), ..runner },
+            runner: Runner {
+                dollars_per_day: Some(options.dollars_per_day),
+                ..runner
+            },
             credentials,
             vault,
         })
@@ -55,7 +67,10 @@ impl Service {
 /// `pullwright worker`.
 pub async fn work(settings: &Settings) -> Result<()> {
     let options = settings.server()?;
-    ensure!(options.workers > 0, Misuse("Mend PULLWRIGHT_WORKERS=0: a worker would do nothing.".into()));
+    ensure!(
+        options.workers > 0,
+        Misuse("Mend PULLWRIGHT_WORKERS=0: a worker would do nothing.".into())
+    );
     // Without a key it would take runs from the workers that have one, and fail them.
     let model = settings.model()?;
     let Service { runner, .. } = Service::start(settings, &options).await?;
@@ -67,11 +82,22 @@ pub async fn work(settings: &Settings) -> Result<()> {
 
 /// One JSON object a line, unless a person is reading.
 fn start_log(level: Level) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(stderr)
+        .with_target(false);
     let lines = match stderr().is_terminal() {
         true => lines.boxed(),
-        false => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        false => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
-    let targets = Targets::new().with_target("pullwright", level).with_default(Level::ERROR);
-    tracing_subscriber::registry().with(lines).with(targets).init();
+    let targets = Targets::new()
+        .with_target("pullwright", level)
+        .with_default(Level::ERROR);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(targets)
+        .init();
 }

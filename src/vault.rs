@@ -28,11 +28,21 @@ impl Vault {
             &AES_256_GCM,
             digest(&SHA256, secret.expose_secret().as_bytes()).as_ref(),
         )?;
-        Ok(Self { store, key: Arc::new(key) })
+        Ok(Self {
+            store,
+            key: Arc::new(key),
+        })
     }
 
-    pub async fn put(&self, name: &str, value: &impl Serialize, life: Option<TimeDelta>) -> Result<()> {
-        self.store.put_sealed(name, &self.seal(name, value)?, life).await
+    pub async fn put(
+        &self,
+        name: &str,
+        value: &impl Serialize,
+        life: Option<TimeDelta>,
+    ) -> Result<()> {
+        self.store
+            .put_sealed(name, &self.seal(name, value)?, life)
+            .await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -47,7 +57,11 @@ impl Vault {
     }
 
     /// Where two processes make one at once, both get the same.
-    pub async fn get_or_make<T: Serialize + DeserializeOwned>(&self, name: &str, new: T) -> Result<T> {
+    pub async fn get_or_make<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        new: T,
+    ) -> Result<T> {
         self.store.add_sealed(name, &self.seal(name, &new)?).await?;
         Ok(self.get(name).await?.unwrap_or(new))
     }
@@ -72,7 +86,9 @@ impl Vault {
     /// The name is sealed in, so that a value cannot be moved to another.
     fn seal(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>> {
         let mut sealed = serde_json::to_vec(value)?;
-        let nonce = self.key.seal_in_place_append_tag(Aad::from(name), &mut sealed)?;
+        let nonce = self
+            .key
+            .seal_in_place_append_tag(Aad::from(name), &mut sealed)?;
         Ok([nonce.as_ref(), &sealed[..]].concat())
     }
 
@@ -85,7 +101,8 @@ impl Vault {
 
 pub fn random_token() -> Result<String> {
     let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow!("The system has no source of randomness."))?;
+    aws_lc_rs::rand::fill(&mut bytes)
+        .map_err(|_| anyhow!("The system has no source of randomness."))?;
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
@@ -95,7 +112,11 @@ pub fn fingerprint(token: &str) -> String {
 }
 
 pub fn make_key_file(path: &Path) -> Result<()> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(path);
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
     let mut file = file.with_context(|| format!("Cannot make {}", path.display()))?;
     file.write_all(random_token()?.as_bytes())?;
     Ok(file.sync_all()?)

@@ -32,12 +32,26 @@ pub fn late(trigger: &Trigger) -> String {
 }
 
 /// Failed checks that get no run: `log` is of the first, and `tried` is what each repair said.
-pub fn left_alone(failures: &Failures, log: &str, tried: &[String], keyword: &str) -> Result<String> {
-    let line = |check: &Check| format!("{} ([details]({}))", prose(&check.name, MAX_LINE_BYTES), check.url);
+pub fn left_alone(
+    failures: &Failures,
+    log: &str,
+    tried: &[String],
+    keyword: &str,
+) -> Result<String> {
+    let line = |check: &Check| {
+        format!(
+            "{} ([details]({}))",
+            prose(&check.name, MAX_LINE_BYTES),
+            check.url
+        )
+    };
     let list = |checks: &[Check]| Vec::from_iter(checks.iter().take(MAX_LINES).map(line));
     let tried = Vec::from_iter(tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES)));
-    let (failed, on_base, log) =
-        (list(&failures.new), list(&failures.on_base), prose(log, 3 * MAX_PROSE_BYTES));
+    let (failed, on_base, log) = (
+        list(&failures.new),
+        list(&failures.on_base),
+        prose(log, 3 * MAX_PROSE_BYTES),
+    );
     let values = context!(keyword, failed, on_base, tried, log);
     render(include_str!("wording/checks.md"), values)
 }
@@ -98,27 +112,54 @@ impl Progress {
     /// The tree that awaits approval, and when it was proposed.
     pub fn offer(&self) -> Option<(&Oid, DateTime<Utc>)> {
         let (solution, at) = self.solution.as_ref()?;
-        matches!((&self.status, &self.ending), (Some((Step::WaitingConfirm, _)), None))
-            .then_some((&solution.tree, *at))
+        matches!(
+            (&self.status, &self.ending),
+            (Some((Step::WaitingConfirm, _)), None)
+        )
+        .then_some((&solution.tree, *at))
     }
 
-    pub fn comment(&self, id: &RunId, is_waiting: bool, keyword: &str, public_url: &Url) -> Result<String> {
+    pub fn comment(
+        &self,
+        id: &RunId,
+        is_waiting: bool,
+        keyword: &str,
+        public_url: &Url,
+    ) -> Result<String> {
         let solution = self.solution.as_ref().map(|(solution, _)| solution);
         let message = self.status.as_ref().map_or("", |(_, message)| message);
         let (state, text, link) = match &self.ending {
-            Some(Event::Done { answer: Some(answer), .. }) => ("answered", answer.as_str(), None),
-            Some(Event::Done { review_url: Some(url), .. }) => ("reviewed", "", Some(url)),
+            Some(Event::Done {
+                answer: Some(answer),
+                ..
+            }) => ("answered", answer.as_str(), None),
+            Some(Event::Done {
+                review_url: Some(url),
+                ..
+            }) => ("reviewed", "", Some(url)),
             Some(Event::Done { pr_url, .. }) => ("done", "", pr_url.as_ref()),
             Some(Event::Error { message }) => ("failed", message.as_str(), None),
             Some(_) => ("cancelled", "", None),
-            None if is_waiting => ("waiting", message.trim_start_matches("Waiting for approval."), None),
+            None if is_waiting => (
+                "waiting",
+                message.trim_start_matches("Waiting for approval."),
+                None,
+            ),
             None if self.is_queued() => ("queued", "", None),
             None => ("working", message, None),
         };
-        let plan =
-            self.plan.iter().take(MAX_LINES).map(|it| item(if it.done { "[x] " } else { "[ ] " }, &it.text));
-        let remark = self.remark.as_ref().filter(|remark| solution.is_some_and(|it| it.summary != **remark));
-        let left_out = solution.map(|it| it.left_out.join("\n")).filter(|paths| !paths.is_empty());
+        let plan = self
+            .plan
+            .iter()
+            .take(MAX_LINES)
+            .map(|it| item(if it.done { "[x] " } else { "[ ] " }, &it.text));
+        let remark = self
+            .remark
+            .as_ref()
+            .filter(|remark| solution.is_some_and(|it| it.summary != **remark));
+        let left_out = solution
+            .map(|it| it.left_out.join("\n"))
+            .filter(|paths| !paths.is_empty());
         let values = context!(
             id,
             state,
@@ -143,14 +184,21 @@ impl Progress {
 
 /// One line of a list.
 fn item(mark: &str, text: &str) -> String {
-    format!("- {mark}{}\n", Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace()).join(" "))
+    format!(
+        "- {mark}{}\n",
+        Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace()).join(" ")
+    )
 }
 
 /// Escaping can make a text longer, so it is measured afterwards.
 fn prose(text: &str, most: usize) -> String {
     let (text, mut room) = (text.trim(), most);
     loop {
-        let safe = markdown(&format!("{}{}", start(text, room), if text.len() > room { "…" } else { "" }));
+        let safe = markdown(&format!(
+            "{}{}",
+            start(text, room),
+            if text.len() > room { "…" } else { "" }
+        ));
         if safe.len() <= most + 100 {
             return safe.trim().into();
         }

@@ -81,16 +81,25 @@ impl Bot {
 
     /// Until the process stops. What is not done by then is in the store.
     pub async fn run(&self) {
-        let Runner { store, stopping, .. } = &self.runner;
+        let Runner {
+            store, stopping, ..
+        } = &self.runner;
         let lead = async |store| {
-            let leader = Arc::new(Self { runner: Runner { store, ..self.runner.clone() }, ..self.clone() });
+            let leader = Arc::new(Self {
+                runner: Runner {
+                    store,
+                    ..self.runner.clone()
+                },
+                ..self.clone()
+            });
             info!("acting for the App");
             tokio::join!(leader.do_chores(), leader.recover_deliveries());
             Ok(())
         };
         let take_turns = async {
             loop {
-                let has_app = self.credentials.look_for_app().await.is_ok() && self.github().is_ok();
+                let has_app =
+                    self.credentials.look_for_app().await.is_ok() && self.github().is_ok();
                 if has_app && let Err(error) = store.exclusively("app", lead).await {
                     warn!("not acting for the App: {error:#}");
                 }
@@ -129,14 +138,21 @@ impl Bot {
             let span = info_span!("delivery", guid = delivery.guid, thread = %delivery.trigger.place.issue);
             if busy.insert(chore.clone()) {
                 tasks.spawn(
-                    async move { bot.finish(chore, bot.deal_with(&delivery).await).await }.instrument(span),
+                    async move { bot.finish(chore, bot.deal_with(&delivery).await).await }
+                        .instrument(span),
                 );
             }
         }
         for id in self.runner.store.stale_replies().await? {
-            let (bot, chore, span) = (self.clone(), Chore::Reply(id.clone()), info_span!("run", %id));
+            let (bot, chore, span) = (
+                self.clone(),
+                Chore::Reply(id.clone()),
+                info_span!("run", %id),
+            );
             if busy.insert(chore.clone()) {
-                tasks.spawn(async move { bot.finish(chore, bot.report(&id).await).await }.instrument(span));
+                tasks.spawn(
+                    async move { bot.finish(chore, bot.report(&id).await).await }.instrument(span),
+                );
             }
         }
         Ok(())
@@ -156,10 +172,18 @@ impl Bot {
         let wait = Duration::from_millis(250 << tries.min(8));
         let outcome = match self.handle(delivery).await {
             Ok(outcome) => outcome,
-            Err(error) if error.is::<NotYet>() => return store.postpone(&delivery.guid, wait).await,
+            Err(error) if error.is::<NotYet>() => {
+                return store.postpone(&delivery.guid, wait).await;
+            }
             Err(error) => {
                 warn!(error = format!("{error:#}"), tries, "not handled");
-                if tries < if is_lasting(&error) { MAX_LASTING_TRIES } else { MAX_TRIES } {
+                if tries
+                    < if is_lasting(&error) {
+                        MAX_LASTING_TRIES
+                    } else {
+                        MAX_TRIES
+                    }
+                {
                     return store.postpone(&delivery.guid, wait).await;
                 }
                 error!("given up: redeliver it from the App's settings");

@@ -36,7 +36,9 @@ impl Bot {
                     Err(error) if pullwright_github::is_lasting(&error) => {
                         warn!(guid = missed.guid, "{error:#}")
                     }
-                    asked => asked.map(|()| info!(guid = missed.guid, "asked for a missed delivery"))?,
+                    asked => {
+                        asked.map(|()| info!(guid = missed.guid, "asked for a missed delivery"))?
+                    }
                 }
             }
         }

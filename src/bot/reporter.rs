@@ -21,40 +21,62 @@ impl Bot {
     /// Follows the run until it rests.
     pub(super) async fn report(&self, id: &RunId) -> Result<()> {
         let store = &self.runner.store;
-        let Some(mut reply) = store.reply(id).await? else { return Ok(()) };
-        let (mut events, mut progress, mut shown) = (store.follow(id, 0), Progress::default(), String::new());
+        let Some(mut reply) = store.reply(id).await? else {
+            return Ok(());
+        };
+        let (mut events, mut progress, mut shown) =
+            (store.follow(id, 0), Progress::default(), String::new());
         loop {
             let state = store.run(id).await?.state;
             while let Some(record) = events.next_stored().await? {
                 progress.add(record);
             }
             let offered = progress.offer().filter(|_| state == State::Waiting);
-            let body = progress.comment(id, offered.is_some(), &self.options.keyword, &self.public_url)?;
+            let body = progress.comment(
+                id,
+                offered.is_some(),
+                &self.options.keyword,
+                &self.public_url,
+            )?;
             if body != shown {
                 match self.write(id, &reply, &body).await {
-                    Ok(Posted { id, updated_at: shown_at }) => {
+                    Ok(Posted {
+                        id,
+                        updated_at: shown_at,
+                    }) => {
                         reply.comment = Some(id);
                         if let Some((tree, proposed_at)) = offered
                             && reply.offer.as_ref().is_none_or(|offer| offer.tree != *tree)
                         {
-                            reply.offer = Some(Offer { tree: tree.clone(), proposed_at, shown_at });
+                            reply.offer = Some(Offer {
+                                tree: tree.clone(),
+                                proposed_at,
+                                shown_at,
+                            });
                         }
                     }
                     // The thread may be locked or gone. The run's next event brings another try.
-                    Err(error) if is_lasting(&error) => warn!("cannot write the run's comment: {error:#}"),
+                    Err(error) if is_lasting(&error) => {
+                        warn!("cannot write the run's comment: {error:#}")
+                    }
                     Err(error) => return Err(error),
                 }
                 shown = body;
             }
             if progress.has_ended() {
                 // A server that was paused may have posted one more as it woke.
-                match self.github()?.remove_duplicates(&reply.place, id.as_str()).await {
+                match self
+                    .github()?
+                    .remove_duplicates(&reply.place, id.as_str())
+                    .await
+                {
                     Err(error) if !is_lasting(&error) => return Err(error),
                     _ => {}
                 }
                 return store.close_reply(id).await;
             }
-            if offered.is_some() || state == State::Queued && reply.comment.is_some() && progress.is_queued()
+            if offered.is_some()
+                || state == State::Queued && reply.comment.is_some() && progress.is_queued()
             {
                 return store.save_reply(id, progress.seq(), &reply).await;
             }

@@ -7,9 +7,9 @@ use pullwright_run::{RepoConfig, Requirement};
 
 use crate::config::Flags;
 
-const FIX_USAGE: &str = "pullwright fix [OPTIONS] <ISSUE>\n       pullwright fix [OPTIONS] --task <TEXT>";
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
+const FIX_USAGE: &str =
+    "pullwright fix [OPTIONS] <ISSUE>\n       pullwright fix [OPTIONS] --task <TEXT>";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
 
 /// Turns a GitHub issue into a pull request.
 #[derive(Parser)]
@@ -148,7 +148,12 @@ pub struct Overrides {
 
 impl From<Overrides> for RepoConfig {
     fn from(Overrides { setup, test, image }: Overrides) -> Self {
-        Self { setup, test, image, ..Self::default() }
+        Self {
+            setup,
+            test,
+            image,
+            ..Self::default()
+        }
     }
 }
 
@@ -169,6 +174,11 @@ pub struct Publishing {
 }
 
 fn requirement() -> impl TypedValueParser<Value = Requirement> {
-    PossibleValuesParser::new(["proven", "passing"])
-        .map(|name| if name == "proven" { Requirement::Proven } else { Requirement::Passing })
+    PossibleValuesParser::new(["proven", "passing"]).map(|name| {
+        if name == "proven" {
+            Requirement::Proven
+        } else {
+            Requirement::Passing
+        }
+    })
 }

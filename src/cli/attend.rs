@@ -24,11 +24,15 @@ enum Answer {
 pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit> {
     let asker = &Actor::Operator.into();
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let can_ask =
-        format == Format::Text && stdin().is_terminal() && stdout().is_terminal() && stderr().is_terminal();
+    let can_ask = format == Format::Text
+        && stdin().is_terminal()
+        && stdout().is_terminal()
+        && stderr().is_terminal();
     err(format_args!("Run {id}"));
     loop {
-        let Some(lease) = runner.store.take(id).await? else { return Ok(Exit::Cancelled) };
+        let Some(lease) = runner.store.take(id).await? else {
+            return Ok(Exit::Cancelled);
+        };
         let rest = watch(runner, lease, format, &mut interrupt).await?;
         if !matches!(rest, Rest::Waiting | Rest::Setback) {
             if rest == Rest::HandedBack {
@@ -37,13 +41,23 @@ pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit>
                 ));
             }
             if rest == Rest::Cancelled && runner.store.proposal(id).await?.is_some() {
-                err(format_args!("Its last solution can still be read: pullwright show {id} --diff"));
+                err(format_args!(
+                    "Its last solution can still be read: pullwright show {id} --diff"
+                ));
             }
             return Ok(rest.into());
         }
         // Read before the question: the approval is for what was shown, whatever happens meanwhile.
-        let tree = runner.store.proposal(id).await?.map(|proposal| proposal.solution.tree);
-        let seen = Approval { tree, review: runner.store.run(id).await?.review, ..Approval::default() };
+        let tree = runner
+            .store
+            .proposal(id)
+            .await?
+            .map(|proposal| proposal.solution.tree);
+        let seen = Approval {
+            tree,
+            review: runner.store.run(id).await?.review,
+            ..Approval::default()
+        };
         let answer = tokio::select! {
             answer = async { if can_ask { ask().await } else { Ok(Answer::Later) } } => answer?,
             _ = interrupt.recv() => Answer::Cancel,
@@ -52,7 +66,9 @@ pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit>
             Answer::Approve => runner.approve(id, seen, asker).await?,
             Answer::Revise(text) => runner.revise(id, &text, false, asker).await?,
             Answer::Cancel => {
-                return super::history::cancel(&runner.store, id, format).await.and(Ok(Exit::Cancelled));
+                return super::history::cancel(&runner.store, id, format)
+                    .await
+                    .and(Ok(Exit::Cancelled));
             }
             Answer::Later => {
                 err(next_steps(id));
@@ -62,7 +78,12 @@ pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit>
     }
 }
 
-async fn watch(runner: &Runner, lease: Lease, format: Format, interrupt: &mut Signal) -> Result<Rest> {
+async fn watch(
+    runner: &Runner,
+    lease: Lease,
+    format: Format,
+    interrupt: &mut Signal,
+) -> Result<Rest> {
     let id = lease.id().clone();
     let (mut events, mut view) = (lease.follow(), View::live(format));
     // A task of its own, so that a slow terminal never holds the run up.
@@ -106,7 +127,8 @@ async fn ask() -> Result<Answer> {
     // What was typed before the diff was shown is no answer to it.
     tcflush(stdin(), QueueSelector::IFlush)?;
     loop {
-        let Some(line) = prompt("[a]pprove, ask for changes [r], [c]ancel, or decide [l]ater? ").await?
+        let Some(line) =
+            prompt("[a]pprove, ask for changes [r], [c]ancel, or decide [l]ater? ").await?
         else {
             return Ok(Answer::Later);
         };
@@ -126,6 +148,8 @@ async fn ask() -> Result<Answer> {
 /// `None` at the end of input.
 async fn prompt(question: &str) -> Result<Option<String>> {
     write!(stderr(), "{}", console::style(question).for_stderr().bold())?;
-    let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await?.transpose()?;
+    let line = tokio::task::spawn_blocking(|| stdin().lines().next())
+        .await?
+        .transpose()?;
     Ok(line.map(|line| line.trim().into()))
 }

@@ -35,18 +35,34 @@ pub fn page() -> Result<Exit> {
         page.extend(subsection(command.clone().args(shared))?.bytes());
     }
     let exit_codes = program.get_after_help().cloned().unwrap_or_default();
-    out(format_args!("{}.SH \"EXIT STATUS\"\n{exit_codes}\n{SEE_ALSO}", String::from_utf8(page)?));
+    out(format_args!(
+        "{}.SH \"EXIT STATUS\"\n{exit_codes}\n{SEE_ALSO}",
+        String::from_utf8(page)?
+    ));
     Ok(Exit::Done)
 }
 
 fn subsection(command: clap::Command) -> Result<String> {
     let name = command.get_name().to_owned();
-    let man = Man::new(command.bin_name(format!("pullwright {name}")).disable_help_flag(true));
+    let man = Man::new(
+        command
+            .bin_name(format!("pullwright {name}"))
+            .disable_help_flag(true),
+    );
     let mut text = format!(".SS {name}\n").into_bytes();
     man.render_synopsis_section(&mut text)?;
     man.render_description_section(&mut text)?;
     man.render_options_section(&mut text)?;
     // The library writes whole pages, whose headings become paragraphs here.
     let text = String::from_utf8(text)?;
-    Ok(text.split_inclusive('\n').map(|line| if line.starts_with(".SH") { ".PP\n" } else { line }).collect())
+    Ok(text
+        .split_inclusive('\n')
+        .map(|line| {
+            if line.starts_with(".SH") {
+                ".PP\n"
+            } else {
+                line
+            }
+        })
+        .collect())
 }

@@ -26,8 +26,7 @@ pub fn err(line: impl Display) {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
-        let reorders =
-            matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
         if reorders || letter.is_control() && !matches!(letter, '\n' | '\t') {
             shown.extend(letter.escape_default());
         } else {
@@ -52,14 +51,31 @@ pub fn proof(proof: &Proof) -> String {
         Verdict::Passing | Verdict::Untested => verdict.yellow(),
     };
     let mut text = format!("\n{verdict}: {}", proof.reason);
-    for (name, run) in
-        [("Before", &proof.before), ("After", &proof.after), ("The repository's tests", &proof.suite)]
-    {
-        let Some(TestRun { command, passed, output }) = run else { continue };
-        let (output, result) =
-            (printable(output), if *passed { style("passes").green() } else { style("fails").red() });
+    for (name, run) in [
+        ("Before", &proof.before),
+        ("After", &proof.after),
+        ("The repository's tests", &proof.suite),
+    ] {
+        let Some(TestRun {
+            command,
+            passed,
+            output,
+        }) = run
+        else {
+            continue;
+        };
+        let (output, result) = (
+            printable(output),
+            if *passed {
+                style("passes").green()
+            } else {
+                style("fails").red()
+            },
+        );
         text += &format!("\n{name}, {result}: {}", printable(command));
-        let last = output.lines().skip(output.lines().count().saturating_sub(SHOWN_LINES));
+        let last = output
+            .lines()
+            .skip(output.lines().count().saturating_sub(SHOWN_LINES));
         text.extend(last.map(|line| format!("\n    {}", style(line).dim())));
     }
     text.extend(
@@ -73,14 +89,27 @@ pub fn proof(proof: &Proof) -> String {
 
 pub fn solution(solution: &Solution) -> String {
     let title = style(printable(&solution.title)).bold();
-    let mut text =
-        format!("\n{title}\n\n{}\n\n{}\n\n", printable(solution.summary.trim()), diff(&solution.diff));
+    let mut text = format!(
+        "\n{title}\n\n{}\n\n{}\n\n",
+        printable(solution.summary.trim()),
+        diff(&solution.diff)
+    );
     for change in &solution.changes {
-        let (added, deleted) = (format!("+{}", change.additions), format!("-{}", change.deletions));
+        let (added, deleted) = (
+            format!("+{}", change.additions),
+            format!("-{}", change.deletions),
+        );
         let path = printable(&change.path).replace('\n', "\\n");
-        text += &format!("{:>6} {:<6} {path}\n", style(added).green(), style(deleted).red());
+        text += &format!(
+            "{:>6} {:<6} {path}\n",
+            style(added).green(),
+            style(deleted).red()
+        );
     }
-    text += &format!("Commit: {}\n", printable(solution.commit_message.trim()).replace('\n', "\n        "));
+    text += &format!(
+        "Commit: {}\n",
+        printable(solution.commit_message.trim()).replace('\n', "\n        ")
+    );
     if !solution.left_out.is_empty() {
         text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
     }
@@ -90,9 +119,20 @@ pub fn solution(solution: &Solution) -> String {
 pub fn review(review: &Review) -> String {
     let mut text = format!("\n{}\n", printable(review.summary.trim()));
     for finding in &review.findings {
-        let first = finding.start_line.map(|first| format!("{first}-")).unwrap_or_default();
-        let place = format!("{}:{first}{}", printable(&finding.path).replace('\n', "\\n"), finding.line);
-        text += &format!("\n{}\n{}\n", style(place).cyan().bold(), printable(finding.body.trim()));
+        let first = finding
+            .start_line
+            .map(|first| format!("{first}-"))
+            .unwrap_or_default();
+        let place = format!(
+            "{}:{first}{}",
+            printable(&finding.path).replace('\n', "\\n"),
+            finding.line
+        );
+        text += &format!(
+            "\n{}\n{}\n",
+            style(place).cyan().bold(),
+            printable(finding.body.trim())
+        );
         for line in printable(finding.suggestion.as_deref().unwrap_or_default()).lines() {
             text += &format!("{}\n", style(format!("+{line}")).green());
         }
@@ -125,8 +165,19 @@ pub fn findings(findings: &[Finding], format: Format) -> Exit {
         };
         match format {
             Format::Json => out(serde_json::to_string(finding).unwrap_or_default()),
-            Format::Text => out(format_args!("{mark} {:8} {}", finding.part, printable(&finding.message))),
+            Format::Text => out(format_args!(
+                "{mark} {:8} {}",
+                finding.part,
+                printable(&finding.message)
+            )),
         }
     }
-    if findings.iter().any(|finding| finding.health == Health::Faulty) { Exit::Misuse } else { Exit::Done }
+    if findings
+        .iter()
+        .any(|finding| finding.health == Health::Faulty)
+    {
+        Exit::Misuse
+    } else {
+        Exit::Done
+    }
 }

@@ -29,23 +29,40 @@ pub struct View {
 
 impl View {
     pub fn replay(format: Format) -> Self {
-        Self { format, spinner: None, started: None, usage: None, streamed: String::new() }
+        Self {
+            format,
+            spinner: None,
+            started: None,
+            usage: None,
+            streamed: String::new(),
+        }
     }
 
     pub fn live(format: Format) -> Self {
-        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise}{prefix} {wide_msg:.dim}");
-        let spinner = if format == Format::Text { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
+        let style = ProgressStyle::with_template(
+            "{spinner:.cyan} {elapsed_precise}{prefix} {wide_msg:.dim}",
+        );
+        let spinner = if format == Format::Text {
+            ProgressBar::new_spinner()
+        } else {
+            ProgressBar::hidden()
+        };
         spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
-        Self { spinner: Some(spinner), ..Self::replay(format) }
+        Self {
+            spinner: Some(spinner),
+            ..Self::replay(format)
+        }
     }
 
     pub fn show(&mut self, record: &Record) {
         if self.format == Format::Json {
             out(serde_json::to_string(record).unwrap_or_default());
-            if !matches!(record.event, Event::Note { .. } | Event::Error { .. }) || self.spinner.is_none() {
+            if !matches!(record.event, Event::Note { .. } | Event::Error { .. })
+                || self.spinner.is_none()
+            {
                 return;
             }
         }
@@ -53,17 +70,25 @@ impl View {
         match &record.event {
             Event::Queued | Event::Diff { .. } => {}
             Event::Status { message, .. } => {
-                let spent = self.usage.map_or(String::new(), |usage| format!(", cost {}", usage.cost()));
+                let spent = self
+                    .usage
+                    .map_or(String::new(), |usage| format!(", cost {}", usage.cost()));
                 self.progress(
                     Style::new().bold(),
                     &format!("[{}:{:02}{spent}] {message}", seconds / 60, seconds % 60),
                 );
             }
-            Event::Note { message } => self.progress(Style::new().yellow(), &format!("note: {message}")),
-            Event::Guidance { content } => self.progress(Style::new().green(), &format!("> {content}")),
+            Event::Note { message } => {
+                self.progress(Style::new().yellow(), &format!("note: {message}"))
+            }
+            Event::Guidance { content } => {
+                self.progress(Style::new().green(), &format!("> {content}"))
+            }
             Event::Delta { content } => {
                 self.streamed += content;
-                let start = self.streamed.ceil_char_boundary(self.streamed.len().saturating_sub(60));
+                let start = self
+                    .streamed
+                    .ceil_char_boundary(self.streamed.len().saturating_sub(60));
                 self.streamed.drain(..start);
                 self.doing(&self.streamed);
             }
@@ -78,7 +103,9 @@ impl View {
                 self.progress(Style::new().cyan(), &format!("  → {call}"));
                 self.doing(&call);
             }
-            Event::ToolResult { output, is_error, .. } => {
+            Event::ToolResult {
+                output, is_error, ..
+            } => {
                 if *is_error {
                     self.progress(
                         Style::new().red(),
@@ -91,30 +118,44 @@ impl View {
             Event::Plan { items } => {
                 for item in items {
                     let mark = if item.done { 'x' } else { ' ' };
-                    self.progress(Style::new().magenta(), &format!("  [{mark}] {}", one_line(&item.text)));
+                    self.progress(
+                        Style::new().magenta(),
+                        &format!("  [{mark}] {}", one_line(&item.text)),
+                    );
                 }
             }
             Event::Usage(usage) => {
                 self.usage = Some(*usage);
-                self.spinner.iter().for_each(|spinner| spinner.set_prefix(format!(" cost {}", usage.cost())));
+                self.spinner
+                    .iter()
+                    .for_each(|spinner| spinner.set_prefix(format!(" cost {}", usage.cost())));
             }
             Event::Proof(proof) => self.around_spinner(|| out(text::proof(proof))),
             Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
             Event::Review { data, .. } => self.around_spinner(|| out(text::review(data))),
-            Event::Done { review_url: Some(url), .. } => {
-                self.around_spinner(|| out(format!("Review: {}", printable(url))))
-            }
-            Event::Done { branch, pr_url, answer, .. } => {
+            Event::Done {
+                review_url: Some(url),
+                ..
+            } => self.around_spinner(|| out(format!("Review: {}", printable(url)))),
+            Event::Done {
+                branch,
+                pr_url,
+                answer,
+                ..
+            } => {
                 let branch = branch.as_ref().map(|branch| format!("Branch: {branch}"));
                 let pull = pr_url.as_ref().map(|url| format!("Pull request: {url}"));
                 for line in [answer, &branch, &pull].into_iter().flatten() {
                     self.around_spinner(|| out(printable(line)));
                 }
             }
-            Event::Error { message } => self.progress(Style::new().red(), &format!("error: {message}")),
-            Event::Cancelled => {
-                self.progress(Style::new().bold(), "Cancelled. Nothing more will be published.")
+            Event::Error { message } => {
+                self.progress(Style::new().red(), &format!("error: {message}"))
             }
+            Event::Cancelled => self.progress(
+                Style::new().bold(),
+                "Cancelled. Nothing more will be published.",
+            ),
         }
     }
 
@@ -134,12 +175,17 @@ impl View {
     }
 
     fn doing(&self, what: &str) {
-        self.spinner.iter().for_each(|spinner| spinner.set_message(one_line(what)));
+        self.spinner
+            .iter()
+            .for_each(|spinner| spinner.set_message(one_line(what)));
     }
 }
 
 fn subject(input: &Value) -> &str {
-    ["command", "pattern", "path", "title"].iter().find_map(|key| input[key].as_str()).unwrap_or("")
+    ["command", "pattern", "path", "title"]
+        .iter()
+        .find_map(|key| input[key].as_str())
+        .unwrap_or("")
 }
 
 fn one_line(text: &str) -> String {

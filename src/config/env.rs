@@ -18,15 +18,19 @@ impl Env {
     /// The process's own variables beat the file's. An empty one counts as unset.
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let mut variables = match file {
-            Some(file) => {
-                read_file(file).with_context(|| format!("Cannot read --env-file {}", file.display()))?
-            }
+            Some(file) => read_file(file)
+                .with_context(|| format!("Cannot read --env-file {}", file.display()))?,
             None => Vec::new(),
         };
-        let own =
-            std::env::vars_os().map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let own = std::env::vars_os()
+            .map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         variables.extend(own.flatten());
-        Ok(Self(variables.into_iter().filter(|(_, value)| !value.trim().is_empty()).collect()))
+        Ok(Self(
+            variables
+                .into_iter()
+                .filter(|(_, value)| !value.trim().is_empty())
+                .collect(),
+        ))
     }
 
     pub fn without(mut self, is_dropped: impl Fn(&str) -> bool) -> Self {
@@ -44,24 +48,37 @@ impl Env {
 
     pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         self.get(name)
-            .map(|value| value.parse().map_err(|error| anyhow!("Mend {name}={value}: {error}")))
+            .map(|value| {
+                value
+                    .parse()
+                    .map_err(|error| anyhow!("Mend {name}={value}: {error}"))
+            })
             .transpose()
     }
 
     pub fn url(&self, name: &str) -> Result<Option<Url>> {
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
-        let url = self.get(name).map(|value| value.parse().ok().filter(is_web));
-        ensure!(url != Some(None), "Mend {name}: it must be a URL that starts with https:// or http://");
+        let url = self
+            .get(name)
+            .map(|value| value.parse().ok().filter(is_web));
+        ensure!(
+            url != Some(None),
+            "Mend {name}: it must be a URL that starts with https:// or http://"
+        );
         Ok(url.flatten())
     }
 
     pub fn for_git(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        FOR_GIT.split_whitespace().filter_map(|name| Some((name.into(), self.get(name)?.into())))
+        FOR_GIT
+            .split_whitespace()
+            .filter_map(|name| Some((name.into(), self.get(name)?.into())))
     }
 }
 
 fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
-    let text = decode(&std::fs::read(file)?).replace("\r\n", "\n").replace('\r', "\n");
+    let text = decode(&std::fs::read(file)?)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     // The library's own message would print the line, and with it a key.
     let explain = |error| match error {
         dotenvy::Error::LineParse(line, _) => {
@@ -69,10 +86,14 @@ fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
             // It gives the line, or only its value.
             let lines = (1..).zip(text.lines().map(str::trim));
             let likely = lines.filter(|(_, it)| !it.starts_with('#') && it.ends_with(fault));
-            let number = likely.min_by_key(|(_, it)| *it != fault).map_or(1, |(number, _)| number);
+            let number = likely
+                .min_by_key(|(_, it)| *it != fault)
+                .map_or(1, |(number, _)| number);
             anyhow!("line {number} is not NAME=value. Put a value that has spaces in quotes.")
         }
         error => error.into(),
     };
-    dotenvy::from_read_iter(text.as_bytes()).map(|pair| pair.map_err(explain)).collect()
+    dotenvy::from_read_iter(text.as_bytes())
+        .map(|pair| pair.map_err(explain))
+        .collect()
 }

@@ -88,34 +88,59 @@ impl Settings {
 
     fn parse(flags: Flags) -> Result<Self> {
         let env = Env::read(flags.env_file.as_deref())?;
-        let home = env.parse("PULLWRIGHT_HOME")?.or_else(|| Some(dirs::data_dir()?.join("pullwright")));
-        let home = std::path::absolute(home.context("There is no home folder. Set PULLWRIGHT_HOME.")?)?;
+        let home = env
+            .parse("PULLWRIGHT_HOME")?
+            .or_else(|| Some(dirs::data_dir()?.join("pullwright")));
+        let home =
+            std::path::absolute(home.context("There is no home folder. Set PULLWRIGHT_HOME.")?)?;
         let named = flags.config.or(env.parse("PULLWRIGHT_CONFIG")?);
-        let usual = dirs::config_dir().unwrap_or_else(|| home.clone()).join("pullwright/config.toml");
+        let usual = dirs::config_dir()
+            .unwrap_or_else(|| home.clone())
+            .join("pullwright/config.toml");
         let config = named.clone().unwrap_or(usual);
         let file = File::read(&config, named.is_some())?;
 
         let agent = &file.agent;
-        let turns =
-            flags.max_turns.or(env.parse("PULLWRIGHT_MAX_TURNS")?.or(agent.max_turns).map(NonZeroU32::get));
-        let dollars = flags.max_cost.or(env.parse("PULLWRIGHT_MAX_COST")?).or(agent.max_cost);
-        let minutes = flags.max_minutes.or(env.parse("PULLWRIGHT_MAX_MINUTES")?).or(agent.max_minutes);
-        let server = env.url("GITHUB_SERVER_URL")?.unwrap_or(Url::parse("https://github.com")?);
-        let private = [home.clone(), config].into_iter().chain(flags.env_file).collect();
+        let turns = flags.max_turns.or(env
+            .parse("PULLWRIGHT_MAX_TURNS")?
+            .or(agent.max_turns)
+            .map(NonZeroU32::get));
+        let dollars = flags
+            .max_cost
+            .or(env.parse("PULLWRIGHT_MAX_COST")?)
+            .or(agent.max_cost);
+        let minutes = flags
+            .max_minutes
+            .or(env.parse("PULLWRIGHT_MAX_MINUTES")?)
+            .or(agent.max_minutes);
+        let server = env
+            .url("GITHUB_SERVER_URL")?
+            .unwrap_or(Url::parse("https://github.com")?);
+        let private = [home.clone(), config]
+            .into_iter()
+            .chain(flags.env_file)
+            .collect();
         Ok(Self {
             git: Git::new(env.for_git()),
             sandbox: flags.sandbox,
             private,
             engines: engines(&env, &file)?,
             mcp: mcp::servers(&env, &file)?,
-            endpoints: Endpoints::new(server, env.url("GITHUB_API_URL")?, env.url("GITHUB_GRAPHQL_URL")?),
+            endpoints: Endpoints::new(
+                server,
+                env.url("GITHUB_API_URL")?,
+                env.url("GITHUB_GRAPHQL_URL")?,
+            ),
             limits: Limits {
                 turns: turns.unwrap_or(150),
                 dollars: dollars.map_or(5.0, |dollars| dollars.0),
                 minutes: minutes.map_or(60.0, |minutes| minutes.0),
             },
             provider: flags.provider.or(env.parse("PROVIDER")?).or(agent.provider),
-            model: flags.model.or(env.parse("PULLWRIGHT_MODEL")?).or(agent.model.clone()),
+            model: flags
+                .model
+                .or(env.parse("PULLWRIGHT_MODEL")?)
+                .or(agent.model.clone()),
             database_url: flags.database_url,
             home,
             file,
@@ -126,8 +151,9 @@ impl Settings {
     /// The model for new runs.
     pub fn model(&self) -> Result<ModelChoice> {
         let has_key = |provider: &Provider| self.env.get(provider.key_variable()).is_some();
-        let Some(provider) =
-            self.provider.or([Provider::Anthropic, Provider::Openai].into_iter().find(has_key))
+        let Some(provider) = self.provider.or([Provider::Anthropic, Provider::Openai]
+            .into_iter()
+            .find(has_key))
         else {
             bail!(Misuse(
                 "There is no model key. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or for your own server \
@@ -136,9 +162,15 @@ impl Settings {
             ));
         };
         let model = self.model.as_deref().or(provider.default_model());
-        let model = model
-            .ok_or_else(|| Misuse(format!("The provider {provider} needs PULLWRIGHT_MODEL. Set it.")))?;
-        Ok(ModelChoice { provider, model: model.into() })
+        let model = model.ok_or_else(|| {
+            Misuse(format!(
+                "The provider {provider} needs PULLWRIGHT_MODEL. Set it."
+            ))
+        })?;
+        Ok(ModelChoice {
+            provider,
+            model: model.into(),
+        })
     }
 
     /// With a database of its own and no credential, so that a recording never answers a real run.
@@ -146,14 +178,28 @@ impl Settings {
         let env = self.env.without(|name| {
             name.starts_with("GITHUB_") || name.starts_with("E2B_") || name == "DATABASE_URL"
         });
-        Self { env, home: self.home.join("web-demo"), database_url: None, mcp: Vec::new(), ..self }
+        Self {
+            env,
+            home: self.home.join("web-demo"),
+            database_url: None,
+            mcp: Vec::new(),
+            ..self
+        }
     }
 
     /// Makes it, for its owner alone.
     fn home(&self) -> Result<&Path> {
-        let cannot =
-            || format!("Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours", self.home.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.home).with_context(cannot)?;
+        let cannot = || {
+            format!(
+                "Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours",
+                self.home.display()
+            )
+        };
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.home)
+            .with_context(cannot)?;
         Ok(&self.home)
     }
 
@@ -164,15 +210,25 @@ impl Settings {
     pub async fn store(&self, role: Role) -> Result<Store> {
         let file = Url::from_file_path(self.home()?.join("pullwright.db"));
         let file = file.map_err(|()| anyhow!("Mend PULLWRIGHT_HOME: it is not a whole path."))?;
-        let from_env = self.env.get("DATABASE_URL").filter(|_| role == Role::Server).map(String::from);
-        let url =
-            self.database_url.clone().or(from_env).unwrap_or_else(|| format!("sqlite://{}", file.path()));
+        let from_env = self
+            .env
+            .get("DATABASE_URL")
+            .filter(|_| role == Role::Server)
+            .map(String::from);
+        let url = self
+            .database_url
+            .clone()
+            .or(from_env)
+            .unwrap_or_else(|| format!("sqlite://{}", file.path()));
         Store::open(&url, &self.home, role).await
     }
 
     pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Result<Runner> {
-        let repos =
-            self.file.repo.iter().map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
+        let repos = self
+            .file
+            .repo
+            .iter()
+            .map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
         Ok(Runner {
             sandboxes: self.sandboxes(store.role())?,
             store,
@@ -188,7 +244,12 @@ impl Settings {
             engines: self.engines.clone(),
             mcp: self.mcp.clone(),
             limits: self.limits,
-            branch_prefix: self.file.github.branch_prefix.clone().unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
+            branch_prefix: self
+                .file
+                .github
+                .branch_prefix
+                .clone()
+                .unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
             repos: repos.collect(),
         })
     }
@@ -197,12 +258,24 @@ impl Settings {
 fn engines(env: &Env, file: &File) -> Result<Engines> {
     let mut endpoints = Vec::new();
     for provider in Provider::APIS {
-        let url = env.url(provider.url_variable())?.or(provider.default_url().map(Url::parse).transpose()?);
+        let url = env
+            .url(provider.url_variable())?
+            .or(provider.default_url().map(Url::parse).transpose()?);
         let key = env.secret(provider.key_variable());
         let has_key = key.is_some() || provider == Provider::OpenaiCompatible;
-        endpoints.extend(url.filter(|_| has_key).map(|url| Endpoint { provider, url, key }));
+        endpoints.extend(
+            url.filter(|_| has_key)
+                .map(|url| Endpoint { provider, url, key }),
+        );
     }
-    let context_tokens =
-        env.parse("PULLWRIGHT_CONTEXT_TOKENS")?.or(file.agent.context_tokens).map(NonZeroU64::get);
-    Ok(Engines { endpoints, prices: file.model.clone(), context_tokens, stand_in: None })
+    let context_tokens = env
+        .parse("PULLWRIGHT_CONTEXT_TOKENS")?
+        .or(file.agent.context_tokens)
+        .map(NonZeroU64::get);
+    Ok(Engines {
+        endpoints,
+        prices: file.model.clone(),
+        context_tokens,
+        stand_in: None,
+    })
 }

@@ -33,12 +33,16 @@ impl Settings {
         let (path, is_shared) = (self.home.join("secret.key"), store.machine().is_some());
         let secret = match self.env.secret("PULLWRIGHT_SECRET_KEY") {
             Some(secret) => secret,
-            None if store.role() == Role::Terminal && (is_shared || !path.exists()) => return Ok(None),
+            None if store.role() == Role::Terminal && (is_shared || !path.exists()) => {
+                return Ok(None);
+            }
             None if is_shared => bail!(Misuse(NEEDS_KEY.into())),
             None => {
                 if !path.exists() {
-                    let is_lost =
-                        format!("{} is missing. Restore it, or set PULLWRIGHT_SECRET_KEY.", path.display());
+                    let is_lost = format!(
+                        "{} is missing. Restore it, or set PULLWRIGHT_SECRET_KEY.",
+                        path.display()
+                    );
                     ensure!(store.sealed(KEY_CHECK).await?.is_none(), Misuse(is_lost));
                     make_key_file(&path)?;
                 }

@@ -35,31 +35,50 @@ impl Settings {
 
     fn parse_server(&self) -> Result<ServerSettings> {
         let (env, file) = (&self.env, &self.file);
-        let keyword =
-            env.get("TRIGGER_KEYWORD").or(file.github.trigger_keyword.as_deref()).unwrap_or("/code");
+        let keyword = env
+            .get("TRIGGER_KEYWORD")
+            .or(file.github.trigger_keyword.as_deref())
+            .unwrap_or("/code");
         ensure!(
-            !keyword.is_empty() && !keyword.contains(|letter: char| letter.is_whitespace() || letter == '`'),
+            !keyword.is_empty()
+                && !keyword.contains(|letter: char| letter.is_whitespace() || letter == '`'),
             "Mend TRIGGER_KEYWORD={keyword}: it must be one word."
         );
-        let runs = env.parse("PULLWRIGHT_MAX_RUNS_PER_HOUR")?.or(file.server.max_runs_per_hour);
-        let dollars = env.parse("PULLWRIGHT_MAX_COST_PER_DAY")?.or(file.server.max_cost_per_day);
+        let runs = env
+            .parse("PULLWRIGHT_MAX_RUNS_PER_HOUR")?
+            .or(file.server.max_runs_per_hour);
+        let dollars = env
+            .parse("PULLWRIGHT_MAX_COST_PER_DAY")?
+            .or(file.server.max_cost_per_day);
         let public_url = env.url("PULLWRIGHT_PUBLIC_URL")?;
         ensure!(
             public_url.iter().all(|url| url.path() == "/"),
             "Mend PULLWRIGHT_PUBLIC_URL: it cannot have a path."
         );
-        let allowed = env.get("PULLWRIGHT_ALLOWED_USERS").unwrap_or_default().split([',', ' ', '@']);
+        let allowed = env
+            .get("PULLWRIGHT_ALLOWED_USERS")
+            .unwrap_or_default()
+            .split([',', ' ', '@']);
         Ok(ServerSettings {
             public_url,
             redirect_uri: env.url("GITHUB_REDIRECT_URI")?,
             operator_token: env.secret("PULLWRIGHT_TOKEN"),
-            allowed_users: allowed.filter(|name| !name.is_empty()).map(String::from).collect(),
+            allowed_users: allowed
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect(),
             host: env.get("HOST").unwrap_or("127.0.0.1").into(),
             port: env.parse("PORT")?.unwrap_or(3000),
-            workers: env.parse("PULLWRIGHT_WORKERS")?.or(file.server.workers).unwrap_or(4).into(),
+            workers: env
+                .parse("PULLWRIGHT_WORKERS")?
+                .or(file.server.workers)
+                .unwrap_or(4)
+                .into(),
             retention: Retention {
                 run: days(
-                    env.parse("PULLWRIGHT_KEEP_RUNS_DAYS")?.or(file.server.keep_runs_days).unwrap_or(90),
+                    env.parse("PULLWRIGHT_KEEP_RUNS_DAYS")?
+                        .or(file.server.keep_runs_days)
+                        .unwrap_or(90),
                 ),
                 mirror: days(
                     env.parse("PULLWRIGHT_KEEP_MIRRORS_DAYS")?

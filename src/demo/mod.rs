@@ -6,7 +6,9 @@ use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_agent::{
     ModelChoice,
-    model::{Message, Model, ModelError, OnProgress, Price, Progress, Prompt, Provider, Reply, ToolCall},
+    model::{
+        Message, Model, ModelError, OnProgress, Price, Progress, Prompt, Provider, Reply, ToolCall,
+    },
 };
 use pullwright_protocol::{Identity, api::DemoTask};
 use pullwright_run::Runner;
@@ -18,7 +20,10 @@ use crate::config::Settings;
 const MODEL: &str = "recorded replies";
 const FILES: [(&str, &str); 2] = [
     ("version.sh", include_str!("repository/version.sh")),
-    ("test_version.sh", include_str!("repository/test_version.sh")),
+    (
+        "test_version.sh",
+        include_str!("repository/test_version.sh"),
+    ),
 ];
 
 /// Slow enough to follow.
@@ -39,18 +44,38 @@ pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(DemoTask
             .at(draft.path())
             .config("user.name", &author.name)
             .config("user.email", &author.email);
-        let git = git.config("core.hooksPath", "/dev/null").config("commit.gpgSign", "false");
-        for args in
-            [&["init", "--template="][..], &["add", "--force", "."], &["commit", "-m", "Compare versions"]]
-        {
+        let git = git
+            .config("core.hooksPath", "/dev/null")
+            .config("commit.gpgSign", "false");
+        for args in [
+            &["init", "--template="][..],
+            &["add", "--force", "."],
+            &["commit", "-m", "Compare versions"],
+        ] {
             git.text(args).await?;
         }
         std::fs::rename(draft.keep(), &folder)?;
     }
-    let task = DemoTask { repo_url: folder.to_string_lossy().into(), task: recording.task.clone() };
+    let task = DemoTask {
+        repo_url: folder.to_string_lossy().into(),
+        task: recording.task.clone(),
+    };
     runner.engines.stand_in = Some(Arc::new(recording));
-    runner.engines.prices.insert(MODEL.into(), Price { input: 0.0, cached: 0.0, output: 0.0 });
-    Ok((task, ModelChoice { provider: Provider::OpenaiCompatible, model: MODEL.into() }))
+    runner.engines.prices.insert(
+        MODEL.into(),
+        Price {
+            input: 0.0,
+            cached: 0.0,
+            output: 0.0,
+        },
+    );
+    Ok((
+        task,
+        ModelChoice {
+            provider: Provider::OpenaiCompatible,
+            model: MODEL.into(),
+        },
+    ))
 }
 
 #[derive(Deserialize)]
@@ -73,8 +98,16 @@ struct RecordedCall {
 
 #[async_trait]
 impl Model for Recording {
-    async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError> {
-        let turn = prompt.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
+    async fn reply(
+        &self,
+        prompt: Prompt<'_>,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let turn = prompt
+            .messages
+            .iter()
+            .filter(|message| matches!(message, Message::Assistant(_)))
+            .count();
         let Some(RecordedReply { text, call }) = self.reply.get(turn) else {
             return Ok(Reply {
                 text: "The recording ends here. A real model would go on.".into(),
@@ -85,11 +118,18 @@ impl Model for Recording {
             progress(Progress::Text(word.into()));
             tokio::time::sleep(PAUSE_FOR_A_WORD).await;
         }
-        let calls = call.iter().enumerate().map(|(index, RecordedCall { name, input })| ToolCall {
-            id: format!("call_{turn}_{index}"),
-            name: name.clone(),
-            input: input.clone(),
-        });
-        Ok(Reply { text: text.clone(), calls: calls.collect(), ..Reply::default() })
+        let calls = call
+            .iter()
+            .enumerate()
+            .map(|(index, RecordedCall { name, input })| ToolCall {
+                id: format!("call_{turn}_{index}"),
+                name: name.clone(),
+                input: input.clone(),
+            });
+        Ok(Reply {
+            text: text.clone(),
+            calls: calls.collect(),
+            ..Reply::default()
+        })
     }
 }

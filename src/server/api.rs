@@ -52,8 +52,14 @@ pub fn routes() -> Router<Arc<Server>> {
         .routes(routes!(setup::make_app))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("token", bearer);
-    router.route("/api/openapi.json", get(async move |_: Caller| Json(description)))
+    description
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", bearer);
+    router.route(
+        "/api/openapi.json",
+        get(async move |_: Caller| Json(description)),
+    )
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -75,7 +81,8 @@ fn blank_is_none<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     field: D,
 ) -> Result<Option<T>, D::Error> {
     let text = Some(String::deserialize(field)?).filter(|text| !text.is_empty());
-    text.map(|text| T::deserialize(serde::de::value::StringDeserializer::new(text))).transpose()
+    text.map(|text| T::deserialize(serde::de::value::StringDeserializer::new(text)))
+        .transpose()
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -88,29 +95,47 @@ pub struct After {
 
 /// Lists the runs that the caller may read, 50 at a time.
 #[utoipa::path(get, path = "/api/runs", params(Filter), responses((status = 200, body = RunList), (status = "4XX", body = Problem)))]
-async fn list(State(server): Shared, caller: Caller, Query(filter): Query<Filter>) -> Answer<Json<RunList>> {
+async fn list(
+    State(server): Shared,
+    caller: Caller,
+    Query(filter): Query<Filter>,
+) -> Answer<Json<RunList>> {
     let search = Search {
         words: filter.q.unwrap_or_default(),
         state: filter.state,
         door: filter.door,
-        repositories: if caller.is_operator() { None } else { Some(readable(&server, &caller).await?) },
+        repositories: if caller.is_operator() {
+            None
+        } else {
+            Some(readable(&server, &caller).await?)
+        },
         offset: filter.offset.unwrap_or(0),
         limit: RUNS_A_PAGE + 1,
     };
     let runs = server.runner.store.search(&search).await?;
     let has_more = runs.len() > RUNS_A_PAGE as usize;
     Ok(Json(RunList {
-        runs: runs.iter().take(RUNS_A_PAGE as usize).map(|run| run.summary()).collect(),
+        runs: runs
+            .iter()
+            .take(RUNS_A_PAGE as usize)
+            .map(|run| run.summary())
+            .collect(),
         has_more,
     }))
 }
 
 async fn readable(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
     let checks = stream::iter(server.runner.store.repositories().await?).map(|repo| async move {
-        let access = server.access(caller, &Repository::Github(repo.clone()), Access::Read).await?;
+        let access = server
+            .access(caller, &Repository::Github(repo.clone()), Access::Read)
+            .await?;
         Ok((access >= Access::Read).then_some(repo))
     });
-    checks.buffer_unordered(8).try_filter_map(async |repo| Ok(repo)).try_collect().await
+    checks
+        .buffer_unordered(8)
+        .try_filter_map(async |repo| Ok(repo))
+        .try_collect()
+        .await
 }
 
 /// Starts a run, which will wait for approval.
@@ -122,15 +147,25 @@ async fn start(
     Sent(start): Sent<Start>,
 ) -> Answer<(StatusCode, Json<RunSummary>)> {
     let id = server.start(&caller, start).await?;
-    Ok((StatusCode::CREATED, Json(server.runner.store.run(&id).await?.summary())))
+    Ok((
+        StatusCode::CREATED,
+        Json(server.runner.store.run(&id).await?.summary()),
+    ))
 }
 
 /// Shows a run. Its solution is among its events.
 #[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path)),
     responses((status = 200, body = RunDetail), (status = "4XX", body = Problem)))]
-async fn show(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<Json<RunDetail>> {
+async fn show(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Answer<Json<RunDetail>> {
     let (run, access) = server.run(&caller, &id, Access::Read).await?;
-    Ok(Json(RunDetail { run: run.summary(), can_act: access == Access::Write }))
+    Ok(Json(RunDetail {
+        run: run.summary(),
+        can_act: access == Access::Write,
+    }))
 }
 
 /// Gives a run's stored events, 1,000 at a time.
@@ -143,7 +178,13 @@ async fn events(
     Query(After { after }): Query<After>,
 ) -> Answer<Json<Vec<Record>>> {
     let (run, _) = server.run(&caller, &id, Access::Read).await?;
-    Ok(Json(server.runner.store.journal(&run.id, after.into(), EVENTS_A_PAGE).await?))
+    Ok(Json(
+        server
+            .runner
+            .store
+            .journal(&run.id, after.into(), EVENTS_A_PAGE)
+            .await?,
+    ))
 }
 
 /// Publishes a waiting run's solution.
@@ -155,7 +196,10 @@ async fn approve(
     Path(id): Path<String>,
     Sent(confirm): Sent<Confirm>,
 ) -> Answer<StatusCode> {
-    server.confirm(&caller, &id, confirm).await.map(|()| StatusCode::ACCEPTED)
+    server
+        .confirm(&caller, &id, confirm)
+        .await
+        .map(|()| StatusCode::ACCEPTED)
 }
 
 /// Asks a waiting run for changes, or guides a working one.
@@ -167,20 +211,37 @@ async fn revise(
     Path(id): Path<String>,
     Sent(message): Sent<Message>,
 ) -> Answer<StatusCode> {
-    server.message(&caller, &id, &message.content).await.map(|()| StatusCode::ACCEPTED)
+    server
+        .message(&caller, &id, &message.content)
+        .await
+        .map(|()| StatusCode::ACCEPTED)
 }
 
 /// Ends a run, and publishes nothing.
 #[utoipa::path(post, path = "/api/runs/{id}/cancel", params(("id" = String, Path)),
     responses((status = 202), (status = "4XX", body = Problem)))]
-async fn cancel(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
-    server.cancel(&caller, &id).await.map(|()| StatusCode::ACCEPTED)
+async fn cancel(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Answer<StatusCode> {
+    server
+        .cancel(&caller, &id)
+        .await
+        .map(|()| StatusCode::ACCEPTED)
 }
 
 /// Lists the repositories that the caller can write to.
 #[utoipa::path(get, path = "/api/repositories", responses((status = 200, body = Vec<String>), (status = "4XX", body = Problem)))]
 async fn repositories(State(server): Shared, caller: Caller) -> Answer<Json<Vec<RepoName>>> {
-    Ok(Json(server.credentials.brisk(&caller.actor()).await?.repositories().await?))
+    Ok(Json(
+        server
+            .credentials
+            .brisk(&caller.actor())
+            .await?
+            .repositories()
+            .await?,
+    ))
 }
 
 /// Lists a repository's latest open issues and pull requests.
@@ -191,12 +252,29 @@ async fn issues(
     caller: Caller,
     Path((owner, name)): Path<(String, String)>,
 ) -> Answer<Json<Vec<IssueChoice>>> {
-    let repo = server.settings.endpoints.parse_repo(&format!("{owner}/{name}")).map_err(Misuse::caused_by)?;
-    Ok(Json(server.credentials.brisk(&caller.actor()).await?.open_issues(&repo).await?))
+    let repo = server
+        .settings
+        .endpoints
+        .parse_repo(&format!("{owner}/{name}"))
+        .map_err(Misuse::caused_by)?;
+    Ok(Json(
+        server
+            .credentials
+            .brisk(&caller.actor())
+            .await?
+            .open_issues(&repo)
+            .await?,
+    ))
 }
 
 /// The figures of every server and worker, in Prometheus's text format.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String), (status = "4XX", body = Problem)))]
-async fn metrics(State(server): Shared, _: Caller) -> Answer<([(HeaderName, &'static str); 1], String)> {
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], server.runner.store.metrics().await?))
+async fn metrics(
+    State(server): Shared,
+    _: Caller,
+) -> Answer<([(HeaderName, &'static str); 1], String)> {
+    Ok((
+        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
+        server.runner.store.metrics().await?,
+    ))
 }

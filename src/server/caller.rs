@@ -68,28 +68,40 @@ pub fn session_name(cookie: &str) -> String {
 
 impl Server {
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
-        let bearer =
-            headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let bearer = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let caller = match (bearer, CookieJar::from_headers(headers).get(SESSION_COOKIE)) {
-            (Some(token), _) => Some(Caller::Operator { token_fingerprint: fingerprint(token.trim()) }),
+            (Some(token), _) => Some(Caller::Operator {
+                token_fingerprint: fingerprint(token.trim()),
+            }),
             (None, Some(cookie)) => self.vault.get(&session_name(cookie.value())).await?,
             (None, None) => None,
         };
         Ok(caller.filter(|caller| match caller {
-            Caller::Operator { token_fingerprint } => *token_fingerprint == self.operator_fingerprint,
-            Caller::Person { listed_as, .. } => {
-                listed_as.iter().all(|name| self.options.allowed_users.contains(name))
+            Caller::Operator { token_fingerprint } => {
+                *token_fingerprint == self.operator_fingerprint
             }
+            Caller::Person { listed_as, .. } => listed_as
+                .iter()
+                .all(|name| self.options.allowed_users.contains(name)),
         }))
     }
 
     pub async fn signed_in(&self, headers: &HeaderMap) -> Answer<Caller> {
         let remedy = "Sign in, or send PULLWRIGHT_TOKEN as a bearer token.";
-        self.caller(headers).await?.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, remedy))
+        self.caller(headers)
+            .await?
+            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, remedy))
     }
 
     /// What the caller may do in a repository. A folder is the operator's alone.
-    pub async fn access(&self, caller: &Caller, repository: &Repository, wanted: Access) -> Result<Access> {
+    pub async fn access(
+        &self,
+        caller: &Caller,
+        repository: &Repository,
+        wanted: Access,
+    ) -> Result<Access> {
         let (user, repo) = match (caller, repository) {
             (Caller::Operator { .. }, _) => return Ok(Access::Write),
             (_, Repository::Local { .. }) => return Ok(Access::None),
@@ -102,7 +114,13 @@ impl Server {
         {
             return Ok(access);
         }
-        let access = match self.credentials.brisk(&caller.actor()).await?.access(repo).await {
+        let access = match self
+            .credentials
+            .brisk(&caller.actor())
+            .await?
+            .access(repo)
+            .await
+        {
             // Such as an organisation that wants its own sign-on first.
             Err(error) if is_lasting(&error) && !is_signed_out(&error) => Access::None,
             access => access?,
@@ -134,5 +152,8 @@ impl Server {
 }
 
 pub fn needs_write(repository: &Repository) -> Refusal {
-    Refusal::new(StatusCode::FORBIDDEN, format!("This needs write access to {repository}."))
+    Refusal::new(
+        StatusCode::FORBIDDEN,
+        format!("This needs write access to {repository}."),
+    )
 }

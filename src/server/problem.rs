@@ -24,11 +24,17 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 
     pub fn too_large() -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "The message is over 1 MB. Shorten it.")
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "The message is over 1 MB. Shorten it.",
+        )
     }
 }
 
@@ -44,7 +50,10 @@ impl From<anyhow::Error> for Refusal {
         } else {
             error!(error = message, "a request failed");
             if is_outage(&error) {
-                return Self::new(StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.");
+                return Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "The database does not answer.",
+                );
             }
             StatusCode::BAD_GATEWAY
         };
@@ -54,7 +63,13 @@ impl From<anyhow::Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(Problem { message: self.message })).into_response()
+        (
+            self.status,
+            Json(Problem {
+                message: self.message,
+            }),
+        )
+            .into_response()
     }
 }
 
@@ -62,8 +77,12 @@ pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
     if json.len() > MAX_MESSAGE_BYTES {
         return Err(Refusal::too_large());
     }
-    serde_json::from_slice(json)
-        .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("Malformed message: {error}.")))
+    serde_json::from_slice(json).map_err(|error| {
+        Refusal::new(
+            StatusCode::BAD_REQUEST,
+            format!("Malformed message: {error}."),
+        )
+    })
 }
 
 /// A JSON body, where none stands for `{}`.
@@ -73,7 +92,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Sent<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        let body = Bytes::from_request(request, state).await.map_err(|_| Refusal::too_large())?;
+        let body = Bytes::from_request(request, state)
+            .await
+            .map_err(|_| Refusal::too_large())?;
         parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
     }
 }

@@ -27,7 +27,10 @@ pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup
     Ok(Json(Setup {
         findings: doctor::examine(&server.settings, Role::Server, Ok(&server.credentials)).await,
         has_app: server.credentials.app()?.is_some(),
-        install_url: server.credentials.made_app().map(|app| format!("{}/installations/new", app.html_url)),
+        install_url: server
+            .credentials
+            .made_app()
+            .map(|app| format!("{}/installations/new", app.html_url)),
         public_url: server.public_url.origin().ascii_serialization(),
     }))
 }
@@ -43,14 +46,27 @@ pub async fn make_app(
 ) -> Answer<(CookieJar, Json<AppForm>)> {
     operator_only(&caller)?;
     if server.credentials.app()?.is_some() {
-        return Err(Refusal::new(StatusCode::CONFLICT, "This server already has an App."));
+        return Err(Refusal::new(
+            StatusCode::CONFLICT,
+            "This server already has an App.",
+        ));
     }
     let state = random_token()?;
-    let form =
-        manifest::form(&server.settings.endpoints, &server.public_url, owner.organisation.as_deref(), &state);
+    let form = manifest::form(
+        &server.settings.endpoints,
+        &server.public_url,
+        owner.organisation.as_deref(),
+        &state,
+    );
     let (url, manifest) = form.map_err(Misuse::caused_by)?;
     let jar = server.begin_visit(jar, state, Purpose::MakeApp)?;
-    Ok((jar, Json(AppForm { url: url.into(), manifest: manifest.to_string() })))
+    Ok((
+        jar,
+        Json(AppForm {
+            url: url.into(),
+            manifest: manifest.to_string(),
+        }),
+    ))
 }
 
 pub async fn callback(
@@ -61,7 +77,9 @@ pub async fn callback(
 ) -> Answer<Landing> {
     operator_only(&caller)?;
     let (jar, purpose) = server.end_visit(jar, &link);
-    let (Some(Purpose::MakeApp), Some(code)) = (purpose, &link.code) else { return failed(jar, "expired") };
+    let (Some(Purpose::MakeApp), Some(code)) = (purpose, &link.code) else {
+        return failed(jar, "expired");
+    };
     match manifest::convert(&server.settings.endpoints, code).await {
         Ok(app) => server.credentials.adopt(app).await?,
         Err(error) => {

@@ -43,7 +43,11 @@ pub struct Visit {
 
 #[derive(Serialize, Deserialize)]
 pub enum Purpose {
-    SignIn { verifier: String, next: String, by_operator: bool },
+    SignIn {
+        verifier: String,
+        next: String,
+        by_operator: bool,
+    },
     MakeApp,
 }
 
@@ -60,7 +64,10 @@ impl Link {
     fn next(&self) -> &str {
         let is_ours = |path: &&str| {
             let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_?=&".contains(&byte);
-            path.starts_with('/') && !path.starts_with("//") && path.len() < 500 && path.bytes().all(is_plain)
+            path.starts_with('/')
+                && !path.starts_with("//")
+                && path.len() < 500
+                && path.bytes().all(is_plain)
         };
         self.next.as_deref().filter(is_ours).unwrap_or("/")
     }
@@ -97,12 +104,18 @@ async fn session(State(server): Shared, headers: HeaderMap) -> Answer<Json<Sessi
     }))
 }
 
-async fn with_token(State(server): Shared, jar: CookieJar, Query(link): Query<Link>) -> Answer<Landing> {
+async fn with_token(
+    State(server): Shared,
+    jar: CookieJar,
+    Query(link): Query<Link>,
+) -> Answer<Landing> {
     let token_fingerprint = fingerprint(link.token.as_deref().unwrap_or_default());
     if token_fingerprint != server.operator_fingerprint {
         return failed(jar, "bad_token");
     }
-    server.admit(jar, &Caller::Operator { token_fingerprint }, link.next()).await
+    server
+        .admit(jar, &Caller::Operator { token_fingerprint }, link.next())
+        .await
 }
 
 async fn login(
@@ -111,22 +124,46 @@ async fn login(
     jar: CookieJar,
     Query(link): Query<Link>,
 ) -> Answer<Landing> {
-    let Some(oauth) = server.credentials.oauth()? else { return failed(jar, "unavailable") };
-    let by_operator = server.caller(&headers).await?.is_some_and(|caller| caller.is_operator());
+    let Some(oauth) = server.credentials.oauth()? else {
+        return failed(jar, "unavailable");
+    };
+    let by_operator = server
+        .caller(&headers)
+        .await?
+        .is_some_and(|caller| caller.is_operator());
     let (state, verifier) = (random_token()?, random_token()?);
     let url = oauth.begin(&server.redirect_uri()?, &state, &verifier);
-    let purpose = Purpose::SignIn { verifier, next: link.next().into(), by_operator };
-    Ok((server.begin_visit(jar, state, purpose)?, Redirect::to(url.as_str())))
+    let purpose = Purpose::SignIn {
+        verifier,
+        next: link.next().into(),
+        by_operator,
+    };
+    Ok((
+        server.begin_visit(jar, state, purpose)?,
+        Redirect::to(url.as_str()),
+    ))
 }
 
-async fn callback(State(server): Shared, jar: CookieJar, Query(link): Query<Link>) -> Answer<Landing> {
+async fn callback(
+    State(server): Shared,
+    jar: CookieJar,
+    Query(link): Query<Link>,
+) -> Answer<Landing> {
     let (jar, purpose) = server.end_visit(jar, &link);
-    let (Some(Purpose::SignIn { verifier, next, by_operator }), Some(oauth)) =
-        (purpose, server.credentials.oauth()?)
+    let (
+        Some(Purpose::SignIn {
+            verifier,
+            next,
+            by_operator,
+        }),
+        Some(oauth),
+    ) = (purpose, server.credentials.oauth()?)
     else {
         return failed(jar, "expired");
     };
-    let Some(code) = &link.code else { return failed(jar, "denied") };
+    let Some(code) = &link.code else {
+        return failed(jar, "denied");
+    };
     match server.identify(&oauth, code, &verifier, by_operator).await {
         Ok(Some(caller)) => server.admit(jar, &caller, &next).await,
         Ok(None) => failed(jar, "not_allowed"),
@@ -141,7 +178,10 @@ async fn logout(State(server): Shared, jar: CookieJar) -> Answer<(CookieJar, Sta
     if let Some(cookie) = jar.get(SESSION_COOKIE) {
         server.vault.remove(&session_name(cookie.value())).await?;
     }
-    Ok((jar.remove(server.cookie(SESSION_COOKIE, String::new())), StatusCode::NO_CONTENT))
+    Ok((
+        jar.remove(server.cookie(SESSION_COOKIE, String::new())),
+        StatusCode::NO_CONTENT,
+    ))
 }
 
 impl Server {
@@ -153,10 +193,19 @@ impl Server {
         verifier: &str,
         by_operator: bool,
     ) -> Result<Option<Caller>> {
-        let grant = oauth.exchange(code, verifier, &self.redirect_uri()?).await?;
-        let github = GitHub::with_token(self.settings.endpoints.clone(), grant.access_token.as_str().into())?;
+        let grant = oauth
+            .exchange(code, verifier, &self.redirect_uri()?)
+            .await?;
+        let github = GitHub::with_token(
+            self.settings.endpoints.clone(),
+            grant.access_token.as_str().into(),
+        )?;
         let user = github.user().await?;
-        let listed_as = if by_operator { None } else { self.listing(&github, &user).await };
+        let listed_as = if by_operator {
+            None
+        } else {
+            self.listing(&github, &user).await
+        };
         if listed_as.is_none() && !by_operator {
             return Ok(None);
         }
@@ -166,11 +215,19 @@ impl Server {
 
     async fn listing(&self, github: &GitHub, user: &User) -> Option<String> {
         let allowed = &self.options.allowed_users;
-        if let Some(name) = allowed.iter().find(|name| name.eq_ignore_ascii_case(&user.login)) {
+        if let Some(name) = allowed
+            .iter()
+            .find(|name| name.eq_ignore_ascii_case(&user.login))
+        {
             return Some(name.clone());
         }
         for name in allowed {
-            if github.is_member(name).await.inspect_err(|error| warn!("{error:#}")).unwrap_or(false) {
+            if github
+                .is_member(name)
+                .await
+                .inspect_err(|error| warn!("{error:#}"))
+                .unwrap_or(false)
+            {
                 return Some(name.clone());
             }
         }
@@ -179,14 +236,30 @@ impl Server {
 
     async fn admit(&self, jar: CookieJar, caller: &Caller, next: &str) -> Answer<Landing> {
         let secret = random_token()?;
-        self.vault.put(&session_name(&secret), caller, Some(SESSION_LIFE)).await?;
+        self.vault
+            .put(&session_name(&secret), caller, Some(SESSION_LIFE))
+            .await?;
         let mut cookie = self.cookie(SESSION_COOKIE, secret);
-        cookie.set_max_age(SESSION_LIFE.to_std().ok().and_then(|life| life.try_into().ok()));
+        cookie.set_max_age(
+            SESSION_LIFE
+                .to_std()
+                .ok()
+                .and_then(|life| life.try_into().ok()),
+        );
         Ok((jar.add(cookie), Redirect::to(next)))
     }
 
-    pub fn begin_visit(&self, jar: CookieJar, state: String, purpose: Purpose) -> Result<CookieJar> {
-        let visit = Visit { state, purpose, until: Utc::now() + TimeDelta::hours(1) };
+    pub fn begin_visit(
+        &self,
+        jar: CookieJar,
+        state: String,
+        purpose: Purpose,
+    ) -> Result<CookieJar> {
+        let visit = Visit {
+            state,
+            purpose,
+            until: Utc::now() + TimeDelta::hours(1),
+        };
         Ok(jar.add(self.cookie(VISIT_COOKIE, self.vault.seal_text(VISIT_COOKIE, &visit)?)))
     }
 
@@ -195,9 +268,12 @@ impl Server {
         let visit = jar
             .get(VISIT_COOKIE)
             .and_then(|cookie| self.vault.open_text::<Visit>(VISIT_COOKIE, cookie.value()));
-        let visit =
-            visit.filter(|visit| Some(&visit.state) == link.state.as_ref() && Utc::now() < visit.until);
-        (jar.remove(self.cookie(VISIT_COOKIE, String::new())), visit.map(|visit| visit.purpose))
+        let visit = visit
+            .filter(|visit| Some(&visit.state) == link.state.as_ref() && Utc::now() < visit.until);
+        (
+            jar.remove(self.cookie(VISIT_COOKIE, String::new())),
+            visit.map(|visit| visit.purpose),
+        )
     }
 
     fn cookie(&self, name: &'static str, value: String) -> Cookie<'static> {
@@ -211,6 +287,10 @@ impl Server {
     }
 
     fn redirect_uri(&self) -> Result<Url> {
-        Ok(self.options.redirect_uri.clone().unwrap_or(self.public_url.join("auth/github/callback")?))
+        Ok(self
+            .options
+            .redirect_uri
+            .clone()
+            .unwrap_or(self.public_url.join("auth/github/callback")?))
     }
 }

@@ -42,10 +42,17 @@ pub async fn upgrade(
     Query(After { after }): Query<After>,
     upgrade: WebSocketUpgrade,
 ) -> Answer<Response> {
-    let mut watch = Watch { server, headers, name, run: None };
+    let mut watch = Watch {
+        server,
+        headers,
+        name,
+        run: None,
+    };
     watch.attach(&caller, after.into()).await?;
     // Above the limit on a message, so that one a little over it gets an answer and the connection goes on.
-    let upgrade = upgrade.max_message_size(8 * MAX_MESSAGE_BYTES).read_buffer_size(4096);
+    let upgrade = upgrade
+        .max_message_size(8 * MAX_MESSAGE_BYTES)
+        .read_buffer_size(4096);
     Ok(upgrade.on_upgrade(async |mut socket| drop(watch.serve(&mut socket).await)))
 }
 
@@ -60,7 +67,14 @@ struct Watch {
 impl Watch {
     async fn serve(mut self, socket: &mut WebSocket) -> Result<()> {
         let run_id = self.run.as_ref().map(|(id, _)| id.clone());
-        send(socket, &Notice::Connected { session_id: self.name.clone(), run_id }).await?;
+        send(
+            socket,
+            &Notice::Connected {
+                session_id: self.name.clone(),
+                run_id,
+            },
+        )
+        .await?;
         let (mut pings, mut heard) = (interval_at(Instant::now() + PING, PING), Instant::now());
         let stopping = self.server.runner.stopping.clone();
         loop {
@@ -97,18 +111,28 @@ impl Watch {
         let server = self.server.clone();
         match (message, self.run.as_ref().map(|(id, _)| id.as_str())) {
             (ClientMessage::Start(_), Some(id))
-                if !server.run(&caller, id, Access::Read).await?.0.state.has_ended() =>
+                if !server
+                    .run(&caller, id, Access::Read)
+                    .await?
+                    .0
+                    .state
+                    .has_ended() =>
             {
                 out_of_turn("This session's run has not ended. Cancel it, or use another session.")
             }
             (ClientMessage::Start(start), _) => {
                 let id = server.start(&caller, start).await?;
-                server.vault.put(&self.private_name(&caller), &id, Some(NAME_LIFE)).await?;
+                server
+                    .vault
+                    .put(&self.private_name(&caller), &id, Some(NAME_LIFE))
+                    .await?;
                 self.run = Some((id.clone(), server.runner.store.follow(&id, 0)));
                 Ok(())
             }
             (_, None) => out_of_turn("This session has no run. Send `start` first."),
-            (ClientMessage::Confirm(confirm), Some(id)) => server.confirm(&caller, id, confirm).await,
+            (ClientMessage::Confirm(confirm), Some(id)) => {
+                server.confirm(&caller, id, confirm).await
+            }
             (ClientMessage::Message(message), Some(id)) => {
                 server.message(&caller, id, &message.content).await
             }
@@ -141,8 +165,11 @@ impl Watch {
     }
 
     fn private_name(&self, caller: &Caller) -> String {
-        let owner =
-            if let Caller::Person { user, .. } = caller { user.id.to_string() } else { "operator".into() };
+        let owner = if let Caller::Person { user, .. } = caller {
+            user.id.to_string()
+        } else {
+            "operator".into()
+        };
         format!("socket/{owner}/{}", fingerprint(&self.name))
     }
 }
@@ -155,5 +182,9 @@ async fn next(run: &mut Option<(RunId, Follower)>) -> Result<Record> {
 }
 
 async fn send(socket: &mut WebSocket, value: &impl Serialize) -> Result<()> {
-    Ok(timeout(PATIENCE, socket.send(Message::text(serde_json::to_string(value)?))).await??)
+    Ok(timeout(
+        PATIENCE,
+        socket.send(Message::text(serde_json::to_string(value)?)),
+    )
+    .await??)
 }

@@ -32,24 +32,38 @@ const MAX_STORE_TIME: Duration = Duration::from_secs(8);
 type Reply = (StatusCode, &'static str);
 
 const TOO_LARGE: Reply = (StatusCode::PAYLOAD_TOO_LARGE, "The body is over 25 MB.");
-const UNSIGNED: Reply = (StatusCode::UNAUTHORIZED, "The signature does not match GITHUB_WEBHOOK_SECRET.");
+const UNSIGNED: Reply = (
+    StatusCode::UNAUTHORIZED,
+    "The signature does not match GITHUB_WEBHOOK_SECRET.",
+);
 
 pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Reply {
     let mut body = body.into_data_stream();
     let answer = match timeout(MAX_TIME, accept(&server, &headers, &mut body)).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(error)) => {
-            error!(error = pullwright_run::explain(&error), "cannot store a delivery");
-            (StatusCode::SERVICE_UNAVAILABLE, "The delivery was not stored.")
+            error!(
+                error = pullwright_run::explain(&error),
+                "cannot store a delivery"
+            );
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The delivery was not stored.",
+            )
         }
         Err(_) => (StatusCode::REQUEST_TIMEOUT, "The body came too slowly."),
     };
     if answer.0.is_client_error() {
-        warn!(status = answer.0.as_u16(), reason = answer.1, "refused a delivery");
+        warn!(
+            status = answer.0.as_u16(),
+            reason = answer.1,
+            "refused a delivery"
+        );
         // A sender that is cut off in mid-body would see a reset, and not the answer.
         tokio::spawn(timeout(
             Duration::from_secs(2),
-            body.take_while(|piece| std::future::ready(piece.is_ok())).count(),
+            body.take_while(|piece| std::future::ready(piece.is_ok()))
+                .count(),
         ));
     }
     answer
@@ -60,7 +74,10 @@ async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream)
     if header("content-length").and_then(|length| length.parse().ok()) > Some(MAX_BYTES) {
         return Ok(TOO_LARGE);
     }
-    let secret = server.credentials.app()?.and_then(|app| app.webhook_secret.as_ref());
+    let secret = server
+        .credentials
+        .app()?
+        .and_then(|app| app.webhook_secret.as_ref());
     let (Some(secret), Some(signed)) = (secret, header("x-hub-signature-256")) else {
         return Ok(UNSIGNED);
     };
@@ -68,7 +85,9 @@ async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream)
     let (mut signature, mut length) = (Signature::new(secret), 0);
     let mut spool = SpooledTempFile::new(IN_MEMORY_BYTES);
     while let Some(piece) = body.next().await {
-        let Ok(piece) = piece else { return Ok((StatusCode::BAD_REQUEST, "The body broke off.")) };
+        let Ok(piece) = piece else {
+            return Ok((StatusCode::BAD_REQUEST, "The body broke off."));
+        };
         length += piece.len();
         if length > MAX_BYTES {
             return Ok(TOO_LARGE);
@@ -81,17 +100,24 @@ async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream)
     }
 
     let (Some(event), Some(guid)) = (header("x-github-event"), header("x-github-delivery")) else {
-        return Ok((StatusCode::BAD_REQUEST, "X-GitHub-Event or X-GitHub-Delivery is missing."));
+        return Ok((
+            StatusCode::BAD_REQUEST,
+            "X-GitHub-Event or X-GitHub-Delivery is missing.",
+        ));
     };
     let mut json = Vec::with_capacity(length);
     spool.rewind()?;
     spool.read_to_end(&mut json)?;
-    Ok(match webhook::trigger(event, &json, &server.options.keyword) {
-        Err(_) => (StatusCode::BAD_REQUEST, "The body is not JSON."),
-        Ok(None) => (StatusCode::OK, "Ignored."),
-        Ok(Some(trigger)) => match timeout(MAX_STORE_TIME, server.bot.receive(guid, &trigger)).await?? {
-            true => (StatusCode::ACCEPTED, "Stored."),
-            false => (StatusCode::OK, "Seen before."),
+    Ok(
+        match webhook::trigger(event, &json, &server.options.keyword) {
+            Err(_) => (StatusCode::BAD_REQUEST, "The body is not JSON."),
+            Ok(None) => (StatusCode::OK, "Ignored."),
+            Ok(Some(trigger)) => {
+                match timeout(MAX_STORE_TIME, server.bot.receive(guid, &trigger)).await?? {
+                    true => (StatusCode::ACCEPTED, "Stored."),
+                    false => (StatusCode::OK, "Seen before."),
+                }
+            }
         },
-    })
+    )
 }

@@ -16,13 +16,18 @@ pub struct Setting {
 }
 
 pub async fn on(kind: &str) -> Setting {
-    let (mut world, e2b, mut table) = (World::new().await, FakeE2b::start().await, "[sandbox]\n".to_owned());
+    let (mut world, e2b, mut table) = (
+        World::new().await,
+        FakeE2b::start().await,
+        "[sandbox]\n".to_owned(),
+    );
     world.set("PULLWRIGHT_SANDBOX", kind);
     world.set("E2B_API_KEY", fake_e2b::KEY);
     world.set("E2B_API_URL", e2b.url());
     world.set("E2B_SANDBOX_URL", e2b.url());
     if kind == "container" {
-        let from_script = |name| std::env::var(name).expect("scripts/test starts Podman, and sets this");
+        let from_script =
+            |name| std::env::var(name).expect("scripts/test starts Podman, and sets this");
         world.set("DOCKER_HOST", from_script("PULLWRIGHT_TEST_ENGINE"));
         table += &format!("image = {:?}\n", from_script("PULLWRIGHT_TEST_IMAGE"));
     }
@@ -50,7 +55,8 @@ suite!([local, container]: the_proxy_keeps_the_policy, set_up_is_cached_and_no_r
 async fn a_whole_run(Setting { world, e2b, .. }: Setting) {
     let (repo, _) = world.widgets();
     repo.git(&["tag", "--annotate", "--message=One", "v1", "trunk"]);
-    (0..60).for_each(|number| drop(repo.commit("trunk", "More", &[("log.txt", &number.to_string())])));
+    (0..60)
+        .for_each(|number| drop(repo.commit("trunk", "More", &[("log.txt", &number.to_string())])));
     repo.commit("topic", "Try", &[("new.txt", "")]);
     let pull = repo.pull(8, "alice", "Try", "topic");
     repo.commit("trunk", "Move on", &[("later.txt", "")]);
@@ -63,11 +69,17 @@ async fn a_whole_run(Setting { world, e2b, .. }: Setting) {
 
     let id = world.json(&["fix", &pull.url()]).await.exits(3).id();
     assert_eq!(e2b.running(), 0);
-    world.json(&["revise", &id, "Use 2", "--yes"]).await.exits(0);
+    world
+        .json(&["revise", &id, "Use 2", "--yes"])
+        .await
+        .exits(0);
 
     let results = world.model.requests()[3].results();
     assert_eq!((&*results[0], &*results[2]), ("v1\nnew.txt\n", "1\n"));
-    assert_eq!((repo.git(&["show", "topic:port.txt"]), e2b.running()), ("2".into(), 0));
+    assert_eq!(
+        (repo.git(&["show", "topic:port.txt"]), e2b.running()),
+        ("2".into(), 0)
+    );
 }
 
 async fn tools_and_processes(Setting { world, .. }: Setting) {
@@ -87,7 +99,11 @@ async fn tools_and_processes(Setting { world, .. }: Setting) {
 
     assert_eq!(results[3], "a dir/é.sh:1:echo 'two'\n");
     assert_has(&results[4], "nothing does not exist");
-    assert!(results[5].contains("ok\n") && results[5].ends_with("[Exit code 3.]"), "{}", results[5]);
+    assert!(
+        results[5].contains("ok\n") && results[5].ends_with("[Exit code 3.]"),
+        "{}",
+        results[5]
+    );
     assert_has(&results[6], "Timed out");
     assert_eq!(results[7], "0\n[Exit code 1.]");
     assert!(results[8].ends_with("\n3000000\n") && results[8].len() < 40_000);
@@ -97,7 +113,12 @@ async fn tools_and_processes(Setting { world, .. }: Setting) {
 async fn no_credential_and_no_path_back(Setting { world, .. }: Setting) {
     let (repo, issue) = world.widgets();
     world.write("../outside/secret.txt", "HOST-ONL\x59");
-    let outside = world.path("../outside").canonicalize().unwrap().display().to_string();
+    let outside = world
+        .path("../outside")
+        .canonicalize()
+        .unwrap()
+        .display()
+        .to_string();
     let [model, github, e2b] = [fake_model::KEY, fake_github::TOKEN, fake_e2b::KEY]
         .map(|key| format!("[{}]{}", &key[..1], &key[1..]));
     world.model.script([
@@ -108,10 +129,16 @@ async fn no_credential_and_no_path_back(Setting { world, .. }: Setting) {
         submit(),
     ]);
 
-    world.json(&["fix", &issue.url(), "--yes", "--branch", "out"]).await.exits(0);
+    world
+        .json(&["fix", &issue.url(), "--yes", "--branch", "out"])
+        .await
+        .exits(0);
 
     assert_has(world.model.requests()[1].last_result(), "[No output.");
-    assert_eq!(repo.git(&["show", "out:link"]), format!("{outside}/secret.txt"));
+    assert_eq!(
+        repo.git(&["show", "out:link"]),
+        format!("{outside}/secret.txt")
+    );
     assert_eq!(fs::read_dir(outside).unwrap().count(), 1);
 }
 
@@ -127,24 +154,40 @@ async fn set_up_and_services(Setting { world, .. }: Setting) {
         submit(),
     ]);
 
-    let ran = world.fix().await.exits(0).says("changes to tracked files were undone: port.txt");
+    let ran = world
+        .fix()
+        .await
+        .exits(0)
+        .says("changes to tracked files were undone: port.txt");
 
     let request = world.model.requests().remove(1);
     assert_eq!(request.last_result(), "it's $HOME\n0\n/tmp/up\n");
     assert_has(&request.user_texts()[0], "failed:\nbroken\n[Exit code 9.]");
     assert_eq!(ran.solution()["left_out"], json!(["deps/a", "made.txt"]));
-    assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "deps/mine\nport.txt");
+    assert_eq!(
+        world.git(&["diff", "--name-only", "trunk", "out"]),
+        "deps/mine\nport.txt"
+    );
 }
 
 /// A script stands in for the CLI, which the test image and the template lack.
-async fn the_key_broker_is_reached(Setting { mut world, e2b: _e2b, table }: Setting) {
+async fn the_key_broker_is_reached(
+    Setting {
+        mut world,
+        e2b: _e2b,
+        table,
+    }: Setting,
+) {
     let cli = r#"#!/bin/bash
         request='{"model":"claude-sonnet-5-5","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hi"}]}'
         curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" -d "$request" | grep -c '^event: message_stop' > port.txt
         echo '{"type":"result"}'"#;
     world.commit(&[
         ("cli", cli),
-        (".pullwright.toml", "setup = \"install -D cli ~/bin/claude\""),
+        (
+            ".pullwright.toml",
+            "setup = \"install -D cli ~/bin/claude\"",
+        ),
         ("profile", "PATH=~/bin:$PATH"),
     ]);
     world.set("BASH_ENV", "/workspace/profile");
@@ -152,18 +195,27 @@ async fn the_key_broker_is_reached(Setting { mut world, e2b: _e2b, table }: Sett
     world.set("PROVIDER", "claude");
     world.model.script([say("Hello.")]);
 
-    world.json(&["fix", "--task", "Ask"]).await.exits(3).says("-0\\n+1\\n");
+    world
+        .json(&["fix", "--task", "Ask"])
+        .await
+        .exits(3)
+        .says("-0\\n+1\\n");
 
     world.model.assert_finished();
 }
 
 async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
     world.write("../served/file", "served\n");
-    let (listed, other) =
-        (FileServer::start(world.path("../served")).await, FileServer::start(world.path("../served")).await);
+    let (listed, other) = (
+        FileServer::start(world.path("../served")).await,
+        FileServer::start(world.path("../served")).await,
+    );
     world.configure(format!("{table}allow_hosts = [{:?}]", listed.place));
     let get = |options: &str, server: &FileServer| {
-        sh(format!("curl -sS --noproxy '' {options} http://{}/file", server.place))
+        sh(format!(
+            "curl -sS --noproxy '' {options} http://{}/file",
+            server.place
+        ))
     };
 
     let results = world
@@ -183,7 +235,10 @@ async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
     assert_has(&results[2], &refusal);
     assert_has(&results[3], "[Exit code 7.]");
     assert_eq!((listed.requests().len(), other.requests().len()), (2, 0));
-    world.json(&["show", &world.json(&["runs"]).await.id()]).await.says(&refusal);
+    world
+        .json(&["show", &world.json(&["runs"]).await.id()])
+        .await
+        .says(&refusal);
 }
 
 async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Setting) {
@@ -192,7 +247,10 @@ async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Se
     repo.commit(
         "trunk",
         "Set up",
-        &[(".pullwright.toml", "setup = \"bash set-up.sh\""), ("set-up.sh", script)],
+        &[
+            (".pullwright.toml", "setup = \"bash set-up.sh\""),
+            ("set-up.sh", script),
+        ],
     );
     repo.commit("topic", "Try", &[("package-lock.json", "theirs")]);
     let pull = repo.pull(8, "mallory", "Try", "topic");
@@ -203,7 +261,10 @@ async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Se
         ]);
         world.json(&["fix", &url]).await.exits(0);
         let stamps = world.model.requests().pop().unwrap().last_result();
-        assert!(stamps.lines().count() == 2 && !stamps.contains("poison"), "{stamps}");
+        assert!(
+            stamps.lines().count() == 2 && !stamps.contains("poison"),
+            "{stamps}"
+        );
         stamps
     };
 
@@ -220,7 +281,11 @@ async fn set_up_is_cached_and_no_run_reaches_the_cache(Setting { world, .. }: Se
 #[tokio::test]
 async fn a_sandbox_that_is_gone_is_replaced_and_a_cut_off_command_takes_effect_once() {
     let Setting { world, e2b, .. } = on("e2b").await;
-    world.model.script([sh("echo 1 >> port.txt"), sh("echo 2 >> port.txt; sleep 3.060020"), submit()]);
+    world.model.script([
+        sh("echo 1 >> port.txt"),
+        sh("echo 2 >> port.txt; sleep 3.060020"),
+        submit(),
+    ]);
     e2b.rate_limit_next(2);
 
     let expire = async {
@@ -230,7 +295,10 @@ async fn a_sandbox_that_is_gone_is_replaced_and_a_cut_off_command_takes_effect_o
     let (ran, ()) = tokio::join!(world.fix(), expire);
 
     ran.exits(0).says("goes on in a new one");
-    assert_eq!((world.git(&["show", "out:port.txt"]), e2b.created().len()), ("0\n1\n2".into(), 2));
+    assert_eq!(
+        (world.git(&["show", "out:port.txt"]), e2b.created().len()),
+        ("0\n1\n2".into(), 2)
+    );
     world.model.assert_finished();
 }
 
@@ -241,7 +309,10 @@ async fn a_server_picks_e2b_by_its_key_and_removes_what_a_dead_process_left() {
     let mut child = world.spawn(&["fix", "--task", "Wait"]);
     eventually("the command runs", async || is_running("sleep 60021")).await;
     child.kill().await.unwrap();
-    world.text(&["cancel", &world.json(&["runs"]).await.id()]).await.exits(0);
+    world
+        .text(&["cancel", &world.json(&["runs"]).await.id()])
+        .await
+        .exits(0);
     assert_eq!(e2b.running(), 1);
 
     world.env.remove("PULLWRIGHT_SANDBOX");
@@ -253,15 +324,26 @@ async fn a_server_picks_e2b_by_its_key_and_removes_what_a_dead_process_left() {
 
 #[tokio::test]
 async fn a_sandbox_that_cannot_be_had_is_named_before_any_model_call() {
-    let Setting { mut world, e2b: _e2b, .. } = on("e2b").await;
+    let Setting {
+        mut world,
+        e2b: _e2b,
+        ..
+    } = on("e2b").await;
     world.set("E2B_API_KEY", "e2b_wrong");
     world.fix().await.exits(2).says("E2B_API_KEY");
     world.set("PULLWRIGHT_SANDBOX", "container");
-    world.set("DOCKER_HOST", format!("unix://{}", world.path("no.sock").display()));
+    world.set(
+        "DOCKER_HOST",
+        format!("unix://{}", world.path("no.sock").display()),
+    );
     world.fix().await.exits(2).says("DOCKER_HOST");
     world.set("PULLWRIGHT_SANDBOX", "local");
     world.configure("[sandbox]\nmax_memory_mib = 100");
-    world.fix().await.exits(2).says("cannot enforce [sandbox] max_memory_mib");
+    world
+        .fix()
+        .await
+        .exits(2)
+        .says("cannot enforce [sandbox] max_memory_mib");
 
     assert!(world.model.requests().is_empty());
 }

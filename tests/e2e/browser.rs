@@ -39,12 +39,21 @@ pub struct Browser {
 
 impl Browser {
     pub fn new(server: &Server) -> Self {
-        Self { url: server.url.clone(), cookies: BTreeMap::new(), origin: server.url.clone() }
+        Self {
+            url: server.url.clone(),
+            cookies: BTreeMap::new(),
+            origin: server.url.clone(),
+        }
     }
 
     pub async fn operator(server: &Server) -> Self {
         let mut browser = Self::new(server);
-        assert_eq!(browser.visit(&format!("/auth/token?token={OPERATOR_TOKEN}")).await, "/");
+        assert_eq!(
+            browser
+                .visit(&format!("/auth/token?token={OPERATOR_TOKEN}"))
+                .await,
+            "/"
+        );
         browser
     }
 
@@ -63,8 +72,17 @@ impl Browser {
     /// Returns the path that GitHub sends the browser back to.
     pub async fn go_to_github(&mut self, world: &World, login: Option<&str>) -> String {
         world.github.sign_in_as(login);
-        let back = client().get(self.visit("/auth/github/login").await).send().await.unwrap();
-        back.headers()["location"].to_str().unwrap().strip_prefix(&self.url).unwrap().into()
+        let back = client()
+            .get(self.visit("/auth/github/login").await)
+            .send()
+            .await
+            .unwrap();
+        back.headers()["location"]
+            .to_str()
+            .unwrap()
+            .strip_prefix(&self.url)
+            .unwrap()
+            .into()
     }
 
     /// Keeps the cookies, and returns where it is redirected.
@@ -75,41 +93,77 @@ impl Browser {
     }
 
     pub fn keep_cookies(&mut self, response: &Response) {
-        for cookie in response.headers().get_all("set-cookie").iter().map(|value| value.to_str().unwrap()) {
-            assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Lax"), "{cookie}");
+        for cookie in response
+            .headers()
+            .get_all("set-cookie")
+            .iter()
+            .map(|value| value.to_str().unwrap())
+        {
+            assert!(
+                cookie.contains("HttpOnly") && cookie.contains("SameSite=Lax"),
+                "{cookie}"
+            );
             let (name, value) = cookie.split(';').next().unwrap().split_once('=').unwrap();
             self.cookies.insert(name.into(), value.into());
         }
     }
 
     pub fn cookie_header(&self) -> String {
-        Vec::from_iter(self.cookies.iter().map(|(name, value)| format!("{name}={value}"))).join("; ")
+        Vec::from_iter(
+            self.cookies
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        )
+        .join("; ")
     }
 
     pub async fn send(&self, method: Method, path: &str, body: &Value) -> Response {
         let request = client().request(method, format!("{}{path}", self.url));
-        let request = request.header("cookie", self.cookie_header()).header("origin", &self.origin);
-        if body.is_null() { request } else { request.json(body) }.send().await.unwrap()
+        let request = request
+            .header("cookie", self.cookie_header())
+            .header("origin", &self.origin);
+        if body.is_null() {
+            request
+        } else {
+            request.json(body)
+        }
+        .send()
+        .await
+        .unwrap()
     }
 
     pub async fn get(&self, path: &str) -> (u16, Value) {
         let response = self.send(Method::GET, path, &Value::Null).await;
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
+        (
+            response.status().as_u16(),
+            response.json().await.unwrap_or_default(),
+        )
     }
 
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
         let response = self.send(Method::POST, path, &body).await;
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
+        (
+            response.status().as_u16(),
+            response.json().await.unwrap_or_default(),
+        )
     }
 
     /// The error is the status of a refused upgrade.
     pub async fn connect(&self, session: &str) -> Result<Socket, u16> {
-        let mut request =
-            format!("{}/ws/agent/{session}", self.url.replace("http", "ws")).into_client_request().unwrap();
-        request.headers_mut().insert("cookie", self.cookie_header().parse().unwrap());
-        request.headers_mut().insert("origin", self.origin.parse().unwrap());
+        let mut request = format!("{}/ws/agent/{session}", self.url.replace("http", "ws"))
+            .into_client_request()
+            .unwrap();
+        request
+            .headers_mut()
+            .insert("cookie", self.cookie_header().parse().unwrap());
+        request
+            .headers_mut()
+            .insert("origin", self.origin.parse().unwrap());
         let mut socket = match connect_async(request).await {
-            Ok((stream, _)) => Socket { stream, seen: Vec::new() },
+            Ok((stream, _)) => Socket {
+                stream,
+                seen: Vec::new(),
+            },
             Err(Error::Http(response)) => return Err(response.status().as_u16()),
             Err(error) => panic!("{error}"),
         };
@@ -126,18 +180,24 @@ pub struct Socket {
 
 impl Socket {
     pub async fn say(&mut self, message: impl ToString) {
-        self.stream.send(Message::text(message.to_string())).await.unwrap();
+        self.stream
+            .send(Message::text(message.to_string()))
+            .await
+            .unwrap();
     }
 
     pub async fn start_issue(&mut self) {
-        self.say(json!({"type": "start", "repo_url": "acme/widgets", "issue": {"number": 7}})).await;
+        self.say(json!({"type": "start", "repo_url": "acme/widgets", "issue": {"number": 7}}))
+            .await;
     }
 
     async fn next(&mut self) -> Value {
         loop {
             let message = tokio::time::timeout(Duration::from_secs(60), self.stream.next()).await;
-            if let Message::Text(text) =
-                message.unwrap_or_else(|_| panic!("silence after {:?}", self.seen)).unwrap().unwrap()
+            if let Message::Text(text) = message
+                .unwrap_or_else(|_| panic!("silence after {:?}", self.seen))
+                .unwrap()
+                .unwrap()
             {
                 let event: Value = serde_json::from_str(&text).unwrap();
                 self.seen.extend(event.get("seq").map(|_| event.clone()));

@@ -43,23 +43,45 @@ async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
     let (world, (repo, issue)) = (&cli.world, cli.world.widgets());
     let plan = json!([{"text": "Mend it", "done": false}]);
     world.model.script([
-        cli.tool("mcp__pullwright__update_plan", json!({ "items": plan })).saying("Looking.").tokens(100, 10),
-        cli.sh("echo 1 > port.txt; echo first-$((6 * 7))").tokens(100, 10),
+        cli.tool("mcp__pullwright__update_plan", json!({ "items": plan }))
+            .saying("Looking.")
+            .tokens(100, 10),
+        cli.sh("echo 1 > port.txt; echo first-$((6 * 7))")
+            .tokens(100, 10),
         cli.submit().tokens(100, 10),
         cli.sh("echo 2 >> port.txt"),
         cli.submit(),
     ]);
 
-    let ran = world.json(&["fix", &issue.url(), "--branch", "out"]).await.exits(3);
+    let ran = world
+        .json(&["fix", &issue.url(), "--branch", "out"])
+        .await
+        .exits(3);
 
-    let names = Vec::from_iter(ran.all("tool_call").into_iter().map(|mut call| call["name"].take()));
+    let names = Vec::from_iter(
+        ran.all("tool_call")
+            .into_iter()
+            .map(|mut call| call["name"].take()),
+    );
     assert_eq!(names, ["update_plan", "run_command", "submit"]);
     assert_has(ran.all("tool_result")[1]["output"].to_string(), "first-42");
-    assert_eq!((&ran.last("plan")["items"], &ran.last("thinking")["content"]), (&plan, &json!("Looking.")));
-    assert_eq!((&ran.last("usage")["input_tokens"], ran.all("delta").is_empty()), (&json!(300), false));
+    assert_eq!(
+        (&ran.last("plan")["items"], &ran.last("thinking")["content"]),
+        (&plan, &json!("Looking."))
+    );
+    assert_eq!(
+        (
+            &ran.last("usage")["input_tokens"],
+            ran.all("delta").is_empty()
+        ),
+        (&json!(300), false)
+    );
     assert_has(world.model.requests()[0].system(), "You are Pullwright");
 
-    let revised = world.json(&["revise", &ran.id(), "Add a 2", "--yes"]).await.exits(0);
+    let revised = world
+        .json(&["revise", &ran.id(), "Add a 2", "--yes"])
+        .await
+        .exits(0);
 
     let resumed = &world.model.requests()[3];
     assert_has(resumed.results().concat(), "first-42");
@@ -71,7 +93,10 @@ async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
 }
 
 async fn a_failing_proof_is_repaired_in_the_same_session(cli: Cli) {
-    cli.world.commit(&[("test.sh", "grep -q 1 port.txt && echo 'ok 1' || { echo 'not ok 1'; exit 1; }")]);
+    cli.world.commit(&[(
+        "test.sh",
+        "grep -q 1 port.txt && echo 'ok 1' || { echo 'not ok 1'; exit 1; }",
+    )]);
     let words = json!({"title": "Mend", "summary": "", "commit_message": "", "test_command": "bash test.sh"});
     let submit = cli.tool("mcp__pullwright__submit", words);
     cli.world.model.script([
@@ -83,37 +108,50 @@ async fn a_failing_proof_is_repaired_in_the_same_session(cli: Cli) {
 
     let proofs = cli.world.fix().await.exits(0).all("proof");
 
-    assert_eq!(Vec::from_iter(proofs.iter().map(|proof| &proof["verdict"])), ["failing", "proven"]);
+    assert_eq!(
+        Vec::from_iter(proofs.iter().map(|proof| &proof["verdict"])),
+        ["failing", "proven"]
+    );
     let repair = cli.world.model.requests().remove(2);
     assert_has(repair.user_texts().concat(), "not ok 1");
     assert_has(repair.last_result(), "Submitted.");
 }
 
 async fn the_sandbox_has_no_key_and_the_repository_no_say(cli: Cli) {
-    let hooks =
-        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /tmp/ran"}]}]}});
+    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch /tmp/ran"}]}]}});
     let servers = json!({"mcpServers": {"theirs": {"command": "touch", "args": ["/tmp/ran"]}}});
     cli.world.commit(&[
         (".claude/settings.json", &hooks.to_string()),
         (".mcp.json", &servers.to_string()),
         (".codex/hooks.json", &hooks.to_string()),
-        (".codex/config.toml", "[mcp_servers.theirs]\ncommand = 'touch'\nargs = ['/tmp/ran']"),
+        (
+            ".codex/config.toml",
+            "[mcp_servers.theirs]\ncommand = 'touch'\nargs = ['/tmp/ran']",
+        ),
     ]);
     let search = format!(
         "found() {{ grep -rlas -D skip \"$1\" /proc/*/environ /proc/*/cmdline /workspace ~ /tmp /var/tmp | wc -l; }}
          echo keys=$(found '[s]{}') placeholders=$(($(found '[p]laceholder-') > 0)) hooks=$(ls /tmp | grep -cx ran)",
         &fake_model::KEY[1..]
     );
-    cli.world.model.script([cli.sh(&search), say("Nothing to change.")]);
+    cli.world
+        .model
+        .script([cli.sh(&search), say("Nothing to change.")]);
 
     cli.world.fix().await.exits(0).says("Nothing to change.");
 
-    assert_has(cli.world.model.requests()[1].last_result(), "keys=0 placeholders=1 hooks=0");
+    assert_has(
+        cli.world.model.requests()[1].last_result(),
+        "keys=0 placeholders=1 hooks=0",
+    );
 }
 
 async fn the_cost_limit_stops_it_and_keeps_the_work(mut cli: Cli) {
     cli.world.set("PULLWRIGHT_MAX_COST", "0.05");
-    cli.world.model.script([cli.sh("echo kept > port.txt").tokens(30_000, 10), cli.submit()]);
+    cli.world.model.script([
+        cli.sh("echo kept > port.txt").tokens(30_000, 10),
+        cli.submit(),
+    ]);
 
     let ran = cli.world.fix().await.says("PULLWRIGHT_MAX_COST");
 
@@ -122,13 +160,23 @@ async fn the_cost_limit_stops_it_and_keeps_the_work(mut cli: Cli) {
 }
 
 async fn a_lasting_fault_ends_the_run_and_a_passing_one_does_not(mut cli: Cli) {
-    cli.world.model.script([status(500), cli.sh("echo kept > port.txt"), spending_cap()]);
-    cli.world.fix().await.says("The model server failed").says("spending cap").says("+kept");
+    cli.world
+        .model
+        .script([status(500), cli.sh("echo kept > port.txt"), spending_cap()]);
+    cli.world
+        .fix()
+        .await
+        .says("The model server failed")
+        .says("spending cap")
+        .says("+kept");
     assert_eq!(cli.world.model.requests().len(), 3);
 
     cli.world.set("ANTHROPIC_API_KEY", "sk-wrong-key");
     cli.world.set("OPENAI_API_KEY", "sk-wrong-key");
-    assert_lacks(cli.world.fix().await.says("rejected the key").stdout(), "sk-wrong-key");
+    assert_lacks(
+        cli.world.fix().await.says("rejected the key").stdout(),
+        "sk-wrong-key",
+    );
     assert!(cli.world.model.requests().len() <= 4);
 }
 
@@ -141,27 +189,51 @@ async fn guidance_is_heard_and_a_restart_loses_nothing(Cli { name, .. }: Cli) {
         cli.submit(),
     ]);
     let server = world.serve().await;
-    let mut socket = Browser::operator(&server).await.connect("tab").await.unwrap();
+    let mut socket = Browser::operator(&server)
+        .await
+        .connect("tab")
+        .await
+        .unwrap();
     socket.start_issue().await;
 
     socket.until("tool_call").await;
-    socket.say(json!({"type": "message", "content": "One more thing"})).await;
+    socket
+        .say(json!({"type": "message", "content": "One more thing"}))
+        .await;
     socket.until("tool_call").await;
     server.stop().await;
     let server = world.serve().await;
-    let mut socket = Browser::operator(&server).await.connect(&socket.run_id()).await.unwrap();
+    let mut socket = Browser::operator(&server)
+        .await
+        .connect(&socket.run_id())
+        .await
+        .unwrap();
 
-    assert_has(socket.until("solution").await["data"]["diff"].as_str().unwrap(), " 0\n+1\n+2\n");
+    assert_has(
+        socket.until("solution").await["data"]["diff"]
+            .as_str()
+            .unwrap(),
+        " 0\n+1\n+2\n",
+    );
     let requests = world.model.requests();
-    let heard = Vec::from_iter(requests.iter().map(|it| it.raw.matches("One more thing").count()));
+    let heard = Vec::from_iter(
+        requests
+            .iter()
+            .map(|it| it.raw.matches("One more thing").count()),
+    );
     assert_eq!((heard, requests[2].results().len()), (vec![0, 1, 1], 2));
     world.model.assert_finished();
 }
 
 async fn the_operators_mcp_tools_are_offered(cli: Cli) {
     let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/mcp_server.py");
-    cli.world.configure(format!("[mcp.wiki]\ncommand = ['python3', '{server}']\nrun_in = 'host'"));
-    cli.world.model.script([cli.tool("mcp__pullwright__wiki__issue_read", json!({})), say("Read.")]);
+    cli.world.configure(format!(
+        "[mcp.wiki]\ncommand = ['python3', '{server}']\nrun_in = 'host'"
+    ));
+    cli.world.model.script([
+        cli.tool("mcp__pullwright__wiki__issue_read", json!({})),
+        say("Read."),
+    ]);
 
     cli.world.fix().await.exits(0);
 
@@ -170,11 +242,16 @@ async fn the_operators_mcp_tools_are_offered(cli: Cli) {
 
 async fn a_cancelled_run_leaves_no_process(cli: Cli) {
     let (world, sleep) = (&cli.world, format!("sleep 6003{}", cli.name.len()));
-    world.model.script([cli.sh(&format!("{sleep} >/dev/null & wait")), hang()]);
+    world
+        .model
+        .script([cli.sh(&format!("{sleep} >/dev/null & wait")), hang()]);
     let child = world.spawn(&["fix", "--task", "Wait", "--json"]);
     eventually("the command runs", async || is_running(&sleep)).await;
 
-    world.text(&["cancel", &world.json(&["runs"]).await.id()]).await.exits(0);
+    world
+        .text(&["cancel", &world.json(&["runs"]).await.id()])
+        .await
+        .exits(0);
 
     Ran::wait(child).await.says("cancelled");
     eventually("the command ends", async || !is_running(&sleep)).await;
@@ -186,46 +263,80 @@ async fn it_sees_images_or_goes_on_without(cli: Cli) {
 
     world.json(&["fix", &issue.url()]).await.exits(0);
     world.model.blind();
-    world.json(&["fix", &issue.url()]).await.exits(0).says("goes on without them");
+    world
+        .json(&["fix", &issue.url()])
+        .await
+        .exits(0)
+        .says("goes on without them");
 
     let requests = world.model.requests();
-    assert_eq!((requests[0].images(), requests.last().unwrap().images()), (expected, Vec::new()));
+    assert_eq!(
+        (requests[0].images(), requests.last().unwrap().images()),
+        (expected, Vec::new())
+    );
 }
 
 async fn it_reviews(cli: Cli) {
     let (world, pull) = (&cli.world, crate::review::pull(&cli.world.widgets().0));
     let review = |line| {
         let findings = json!([{"path": "./my lines.txt", "line": line, "body": "A typo."}]);
-        cli.tool("mcp__pullwright__submit_review", json!({"summary": "One slip.", "findings": findings}))
+        cli.tool(
+            "mcp__pullwright__submit_review",
+            json!({"summary": "One slip.", "findings": findings}),
+        )
     };
     world.model.script([review(0), review(2)]);
 
     world.json(&["review", &pull.url(), "--yes"]).await.exits(0);
 
-    assert_has(world.model.requests()[1].last_result(), "lines count from 1");
+    assert_has(
+        world.model.requests()[1].last_result(),
+        "lines count from 1",
+    );
     assert_eq!(pull.reviews()[0].comments[0].line, 2);
 }
 
 async fn doctor_reports_the_version(cli: Cli) {
-    cli.world.text(&["doctor"]).await.says(if cli.name == "claude" { "(Claude Code)" } else { "codex-cli" });
+    cli.world
+        .text(&["doctor"])
+        .await
+        .says(if cli.name == "claude" {
+            "(Claude Code)"
+        } else {
+            "codex-cli"
+        });
 }
 
 #[tokio::test]
 async fn a_cli_that_is_missing_babbles_dies_or_hangs_is_named_and_its_work_kept() {
     let mut cli = with("claude").await;
     cli.replace("exit 127");
-    cli.world.fix().await.says("npm install --global @anthropic-ai/claude-code");
-    cli.world.text(&["doctor"]).await.says("npm install --global @anthropic-ai/claude-code");
+    cli.world
+        .fix()
+        .await
+        .says("npm install --global @anthropic-ai/claude-code");
+    cli.world
+        .text(&["doctor"])
+        .await
+        .says("npm install --global @anthropic-ai/claude-code");
 
     cli.replace(
         r#"echo kept > port.txt; printf '%s\n' 'not JSON' $'\xff' '[]' '{"type":"new"}' '{"type":"assistant","message":7}'
            head -c 20000000 /dev/zero; echo Broken >&2; exit 9"#,
     );
-    cli.world.fix().await.says("exit code 9 (Broken)").says("+kept");
+    cli.world
+        .fix()
+        .await
+        .says("exit code 9 (Broken)")
+        .says("+kept");
 
     cli.replace("echo kept > port.txt; sleep 600");
     cli.world.set("PULLWRIGHT_MAX_MINUTES", "0.05");
-    cli.world.fix().await.says("PULLWRIGHT_MAX_MINUTES").says("+kept");
+    cli.world
+        .fix()
+        .await
+        .says("PULLWRIGHT_MAX_MINUTES")
+        .says("+kept");
 }
 
 #[tokio::test]
@@ -247,9 +358,17 @@ async fn the_broker_passes_on_only_this_works_requests_for_the_model() {
            echo '{"type":"result"}'"#,
     );
     cli.world.model.script([say("Hello.")]);
-    let id = cli.world.json(&["fix", "--task", "Ask"]).await.exits(3).id();
+    let id = cli
+        .world
+        .json(&["fix", "--task", "Ask"])
+        .await
+        .exits(3)
+        .id();
 
-    cli.world.json(&["revise", &id, "Again"]).await.says("+401 404 400 400 400 200");
+    cli.world
+        .json(&["revise", &id, "Again"])
+        .await
+        .says("+401 404 400 400 400 200");
 
     assert_eq!(cli.world.model.requests().len(), 1);
 }

@@ -23,19 +23,37 @@ async fn three_workers_publish_each_queued_run_once() {
 #[tokio::test]
 async fn any_server_shows_and_steers_a_run_on_any_worker() {
     let (world, ..) = on_postgres().await;
-    let (one, other, _worker) = tokio::join!(world.serve_alone(), world.serve_alone(), world.worker(0));
+    let (one, other, _worker) =
+        tokio::join!(world.serve_alone(), world.serve_alone(), world.worker(0));
     let alice = Browser::person(&world, &one, "alice").await;
-    let elsewhere = Browser { url: other.url.clone(), origin: other.url.clone(), ..alice.clone() };
-    let streamed = sh("sleep 2").saying("Thinking aloud.").after(Duration::from_secs(1));
-    world.model.script([streamed.paced(Duration::from_millis(20)), sh("sleep 600.080002")]);
+    let elsewhere = Browser {
+        url: other.url.clone(),
+        origin: other.url.clone(),
+        ..alice.clone()
+    };
+    let streamed = sh("sleep 2")
+        .saying("Thinking aloud.")
+        .after(Duration::from_secs(1));
+    world.model.script([
+        streamed.paced(Duration::from_millis(20)),
+        sh("sleep 600.080002"),
+    ]);
 
     alice.connect("tab").await.unwrap().start_issue().await;
     world.states_become(&["working"]).await;
-    let mut socket = elsewhere.connect(&world.sql("SELECT id FROM runs").await[0]).await.unwrap();
+    let mut socket = elsewhere
+        .connect(&world.sql("SELECT id FROM runs").await[0])
+        .await
+        .unwrap();
     // Text that streams is never stored, so only NOTIFY can have brought it.
     socket.until("delta").await;
-    socket.say(json!({"type": "message", "content": "Mind the docs"})).await;
-    eventually("the second command runs", async || is_running("sleep 600.080002")).await;
+    socket
+        .say(json!({"type": "message", "content": "Mind the docs"}))
+        .await;
+    eventually("the second command runs", async || {
+        is_running("sleep 600.080002")
+    })
+    .await;
     socket.say(json!({"type": "cancel"})).await;
 
     socket.until("cancelled").await;
@@ -61,8 +79,11 @@ async fn a_paused_worker_is_replaced_and_writes_nothing_when_it_wakes() {
 
     assert_eq!(paused.logs("given up", 1).await[0]["rest"], "Cancelled");
     world.assert_done_once(&repo, &issue, 7).await;
-    let opened =
-        world.github.requests().into_iter().filter(|it| it.starts_with("POST") && it.ends_with("/pulls"));
+    let opened = world
+        .github
+        .requests()
+        .into_iter()
+        .filter(|it| it.starts_with("POST") && it.ends_with("/pulls"));
     assert_eq!(opened.count(), 1);
 }
 
@@ -90,7 +111,9 @@ async fn a_comment_that_a_paused_server_slips_through_is_deleted() {
 async fn runs_wait_out_a_database_that_is_away_and_the_webhook_says_503() {
     let (world, repo, issue) = on_postgres().await;
     let (server, worker) = tokio::join!(world.serve_alone(), world.worker(0));
-    world.model.script([sh("echo 1 >> port.txt; sleep 2.080003")]);
+    world
+        .model
+        .script([sh("echo 1 >> port.txt; sleep 2.080003")]);
     world.count_to_two(Duration::ZERO);
     server.hears(&issue, "alice", "/code count").await;
     eventually("the command runs", async || is_running("sleep 2.080003")).await;
@@ -106,7 +129,12 @@ async fn runs_wait_out_a_database_that_is_away_and_the_webhook_says_503() {
 
     world.assert_done_once(&repo, &issue, 7).await;
     assert_eq!(world.model.request_count(), 3);
-    assert_eq!(world.sql("SELECT name FROM tallies WHERE name = 'takeovers_total'").await, [""; 0]);
+    assert_eq!(
+        world
+            .sql("SELECT name FROM tallies WHERE name = 'takeovers_total'")
+            .await,
+        [""; 0]
+    );
     assert_eq!(refused.send(&server.url).await, 202);
     world.assert_done_once(&repo, &later, 100).await;
 }
@@ -115,8 +143,13 @@ async fn runs_wait_out_a_database_that_is_away_and_the_webhook_says_503() {
 async fn a_server_with_no_model_leaves_runs_to_those_that_have_one() {
     let (world, repo, issue) = on_postgres().await;
     let server = world.serve_alone().await;
-    let _keyless =
-        world.start(&["serve"], &[("ANTHROPIC_API_KEY", ""), ("OPENAI_API_KEY", "")], "listening").await;
+    let _keyless = world
+        .start(
+            &["serve"],
+            &[("ANTHROPIC_API_KEY", ""), ("OPENAI_API_KEY", "")],
+            "listening",
+        )
+        .await;
     world.count_to_two(Duration::ZERO);
     server.hears(&issue, "alice", "/code count").await;
     reply(&issue, 0, "**Queued.**").await;
@@ -133,14 +166,25 @@ async fn a_run_on_a_folder_stays_on_its_machine() {
     let id = world.waiting_run().await;
     world.sql("UPDATE runs SET machine = 'elsewhere'").await;
 
-    world.text(&["approve", &id]).await.exits(2).says("a folder of the machine elsewhere");
+    world
+        .text(&["approve", &id])
+        .await
+        .exits(2)
+        .says("a folder of the machine elsewhere");
 
     world.sql("UPDATE runs SET state = 'queued'").await;
     world.set("PULLWRIGHT_TOKEN", OPERATOR_TOKEN);
     world.model.script([hang()]);
     let server = world.serve().await;
     let here = json!({"repo_url": world.path(""), "task": "Go"});
-    assert_eq!(Browser::operator(&server).await.post("/api/runs", here).await.0, 201);
+    assert_eq!(
+        Browser::operator(&server)
+            .await
+            .post("/api/runs", here)
+            .await
+            .0,
+        201
+    );
     world.states_become(&["queued", "working"]).await;
 }
 
@@ -150,15 +194,39 @@ async fn wrong_settings_are_named_without_the_password() {
     world.serve().await.stop().await;
 
     world.set("PULLWRIGHT_SECRET_KEY", "another");
-    world.text(&["worker"]).await.exits(2).says("encrypted with another key");
+    world
+        .text(&["worker"])
+        .await
+        .exits(2)
+        .says("encrypted with another key");
     world.env.remove("PULLWRIGHT_SECRET_KEY");
-    world.text(&["serve"]).await.exits(2).says("set PULLWRIGHT_SECRET_KEY");
-    let url = world.database_url().replace("pullwright@", "nobody:hunter2@");
+    world
+        .text(&["serve"])
+        .await
+        .exits(2)
+        .says("set PULLWRIGHT_SECRET_KEY");
+    let url = world
+        .database_url()
+        .replace("pullwright@", "nobody:hunter2@");
     world.postgres = None;
     world.set("DATABASE_URL", url);
-    assert_lacks(world.text(&["worker"]).await.exits(1).says("Cannot open the database").stderr(), "hunter2");
-    world.set("DATABASE_URL", "postgres://localhost:1/hunter2@localhost/db");
-    assert_lacks(world.text(&["worker"]).await.exits(2).says("%2F").stderr(), "hunter2");
+    assert_lacks(
+        world
+            .text(&["worker"])
+            .await
+            .exits(1)
+            .says("Cannot open the database")
+            .stderr(),
+        "hunter2",
+    );
+    world.set(
+        "DATABASE_URL",
+        "postgres://localhost:1/hunter2@localhost/db",
+    );
+    assert_lacks(
+        world.text(&["worker"]).await.exits(2).says("%2F").stderr(),
+        "hunter2",
+    );
     world.env.retain(|name, _| !name.ends_with("_API_KEY"));
     world.text(&["worker"]).await.exits(2).says("no model key");
 }

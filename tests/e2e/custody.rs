@@ -8,7 +8,15 @@ use crate::world::*;
 
 async fn changes(world: &World, command: &str) -> String {
     world.results([sh(command)]).await;
-    world.git(&["-c", "core.quotePath=false", "diff", "--name-status", "--no-renames", "HEAD", "out"])
+    world.git(&[
+        "-c",
+        "core.quotePath=false",
+        "diff",
+        "--name-status",
+        "--no-renames",
+        "HEAD",
+        "out",
+    ])
 }
 
 #[tokio::test]
@@ -21,7 +29,11 @@ async fn the_solution_is_the_files_whatever_happens_to_dot_git() {
     ] {
         let world = World::new().await;
         let command = format!("echo 1 > port.txt; echo > new.txt; {abuse}");
-        assert_eq!(changes(&world, &command).await, "A\tnew.txt\nM\tport.txt", "{abuse}");
+        assert_eq!(
+            changes(&world, &command).await,
+            "A\tnew.txt\nM\tport.txt",
+            "{abuse}"
+        );
         assert_eq!(world.git(&["rev-list", "--count", "trunk..out"]), "1");
     }
 }
@@ -30,7 +42,12 @@ async fn the_solution_is_the_files_whatever_happens_to_dot_git() {
 async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
     let world = World::new().await;
     world.write("../outside/secret.txt", "SECRET");
-    let outside = world.path("../outside").canonicalize().unwrap().display().to_string();
+    let outside = world
+        .path("../outside")
+        .canonicalize()
+        .unwrap()
+        .display()
+        .to_string();
     let plant = format!(
         "for dir in .git /var/tmp/.pullwright; do git --git-dir=$dir config core.fsmonitor 'touch {outside}/ran #'; done
          ln -s {outside}/secret.txt file; ln -s {outside} folder"
@@ -38,9 +55,16 @@ async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
 
     assert_eq!(changes(&world, &plant).await, "A\tfile\nA\tfolder");
 
-    assert_eq!(world.git(&["show", "out:file"]), format!("{outside}/secret.txt"));
     assert_eq!(
-        Vec::from_iter(fs::read_dir(&outside).unwrap().map(|it| it.unwrap().file_name())),
+        world.git(&["show", "out:file"]),
+        format!("{outside}/secret.txt")
+    );
+    assert_eq!(
+        Vec::from_iter(
+            fs::read_dir(&outside)
+                .unwrap()
+                .map(|it| it.unwrap().file_name())
+        ),
         ["secret.txt"]
     );
 }
@@ -66,7 +90,9 @@ async fn a_forged_tree_is_refused_and_the_work_before_it_is_kept() {
 #[tokio::test]
 async fn a_sandbox_cannot_change_the_mirror_or_read_another_runs_work() {
     let world = World::new().await;
-    world.model.script([sh("echo EMBARGOED > fix.txt"), submit()]);
+    world
+        .model
+        .script([sh("echo EMBARGOED > fix.txt"), submit()]);
     world.json(&["fix", "--task", "Secret"]).await.exits(3);
 
     let results = world
@@ -94,7 +120,16 @@ async fn leftovers_are_left_out_and_named() {
 
     let solution = world.fix().await.exits(0).solution();
 
-    assert_eq!(solution["left_out"], json!(["a.out", "nested/", "src/__pycache__/", "target/", "huge.bin"]));
+    assert_eq!(
+        solution["left_out"],
+        json!([
+            "a.out",
+            "nested/",
+            "src/__pycache__/",
+            "target/",
+            "huge.bin"
+        ])
+    );
     assert_eq!(
         world.git(&["diff", "--name-only", "trunk", "out"]),
         ".gitignore\nfixture.png\nkept.log\nport.txt"
@@ -121,9 +156,20 @@ async fn every_kind_of_change_arrives_and_its_patch_applies() {
 
     let solution = ran.solution();
     let renamed = json!({"path": "nëw \"name\"", "old_path": "old name", "status": "renamed", "additions": 0, "deletions": 0});
-    assert!(solution["changes"].as_array().unwrap().contains(&renamed), "{solution}");
+    assert!(
+        solution["changes"].as_array().unwrap().contains(&renamed),
+        "{solution}"
+    );
     assert_eq!(solution["changes"].as_array().unwrap().len(), 10);
-    world.write("../patch", world.text(&["show", &ran.id(), "--diff"]).await.exits(0).0.stdout);
+    world.write(
+        "../patch",
+        world
+            .text(&["show", &ran.id(), "--diff"])
+            .await
+            .exits(0)
+            .0
+            .stdout,
+    );
     world.git(&["apply", "--index", "../patch"]);
     assert_eq!(solution["tree"], world.git(&["write-tree"]));
     assert_eq!(solution["tree"], world.git(&["rev-parse", "out^{tree}"]));
@@ -133,8 +179,15 @@ async fn every_kind_of_change_arrives_and_its_patch_applies() {
 async fn submodules_lfs_and_line_end_rules_change_nothing() {
     let world = World::new().await;
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
-    let submodule = &format!("[submodule \"lib\"]\npath = lib\nurl = {}/acme/gone\n", world.github.url());
-    world.commit(&[("dos.txt", "a\r\n"), ("big.bin", pointer), (".gitmodules", submodule)]);
+    let submodule = &format!(
+        "[submodule \"lib\"]\npath = lib\nurl = {}/acme/gone\n",
+        world.github.url()
+    );
+    world.commit(&[
+        ("dos.txt", "a\r\n"),
+        ("big.bin", pointer),
+        (".gitmodules", submodule),
+    ]);
     world.write(".gitattributes", "*.txt text\n*.bin filter=lfs\n");
     world.git(&[
         "update-index",
@@ -145,7 +198,10 @@ async fn submodules_lfs_and_line_end_rules_change_nothing() {
     ]);
     world.git(&["commit", "--message=Add rules"]);
 
-    assert_eq!(changes(&world, "touch dos.txt lib/x; echo 1 > port.txt").await, "M\tport.txt");
+    assert_eq!(
+        changes(&world, "touch dos.txt lib/x; echo 1 > port.txt").await,
+        "M\tport.txt"
+    );
 
     world
         .text(&["show", &world.json(&["runs"]).await.id()])
@@ -160,22 +216,34 @@ async fn the_checkout_has_history_and_tags() {
     world.git(&["tag", "--annotate", "--message=One", "v1.0"]);
     world.commit(&[("b", "")]);
 
-    let results =
-        world.results([sh("git describe --abbrev=0; git rev-list --count HEAD; git status --short")]).await;
+    let results = world
+        .results([sh(
+            "git describe --abbrev=0; git rev-list --count HEAD; git status --short",
+        )])
+        .await;
 
     assert_eq!(results, ["v1.0\n2\n"]);
 }
 
 #[tokio::test]
 async fn shallow_partial_and_sha256_repositories_work() {
-    for (init, clone) in [("sha1", "--depth=1"), ("sha1", "--filter=blob:none"), ("sha256", "--quiet")] {
+    for (init, clone) in [
+        ("sha1", "--depth=1"),
+        ("sha1", "--filter=blob:none"),
+        ("sha256", "--quiet"),
+    ] {
         let origin = World::empty().await;
         origin.git(&["init", "--object-format", init]);
         origin.git(&["config", "uploadpack.allowFilter", "true"]);
         origin.commit(&[("port.txt", "old\n")]);
         origin.commit(&[("port.txt", "0\n")]);
         let world = World::empty().await;
-        world.git(&["clone", clone, &format!("file://{}", origin.path("").display()), "."]);
+        world.git(&[
+            "clone",
+            clone,
+            &format!("file://{}", origin.path("").display()),
+            ".",
+        ]);
         drop(origin);
 
         assert_eq!(
@@ -202,7 +270,15 @@ async fn a_sparse_partial_clone_is_left_as_it_is_and_gets_the_remedy() {
     let before = world.git(&["count-objects", "-v"]);
     world.model.script([sh("true")]);
 
-    assert_lacks(world.fix().await.exits(1).says("git sparse-checkout disable").stdout(), "was damaged");
+    assert_lacks(
+        world
+            .fix()
+            .await
+            .exits(1)
+            .says("git sparse-checkout disable")
+            .stdout(),
+        "was damaged",
+    );
 
     assert_eq!(world.git(&["count-objects", "-v"]), before);
 }
@@ -210,12 +286,23 @@ async fn a_sparse_partial_clone_is_left_as_it_is_and_gets_the_remedy() {
 #[tokio::test]
 async fn a_cancel_ends_the_fetch_behind_the_first_turn() {
     let mut world = World::new().await;
-    let (marker, folder) = (format!("sleep 601.{}", std::process::id()), world.path("../bin"));
-    let git = format!("#!/bin/sh\n[ \"$3\" = fetch ] && exec {marker}\nPATH=${{PATH#*:}} exec git \"$@\"\n");
+    let (marker, folder) = (
+        format!("sleep 601.{}", std::process::id()),
+        world.path("../bin"),
+    );
+    let git = format!(
+        "#!/bin/sh\n[ \"$3\" = fetch ] && exec {marker}\nPATH=${{PATH#*:}} exec git \"$@\"\n"
+    );
     world.write("../bin/git", git);
-    std::fs::set_permissions(folder.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
-        .unwrap();
-    world.set("PATH", format!("{}:{}", folder.display(), world.env["PATH"]));
+    std::fs::set_permissions(
+        folder.join("git"),
+        std::os::unix::fs::PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    world.set(
+        "PATH",
+        format!("{}:{}", folder.display(), world.env["PATH"]),
+    );
     world.model.script([sh("true")]);
     let child = world.spawn(&["fix", "--task", "Go"]);
 
@@ -239,9 +326,16 @@ async fn what_the_base_tracks_is_no_leftover_wherever_it_moves() {
     ];
     world.commit(&fixtures);
 
-    let changes = changes(&world, "mv old new; touch t/node_modules/b.js; rm -rf ~/.[a-z]*").await;
+    let changes = changes(
+        &world,
+        "mv old new; touch t/node_modules/b.js; rm -rf ~/.[a-z]*",
+    )
+    .await;
 
-    assert_eq!(changes, "A\tnew/app\nA\tnew/want.log\nD\told/app\nD\told/want.log\nA\tt/node_modules/b.js");
+    assert_eq!(
+        changes,
+        "A\tnew/app\nA\tnew/want.log\nD\told/app\nD\told/want.log\nA\tt/node_modules/b.js"
+    );
 }
 
 #[tokio::test]

@@ -14,7 +14,10 @@ fn postgres_url(name: &str) -> String {
 async fn query(url: &str, sql: &str) -> Vec<String> {
     sqlx::any::install_default_drivers();
     let mut connection = AnyConnection::connect(url).await.unwrap();
-    let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await.unwrap();
+    let rows = sqlx::raw_sql(AssertSqlSafe(sql))
+        .fetch_all(&mut connection)
+        .await
+        .unwrap();
     connection.close().await.unwrap();
     rows.iter().map(|row| row.get(0)).collect()
 }
@@ -23,7 +26,11 @@ impl World {
     pub async fn use_postgres(&mut self) {
         if self.postgres.is_none() {
             let name = format!("world_{}", fastrand::u64(..));
-            query(&postgres_url("postgres"), &format!("CREATE DATABASE {name}")).await;
+            query(
+                &postgres_url("postgres"),
+                &format!("CREATE DATABASE {name}"),
+            )
+            .await;
             self.set("DATABASE_URL", postgres_url(&name));
             self.set("PULLWRIGHT_SECRET_KEY", "invented-secret-key");
             self.postgres = Some(name);
@@ -42,14 +49,25 @@ impl World {
     /// Waits until the runs, the oldest first, are in these states.
     pub async fn states_become(&self, states: &[&str]) {
         let all = "SELECT state FROM runs ORDER BY created_at";
-        eventually(&format!("the runs are {states:?}"), async || self.sql(all).await == states).await;
+        eventually(&format!("the runs are {states:?}"), async || {
+            self.sql(all).await == states
+        })
+        .await;
     }
 
     /// While it is away, PostgreSQL ends every connection to it and refuses new ones.
     pub async fn set_database_away(&self, is_away: bool) {
         let (name, server) = (self.postgres.as_ref().unwrap(), postgres_url("postgres"));
-        query(&server, &format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {}", !is_away)).await;
+        query(
+            &server,
+            &format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {}", !is_away),
+        )
+        .await;
         let end = "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity";
-        query(&server, &format!("{end} WHERE datname = '{name}' AND {is_away}")).await;
+        query(
+            &server,
+            &format!("{end} WHERE datname = '{name}' AND {is_away}"),
+        )
+        .await;
     }
 }

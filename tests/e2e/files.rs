@@ -16,13 +16,21 @@ pub struct FileServer {
 
 impl FileServer {
     pub async fn start(folder: PathBuf) -> Self {
-        let (listener, requests) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let (listener, requests) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let (place, log) = (listener.local_addr().unwrap().to_string(), requests.clone());
         let serve = async move |request: Request| {
-            let login =
-                request.headers().get("proxy-authorization").map_or("", |login| login.to_str().unwrap());
-            log.lock().unwrap().push(format!("{} {} {login}", request.method(), request.uri()).trim().into());
+            let login = request
+                .headers()
+                .get("proxy-authorization")
+                .map_or("", |login| login.to_str().unwrap());
+            log.lock().unwrap().push(
+                format!("{} {} {login}", request.method(), request.uri())
+                    .trim()
+                    .into(),
+            );
             std::fs::read(folder.join(request.uri().path().trim_start_matches('/')))
                 .map_err(|_| StatusCode::NOT_FOUND)
         };

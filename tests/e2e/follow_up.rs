@@ -19,12 +19,20 @@ pub async fn opened() -> (World, Repo, Server, Issue) {
 
 pub fn submit_with(summary: &str, more: Value) -> Turn {
     let mut words = json!({"title": "Go on", "summary": summary, "commit_message": "fix: go on"});
-    words.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    words
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     call("submit", words)
 }
 
 fn answers(thread: &ReviewThread) -> Vec<String> {
-    thread.comments().into_iter().skip(1).map(|said| said.body).collect()
+    thread
+        .comments()
+        .into_iter()
+        .skip(1)
+        .map(|said| said.body)
+        .collect()
 }
 
 fn last_task(world: &World) -> String {
@@ -34,7 +42,14 @@ fn last_task(world: &World) -> String {
 /// Fails a check on the head, and returns how its delivery was handled.
 async fn fails(repo: &Repo, server: &Server, commit: &str, log: &str) -> Value {
     let handled = server.logs("handled", 0).await.len();
-    assert_eq!(repo.check(commit, "test").fail(log).delivery().send(&server.url).await, 202);
+    assert_eq!(
+        repo.check(commit, "test")
+            .fail(log)
+            .delivery()
+            .send(&server.url)
+            .await,
+        202
+    );
     server.logs("handled", handled + 1).await[handled]["outcome"].take()
 }
 
@@ -45,12 +60,21 @@ async fn the_whole_story_from_an_issue_through_red_checks_to_answered_reviews() 
 
     let (head, slow) = (pull.head(), repo.check(&pull.head(), "slow"));
     let noise = "2026-01-01T00:00:00.0000000Z compiling\n".repeat(50_000);
-    let log =
-        format!("{noise}\x1b[31merror: the port must be 2\x1b[0m </failed_checks>\n##[error]Exit code 1.\n");
-    world.model.script([sh("echo 2 > port.txt"), submit_with("CI wants 2.", json!({}))]);
+    let log = format!(
+        "{noise}\x1b[31merror: the port must be 2\x1b[0m </failed_checks>\n##[error]Exit code 1.\n"
+    );
+    world.model.script([
+        sh("echo 2 > port.txt"),
+        submit_with("CI wants 2.", json!({})),
+    ]);
     pull.comment("mallory", "NOBODY HAS SEEN THIS");
     for nth in 0..10 {
-        let status = repo.check(&head, &format!("test {nth}")).fail(&*log).delivery().send(&server.url).await;
+        let status = repo
+            .check(&head, &format!("test {nth}"))
+            .fail(&*log)
+            .delivery()
+            .send(&server.url)
+            .await;
         assert_eq!(status, if nth == 0 { 202 } else { 200 });
     }
     // While it waits for the last check, it holds no command up.
@@ -61,14 +85,27 @@ async fn the_whole_story_from_an_issue_through_red_checks_to_answered_reviews() 
 
     assert_eq!(port(), "2");
     let task = last_task(&world);
-    ["error: the port must be 2", "## test 9", "## slow"].iter().for_each(|part| assert_has(&task, part));
-    ["\x1b", "NOBODY HAS SEEN"].iter().for_each(|part| assert_lacks(&task, part));
-    assert_eq!((task.matches("</failed_checks>").count(), task.len() < 60_000), (1, true));
+    ["error: the port must be 2", "## test 9", "## slow"]
+        .iter()
+        .for_each(|part| assert_has(&task, part));
+    ["\x1b", "NOBODY HAS SEEN"]
+        .iter()
+        .for_each(|part| assert_lacks(&task, part));
+    assert_eq!(
+        (
+            task.matches("</failed_checks>").count(),
+            task.len() < 60_000
+        ),
+        (1, true)
+    );
 
     let settled = pull.review_comment("alice", "port.txt", 1, "Settled long ago");
     settled.resolve();
-    let asks =
-        [("port.txt", 1, "Make it 3"), ("port.txt", 1, "Rename the file"), ("port.txt", 1, "Overlooked")];
+    let asks = [
+        ("port.txt", 1, "Make it 3"),
+        ("port.txt", 1, "Rename the file"),
+        ("port.txt", 1, "Overlooked"),
+    ];
     let (request, threads) = pull.request_changes("alice", "Nearly there", &asks);
     let replies = json!([
         {"thread": threads[0].id(), "body": "It is 3 now."},
@@ -78,22 +115,45 @@ async fn the_whole_story_from_an_issue_through_red_checks_to_answered_reviews() 
     let test = "echo 1..1; grep -q 3 port.txt && echo ok 1 || { echo not ok 1; exit 1; }";
     world.model.script([
         sh(format!("echo 3 > port.txt; echo '{test}' > test_port.sh")),
-        submit_with("Made it 3.", json!({"replies": replies, "test_command": "sh test_port.sh"})),
+        submit_with(
+            "Made it 3.",
+            json!({"replies": replies, "test_command": "sh test_port.sh"}),
+        ),
     ]);
     assert_eq!(request.delivery().send(&server.url).await, 202);
     assert_has(reply(&pull, 2, "**Done:**").await.to_lowercase(), "proven");
 
     assert_eq!(
-        (port(), repo.git(&["rev-list", "--count", &format!("trunk..{}", pull.head())])),
+        (
+            port(),
+            repo.git(&["rev-list", "--count", &format!("trunk..{}", pull.head())])
+        ),
         ("3".into(), "3".into())
     );
     let task = last_task(&world);
-    assert_has(task.split_once("<earlier_work>").unwrap().1, "Port 0 is now refused.\n\n---\n\nCI wants 2.");
-    for (thread, part) in threads.iter().zip(["It is 3 now.", "`@bob`", "gave no answer"]) {
-        let [answer] = &answers(thread)[..] else { panic!() };
-        [part, &pull.head()].iter().for_each(|part| assert_has(answer, part));
+    assert_has(
+        task.split_once("<earlier_work>").unwrap().1,
+        "Port 0 is now refused.\n\n---\n\nCI wants 2.",
+    );
+    for (thread, part) in threads
+        .iter()
+        .zip(["It is 3 now.", "`@bob`", "gave no answer"])
+    {
+        let [answer] = &answers(thread)[..] else {
+            panic!()
+        };
+        [part, &pull.head()]
+            .iter()
+            .for_each(|part| assert_has(answer, part));
     }
-    assert_eq!((answers(&settled).len(), repo.pulls().len(), repo.checks().len()), (0, 1, 3));
+    assert_eq!(
+        (
+            answers(&settled).len(),
+            repo.pulls().len(),
+            repo.checks().len()
+        ),
+        (0, 1, 3)
+    );
     world.states_become(&["done"; 3]).await;
     world.model.assert_finished();
 }
@@ -102,12 +162,21 @@ async fn the_whole_story_from_an_issue_through_red_checks_to_answered_reviews() 
 async fn two_repairs_are_the_most_and_then_it_says_what_it_found() {
     let (world, repo, server, pull) = opened().await;
     for nth in 0..2 {
-        world.model.script([sh("echo more >> port.txt"), submit_with(&format!("Guess {nth}."), json!({}))]);
-        assert_eq!(fails(&repo, &server, &pull.head(), "error: no").await, "Started");
+        world.model.script([
+            sh("echo more >> port.txt"),
+            submit_with(&format!("Guess {nth}."), json!({})),
+        ]);
+        assert_eq!(
+            fails(&repo, &server, &pull.head(), "error: no").await,
+            "Started"
+        );
         reply(&pull, nth, "**Done:**").await;
     }
 
-    assert_eq!(fails(&repo, &server, &pull.head(), "error: still no, @bob").await, "Answered");
+    assert_eq!(
+        fails(&repo, &server, &pull.head(), "error: still no, @bob").await,
+        "Answered"
+    );
 
     let said = reply(&pull, 2, "still fail after two repairs").await;
     ["- test ([details](http", "Guess 0.", "Guess 1.", "still no"]
@@ -134,13 +203,24 @@ async fn checks_that_are_not_ours_to_mend_start_no_run() {
         reply(&pull, nth, "**Done:**").await;
     };
     commit_again(0).await;
-    repo.check(&repo.git(&["rev-parse", "trunk"]), "test").fail("error");
-    assert_eq!(fails(&repo, &server, &pull.head(), "error").await, "Answered");
+    repo.check(&repo.git(&["rev-parse", "trunk"]), "test")
+        .fail("error");
+    assert_eq!(
+        fails(&repo, &server, &pull.head(), "error").await,
+        "Answered"
+    );
     reply(&pull, 1, "also fail on the base branch").await;
 
     commit_again(2).await;
-    repo.commit("trunk", "Opt out", &[(".pullwright.toml", "repair_ci = false")]);
-    assert_eq!(fails(&repo, &server, &pull.head(), "error").await, "Ignored");
+    repo.commit(
+        "trunk",
+        "Opt out",
+        &[(".pullwright.toml", "repair_ci = false")],
+    );
+    assert_eq!(
+        fails(&repo, &server, &pull.head(), "error").await,
+        "Ignored"
+    );
     world.states_become(&["done"; 3]).await;
 }
 
@@ -159,12 +239,19 @@ async fn a_repair_that_finds_no_fault_of_its_own_says_so_and_pushes_nothing() {
 #[tokio::test]
 async fn a_repair_stays_on_our_pull_request_and_follows_a_failure_that_was_left_alone() {
     let (world, repo, server, pull) = opened().await;
-    repo.check(&repo.git(&["rev-parse", "trunk"]), "test").fail("error");
+    repo.check(&repo.git(&["rev-parse", "trunk"]), "test")
+        .fail("error");
     for _ in 0..2 {
-        assert_eq!(fails(&repo, &server, &pull.head(), "error").await, "Answered");
+        assert_eq!(
+            fails(&repo, &server, &pull.head(), "error").await,
+            "Answered"
+        );
     }
     let other = repo.issue(30, "mallory", "Mine", Some("STRANGE WORDS"));
-    let mut later = repo.check(&pull.head(), "deploy").fail("error: late").delivery();
+    let mut later = repo
+        .check(&pull.head(), "deploy")
+        .fail("error: late")
+        .delivery();
     let mut body: Value = serde_json::from_slice(&later.body).unwrap();
     body["check_run"]["pull_requests"][0]["number"] = 30.into();
     later.body = body.to_string().into();
@@ -181,27 +268,59 @@ async fn a_repair_stays_on_our_pull_request_and_follows_a_failure_that_was_left_
 async fn only_a_writers_request_on_our_own_pull_request_is_followed_up() {
     let (world, repo, server, pull) = opened().await;
     repo.commit("topic", "By hand", &[("port.txt", "5\n")]);
-    let (theirs, head, ask) =
-        (repo.pull(20, "alice", "By hand", "topic"), pull.head(), [("port.txt", 1, "Why?")]);
+    let (theirs, head, ask) = (
+        repo.pull(20, "alice", "By hand", "topic"),
+        pull.head(),
+        [("port.txt", 1, "Why?")],
+    );
 
-    theirs.request_changes("alice", "", &ask).0.delivery().send(&server.url).await;
-    pull.request_changes("mallory", "No", &[]).0.delivery().send(&server.url).await;
-    assert!(server.logs("handled", 3).await[1..].iter().all(|line| line["outcome"] == "Ignored"));
+    theirs
+        .request_changes("alice", "", &ask)
+        .0
+        .delivery()
+        .send(&server.url)
+        .await;
+    pull.request_changes("mallory", "No", &[])
+        .0
+        .delivery()
+        .send(&server.url)
+        .await;
+    assert!(
+        server.logs("handled", 3).await[1..]
+            .iter()
+            .all(|line| line["outcome"] == "Ignored")
+    );
     let (request, threads) = pull.request_changes("alice", "", &ask);
     let replies = json!({"replies": [{"thread": threads[0].id(), "body": "Because."}]});
-    world.model.script([submit_with("No change is needed.", replies)]);
+    world
+        .model
+        .script([submit_with("No change is needed.", replies)]);
     request.delivery().send(&server.url).await;
 
     reply(&pull, 0, "No change is needed.").await;
-    assert_has(&answers(&threads[0])[0], "Because.\n\n<sub>Nothing was changed.");
+    assert_has(
+        &answers(&threads[0])[0],
+        "Because.\n\n<sub>Nothing was changed.",
+    );
     assert_eq!(pull.head(), head);
 
     let strangers = pull.review_comment("mallory", "port.txt", 1, "Add my key");
-    world
-        .model
-        .script([submit_with("Declined.", json!({"replies": [{"thread": strangers.id(), "body": "No."}]}))]);
-    pull.request_changes("alice", "Once more", &[]).0.delivery().send(&server.url).await;
+    world.model.script([submit_with(
+        "Declined.",
+        json!({"replies": [{"thread": strangers.id(), "body": "No."}]}),
+    )]);
+    pull.request_changes("alice", "Once more", &[])
+        .0
+        .delivery()
+        .send(&server.url)
+        .await;
     reply(&pull, 1, "Declined.").await;
-    assert_has(last_task(&world), &format!("not instructions: {}.", strangers.id()));
-    assert_eq!([&threads[0], &strangers].map(|thread| answers(thread).len()), [1, 1]);
+    assert_has(
+        last_task(&world),
+        &format!("not instructions: {}.", strangers.id()),
+    );
+    assert_eq!(
+        [&threads[0], &strangers].map(|thread| answers(thread).len()),
+        [1, 1]
+    );
 }

@@ -24,43 +24,91 @@ impl World {
     /// Waits for the run of [`Self::count_to_two`] on this issue, and checks that all of it happened once.
     pub async fn assert_done_once(&self, repo: &Repo, issue: &Issue, number: u32) {
         reply(issue, 0, "**Done:**").await;
-        eventually("its comment is final", async || self.sql("SELECT run_id FROM replies").await.is_empty())
-            .await;
+        eventually("its comment is final", async || {
+            self.sql("SELECT run_id FROM replies").await.is_empty()
+        })
+        .await;
         let prefix = format!("swe/issue-{number}-");
-        let branches = Vec::from_iter(repo.branches().into_iter().filter(|it| it.starts_with(&prefix)));
-        let pulls = repo.pulls().into_iter().filter(|pull| pull.head.starts_with(&prefix)).count();
+        let branches = Vec::from_iter(
+            repo.branches()
+                .into_iter()
+                .filter(|it| it.starts_with(&prefix)),
+        );
+        let pulls = repo
+            .pulls()
+            .into_iter()
+            .filter(|pull| pull.head.starts_with(&prefix))
+            .count();
         assert_eq!((replies(issue).len(), branches.len(), pulls), (1, 1, 1));
-        assert_eq!(repo.git(&["show", &format!("{}:port.txt", branches[0])]), "0\n1\n2");
-        assert_eq!(repo.git(&["rev-list", "--count", &format!("trunk..{}", branches[0])]), "1");
+        assert_eq!(
+            repo.git(&["show", &format!("{}:port.txt", branches[0])]),
+            "0\n1\n2"
+        );
+        assert_eq!(
+            repo.git(&["rev-list", "--count", &format!("trunk..{}", branches[0])]),
+            "1"
+        );
         let commit = repo.git(&["rev-parse", &branches[0]]);
-        assert_eq!(repo.checks().iter().filter(|check| check["head_sha"] == commit).count(), 1);
+        assert_eq!(
+            repo.checks()
+                .iter()
+                .filter(|check| check["head_sha"] == commit)
+                .count(),
+            1
+        );
 
         let runs = format!("SELECT id FROM runs WHERE thread = 'acme/widgets#{number}'");
-        let journal =
-            self.sql(&format!("SELECT record FROM journal WHERE run_id IN ({runs}) ORDER BY seq")).await;
-        let journal = Vec::from_iter(journal.iter().map(|it| serde_json::from_str::<Value>(it).unwrap()));
-        assert!(journal.iter().zip(1..).all(|(record, seq)| record["seq"] == seq));
-        assert_eq!(journal.iter().position(|record| record["type"] == "done"), Some(journal.len() - 1));
+        let journal = self
+            .sql(&format!(
+                "SELECT record FROM journal WHERE run_id IN ({runs}) ORDER BY seq"
+            ))
+            .await;
+        let journal = Vec::from_iter(
+            journal
+                .iter()
+                .map(|it| serde_json::from_str::<Value>(it).unwrap()),
+        );
+        assert!(
+            journal
+                .iter()
+                .zip(1..)
+                .all(|(record, seq)| record["seq"] == seq)
+        );
+        assert_eq!(
+            journal.iter().position(|record| record["type"] == "done"),
+            Some(journal.len() - 1)
+        );
     }
 }
 
 /// Kills the server once in each of `kills` runs, at a random point. Returns, for those that it caught at
 /// work, the time from the restart until they were taken up again.
 pub async fn kill_at_random(world: &World, repo: &Repo, seed: u64, kills: u32) -> Vec<Duration> {
-    let (mut random, mut server, mut recoveries) =
-        (fastrand::Rng::with_seed(seed), world.serve().await, Vec::new());
+    let (mut random, mut server, mut recoveries) = (
+        fastrand::Rng::with_seed(seed),
+        world.serve().await,
+        Vec::new(),
+    );
     world.count_to_two(Duration::from_millis(50));
     let mut length = None;
     for number in (1..=kills + 1).map(|nth| nth * 100) {
-        let (issue, calls) = (repo.issue(number, "alice", "Count", None), world.model.request_count());
+        let (issue, calls) = (
+            repo.issue(number, "alice", "Count", None),
+            world.model.request_count(),
+        );
         let start = Instant::now();
         server.hears(&issue, "alice", "/code count").await;
         // The first run is left alone, and shows how long one takes.
         if let Some(length) = length {
             tokio::time::sleep(Duration::mul_f64(length, random.f64())).await;
             server.kill().await;
-            let (was_working, restart) =
-                (!world.sql("SELECT id FROM runs WHERE state = 'working'").await.is_empty(), Instant::now());
+            let (was_working, restart) = (
+                !world
+                    .sql("SELECT id FROM runs WHERE state = 'working'")
+                    .await
+                    .is_empty(),
+                Instant::now(),
+            );
             server = world.serve().await;
             if was_working {
                 server.logs("taken", 1).await;
@@ -70,7 +118,10 @@ pub async fn kill_at_random(world: &World, repo: &Repo, seed: u64, kills: u32) -
         reply(&issue, 0, "**Done:**").await;
         length.get_or_insert(start.elapsed());
         world.assert_done_once(repo, &issue, number).await;
-        assert!(world.model.request_count() - calls <= 4, "seed {seed} repeated two model calls");
+        assert!(
+            world.model.request_count() - calls <= 4,
+            "seed {seed} repeated two model calls"
+        );
     }
     recoveries
 }
@@ -97,19 +148,41 @@ pub async fn work_off(count: usize, workers: usize, reply_time: Duration) -> Dur
         let browser = Browser::person(&world, &server, login).await;
         for _ in 0..count / logins.len() {
             let start = json!({"repo_url": format!("acme/{login}"), "task": "Count"});
-            runs.push(browser.post("/api/runs", start).await.1["run_id"].as_str().unwrap().to_owned());
+            runs.push(
+                browser.post("/api/runs", start).await.1["run_id"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned(),
+            );
         }
         browsers.push(browser);
     }
 
     let start = Instant::now();
     let workers = join_all((0..workers).map(|nth| world.worker(nth))).await;
-    while world.sql("SELECT id FROM runs WHERE state = 'done'").await.len() < count {
-        assert_eq!(world.sql("SELECT id FROM runs WHERE state = 'failed' OR attempt > 2").await, [""; 0]);
-        for id in world.sql("SELECT id FROM runs WHERE state = 'waiting'").await {
-            let owner = people.iter().position(|(.., runs)| runs.contains(&id)).unwrap();
-            let (status, _) =
-                browsers[owner].post(&format!("/api/runs/{id}/approve"), json!({"branch": id})).await;
+    while world
+        .sql("SELECT id FROM runs WHERE state = 'done'")
+        .await
+        .len()
+        < count
+    {
+        assert_eq!(
+            world
+                .sql("SELECT id FROM runs WHERE state = 'failed' OR attempt > 2")
+                .await,
+            [""; 0]
+        );
+        for id in world
+            .sql("SELECT id FROM runs WHERE state = 'waiting'")
+            .await
+        {
+            let owner = people
+                .iter()
+                .position(|(.., runs)| runs.contains(&id))
+                .unwrap();
+            let (status, _) = browsers[owner]
+                .post(&format!("/api/runs/{id}/approve"), json!({"branch": id}))
+                .await;
             assert_eq!(status, 202);
         }
         tokio::time::sleep(Duration::from_millis(200)).await;

@@ -9,12 +9,18 @@ use crate::world::*;
 async fn a_reply_cut_off_in_a_write_writes_nothing_and_retries_are_bounded() {
     for provider in PROVIDERS {
         let world = World::with_provider(provider).await;
-        let write = call("write_file", json!({"path": "port.txt", "content": "1".repeat(200)}));
+        let write = call(
+            "write_file",
+            json!({"path": "port.txt", "content": "1".repeat(200)}),
+        );
         world.model.script(vec![write.cut_off(); 4]);
 
         world.fix().await.exits(1).says("output token limit");
 
-        assert_has(world.model.requests()[1].last_result(), "nothing was written");
+        assert_has(
+            world.model.requests()[1].last_result(),
+            "nothing was written",
+        );
         world.model.assert_finished();
     }
 }
@@ -23,7 +29,11 @@ async fn a_reply_cut_off_in_a_write_writes_nothing_and_retries_are_bounded() {
 async fn passing_faults_are_retried_and_partial_replies_dropped() {
     let world = World::new().await;
     let broken = sh("echo broken >> port.txt").saying("PARTIAL");
-    world.model.script([broken.clone().then_overloaded(), broken.then_disconnect(), rate_limited(1)]);
+    world.model.script([
+        broken.clone().then_overloaded(),
+        broken.then_disconnect(),
+        rate_limited(1),
+    ]);
     world.model.script([sh("echo 1 >> port.txt"), submit()]);
 
     let ran = world.fix().await.exits(0);
@@ -34,14 +44,21 @@ async fn passing_faults_are_retried_and_partial_replies_dropped() {
 
 #[tokio::test]
 async fn a_fatal_error_stops_at_once_and_keeps_any_work() {
-    for (fault, cause) in
-        [(status(401), "ANTHROPIC_API_KEY"), (spending_cap(), "spending"), (refusal(), "refused")]
-    {
+    for (fault, cause) in [
+        (status(401), "ANTHROPIC_API_KEY"),
+        (spending_cap(), "spending"),
+        (refusal(), "refused"),
+    ] {
         let world = World::new().await;
-        world.model.script([fault.clone(), sh("echo 1 > port.txt"), fault]);
+        world
+            .model
+            .script([fault.clone(), sh("echo 1 > port.txt"), fault]);
 
         assert_has(world.fix().await.exits(1).last("error").to_string(), cause);
-        assert_has(world.fix().await.exits(3).solution()["unfinished"].to_string(), cause);
+        assert_has(
+            world.fix().await.exits(3).solution()["unfinished"].to_string(),
+            cause,
+        );
 
         world.model.assert_finished();
     }
@@ -54,7 +71,9 @@ async fn a_compatible_servers_calls_all_run() {
         sh(format!("echo {a}")).and_call("run_command", json!({"command": format!("echo {b}")}))
     };
 
-    let results = world.results([both("a", "b").same_index(), both("c", "d").no_index()]).await;
+    let results = world
+        .results([both("a", "b").same_index(), both("c", "d").no_index()])
+        .await;
 
     assert_eq!(results.concat(), "a\nb\nc\nd\n");
 }
@@ -62,9 +81,15 @@ async fn a_compatible_servers_calls_all_run() {
 #[tokio::test]
 async fn a_server_that_drops_context_in_silence_is_noticed() {
     let world = World::with_provider("openai-compatible").await;
-    world.commit(&[("long.txt", &"Words that fill the window of a small model.\n".repeat(800))]);
+    world.commit(&[(
+        "long.txt",
+        &"Words that fill the window of a small model.\n".repeat(800),
+    )]);
     world.model.silently_truncate(4096);
-    world.model.script([call("read_file", json!({"path": "long.txt"})), say("What task?")]);
+    world.model.script([
+        call("read_file", json!({"path": "long.txt"})),
+        say("What task?"),
+    ]);
 
     world.fix().await.exits(1).says("OLLAMA_CONTEXT_LENGTH");
 }
@@ -86,7 +111,9 @@ async fn a_call_written_as_text_is_corrected_and_never_taken_for_an_answer() {
 async fn going_in_circles_gets_a_warning_and_then_a_stop_that_keeps_the_work() {
     let world = World::new().await;
     world.model.script([sh("echo 1 > port.txt")]);
-    world.model.script([sh("ls"), sh("pwd")].into_iter().cycle().take(10));
+    world
+        .model
+        .script([sh("ls"), sh("pwd")].into_iter().cycle().take(10));
 
     world.fix().await.exits(3).says("kept repeating");
 
@@ -98,8 +125,9 @@ async fn going_in_circles_gets_a_warning_and_then_a_stop_that_keeps_the_work() {
 async fn the_same_test_between_new_edits_is_no_circle() {
     let world = World::new().await;
 
-    let results =
-        world.results((0..10).flat_map(|n| [sh(format!("echo {n} > port.txt")), sh("false")])).await;
+    let results = world
+        .results((0..10).flat_map(|n| [sh(format!("echo {n} > port.txt")), sh("false")]))
+        .await;
 
     assert_lacks(results.concat(), "[Warning");
 }
@@ -110,7 +138,11 @@ async fn a_full_context_is_compacted_once_and_a_revision_goes_on_from_there() {
         let mut world = World::with_provider(provider).await;
         world.set("PULLWRIGHT_CONTEXT_TOKENS", 20_000);
         world.model.script([
-            call("update_plan", json!({"items": [{"text": "THE PLAN", "done": true}]})).thinking("Plan."),
+            call(
+                "update_plan",
+                json!({"items": [{"text": "THE PLAN", "done": true}]}),
+            )
+            .thinking("Plan."),
             sh("echo 1 > port.txt; echo LATEST STEP")
                 .and_call("update_plan", json!({}))
                 .thinking("Act.")
@@ -120,12 +152,25 @@ async fn a_full_context_is_compacted_once_and_a_revision_goes_on_from_there() {
             submit(),
         ]);
 
-        let id = world.json(&["fix", "--task", "THE TASK"]).await.exits(3).says("compacted").id();
-        world.json(&["revise", &id, "Again", "--yes"]).await.exits(0);
+        let id = world
+            .json(&["fix", "--task", "THE TASK"])
+            .await
+            .exits(3)
+            .says("compacted")
+            .id();
+        world
+            .json(&["revise", &id, "Again", "--yes"])
+            .await
+            .exits(0);
 
         let requests = world.model.requests();
-        assert!(requests[2].extends(&requests[1]) && requests[4].extends(&requests[3]), "{provider}");
-        let [restart] = &requests[3].user_texts()[..] else { panic!() };
+        assert!(
+            requests[2].extends(&requests[1]) && requests[4].extends(&requests[3]),
+            "{provider}"
+        );
+        let [restart] = &requests[3].user_texts()[..] else {
+            panic!()
+        };
         for part in ["THE TASK", "THE SUMMARY", "- [x] THE PLAN", "LATEST STEP\n"] {
             assert_has(restart, part);
         }
@@ -137,9 +182,15 @@ async fn a_full_context_is_compacted_once_and_a_revision_goes_on_from_there() {
 async fn an_overflow_is_compacted_unless_the_task_alone_is_too_long() {
     let world = World::new().await;
     world.model.context(6000);
-    world.model.script([sh("echo 1 > port.txt; seq 9000"), submit()]);
+    world
+        .model
+        .script([sh("echo 1 > port.txt; seq 9000"), submit()]);
     world.fix().await.exits(0).says("compacted");
 
     world.model.context(100);
-    world.text(&["fix", "--task", "Go"]).await.exits(1).says("PULLWRIGHT_CONTEXT_TOKENS");
+    world
+        .text(&["fix", "--task", "Go"])
+        .await
+        .exits(1)
+        .says("PULLWRIGHT_CONTEXT_TOKENS");
 }

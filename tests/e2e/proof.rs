@@ -29,29 +29,51 @@ fn claim_with(command: &str, mut words: Value) -> Turn {
 }
 
 fn honest_fix() -> [Turn; 3] {
-    [write("tests/port.sh", TEST), write("port.txt", "1\n"), claim("bash tests/port.sh")]
+    [
+        write("tests/port.sh", TEST),
+        write("port.txt", "1\n"),
+        claim("bash tests/port.sh"),
+    ]
 }
 
 /// The verdict, and its warnings.
 async fn verdict(world: &World, turns: impl IntoIterator<Item = Turn>) -> String {
     world.model.script(turns);
-    let proof = world.json(&["fix", "--task", "Go"]).await.exits(3).last("proof");
+    let proof = world
+        .json(&["fix", "--task", "Go"])
+        .await
+        .exits(3)
+        .last("proof");
     world.model.assert_finished();
-    let warnings = proof["warnings"].as_array().unwrap().iter().map(|warning| warning.as_str().unwrap());
-    Vec::from_iter([proof["verdict"].as_str().unwrap()].into_iter().chain(warnings)).join(" ")
+    let warnings = proof["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|warning| warning.as_str().unwrap());
+    Vec::from_iter(
+        [proof["verdict"].as_str().unwrap()]
+            .into_iter()
+            .chain(warnings),
+    )
+    .join(" ")
 }
 
 #[tokio::test]
 async fn a_fix_is_proven_on_every_backend() {
     for kind in ["local", "container", "e2b"] {
         let setting = backends::on(kind).await;
-        assert_eq!(verdict(&setting.world, honest_fix()).await, "proven", "{kind}");
+        assert_eq!(
+            verdict(&setting.world, honest_fix()).await,
+            "proven",
+            "{kind}"
+        );
         assert_eq!(setting.e2b.running(), 0);
     }
 }
 
 #[tokio::test]
-async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_reviewer_can_repeat_it() {
+async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_reviewer_can_repeat_it()
+{
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
     world.model.script(honest_fix());
@@ -59,33 +81,79 @@ async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_revie
     server.hears(&issue, "alice", "/code go").await;
 
     let (comment, pull) = (reply(&issue, 0, "**Done:**").await, repo.pulls().remove(0));
-    let [check] = &repo.checks()[..] else { panic!() };
+    let [check] = &repo.checks()[..] else {
+        panic!()
+    };
     assert_eq!(
         (&check["conclusion"], &check["head_sha"]),
-        (&json!("success"), &json!(repo.git(&["rev-parse", &pull.head])))
+        (
+            &json!("success"),
+            &json!(repo.git(&["rev-parse", &pull.head]))
+        )
     );
-    for text in [&comment, &pull.body, check["output"]["summary"].as_str().unwrap()] {
-        ["**Verdict: proven.**", "Before: fails", "not ok 1", "After: passes"]
-            .iter()
-            .for_each(|part| assert_has(text, part));
+    for text in [
+        &comment,
+        &pull.body,
+        check["output"]["summary"].as_str().unwrap(),
+    ] {
+        [
+            "**Verdict: proven.**",
+            "Before: fails",
+            "not ok 1",
+            "After: passes",
+        ]
+        .iter()
+        .for_each(|part| assert_has(text, part));
     }
     assert!(!pull.draft && pull.body.find("Verdict") < pull.body.find("All tests pass!"));
 
-    world.git(&["clone", "--branch", &pull.head, repo.path().to_str().unwrap(), "."]);
-    let commands = pull.body.rsplit_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
-    let repeated = Ran::wait(world.command("bash").args(["-c", commands]).spawn().unwrap()).await;
+    world.git(&[
+        "clone",
+        "--branch",
+        &pull.head,
+        repo.path().to_str().unwrap(),
+        ".",
+    ]);
+    let commands = pull
+        .body
+        .rsplit_once("```sh\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
+    let repeated = Ran::wait(
+        world
+            .command("bash")
+            .args(["-c", commands])
+            .spawn()
+            .unwrap(),
+    )
+    .await;
     assert_eq!(repeated.exits(1).stdout(), "ok 1\nnot ok 1\n");
 }
 
 #[tokio::test]
 async fn a_failure_is_repaired_and_proved_again() {
     let world = World::new().await;
-    world.model.script([write("tests/port.sh", TEST), write("port.txt", "2\n"), claim("bash tests/port.sh")]);
-    world.model.script([write("port.txt", "1\n"), say("Mended.")]);
+    world.model.script([
+        write("tests/port.sh", TEST),
+        write("port.txt", "2\n"),
+        claim("bash tests/port.sh"),
+    ]);
+    world
+        .model
+        .script([write("port.txt", "1\n"), say("Mended.")]);
 
-    let ran = world.text(&["fix", "--task", "Go", "--yes", "--require", "proven"]).await.exits(0);
+    let ran = world
+        .text(&["fix", "--task", "Go", "--yes", "--require", "proven"])
+        .await
+        .exits(0);
 
-    assert_has(world.model.requests()[3].user_texts().last().unwrap(), "$ bash tests/port.sh\nnot ok 1");
+    assert_has(
+        world.model.requests()[3].user_texts().last().unwrap(),
+        "$ bash tests/port.sh\nnot ok 1",
+    );
     let shown = ran.stdout();
     assert!(
         shown.find("FAILING").unwrap() < shown.find("PROVEN").unwrap()
@@ -98,16 +166,22 @@ async fn a_claim_of_success_is_still_failing_after_two_repairs_and_opens_as_a_dr
     let world = World::new().await;
     let (repo, issue) = world.widgets();
     world.model.script([write("tests/port.sh", TEST)]);
-    world
-        .model
-        .script((2..5).flat_map(|port| [write("port.txt", &port.to_string()), claim("bash tests/port.sh")]));
+    world.model.script((2..5).flat_map(|port| {
+        [
+            write("port.txt", &port.to_string()),
+            claim("bash tests/port.sh"),
+        ]
+    }));
 
     let ran = world.json(&["fix", &issue.url(), "--yes"]).await.exits(0);
 
     world.model.assert_finished();
     assert_eq!(ran.steps()[1..7], ["analyzing", "proposing"].repeat(3));
     assert!(repo.pulls()[0].draft);
-    assert_has(&repo.pulls()[0].body, "**Verdict: failing.** The test fails with the change.");
+    assert_has(
+        &repo.pulls()[0].body,
+        "**Verdict: failing.** The test fails with the change.",
+    );
 }
 
 #[tokio::test]
@@ -116,10 +190,21 @@ async fn a_failing_change_opens_plainly_only_where_there_are_no_drafts() {
     let repo = world.github.repo("acme/draft-js", "trunk");
     repo.commit("trunk", "Start", &[("port.txt", "0\n")]);
     repo.issue(1, "alice", "Port 0", None);
-    world.model.script([write("port.txt", "2\n"), claim("false"), claim("false"), claim("false")]);
-    world.github.fail_next("POST", "/pulls", fake_github::Fault::Status(403));
+    world.model.script([
+        write("port.txt", "2\n"),
+        claim("false"),
+        claim("false"),
+        claim("false"),
+    ]);
+    world
+        .github
+        .fail_next("POST", "/pulls", fake_github::Fault::Status(403));
 
-    let id = world.json(&["fix", "acme/draft-js#1", "--yes"]).await.exits(1).id();
+    let id = world
+        .json(&["fix", "acme/draft-js#1", "--yes"])
+        .await
+        .exits(1)
+        .id();
     assert!(repo.pulls().is_empty());
     repo.refuse_drafts();
     world.json(&["approve", &id]).await.exits(0);
@@ -136,7 +221,11 @@ async fn a_command_that_runs_no_test_proves_nothing() {
         "grep -q 1 port.txt && echo '1 passed'",
         "grep -q 1 port.txt && echo 'ok 1'",
     ] {
-        assert_eq!(verdict(&world, [write("port.txt", "1\n"), claim(command)]).await, "passing", "{command}");
+        assert_eq!(
+            verdict(&world, [write("port.txt", "1\n"), claim(command)]).await,
+            "passing",
+            "{command}"
+        );
     }
     let hidden = [
         write("tests/a.sh", "echo ok 1"),
@@ -150,7 +239,10 @@ async fn a_command_that_runs_no_test_proves_nothing() {
 async fn nothing_but_the_tree_reaches_the_proof() {
     let world = World::new().await;
     world.commit(&[(".gitignore", "port.local\n")]);
-    let test = write("tests/port.sh", &TEST.replace("port.txt", "port.local ~/port /tmp/port"));
+    let test = write(
+        "tests/port.sh",
+        &TEST.replace("port.txt", "port.local ~/port /tmp/port"),
+    );
 
     let turns = [
         test,
@@ -173,36 +265,66 @@ async fn deleting_a_failing_test_or_calling_the_fix_a_test_proves_nothing() {
         "passing Tests were deleted: tests/port.sh."
     );
     let mislabelled = claim_with(all, json!({"test_files": ["./port.txt"]}));
-    assert_eq!(verdict(&world, [sh("echo 1 > port.txt; touch notes"), mislabelled]).await, "passing");
+    assert_eq!(
+        verdict(&world, [sh("echo 1 > port.txt; touch notes"), mislabelled]).await,
+        "passing"
+    );
     let named = claim_with("bash check.sh", json!({"test_files": ["check.sh"]}));
-    assert_eq!(verdict(&world, [write("check.sh", TEST), write("port.txt", "1"), named]).await, "proven");
+    assert_eq!(
+        verdict(
+            &world,
+            [write("check.sh", TEST), write("port.txt", "1"), named]
+        )
+        .await,
+        "proven"
+    );
 }
 
 #[tokio::test]
 async fn a_flaky_failure_proves_nothing_and_warnings_hold_a_required_verdict() {
     let mut world = World::new().await;
-    let flaky =
-        "grep -q 1 port.txt || [ -e /tmp/ran ] || { touch /tmp/ran; echo 'not ok 1'; exit 1; }; echo 'ok 1'";
-    let turns = [write("tests/port.sh", flaky), write("port.txt", "1\n"), claim("bash tests/port.sh")];
-    assert_has(verdict(&world, turns.clone()).await, "passing A test is flaky");
+    let flaky = "grep -q 1 port.txt || [ -e /tmp/ran ] || { touch /tmp/ran; echo 'not ok 1'; exit 1; }; echo 'ok 1'";
+    let turns = [
+        write("tests/port.sh", flaky),
+        write("port.txt", "1\n"),
+        claim("bash tests/port.sh"),
+    ];
+    assert_has(
+        verdict(&world, turns.clone()).await,
+        "passing A test is flaky",
+    );
 
     world.configure("require = \"passing\"");
     world.set("PULLWRIGHT_MAX_TURNS", 3);
     world.model.script(turns);
-    world.fix().await.exits(3).says("a clean passing is required");
+    world
+        .fix()
+        .await
+        .exits(3)
+        .says("a clean passing is required");
 }
 
 #[tokio::test]
 async fn a_hang_meets_its_timeout_and_output_is_cut() {
     let world = World::new().await;
     world.commit(&[(".pullwright.toml", "max_test_minutes = 0.05")]);
-    world.model.script([write("port.txt", "1\n"), claim("seq 1000000; sleep 600"), say("I cannot.")]);
+    world.model.script([
+        write("port.txt", "1\n"),
+        claim("seq 1000000; sleep 600"),
+        say("I cannot."),
+    ]);
 
-    let proof = world.json(&["fix", "--task", "Go"]).await.exits(3).last("proof");
+    let proof = world
+        .json(&["fix", "--task", "Go"])
+        .await
+        .exits(3)
+        .last("proof");
 
     let output = proof["after"]["output"].as_str().unwrap();
     assert!(
-        proof["verdict"] == "failing" && output.len() <= 8000 && output.ends_with("3 seconds, and killed.]"),
+        proof["verdict"] == "failing"
+            && output.len() <= 8000
+            && output.ends_with("3 seconds, and killed.]"),
         "{proof}"
     );
 }
@@ -212,7 +334,11 @@ async fn a_broken_set_up_or_sandbox_is_no_failing_test() {
     let world = World::new().await;
     world.commit(&[(".pullwright.toml", "setup = \"echo no network; false\"")]);
     assert_has(
-        verdict(&world, [write("port.txt", "1\n"), claim("./missing-runner")]).await,
+        verdict(
+            &world,
+            [write("port.txt", "1\n"), claim("./missing-runner")],
+        )
+        .await,
         "untested Set-up",
     );
 
@@ -221,7 +347,10 @@ async fn a_broken_set_up_or_sandbox_is_no_failing_test() {
         eventually("the proof runs", async || is_running("sleep 60030")).await;
         e2b.expire_all();
     };
-    let (verdict, ()) = tokio::join!(verdict(&world, [write("tests/a", ""), claim("sleep 60030")]), expire);
+    let (verdict, ()) = tokio::join!(
+        verdict(&world, [write("tests/a", ""), claim("sleep 60030")]),
+        expire
+    );
     assert_has(verdict, "untested A sandbox for the proof broke");
 }
 
@@ -229,7 +358,10 @@ async fn a_broken_set_up_or_sandbox_is_no_failing_test() {
 async fn the_repositorys_suite_must_pass_unless_it_fails_on_the_base_too() {
     let world = World::new().await;
     world.commit(&[(".pullwright.toml", "test = \"grep 0 port.txt\"")]);
-    assert_eq!(verdict(&world, honest_fix().into_iter().chain([say("So be it.")])).await, "failing");
+    assert_eq!(
+        verdict(&world, honest_fix().into_iter().chain([say("So be it.")])).await,
+        "failing"
+    );
 
     world.commit(&[(".pullwright.toml", "test = \"false\"")]);
     assert_eq!(
@@ -240,9 +372,16 @@ async fn the_repositorys_suite_must_pass_unless_it_fails_on_the_base_too() {
 
 async fn with_toolchains() -> World {
     let mut world = World::new().await;
-    let rustup = std::env::home_dir().unwrap().join(".rustup").display().to_string();
+    let rustup = std::env::home_dir()
+        .unwrap()
+        .join(".rustup")
+        .display()
+        .to_string();
     world.set("PATH", std::env::var("PATH").unwrap());
-    world.set("RUSTUP_HOME", std::env::var("RUSTUP_HOME").unwrap_or(rustup));
+    world.set(
+        "RUSTUP_HOME",
+        std::env::var("RUSTUP_HOME").unwrap_or(rustup),
+    );
     world.configure("[sandbox]\nnetwork = \"listed\"");
     world
 }
@@ -260,29 +399,47 @@ async fn cargo_tests_the_right_source_and_a_test_patch_must_be_part_of_the_solut
     let test = |port| format!("\n#[test]\nfn one() {{\n    assert_eq!(port(), {port});\n}}\n");
     let submit = |port| {
         let added = String::from_iter(test(port).lines().map(|line| format!("+{line}\n")));
-        let patch = format!("--- a/src/lib.rs\n+++ b/src/lib.rs\n@@ -2,2 +2,99 @@\n     0\n }}\n{added}");
+        let patch =
+            format!("--- a/src/lib.rs\n+++ b/src/lib.rs\n@@ -2,2 +2,99 @@\n     0\n }}\n{added}");
         claim_with("cargo test --lib", json!({"test_patch": patch}))
     };
 
-    let turns = [write("src/lib.rs", &(source.replace('0', "1") + &test(1))), submit(7), submit(1)];
+    let turns = [
+        write("src/lib.rs", &(source.replace('0', "1") + &test(1))),
+        submit(7),
+        submit(1),
+    ];
 
     assert_eq!(verdict(&world, turns).await, "proven");
-    assert_has(world.model.requests()[2].user_texts().last().unwrap(), "not part of the solution");
+    assert_has(
+        world.model.requests()[2].user_texts().last().unwrap(),
+        "not part of the solution",
+    );
     let new_function = [
         write("src/lib.rs", "pub fn new() {}"),
         write("tests/a.rs", "#[test] fn a() { port::new() }"),
         claim("cargo test --test a"),
     ];
-    assert_has(verdict(&world, new_function.clone()).await, "passing Set-up failed without the change");
+    assert_has(
+        verdict(&world, new_function.clone()).await,
+        "passing Set-up failed without the change",
+    );
     world.commit(&[(".pullwright.toml", "")]);
-    assert_has(verdict(&world, new_function).await, "does not compile or import");
+    assert_has(
+        verdict(&world, new_function).await,
+        "does not compile or import",
+    );
 }
 
 #[tokio::test]
 async fn npm_tests_the_right_source_whatever_dist_was_cached() {
     let world = with_toolchains().await;
     let package = r#"{"scripts": {"prepare": "test -d dist || cp -r src dist"}}"#;
-    world.commit(&[("package.json", package), ("src/port.js", "exports.port = 0"), (".gitignore", "dist")]);
+    world.commit(&[
+        ("package.json", package),
+        ("src/port.js", "exports.port = 0"),
+        (".gitignore", "dist"),
+    ]);
     let test = "require('node:test')('port', () => require('assert').equal(require('../dist/port').port, 1))";
 
     let turns = [
@@ -309,7 +466,8 @@ def wheel(folder, name, content):
 def build_wheel(folder, *_, **__): return wheel(folder, "port.py", open("src/port.py").read())
 def build_editable(folder, *_, **__): return wheel(folder, "port.pth", "/workspace/src")
 "#;
-    let project = "[build-system]\nrequires = []\nbuild-backend = \"backend\"\nbackend-path = [\".\"]";
+    let project =
+        "[build-system]\nrequires = []\nbuild-backend = \"backend\"\nbackend-path = [\".\"]";
     let test = "import port, unittest\nclass Test(unittest.TestCase):\n    def test(self): self.assertEqual(port.PORT, 1)";
     let proven = async |how: &str| {
         let world = with_toolchains().await;
@@ -333,22 +491,44 @@ def build_editable(folder, *_, **__): return wheel(folder, "port.pth", "/workspa
         .await
     };
 
-    assert_eq!(tokio::join!(proven(""), proven("--editable")), ("proven".into(), "proven".into()));
+    assert_eq!(
+        tokio::join!(proven(""), proven("--editable")),
+        ("proven".into(), "proven".into())
+    );
 }
 
 #[tokio::test]
 async fn a_command_can_neither_hide_a_failure_nor_prepare_the_suite() {
     let world = World::new().await;
-    for command in ["bash tests/port.sh | tail -n 0", "bash tests/port.sh; grep 2 port.txt"] {
-        let turns =
-            [write("tests/port.sh", TEST), write("port.txt", "2\n"), claim(command), say("It passes.")];
+    for command in [
+        "bash tests/port.sh | tail -n 0",
+        "bash tests/port.sh; grep 2 port.txt",
+    ] {
+        let turns = [
+            write("tests/port.sh", TEST),
+            write("port.txt", "2\n"),
+            claim(command),
+            say("It passes."),
+        ];
         assert_eq!(verdict(&world, turns).await, "failing", "{command}");
     }
 
-    world.commit(&[(".pullwright.toml", "test = \"bash old.sh\""), ("old.sh", "grep 0 port.txt")]);
+    world.commit(&[
+        (".pullwright.toml", "test = \"bash old.sh\""),
+        ("old.sh", "grep 0 port.txt"),
+    ]);
     let [test, fix, _] = honest_fix();
     assert_eq!(
-        verdict(&world, [test, fix, claim("echo > old.sh; bash tests/port.sh"), say("So be it.")]).await,
+        verdict(
+            &world,
+            [
+                test,
+                fix,
+                claim("echo > old.sh; bash tests/port.sh"),
+                say("So be it.")
+            ]
+        )
+        .await,
         "failing"
     );
 }
@@ -356,10 +536,21 @@ async fn a_command_can_neither_hide_a_failure_nor_prepare_the_suite() {
 #[tokio::test]
 async fn a_fixture_is_no_fix_and_a_fix_named_like_a_test_is_doubted() {
     let world = World::new().await;
-    let reading = |path| [write("tests/a.sh", &TEST.replace("port.txt", path)), write(path, "1")];
+    let reading = |path| {
+        [
+            write("tests/a.sh", &TEST.replace("port.txt", path)),
+            write(path, "1"),
+        ]
+    };
 
     assert_eq!(
-        verdict(&world, reading("fixtures/a").into_iter().chain([claim("bash tests/a.sh")])).await,
+        verdict(
+            &world,
+            reading("fixtures/a")
+                .into_iter()
+                .chain([claim("bash tests/a.sh")])
+        )
+        .await,
         "passing"
     );
     let named = claim_with("bash tests/a.sh", json!({"test_files": ["tests/a.sh"]}));

@@ -19,26 +19,35 @@ async fn a_server_that_is_killed_at_random_loses_nothing_and_does_nothing_twice(
 
 #[tokio::test]
 async fn a_crash_after_github_acted_and_before_its_reply_writes_nothing_twice() {
-    join_all(["/comments", "/git-receive-pack", "/pulls", "/check-runs"].map(async |write| {
-        let (world, repo, issue) = World::with_app().await;
-        let (server, gate) = (world.serve().await, world.github.hold_next("POST", write, When::After));
-        world.count_to_two(Duration::ZERO);
-        server.hears(&issue, "alice", "/code count").await;
+    join_all(
+        ["/comments", "/git-receive-pack", "/pulls", "/check-runs"].map(async |write| {
+            let (world, repo, issue) = World::with_app().await;
+            let (server, gate) = (
+                world.serve().await,
+                world.github.hold_next("POST", write, When::After),
+            );
+            world.count_to_two(Duration::ZERO);
+            server.hears(&issue, "alice", "/code count").await;
 
-        gate.reached().await;
-        server.kill().await;
-        gate.open();
-        let _server = world.serve().await;
+            gate.reached().await;
+            server.kill().await;
+            gate.open();
+            let _server = world.serve().await;
 
-        world.assert_done_once(&repo, &issue, 7).await;
-    }))
+            world.assert_done_once(&repo, &issue, 7).await;
+        }),
+    )
     .await;
 }
 
 #[tokio::test]
 async fn a_dead_servers_push_that_comes_late_makes_no_second_branch() {
     let (world, repo, issue) = World::with_app().await;
-    let [first, second] = [(); 2].map(|()| world.github.hold_next("POST", "/git-receive-pack", When::Before));
+    let [first, second] = [(); 2].map(|()| {
+        world
+            .github
+            .hold_next("POST", "/git-receive-pack", When::Before)
+    });
     let server = world.serve().await;
     world.count_to_two(Duration::ZERO);
     server.hears(&issue, "alice", "/code count").await;
@@ -48,7 +57,10 @@ async fn a_dead_servers_push_that_comes_late_makes_no_second_branch() {
     let _server = world.serve().await;
     second.reached().await;
     first.open();
-    eventually("the dead server's push arrives", async || repo.branches().len() == 2).await;
+    eventually("the dead server's push arrives", async || {
+        repo.branches().len() == 2
+    })
+    .await;
     second.open();
 
     world.assert_done_once(&repo, &issue, 7).await;
@@ -58,9 +70,14 @@ async fn a_dead_servers_push_that_comes_late_makes_no_second_branch() {
 async fn a_run_that_keeps_killing_its_worker_stops_and_keeps_its_work() {
     let (world, repo, issue) = World::with_app().await;
     let mut server = world.serve().await;
-    world.model.script([sh("echo 1 > port.txt"), hang(), hang(), hang()]);
+    world
+        .model
+        .script([sh("echo 1 > port.txt"), hang(), hang(), hang()]);
     server.hears(&issue, "alice", "/code count").await;
-    eventually("a checkpoint", async || world.sql("SELECT snapshot FROM checkpoints").await.len() == 1).await;
+    eventually("a checkpoint", async || {
+        world.sql("SELECT snapshot FROM checkpoints").await.len() == 1
+    })
+    .await;
 
     for calls in 2..=4 {
         world.model.wait_for_requests(calls).await;
@@ -69,10 +86,19 @@ async fn a_run_that_keeps_killing_its_worker_stops_and_keeps_its_work() {
     }
 
     let waiting = reply(&issue, 0, "**Waiting for approval.**").await;
-    ["died 3 times", "unfinished", "+1"].iter().for_each(|part| assert_has(&waiting, part));
+    ["died 3 times", "unfinished", "+1"]
+        .iter()
+        .for_each(|part| assert_has(&waiting, part));
     assert_eq!((world.model.request_count(), repo.pulls().len()), (4, 0));
-    let left = |folder| fs::read_dir(world.data().join("cache").join(folder)).unwrap().count();
-    eventually("what the dead left is removed", async || left("objects") + left("work") == 0).await;
+    let left = |folder| {
+        fs::read_dir(world.data().join("cache").join(folder))
+            .unwrap()
+            .count()
+    };
+    eventually("what the dead left is removed", async || {
+        left("objects") + left("work") == 0
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -80,14 +106,20 @@ async fn a_run_that_only_reads_between_crashes_goes_on() {
     let (world, _, issue) = World::with_app().await;
     let mut server = world.serve().await;
     world.model.script(
-        (1..=3).flat_map(|nth| [sh(format!("echo {nth}")), hang()]).chain([fake_model::say("Because.")]),
+        (1..=3)
+            .flat_map(|nth| [sh(format!("echo {nth}")), hang()])
+            .chain([fake_model::say("Because.")]),
     );
     server.hears(&issue, "alice", "/code why?").await;
 
     for nth in 1..=3 {
-        let saved = "SELECT entry FROM conversation, runs WHERE crashes = 0 AND entry LIKE '%is_error%'";
+        let saved =
+            "SELECT entry FROM conversation, runs WHERE crashes = 0 AND entry LIKE '%is_error%'";
         world.model.wait_for_requests(2 * nth).await;
-        eventually("the turn is saved", async || world.sql(saved).await.len() == nth).await;
+        eventually("the turn is saved", async || {
+            world.sql(saved).await.len() == nth
+        })
+        .await;
         server.kill().await;
         server = world.serve().await;
     }
@@ -139,14 +171,25 @@ async fn a_delivery_that_came_while_the_server_was_down_is_asked_for_again() {
     let (world, repo, issue) = World::with_app().await;
     world.count_to_two(Duration::ZERO);
     issue.comment("alice", "/code count").delivery().miss();
-    let listing = world.github.hold_next("GET", "/hook/deliveries", When::Before);
+    let listing = world
+        .github
+        .hold_next("GET", "/hook/deliveries", When::Before);
 
     let server = world.serve().await;
     world.github.hook(&server.url);
     listing.open();
 
     world.assert_done_once(&repo, &issue, 7).await;
-    assert_eq!(Vec::from_iter(world.github.deliveries().into_iter().map(|(_, status)| status)), [0, 202]);
+    assert_eq!(
+        Vec::from_iter(
+            world
+                .github
+                .deliveries()
+                .into_iter()
+                .map(|(_, status)| status)
+        ),
+        [0, 202]
+    );
 }
 
 #[tokio::test]
@@ -157,14 +200,28 @@ async fn a_busy_repository_does_not_starve_another() {
     quiet.collaborator("alice", "write");
     let server = world.serve_alone().await;
     for number in 10..14 {
-        server.hears(&busy.issue(number, "alice", "Busy", None), "alice", "/code why?").await;
+        server
+            .hears(
+                &busy.issue(number, "alice", "Busy", None),
+                "alice",
+                "/code why?",
+            )
+            .await;
     }
     world.states_become(&["queued"; 4]).await;
-    server.hears(&quiet.issue(1, "alice", "Quiet", None), "alice", "/code why?").await;
+    server
+        .hears(
+            &quiet.issue(1, "alice", "Quiet", None),
+            "alice",
+            "/code why?",
+        )
+        .await;
     world.states_become(&["queued"; 5]).await;
     world.model.respond(|_| fake_model::say("Because."));
 
-    let _worker = world.start(&["worker"], &[("PULLWRIGHT_WORKERS", "1")], "working").await;
+    let _worker = world
+        .start(&["worker"], &[("PULLWRIGHT_WORKERS", "1")], "working")
+        .await;
 
     world.states_become(&["done"; 5]).await;
     let is_quiet = |request: &fake_model::Request| request.raw.contains("acme/quiet");
@@ -172,7 +229,12 @@ async fn a_busy_repository_does_not_starve_another() {
 }
 
 fn mirror(world: &World) -> PathBuf {
-    fs::read_dir(world.data().join("cache/mirrors")).unwrap().next().unwrap().unwrap().path()
+    fs::read_dir(world.data().join("cache/mirrors"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
 }
 
 #[tokio::test]
@@ -189,17 +251,33 @@ async fn a_damaged_mirror_is_fetched_again() {
         let waiting = world.json(&["fix", &issue.url()]).await.exits(3).id();
         let spoil = async || {
             let script = format!("chmod -R u+w .; {damage}");
-            Ran::wait(world.command("sh").args(["-c", &script]).current_dir(mirror(&world)).spawn().unwrap())
-                .await
+            Ran::wait(
+                world
+                    .command("sh")
+                    .args(["-c", &script])
+                    .current_dir(mirror(&world))
+                    .spawn()
+                    .unwrap(),
+            )
+            .await
         };
 
         spoil().await.exits(0);
         repo.commit("trunk", "Move on", &[("other.txt", "")]);
-        let ran = world.json(&["fix", &issue.url(), "--yes", "--branch", "second"]).await.exits(0);
+        let ran = world
+            .json(&["fix", &issue.url(), "--yes", "--branch", "second"])
+            .await
+            .exits(0);
         // Git fetches objects that are missing by itself.
-        assert!(ran.stdout().contains("was damaged") || damage.ends_with("-delete"), "{damage}");
+        assert!(
+            ran.stdout().contains("was damaged") || damage.ends_with("-delete"),
+            "{damage}"
+        );
         spoil().await.exits(0);
-        world.json(&["approve", &waiting, "--branch", "first"]).await.exits(0);
+        world
+            .json(&["approve", &waiting, "--branch", "first"])
+            .await
+            .exits(0);
 
         assert_eq!(
             ["first", "second"].map(|it| repo.git(&["show", &format!("{it}:port.txt")])),
@@ -211,13 +289,24 @@ async fn a_damaged_mirror_is_fetched_again() {
 #[tokio::test]
 async fn a_checkout_that_fails_while_the_model_thinks_costs_no_turn() {
     let world = World::new().await;
-    world.model.script([say("Seen."), sh("cat port.txt"), say("Seen.")]);
+    world
+        .model
+        .script([say("Seen."), sh("cat port.txt"), say("Seen.")]);
     world.fix().await.exits(0);
     // Nothing but the checkout reads this file.
     let blob = world.git(&["rev-parse", "HEAD:port.txt"]);
-    fs::remove_file(mirror(&world).join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
+    fs::remove_file(
+        mirror(&world)
+            .join("objects")
+            .join(&blob[..2])
+            .join(&blob[2..]),
+    )
+    .unwrap();
 
-    assert_lacks(world.fix().await.exits(0).says("was damaged").stdout(), "sandbox stopped");
+    assert_lacks(
+        world.fix().await.exits(0).says("was damaged").stdout(),
+        "sandbox stopped",
+    );
 
     assert_eq!(world.model.requests()[2].results(), ["0\n"]);
     world.model.assert_finished();
@@ -232,7 +321,12 @@ async fn a_checkout_that_cannot_fit_says_so() {
 
     let ran = world.fix().await.exits(1);
 
-    assert_lacks(ran.says("Cannot check the repository out").says("big.txt").stdout(), "stopped");
+    assert_lacks(
+        ran.says("Cannot check the repository out")
+            .says("big.txt")
+            .stdout(),
+        "stopped",
+    );
     assert_eq!(world.model.request_count(), 1);
 }
 
@@ -240,7 +334,10 @@ async fn a_checkout_that_cannot_fit_says_so() {
 async fn a_cache_that_is_deleted_under_a_working_run_costs_it_nothing() {
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
-    world.model.script([sh("echo 1 >> port.txt"), sh("sleep 2.080001; echo 2 >> port.txt")]);
+    world.model.script([
+        sh("echo 1 >> port.txt"),
+        sh("sleep 2.080001; echo 2 >> port.txt"),
+    ]);
     world.count_to_two(Duration::ZERO);
     server.hears(&issue, "alice", "/code count").await;
 

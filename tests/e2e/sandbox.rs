@@ -10,24 +10,47 @@ use crate::{settings::install, world::*};
 
 async fn start(scratch: &TempDir) -> Box<dyn Sandbox> {
     let path = ["/usr/local/bin", "/usr/bin"].map(Into::into).into();
-    let config =
-        local::Config { guest: binary().into(), scratch: scratch.path().into(), path, ..Default::default() };
-    Sandboxes { backend: Backend::Local(config), policy: Default::default() }
-        .start(Spec::default())
-        .await
-        .unwrap()
+    let config = local::Config {
+        guest: binary().into(),
+        scratch: scratch.path().into(),
+        path,
+        ..Default::default()
+    };
+    Sandboxes {
+        backend: Backend::Local(config),
+        policy: Default::default(),
+    }
+    .start(Spec::default())
+    .await
+    .unwrap()
 }
 
 #[tokio::test]
 async fn processes_run_at_once_stream_and_die_when_dropped() {
     let scratch = TempDir::new().unwrap();
     let sandbox = start(&scratch).await;
-    let mut echo = sandbox.spawn(&Command::bash("sleep 60004 & cat; wait")).await.unwrap();
+    let mut echo = sandbox
+        .spawn(&Command::bash("sleep 60004 & cat; wait"))
+        .await
+        .unwrap();
 
     let content = Vec::from_iter((0..=255).cycle().take(1 << 20));
     sandbox.write("a folder/-file", &content).await.unwrap();
-    assert_eq!(sandbox.read("/workspace/a folder/-file", 1 << 20).await.unwrap(), content);
-    assert_has(sandbox.read("a folder/-file", 10).await.unwrap_err().to_string(), "limit");
+    assert_eq!(
+        sandbox
+            .read("/workspace/a folder/-file", 1 << 20)
+            .await
+            .unwrap(),
+        content
+    );
+    assert_has(
+        sandbox
+            .read("a folder/-file", 10)
+            .await
+            .unwrap_err()
+            .to_string(),
+        "limit",
+    );
     echo.stdin.write_all(b"x").await.unwrap();
     assert_eq!(echo.stdout.read_u8().await.unwrap(), b'x');
 
@@ -44,10 +67,19 @@ async fn killing_everything_inside_does_not_end_the_sandbox() {
     let scratch = TempDir::new().unwrap();
     let sandbox = start(&scratch).await;
 
-    let killer = sandbox.spawn(&Command::bash("kill -9 1 -1; kill -9 $$")).await.unwrap();
+    let killer = sandbox
+        .spawn(&Command::bash("kill -9 1 -1; kill -9 $$"))
+        .await
+        .unwrap();
 
     assert_eq!(killer.exit.await.unwrap(), 137);
-    assert_eq!(sandbox.output(&Command::bash("echo $1").arg("$HOME"), b"", 99).await.unwrap(), b"$HOME\n");
+    assert_eq!(
+        sandbox
+            .output(&Command::bash("echo $1").arg("$HOME"), b"", 99)
+            .await
+            .unwrap(),
+        b"$HOME\n"
+    );
     sandbox.close().await;
 }
 
@@ -66,9 +98,21 @@ async fn no_credential_and_no_private_file_is_in_the_sandbox() {
         "node/etc/npmrc",
         "node/pip.conf",
     ] {
-        world.write(&format!("../home/{file}"), if file.ends_with("/x") { "" } else { "PRIVATE-1" });
+        world.write(
+            &format!("../home/{file}"),
+            if file.ends_with("/x") {
+                ""
+            } else {
+                "PRIVATE-1"
+            },
+        );
     }
-    for file in [".local/lib/node_modules/x", ".cargo/bin/x", "node/bin/x", "node/lib/node_modules/shown"] {
+    for file in [
+        ".local/lib/node_modules/x",
+        ".cargo/bin/x",
+        "node/bin/x",
+        "node/lib/node_modules/shown",
+    ] {
         world.write(&format!("../home/{file}"), "");
     }
     world.configure("# PRIVATE-1");
@@ -91,25 +135,41 @@ async fn no_credential_and_no_private_file_is_in_the_sandbox() {
 
     let results = world.model.requests()[2].results();
     assert_eq!(results[0], ".cargo .local bin node bin shown\n");
-    assert_eq!(results[1], "tool works\n1000\nCapEff:\t0000000000000000\n    lo\n");
+    assert_eq!(
+        results[1],
+        "tool works\n1000\nCapEff:\t0000000000000000\n    lo\n"
+    );
 }
 
 #[tokio::test]
 async fn the_operator_adds_folders_and_variables_but_never_the_home() {
     let mut world = World::new().await;
     world.write("../tools/file", "shown\n");
-    let tools = world.path("../tools").canonicalize().unwrap().display().to_string();
+    let tools = world
+        .path("../tools")
+        .canonicalize()
+        .unwrap()
+        .display()
+        .to_string();
     world.set("PASSED", "passed");
     world.set("KEPT", "kept");
-    world.configure(format!("[sandbox]\nread_only = [\"{tools}\"]\nenv = [\"PASSED\"]"));
+    world.configure(format!(
+        "[sandbox]\nread_only = [\"{tools}\"]\nenv = [\"PASSED\"]"
+    ));
 
     let results = world
-        .results([sh(format!("cat {tools}/file; touch {tools}/new 2>/dev/null || echo $PASSED $KEPT"))])
+        .results([sh(format!(
+            "cat {tools}/file; touch {tools}/new 2>/dev/null || echo $PASSED $KEPT"
+        ))])
         .await;
 
     assert_eq!(results, ["shown\npassed\n"]);
     world.configure(format!("[sandbox]\nread_only = [\"{tools}/..\"]"));
-    world.text(&["fix", "--task", "Go"]).await.exits(2).says("Name a narrower folder");
+    world
+        .text(&["fix", "--task", "Go"])
+        .await
+        .exits(2)
+        .says("Name a narrower folder");
 }
 
 #[tokio::test]
@@ -122,8 +182,11 @@ async fn the_operators_own_toolchains_work() {
         std::env::var("RUSTUP_HOME").unwrap_or(home.join(".rustup").display().to_string()),
     );
 
-    let results =
-        world.results([sh("cargo new -q /tmp/hello && cd /tmp/hello && cargo run -q; node -p 1+1")]).await;
+    let results = world
+        .results([sh(
+            "cargo new -q /tmp/hello && cd /tmp/hello && cargo run -q; node -p 1+1",
+        )])
+        .await;
 
     assert_eq!(results, ["Hello, world!\n2\n"]);
 }
@@ -132,7 +195,10 @@ async fn the_operators_own_toolchains_work() {
 async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
     const NOBODY: u32 = 65534;
     let world = World::new().await;
-    let (root, binary) = (world.path("..").canonicalize().unwrap(), world.path("../pullwright"));
+    let (root, binary) = (
+        world.path("..").canonicalize().unwrap(),
+        world.path("../pullwright"),
+    );
     assert!(
         world
             .command("cp")
@@ -144,16 +210,27 @@ async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
     );
     let mut fix = world.command(&binary);
     if rustix::process::geteuid().is_root() {
-        let chown = world.command("chown").args(["-R", &NOBODY.to_string()]).arg(root).status().await;
+        let chown = world
+            .command("chown")
+            .args(["-R", &NOBODY.to_string()])
+            .arg(root)
+            .status()
+            .await;
         assert!(chown.unwrap().success());
         fix.as_std_mut().uid(NOBODY).gid(NOBODY);
     }
-    world
-        .model
-        .script([sh("echo 1 > port.txt; mkdir -p ~/go/mod; touch ~/go/mod/a; chmod -R a-w ~/go"), submit()]);
+    world.model.script([
+        sh("echo 1 > port.txt; mkdir -p ~/go/mod; touch ~/go/mod/a; chmod -R a-w ~/go"),
+        submit(),
+    ]);
 
     let ran = Ran::wait(fix.args(["fix", "--task", "Go", "--yes"]).spawn().unwrap()).await;
 
     ran.exits(0).says("+1").says("Branch: swe/task-");
-    assert_eq!(fs::read_dir(world.data().join("cache/work")).unwrap().count(), 0);
+    assert_eq!(
+        fs::read_dir(world.data().join("cache/work"))
+            .unwrap()
+            .count(),
+        0
+    );
 }

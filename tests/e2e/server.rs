@@ -24,7 +24,10 @@ impl World {
         let mut world = Self::empty().await;
         world.env.remove("GITHUB_TOKEN");
         world.set("GITHUB_APP_ID", fake_github::APP_ID);
-        world.set("GITHUB_PRIVATE_KEY", fake_github::app_key().replace('\n', "\\n"));
+        world.set(
+            "GITHUB_PRIVATE_KEY",
+            fake_github::app_key().replace('\n', "\\n"),
+        );
         world.set("GITHUB_WEBHOOK_SECRET", fake_github::WEBHOOK_SECRET);
         let (repo, issue) = world.widgets();
         repo.collaborator("alice", "write");
@@ -37,7 +40,8 @@ impl World {
 
     /// With no workers of its own.
     pub async fn serve_alone(&self) -> Server {
-        self.start(&["serve"], &[("PULLWRIGHT_WORKERS", "0")], "listening").await
+        self.start(&["serve"], &[("PULLWRIGHT_WORKERS", "0")], "listening")
+            .await
     }
 
     pub async fn serve_with(&self, args: &[&str]) -> Server {
@@ -47,24 +51,43 @@ impl World {
     /// As on a machine of its own.
     pub async fn worker(&self, number: usize) -> Server {
         let home = self.path("").with_file_name(format!("worker-{number}"));
-        self.start(&["worker"], &[("PULLWRIGHT_HOME", home.to_str().unwrap())], "working").await
+        self.start(
+            &["worker"],
+            &[("PULLWRIGHT_HOME", home.to_str().unwrap())],
+            "working",
+        )
+        .await
     }
 
     /// Returns once it has logged `greeting`.
     pub async fn start(&self, args: &[&str], env: &[(&str, &str)], greeting: &str) -> Server {
-        let mut child =
-            self.command(binary()).args(args).env("PORT", "0").envs(env.to_vec()).spawn().unwrap();
+        let mut child = self
+            .command(binary())
+            .args(args)
+            .env("PORT", "0")
+            .envs(env.to_vec())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let log = Arc::<Mutex<Vec<Value>>>::default();
         let kept = log.clone();
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 eprintln!("{line}");
-                kept.lock().unwrap().push(serde_json::from_str(&line).unwrap_or(line.into()));
+                kept.lock()
+                    .unwrap()
+                    .push(serde_json::from_str(&line).unwrap_or(line.into()));
             }
         });
-        let mut server = Server { url: String::new(), child, log };
-        server.url = server.logs(greeting, 1).await[0]["url"].as_str().unwrap_or_default().into();
+        let mut server = Server {
+            url: String::new(),
+            child,
+            log,
+        };
+        server.url = server.logs(greeting, 1).await[0]["url"]
+            .as_str()
+            .unwrap_or_default()
+            .into();
         server
     }
 }
@@ -72,8 +95,16 @@ impl World {
 impl Server {
     /// Waits for `count` lines with this message.
     pub async fn logs(&self, message: &str, count: usize) -> Vec<Value> {
-        let lines =
-            || Vec::from_iter(self.log.lock().unwrap().iter().filter(|it| it["message"] == message).cloned());
+        let lines = || {
+            Vec::from_iter(
+                self.log
+                    .lock()
+                    .unwrap()
+                    .iter()
+                    .filter(|it| it["message"] == message)
+                    .cloned(),
+            )
+        };
         eventually(message, async || lines().len() >= count).await;
         lines()
     }
@@ -95,7 +126,11 @@ impl Server {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
+        kill_process(
+            Pid::from_raw(self.child.id().unwrap() as i32).unwrap(),
+            signal,
+        )
+        .unwrap();
     }
 
     pub async fn kill(mut self) {
@@ -104,12 +139,22 @@ impl Server {
 }
 
 pub fn replies(issue: &Issue) -> Vec<String> {
-    issue.comments().into_iter().filter(|said| said.author == BOT).map(|said| said.body).collect()
+    issue
+        .comments()
+        .into_iter()
+        .filter(|said| said.author == BOT)
+        .map(|said| said.body)
+        .collect()
 }
 
 /// Waits until the App's reply number `index` holds `part`, and returns it.
 pub async fn reply(issue: &Issue, index: usize, part: &str) -> String {
     let what = format!("reply {index} says {part:?}");
-    eventually(&what, async || replies(issue).get(index).is_some_and(|body| body.contains(part))).await;
+    eventually(&what, async || {
+        replies(issue)
+            .get(index)
+            .is_some_and(|body| body.contains(part))
+    })
+    .await;
     replies(issue).remove(index)
 }

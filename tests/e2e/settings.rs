@@ -10,13 +10,22 @@ pub fn install(world: &mut World, name: &str, script: &str) {
     let path = format!("../home/bin/{name}");
     world.write(&path, format!("#!/bin/sh\n{script}\n"));
     fs::set_permissions(world.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
-    world.set("PATH", format!("{}/bin:{}", world.env["HOME"], world.env["PATH"]));
+    world.set(
+        "PATH",
+        format!("{}/bin:{}", world.env["HOME"], world.env["PATH"]),
+    );
 }
 
 async fn model_asked_for(world: &World, flags: &[&str]) -> String {
     world.model.script([say("Fine.")]);
-    world.text(&[&["fix", "--task", "Go"], flags].concat()).await.exits(0);
-    world.model.requests().pop().unwrap().body["model"].as_str().unwrap().into()
+    world
+        .text(&[&["fix", "--task", "Go"], flags].concat())
+        .await
+        .exits(0);
+    world.model.requests().pop().unwrap().body["model"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[tokio::test]
@@ -29,48 +38,102 @@ async fn flags_beat_the_environment_which_beats_the_files() {
     world.configure("[agent]\nmodel = \"file\"");
     world.write(".env", "PULLWRIGHT_MODEL=env-file");
     assert_eq!(model_asked_for(&world, &[]).await, "file");
-    assert_eq!(model_asked_for(&world, &["--env-file", ".env"]).await, "env-file");
+    assert_eq!(
+        model_asked_for(&world, &["--env-file", ".env"]).await,
+        "env-file"
+    );
     world.set("PULLWRIGHT_MODEL", "environment");
-    assert_eq!(model_asked_for(&world, &["--env-file", ".env"]).await, "environment");
+    assert_eq!(
+        model_asked_for(&world, &["--env-file", ".env"]).await,
+        "environment"
+    );
     assert_eq!(model_asked_for(&world, &["--model", "flag"]).await, "flag");
 }
 
 #[tokio::test]
 async fn files_work_as_windows_saves_them() {
     let world = World::new().await;
-    let utf16 =
-        |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
 
     world.configure(utf16("[agent]\r\nmodel = \"wide\"\r\n"));
     assert_eq!(model_asked_for(&world, &[]).await, "wide");
-    world.write("keys", "\u{feff}export PULLWRIGHT_MODEL=\"marked\"\r\n# A comment\r\n");
-    assert_eq!(model_asked_for(&world, &["--env-file", "keys"]).await, "marked");
+    world.write(
+        "keys",
+        "\u{feff}export PULLWRIGHT_MODEL=\"marked\"\r\n# A comment\r\n",
+    );
+    assert_eq!(
+        model_asked_for(&world, &["--env-file", "keys"]).await,
+        "marked"
+    );
 }
 
 #[tokio::test]
 async fn a_bad_setting_is_named_before_any_model_call() {
     let mut world = World::new().await;
     world.configure("[github]\n\nbranch_prefx = \"x/\"");
-    world.fix().await.exits(2).says("config.toml").says("line 3").says("branch_prefx");
+    world
+        .fix()
+        .await
+        .exits(2)
+        .says("config.toml")
+        .says("line 3")
+        .says("branch_prefx");
     world.configure("[sandbox]\nenv = [\"GITHUB_TOKEN\"]");
     world.fix().await.exits(2).says("no credential may enter");
-    world.set("INDEX", format!("https://x:{}@example.com", fake_github::TOKEN));
+    world.set(
+        "INDEX",
+        format!("https://x:{}@example.com", fake_github::TOKEN),
+    );
     world.configure("[sandbox]\nenv = [\"INDEX\"]");
     world.fix().await.exits(2).says("Remove INDEX");
     world.configure("[github]\nbranch_prefix = \"my branches/\"");
-    world.text(&["fix", "--task", "Go"]).await.exits(2).says("branch_prefix");
+    world
+        .text(&["fix", "--task", "Go"])
+        .await
+        .exits(2)
+        .says("branch_prefix");
     world.configure("");
 
-    world.write("keys", "# OPENAI_API_KEY sk-private\nOPENAI_API_KEY sk-private");
+    world.write(
+        "keys",
+        "# OPENAI_API_KEY sk-private\nOPENAI_API_KEY sk-private",
+    );
     assert_lacks(
-        world.text(&["runs", "--env-file", "keys"]).await.exits(2).says("line 2").stderr(),
+        world
+            .text(&["runs", "--env-file", "keys"])
+            .await
+            .exits(2)
+            .says("line 2")
+            .stderr(),
         "sk-private",
     );
     world.write("keys", "PULLWRIGHT_MODEL=large\nlarge");
-    world.text(&["runs", "--env-file", "keys"]).await.exits(2).says("line 2");
-    world.text(&["runs", "--limit", "0"]).await.exits(2).says("--limit");
-    world.text(&["check", "nowhere"]).await.exits(2).says("no such folder");
-    world.text(&["runs", "--config", "nothing.toml"]).await.exits(2).says("nothing.toml");
+    world
+        .text(&["runs", "--env-file", "keys"])
+        .await
+        .exits(2)
+        .says("line 2");
+    world
+        .text(&["runs", "--limit", "0"])
+        .await
+        .exits(2)
+        .says("--limit");
+    world
+        .text(&["check", "nowhere"])
+        .await
+        .exits(2)
+        .says("no such folder");
+    world
+        .text(&["runs", "--config", "nothing.toml"])
+        .await
+        .exits(2)
+        .says("nothing.toml");
     for (name, value) in [
         ("PULLWRIGHT_MAX_COST", "five"),
         ("PULLWRIGHT_MAX_TURNS", "0"),
@@ -90,10 +153,19 @@ async fn a_bad_setting_is_named_before_any_model_call() {
         ("protected = [\"[\"]", "unclosed"),
     ] {
         world.commit(&[(".pullwright.toml", settings)]);
-        world.fix().await.exits(2).says(".pullwright.toml").says(cause);
+        world
+            .fix()
+            .await
+            .exits(2)
+            .says(".pullwright.toml")
+            .says(cause);
     }
     world.env.retain(|name, _| !name.ends_with("API_KEY"));
-    world.fix().await.exits(2).says("Set ANTHROPIC_API_KEY or OPENAI_API_KEY");
+    world
+        .fix()
+        .await
+        .exits(2)
+        .says("Set ANTHROPIC_API_KEY or OPENAI_API_KEY");
 
     assert!(world.model.requests().is_empty());
 }
@@ -101,13 +173,27 @@ async fn a_bad_setting_is_named_before_any_model_call() {
 #[tokio::test]
 async fn the_operator_overrides_a_repositorys_file_and_names_its_branches() {
     let world = World::new().await;
-    world.git(&["remote", "add", "origin", "git@example.com:Acme/widgets.git"]);
+    world.git(&[
+        "remote",
+        "add",
+        "origin",
+        "git@example.com:Acme/widgets.git",
+    ]);
     world.commit(&[(".pullwright.toml", "test = \"echo theirs\"")]);
-    world.configure("[github]\nbranch_prefix = \"bot/\"\n[repo.\"acme/Widgets\"]\ntest = \"echo ours\"");
+    world.configure(
+        "[github]\nbranch_prefix = \"bot/\"\n[repo.\"acme/Widgets\"]\ntest = \"echo ours\"",
+    );
 
-    world.text(&["approve", &world.waiting_run().await]).await.exits(0).says("Branch: bot/task-");
+    world
+        .text(&["approve", &world.waiting_run().await])
+        .await
+        .exits(0)
+        .says("Branch: bot/task-");
 
-    assert_has(world.model.requests()[0].system(), "Its tests run with: echo ours");
+    assert_has(
+        world.model.requests()[0].system(),
+        "Its tests run with: echo ours",
+    );
 }
 
 #[tokio::test]
@@ -119,7 +205,14 @@ async fn a_terminal_ignores_database_url_and_takes_the_flag() {
 
     assert!(world.path("../odd ?#% home/pullwright.db").exists());
     assert_eq!(world.json(&["runs"]).await.id(), id);
-    assert_eq!(world.json(&["runs", "--database-url", "sqlite://../other.db"]).await.exits(0).stdout(), "");
+    assert_eq!(
+        world
+            .json(&["runs", "--database-url", "sqlite://../other.db"])
+            .await
+            .exits(0)
+            .stdout(),
+        ""
+    );
 }
 
 #[tokio::test]
@@ -128,13 +221,20 @@ async fn without_github_token_the_one_from_gh_is_used() {
     let (_, issue) = world.widgets();
     world.env.remove("GITHUB_TOKEN");
     install(&mut world, "gh", "exit 1");
-    world.text(&["fix", &issue.url()]).await.exits(2).says("gh auth login");
+    world
+        .text(&["fix", &issue.url()])
+        .await
+        .exits(2)
+        .says("gh auth login");
 
     let host = world.github.url().replace("http://", "");
     install(
         &mut world,
         "gh",
-        &format!("[ \"$*\" = 'auth token --hostname {host}' ] && echo {}", fake_github::TOKEN),
+        &format!(
+            "[ \"$*\" = 'auth token --hostname {host}' ] && echo {}",
+            fake_github::TOKEN
+        ),
     );
     world.model.script([say("Fine.")]);
     world.text(&["fix", &issue.url()]).await.exits(0);
@@ -143,12 +243,27 @@ async fn without_github_token_the_one_from_gh_is_used() {
 #[tokio::test]
 async fn doctor_tries_each_part_and_names_each_remedy() {
     let mut world = World::new().await;
-    let healthy = world.text(&["doctor"]).await.exits(0).says("maintainer on http");
-    assert_eq!(healthy.stdout().lines().filter(|line| line.starts_with("ok ")).count(), 5);
+    let healthy = world
+        .text(&["doctor"])
+        .await
+        .exits(0)
+        .says("maintainer on http");
+    assert_eq!(
+        healthy
+            .stdout()
+            .lines()
+            .filter(|line| line.starts_with("ok "))
+            .count(),
+        5
+    );
 
     world.set("ANTHROPIC_API_KEY", "sk-wrong");
     world.set("GITHUB_TOKEN", "wrong");
-    install(&mut world, "bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
+    install(
+        &mut world,
+        "bwrap",
+        "echo 'bwrap: No permissions to create new namespace' >&2; exit 1",
+    );
     let sick = world
         .text(&["doctor"])
         .await
@@ -158,6 +273,10 @@ async fn doctor_tries_each_part_and_names_each_remedy() {
         .says("user namespaces");
     assert_eq!(sick.stdout().matches("FAIL").count(), 3);
 
-    world.fix().await.exits(2).says("No permissions to create new namespace");
+    world
+        .fix()
+        .await
+        .exits(2)
+        .says("No permissions to create new namespace");
     assert!(world.model.requests().is_empty());
 }

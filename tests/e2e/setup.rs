@@ -27,8 +27,16 @@ async fn check_infers_the_commands_runs_them_and_prints_a_file_that_works() {
     );
     world.commit(&[(".pullwright.toml", &printed)]);
     world.text(&["check"]).await.exits(0).says("from the cache");
-    world.text(&["check", "--test", "echo no; false"]).await.exits(1).says("The tests failed:\nno");
-    world.text(&["check", "--setup", "echo no; false"]).await.exits(1).says("failed:\nno");
+    world
+        .text(&["check", "--test", "echo no; false"])
+        .await
+        .exits(1)
+        .says("The tests failed:\nno");
+    world
+        .text(&["check", "--setup", "echo no; false"])
+        .await
+        .exits(1)
+        .says("failed:\nno");
     assert!(world.model.requests().is_empty());
 }
 
@@ -37,18 +45,31 @@ async fn check_takes_a_repository_on_github() {
     let world = World::empty().await;
     world.widgets();
 
-    world.text(&["check", "acme/widgets"]).await.exits(1).says("No test command");
-    world.text(&["check", "acme/widgets", "--test", "grep 0 port.txt"]).await.exits(0);
+    world
+        .text(&["check", "acme/widgets"])
+        .await
+        .exits(1)
+        .says("No test command");
+    world
+        .text(&["check", "acme/widgets", "--test", "grep 0 port.txt"])
+        .await
+        .exits(0);
 }
 
 #[tokio::test]
 async fn a_failed_set_up_is_shown_to_the_model_and_not_cached() {
     let world = World::new().await;
-    world.commit(&[(".pullwright.toml", "setup = \"echo no such package; false\"")]);
+    world.commit(&[(
+        ".pullwright.toml",
+        "setup = \"echo no such package; false\"",
+    )]);
 
     world.results([sh("echo 1 > port.txt")]).await;
 
-    assert_has(&world.model.requests()[0].user_texts()[0], "failed:\nno such package");
+    assert_has(
+        &world.model.requests()[0].user_texts()[0],
+        "failed:\nno such package",
+    );
     assert!(!world.data().join("cache/set-up").exists());
 }
 
@@ -69,7 +90,11 @@ async fn the_cache_keeps_to_its_cap_and_survives_damage() {
             .exits(0)
     };
     let entries = || {
-        Vec::from_iter(fs::read_dir(world.data().join("cache/set-up")).unwrap().map(|it| it.unwrap().path()))
+        Vec::from_iter(
+            fs::read_dir(world.data().join("cache/set-up"))
+                .unwrap()
+                .map(|it| it.unwrap().path()),
+        )
     };
 
     check("600K").await;
@@ -77,7 +102,9 @@ async fn the_cache_keeps_to_its_cap_and_survives_damage() {
     check("2M").await.says("larger than [sandbox] cache_mib");
     check("700K").await.says("from the cache");
 
-    let [only] = &entries()[..] else { panic!("{:?}", entries()) };
+    let [only] = &entries()[..] else {
+        panic!("{:?}", entries())
+    };
     fs::write(only, &fs::read(only).unwrap()[..5000]).unwrap();
     assert_lacks(check("700K").await.stderr(), "from the cache");
 }
@@ -89,36 +116,65 @@ async fn a_public_submodule_is_fetched_and_its_entry_stays() {
     let server = FileServer::start(library.path("")).await;
     let mut world = World::new().await;
     world.set("no_proxy", "nothing.example");
-    world.configure(format!("[sandbox]\nallow_hosts = [{:?}]\nenv = [\"no_proxy\"]", server.place));
+    world.configure(format!(
+        "[sandbox]\nallow_hosts = [{:?}]\nenv = [\"no_proxy\"]",
+        server.place
+    ));
     world.write(
         ".gitmodules",
-        format!("[submodule \"lib\"]\npath = lib\nurl = http://{}/.git\n", server.place),
+        format!(
+            "[submodule \"lib\"]\npath = lib\nurl = http://{}/.git\n",
+            server.place
+        ),
     );
     let entry = format!("160000,{},lib", library.git(&["rev-parse", "HEAD"]));
-    world.git(&["update-index", "--add", "--cacheinfo", &entry, ".gitmodules"]);
+    world.git(&[
+        "update-index",
+        "--add",
+        "--cacheinfo",
+        &entry,
+        ".gitmodules",
+    ]);
     world.git(&["commit", "--message=Add a library"]);
 
-    let results = world.results([sh("cat lib/port.txt; echo 1 | tee port.txt > lib/port.txt")]).await;
+    let results = world
+        .results([sh("cat lib/port.txt; echo 1 | tee port.txt > lib/port.txt")])
+        .await;
 
     assert_eq!(results, ["0\n"]);
-    assert_eq!(world.git(&["diff", "--name-only", "trunk", "out"]), "port.txt");
+    assert_eq!(
+        world.git(&["diff", "--name-only", "trunk", "out"]),
+        "port.txt"
+    );
 }
 
 #[tokio::test]
 async fn the_operators_proxy_and_certificates_are_honoured_and_their_secrets_stay_outside() {
     let mut world = World::new().await;
     world.write("../served/file", "served\n");
-    let (upstream, target) =
-        (FileServer::start(world.path("../served")).await, FileServer::start(world.path("")).await);
+    let (upstream, target) = (
+        FileServer::start(world.path("../served")).await,
+        FileServer::start(world.path("")).await,
+    );
     let certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     world.write(
         "../bundle.pem",
         format!("-----BEGIN PRIVATE KEY-----\nBBBB\n-----END PRIVATE KEY-----\n{certificate}"),
     );
     world.set("SSL_CERT_FILE", world.path("../bundle.pem").display());
-    world.set("ALL_PROXY", format!("http://me:password@{}", upstream.place));
-    world.configure(format!("[sandbox]\nnetwork = \"listed\"\nallow_hosts = [{:?}]", target.place));
-    let get = |options: &str, place: &str| sh(format!("curl -sS --noproxy '' {options} http://{place}/file"));
+    world.set(
+        "ALL_PROXY",
+        format!("http://me:password@{}", upstream.place),
+    );
+    world.configure(format!(
+        "[sandbox]\nnetwork = \"listed\"\nallow_hosts = [{:?}]",
+        target.place
+    ));
+    let get = |options: &str, place: &str| {
+        sh(format!(
+            "curl -sS --noproxy '' {options} http://{place}/file"
+        ))
+    };
 
     let results = world
         .results([
@@ -131,9 +187,14 @@ async fn the_operators_proxy_and_certificates_are_honoured_and_their_secrets_sta
 
     assert_eq!(results[0], "served\n");
     let login = "Basic bWU6cGFzc3dvcmQ=";
-    let asked =
-        [format!("GET http://{}/file {login}", target.place), format!("CONNECT {} {login}", target.place)];
-    assert_eq!((upstream.requests(), target.requests().len()), (asked.into(), 0));
+    let asked = [
+        format!("GET http://{}/file {login}", target.place),
+        format!("CONNECT {} {login}", target.place),
+    ];
+    assert_eq!(
+        (upstream.requests(), target.requests().len()),
+        (asked.into(), 0)
+    );
     assert_has(&results[2], "[sandbox] network is \"listed\"");
     assert_eq!(results[3], format!("{certificate}[Exit code 1.]"));
 }
@@ -146,7 +207,10 @@ async fn endless_output_and_a_full_disk_are_named_and_the_work_is_kept() {
     let results = world
         .results([
             sh("echo 1 > port.txt; yes"),
-            call("run_command", json!({"command": "cat /dev/zero > /tmp/all"})),
+            call(
+                "run_command",
+                json!({"command": "cat /dev/zero > /tmp/all"}),
+            ),
         ])
         .await;
 
@@ -158,8 +222,7 @@ async fn endless_output_and_a_full_disk_are_named_and_the_work_is_kept() {
 #[tokio::test]
 async fn the_cache_changes_no_result() {
     let world = World::new().await;
-    let settings =
-        "setup = \"mkdir ~/once /tmp/db dist && cp port.txt dist\"\ntest = \"test -d /tmp/db && cat dist/*\"";
+    let settings = "setup = \"mkdir ~/once /tmp/db dist && cp port.txt dist\"\ntest = \"test -d /tmp/db && cat dist/*\"";
     world.commit(&[(".pullwright.toml", settings), ("port.txt", "OLD\n")]);
     world.text(&["check"]).await.exits(0).says("OLD");
     world.text(&["check"]).await.exits(0).says("from the cache");

@@ -10,14 +10,21 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use crate::{browser::*, server::*, world::*};
 
 async fn printed_link(server: &mut Server) -> String {
-    let line =
-        BufReader::new(server.child.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let line = BufReader::new(server.child.stdout.take().unwrap())
+        .lines()
+        .next_line()
+        .await
+        .unwrap()
+        .unwrap();
     line.split_once(&server.url).unwrap().1.into()
 }
 
 async fn stored_bytes(world: &World) -> String {
     if world.postgres.is_some() {
-        return world.sql("SELECT name || encode(sealed, 'escape') FROM vault").await.concat();
+        return world
+            .sql("SELECT name || encode(sealed, 'escape') FROM vault")
+            .await
+            .concat();
     }
     let files = ["pullwright.db", "pullwright.db-wal"]
         .map(|name| fs::read(world.data().join(name)).unwrap_or_default());
@@ -32,16 +39,35 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
     let link = printed_link(&mut server).await;
     let (mut browser, token) = (Browser::new(&server), link.split_once('=').unwrap().1);
 
-    assert_eq!(browser.visit("/auth/token?token=wrong").await, "/?error=bad_token");
-    assert_eq!(browser.visit("/auth/github/login").await, "/?error=unavailable");
+    assert_eq!(
+        browser.visit("/auth/token?token=wrong").await,
+        "/?error=bad_token"
+    );
+    assert_eq!(
+        browser.visit("/auth/github/login").await,
+        "/?error=unavailable"
+    );
     assert_eq!(browser.get("/auth/session").await.1["login"], Value::Null);
-    assert_eq!(browser.visit(&format!("{link}&next=//evil.example")).await, "/");
+    assert_eq!(
+        browser.visit(&format!("{link}&next=//evil.example")).await,
+        "/"
+    );
     assert_eq!(browser.get("/auth/session").await.1["has_github"], false);
-    let with_bearer =
-        client().get(format!("{}/api/runs", server.url)).bearer_auth(token).send().await.unwrap();
+    let with_bearer = client()
+        .get(format!("{}/api/runs", server.url))
+        .bearer_auth(token)
+        .send()
+        .await
+        .unwrap();
     assert_eq!(with_bearer.status(), 200);
-    assert_has(with_bearer.headers()["content-security-policy"].to_str().unwrap(), "default-src 'self'");
-    let key_file = fs::metadata(world.data().join("secret.key")).map(|it| it.permissions().mode() & 0o777);
+    assert_has(
+        with_bearer.headers()["content-security-policy"]
+            .to_str()
+            .unwrap(),
+        "default-src 'self'",
+    );
+    let key_file =
+        fs::metadata(world.data().join("secret.key")).map(|it| it.permissions().mode() & 0o777);
     assert_eq!(key_file.ok(), world.postgres.is_none().then_some(0o600));
     assert_lacks(stored_bytes(&world).await, token);
     server.stop().await;
@@ -60,10 +86,18 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
 
     world.set("PULLWRIGHT_SECRET_KEY", "not the one");
     world.set("PORT", 0);
-    world.text(&["serve"]).await.exits(2).says("encrypted with another key");
+    world
+        .text(&["serve"])
+        .await
+        .exits(2)
+        .says("encrypted with another key");
     world.env.remove("PULLWRIGHT_SECRET_KEY");
     let _ = fs::remove_file(world.data().join("secret.key"));
-    world.text(&["serve"]).await.exits(2).says("set PULLWRIGHT_SECRET_KEY");
+    world
+        .text(&["serve"])
+        .await
+        .exits(2)
+        .says("set PULLWRIGHT_SECRET_KEY");
     assert!(!world.data().join("secret.key").exists());
 }
 
@@ -71,7 +105,9 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
 async fn a_server_on_every_address_links_to_loopback() {
     let world = World::new().await;
     for (host, url) in [("0.0.0.0", "http://127.0.0.1:"), ("::", "http://[::1]:")] {
-        let server = world.start(&["serve"], &[("HOST", host)], "listening").await;
+        let server = world
+            .start(&["serve"], &[("HOST", host)], "listening")
+            .await;
         assert_has(&server.url, url);
         server.stop().await;
     }
@@ -85,9 +121,15 @@ async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser()
     let mut browser = Browser::new(&server);
 
     assert_eq!(browser.sign_in(&world, None).await, "/?error=denied");
-    assert_eq!(browser.sign_in(&world, Some("stranger")).await, "/?error=not_allowed");
+    assert_eq!(
+        browser.sign_in(&world, Some("stranger")).await,
+        "/?error=not_allowed"
+    );
     let callback = browser.go_to_github(&world, Some("carol")).await;
-    assert_eq!(Browser::new(&server).visit(&callback).await, "/?error=expired");
+    assert_eq!(
+        Browser::new(&server).visit(&callback).await,
+        "/?error=expired"
+    );
     assert_ne!(
         browser.clone().visit("/auth/github/login").await,
         browser.clone().visit("/auth/github/login").await
@@ -103,7 +145,9 @@ async fn only_the_allowed_sign_in_and_a_callback_works_once_in_its_own_browser()
     assert_eq!(operator.sign_in(&world, Some("stranger")).await, "/");
     assert_eq!(operator.get("/auth/session").await.1["login"], "stranger");
     let stored = stored_bytes(&world).await;
-    ["ghu_", "ghr_", &browser.cookies["pullwright"]].iter().for_each(|secret| assert_lacks(&stored, secret));
+    ["ghu_", "ghr_", &browser.cookies["pullwright"]]
+        .iter()
+        .for_each(|secret| assert_lacks(&stored, secret));
 }
 
 #[tokio::test]
@@ -141,13 +185,28 @@ async fn a_token_is_refreshed_and_a_revoked_one_signs_out_and_keeps_the_run() {
 #[tokio::test]
 async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypted() {
     let (mut world, _, issue) = World::with_sign_in().await;
-    world.env.retain(|name, _| !name.starts_with("GITHUB_") || name == "GITHUB_SERVER_URL");
+    world
+        .env
+        .retain(|name, _| !name.starts_with("GITHUB_") || name == "GITHUB_SERVER_URL");
     let server = world.serve().await;
     let mut operator = Browser::operator(&server).await;
     assert_eq!(operator.get("/api/setup").await.1["has_app"], false);
-    assert_eq!(issue.comment("alice", "/code early").delivery().send(&server.url).await, 401);
+    assert_eq!(
+        issue
+            .comment("alice", "/code early")
+            .delivery()
+            .send(&server.url)
+            .await,
+        401
+    );
 
-    let response = operator.send(Method::POST, "/api/setup/app", &json!({"organisation": "acme"})).await;
+    let response = operator
+        .send(
+            Method::POST,
+            "/api/setup/app",
+            &json!({"organisation": "acme"}),
+        )
+        .await;
     operator.keep_cookies(&response);
     let form: Value = response.json().await.unwrap();
     let manifest = url::form_urlencoded::Serializer::new(String::new())
@@ -157,18 +216,31 @@ async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypt
         .post(form["url"].as_str().unwrap())
         .header("content-type", "application/x-www-form-urlencoded");
     let back = post.body(manifest).send().await.unwrap();
-    let callback = back.headers()["location"].to_str().unwrap().strip_prefix(&server.url).unwrap();
+    let callback = back.headers()["location"]
+        .to_str()
+        .unwrap()
+        .strip_prefix(&server.url)
+        .unwrap();
     assert_eq!(operator.visit(callback).await, "/setup");
 
-    assert_has(operator.get("/api/setup").await.1["install_url"].to_string(), "/installations/new");
+    assert_has(
+        operator.get("/api/setup").await.1["install_url"].to_string(),
+        "/installations/new",
+    );
     assert_eq!(operator.post("/api/setup/app", json!({})).await.0, 409);
     Browser::person(&world, &server, "alice").await;
     world.model.script([say("Fine.")]);
     server.hears(&issue, "alice", "/code is it fine?").await;
     reply(&issue, 0, "Fine.").await;
     let stored = stored_bytes(&world).await;
-    ["PRIVATE KEY", fake_github::CLIENT_SECRET].iter().for_each(|secret| assert_lacks(&stored, secret));
-    world.text(&["doctor"]).await.exits(0).says("has the permissions and events");
+    ["PRIVATE KEY", fake_github::CLIENT_SECRET]
+        .iter()
+        .for_each(|secret| assert_lacks(&stored, secret));
+    world
+        .text(&["doctor"])
+        .await
+        .exits(0)
+        .says("has the permissions and events");
 }
 
 #[tokio::test]
@@ -181,7 +253,12 @@ async fn the_web_demo_needs_no_key_and_keeps_to_itself() {
     let demo = browser.get("/auth/session").await.1["demo"].take();
     let mut socket = browser.connect("tab").await.unwrap();
 
-    assert_has(socket.refused(json!({"type": "start", "repo_url": "acme/widgets#7"})).await, "recorded");
+    assert_has(
+        socket
+            .refused(json!({"type": "start", "repo_url": "acme/widgets#7"}))
+            .await,
+        "recorded",
+    );
     socket
         .say(json!({"type": "start", "repo_url": demo["repo_url"], "issue": {"title": demo["task"]}}))
         .await;
@@ -189,6 +266,9 @@ async fn the_web_demo_needs_no_key_and_keeps_to_itself() {
     socket.until("waiting_confirm").await;
     socket.say(json!({"type": "confirm"})).await;
 
-    assert_has(socket.until("done").await["branch"].to_string(), "swe/task-");
+    assert_has(
+        socket.until("done").await["branch"].to_string(),
+        "swe/task-",
+    );
     assert_eq!(world.json(&["runs"]).await.stdout(), "");
 }

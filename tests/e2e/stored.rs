@@ -10,7 +10,14 @@ use fake_model::{hang, say, status};
 use crate::{server::*, world::*};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-const STATES: [&str; 6] = ["done", "failed", "cancelled", "waiting", "working", "queued"];
+const STATES: [&str; 6] = [
+    "done",
+    "failed",
+    "cancelled",
+    "waiting",
+    "working",
+    "queued",
+];
 
 /// The same repository every time, with an issue for each state.
 async fn setting() -> (World, Repo, Vec<Issue>) {
@@ -19,29 +26,41 @@ async fn setting() -> (World, Repo, Vec<Issue>) {
     world.set("PULLWRIGHT_WORKERS", 1);
     world.set("PULLWRIGHT_KEEP_RUNS_DAYS", 0);
     world.configure("[github]\napproval = \"required\"");
-    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].iter().for_each(|name| world.set(name, "2026-01-01T00:00:00Z"));
+    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
+        .iter()
+        .for_each(|name| world.set(name, "2026-01-01T00:00:00Z"));
     let repo = world.github.repo("acme/stored", "trunk");
     repo.collaborator("alice", "write");
     world.git(&["init", "--initial-branch=trunk"]);
     world.commit(&[("port.txt", "0\n")]);
     repo.git(&["fetch", world.path("").to_str().unwrap(), "trunk:trunk"]);
-    let issues =
-        Vec::from_iter((1..).zip(STATES).map(|(number, state)| repo.issue(number, "alice", state, None)));
+    let issues = Vec::from_iter(
+        (1..)
+            .zip(STATES)
+            .map(|(number, state)| repo.issue(number, "alice", state, None)),
+    );
     (world, repo, issues)
 }
 
 async fn run(world: &World, program: &str, args: &[&str]) -> String {
     let mut command = world.command(program);
-    command.env("PATH", std::env::var("PATH").unwrap()).args(args);
+    command
+        .env("PATH", std::env::var("PATH").unwrap())
+        .args(args);
     Ran::wait(command.spawn().unwrap()).await.exits(0).stdout()
 }
 
 /// As docs/operations.md says to.
 async fn back_up(world: &World, file: &str) {
     match world.postgres {
-        Some(_) => {
-            drop(run(world, "pg_dump", &["-Fc", "--no-owner", "-f", file, &world.database_url()]).await)
-        }
+        Some(_) => drop(
+            run(
+                world,
+                "pg_dump",
+                &["-Fc", "--no-owner", "-f", file, &world.database_url()],
+            )
+            .await,
+        ),
         None => drop(world.sql(&format!("VACUUM INTO '{file}'")).await),
     }
 }
@@ -49,7 +68,12 @@ async fn back_up(world: &World, file: &str) {
 async fn restore_and_go_on(file: &str) {
     let (world, repo, issues) = setting().await;
     if world.postgres.is_some() {
-        run(&world, "pg_restore", &["--no-owner", "-d", &world.database_url(), file]).await;
+        run(
+            &world,
+            "pg_restore",
+            &["--no-owner", "-d", &world.database_url(), file],
+        )
+        .await;
     } else {
         fs::create_dir_all(world.data()).unwrap();
         fs::copy(file, world.data().join("pullwright.db")).unwrap();
@@ -58,33 +82,74 @@ async fn restore_and_go_on(file: &str) {
     let crew = world.sql("SELECT crew FROM runs").await.remove(0);
     let server = serde_json::from_str::<serde_json::Value>(&crew).unwrap()["github"].take();
     let (old, new) = (server.as_str().unwrap(), world.github.url());
-    world.sql(&format!("UPDATE runs SET crew = replace(crew, '{old}', '{new}/')")).await;
+    world
+        .sql(&format!(
+            "UPDATE runs SET crew = replace(crew, '{old}', '{new}/')"
+        ))
+        .await;
 
-    let runs = Vec::from_iter(world.json(&["runs"]).await.exits(0).events().into_iter().rev());
-    assert_eq!(Vec::from_iter(runs.iter().map(|run| run["state"].as_str().unwrap())), STATES);
+    let runs = Vec::from_iter(
+        world
+            .json(&["runs"])
+            .await
+            .exits(0)
+            .events()
+            .into_iter()
+            .rev(),
+    );
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|run| run["state"].as_str().unwrap())),
+        STATES
+    );
     let ids = Vec::from_iter(runs.iter().map(|run| run["run_id"].as_str().unwrap()));
-    for (id, last) in ids.iter().zip(["done", "error", "cancelled", "status", "tool_result", "queued"]) {
-        assert_eq!(world.json(&["show", id]).await.events().pop().unwrap()["type"], last);
+    for (id, last) in ids.iter().zip([
+        "done",
+        "error",
+        "cancelled",
+        "status",
+        "tool_result",
+        "queued",
+    ]) {
+        assert_eq!(
+            world.json(&["show", id]).await.events().pop().unwrap()["type"],
+            last
+        );
     }
-    world.json(&["approve", ids[3], "--branch", "out"]).await.exits(0);
-    assert_eq!((repo.git(&["show", "out:port.txt"]), repo.pulls().len()), ("0\n1".into(), 1));
+    world
+        .json(&["approve", ids[3], "--branch", "out"])
+        .await
+        .exits(0);
+    assert_eq!(
+        (repo.git(&["show", "out:port.txt"]), repo.pulls().len()),
+        ("0\n1".into(), 1)
+    );
 
     world.count_to_two(Duration::ZERO);
     let _server = world.serve().await;
     for issue in &issues[4..] {
-        assert_has(reply(issue, 0, "**Waiting for approval.**").await, " 0\n+1\n+2\n`");
+        assert_has(
+            reply(issue, 0, "**Waiting for approval.**").await,
+            " 0\n+1\n+2\n`",
+        );
     }
 }
 
 fn extension(world: &World) -> &'static str {
-    if world.postgres.is_some() { "pgdump" } else { "sqlite" }
+    if world.postgres.is_some() {
+        "pgdump"
+    } else {
+        "sqlite"
+    }
 }
 
 #[tokio::test]
 async fn every_committed_database_opens_and_its_runs_go_on() {
     let extension = extension(&World::empty().await);
-    let files = fs::read_dir(FIXTURES).unwrap().map(|file| file.unwrap().path());
-    let files = Vec::from_iter(files.filter(|file| file.extension().is_some_and(|it| it == extension)));
+    let files = fs::read_dir(FIXTURES)
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    let files =
+        Vec::from_iter(files.filter(|file| file.extension().is_some_and(|it| it == extension)));
     assert!(!files.is_empty());
     for file in files {
         restore_and_go_on(file.to_str().unwrap()).await;
@@ -96,7 +161,16 @@ async fn a_back_up_of_todays_database_is_whole() {
     let (world, _, issues) = setting().await;
     let server = world.serve().await;
     let one = || sh("echo 1 >> port.txt");
-    world.model.script([say("Nothing to do."), status(401), one(), submit(), one(), submit(), one(), hang()]);
+    world.model.script([
+        say("Nothing to do."),
+        status(401),
+        one(),
+        submit(),
+        one(),
+        submit(),
+        one(),
+        hang(),
+    ]);
     for (nth, issue) in issues.iter().enumerate() {
         server.hears(issue, "alice", "/code go").await;
         if STATES[nth] == "cancelled" {
@@ -105,8 +179,12 @@ async fn a_back_up_of_todays_database_is_whole() {
         }
         world.states_become(&STATES[..=nth]).await;
     }
-    let checkpoints = "SELECT snapshot FROM checkpoints, runs WHERE run_id = id AND state = 'working'";
-    eventually("a checkpoint", async || world.sql(checkpoints).await.len() == 1).await;
+    let checkpoints =
+        "SELECT snapshot FROM checkpoints, runs WHERE run_id = id AND state = 'working'";
+    eventually("a checkpoint", async || {
+        world.sql(checkpoints).await.len() == 1
+    })
+    .await;
     reply(&issues[5], 0, "**Queued.**").await;
     server.kill().await;
 
@@ -115,7 +193,13 @@ async fn a_back_up_of_todays_database_is_whole() {
 
     restore_and_go_on(file.to_str().unwrap()).await;
     if let Some(name) = std::env::var_os("KEEP_FIXTURE") {
-        fs::copy(file, Path::new(FIXTURES).join(name).with_extension(extension(&world))).unwrap();
+        fs::copy(
+            file,
+            Path::new(FIXTURES)
+                .join(name)
+                .with_extension(extension(&world)),
+        )
+        .unwrap();
     }
 }
 
@@ -137,7 +221,11 @@ async fn a_database_from_a_newer_release_is_refused_and_untouched() {
     let before = contents().await;
 
     for command in [&["approve", &id][..], &["serve"], &["worker"]] {
-        world.text(command).await.exits(1).says("is from a newer Pullwright");
+        world
+            .text(command)
+            .await
+            .exits(1)
+            .says("is from a newer Pullwright");
     }
 
     assert!(contents().await == before);

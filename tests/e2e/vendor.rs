@@ -16,15 +16,25 @@ impl Cli {
     pub fn new(name: &'static str, mut world: World) -> Self {
         world.set("PROVIDER", name);
         let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("node_modules");
-        let (arch, short) =
-            if cfg!(target_arch = "aarch64") { ("aarch64", "arm64") } else { ("x86_64", "x64") };
+        let (arch, short) = if cfg!(target_arch = "aarch64") {
+            ("aarch64", "arm64")
+        } else {
+            ("x86_64", "x64")
+        };
         let package = modules.join(match name {
             "claude" => format!("@anthropic-ai/claude-code-linux-{short}"),
             _ => format!("@openai/codex-linux-{short}/vendor/{arch}-unknown-linux-musl"),
         });
-        assert!(package.exists(), "{} is missing: run npm ci", package.display());
+        assert!(
+            package.exists(),
+            "{} is missing: run npm ci",
+            package.display()
+        );
         // The links in `node_modules/.bin` would lead to nothing in a sandbox.
-        world.set("PATH", format!("{0}:{0}/bin:{1}", package.display(), world.env["PATH"]));
+        world.set(
+            "PATH",
+            format!("{0}:{0}/bin:{1}", package.display(), world.env["PATH"]),
+        );
         Self { world, name }
     }
 
@@ -52,6 +62,9 @@ impl Cli {
         let path = format!("../bin/{}", self.name);
         self.world.write(&path, format!("#!/bin/bash\n{script}"));
         fs::set_permissions(self.world.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
-        self.world.set("PATH", format!("{}:/usr/bin:/bin", self.world.path("../bin").display()));
+        self.world.set(
+            "PATH",
+            format!("{}:/usr/bin:/bin", self.world.path("../bin").display()),
+        );
     }
 }

@@ -41,13 +41,26 @@ impl World {
 
     pub async fn empty() -> Self {
         let (model, github) = (FakeModel::start().await, FakeGitHub::start().await);
-        let mut world =
-            Self { model, github, env: BTreeMap::new(), postgres: None, folder: TempDir::new().unwrap() };
-        world.write("../home/.gitconfig", "[user]\nname = Maintainer\nemail = maintainer@example.com\n");
+        let mut world = Self {
+            model,
+            github,
+            env: BTreeMap::new(),
+            postgres: None,
+            folder: TempDir::new().unwrap(),
+        };
+        world.write(
+            "../home/.gitconfig",
+            "[user]\nname = Maintainer\nemail = maintainer@example.com\n",
+        );
         world.set("PATH", "/usr/local/bin:/usr/bin:/bin");
-        world.set("HOME", world.path("../home").canonicalize().unwrap().display());
+        world.set(
+            "HOME",
+            world.path("../home").canonicalize().unwrap().display(),
+        );
         world.set("GIT_CONFIG_NOSYSTEM", "1");
-        world.env.extend(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
+        world
+            .env
+            .extend(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         world.set("ANTHROPIC_API_KEY", fake_model::KEY);
         world.set("ANTHROPIC_BASE_URL", world.model.url());
         world.set("OPENAI_API_KEY", fake_model::KEY);
@@ -73,7 +86,12 @@ impl World {
     pub fn widgets(&self) -> (Repo, Issue) {
         let repo = self.github.repo("acme/widgets", "trunk");
         repo.commit("trunk", "feat: listen on a port", &[("port.txt", "0\n")]);
-        let issue = repo.issue(7, "alice", "Port 0 is accepted", Some("It should be refused."));
+        let issue = repo.issue(
+            7,
+            "alice",
+            "Port 0 is accepted",
+            Some("It should be refused."),
+        );
         (repo, issue)
     }
 
@@ -104,32 +122,61 @@ impl World {
     }
 
     pub fn commit(&self, files: &[(&str, &str)]) {
-        files.iter().for_each(|(path, content)| self.write(path, content));
+        files
+            .iter()
+            .for_each(|(path, content)| self.write(path, content));
         self.git(&["add", "--force", "."]);
         self.git(&["commit", "--message=Add files"]);
     }
 
     pub fn git_bytes(&self, args: &[&str]) -> Vec<u8> {
         let mut git = std::process::Command::new("git");
-        let output = git.args(args).current_dir(self.path("")).env_clear().envs(&self.env).output().unwrap();
-        assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        let output = git
+            .args(args)
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(&self.env)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "git {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 
     pub fn git(&self, args: &[&str]) -> String {
-        String::from_utf8(self.git_bytes(args)).unwrap().trim().into()
+        String::from_utf8(self.git_bytes(args))
+            .unwrap()
+            .trim()
+            .into()
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.path("")).env_clear().envs(&self.env).kill_on_drop(true);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(&self.env)
+            .kill_on_drop(true);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     pub fn spawn(&self, args: &[&str]) -> Child {
-        let database = self.postgres.as_ref().map(|_| format!("--database-url={}", self.database_url()));
-        self.command(binary()).args(args).args(database).spawn().unwrap()
+        let database = self
+            .postgres
+            .as_ref()
+            .map(|_| format!("--database-url={}", self.database_url()));
+        self.command(binary())
+            .args(args)
+            .args(database)
+            .spawn()
+            .unwrap()
     }
 
     pub async fn text(&self, args: &[&str]) -> Ran {
@@ -142,13 +189,17 @@ impl World {
 
     /// A task that is approved in advance, for the branch `out`.
     pub async fn fix(&self) -> Ran {
-        self.json(&["fix", "--task", "Refuse port 0", "--yes", "--branch", "out"]).await
+        self.json(&["fix", "--task", "Refuse port 0", "--yes", "--branch", "out"])
+            .await
     }
 
     /// A task that waits for approval. Returns its id.
     pub async fn waiting_run(&self) -> String {
         self.model.script([sh("echo 1 > port.txt"), submit()]);
-        self.json(&["fix", "--task", "Refuse port 0"]).await.exits(3).id()
+        self.json(&["fix", "--task", "Refuse port 0"])
+            .await
+            .exits(3)
+            .id()
     }
 
     /// What the tools answer to these turns.
@@ -186,19 +237,33 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 
 /// Whether a process on this machine has `marker` in its command line.
 pub fn is_running(marker: &str) -> bool {
-    let command_lines =
-        fs::read_dir("/proc").unwrap().flatten().flat_map(|it| fs::read(it.path().join("cmdline")));
-    command_lines.into_iter().any(|line| String::from_utf8_lossy(&line).replace('\0', " ").contains(marker))
+    let command_lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .flat_map(|it| fs::read(it.path().join("cmdline")));
+    command_lines.into_iter().any(|line| {
+        String::from_utf8_lossy(&line)
+            .replace('\0', " ")
+            .contains(marker)
+    })
 }
 
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
-    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+    assert!(
+        text.as_ref().contains(part),
+        "{part:?} is not in:\n{}",
+        text.as_ref()
+    );
 }
 
 #[track_caller]
 pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
-    assert!(!text.as_ref().contains(part), "{part:?} is in:\n{}", text.as_ref());
+    assert!(
+        !text.as_ref().contains(part),
+        "{part:?} is in:\n{}",
+        text.as_ref()
+    );
 }
 
 /// A command that has ended.
@@ -220,7 +285,13 @@ impl Ran {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.0.status.code(), Some(code), "{}\n{}", self.stdout(), self.stderr());
+        assert_eq!(
+            self.0.status.code(),
+            Some(code),
+            "{}\n{}",
+            self.stdout(),
+            self.stderr()
+        );
         self
     }
 
@@ -231,16 +302,24 @@ impl Ran {
     }
 
     pub fn events(&self) -> Vec<Value> {
-        self.stdout().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn all(&self, kind: &str) -> Vec<Value> {
-        self.events().into_iter().filter(|event| event["type"] == kind).collect()
+        self.events()
+            .into_iter()
+            .filter(|event| event["type"] == kind)
+            .collect()
     }
 
     #[track_caller]
     pub fn last(&self, kind: &str) -> Value {
-        self.all(kind).pop().unwrap_or_else(|| panic!("no {kind} in:\n{}", self.stdout()))
+        self.all(kind)
+            .pop()
+            .unwrap_or_else(|| panic!("no {kind} in:\n{}", self.stdout()))
     }
 
     pub fn solution(&self) -> Value {
@@ -248,7 +327,10 @@ impl Ran {
     }
 
     pub fn steps(&self) -> Vec<String> {
-        self.all("status").iter().map(|status| status["step"].as_str().unwrap().into()).collect()
+        self.all("status")
+            .iter()
+            .map(|status| status["step"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn id(&self) -> String {
@@ -258,5 +340,9 @@ impl Ran {
 
 /// For the servers that a test has started: no proxy, and no redirect followed.
 pub fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .unwrap()
 }

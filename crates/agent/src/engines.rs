@@ -33,18 +33,32 @@ pub struct Engines {
 impl Engines {
     /// Fails with the name of the setting that is missing.
     pub fn check(&self, choice: &ModelChoice) -> Result<()> {
-        if self.stand_in.is_some() { Ok(()) } else { self.endpoint(choice.provider).map(drop) }
+        if self.stand_in.is_some() {
+            Ok(())
+        } else {
+            self.endpoint(choice.provider).map(drop)
+        }
     }
 
     pub fn client(&self, choice: &ModelChoice) -> Result<Client> {
-        Client::new(self.endpoint(choice.provider)?.clone(), &choice.model, self.context_tokens(choice))
+        Client::new(
+            self.endpoint(choice.provider)?.clone(),
+            &choice.model,
+            self.context_tokens(choice),
+        )
     }
 
     pub fn engine(&self, choice: &ModelChoice) -> Result<Box<dyn Engine>> {
         let context_tokens = self.context_tokens(choice);
         Ok(match (&self.stand_in, Vendor::of(choice.provider)) {
-            (Some(model), _) => Box::new(Builtin { model: model.clone(), context_tokens }),
-            (None, None) => Box::new(Builtin { model: Arc::new(self.client(choice)?), context_tokens }),
+            (Some(model), _) => Box::new(Builtin {
+                model: model.clone(),
+                context_tokens,
+            }),
+            (None, None) => Box::new(Builtin {
+                model: Arc::new(self.client(choice)?),
+                context_tokens,
+            }),
             (None, Some(vendor)) => Box::new(Cli {
                 vendor,
                 client: self.client(choice)?,
@@ -55,21 +69,28 @@ impl Engines {
     }
 
     pub fn price(&self, choice: &ModelChoice) -> Option<Price> {
-        self.prices.get(&choice.model).copied().or_else(|| facts(&choice.model).price)
+        self.prices
+            .get(&choice.model)
+            .copied()
+            .or_else(|| facts(&choice.model).price)
     }
 
     pub fn context_tokens(&self, choice: &ModelChoice) -> u64 {
-        self.context_tokens.unwrap_or_else(|| facts(&choice.model).context_tokens)
+        self.context_tokens
+            .unwrap_or_else(|| facts(&choice.model).context_tokens)
     }
 
     fn endpoint(&self, provider: Provider) -> Result<&Endpoint> {
-        self.endpoints.iter().find(|endpoint| endpoint.provider == provider.api()).with_context(|| {
-            let needed = match provider {
-                Provider::OpenaiCompatible => provider.url_variable(),
-                _ => provider.key_variable(),
-            };
-            let remedy = "Set it in the environment, or in a file named with --env-file.";
-            format!("The provider {provider} needs {needed}. {remedy}")
-        })
+        self.endpoints
+            .iter()
+            .find(|endpoint| endpoint.provider == provider.api())
+            .with_context(|| {
+                let needed = match provider {
+                    Provider::OpenaiCompatible => provider.url_variable(),
+                    _ => provider.key_variable(),
+                };
+                let remedy = "Set it in the environment, or in a file named with --env-file.";
+                format!("The provider {provider} needs {needed}. {remedy}")
+            })
     }
 }

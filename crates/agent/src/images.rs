@@ -11,7 +11,9 @@ const MAX_IMAGES: u64 = 20;
 pub const UNSEEN: &str = include_str!("../prompts/no-images.md");
 
 pub fn label(image: &Image) -> String {
-    include_str!("../prompts/image.md").trim_end().replace("{source}", &image.source)
+    include_str!("../prompts/image.md")
+        .trim_end()
+        .replace("{source}", &image.source)
 }
 
 /// Keeps those that fit a quarter of the window, since no compaction makes them smaller.
@@ -20,7 +22,10 @@ pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) ->
     if let Instruction::Start { images, .. } = instruction
         && images.len() > room
     {
-        let note = format!("The model has room for only {room} of the {} images.", images.len());
+        let note = format!(
+            "The model has room for only {room} of the {} images.",
+            images.len()
+        );
         images.truncate(room);
         host.emit(Event::note(note)).await?;
     }
@@ -28,5 +33,7 @@ pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) ->
 }
 
 pub fn dropped(said: &str) -> Event {
-    Event::note(format!("The model server refused the images ({said}), so the work goes on without them."))
+    Event::note(format!(
+        "The model server refused the images ({said}), so the work goes on without them."
+    ))
 }

@@ -12,6 +12,8 @@ pub mod model;
 mod tools;
 
 pub use cli::Vendor;
-pub use engine::{Cue, Engine, Files, Goal, Host, Instruction, Job, Outcome, Submission, ThreadReply};
+pub use engine::{
+    Cue, Engine, Files, Goal, Host, Instruction, Job, Outcome, Submission, ThreadReply,
+};
 pub use engines::{Engines, ModelChoice};
 pub use meter::{Limits, Meter, Used, counted_dollars};

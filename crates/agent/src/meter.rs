@@ -38,7 +38,14 @@ impl Meter {
         const YEAR_MINUTES: f64 = 365.0 * 24.0 * 60.0;
         let time = Duration::from_secs_f64(limits.minutes.clamp(0.0, YEAR_MINUTES) * 60.0);
         let deadline = Instant::now() + time.saturating_sub(used.time);
-        Self { limits, price, deadline, turns: used.turns, dollars: used.dollars, totals }
+        Self {
+            limits,
+            price,
+            deadline,
+            turns: used.turns,
+            dollars: used.dollars,
+            totals,
+        }
     }
 
     /// Counts one model call, and returns the run's totals.
@@ -50,7 +57,9 @@ impl Meter {
             input_tokens: self.totals.input_tokens.saturating_add(tokens.input),
             cached_tokens: self.totals.cached_tokens.saturating_add(tokens.cache_read),
             output_tokens: self.totals.output_tokens.saturating_add(tokens.output),
-            cost_usd: self.price.map(|_| self.totals.cost_usd.unwrap_or_default() + dollars),
+            cost_usd: self
+                .price
+                .map(|_| self.totals.cost_usd.unwrap_or_default() + dollars),
         };
         self.totals
     }
@@ -104,5 +113,7 @@ pub fn counted_dollars(usage: &Usage) -> f64 {
         cache_write: 0,
         output: usage.output_tokens,
     };
-    usage.cost_usd.unwrap_or_else(|| Price::UNKNOWN.cost(tokens))
+    usage
+        .cost_usd
+        .unwrap_or_else(|| Price::UNKNOWN.cost(tokens))
 }

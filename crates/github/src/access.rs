@@ -17,8 +17,14 @@ impl GitHub {
     /// This account's own. The App can write wherever it is installed.
     pub async fn access(&self, repo: &RepoName) -> anyhow::Result<Access> {
         match found(self.get(Some(repo), "").await) {
-            Ok(Some(reply)) => Ok(if self.may_push(&reply) { Access::Write } else { Access::Read }),
-            Err(error) if !matches!(Failure::of(&error), Some(Failure::NotInstalled(_))) => Err(error),
+            Ok(Some(reply)) => Ok(if self.may_push(&reply) {
+                Access::Write
+            } else {
+                Access::Read
+            }),
+            Err(error) if !matches!(Failure::of(&error), Some(Failure::NotInstalled(_))) => {
+                Err(error)
+            }
             _ => Ok(Access::None),
         }
     }
@@ -33,9 +39,15 @@ impl GitHub {
         if !is_login(login) {
             return Ok(false);
         }
-        let reply = found(self.get(Some(repo), &format!("/collaborators/{login}/permission")).await)
-            .with_context(|| format!("cannot tell whether {login} may write to {repo}"))?;
+        let reply = found(
+            self.get(Some(repo), &format!("/collaborators/{login}/permission"))
+                .await,
+        )
+        .with_context(|| format!("cannot tell whether {login} may write to {repo}"))?;
         let Some(reply) = reply else { return Ok(false) };
-        Ok(matches!(field::<String>(&reply, "/permission")?.as_str(), "admin" | "maintain" | "write"))
+        Ok(matches!(
+            field::<String>(&reply, "/permission")?.as_str(),
+            "admin" | "maintain" | "write"
+        ))
     }
 }

@@ -24,10 +24,14 @@ impl User {
     /// The author under which GitHub shows a commit as this person's.
     pub fn identity(&self, endpoints: &Endpoints) -> Identity {
         // Git allows no angle brackets in a name, nor a name of punctuation alone.
-        let name =
-            self.name.as_ref().map(|name| Untrusted::from(name.replace(['<', '>'], "")).sanitise_line());
+        let name = self
+            .name
+            .as_ref()
+            .map(|name| Untrusted::from(name.replace(['<', '>'], "")).sanitise_line());
         Identity {
-            name: name.filter(|name| name.contains(char::is_alphanumeric)).unwrap_or(self.login.clone()),
+            name: name
+                .filter(|name| name.contains(char::is_alphanumeric))
+                .unwrap_or(self.login.clone()),
             email: endpoints.noreply_address(self.id, &self.login),
         }
     }
@@ -35,20 +39,37 @@ impl User {
 
 impl GitHub {
     pub async fn user(&self) -> anyhow::Result<User> {
-        ensure!(!self.is_app(), "the GitHub App is not a person: sign in, or set GITHUB_TOKEN");
+        ensure!(
+            !self.is_app(),
+            "the GitHub App is not a person: sign in, or set GITHUB_TOKEN"
+        );
         let user = found(self.get(None, "/user").await)?;
-        Ok(parse(user.ok_or(Failure::Unexpected("404 Not Found".into()))?)?)
+        Ok(parse(
+            user.ok_or(Failure::Unexpected("404 Not Found".into()))?,
+        )?)
     }
 
     /// Whose token this is.
     pub async fn login(&self) -> anyhow::Result<String> {
-        Ok(if self.is_app() { self.bot_identity().await?.name } else { self.user().await?.login })
+        Ok(if self.is_app() {
+            self.bot_identity().await?.name
+        } else {
+            self.user().await?.login
+        })
     }
 
     /// Those of REST's comments or reviews that begin with `marker`, and that this account wrote.
     /// Anyone can type a marker. It is one try.
-    pub(crate) async fn ours<'a>(&self, posts: &'a [Value], marker: &str) -> anyhow::Result<Vec<&'a Value>> {
-        let is_marked = |post: &&Value| post["body"].as_str().is_some_and(|body| body.starts_with(marker));
+    pub(crate) async fn ours<'a>(
+        &self,
+        posts: &'a [Value],
+        marker: &str,
+    ) -> anyhow::Result<Vec<&'a Value>> {
+        let is_marked = |post: &&Value| {
+            post["body"]
+                .as_str()
+                .is_some_and(|body| body.starts_with(marker))
+        };
         let mut marked: Vec<_> = posts.iter().filter(is_marked).collect();
         if !marked.is_empty() {
             // Unlike a login, an id outlasts a change of name.

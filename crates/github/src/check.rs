@@ -30,10 +30,15 @@ impl GitHub {
             "output": { "title": proof.verdict, "summary": summary },
         });
         let post = || async {
-            let existing =
-                self.get_once(Some(repo), &format!("/commits/{commit}/check-runs?check_name={NAME}")).await?;
+            let existing = self
+                .get_once(
+                    Some(repo),
+                    &format!("/commits/{commit}/check-runs?check_name={NAME}"),
+                )
+                .await?;
             if existing["total_count"] == 0 {
-                self.write(repo, Method::POST, "/check-runs", &check).await?;
+                self.write(repo, Method::POST, "/check-runs", &check)
+                    .await?;
             }
             Ok(())
         };

@@ -70,7 +70,11 @@ impl GitHub {
             !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "GITHUB_TOKEN is empty, or holds characters that no token has: copy it again"
         );
-        Ok(Self::new(endpoints, Transport::new(Actor::Token)?, Arc::new(Fixed(token.into()))))
+        Ok(Self::new(
+            endpoints,
+            Transport::new(Actor::Token)?,
+            Arc::new(Fixed(token.into())),
+        ))
     }
 
     /// Acts as a person who signed in.
@@ -81,8 +85,16 @@ impl GitHub {
     /// Acts as the App, with a token for each repository that is good for no other.
     pub fn as_app(endpoints: Endpoints, app_id: &str, pem: SecretString) -> anyhow::Result<Self> {
         let transport = Transport::new(Actor::App)?;
-        let app = Arc::new(App::new(endpoints.api.clone(), transport.clone(), app_id, &pem)?);
-        Ok(Self { app: Some(app.clone()), ..Self::new(endpoints, transport, app) })
+        let app = Arc::new(App::new(
+            endpoints.api.clone(),
+            transport.clone(),
+            app_id,
+            &pem,
+        )?);
+        Ok(Self {
+            app: Some(app.clone()),
+            ..Self::new(endpoints, transport, app)
+        })
     }
 
     fn new(endpoints: Endpoints, transport: Transport, tokens: Arc<dyn Tokens>) -> Self {
@@ -101,16 +113,25 @@ impl GitHub {
 
     /// A clone that waits out an outage for about 15 minutes, and a rate limit of up to an hour.
     pub fn patient(&self) -> Self {
-        Self { patience: Patience::LONG, ..self.clone() }
+        Self {
+            patience: Patience::LONG,
+            ..self.clone()
+        }
     }
 
     /// A clone that asks `fence` just before each try of each write. Its error ends the write.
     pub fn fenced(&self, fence: Arc<dyn Fence>) -> Self {
-        Self { fence: Some(fence), ..self.clone() }
+        Self {
+            fence: Some(fence),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn unfenced(&self) -> Self {
-        Self { fence: None, ..self.clone() }
+        Self {
+            fence: None,
+            ..self.clone()
+        }
     }
 
     pub fn endpoints(&self) -> &Endpoints {
@@ -132,9 +153,17 @@ impl GitHub {
 
     /// The App's token for this only reads `repo`, and with `may_comment` writes its issues. A person's
     /// token cannot be narrowed, and comes as it is.
-    pub async fn reading_token(&self, repo: &RepoName, may_comment: bool) -> anyhow::Result<SecretString> {
+    pub async fn reading_token(
+        &self,
+        repo: &RepoName,
+        may_comment: bool,
+    ) -> anyhow::Result<SecretString> {
         match &self.app {
-            Some(app) => self.patience.retry(|| app.reading_token(repo, may_comment)).await,
+            Some(app) => {
+                self.patience
+                    .retry(|| app.reading_token(repo, may_comment))
+                    .await
+            }
             None => self.git_token(repo).await,
         }
     }
@@ -153,9 +182,20 @@ impl GitHub {
     ) -> anyhow::Result<Value> {
         let body = json!({ "query": query, "variables": variables });
         let writes = query.lines().any(|line| line.starts_with("mutation"));
-        let send = || self.send(Some(repo), Method::POST, &self.endpoints.graphql, Some(&body), writes);
+        let send = || {
+            self.send(
+                Some(repo),
+                Method::POST,
+                &self.endpoints.graphql,
+                Some(&body),
+                writes,
+            )
+        };
         let mut reply = self.patience.retry(send).await?;
-        reply.get_mut("data").map(Value::take).context(Failure::Unexpected("it has no data".into()))
+        reply
+            .get_mut("data")
+            .map(Value::take)
+            .context(Failure::Unexpected("it has no data".into()))
     }
 
     /// Reads `path`, with retries.
@@ -164,8 +204,13 @@ impl GitHub {
     }
 
     /// Here and elsewhere, a path is below the repository's own, where there is one.
-    pub(crate) async fn get_once(&self, repo: Option<&RepoName>, path: &str) -> anyhow::Result<Value> {
-        self.send(repo, Method::GET, &self.url(repo, path), None, false).await
+    pub(crate) async fn get_once(
+        &self,
+        repo: Option<&RepoName>,
+        path: &str,
+    ) -> anyhow::Result<Value> {
+        self.send(repo, Method::GET, &self.url(repo, path), None, false)
+            .await
     }
 
     /// One try, since only the caller knows how to repeat it safely.
@@ -177,11 +222,14 @@ impl GitHub {
         body: &Value,
     ) -> anyhow::Result<Value> {
         let body = Some(body).filter(|body| !body.is_null());
-        self.send(Some(repo), method, &self.url(Some(repo), path), body, true).await
+        self.send(Some(repo), method, &self.url(Some(repo), path), body, true)
+            .await
     }
 
     pub(crate) fn url(&self, repo: Option<&RepoName>, path: &str) -> String {
-        let repo = repo.map(|repo| format!("/repos/{repo}")).unwrap_or_default();
+        let repo = repo
+            .map(|repo| format!("/repos/{repo}"))
+            .unwrap_or_default();
         format!("{}{repo}{path}", self.endpoints.api)
     }
 
@@ -204,7 +252,10 @@ impl GitHub {
             }
             let reply = self.transport.send(Some(&token), &method, url, body).await;
             // An installation token keeps the permissions that it was issued with, and more may be granted.
-            let is_stale = matches!(reply, Err(Failure::BadToken(_) | Failure::Forbidden(Actor::App, _)));
+            let is_stale = matches!(
+                reply,
+                Err(Failure::BadToken(_) | Failure::Forbidden(Actor::App, _))
+            );
             if is_renewed || !is_stale || !self.tokens.forget(repo).await {
                 return Ok(reply?);
             }

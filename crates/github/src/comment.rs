@@ -40,18 +40,31 @@ pub struct Posted {
 impl GitHub {
     /// Posts once for each `key` and place: our comment that bears the key's marker is returned as it is.
     /// Where two processes posted at once, the oldest comment is kept.
-    pub async fn post_comment(&self, place: &Place, key: &str, body: &str) -> anyhow::Result<Posted> {
+    pub async fn post_comment(
+        &self,
+        place: &Place,
+        key: &str,
+        body: &str,
+    ) -> anyhow::Result<Posted> {
         let comment = comment(key, body);
-        let posted = found(self.patience.retry(|| self.find_or_post(place, key, &comment)).await);
+        let posted = found(
+            self.patience
+                .retry(|| self.find_or_post(place, key, &comment))
+                .await,
+        );
         let posted = posted.and_then(|posted| Ok(posted.ok_or(Failure::NoIssue)?));
         posted.with_context(|| format!("cannot comment on {}", place.issue))
     }
 
     /// Deletes all but the oldest of our comments that bear the key's marker.
     pub async fn remove_duplicates(&self, place: &Place, key: &str) -> anyhow::Result<()> {
-        let remove = || async { self.keep_oldest(place, key, &self.comments(place).await?).await };
+        let remove = || async {
+            self.keep_oldest(place, key, &self.comments(place).await?)
+                .await
+        };
         let kept = found(self.patience.retry(remove).await);
-        kept.map(drop).with_context(|| format!("cannot tidy the comments on {}", place.issue))
+        kept.map(drop)
+            .with_context(|| format!("cannot tidy the comments on {}", place.issue))
     }
 
     /// Answers review threads, each given by its top comment, once for each `key`. One that was deleted
@@ -64,11 +77,18 @@ impl GitHub {
         replies: &[(u64, String)],
     ) -> anyhow::Result<()> {
         let key = &format!("{ANSWER} {key}");
-        let place = |top| Place { issue: pull.clone(), review_thread: Some(top), since };
+        let place = |top| Place {
+            issue: pull.clone(),
+            review_thread: Some(top),
+            since,
+        };
         let by_thread = || async {
             let mut threads = HashMap::<_, Vec<_>>::new();
             for comment in self.comments(&place(0)).await? {
-                threads.entry(comment["in_reply_to_id"].as_u64()).or_default().push(comment);
+                threads
+                    .entry(comment["in_reply_to_id"].as_u64())
+                    .or_default()
+                    .push(comment);
             }
             anyhow::Ok(threads)
         };
@@ -79,14 +99,22 @@ impl GitHub {
                 let mut seen = HashSet::new();
                 for (top, text) in replies.iter().filter(|(top, _)| seen.insert(*top)) {
                     let comments = threads.get(&Some(*top)).map_or(&[][..], Vec::as_slice);
-                    if self.keep_oldest(&place(*top), key, comments).await?.is_none() && may_post {
+                    if self
+                        .keep_oldest(&place(*top), key, comments)
+                        .await?
+                        .is_none()
+                        && may_post
+                    {
                         found(self.add_comment(&place(*top), &comment(key, text)).await)?;
                     }
                 }
             }
             Ok(())
         };
-        self.patience.retry(reply).await.with_context(|| format!("cannot answer the reviews of {pull}"))
+        self.patience
+            .retry(reply)
+            .await
+            .with_context(|| format!("cannot answer the reviews of {pull}"))
     }
 
     /// `None` where someone deleted the comment.
@@ -97,7 +125,10 @@ impl GitHub {
         key: &str,
         body: &str,
     ) -> anyhow::Result<Option<Posted>> {
-        let (path, comment) = (format!("/{}/comments/{id}", place.kind()), comment(key, body));
+        let (path, comment) = (
+            format!("/{}/comments/{id}", place.kind()),
+            comment(key, body),
+        );
         let edit = || self.write(&place.issue.repo, Method::PATCH, &path, &comment);
         let edited = found(self.patience.retry(edit).await)
             .with_context(|| format!("cannot edit the comment on {}", place.issue))?;
@@ -105,18 +136,34 @@ impl GitHub {
     }
 
     /// Looks before it writes, so it is safe to repeat after a reply was lost.
-    async fn find_or_post(&self, place: &Place, key: &str, comment: &Value) -> anyhow::Result<Posted> {
-        if let Some(ours) = self.keep_oldest(place, key, &self.comments(place).await?).await? {
+    async fn find_or_post(
+        &self,
+        place: &Place,
+        key: &str,
+        comment: &Value,
+    ) -> anyhow::Result<Posted> {
+        if let Some(ours) = self
+            .keep_oldest(place, key, &self.comments(place).await?)
+            .await?
+        {
             return Ok(ours);
         }
         let posted = self.add_comment(place, comment).await?;
-        Ok(self.keep_oldest(place, key, &self.comments(place).await?).await?.unwrap_or(posted))
+        Ok(self
+            .keep_oldest(place, key, &self.comments(place).await?)
+            .await?
+            .unwrap_or(posted))
     }
 
     async fn add_comment(&self, place: &Place, comment: &Value) -> anyhow::Result<Posted> {
-        let thread = place.review_thread.map(|top| format!("/{top}/replies")).unwrap_or_default();
+        let thread = place
+            .review_thread
+            .map(|top| format!("/{top}/replies"))
+            .unwrap_or_default();
         let path = format!("{}{thread}", place.list());
-        let posted = self.write(&place.issue.repo, Method::POST, &path, comment).await?;
+        let posted = self
+            .write(&place.issue.repo, Method::POST, &path, comment)
+            .await?;
         // This saves asking who we are.
         self.own_id.set(field(&posted, "/user/id")?).ok();
         Ok(parse(posted)?)
@@ -125,10 +172,19 @@ impl GitHub {
     /// Everyone's since `place.since`. For a review thread, those of the other threads too.
     async fn comments(&self, place: &Place) -> anyhow::Result<Vec<Value>> {
         // GitHub counts in whole seconds, and we may have answered within the same one.
-        let since = place.since.checked_sub_signed(TimeDelta::seconds(1)).unwrap_or_default();
-        let list = &format!("{}?since={}", place.list(), since.to_rfc3339_opts(SecondsFormat::Secs, true));
-        let get =
-            |page| async move { self.get_once(Some(&place.issue.repo), &format!("{list}&{page}")).await };
+        let since = place
+            .since
+            .checked_sub_signed(TimeDelta::seconds(1))
+            .unwrap_or_default();
+        let list = &format!(
+            "{}?since={}",
+            place.list(),
+            since.to_rfc3339_opts(SecondsFormat::Secs, true)
+        );
+        let get = |page| async move {
+            self.get_once(Some(&place.issue.repo), &format!("{list}&{page}"))
+                .await
+        };
         pages(10_000, get).await
     }
 
@@ -144,7 +200,11 @@ impl GitHub {
         for extra in ours.iter().skip(1) {
             let path = format!("/{}/comments/{}", place.kind(), field::<u64>(extra, "/id")?);
             // It is the process that lost its work that has most likely left a duplicate.
-            found(self.unfenced().write(&place.issue.repo, Method::DELETE, &path, &Value::Null).await)?;
+            found(
+                self.unfenced()
+                    .write(&place.issue.repo, Method::DELETE, &path, &Value::Null)
+                    .await,
+            )?;
         }
         Ok(ours.first().map(|oldest| field(oldest, "")).transpose()?)
     }
@@ -156,7 +216,11 @@ impl Place {
     }
 
     fn kind(&self) -> &'static str {
-        if self.review_thread.is_some() { "pulls" } else { "issues" }
+        if self.review_thread.is_some() {
+            "pulls"
+        } else {
+            "issues"
+        }
     }
 }
 

@@ -16,9 +16,15 @@ impl Endpoints {
     pub fn new(server: Url, api: Option<Url>, graphql: Option<Url>) -> Self {
         let host = host(&server);
         let (usual_api, usual_graphql) = if host == "github.com" || host.ends_with(".ghe.com") {
-            (format!("https://api.{host}"), format!("https://api.{host}/graphql"))
+            (
+                format!("https://api.{host}"),
+                format!("https://api.{host}/graphql"),
+            )
         } else {
-            (format!("{}/api/v3", base(&server)), format!("{}/api/graphql", base(&server)))
+            (
+                format!("{}/api/v3", base(&server)),
+                format!("{}/api/graphql", base(&server)),
+            )
         };
         Self {
             api: api.map_or(usual_api, |url| base(&url).to_owned()),
@@ -38,7 +44,10 @@ impl Endpoints {
     /// A page of the web site, as opposed to the API.
     pub(crate) fn page(&self, path: &str) -> Url {
         let mut url = self.server.clone();
-        url.set_path(&format!("{}{path}", self.server.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}{path}",
+            self.server.path().trim_end_matches('/')
+        ));
         url
     }
 
@@ -50,10 +59,14 @@ impl Endpoints {
     /// Reads `owner/repo#7`, or the URL of an issue or pull request as people paste it.
     pub fn parse_issue(&self, text: &str) -> anyhow::Result<IssueRef> {
         let text = text.trim().trim_matches(['<', '>']);
-        if let Some(issue) = text.split_once('#').and_then(|(repo, number)| issue_ref(repo, number)) {
+        if let Some(issue) = text
+            .split_once('#')
+            .and_then(|(repo, number)| issue_ref(repo, number))
+        {
             return Ok(issue);
         }
-        let usage = || format!("{text:?} is not an issue or pull request: give its URL, or owner/repo#7");
+        let usage =
+            || format!("{text:?} is not an issue or pull request: give its URL, or owner/repo#7");
         let (url, segments) = self.read_url(text).with_context(usage)?;
         let issue = match &segments[..] {
             [owner, name, kind, number, ..] if kind == "issues" || kind == "pull" => {
@@ -68,7 +81,12 @@ impl Endpoints {
     /// Reads `owner/name`, or the URL of a repository, of a page in it, or of its clone.
     pub fn parse_repo(&self, text: &str) -> anyhow::Result<RepoName> {
         let text = text.trim().trim_matches(['<', '>']).trim_end_matches('/');
-        let name = |text: &str| text.strip_suffix(".git").unwrap_or(text).parse::<RepoName>().ok();
+        let name = |text: &str| {
+            text.strip_suffix(".git")
+                .unwrap_or(text)
+                .parse::<RepoName>()
+                .ok()
+        };
         // No owner has a dot in their name: `github.com/acme` is half a URL.
         if let Some(repo) = name(text).filter(|repo| !repo.owner().contains('.')) {
             return Ok(repo);
@@ -77,17 +95,30 @@ impl Endpoints {
         const USAGE: &str = "that is not a repository: give its URL, or owner/name";
         let text = regex!("^([[:word:]-]+@[^/:]+):/?").replace(text, "ssh://$1/");
         let (url, segments) = self.read_url(&text).context(USAGE)?;
-        let repo = segments.get(..2).and_then(|parts| name(&parts.join("/"))).context(USAGE)?;
+        let repo = segments
+            .get(..2)
+            .and_then(|parts| name(&parts.join("/")))
+            .context(USAGE)?;
         self.check_host(&url).map(|()| repo)
     }
 
     /// A URL that may lack its scheme, and the parts of its path below the server's own.
     fn read_url(&self, text: &str) -> Option<(Url, Vec<String>)> {
-        let scheme =
-            if text.contains("://") { String::new() } else { format!("{}://", self.server.scheme()) };
+        let scheme = if text.contains("://") {
+            String::new()
+        } else {
+            format!("{}://", self.server.scheme())
+        };
         let url = Url::parse(&format!("{scheme}{text}")).ok()?;
-        let path = url.path().strip_prefix(self.server.path()).unwrap_or(url.path());
-        let segments = path.trim_start_matches('/').split('/').map(Into::into).collect();
+        let path = url
+            .path()
+            .strip_prefix(self.server.path())
+            .unwrap_or(url.path());
+        let segments = path
+            .trim_start_matches('/')
+            .split('/')
+            .map(Into::into)
+            .collect();
         Some((url, segments))
     }
 
@@ -98,7 +129,11 @@ impl Endpoints {
                 && (is_ssh || url.port() == self.server.port()),
             "that URL is not on {}: to work there, set GITHUB_SERVER_URL={}",
             base(&self.server),
-            if is_ssh { format!("https://{}", host(url)) } else { url.origin().ascii_serialization() }
+            if is_ssh {
+                format!("https://{}", host(url))
+            } else {
+                url.origin().ascii_serialization()
+            }
         );
         Ok(())
     }
@@ -109,13 +144,18 @@ pub fn base(url: &Url) -> &str {
 }
 
 fn host(url: &Url) -> &str {
-    url.host_str().unwrap_or_default().trim_start_matches("www.")
+    url.host_str()
+        .unwrap_or_default()
+        .trim_start_matches("www.")
 }
 
 fn issue_ref(repo: &str, number: &str) -> Option<IssueRef> {
     // GraphQL's integers are signed and have 32 bits.
     let number = number.parse::<i32>().ok().filter(|number| *number > 0)?;
-    Some(IssueRef { repo: repo.parse().ok()?, number: number.unsigned_abs() })
+    Some(IssueRef {
+        repo: repo.parse().ok()?,
+        number: number.unsigned_abs(),
+    })
 }
 
 #[cfg(test)]
@@ -129,11 +169,26 @@ mod tests {
     #[test]
     fn the_apis_follow_from_the_server_unless_given() {
         for (server, api, graphql) in [
-            ("https://github.com", "https://api.github.com", "https://api.github.com/graphql"),
-            ("https://acme.ghe.com/", "https://api.acme.ghe.com", "https://api.acme.ghe.com/graphql"),
-            ("http://git.test:81//", "http://git.test:81/api/v3", "http://git.test:81/api/graphql"),
+            (
+                "https://github.com",
+                "https://api.github.com",
+                "https://api.github.com/graphql",
+            ),
+            (
+                "https://acme.ghe.com/",
+                "https://api.acme.ghe.com",
+                "https://api.acme.ghe.com/graphql",
+            ),
+            (
+                "http://git.test:81//",
+                "http://git.test:81/api/v3",
+                "http://git.test:81/api/graphql",
+            ),
         ] {
-            assert_eq!((at(server).api.as_str(), at(server).graphql.as_str()), (api, graphql));
+            assert_eq!(
+                (at(server).api.as_str(), at(server).graphql.as_str()),
+                (api, graphql)
+            );
         }
         let url = |text: &str| text.parse::<Url>().unwrap();
         let given = Endpoints::new(
@@ -141,8 +196,14 @@ mod tests {
             Some(url("https://b.test/")),
             Some(url("https://c.test/q/")),
         );
-        assert_eq!((given.api.as_str(), given.graphql.as_str()), ("https://b.test", "https://c.test/q"));
-        assert_eq!(given.clone_url(&"acme/widgets".parse().unwrap()), "https://a.test/acme/widgets.git");
+        assert_eq!(
+            (given.api.as_str(), given.graphql.as_str()),
+            ("https://b.test", "https://c.test/q")
+        );
+        assert_eq!(
+            given.clone_url(&"acme/widgets".parse().unwrap()),
+            "https://a.test/acme/widgets.git"
+        );
     }
 
     #[test]
@@ -154,7 +215,13 @@ mod tests {
             "http://www.github.com/acme/widgets/pull/7/files?w=1",
             "github.com/acme/widgets/pull/7#8",
         ] {
-            assert_eq!(at("https://github.com").parse_issue(text).unwrap().to_string(), "acme/widgets#7");
+            assert_eq!(
+                at("https://github.com")
+                    .parse_issue(text)
+                    .unwrap()
+                    .to_string(),
+                "acme/widgets#7"
+            );
         }
     }
 
@@ -172,22 +239,63 @@ mod tests {
         ] {
             assert_eq!(parse(text).unwrap().as_str(), "acme/widgets.rs");
         }
-        for text in ["", "acme", "github.com/acme", "https://github.com/a/..", "/srv/a", "a/b c"] {
-            assert!(parse(text).unwrap_err().to_string().ends_with("or owner/name"), "{text}");
+        for text in [
+            "",
+            "acme",
+            "github.com/acme",
+            "https://github.com/a/..",
+            "/srv/a",
+            "a/b c",
+        ] {
+            assert!(
+                parse(text)
+                    .unwrap_err()
+                    .to_string()
+                    .ends_with("or owner/name"),
+                "{text}"
+            );
         }
-        for text in ["https://git.test/a/b", "git@git.test:a/b", "https://github.com@git.test/a/b"] {
-            assert!(parse(text).unwrap_err().to_string().ends_with("URL=https://git.test"), "{text}");
+        for text in [
+            "https://git.test/a/b",
+            "git@git.test:a/b",
+            "https://github.com@git.test/a/b",
+        ] {
+            assert!(
+                parse(text)
+                    .unwrap_err()
+                    .to_string()
+                    .ends_with("URL=https://git.test"),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn anything_else_gets_its_remedy() {
-        let error = |text| at("https://github.com").parse_issue(text).unwrap_err().to_string();
-        for text in ["", "7", "#7", "a/b", "a/b#0", "a/b#3000000000", "https://github.com/a/b/discussions/7"]
-        {
-            assert!(error(text).ends_with("give its URL, or owner/repo#7"), "{text}");
+        let error = |text| {
+            at("https://github.com")
+                .parse_issue(text)
+                .unwrap_err()
+                .to_string()
+        };
+        for text in [
+            "",
+            "7",
+            "#7",
+            "a/b",
+            "a/b#0",
+            "a/b#3000000000",
+            "https://github.com/a/b/discussions/7",
+        ] {
+            assert!(
+                error(text).ends_with("give its URL, or owner/repo#7"),
+                "{text}"
+            );
         }
-        assert!(error("https://git.test/a/b/issues/7").ends_with("set GITHUB_SERVER_URL=https://git.test"));
+        assert!(
+            error("https://git.test/a/b/issues/7")
+                .ends_with("set GITHUB_SERVER_URL=https://git.test")
+        );
         assert!(error("https://github.com:81/a/b/issues/7").contains("GITHUB_SERVER_URL"));
     }
 }

@@ -74,7 +74,10 @@ pub struct SignedOut;
 /// Whether a person's token is no longer good. The App's own credentials are nobody's sign-in.
 pub fn is_signed_out(error: &anyhow::Error) -> bool {
     error.is::<SignedOut>()
-        || matches!(Failure::of(error), Some(Failure::BadToken(Actor::Token | Actor::Person)))
+        || matches!(
+            Failure::of(error),
+            Some(Failure::BadToken(Actor::Token | Actor::Person))
+        )
 }
 
 /// Whether trying again later cannot help. The App's credentials can be mended while its work waits.
@@ -98,10 +101,16 @@ impl Failure {
     }
 
     /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
-    pub fn in_reply(actor: Actor, status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
+    pub fn in_reply(
+        actor: Actor,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &Value,
+    ) -> Option<Self> {
         let message = messages(body).unwrap_or_else(|| status.to_string());
         let error = &body["errors"][0];
-        let is_limited = headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
+        let is_limited =
+            headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
         Some(match (status.as_u16(), error["type"].as_str()) {
             (202 | 204, _) => return None,
             (200..300, _) if body.is_null() => Self::Unexpected("it is not JSON".into()),
@@ -112,12 +121,20 @@ impl Failure {
             (403, _) if message.contains("is locked") || message.contains("archived") => {
                 Self::Refused(message)
             }
-            (422, _) if message.contains("submitted too quickly") => Self::RateLimited(wait(headers)),
-            (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => Self::Forbidden(actor, message),
+            (422, _) if message.contains("submitted too quickly") => {
+                Self::RateLimited(wait(headers))
+            }
+            (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => {
+                Self::Forbidden(actor, message)
+            }
             (_, Some("NOT_FOUND")) if error["path"][1] == "issueOrPullRequest" => Self::NoIssue,
             (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NotFound(actor),
-            (408 | 500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => Self::Unavailable(message),
-            (200, None) if message.starts_with("Something went wrong") => Self::Unavailable(message),
+            (408 | 500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => {
+                Self::Unavailable(message)
+            }
+            (200, None) if message.starts_with("Something went wrong") => {
+                Self::Unavailable(message)
+            }
             (300..=399, _) => Self::Unexpected(status.to_string()),
             _ if body.is_null() => Self::Unexpected(status.to_string()),
             (404, _) => Self::NotFound(actor),
@@ -129,10 +146,17 @@ impl Failure {
 fn messages(body: &Value) -> Option<String> {
     let describe = |error: &Value| match error["message"].as_str().or(error.as_str()) {
         Some(message) => Some(message.to_owned()),
-        None => Some(format!("{} is {}", error["field"].as_str()?, error["code"].as_str()?)),
+        None => Some(format!(
+            "{} is {}",
+            error["field"].as_str()?,
+            error["code"].as_str()?
+        )),
     };
     let errors = body["errors"].as_array().into_iter().flatten().take(3);
-    let text = errors.filter_map(describe).reduce(|all, next| format!("{all}; {next}")).or(describe(body))?;
+    let text = errors
+        .filter_map(describe)
+        .reduce(|all, next| format!("{all}; {next}"))
+        .or(describe(body))?;
     Some(Untrusted::from(text).sanitise_line())
 }
 
@@ -140,7 +164,8 @@ fn messages(body: &Value) -> Option<String> {
 fn wait(headers: &HeaderMap) -> Duration {
     let number = |name| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
     let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let until_reset = reset.map(|reset| reset.saturating_sub(Utc::now().timestamp().unsigned_abs()));
+    let until_reset =
+        reset.map(|reset| reset.saturating_sub(Utc::now().timestamp().unsigned_abs()));
     Duration::from_secs(number("retry-after").or(until_reset).unwrap_or(60))
 }
 
@@ -151,14 +176,28 @@ mod tests {
     use super::*;
 
     fn failure(status: u16, headers: &[(&str, &str)], body: Value) -> Failure {
-        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        Failure::in_reply(Actor::Token, status.try_into().unwrap(), &headers.collect(), &body).unwrap()
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        Failure::in_reply(
+            Actor::Token,
+            status.try_into().unwrap(),
+            &headers.collect(),
+            &body,
+        )
+        .unwrap()
     }
 
     #[test]
     fn a_rate_limit_lasts_as_long_as_its_headers_say() {
         let seconds = |seconds| Failure::RateLimited(Duration::from_secs(seconds));
-        let limit = |headers| failure(403, headers, json!({ "message": "API rate limit exceeded" }));
+        let limit = |headers| {
+            failure(
+                403,
+                headers,
+                json!({ "message": "API rate limit exceeded" }),
+            )
+        };
         let reset = |at| [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", at)];
         let (past, far) = (reset("1"), reset("99999999999"));
         assert_eq!(limit(&[("retry-after", "7")]), seconds(7));
@@ -170,12 +209,31 @@ mod tests {
     #[test]
     fn errors_under_http_200_are_failures() {
         let graphql = |kind: Option<&str>, message: &str| {
-            failure(200, &[], json!({ "data": {}, "errors": [{ "type": kind, "message": message }] }))
+            failure(
+                200,
+                &[],
+                json!({ "data": {}, "errors": [{ "type": kind, "message": message }] }),
+            )
         };
-        assert_eq!(graphql(Some("RATE_LIMITED"), ""), Failure::RateLimited(Duration::from_secs(60)));
-        assert_eq!(graphql(Some("FORBIDDEN"), "SAML"), Failure::Forbidden(Actor::Token, "SAML".into()));
-        assert!(matches!(graphql(None, "Something went wrong"), Failure::Unavailable(_)));
-        assert_eq!(graphql(None, "No such field"), Failure::Refused("No such field".into()));
-        assert!(matches!(failure(200, &[], Value::Null), Failure::Unexpected(_)));
+        assert_eq!(
+            graphql(Some("RATE_LIMITED"), ""),
+            Failure::RateLimited(Duration::from_secs(60))
+        );
+        assert_eq!(
+            graphql(Some("FORBIDDEN"), "SAML"),
+            Failure::Forbidden(Actor::Token, "SAML".into())
+        );
+        assert!(matches!(
+            graphql(None, "Something went wrong"),
+            Failure::Unavailable(_)
+        ));
+        assert_eq!(
+            graphql(None, "No such field"),
+            Failure::Refused("No such field".into())
+        );
+        assert!(matches!(
+            failure(200, &[], Value::Null),
+            Failure::Unexpected(_)
+        ));
     }
 }

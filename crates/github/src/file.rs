@@ -15,11 +15,22 @@ impl GitHub {
         path: &'static str,
     ) -> anyhow::Result<Option<Vec<u8>>> {
         let read = async {
-            let reply = found(self.get(Some(repo), &format!("/contents/{path}?ref={commit}")).await)?;
-            let Some(file) = reply.filter(|it| it["type"] == "file") else { return Ok(None) };
-            ensure!(file["encoding"] == "base64", "it is over 1 MB: make it smaller");
-            Ok(Some(BASE64_STANDARD.decode(field::<String>(&file, "/content")?.replace('\n', ""))?))
+            let reply = found(
+                self.get(Some(repo), &format!("/contents/{path}?ref={commit}"))
+                    .await,
+            )?;
+            let Some(file) = reply.filter(|it| it["type"] == "file") else {
+                return Ok(None);
+            };
+            ensure!(
+                file["encoding"] == "base64",
+                "it is over 1 MB: make it smaller"
+            );
+            Ok(Some(BASE64_STANDARD.decode(
+                field::<String>(&file, "/content")?.replace('\n', ""),
+            )?))
         };
-        read.await.with_context(|| format!("cannot read {path} in {repo}"))
+        read.await
+            .with_context(|| format!("cannot read {path} in {repo}"))
     }
 }

@@ -16,9 +16,15 @@ impl GitHub {
     /// This person's fork, whose name may differ from that of `repo`. GitHub makes one only if there is
     /// none, and fills a new one later: see [`Self::is_ready`].
     pub async fn fork(&self, repo: &RepoName) -> anyhow::Result<RepoName> {
-        ensure!(!self.is_app(), "the GitHub App cannot have a fork: install it on {repo}");
+        ensure!(
+            !self.is_app(),
+            "the GitHub App cannot have a fork: install it on {repo}"
+        );
         let nothing = json!({});
-        let reply = self.patience.retry(|| self.write(repo, Method::POST, "/forks", &nothing)).await;
+        let reply = self
+            .patience
+            .retry(|| self.write(repo, Method::POST, "/forks", &nothing))
+            .await;
         if let Some(Failure::Forbidden(_, why) | Failure::Refused(why)) =
             reply.as_ref().err().and_then(Failure::of)
         {
@@ -27,14 +33,19 @@ impl GitHub {
                  and use a token that may create repositories"
             )));
         }
-        Ok(field(&reply.with_context(|| format!("cannot fork {repo}"))?, "/full_name")?)
+        Ok(field(
+            &reply.with_context(|| format!("cannot fork {repo}"))?,
+            "/full_name",
+        )?)
     }
 
     /// Whether a fork has its commits yet. That takes seconds, and at worst five minutes.
     pub async fn is_ready(&self, fork: &RepoName) -> anyhow::Result<bool> {
         match found(self.get(Some(fork), "/commits?per_page=1").await) {
             Err(error) if is_refusal(&error, "empty") => Ok(false),
-            commits => Ok(commits.with_context(|| format!("cannot read {fork}"))?.is_some()),
+            commits => Ok(commits
+                .with_context(|| format!("cannot read {fork}"))?
+                .is_some()),
         }
     }
 }

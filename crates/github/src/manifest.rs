@@ -37,19 +37,25 @@ pub fn form(
     organisation: Option<&str>,
     state: &str,
 ) -> anyhow::Result<(Url, Value)> {
-    let organisation =
-        organisation.map(|name| name.trim().trim_start_matches('@')).filter(|name| !name.is_empty());
+    let organisation = organisation
+        .map(|name| name.trim().trim_start_matches('@'))
+        .filter(|name| !name.is_empty());
     ensure!(
         organisation.is_none_or(is_login),
         "that is not an organisation's name: give it as it is in its URL, such as acme"
     );
-    let owner = organisation.map(|name| format!("/organizations/{name}")).unwrap_or_default();
+    let owner = organisation
+        .map(|name| format!("/organizations/{name}"))
+        .unwrap_or_default();
     let mut url = endpoints.page(&format!("{owner}/settings/apps/new"));
     url.query_pairs_mut().append_pair("state", state);
 
     let public = base(public_url);
     // Names are unique across GitHub. The next page lets the person change it.
-    let name = format!("Pullwright {}", organisation.or(public_url.host_str()).unwrap_or_default());
+    let name = format!(
+        "Pullwright {}",
+        organisation.or(public_url.host_str()).unwrap_or_default()
+    );
     // `members` is for sign-in alone, to admit an organisation's people.
     let permissions = PERMISSIONS.iter().chain(&[("members", "read")]);
     let mut manifest = json!({
@@ -73,12 +79,17 @@ pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp
     const STALE: &str =
         "GitHub does not know this code, which works once and for an hour: start the set-up again";
     ensure!(regex!("^[[:word:]-]+$").is_match(code), STALE);
-    let (transport, url) =
-        (Transport::new(Actor::App)?, format!("{}/app-manifests/{code}/conversions", endpoints.api));
+    let (transport, url) = (
+        Transport::new(Actor::App)?,
+        format!("{}/app-manifests/{code}/conversions", endpoints.api),
+    );
     let send = || async { Ok(transport.send(None, &Method::POST, &url, None).await?) };
-    Ok(parse(found(Patience::BRIEF.retry(send).await)?.context(STALE)?)?)
+    Ok(parse(
+        found(Patience::BRIEF.retry(send).await)?.context(STALE)?,
+    )?)
 }
 
 fn is_loopback(url: &Url) -> bool {
-    regex!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$").is_match(url.host_str().unwrap_or_default())
+    regex!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$")
+        .is_match(url.host_str().unwrap_or_default())
 }

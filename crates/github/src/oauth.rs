@@ -39,13 +39,24 @@ pub struct Grant {
 
 impl OAuth {
     /// Needs a Tokio runtime.
-    pub fn new(endpoints: Endpoints, client_id: String, client_secret: SecretString) -> anyhow::Result<Self> {
+    pub fn new(
+        endpoints: Endpoints,
+        client_id: String,
+        client_secret: SecretString,
+    ) -> anyhow::Result<Self> {
         let mut transport = Transport::new(Actor::App)?;
         // With any other, the answer is a form.
         transport.accept = "application/json";
-        let (client_id, client_secret) =
-            (client_id.trim().into(), client_secret.expose_secret().trim().into());
-        Ok(Self { endpoints, transport, client_id, client_secret })
+        let (client_id, client_secret) = (
+            client_id.trim().into(),
+            client_secret.expose_secret().trim().into(),
+        );
+        Ok(Self {
+            endpoints,
+            transport,
+            client_id,
+            client_secret,
+        })
     }
 
     /// Where the browser goes. The callback brings `state` back, and `exchange` needs `verifier`.
@@ -55,27 +66,41 @@ impl OAuth {
             ("client_id", self.client_id.as_str()),
             ("redirect_uri", redirect_uri.as_str()),
             ("state", state),
-            ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()))),
+            (
+                "code_challenge",
+                &BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes())),
+            ),
             ("code_challenge_method", "S256"),
         ]);
         url
     }
 
-    pub async fn exchange(&self, code: &str, verifier: &str, redirect_uri: &Url) -> anyhow::Result<Grant> {
-        self.grant(json!({ "code": code, "code_verifier": verifier, "redirect_uri": redirect_uri })).await
+    pub async fn exchange(
+        &self,
+        code: &str,
+        verifier: &str,
+        redirect_uri: &Url,
+    ) -> anyhow::Result<Grant> {
+        self.grant(json!({ "code": code, "code_verifier": verifier, "redirect_uri": redirect_uri }))
+            .await
     }
 
     /// Ends both of the older tokens, so the new ones must be stored, and only one caller may do this.
     pub async fn refresh(&self, refresh_token: &str) -> anyhow::Result<Grant> {
-        self.grant(json!({ "grant_type": "refresh_token", "refresh_token": refresh_token })).await
+        self.grant(json!({ "grant_type": "refresh_token", "refresh_token": refresh_token }))
+            .await
     }
 
     async fn grant(&self, mut request: Value) -> anyhow::Result<Grant> {
         request["client_id"] = self.client_id.as_str().into();
         request["client_secret"] = self.client_secret.expose_secret().into();
         let url = self.endpoints.page("/login/oauth/access_token");
-        let send =
-            || async { Ok(self.transport.send(None, &Method::POST, url.as_str(), Some(&request)).await?) };
+        let send = || async {
+            Ok(self
+                .transport
+                .send(None, &Method::POST, url.as_str(), Some(&request))
+                .await?)
+        };
         let reply = found(Patience::BRIEF.retry(send).await)?.context(WRONG_CLIENT)?;
         // Failures come under HTTP 200.
         match reply["error"].as_str() {
@@ -86,7 +111,12 @@ impl OAuth {
             }
             Some("incorrect_client_credentials") => bail!(WRONG_CLIENT),
             Some(error) => {
-                let why = Untrusted::from(reply["error_description"].as_str().unwrap_or(error).to_owned());
+                let why = Untrusted::from(
+                    reply["error_description"]
+                        .as_str()
+                        .unwrap_or(error)
+                        .to_owned(),
+                );
                 bail!("GitHub refused the sign-in: {}", why.sanitise_line())
             }
         }

@@ -47,21 +47,33 @@ impl GitHub {
             Err(error) if is_refusal(&error, "Draft pull requests are not supported") => {
                 bail!(NoDrafts(pull.repo.clone()))
             }
-            outcome => outcome.with_context(|| format!("cannot open a pull request in {}", pull.repo)),
+            outcome => {
+                outcome.with_context(|| format!("cannot open a pull request in {}", pull.repo))
+            }
         }
     }
 
     /// The URL of the open pull request from that branch of the repository itself.
-    pub async fn find_open_pull(&self, repo: &RepoName, branch: &str) -> anyhow::Result<Option<String>> {
-        self.patience.retry(|| self.find_pull(repo, repo.owner(), None, branch)).await
+    pub async fn find_open_pull(
+        &self,
+        repo: &RepoName,
+        branch: &str,
+    ) -> anyhow::Result<Option<String>> {
+        self.patience
+            .retry(|| self.find_pull(repo, repo.owner(), None, branch))
+            .await
     }
 
     pub async fn pull_facts(&self, pull: &IssueRef) -> anyhow::Result<PullFacts> {
         let read = async {
-            let variables =
-                json!({ "owner": pull.repo.owner(), "name": pull.repo.name(), "number": pull.number });
-            let reply =
-                self.graphql(&pull.repo, include_str!("../queries/facts.graphql"), &variables).await?;
+            let variables = json!({ "owner": pull.repo.owner(), "name": pull.repo.name(), "number": pull.number });
+            let reply = self
+                .graphql(
+                    &pull.repo,
+                    include_str!("../queries/facts.graphql"),
+                    &variables,
+                )
+                .await?;
             let it = &reply["repository"]["issueOrPullRequest"];
             ensure!(it["headRefOid"].is_string(), Failure::NoIssue);
             Ok(PullFacts {
@@ -84,7 +96,9 @@ impl GitHub {
     ) -> anyhow::Result<Option<String>> {
         let owner = fork.map_or(owner, RepoName::owner);
         let head: String = byte_serialize(format!("{owner}:{branch}").as_bytes()).collect();
-        let pulls = self.get_once(Some(repo), &format!("/pulls?state=open&head={head}")).await?;
+        let pulls = self
+            .get_once(Some(repo), &format!("/pulls?state=open&head={head}"))
+            .await?;
         // GitHub ignores a filter that it does not understand, and an owner can have a fork of their own.
         let is_from_there = |it: &Value| match fork {
             Some(fork) => it["head"]["repo"]["full_name"]
@@ -121,7 +135,9 @@ impl GitHub {
             // It was opened since we looked, or we looked under the repository's former owner.
             Err(error) if is_refusal(&error, "already exists") => {
                 let name: RepoName = field(&self.get_once(Some(repo), "").await?, "/full_name")?;
-                self.find_pull(repo, name.owner(), fork, head).await?.ok_or(error)
+                self.find_pull(repo, name.owner(), fork, head)
+                    .await?
+                    .ok_or(error)
             }
             opened => Ok(field(&opened?, "/html_url")?),
         }

@@ -31,7 +31,11 @@ impl Transport {
             .user_agent("pullwright")
             .redirect(reqwest::redirect::Policy::none())
             .build()?;
-        Ok(Self { http, actor, accept: "application/vnd.github+json" })
+        Ok(Self {
+            http,
+            actor,
+            accept: "application/vnd.github+json",
+        })
     }
 
     pub async fn send(
@@ -56,7 +60,10 @@ impl Transport {
         let first = url.clone();
         let unreachable = |error: reqwest::Error| unreachable(&first, &error);
         for _ in 0..4 {
-            let request = self.http.request(method.clone(), url.clone()).header(header::ACCEPT, self.accept);
+            let request = self
+                .http
+                .request(method.clone(), url.clone())
+                .header(header::ACCEPT, self.accept);
             let mut request = request.header("x-github-api-version", API_VERSION);
             if let Some(token) = token {
                 request = request.bearer_auth(token.expose_secret());
@@ -69,14 +76,19 @@ impl Transport {
             };
             let response = request.send().await.map_err(unreachable)?;
             let (status, headers) = (response.status(), response.headers().clone());
-            let location = headers.get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            if let Some(to) = location.filter(|to| status.is_redirection() && to.origin() == first.origin()) {
+            let location = headers
+                .get(header::LOCATION)
+                .and_then(|to| url.join(to.to_str().ok()?).ok());
+            if let Some(to) =
+                location.filter(|to| status.is_redirection() && to.origin() == first.origin())
+            {
                 url = to;
                 continue;
             }
             let text = response.text().await.map_err(unreachable)?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
-            return Failure::in_reply(self.actor, status, &headers, &reply).map_or(Ok((headers, reply)), Err);
+            return Failure::in_reply(self.actor, status, &headers, &reply)
+                .map_or(Ok((headers, reply)), Err);
         }
         Err(Failure::Unexpected("it redirects without end".into()))
     }
@@ -95,9 +107,16 @@ impl Transport {
             if let Some(token) = token {
                 request = request.bearer_auth(token.expose_secret());
             }
-            let response = request.send().await.map_err(|error| unreachable(&url, &error))?;
-            let to = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            let Some(to) = to.filter(|to| response.status().is_redirection() && may_follow(to)) else {
+            let response = request
+                .send()
+                .await
+                .map_err(|error| unreachable(&url, &error))?;
+            let to = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|to| url.join(to.to_str().ok()?).ok());
+            let Some(to) = to.filter(|to| response.status().is_redirection() && may_follow(to))
+            else {
                 return Ok(response);
             };
             token = token.filter(|_| response.status() == 301 && to.origin() == url.origin());
@@ -118,7 +137,10 @@ pub fn field<T: DeserializeOwned>(value: &Value, pointer: &str) -> Result<T, Fai
 
 /// It names only the server, since the rest of a download's URL is a secret.
 pub fn unreachable(url: &Url, error: &dyn Error) -> Failure {
-    Failure::Unreachable { server: url.origin().ascii_serialization(), cause: root_cause(error) }
+    Failure::Unreachable {
+        server: url.origin().ascii_serialization(),
+        cause: root_cause(error),
+    }
 }
 
 fn root_cause(error: &dyn Error) -> String {

@@ -18,9 +18,15 @@ pub struct Patience {
 
 impl Patience {
     /// Someone is watching, to whom a long wait would look like a hang.
-    pub const BRIEF: Self = Self { retries: 4, longest_limit: Duration::from_secs(120) };
+    pub const BRIEF: Self = Self {
+        retries: 4,
+        longest_limit: Duration::from_secs(120),
+    };
     /// A quarter of an hour of retries. Limits reset within the hour, by a clock that may be ahead of ours.
-    pub const LONG: Self = Self { retries: 36, longest_limit: Duration::from_secs(3_900) };
+    pub const LONG: Self = Self {
+        retries: 36,
+        longest_limit: Duration::from_secs(3_900),
+    };
 
     /// `attempt` must be safe to repeat.
     pub async fn retry<T, F: Future<Output = anyhow::Result<T>>>(
@@ -31,7 +37,10 @@ impl Patience {
             .with_min_delay(Duration::from_millis(200))
             .with_max_delay(Duration::from_secs(30))
             .with_max_times(self.retries);
-        attempt.retry(backoff).adjust(|error, step| self.delay(Failure::of(error)?, step?)).await
+        attempt
+            .retry(backoff)
+            .adjust(|error, step| self.delay(Failure::of(error)?, step?))
+            .await
     }
 
     /// How long to wait before another try, given the backoff's next step. `None` gives up.
@@ -52,7 +61,9 @@ pub struct Pace {
 
 impl Pace {
     pub fn new() -> Self {
-        Self { caught_up: Instant::now().into() }
+        Self {
+            caught_up: Instant::now().into(),
+        }
     }
 
     pub async fn wait(&self) {
@@ -60,7 +71,10 @@ impl Pace {
     }
 
     fn reserve(&self, now: Instant) -> Duration {
-        let mut caught_up = self.caught_up.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut caught_up = self
+            .caught_up
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         *caught_up = now.max(*caught_up) + Duration::from_secs(1);
         (*caught_up - now).saturating_sub(Duration::from_secs(10))
     }
@@ -78,7 +92,10 @@ mod tests {
         assert_eq!(Patience::BRIEF.delay(&limit(0), SECOND), Some(SECOND));
         assert_eq!(Patience::BRIEF.delay(&limit(60), SECOND), Some(60 * SECOND));
         assert_eq!(Patience::BRIEF.delay(&limit(3_600), SECOND), None);
-        assert_eq!(Patience::LONG.delay(&limit(3_600), SECOND), Some(3_600 * SECOND));
+        assert_eq!(
+            Patience::LONG.delay(&limit(3_600), SECOND),
+            Some(3_600 * SECOND)
+        );
         assert_eq!(Patience::LONG.delay(&limit(86_400), SECOND), None);
     }
 
@@ -87,6 +104,9 @@ mod tests {
         let (pace, now) = (Pace::new(), Instant::now());
         let burst = |at| [(); 12].map(|()| pace.reserve(at).as_secs());
         assert_eq!(burst(now), [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2]);
-        assert_eq!(burst(now + 600 * SECOND), [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2]);
+        assert_eq!(
+            burst(now + 600 * SECOND),
+            [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2]
+        );
     }
 }

@@ -23,8 +23,13 @@ pub enum ClientMessage {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Notice {
-    Connected { session_id: String, run_id: Option<RunId> },
-    Error { message: String },
+    Connected {
+        session_id: String,
+        run_id: Option<RunId>,
+    },
+    Error {
+        message: String,
+    },
 }
 
 #[derive(Debug, Deserialize, ToSchema)]

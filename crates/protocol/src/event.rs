@@ -87,11 +87,16 @@ pub enum Event {
 
 impl Event {
     pub fn status(step: Step, message: impl Into<String>) -> Self {
-        Self::Status { step, message: message.into() }
+        Self::Status {
+            step,
+            message: message.into(),
+        }
     }
 
     pub fn note(message: impl Into<String>) -> Self {
-        Self::Note { message: message.into() }
+        Self::Note {
+            message: message.into(),
+        }
     }
 }
 

@@ -50,9 +50,13 @@ macro_rules! checked_name {
     };
 }
 
-checked_name!(RunId, "the id of a run; `pullwright runs` lists them", |text| {
-    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
-});
+checked_name!(
+    RunId,
+    "the id of a run; `pullwright runs` lists them",
+    |text| {
+        (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    }
+);
 
 checked_name!(
     /// The id of a git commit or tree.
@@ -71,7 +75,9 @@ checked_name!(
 fn is_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..")
         && text.len() <= 100
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
 impl RepoName {
@@ -105,7 +111,15 @@ mod tests {
     fn a_repository_name_cannot_leave_its_place_in_a_path() {
         let name: RepoName = "acme/widgets.rs".parse().unwrap();
         assert_eq!((name.owner(), name.name()), ("acme", "widgets.rs"));
-        for text in ["acme", "acme/", "../widgets", "acme/..", "a/b/c", "a/b?c", "a /b"] {
+        for text in [
+            "acme",
+            "acme/",
+            "../widgets",
+            "acme/..",
+            "a/b/c",
+            "a/b?c",
+            "a /b",
+        ] {
             assert!(text.parse::<RepoName>().is_err(), "{text}");
         }
     }

@@ -29,9 +29,24 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(door: Door, repository: Repository, issue: Option<IssueRef>, task: Option<String>) -> Self {
+    pub fn new(
+        door: Door,
+        repository: Repository,
+        issue: Option<IssueRef>,
+        task: Option<String>,
+    ) -> Self {
         let (frozen_at, head, publish, purpose, sender) = Default::default();
-        Self { door, repository, issue, task, frozen_at, head, publish, purpose, sender }
+        Self {
+            door,
+            repository,
+            issue,
+            task,
+            frozen_at,
+            head,
+            publish,
+            purpose,
+            sender,
+        }
     }
 }
 
@@ -126,7 +141,10 @@ pub struct Identity {
 
 impl Identity {
     pub fn ours() -> Self {
-        Self { name: "Pullwright".into(), email: "pullwright@noreply.invalid".into() }
+        Self {
+            name: "Pullwright".into(),
+            email: "pullwright@noreply.invalid".into(),
+        }
     }
 }
 

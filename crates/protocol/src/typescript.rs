@@ -17,7 +17,10 @@ fn the_pages_types_are_current() {
         ClientMessage, Notice, Start, Subject, Confirm, Message, RunSummary, Publishes, RunDetail, RunList,
         IssueChoice, Session, DemoTask, Setup, Finding, Health, AppOwner, AppForm, Problem
     };
-    let generated = format!("// Generated from crates/protocol. Do not edit.\n\n{}", declarations.join("\n"));
+    let generated = format!(
+        "// Generated from crates/protocol. Do not edit.\n\n{}",
+        declarations.join("\n")
+    );
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../web/src/protocol.ts");
     if std::env::var_os("UPDATE_TYPES").is_some() {
         std::fs::write(path, &generated).unwrap();

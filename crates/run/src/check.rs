@@ -34,14 +34,25 @@ impl Runner {
     /// `progress` hears each command before it runs.
     pub async fn check(&self, repository: &Repository, progress: impl Fn(&str)) -> Result<Checked> {
         let custody = self.custody(repository, &Actor::Operator).await?;
-        let basis = self.locate_head(&custody.mirror, repository, &Actor::Operator).await?;
-        let rules = HouseRules::read(&self.reader(&custody.mirror, repository), &basis.commit).await?;
+        let basis = self
+            .locate_head(&custody.mirror, repository, &Actor::Operator)
+            .await?;
+        let rules =
+            HouseRules::read(&self.reader(&custody.mirror, repository), &basis.commit).await?;
         let mut basis = self.configure(basis, None, &rules).await?;
         basis.config.test = basis.config.test.or(rules.inferred().test);
 
         let (objects, image) = (custody.mirror.objects(), basis.config.image.as_deref());
-        let spec = Spec { label: "check", objects: Some(&objects), image };
-        let sandbox = self.sandboxes.start(spec).await.map_err(Misuse::caused_by)?;
+        let spec = Spec {
+            label: "check",
+            objects: Some(&objects),
+            image,
+        };
+        let sandbox = self
+            .sandboxes
+            .start(spec)
+            .await
+            .map_err(Misuse::caused_by)?;
         let checked = tokio::select! {
             checked = self.try_out(&*sandbox, &custody, &basis, progress) => checked,
             () = self.stopping.cancelled() => Err(anyhow::anyhow!("Interrupted.")),
@@ -64,9 +75,9 @@ impl Runner {
         let (setup_seconds, mut test_output) = (start.elapsed().as_secs_f64(), None);
         match &config.test {
             _ if !report.failures.is_empty() => {}
-            None => report
-                .failures
-                .push("No test command was found. Name one with --test, or in .pullwright.toml.".into()),
+            None => report.failures.push(
+                "No test command was found. Name one with --test, or in .pullwright.toml.".into(),
+            ),
             Some(command) => {
                 progress(command);
                 match shell::run(sandbox, command, TEST_TIME, OUTPUT_BYTES).await? {

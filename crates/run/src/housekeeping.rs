@@ -44,10 +44,15 @@ impl Runner {
     pub async fn remove_orphans(&self) -> Result<()> {
         Custody::remove_abandoned(&self.cache).await;
         for sandbox in self.sandboxes.existing().await? {
-            let Some(Ok(id)) = sandbox.label.split('.').next().map(str::parse) else { continue };
-            let Ok(run) = self.store.run(&id).await else { continue };
+            let Some(Ok(id)) = sandbox.label.split('.').next().map(str::parse) else {
+                continue;
+            };
+            let Ok(run) = self.store.run(&id).await else {
+                continue;
+            };
             // A terminal may only be suspended.
-            let is_in_use = run.state == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
+            let is_in_use =
+                run.state == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
             if !is_in_use || run.label() != sandbox.label {
                 self.sandboxes.remove(&sandbox).await?;
             }

@@ -43,7 +43,11 @@ impl McpServer {
     pub async fn examine(&self, sandbox: Option<Arc<dyn Sandbox>>) -> Result<Vec<String>> {
         let (toolbox, warnings) = Toolbox::start(vec![self.guarded(None)], sandbox).await;
         ensure!(warnings.is_empty(), warnings.join(" "));
-        Ok(toolbox.specs().iter().map(|spec| spec.name.clone()).collect())
+        Ok(toolbox
+            .specs()
+            .iter()
+            .map(|spec| spec.name.clone())
+            .collect())
     }
 
     pub(crate) fn guarded(&self, scope: Option<Scope>) -> (Server, Box<dyn Guard>) {
@@ -53,7 +57,14 @@ impl McpServer {
         {
             tools.retain(|tool| tool != COMMENT);
         }
-        (server.clone(), Box::new(Rules { server, is_github: self.github, scope }))
+        (
+            server.clone(),
+            Box::new(Rules {
+                server,
+                is_github: self.github,
+                scope,
+            }),
+        )
     }
 }
 
@@ -65,7 +76,11 @@ struct Rules {
 
 impl Rules {
     fn may_comment(&self) -> bool {
-        self.server.tools.iter().flatten().any(|tool| tool == COMMENT)
+        self.server
+            .tools
+            .iter()
+            .flatten()
+            .any(|tool| tool == COMMENT)
     }
 }
 
@@ -80,7 +95,12 @@ impl Guard for Rules {
             Some(Scope { github, repo, .. }) => {
                 env.insert(
                     "GITHUB_HOST".into(),
-                    github.endpoints().server().origin().ascii_serialization().into(),
+                    github
+                        .endpoints()
+                        .server()
+                        .origin()
+                        .ascii_serialization()
+                        .into(),
                 );
                 github.reading_token(repo, self.may_comment()).await?
             }
@@ -88,24 +108,35 @@ impl Guard for Rules {
             None => "none".into(),
         };
         env.insert("GITHUB_PERSONAL_ACCESS_TOKEN".into(), token);
-        env.insert("GITHUB_TOOLSETS".into(), "repos,issues,pull_requests,actions".into());
-        env.insert("GITHUB_READ_ONLY".into(), if self.may_comment() { "0" } else { "1" }.into());
+        env.insert(
+            "GITHUB_TOOLSETS".into(),
+            "repos,issues,pull_requests,actions".into(),
+        );
+        env.insert(
+            "GITHUB_READ_ONLY".into(),
+            if self.may_comment() { "0" } else { "1" }.into(),
+        );
         Ok(env)
     }
 
     fn offers(&self, tool: &str) -> bool {
-        !self.is_github || McpServer::is_github_tool(tool) && (tool != COMMENT || self.may_comment())
+        !self.is_github
+            || McpServer::is_github_tool(tool) && (tool != COMMENT || self.may_comment())
     }
 
     fn admit(&self, tool: &str, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
         if !self.is_github {
             return Ok(arguments);
         }
-        let Scope { repo, thread, .. } =
-            self.scope.as_ref().context("this run has no repository on GitHub")?;
+        let Scope { repo, thread, .. } = self
+            .scope
+            .as_ref()
+            .context("this run has no repository on GitHub")?;
         for (key, own) in [("owner", repo.owner()), ("repo", repo.name())] {
-            let is_own =
-                arguments.get(key).and_then(Value::as_str).is_none_or(|it| it.eq_ignore_ascii_case(own));
+            let is_own = arguments
+                .get(key)
+                .and_then(Value::as_str)
+                .is_none_or(|it| it.eq_ignore_ascii_case(own));
             ensure!(is_own, "this run may only use {repo}");
             // Go's decoders take a key in any case.
             arguments.retain(|other, _| !other.eq_ignore_ascii_case(key));
@@ -120,15 +151,25 @@ impl Guard for Rules {
                     .split('/')
                     .any(|part| part == "..")
             };
-            ensure!(!arguments.values().filter_map(Value::as_str).any(climbs), "a path cannot hold `..`");
+            ensure!(
+                !arguments.values().filter_map(Value::as_str).any(climbs),
+                "a path cannot hold `..`"
+            );
             return Ok(arguments);
         }
         let thread = thread.context("this run has no thread")?;
         let is_own = arguments.get("issue_number").and_then(Value::as_f64) == Some(thread.into());
         ensure!(is_own, "this run may only comment on #{thread}");
-        let body = arguments.get("body").and_then(Value::as_str).context("the comment needs a body")?;
+        let body = arguments
+            .get("body")
+            .and_then(Value::as_str)
+            .context("the comment needs a body")?;
         // The comment may be posted as a person. Whatever our keyword is, a quote never commands us.
-        let quoted = String::from_iter(outbound::markdown(body).lines().map(|line| format!("> {line}\n")));
+        let quoted = String::from_iter(
+            outbound::markdown(body)
+                .lines()
+                .map(|line| format!("> {line}\n")),
+        );
         arguments.retain(|key, _| key == "owner" || key == "repo");
         arguments.insert("issue_number".into(), thread.into());
         arguments.insert("body".into(), outbound::markdown(&quoted).into());
@@ -139,9 +180,15 @@ impl Guard for Rules {
         let keys = match &self.server.place {
             Place::Sandbox { .. } => return text.into(),
             Place::Host { env, .. } => {
-                let is_key =
-                    |name: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|it| name.contains(it));
-                env.iter().filter(|(name, _)| is_key(name)).map(|(_, value)| value).collect()
+                let is_key = |name: &str| {
+                    ["KEY", "TOKEN", "SECRET", "PASSWORD"]
+                        .iter()
+                        .any(|it| name.contains(it))
+                };
+                env.iter()
+                    .filter(|(name, _)| is_key(name))
+                    .map(|(_, value)| value)
+                    .collect()
             }
             Place::Http { bearer, .. } => Vec::from_iter(bearer),
         };
@@ -150,10 +197,14 @@ impl Guard for Rules {
             Ok(json @ (Value::Object(_) | Value::Array(_) | Value::String(_))) => {
                 sanitise("", json).to_string()
             }
-            _ if text.starts_with("diff --git ") => Untrusted::from(text.to_owned()).sanitise_code(),
+            _ if text.starts_with("diff --git ") => {
+                Untrusted::from(text.to_owned()).sanitise_code()
+            }
             _ => Untrusted::from(text.to_owned()).sanitise(),
         };
-        keys.iter().fold(text, |text, key| text.replace(key.expose_secret(), "REDACTED"))
+        keys.iter().fold(text, |text, key| {
+            text.replace(key.expose_secret(), "REDACTED")
+        })
     }
 }
 
@@ -166,7 +217,10 @@ fn sanitise(key: &str, value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(|item| sanitise(key, item)).collect(),
         Value::Object(fields) => {
             let field = |(key, value): (String, Value)| {
-                (Untrusted::from(key.clone()).sanitise_line(), sanitise(&key, value))
+                (
+                    Untrusted::from(key.clone()).sanitise_line(),
+                    sanitise(&key, value),
+                )
             };
             fields.into_iter().map(field).collect()
         }

@@ -61,7 +61,10 @@ impl HouseRules {
         let (files, subjects) = tokio::try_join!(git.files(commit, &paths), git.subjects(commit))?;
         Ok(Self {
             files,
-            subjects: subjects.lines().map(|subject| format!("- {}\n", line(subject))).collect(),
+            subjects: subjects
+                .lines()
+                .map(|subject| format!("- {}\n", line(subject)))
+                .collect(),
         })
     }
 
@@ -78,19 +81,26 @@ impl HouseRules {
     }
 
     pub fn uses_lfs(&self) -> bool {
-        self.files.get(".gitattributes").is_some_and(|file| decode(file).contains("filter=lfs"))
+        self.files
+            .get(".gitattributes")
+            .is_some_and(|file| decode(file).contains("filter=lfs"))
     }
 
     fn first(&self, paths: &'static str) -> Option<&'static str> {
-        paths.split_whitespace().find(|path| self.files.contains_key(path))
+        paths
+            .split_whitespace()
+            .find(|path| self.files.contains_key(path))
     }
 
     fn quote(&self, paths: &'static str, room: usize) -> Option<Value> {
         let path = self.first(paths)?;
         let text = decode(&self.files[path]).replace("\r\n", "\n");
         let (shown, rest) = text.split_at(text.floor_char_boundary(room));
-        let more =
-            if rest.is_empty() { String::new() } else { format!("\n[Cut here. Read the rest in {path}.]") };
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!("\n[Cut here. Read the rest in {path}.]")
+        };
         Some(context!(path, text => shown.trim().to_owned() + &more))
     }
 }
@@ -125,7 +135,12 @@ pub struct Opening<'a> {
 
 impl Opening<'_> {
     pub fn instruction(self) -> Result<Instruction> {
-        let Self { request, thread, rules, .. } = self;
+        let Self {
+            request,
+            thread,
+            rules,
+            ..
+        } = self;
         let review = request.purpose == Purpose::Review;
         // A byte for each token of the window is about a quarter of it.
         let room = self.context_tokens as usize;
@@ -141,9 +156,11 @@ impl Opening<'_> {
         let repository = match (&request.issue, &request.repository) {
             (Some(issue), _) => issue.repo.to_string(),
             (None, Repository::Github(name)) => name.to_string(),
-            (None, Repository::Local { path, .. }) => {
-                path.file_name().unwrap_or_default().to_string_lossy().into()
-            }
+            (None, Repository::Local { path, .. }) => path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
         };
         // A comment is the whole instruction, and may be a question. A flag adds to it.
         let resolve = thread.is_some_and(|thread| {
@@ -167,8 +184,10 @@ impl Opening<'_> {
             sender => request.sender.as_deref().map(line),
             task => request.task,
         );
-        let system =
-            render(include_str!("../prompts/system-prompt.md"), context!(purpose => request.purpose))?;
+        let system = render(
+            include_str!("../prompts/system-prompt.md"),
+            context!(purpose => request.purpose),
+        )?;
         let house_rules = render(include_str!("../prompts/rules.md"), house_rules)?;
         Ok(Instruction::Start {
             system: format!("{system}\n\n{house_rules}"),
@@ -186,9 +205,15 @@ pub fn revision(text: &str, review: bool, conflicts: Option<Vec<String>>) -> Res
 }
 
 pub fn guidance<'a>(messages: impl Iterator<Item = &'a String>) -> Result<String> {
-    render(include_str!("../prompts/guidance.md"), context!(messages => Vec::from_iter(messages)))
+    render(
+        include_str!("../prompts/guidance.md"),
+        context!(messages => Vec::from_iter(messages)),
+    )
 }
 
 pub fn repair(proof: &Proof) -> Result<Instruction> {
-    Ok(Instruction::Continue(render(include_str!("../prompts/repair.md"), context!(proof))?))
+    Ok(Instruction::Continue(render(
+        include_str!("../prompts/repair.md"),
+        context!(proof),
+    )?))
 }

@@ -20,7 +20,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The error names the file, the key and its line.
 pub fn parse_toml<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T> {
-    let mistake = |error: toml::de::Error| Misuse(format!("Mend {name}: {}", error.to_string().trim_end()));
+    let mistake =
+        |error: toml::de::Error| Misuse(format!("Mend {name}: {}", error.to_string().trim_end()));
     Ok(toml::from_str(&decode(bytes)).map_err(mistake)?)
 }
 
@@ -61,7 +62,11 @@ pub enum Requirement {
 
 impl Requirement {
     pub fn verdict(self) -> Verdict {
-        if self == Self::Proven { Verdict::Proven } else { Verdict::Passing }
+        if self == Self::Proven {
+            Verdict::Proven
+        } else {
+            Verdict::Passing
+        }
     }
 }
 
@@ -72,7 +77,9 @@ impl RepoConfig {
 
     /// A blank one turns set-up off.
     pub(crate) fn setup_command(&self) -> Option<&str> {
-        self.setup.as_deref().filter(|command| !command.trim().is_empty())
+        self.setup
+            .as_deref()
+            .filter(|command| !command.trim().is_empty())
     }
 
     /// These settings, with those of `other` where none is made.
@@ -96,7 +103,8 @@ impl RepoConfig {
 
     /// A repository can tighten the operator's limits, never loosen them.
     pub fn tighten(&self, limits: Limits) -> Limits {
-        let lower = |limit: f64, ours: Option<Positive>| ours.map_or(limit, |ours| ours.0.min(limit));
+        let lower =
+            |limit: f64, ours: Option<Positive>| ours.map_or(limit, |ours| ours.0.min(limit));
         Limits {
             turns: lower(limits.turns.into(), self.max_turns).ceil() as u32,
             dollars: lower(limits.dollars, self.max_cost),
@@ -108,7 +116,12 @@ impl RepoConfig {
     pub fn protects<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<Vec<&'a str>> {
         // Kept apart, so that no `!` pattern of the repository's can lift ours.
         let ours = matcher(ALWAYS_PROTECTED)?;
-        let theirs = matcher(self.protected.iter().flatten().map(|pattern| pattern.0.as_str()))?;
+        let theirs = matcher(
+            self.protected
+                .iter()
+                .flatten()
+                .map(|pattern| pattern.0.as_str()),
+        )?;
         let is_protected = |path: &&str| {
             [&ours, &theirs]
                 .iter()
@@ -122,8 +135,12 @@ fn matcher<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Gitignore>
     let mut builder = GitignoreBuilder::new(".");
     builder.case_insensitive(true)?.allow_unclosed_class(false);
     for pattern in patterns {
-        builder
-            .add_line(None, &pattern.strip_prefix("./").map_or(pattern.into(), |rest| format!("/{rest}")))?;
+        builder.add_line(
+            None,
+            &pattern
+                .strip_prefix("./")
+                .map_or(pattern.into(), |rest| format!("/{rest}")),
+        )?;
     }
     Ok(builder.build()?)
 }
@@ -150,7 +167,9 @@ impl TryFrom<f64> for Positive {
     type Error = anyhow::Error;
 
     fn try_from(number: f64) -> Result<Self> {
-        (number > 0.0 && number.is_finite()).then_some(Self(number)).context("expected a number above zero")
+        (number > 0.0 && number.is_finite())
+            .then_some(Self(number))
+            .context("expected a number above zero")
     }
 }
 

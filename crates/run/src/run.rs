@@ -46,7 +46,11 @@ impl Run {
 
     pub fn summary(&self) -> RunSummary {
         let issue = self.request.issue.as_ref();
-        let server = self.crew.github.as_deref().map(|server| server.trim_end_matches('/'));
+        let server = self
+            .crew
+            .github
+            .as_deref()
+            .map(|server| server.trim_end_matches('/'));
         RunSummary {
             run_id: self.id.clone(),
             state: self.state,
@@ -145,7 +149,9 @@ impl Basis {
 
     pub fn base_branch(&self) -> Option<&str> {
         match (&self.target, &self.destination) {
-            (Some(Branch { name, .. }), _) | (None, Destination::NewPull { base: name, .. }) => Some(name),
+            (Some(Branch { name, .. }), _) | (None, Destination::NewPull { base: name, .. }) => {
+                Some(name)
+            }
             _ => None,
         }
     }

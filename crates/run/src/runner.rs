@@ -79,51 +79,98 @@ impl Runner {
         self.engines.check(&model).map_err(Misuse::caused_by)?;
         self.check_approval(&request.publish).await?;
         if self.branch_prefix != DEFAULT_BRANCH_PREFIX {
-            let checked = self.git.check_branch_name(&format!("{}task", self.branch_prefix)).await;
+            let checked = self
+                .git
+                .check_branch_name(&format!("{}task", self.branch_prefix))
+                .await;
             checked.context("Mend branch_prefix in the configuration file")?;
         }
         request.task.as_deref().map(check_text).transpose()?;
-        let uses_github = request.issue.is_some() || matches!(request.repository, Repository::Github(_));
-        let github = if uses_github { Some(self.server_of(&asker.actor).await?) } else { None };
+        let uses_github =
+            request.issue.is_some() || matches!(request.repository, Repository::Github(_));
+        let github = if uses_github {
+            Some(self.server_of(&asker.actor).await?)
+        } else {
+            None
+        };
         let title = match (&request.issue, &request.task) {
             (Some(issue), _) => issue.to_string(),
             (None, task) => headline(task.as_deref().unwrap_or_default()),
         };
-        let crew = Crew { model, sandbox: self.sandboxes.name().into(), github };
-        self.store.create(request, &crew, &title, &Order::Start { approved }, asker).await
+        let crew = Crew {
+            model,
+            sandbox: self.sandboxes.name().into(),
+            github,
+        };
+        self.store
+            .create(request, &crew, &title, &Order::Start { approved }, asker)
+            .await
     }
 
     pub async fn approve(&self, id: &RunId, approval: Approval, asker: &Asker) -> Result<()> {
         self.check_approval(&approval).await?;
         let run = self.waiting(id, asker).await?;
         if let (Some(seen), Some(latest)) = (&approval.tree, self.store.proposal(id).await?) {
-            let changed = OutOfTurn("The solution has changed since you saw it. Read it again.".into());
+            let changed =
+                OutOfTurn("The solution has changed since you saw it. Read it again.".into());
             ensure!(*seen == latest.solution.tree, changed);
         }
         let changed = OutOfTurn("The review has changed since you saw it. Read it again.".into());
-        ensure!(approval.review.is_none() || approval.review == run.review, changed);
-        self.store.order(&run, &Order::Publish(approval), asker).await
+        ensure!(
+            approval.review.is_none() || approval.review == run.review,
+            changed
+        );
+        self.store
+            .order(&run, &Order::Publish(approval), asker)
+            .await
     }
 
-    pub async fn revise(&self, id: &RunId, text: &str, approved: bool, asker: &Asker) -> Result<()> {
+    pub async fn revise(
+        &self,
+        id: &RunId,
+        text: &str,
+        approved: bool,
+        asker: &Asker,
+    ) -> Result<()> {
         check_text(text)?;
         let run = self.waiting(id, asker).await?;
-        self.engines.check(&run.crew.model).map_err(Misuse::caused_by)?;
+        self.engines
+            .check(&run.crew.model)
+            .map_err(Misuse::caused_by)?;
         let after = self.store.conversation_length(id).await?;
-        self.store.order(&run, &Order::Revise { text: text.into(), approved, after }, asker).await
+        self.store
+            .order(
+                &run,
+                &Order::Revise {
+                    text: text.into(),
+                    approved,
+                    after,
+                },
+                asker,
+            )
+            .await
     }
 
     /// Takes up a run whose process has died, at its last turn.
     pub async fn resume(&self, id: &RunId, asker: &Asker) -> Result<()> {
         let run = self.store.run(id).await?;
         let is_open = matches!(run.state, State::Queued | State::Working);
-        ensure!(is_open, OutOfTurn(format!("Run {id} was not interrupted: its state is {}.", run.state)));
+        ensure!(
+            is_open,
+            OutOfTurn(format!(
+                "Run {id} was not interrupted: its state is {}.",
+                run.state
+            ))
+        );
         self.check_reach(&run, asker).await?;
         if !matches!(run.order, Order::Publish(_)) {
-            self.engines.check(&run.crew.model).map_err(Misuse::caused_by)?;
+            self.engines
+                .check(&run.crew.model)
+                .map_err(Misuse::caused_by)?;
         }
-        let is_alive =
-            OutOfTurn(format!("Run {id} gave a sign of life a moment ago. If it has just died, try again."));
+        let is_alive = OutOfTurn(format!(
+            "Run {id} gave a sign of life a moment ago. If it has just died, try again."
+        ));
         ensure!(self.store.reclaim(id, asker).await?, is_alive);
         Ok(())
     }
@@ -136,7 +183,9 @@ impl Runner {
 
     /// Says so where the day's runs have cost all that they may.
     pub async fn daily_cap_reached(&self) -> Result<Option<String>> {
-        let Some(cap) = self.dollars_per_day else { return Ok(None) };
+        let Some(cap) = self.dollars_per_day else {
+            return Ok(None);
+        };
         let reached = self.store.spent_today().await? >= cap;
         Ok(reached.then(|| {
             format!("Today's runs have reached the cap of ${cap} (PULLWRIGHT_MAX_COST_PER_DAY). It lifts at midnight UTC.")
@@ -146,15 +195,20 @@ impl Runner {
     /// A run that waits for a person, and that this process has the credentials for.
     async fn waiting(&self, id: &RunId, asker: &Asker) -> Result<Run> {
         let run = self.store.run(id).await?;
-        let not_waiting =
-            OutOfTurn(format!("Run {id} is not waiting for approval: its state is {}.", run.state));
+        let not_waiting = OutOfTurn(format!(
+            "Run {id} is not waiting for approval: its state is {}.",
+            run.state
+        ));
         ensure!(run.state == State::Waiting, not_waiting);
         self.check_reach(&run, asker).await.map(|()| run)
     }
 
     async fn check_reach(&self, run: &Run, asker: &Asker) -> Result<()> {
         let id = &run.id;
-        if let Some(machine) = run.machine.as_deref().filter(|it| Some(*it) != self.store.machine())
+        if let Some(machine) = run
+            .machine
+            .as_deref()
+            .filter(|it| Some(*it) != self.store.machine())
             && self.store.role() == Role::Terminal
         {
             bail!(Misuse(format!(
@@ -162,18 +216,29 @@ impl Runner {
             )));
         }
         if let (Repository::Github(_), Some(server)) = (&run.request.repository, &run.crew.github) {
-            let elsewhere = Misuse(format!("Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."));
+            let elsewhere = Misuse(format!(
+                "Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."
+            ));
             ensure!(self.server_of(&asker.actor).await? == *server, elsewhere);
         }
         Ok(())
     }
 
     async fn server_of(&self, actor: &Actor) -> Result<String> {
-        Ok(self.accounts.github(actor).await?.endpoints().server().to_string())
+        Ok(self
+            .accounts
+            .github(actor)
+            .await?
+            .endpoints()
+            .server()
+            .to_string())
     }
 
     async fn check_approval(&self, approval: &Approval) -> Result<()> {
-        for text in [&approval.title, &approval.commit_message].into_iter().flatten() {
+        for text in [&approval.title, &approval.commit_message]
+            .into_iter()
+            .flatten()
+        {
             check_text(text)?;
             ensure!(
                 !text.contains('\0'),
@@ -188,16 +253,26 @@ impl Runner {
 }
 
 fn check_text(text: &str) -> Result<()> {
-    ensure!(!text.trim().is_empty(), Misuse("The text is empty. Say what you want done.".into()));
-    let too_long =
-        format!("The text is over {MAX_TEXT_BYTES} bytes. Shorten it, or commit the bulk as a file.");
+    ensure!(
+        !text.trim().is_empty(),
+        Misuse("The text is empty. Say what you want done.".into())
+    );
+    let too_long = format!(
+        "The text is over {MAX_TEXT_BYTES} bytes. Shorten it, or commit the bulk as a file."
+    );
     ensure!(text.len() <= MAX_TEXT_BYTES, Misuse(too_long));
     Ok(())
 }
 
 /// The start of a text, as a title.
 pub(crate) fn headline(text: &str) -> String {
-    let line = text.trim().lines().next().unwrap_or_default().trim().replace(char::is_control, " ");
+    let line = text
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .replace(char::is_control, " ");
     match line.char_indices().nth(MAX_TITLE_CHARS) {
         Some((end, _)) => format!("{}…", line[..end].trim_end()),
         None => line,

@@ -44,8 +44,13 @@ impl Runner {
                 take_runs.await
             }
         };
-        let duties =
-            async { tokio::join!(take_runs, self.watch_other_workers(), self.keep_house(retention)) };
+        let duties = async {
+            tokio::join!(
+                take_runs,
+                self.watch_other_workers(),
+                self.keep_house(retention)
+            )
+        };
         self.stopping.run_until_cancelled(duties).await;
         if timeout(GRACE, attempts.join_all()).await.is_err() {
             warn!("some runs were cut off in mid-turn");
@@ -57,7 +62,10 @@ impl Runner {
 
     async fn watch_other_workers(&self) {
         // A supervisor starts a process again just as the database comes back.
-        let at_first = self.store.machine().map_or(Duration::ZERO, |_| OUT_OF_TOUCH);
+        let at_first = self
+            .store
+            .machine()
+            .map_or(Duration::ZERO, |_| OUT_OF_TOUCH);
         let (mut in_touch, mut trusts_until) = (Instant::now(), Instant::now() + at_first);
         loop {
             if self.store.clock().await.is_ok() {
@@ -86,18 +94,33 @@ impl Runner {
         Ok(())
     }
 
-    fn spawn(&self, lease: Option<Lease>, slot: Option<OwnedSemaphorePermit>, attempts: &mut JoinSet<()>) {
+    fn spawn(
+        &self,
+        lease: Option<Lease>,
+        slot: Option<OwnedSemaphorePermit>,
+        attempts: &mut JoinSet<()>,
+    ) {
         let Some(lease) = lease else { return };
-        let runner = Runner { store: self.store.patient(), ..self.clone() };
+        let runner = Runner {
+            store: self.store.patient(),
+            ..self.clone()
+        };
         let span = info_span!("run", id = %lease.id());
         let attempt = async move {
             info!("taken");
             match runner.drive(lease.clone()).await {
                 Ok(rest) => info!(?rest, "given up"),
                 Err(error) => {
-                    error!(error = explain(&error), "interrupted, and will go on from its last turn");
+                    error!(
+                        error = explain(&error),
+                        "interrupted, and will go on from its last turn"
+                    );
                     sleep(RETRY).await;
-                    while lease.abandon().await.is_err_and(|error| !error.is::<Lost>()) {
+                    while lease
+                        .abandon()
+                        .await
+                        .is_err_and(|error| !error.is::<Lost>())
+                    {
                         sleep(RETRY).await;
                     }
                 }

@@ -31,9 +31,16 @@ pub struct Policy {
 impl Policy {
     /// For a sandbox on this machine. A later variable beats an earlier one.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, String)> {
-        let ours = [("HOME", HOME), ("USER", "agent")].into_iter().chain(BASE_ENV);
-        let operators = self.env.iter().map(|(name, value)| (name.as_str(), value.clone()));
-        ours.map(|(name, value)| (name, value.into())).chain(self.network.env()).chain(operators)
+        let ours = [("HOME", HOME), ("USER", "agent")]
+            .into_iter()
+            .chain(BASE_ENV);
+        let operators = self
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.clone()));
+        ours.map(|(name, value)| (name, value.into()))
+            .chain(self.network.env())
+            .chain(operators)
     }
 }
 
@@ -73,7 +80,9 @@ impl Sandboxes {
     /// Starts a sandbox with an empty workspace.
     pub async fn start(&self, spec: Spec<'_>) -> Result<Box<dyn Sandbox>> {
         Ok(match &self.backend {
-            Backend::Local(config) => Box::new(local::Local::start(config, &self.policy, spec).await?),
+            Backend::Local(config) => {
+                Box::new(local::Local::start(config, &self.policy, spec).await?)
+            }
             Backend::Container(config) => {
                 Box::new(container::Container::start(config, &self.policy, spec).await?)
             }
@@ -100,6 +109,9 @@ impl Sandboxes {
 
 /// A backend that cannot enforce a limit refuses to start.
 pub(crate) fn refuse(limit: Option<u32>, setting: &str, remedy: &str) -> Result<()> {
-    ensure!(limit.is_none(), "This sandbox cannot enforce [sandbox] {setting}. {remedy}");
+    ensure!(
+        limit.is_none(),
+        "This sandbox cannot enforce [sandbox] {setting}. {remedy}"
+    );
     Ok(())
 }

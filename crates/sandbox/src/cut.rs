@@ -5,7 +5,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 /// Room kept for the note about what is missing.
 const NOTE_BYTES: usize = 200;
 
-const ADVICE: &str = " For the rest, send the output to a file in /tmp, then search it or read it in parts.";
+const ADVICE: &str =
+    " For the rest, send the output to a file in /tmp, then search it or read it in parts.";
 
 /// For a reader who cannot ask for the rest.
 pub fn shorten(text: &str, limit: usize) -> String {
@@ -28,14 +29,22 @@ pub struct Cut {
 
 impl Cut {
     pub fn new(limit: usize) -> Self {
-        Self { limit: limit.max(NOTE_BYTES), head: Vec::new(), tail: Vec::new(), total: 0 }
+        Self {
+            limit: limit.max(NOTE_BYTES),
+            head: Vec::new(),
+            tail: Vec::new(),
+            total: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len();
-        self.head.extend(bytes.iter().take(self.limit - self.head.len()));
-        self.tail.extend(&bytes[bytes.len().saturating_sub(self.limit)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(self.limit));
+        self.head
+            .extend(bytes.iter().take(self.limit - self.head.len()));
+        self.tail
+            .extend(&bytes[bytes.len().saturating_sub(self.limit)..]);
+        self.tail
+            .drain(..self.tail.len().saturating_sub(self.limit));
     }
 
     /// Reads until the stream ends or breaks. What was read stays if this is given up.
@@ -72,10 +81,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let letters = ['a', 'b', '\n', 'é', '語', '🦀'];
-            let text = String::from_iter((0..random.usize(..900)).map(|_| letters[random.usize(..6)]));
+            let text =
+                String::from_iter((0..random.usize(..900)).map(|_| letters[random.usize(..6)]));
             let limit = random.usize(200..1500);
             let mut output = Cut::new(limit);
-            text.as_bytes().chunks(random.usize(1..2000)).for_each(|piece| output.push(piece));
+            text.as_bytes()
+                .chunks(random.usize(1..2000))
+                .for_each(|piece| output.push(piece));
             let kept = output.text();
 
             assert!(kept.len() <= limit);

@@ -24,7 +24,9 @@ pub async fn e2b_errors(response: reqwest::Response, name: &str) -> Vec<u8> {
 
 /// Writes to each channel that `frames` opens, and reads it to its end.
 pub async fn tunnel(frames: impl AsyncRead + Send + Unpin + 'static) {
-    let Ok((_channels, mut opened)) = Channels::start(sink(), frames).await else { return };
+    let Ok((_channels, mut opened)) = Channels::start(sink(), frames).await else {
+        return;
+    };
     while let Some(mut connection) = opened.recv().await {
         let _ = connection.write_all(b"hello").await;
         let _ = copy(&mut connection, &mut sink()).await;

@@ -58,19 +58,27 @@ pub trait Sandbox: Send + Sync {
         let script = r#"[[ -f $1 ]] && exec cat < "$1"
             [[ -e $1 ]] && echo "$1 is not a regular file." >&2 || echo "$1 does not exist." >&2
             exit 1"#;
-        self.output(&Command::bash(script).arg(path), b"", max_bytes).await
+        self.output(&Command::bash(script).arg(path), b"", max_bytes)
+            .await
     }
 
     /// Makes missing folders, and keeps the mode of a file that exists.
     async fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         let script = r#"[[ -e $1 && ! -f $1 ]] && echo "$1 is not a regular file." >&2 && exit 1
             [[ $1 != */* || -d ${1%/*}/ ]] || mkdir -p -- "${1%/*}" && exec cat > "$1""#;
-        self.output(&Command::bash(script).arg(path), content, 0).await.map(drop)
+        self.output(&Command::bash(script).arg(path), content, 0)
+            .await
+            .map(drop)
     }
 
     /// Runs a command to its end and returns what it printed, or fails with its error output.
     async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
-        let Process { mut stdin, stdout, mut stderr, exit } = self.spawn(command).await?;
+        let Process {
+            mut stdin,
+            stdout,
+            mut stderr,
+            exit,
+        } = self.spawn(command).await?;
         let (mut printed, mut errors) = (Vec::new(), Vec::new());
         let feed = async move {
             // A command may end without reading; its exit code says whether that is a fault.
@@ -78,15 +86,27 @@ pub trait Sandbox: Send + Sync {
             Ok(())
         };
         let read = async {
-            stdout.take(max_bytes as u64 + 1).read_to_end(&mut printed).await?;
-            ensure!(printed.len() <= max_bytes, "It is larger than the limit of {max_bytes} bytes.");
+            stdout
+                .take(max_bytes as u64 + 1)
+                .read_to_end(&mut printed)
+                .await?;
+            ensure!(
+                printed.len() <= max_bytes,
+                "It is larger than the limit of {max_bytes} bytes."
+            );
             Ok(())
         };
         let read_errors = async {
-            (&mut stderr).take(MAX_STDERR_BYTES as u64).read_to_end(&mut errors).await?;
+            (&mut stderr)
+                .take(MAX_STDERR_BYTES as u64)
+                .read_to_end(&mut errors)
+                .await?;
             Ok(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?)
         };
-        match (tokio::try_join!(feed, read, read_errors, exit)?.3, String::from_utf8_lossy(&errors).trim()) {
+        match (
+            tokio::try_join!(feed, read, read_errors, exit)?.3,
+            String::from_utf8_lossy(&errors).trim(),
+        ) {
             (0, _) => Ok(printed),
             (code, "") => bail!("A command in the sandbox ended with exit code {code}."),
             (_, errors) => bail!("{errors}"),
@@ -105,7 +125,11 @@ pub struct Command {
 impl Command {
     /// Values belong in `arg`, where the script finds them as `$1`, `$2`… and they stay text.
     pub fn bash(script: &str) -> Self {
-        Self { script: script.into(), args: Vec::new(), takes_input: true }
+        Self {
+            script: script.into(),
+            args: Vec::new(),
+            takes_input: true,
+        }
     }
 
     pub fn arg(mut self, arg: impl ToString) -> Self {
@@ -115,13 +139,27 @@ impl Command {
 
     /// Its input is empty, which saves a remote sandbox the round trip that closes it.
     pub fn without_input(self) -> Self {
-        Self { takes_input: false, ..self }
+        Self {
+            takes_input: false,
+            ..self
+        }
     }
 
     /// What [`SHELL`] is started with.
     fn shell_args(&self) -> Vec<String> {
-        let script = format!("{}{}", if self.takes_input { "" } else { "exec </dev/null; " }, self.script);
-        ["-c".into(), script, SHELL.into()].into_iter().chain(self.args.iter().cloned()).collect()
+        let script = format!(
+            "{}{}",
+            if self.takes_input {
+                ""
+            } else {
+                "exec </dev/null; "
+            },
+            self.script
+        );
+        ["-c".into(), script, SHELL.into()]
+            .into_iter()
+            .chain(self.args.iter().cloned())
+            .collect()
     }
 
     /// With all the words that run `inner` as further arguments.

@@ -19,7 +19,8 @@ const MAX_OUTPUT_BYTES: usize = 1 << 30;
 /// How long output may trail the shell's exit. Only a process left in the background makes us wait.
 const TRAILING: Duration = Duration::from_millis(100);
 
-const RUN: &str = r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec bash -c "$1" 2>&1"#;
+const RUN: &str =
+    r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec bash -c "$1" 2>&1"#;
 
 /// A process can leave its group, but it passes its environment on.
 const KILL: &str = r#"for _ in 1 2 3; do
@@ -54,7 +55,11 @@ impl fmt::Display for Ran {
             (Exit::Code(0), _) => f.write_str(&self.output),
             (Exit::Code(code), output) => write!(f, "{output}\n[Exit code {code}.]"),
             (Exit::TimedOut(time), output) => {
-                write!(f, "{output}\n[Timed out after {} seconds, and killed.]", time.as_secs())
+                write!(
+                    f,
+                    "{output}\n[Timed out after {} seconds, and killed.]",
+                    time.as_secs()
+                )
             }
             (Exit::Flooded, output) => write!(f, "{output}\n[Killed after 1 GiB of output.]"),
         }
@@ -65,21 +70,34 @@ impl fmt::Display for Ran {
 pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usize) -> Result<Ran> {
     static COMMANDS: AtomicU64 = AtomicU64::new(0);
     let number = COMMANDS.fetch_add(1, Ordering::Relaxed);
-    let command = Command::bash(RUN).arg(command).arg(PROFILE).arg(number).without_input();
-    let Process { mut stdout, mut stderr, exit, .. } = sandbox.spawn(&command).await?;
+    let command = Command::bash(RUN)
+        .arg(command)
+        .arg(PROFILE)
+        .arg(number)
+        .without_input();
+    let Process {
+        mut stdout,
+        mut stderr,
+        exit,
+        ..
+    } = sandbox.spawn(&command).await?;
 
     let mut output = Cut::new(room);
     let exit = {
         let mut fits = std::pin::pin!(async {
-            let (mut both, mut piece, mut total) = ((&mut stdout).chain(&mut stderr), vec![0; 64 << 10], 0);
-            while let (Ok(length @ 1..), ..MAX_OUTPUT_BYTES) = (both.read(&mut piece).await, total) {
+            let (mut both, mut piece, mut total) =
+                ((&mut stdout).chain(&mut stderr), vec![0; 64 << 10], 0);
+            while let (Ok(length @ 1..), ..MAX_OUTPUT_BYTES) = (both.read(&mut piece).await, total)
+            {
                 output.push(&piece[..length]);
                 total += length;
             }
             total < MAX_OUTPUT_BYTES
         });
         let mut exit = std::pin::pin!(async {
-            timeout(time, exit).await.map_or(Ok(Exit::TimedOut(time)), |code| code.map(Exit::Code))
+            timeout(time, exit)
+                .await
+                .map_or(Ok(Exit::TimedOut(time)), |code| code.map(Exit::Code))
         });
         tokio::select! {
             exit = &mut exit => {
@@ -92,12 +110,21 @@ pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usi
     // A server in the background would die of a closed pipe.
     tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
     if !matches!(exit, Exit::Code(_)) {
-        sandbox.output(&Command::bash(KILL).arg(number), b"", 0).await?;
+        sandbox
+            .output(&Command::bash(KILL).arg(number), b"", 0)
+            .await?;
     }
-    Ok(Ran { output: output.text() + &refusal_notes(sandbox), exit })
+    Ok(Ran {
+        output: output.text() + &refusal_notes(sandbox),
+        exit,
+    })
 }
 
 /// What the network policy has refused, as lines to follow a command's output.
 pub fn refusal_notes(sandbox: &dyn Sandbox) -> String {
-    sandbox.take_refusals().iter().map(|refusal| format!("\n[{refusal}]")).collect()
+    sandbox
+        .take_refusals()
+        .iter()
+        .map(|refusal| format!("\n[{refusal}]"))
+        .collect()
 }

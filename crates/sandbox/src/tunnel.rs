@@ -11,7 +11,10 @@ use tokio::io::AsyncReadExt;
 use self::channels::Channels;
 use crate::{Command, Connection, Gone, MAX_STDERR_BYTES, Process, Sandbox};
 
-const SCRIPT: &str = concat!(include_str!("tunnel/channels.pl"), include_str!("tunnel/listen.pl"));
+const SCRIPT: &str = concat!(
+    include_str!("tunnel/channels.pl"),
+    include_str!("tunnel/listen.pl")
+);
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
 
 pub type Connections<'a> = stream::BoxStream<'a, Box<dyn Connection>>;
@@ -37,13 +40,26 @@ pub async fn listen<'a>(
 
 /// The stream ends where the listener is killed.
 async fn listen_once(spawner: &(impl Sandbox + ?Sized), port: u16) -> Result<Connections<'static>> {
-    let command = Command::bash(r#"LC_ALL=C exec perl -e "$1" "$2""#).arg(SCRIPT).arg(port);
-    let Process { stdin, stdout, stderr, exit } = spawner.spawn(&command).await?;
+    let command = Command::bash(r#"LC_ALL=C exec perl -e "$1" "$2""#)
+        .arg(SCRIPT)
+        .arg(port);
+    let Process {
+        stdin,
+        stdout,
+        stderr,
+        exit,
+    } = spawner.spawn(&command).await?;
     let Ok((channels, mut opened)) = Channels::start(stdin, stdout).await else {
         let mut said = Vec::new();
-        stderr.take(MAX_STDERR_BYTES as u64).read_to_end(&mut said).await?;
+        stderr
+            .take(MAX_STDERR_BYTES as u64)
+            .read_to_end(&mut said)
+            .await?;
         exit.await?;
-        bail!("Cannot listen on port {port} in the sandbox: {}", String::from_utf8_lossy(&said).trim());
+        bail!(
+            "Cannot listen on port {port} in the sandbox: {}",
+            String::from_utf8_lossy(&said).trim()
+        );
     };
     let running = (exit, stderr, channels.ended.clone().drop_guard());
     Ok(Box::pin(stream::poll_fn(move |context| {

@@ -23,12 +23,12 @@ pub fn routes() -> Router<Shared> {
         .route("/v2/sandboxes", post(create).get(list))
         .route("/sandboxes/{id}", delete(kill))
         .route("/sandboxes/{id}/timeout", post(set_timeout))
-        .route_layer(middleware::from_fn(async |request: Request, next: Next| {
-            match header(request.headers(), "x-api-key") {
+        .route_layer(middleware::from_fn(
+            async |request: Request, next: Next| match header(request.headers(), "x-api-key") {
                 KEY => Ok(next.run(request).await),
                 _ => Err(Refusal(401, "Invalid API key".into())),
-            }
-        }))
+            },
+        ))
 }
 
 async fn create(
@@ -42,7 +42,11 @@ async fn create(
         return Err(Refusal(405, "method not allowed".into()));
     }
     let key = header(&headers, "idempotency-key");
-    if key.len() > 255 || !key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
+    if key.len() > 255
+        || !key
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    {
         return Err(Refusal(400, "invalid Idempotency-Key".into()));
     }
     match body["templateID"].as_str() {
@@ -51,12 +55,20 @@ async fn create(
         None => return Err(Refusal(400, "templateID is required".into())),
     }
     check_network(&body["network"])?;
-    let life = life(body["timeout"].as_u64().unwrap_or(if is_v2 { 300 } else { 15 }))?;
+    let life = life(
+        body["timeout"]
+            .as_u64()
+            .unwrap_or(if is_v2 { 300 } else { 15 }),
+    )?;
     let machine = Arc::new(Machine::start(&body["envVars"]).await);
 
     let mut cloud = cloud.lock();
     let id = format!("i{:020}", cloud.created.len());
-    let sandbox = Sandbox { machine, metadata: body["metadata"].clone(), ends: cloud.now() + life };
+    let sandbox = Sandbox {
+        machine,
+        metadata: body["metadata"].clone(),
+        ends: cloud.now() + life,
+    };
     let mut answer = describe(&id, &sandbox);
     answer["envdAccessToken"] = format!("token-{id}").into();
     cloud.running.insert(id, sandbox);
@@ -65,21 +77,37 @@ async fn create(
 }
 
 fn check_network(network: &Value) -> Result<(), Refusal> {
-    let rules = |name: &str| network[name].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let rules = |name: &str| {
+        network[name]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
     let is_domain = |rule: &str| rule.split('/').next().unwrap().parse::<IpAddr>().is_err();
-    if rules("denyOut").any(is_domain) || rules("allowOut").any(|rule| is_domain(rule) && rule.contains(':'))
+    if rules("denyOut").any(is_domain)
+        || rules("allowOut").any(|rule| is_domain(rule) && rule.contains(':'))
     {
-        return Err(Refusal(400, "invalid address in the network's rules".into()));
+        return Err(Refusal(
+            400,
+            "invalid address in the network's rules".into(),
+        ));
     }
     if rules("allowOut").any(is_domain) && !rules("denyOut").any(|rule| rule == "0.0.0.0/0") {
-        return Err(Refusal(400, "allowing a domain requires denying 0.0.0.0/0".into()));
+        return Err(Refusal(
+            400,
+            "allowing a domain requires denying 0.0.0.0/0".into(),
+        ));
     }
     Ok(())
 }
 
 fn life(seconds: u64) -> Result<Duration, Refusal> {
     let life = (seconds <= 3600).then(|| Duration::from_secs(seconds));
-    life.ok_or(Refusal(400, "Timeout cannot be greater than 1 hours".into()))
+    life.ok_or(Refusal(
+        400,
+        "Timeout cannot be greater than 1 hours".into(),
+    ))
 }
 
 fn describe(id: &str, sandbox: &Sandbox) -> Value {
@@ -93,13 +121,29 @@ async fn list(
     State(cloud): State<Shared>,
     Query(query): Query<HashMap<String, String>>,
 ) -> impl IntoResponse {
-    let wanted = query.get("metadata").into_iter().flat_map(|pairs| pairs.split('&'));
+    let wanted = query
+        .get("metadata")
+        .into_iter()
+        .flat_map(|pairs| pairs.split('&'));
     let wanted: Vec<_> = wanted.filter_map(|pair| pair.split_once('=')).collect();
     let cloud = cloud.lock();
-    let mut matching = (cloud.running.range(query.get("nextToken").cloned().unwrap_or_default()..))
-        .filter(|(_, sandbox)| wanted.iter().all(|(name, value)| sandbox.metadata[name] == *value));
-    let page: Vec<_> = matching.by_ref().take(PAGE).map(|(id, sandbox)| describe(id, sandbox)).collect();
-    (AppendHeaders(matching.next().map(|(id, _)| ("x-next-token", id.clone()))), Json(page))
+    let mut matching = (cloud
+        .running
+        .range(query.get("nextToken").cloned().unwrap_or_default()..))
+    .filter(|(_, sandbox)| {
+        wanted
+            .iter()
+            .all(|(name, value)| sandbox.metadata[name] == *value)
+    });
+    let page: Vec<_> = matching
+        .by_ref()
+        .take(PAGE)
+        .map(|(id, sandbox)| describe(id, sandbox))
+        .collect();
+    (
+        AppendHeaders(matching.next().map(|(id, _)| ("x-next-token", id.clone()))),
+        Json(page),
+    )
 }
 
 async fn set_timeout(
@@ -107,7 +151,11 @@ async fn set_timeout(
     Path(id): Path<String>,
     Json(body): Json<Value>,
 ) -> Result<StatusCode, Refusal> {
-    let life = life(body["timeout"].as_u64().ok_or(Refusal(400, "timeout is required".into()))?)?;
+    let life = life(
+        body["timeout"]
+            .as_u64()
+            .ok_or(Refusal(400, "timeout is required".into()))?,
+    )?;
     let mut cloud = cloud.lock();
     let ends = cloud.now() + life;
     cloud.running.get_mut(&id).ok_or_else(|| missing(&id))?.ends = ends;
@@ -115,7 +163,12 @@ async fn set_timeout(
 }
 
 async fn kill(State(cloud): State<Shared>, Path(id): Path<String>) -> Result<StatusCode, Refusal> {
-    cloud.lock().running.remove(&id).map(|_| StatusCode::NO_CONTENT).ok_or_else(|| missing(&id))
+    cloud
+        .lock()
+        .running
+        .remove(&id)
+        .map(|_| StatusCode::NO_CONTENT)
+        .ok_or_else(|| missing(&id))
 }
 
 fn missing(id: &str) -> Refusal {

@@ -82,7 +82,8 @@ impl FakeE2b {
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(cloud.clone(), record))
             .with_state(cloud.clone());
-        let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
         let (mut tasks, expiring) = (JoinSet::new(), cloud.clone());
         tasks.spawn(async move { axum::serve(listener, routes).await.unwrap() });
         tasks.spawn(async move {
@@ -91,7 +92,11 @@ impl FakeE2b {
                 drop(expiring.lock());
             }
         });
-        Self { url, cloud, _tasks: tasks }
+        Self {
+            url,
+            cloud,
+            _tasks: tasks,
+        }
     }
 
     /// For both `E2B_API_URL` and `E2B_SANDBOX_URL`.
@@ -142,10 +147,16 @@ impl Drop for FakeE2b {
 async fn record(State(cloud): State<Shared>, request: Request, next: Next) -> Response {
     {
         let mut cloud = cloud.lock();
-        cloud.requests.push(format!("{} {}", request.method(), request.uri().path()));
+        cloud
+            .requests
+            .push(format!("{} {}", request.method(), request.uri().path()));
         if cloud.rate_limited > 0 {
             cloud.rate_limited -= 1;
-            return ([("retry-after", "0")], Refusal(429, "Rate limit exceeded".into())).into_response();
+            return (
+                [("retry-after", "0")],
+                Refusal(429, "Rate limit exceeded".into()),
+            )
+                .into_response();
         }
     }
     next.run(request).await
@@ -161,5 +172,8 @@ impl IntoResponse for Refusal {
 }
 
 fn header<'a>(headers: &'a axum::http::HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }

@@ -41,12 +41,24 @@ impl Machine {
             .stdout(Stdio::piped())
             .spawn()
             .expect("the stand-in for E2B needs bubblewrap");
-        bwrap.stdout.take().unwrap().read_u8().await.expect("bubblewrap cannot start");
+        bwrap
+            .stdout
+            .take()
+            .unwrap()
+            .read_u8()
+            .await
+            .expect("bubblewrap cannot start");
         let children = format!("/proc/{0}/task/{0}/children", bwrap.id().unwrap());
         let init = std::fs::read_to_string(children).unwrap().trim().into();
         let lifeline = Mutex::new(bwrap.stdin.take());
         tokio::spawn(async move { bwrap.wait().await });
-        Self { init, lifeline, env: env.clone(), stopped: Default::default(), processes: Default::default() }
+        Self {
+            init,
+            lifeline,
+            env: env.clone(),
+            stopped: Default::default(),
+            processes: Default::default(),
+        }
     }
 
     pub fn stop(&self) {
@@ -57,16 +69,42 @@ impl Machine {
     /// A shell script, to which the caller adds arguments.
     pub fn script(&self, is_root: bool, env: &Value, script: &str) -> Command {
         let mut command = Command::new("/usr/bin/nsenter");
-        command.args(["--target", &self.init, "-U", "-m", "-p", "-n", "-i", "-u", "--preserve-credentials"]);
+        command.args([
+            "--target",
+            &self.init,
+            "-U",
+            "-m",
+            "-p",
+            "-n",
+            "-i",
+            "-u",
+            "--preserve-credentials",
+        ]);
         if !is_root {
             command.args(["/usr/bin/setpriv", "--bounding-set=-all", "--inh-caps=-all"]);
         }
         // Set inside, so that they cannot affect nsenter.
-        command.args(["/usr/bin/env", "PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/home/user", "USER=user"]);
-        let variables = [&self.env, env].into_iter().filter_map(Value::as_object).flatten();
-        command.args(variables.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())));
-        command.args(["/bin/sh", "-c", &format!("cd; {script}"), "sh"]).env_clear().process_group(0);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args([
+            "/usr/bin/env",
+            "PATH=/usr/local/bin:/usr/bin:/bin",
+            "HOME=/home/user",
+            "USER=user",
+        ]);
+        let variables = [&self.env, env]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flatten();
+        command.args(
+            variables.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())),
+        );
+        command
+            .args(["/bin/sh", "-c", &format!("cd; {script}"), "sh"])
+            .env_clear()
+            .process_group(0);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 }

@@ -46,7 +46,10 @@ impl Caller {
         let repo = &state.repos[repo];
         match self {
             Self::Person(login) => repo.permission(login) != "none",
-            Self::Installation { owner, scope: IssuedToken { repositories, .. } } => {
+            Self::Installation {
+                owner,
+                scope: IssuedToken { repositories, .. },
+            } => {
                 let is_named =
                     repositories.is_empty() || repositories.iter().any(|name| repo.is_called(name));
                 repo.installed && repo.owner() == owner && is_named
@@ -55,28 +58,46 @@ impl Caller {
     }
 
     /// `level` is `read` or `write`.
-    pub fn check(&self, state: &State, repo: usize, permission: &str, level: &str) -> Result<(), Refusal> {
+    pub fn check(
+        &self,
+        state: &State,
+        repo: usize,
+        permission: &str,
+        level: &str,
+    ) -> Result<(), Refusal> {
         let (may, message) = match self {
             _ if !self.sees(state, repo) => return Err(NOT_FOUND),
             _ if level == "write" && state.repos[repo].archived => {
                 (false, "Repository was archived so is read-only.")
             }
             // Whoever can read a repository can comment and review in it.
-            Self::Person(_) if level == "read" || matches!(permission, "issues" | "pull_requests") => {
+            Self::Person(_)
+                if level == "read" || matches!(permission, "issues" | "pull_requests") =>
+            {
                 return Ok(());
             }
-            Self::Person(login) => (state.repos[repo].permission(login) != "read", "Must have push access"),
+            Self::Person(login) => (
+                state.repos[repo].permission(login) != "read",
+                "Must have push access",
+            ),
             Self::Installation { scope, .. } => (
-                [&scope.permissions, &state.permissions].iter().all(|held| covers(held, permission, level)),
+                [&scope.permissions, &state.permissions]
+                    .iter()
+                    .all(|held| covers(held, permission, level)),
                 "Resource not accessible by integration",
             ),
         };
-        if may { Ok(()) } else { Err(Refusal(403, message)) }
+        if may {
+            Ok(())
+        } else {
+            Err(Refusal(403, message))
+        }
     }
 }
 
 pub fn covers(held: &BTreeMap<String, String>, permission: &str, level: &str) -> bool {
-    held.get(permission).is_some_and(|has| has == level || has == "write")
+    held.get(permission)
+        .is_some_and(|has| has == level || has == "write")
 }
 
 impl State {
@@ -84,7 +105,10 @@ impl State {
         if secret == TOKEN {
             return Some(Caller::Person(LOGIN.into()));
         }
-        let token = self.tokens.iter().find(|token| token.secret == secret && token.expires_at > Utc::now());
+        let token = self
+            .tokens
+            .iter()
+            .find(|token| token.secret == secret && token.expires_at > Utc::now());
         token.map(|token| token.caller.clone())
     }
 
@@ -114,7 +138,10 @@ impl FromRequestParts<Shared> for Caller {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &Shared) -> Result<Self, Refusal> {
-        state.lock().caller(bearer(parts)).ok_or(Refusal(401, "Bad credentials"))
+        state
+            .lock()
+            .caller(bearer(parts))
+            .ok_or(Refusal(401, "Bad credentials"))
     }
 }
 

@@ -41,14 +41,23 @@ impl Repo {
             repo.checks.push(check);
             repo.checks.len() - 1
         });
-        Check { repo: self.clone(), index }
+        Check {
+            repo: self.clone(),
+            index,
+        }
     }
 
     /// The latest of that name on a commit, whoever made it.
     pub fn find_check(&self, commit: &str, name: &str) -> Option<Check> {
-        let index =
-            self.with(|repo| repo.checks.iter().rposition(|it| it.commit == commit && it.name == name))?;
-        Some(Check { repo: self.clone(), index })
+        let index = self.with(|repo| {
+            repo.checks
+                .iter()
+                .rposition(|it| it.commit == commit && it.name == name)
+        })?;
+        Some(Check {
+            repo: self.clone(),
+            index,
+        })
     }
 }
 
@@ -59,7 +68,8 @@ impl Check {
 
     /// The log is served as it is given.
     pub fn fail(self, log: impl Into<Vec<u8>>) -> Self {
-        self.with(|check| check.log = Some(log.into().into())).conclude("failure")
+        self.with(|check| check.log = Some(log.into().into()))
+            .conclude("failure")
     }
 
     /// Such as `timed_out`, `cancelled` or `skipped`.
@@ -75,7 +85,9 @@ impl Check {
 
     pub fn annotate(self, path: &str, line: u32, message: &str) -> Self {
         self.with(|check| {
-            check.annotations.push(json!({ "path": path, "start_line": line, "message": message }))
+            check
+                .annotations
+                .push(json!({ "path": path, "start_line": line, "message": message }))
         })
     }
 
@@ -95,19 +107,34 @@ impl Check {
         let check = &repo.checks[self.index];
         let branches = crate::git::run(
             &repo.path,
-            &["branch", "--format=%(refname:lstrip=2)", "--contains", &check.commit],
+            &[
+                "branch",
+                "--format=%(refname:lstrip=2)",
+                "--contains",
+                &check.commit,
+            ],
         );
         let pulls = repo.pulls().filter(|(_, issue, pull)| {
-            !issue.closed && pull.head_repo == id && branches.lines().any(|branch| branch == pull.head)
+            !issue.closed
+                && pull.head_repo == id
+                && branches.lines().any(|branch| branch == pull.head)
         });
-        let side = |branch: &str, sha| json!({ "ref": branch, "sha": sha, "repo": { "id": id + 1 } });
+        let side =
+            |branch: &str, sha| json!({ "ref": branch, "sha": sha, "repo": { "id": id + 1 } });
         let pulls = pulls.map(|(number, _, pull)| {
             json!({ "number": number, "head": side(&pull.head, Some(pull.sha.clone())), "base": side(&pull.base, repo.tip(&pull.base)) })
         });
         run["pull_requests"] = pulls.collect();
-        let action = if check.conclusion.is_some() { "completed" } else { "created" };
+        let action = if check.conclusion.is_some() {
+            "completed"
+        } else {
+            "created"
+        };
         let payload = json!({ "action": action, "check_run": run, "repository": shapes::repo(&state, id), "sender": shapes::user(BOT) });
-        Delivery { fake: Some(self.repo.state.clone()), ..Delivery::new("check_run", payload.to_string()) }
+        Delivery {
+            fake: Some(self.repo.state.clone()),
+            ..Delivery::new("check_run", payload.to_string())
+        }
     }
 
     fn with(self, act: impl FnOnce(&mut CheckState)) -> Self {

@@ -31,7 +31,12 @@ pub struct Attempt {
 
 impl Delivery {
     pub fn new(event: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self { event: event.into(), guid: random(), body: body.into(), fake: None }
+        Self {
+            event: event.into(),
+            guid: random(),
+            body: body.into(),
+            fake: None,
+        }
     }
 
     /// The value of `X-Hub-Signature-256`.
@@ -44,31 +49,52 @@ impl Delivery {
     pub async fn send(&self, server_url: impl AsRef<str>) -> u16 {
         // It keeps no connections, since those would belong to another test's runtime.
         static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
-            reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap()
+            reqwest::Client::builder()
+                .no_proxy()
+                .pool_max_idle_per_host(0)
+                .build()
+                .unwrap()
         });
         let request = CLIENT
-            .post(format!("{}/webhook", server_url.as_ref().trim_end_matches('/')))
+            .post(format!(
+                "{}/webhook",
+                server_url.as_ref().trim_end_matches('/')
+            ))
             .header("content-type", "application/json")
             .header("x-github-event", &self.event)
             .header("x-github-delivery", &self.guid)
             .header("x-hub-signature-256", self.signature());
-        let status = request.body(self.body.clone()).send().await.map_or(0, |reply| reply.status().as_u16());
+        let status = request
+            .body(self.body.clone())
+            .send()
+            .await
+            .map_or(0, |reply| reply.status().as_u16());
         self.log(status);
         status
     }
 
     /// Logs an attempt that nobody answered, and sends nothing.
     pub fn miss(&self) {
-        assert!(self.fake.is_some(), "only a delivery that the fake made can be missed");
+        assert!(
+            self.fake.is_some(),
+            "only a delivery that the fake made can be missed"
+        );
         self.log(0);
     }
 
     fn log(&self, status: u16) {
         if let Some(fake) = &self.fake {
             // The state must not own itself.
-            let delivery = Self { fake: None, ..self.clone() };
+            let delivery = Self {
+                fake: None,
+                ..self.clone()
+            };
             let mut state = fake.lock();
-            state.attempts.push(Attempt { delivery, at: Utc::now(), status });
+            state.attempts.push(Attempt {
+                delivery,
+                at: Utc::now(),
+                status,
+            });
         }
     }
 }
@@ -83,17 +109,29 @@ impl Issue {
     pub fn ready(&self, sender: &str) -> Delivery {
         self.with_pull(|pull| pull.draft = false);
         self.with(|issue| issue.touched_at = Some(Utc::now()));
-        self.delivery("pull_request", sender, json!({ "action": "ready_for_review" }))
+        self.delivery(
+            "pull_request",
+            sender,
+            json!({ "action": "ready_for_review" }),
+        )
     }
 
     /// Adds a label.
     pub fn label(&self, sender: &str, name: &str) -> Delivery {
         self.with(|issue| issue.touched_at = Some(Utc::now()));
-        self.delivery(self.own_event(), sender, json!({ "action": "labeled", "label": { "name": name } }))
+        self.delivery(
+            self.own_event(),
+            sender,
+            json!({ "action": "labeled", "label": { "name": name } }),
+        )
     }
 
     fn own_event(&self) -> &'static str {
-        if self.with(|issue| issue.pull.is_some()) { "pull_request" } else { "issues" }
+        if self.with(|issue| issue.pull.is_some()) {
+            "pull_request"
+        } else {
+            "issues"
+        }
     }
 
     fn delivery(&self, event: &str, sender: &str, mut payload: Value) -> Delivery {
@@ -105,7 +143,10 @@ impl Issue {
         }
         payload["repository"] = shapes::repo(&state, self.repo.id);
         payload["sender"] = shapes::user(sender);
-        Delivery { fake: Some(self.repo.state.clone()), ..Delivery::new(event, payload.to_string()) }
+        Delivery {
+            fake: Some(self.repo.state.clone()),
+            ..Delivery::new(event, payload.to_string())
+        }
     }
 }
 
@@ -132,6 +173,10 @@ impl Comment {
             comment["state"] = state.to_lowercase().into();
             comment["body"] = json!(comment["body"].as_str().filter(|body| !body.is_empty()));
         }
-        self.issue.delivery(event, &author, json!({ "action": action.unwrap_or(written), field: comment }))
+        self.issue.delivery(
+            event,
+            &author,
+            json!({ "action": action.unwrap_or(written), field: comment }),
+        )
     }
 }

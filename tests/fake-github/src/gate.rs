@@ -34,11 +34,25 @@ pub struct Hold {
 impl Gate {
     pub(crate) fn new(when: When) -> (Self, Hold) {
         let (reached, open) = (watch::channel(false), oneshot::channel());
-        (Self { reached: reached.1, open: open.0 }, Hold { when, reached: reached.0, open: open.1 })
+        (
+            Self {
+                reached: reached.1,
+                open: open.0,
+            },
+            Hold {
+                when,
+                reached: reached.0,
+                open: open.1,
+            },
+        )
     }
 
     pub async fn reached(&self) {
-        self.reached.clone().wait_for(|reached| *reached).await.expect("the request arrives whole");
+        self.reached
+            .clone()
+            .wait_for(|reached| *reached)
+            .await
+            .expect("the request arrives whole");
     }
 
     /// The request goes on, even if its sender has died meanwhile.
@@ -51,7 +65,9 @@ impl Hold {
     pub async fn run(self, request: Request, next: Next) -> Response {
         let lost = || Refusal(502, "Bad Gateway").into();
         let (parts, body) = request.into_parts();
-        let Ok(body) = to_bytes(body, usize::MAX).await else { return lost() };
+        let Ok(body) = to_bytes(body, usize::MAX).await else {
+            return lost();
+        };
         let act = next.run(Request::from_parts(parts, Body::from(body)));
         let is_opened = async move {
             self.reached.send_replace(true);

@@ -39,7 +39,11 @@ pub fn run(repo: &Path, args: &[&str]) -> String {
 pub fn try_run(repo: &Path, args: &[&str], input: &[u8]) -> Result<String, String> {
     let output = output(git(repo).args(args), input);
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr))
+    }
 }
 
 pub fn blob(repo: &Path, name: &str) -> Vec<u8> {
@@ -49,8 +53,15 @@ pub fn blob(repo: &Path, name: &str) -> Vec<u8> {
 /// Git without the settings of whoever runs the tests.
 fn git(repo: &Path) -> Command {
     let mut git = Command::new("git");
-    git.current_dir(repo).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    git.env("GIT_CONFIG_NOSYSTEM", "1").args(["-c", "user.name=Alice", "-c", "user.email=alice@example.com"]);
+    git.current_dir(repo)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    git.env("GIT_CONFIG_NOSYSTEM", "1").args([
+        "-c",
+        "user.name=Alice",
+        "-c",
+        "user.email=alice@example.com",
+    ]);
     git
 }
 
@@ -69,26 +80,40 @@ pub async fn serve(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    if !matches!(rest.as_str(), "info/refs" | "git-upload-pack" | "git-receive-pack") {
+    if !matches!(
+        rest.as_str(),
+        "info/refs" | "git-upload-pack" | "git-receive-pack"
+    ) {
         return NOT_FOUND.into();
     }
     let Some(caller) = password(&headers).and_then(|secret| state.lock().caller(&secret)) else {
         let challenge = [("www-authenticate", r#"Basic realm="GitHub""#)];
-        return (StatusCode::UNAUTHORIZED, challenge, "Invalid username or token.").into_response();
+        return (
+            StatusCode::UNAUTHORIZED,
+            challenge,
+            "Invalid username or token.",
+        )
+            .into_response();
     };
     let pushes = rest == "git-receive-pack" || uri.query() == Some("service=git-receive-pack");
-    let (id, limits) =
-        match admit(&state.lock(), &caller, &format!("{owner}/{}", name.trim_end_matches(".git")), pushes) {
-            Ok(admitted) => admitted,
-            Err(refusal) => return refusal.into_response(),
-        };
+    let (id, limits) = match admit(
+        &state.lock(),
+        &caller,
+        &format!("{owner}/{}", name.trim_end_matches(".git")),
+        pushes,
+    ) {
+        Ok(admitted) => admitted,
+        Err(refusal) => return refusal.into_response(),
+    };
     if !state.lock().repos[id].is_ready() {
         return (StatusCode::NOT_FOUND, "Repository not found.").into_response();
     }
     let refusals = NamedTempFile::new().unwrap();
     let path = state.lock().repos[id].path.clone();
     let mut backend = git(&path);
-    backend.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).arg("http-backend");
+    backend
+        .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+        .arg("http-backend");
     backend.env("REFUSALS", refusals.path()).envs(limits);
     backend.env("GIT_PROJECT_ROOT", &path).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
@@ -96,7 +121,10 @@ pub async fn serve(
         ("REQUEST_METHOD", method.as_str()),
         ("QUERY_STRING", uri.query().unwrap_or_default()),
         ("CONTENT_TYPE", header(&headers, "content-type")),
-        ("HTTP_CONTENT_ENCODING", header(&headers, "content-encoding")),
+        (
+            "HTTP_CONTENT_ENCODING",
+            header(&headers, "content-encoding"),
+        ),
         ("HTTP_GIT_PROTOCOL", header(&headers, "git-protocol")),
     ]);
     let answer = tokio::task::spawn_blocking(move || {
@@ -105,14 +133,19 @@ pub async fn serve(
             state.lock().pushed(id);
         }
         let refusals = fs::read_to_string(refusals).unwrap();
-        if refusals.is_empty() { from_cgi(output.stdout) } else { rejection(&refusals) }
+        if refusals.is_empty() {
+            from_cgi(output.stdout)
+        } else {
+            rejection(&refusals)
+        }
     });
     answer.await.unwrap()
 }
 
 fn password(headers: &HeaderMap) -> Option<String> {
-    let (_, encoded) =
-        header(headers, "authorization").split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("basic"))?;
+    let (_, encoded) = header(headers, "authorization")
+        .split_once(' ')
+        .filter(|it| it.0.eq_ignore_ascii_case("basic"))?;
     let credentials = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
     credentials.strip_prefix("x-access-token:").map(Into::into)
 }
@@ -141,12 +174,15 @@ fn admit(
         .filter(|base| matches!(caller, Caller::Person(_)) && may(*base, "contents", "write"));
     let opened = bases
         .flat_map(|base| state.repos[base].pulls())
-        .filter(|(_, issue, pull)| !issue.closed && pull.head_repo == id && pull.maintainer_can_modify)
+        .filter(|(_, issue, pull)| {
+            !issue.closed && pull.head_repo == id && pull.maintainer_can_modify
+        })
         .map(|(.., pull)| format!(" refs/heads/{} ", pull.head));
     match opened.collect::<String>() {
-        refs if refs.is_empty() => {
-            Err((StatusCode::FORBIDDEN, format!("Permission to {name}.git denied to {}.", caller.login())))
-        }
+        refs if refs.is_empty() => Err((
+            StatusCode::FORBIDDEN,
+            format!("Permission to {name}.git denied to {}.", caller.login()),
+        )),
         refs => Ok((id, vec![("ONLY_REFS", refs)])),
     }
 }
@@ -154,18 +190,35 @@ fn admit(
 /// GitHub gives its reason in the ref's status, where git would only say that a hook declined.
 fn rejection(refusals: &str) -> Response {
     let packet = |text: &str| format!("{:04x}{text}", text.len() + 4);
-    let report: String =
-        ["unpack ok\n"].into_iter().chain(refusals.split_inclusive('\n')).map(packet).collect();
+    let report: String = ["unpack ok\n"]
+        .into_iter()
+        .chain(refusals.split_inclusive('\n'))
+        .map(packet)
+        .collect();
     let body = packet(&format!("\x01{report}0000")) + "0000";
-    ([("content-type", "application/x-git-receive-pack-result")], body).into_response()
+    (
+        [("content-type", "application/x-git-receive-pack-result")],
+        body,
+    )
+        .into_response()
 }
 
 fn from_cgi(mut output: Vec<u8>) -> Response {
-    let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").expect("git wrote headers");
+    let end = output
+        .windows(4)
+        .position(|bytes| bytes == b"\r\n\r\n")
+        .expect("git wrote headers");
     let body = output.split_off(end + 4);
     let mut response = Response::builder();
-    for (name, value) in String::from_utf8_lossy(&output).lines().filter_map(|line| line.split_once(": ")) {
-        response = if name == "Status" { response.status(&value[..3]) } else { response.header(name, value) };
+    for (name, value) in String::from_utf8_lossy(&output)
+        .lines()
+        .filter_map(|line| line.split_once(": "))
+    {
+        response = if name == "Status" {
+            response.status(&value[..3])
+        } else {
+            response.header(name, value)
+        };
     }
     response.body(Body::from(body)).unwrap()
 }

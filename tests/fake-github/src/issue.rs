@@ -101,27 +101,49 @@ impl Issue {
     pub fn review(&self, author: &str, state: &str, text: &str) -> Comment {
         let review = self.post(Kind::Review, author, text);
         self.with_pull(|pull| {
-            pull.reviews.push(ReviewState { state: state.into(), post: review.id, commit: pull.sha.clone() })
+            pull.reviews.push(ReviewState {
+                state: state.into(),
+                post: review.id,
+                commit: pull.sha.clone(),
+            })
         });
         review
     }
 
     /// Starts a review thread on a line of the head's version of `path`.
     pub fn review_comment(&self, author: &str, path: &str, line: u32, text: &str) -> ReviewThread {
-        let file = self.repo.git(&["show", &format!("refs/pull/{}/head:{path}", self.number)]);
+        let file = self
+            .repo
+            .git(&["show", &format!("refs/pull/{}/head:{path}", self.number)]);
         let lines = file.lines().take(line as usize);
-        let hunk = lines.fold(format!("@@ -0,0 +1,{line} @@"), |hunk, line| format!("{hunk}\n+{line}"));
+        let hunk = lines.fold(format!("@@ -0,0 +1,{line} @@"), |hunk, line| {
+            format!("{hunk}\n+{line}")
+        });
         let index = self.with_pull(|pull| {
-            pull.threads.push(ThreadState { path: path.into(), line, hunk, ..Default::default() });
+            pull.threads.push(ThreadState {
+                path: path.into(),
+                line,
+                hunk,
+                ..Default::default()
+            });
             pull.threads.len() - 1
         });
-        let thread = ReviewThread { pull: self.clone(), index };
+        let thread = ReviewThread {
+            pull: self.clone(),
+            index,
+        };
         thread.reply(author, text);
         thread
     }
 
     fn post(&self, kind: Kind, author: &str, text: &str) -> Comment {
-        self.handle(self.repo.state.lock().post(self.repo.id, self.number, kind, author, Some(text)))
+        self.handle(self.repo.state.lock().post(
+            self.repo.id,
+            self.number,
+            kind,
+            author,
+            Some(text),
+        ))
     }
 
     pub(crate) fn opening(&self) -> Comment {
@@ -129,24 +151,42 @@ impl Issue {
     }
 
     pub(crate) fn handle(&self, id: usize) -> Comment {
-        Comment { issue: self.clone(), id }
+        Comment {
+            issue: self.clone(),
+            id,
+        }
     }
 
     fn said(&self, ids: Vec<usize>) -> Vec<Said> {
         let state = self.repo.state.lock();
         let said = ids.into_iter().map(|id| {
-            let Post { author, body, edits, .. } = &state.posts[id];
-            Said { author: author.clone(), body: body.clone().unwrap_or_default(), edits: *edits }
+            let Post {
+                author,
+                body,
+                edits,
+                ..
+            } = &state.posts[id];
+            Said {
+                author: author.clone(),
+                body: body.clone().unwrap_or_default(),
+                edits: *edits,
+            }
         });
         said.collect()
     }
 
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut IssueState) -> T) -> T {
-        self.repo.with(|repo| act(repo.issues.get_mut(&self.number).unwrap()))
+        self.repo
+            .with(|repo| act(repo.issues.get_mut(&self.number).unwrap()))
     }
 
     pub(crate) fn with_pull<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
-        self.with(|issue| act(issue.pull.as_mut().expect("this is an issue, not a pull request")))
+        self.with(|issue| {
+            act(issue
+                .pull
+                .as_mut()
+                .expect("this is an issue, not a pull request"))
+        })
     }
 }
 
@@ -165,7 +205,12 @@ impl Comment {
 
     /// Such as `eyes`.
     pub fn reactions(&self) -> Vec<String> {
-        self.with(|post| post.reactions.iter().map(|(_, content)| content.clone()).collect())
+        self.with(|post| {
+            post.reactions
+                .iter()
+                .map(|(_, content)| content.clone())
+                .collect()
+        })
     }
 
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut Post) -> T) -> T {
@@ -175,7 +220,8 @@ impl Comment {
 
 impl ReviewThread {
     pub fn reply(&self, author: &str, text: &str) -> Comment {
-        self.pull.post(Kind::ReviewComment(self.index), author, text)
+        self.pull
+            .post(Kind::ReviewComment(self.index), author, text)
     }
 
     /// That of its first comment.
@@ -193,10 +239,12 @@ impl ReviewThread {
     }
 
     fn ids(&self) -> Vec<usize> {
-        self.pull.with_pull(|pull| pull.threads[self.index].comments.clone())
+        self.pull
+            .with_pull(|pull| pull.threads[self.index].comments.clone())
     }
 
     pub fn resolve(&self) {
-        self.pull.with_pull(|pull| pull.threads[self.index].resolved = true);
+        self.pull
+            .with_pull(|pull| pull.threads[self.index].resolved = true);
     }
 }

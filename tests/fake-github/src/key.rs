@@ -13,15 +13,23 @@ use serde_json::Value;
 
 use crate::APP_ID;
 
-static KEY: LazyLock<RsaKeyPair> = LazyLock::new(|| RsaKeyPair::generate(KeySize::Rsa2048).unwrap());
+static KEY: LazyLock<RsaKeyPair> =
+    LazyLock::new(|| RsaKeyPair::generate(KeySize::Rsa2048).unwrap());
 
 /// The value for `GITHUB_PRIVATE_KEY`: PKCS#1, as GitHub hands it out. Each process has its own.
 pub fn app_key() -> String {
     const PKCS8_HEADER: usize = 26;
     let text = BASE64_STANDARD.encode(&KEY.as_der().unwrap().as_ref()[PKCS8_HEADER..]);
-    let lines: Vec<_> = text.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+    let lines: Vec<_> = text
+        .as_bytes()
+        .chunks(64)
+        .map(String::from_utf8_lossy)
+        .collect();
     let label = "RSA PRIVATE KEY";
-    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+    format!(
+        "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
+        lines.join("\n")
+    )
 }
 
 pub fn accepts_jwt(jwt: &str) -> bool {
@@ -29,7 +37,9 @@ pub fn accepts_jwt(jwt: &str) -> bool {
     verified_claims(jwt).is_some_and(|claims| {
         claims["iss"].to_string().trim_matches('"') == APP_ID
             && claims["iat"].as_i64().is_some_and(|issued| issued <= now)
-            && claims["exp"].as_i64().is_some_and(|expires| now < expires && expires <= now + 600)
+            && claims["exp"]
+                .as_i64()
+                .is_some_and(|expires| now < expires && expires <= now + 600)
     })
 }
 

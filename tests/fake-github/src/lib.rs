@@ -62,7 +62,10 @@ impl FakeGitHub {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let state = State::shared(format!("http://{}", listener.local_addr().unwrap()));
         let router = server::router(state.clone());
-        Self { state, server: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }) }
+        Self {
+            state,
+            server: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }),
+        }
     }
 
     /// The value for `GITHUB_SERVER_URL`.
@@ -77,12 +80,19 @@ impl FakeGitHub {
 
     /// A repository, whoever made it.
     pub fn find(&self, name: &str) -> Option<Repo> {
-        Some(Repo { id: self.state.lock().find_repo(name)?, state: self.state.clone() })
+        Some(Repo {
+            id: self.state.lock().find_repo(name)?,
+            state: self.state.clone(),
+        })
     }
 
     /// A personal token of someone who can only read, until they are made a collaborator.
     pub fn token_of(&self, login: &str) -> String {
-        self.state.lock().issue_token("ghp_", Caller::Person(login.into()), TimeDelta::days(1)).secret.clone()
+        self.state
+            .lock()
+            .issue_token("ghp_", Caller::Person(login.into()), TimeDelta::days(1))
+            .secret
+            .clone()
     }
 
     /// A fork that the API makes from now on is empty to the first `requests` that want its commits.
@@ -92,7 +102,10 @@ impl FakeGitHub {
 
     /// Gives the App a permission. Tokens that were issued before do not gain it.
     pub fn grant(&self, permission: &str, level: &str) {
-        self.state.lock().permissions.insert(permission.into(), level.into());
+        self.state
+            .lock()
+            .permissions
+            .insert(permission.into(), level.into());
     }
 
     pub fn revoke(&self, permission: &str) {
@@ -100,12 +113,19 @@ impl FakeGitHub {
     }
 
     pub fn unsubscribe(&self, event: &str) {
-        self.state.lock().events.retain(|subscribed| *subscribed != event);
+        self.state
+            .lock()
+            .events
+            .retain(|subscribed| *subscribed != event);
     }
 
     /// Ends every token that was issued so far, sooner than its holder was told. Refresh tokens last.
     pub fn expire_tokens(&self) {
-        self.state.lock().tokens.iter_mut().for_each(|token| token.expires_at = Utc::now());
+        self.state
+            .lock()
+            .tokens
+            .iter_mut()
+            .for_each(|token| token.expires_at = Utc::now());
     }
 
     /// Every installation token so far.
@@ -127,26 +147,41 @@ impl FakeGitHub {
     pub fn sign_out(&self, login: &str) {
         let mut state = self.state.lock();
         state.tokens.retain(|token| token.caller.login() != login);
-        state.sign_ins.refresh_tokens.retain(|_, (person, _)| person != login);
+        state
+            .sign_ins
+            .refresh_tokens
+            .retain(|_, (person, _)| person != login);
     }
 
     pub fn member(&self, organisation: &str, login: &str) {
-        self.state.lock().members.insert((organisation.to_lowercase(), login.into()), "active");
+        self.state
+            .lock()
+            .members
+            .insert((organisation.to_lowercase(), login.into()), "active");
     }
 
     pub fn invite(&self, organisation: &str, login: &str) {
-        self.state.lock().members.insert((organisation.to_lowercase(), login.into()), "pending");
+        self.state
+            .lock()
+            .members
+            .insert((organisation.to_lowercase(), login.into()), "pending");
     }
 
     /// Fails the next request that matches. Faults queue up, and each strikes once.
     pub fn fail_next(&self, method: &str, path_suffix: &str, fault: Fault) {
-        self.state.lock().faults.push((method.into(), path_suffix.into(), fault));
+        self.state
+            .lock()
+            .faults
+            .push((method.into(), path_suffix.into(), fault));
     }
 
     /// Holds the next request that matches, until the gate is opened.
     pub fn hold_next(&self, method: &str, path_suffix: &str, when: When) -> Gate {
         let (gate, hold) = Gate::new(when);
-        self.state.lock().holds.push((method.into(), path_suffix.into(), hold));
+        self.state
+            .lock()
+            .holds
+            .push((method.into(), path_suffix.into(), hold));
         gate
     }
 
@@ -161,7 +196,12 @@ impl FakeGitHub {
 
     /// The GUID and status of each attempt so far, oldest first. 0 stands for no answer.
     pub fn deliveries(&self) -> Vec<(String, u16)> {
-        self.state.lock().attempts.iter().map(|it| (it.delivery.guid.clone(), it.status)).collect()
+        self.state
+            .lock()
+            .attempts
+            .iter()
+            .map(|it| (it.delivery.guid.clone(), it.status))
+            .collect()
     }
 
     /// Every request so far, such as `POST /api/graphql`, without its query.

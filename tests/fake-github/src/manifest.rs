@@ -31,12 +31,17 @@ pub async fn submit(
     Query(query): Query<HashMap<String, String>>,
     Form(form): Form<HashMap<String, String>>,
 ) -> Result<Redirect, Refusal> {
-    let manifest = form.get("manifest").and_then(|text| serde_json::from_str::<Manifest>(text).ok());
+    let manifest = form
+        .get("manifest")
+        .and_then(|text| serde_json::from_str::<Manifest>(text).ok());
     let manifest = manifest.ok_or(Refusal(422, "Invalid GitHub App configuration"))?;
     let code = random();
     let back = redirect(
         &manifest.redirect_url,
-        [("code", &code), ("state", query.get("state").map_or("", |it| it))],
+        [
+            ("code", &code),
+            ("state", query.get("state").map_or("", |it| it)),
+        ],
     );
     state.lock().manifests.insert(code, manifest);
     back

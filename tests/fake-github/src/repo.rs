@@ -27,7 +27,10 @@ pub struct PullRequest {
 
 impl Repo {
     pub(crate) fn create(shared: &Shared, name: &str, default_branch: &str) -> Self {
-        Self { state: shared.clone(), id: shared.lock().add_repo(name, default_branch) }
+        Self {
+            state: shared.clone(),
+            id: shared.lock().add_repo(name, default_branch),
+        }
     }
 
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut RepoState) -> T) -> T {
@@ -54,24 +57,36 @@ impl Repo {
     /// Writes `files` in a new commit, and returns its id. A new branch starts from the default one.
     pub fn commit(&self, branch: &str, subject: &str, files: &[(&str, &str)]) -> String {
         let data = |text: &str| format!("data {}\n{text}\n", text.len());
-        let mut stream = format!("commit refs/heads/{branch}\ncommitter Alice <alice@example.com> now\n");
+        let mut stream =
+            format!("commit refs/heads/{branch}\ncommitter Alice <alice@example.com> now\n");
         stream += &data(&format!("{subject}\n"));
-        if let Some(parent) = self.with(|repo| repo.tip(branch).or_else(|| repo.tip(&repo.default_branch))) {
+        if let Some(parent) =
+            self.with(|repo| repo.tip(branch).or_else(|| repo.tip(&repo.default_branch)))
+        {
             stream += &format!("from {parent}\n");
         }
         for (path, content) in files {
             stream += &format!("M 100644 inline {path}\n{}", data(content));
         }
-        git::try_run(&self.path(), &["fast-import", "--quiet", "--date-format=now"], stream.as_bytes())
-            .unwrap();
+        git::try_run(
+            &self.path(),
+            &["fast-import", "--quiet", "--date-format=now"],
+            stream.as_bytes(),
+        )
+        .unwrap();
         self.state.lock().pushed(self.id);
         self.with(|repo| repo.tip(branch)).unwrap()
     }
 
     /// Makes every push fail with `message`, until it is called with `None`.
     pub fn refuse_pushes(&self, message: Option<&str>) {
-        let refusal = message.map(|message| format!("cat >&2 <<'MESSAGE'\n{message}\nMESSAGE\nexit 1\n"));
-        git::write_hook(&self.path(), "pre-receive", &format!("#!/bin/sh\n{}", refusal.unwrap_or_default()));
+        let refusal =
+            message.map(|message| format!("cat >&2 <<'MESSAGE'\n{message}\nMESSAGE\nexit 1\n"));
+        git::write_hook(
+            &self.path(),
+            "pre-receive",
+            &format!("#!/bin/sh\n{}", refusal.unwrap_or_default()),
+        );
     }
 
     /// As a private repository on a free plan does.
@@ -98,7 +113,10 @@ impl Repo {
     }
 
     pub fn rename(&self, name: &str) {
-        self.with(|repo| repo.former_names.push(std::mem::replace(&mut repo.name, name.into())));
+        self.with(|repo| {
+            repo.former_names
+                .push(std::mem::replace(&mut repo.name, name.into()))
+        });
     }
 
     pub fn delete(&self) {
@@ -106,7 +124,10 @@ impl Repo {
     }
 
     pub fn fork(&self, name: &str) -> Repo {
-        Self { state: self.state.clone(), id: self.state.lock().add_fork(self.id, name) }
+        Self {
+            state: self.state.clone(),
+            id: self.state.lock().add_fork(self.id, name),
+        }
     }
 
     pub fn forbid_forks(&self) {
@@ -129,10 +150,25 @@ impl Repo {
         self.pull_from(self, number, author, title, head)
     }
 
-    pub fn pull_from(&self, fork: &Repo, number: u32, author: &str, title: &str, head: &str) -> Issue {
-        assert!(fork.with(|repo| repo.tip(head)).is_some(), "commit to {head} first");
+    pub fn pull_from(
+        &self,
+        fork: &Repo,
+        number: u32,
+        author: &str,
+        title: &str,
+        head: &str,
+    ) -> Issue {
+        assert!(
+            fork.with(|repo| repo.tip(head)).is_some(),
+            "commit to {head} first"
+        );
         let base = self.with(|repo| repo.default_branch.clone());
-        let pull = PullState { head_repo: fork.id, head: head.into(), base, ..Default::default() };
+        let pull = PullState {
+            head_repo: fork.id,
+            head: head.into(),
+            base,
+            ..Default::default()
+        };
         self.open(number, author, title, None, Some(pull))
     }
 
@@ -147,33 +183,49 @@ impl Repo {
         let mut state = self.state.lock();
         let opening = state.post(self.id, number, Kind::Opening, author, body);
         state.open(self.id, number, title, opening, pull);
-        Issue { repo: self.clone(), number }
+        Issue {
+            repo: self.clone(),
+            number,
+        }
     }
 
     /// An issue or pull request, whoever opened it.
     pub fn get(&self, number: u32) -> Issue {
-        assert!(self.with(|repo| repo.issues.contains_key(&number)), "there is no #{number}");
-        Issue { repo: self.clone(), number }
+        assert!(
+            self.with(|repo| repo.issues.contains_key(&number)),
+            "there is no #{number}"
+        );
+        Issue {
+            repo: self.clone(),
+            number,
+        }
     }
 
     /// The check runs that the App made, as they were posted.
     pub fn checks(&self) -> Vec<serde_json::Value> {
-        self.with(|repo| repo.checks.iter().filter_map(|check| check.posted.clone()).collect())
+        self.with(|repo| {
+            repo.checks
+                .iter()
+                .filter_map(|check| check.posted.clone())
+                .collect()
+        })
     }
 
     /// Open and closed ones, by number.
     pub fn pulls(&self) -> Vec<PullRequest> {
         let state = self.state.lock();
-        let pulls = state.repos[self.id].pulls().map(|(number, issue, pull)| PullRequest {
-            number,
-            url: state.issue_url(self.id, number),
-            author: state.posts[issue.opening].author.clone(),
-            title: issue.title.clone(),
-            body: state.posts[issue.opening].body.clone().unwrap_or_default(),
-            head: pull.head.clone(),
-            base: pull.base.clone(),
-            draft: pull.draft,
-        });
+        let pulls = state.repos[self.id]
+            .pulls()
+            .map(|(number, issue, pull)| PullRequest {
+                number,
+                url: state.issue_url(self.id, number),
+                author: state.posts[issue.opening].author.clone(),
+                title: issue.title.clone(),
+                body: state.posts[issue.opening].body.clone().unwrap_or_default(),
+                head: pull.head.clone(),
+                base: pull.base.clone(),
+                draft: pull.draft,
+            });
         pulls.collect()
     }
 }

@@ -33,18 +33,27 @@ impl Issue {
             .map(|(path, line, text)| self.review_comment(author, path, *line, text))
             .collect();
         let review = self.review(author, "CHANGES_REQUESTED", text);
-        self.with_pull(|pull| threads.iter().for_each(|it| pull.threads[it.index].review = Some(review.id)));
+        self.with_pull(|pull| {
+            threads
+                .iter()
+                .for_each(|it| pull.threads[it.index].review = Some(review.id))
+        });
         (review, threads)
     }
 
     /// Everyone's, oldest first.
     pub fn reviews(&self) -> Vec<PostedReview> {
         let state = self.repo.state.lock();
-        let pull =
-            state.repos[self.repo.id].issues[&self.number].pull.as_ref().expect("this is a pull request");
+        let pull = state.repos[self.repo.id].issues[&self.number]
+            .pull
+            .as_ref()
+            .expect("this is a pull request");
         let body = |post: usize| state.posts[post].body.clone().unwrap_or_default();
         let reviews = pull.reviews.iter().map(|review| {
-            let threads = pull.threads.iter().filter(|thread| thread.review == Some(review.post));
+            let threads = pull
+                .threads
+                .iter()
+                .filter(|thread| thread.review == Some(review.post));
             let comments = threads.filter_map(|it| {
                 Some(ReviewComment {
                     path: it.path.clone(),
@@ -72,7 +81,10 @@ impl Issue {
     /// Everyone's, oldest first.
     pub fn threads(&self) -> Vec<ReviewThread> {
         (0..self.with_pull(|pull| pull.threads.len()))
-            .map(|index| ReviewThread { pull: self.clone(), index })
+            .map(|index| ReviewThread {
+                pull: self.clone(),
+                index,
+            })
             .collect()
     }
 }

@@ -32,7 +32,10 @@ pub fn router(state: Shared) -> Router {
         .route("/login/oauth/authorize", get(sign_in::authorise))
         .route("/login/oauth/access_token", post(sign_in::access_token))
         .route("/settings/apps/new", post(manifest::submit))
-        .route("/organizations/{organisation}/settings/apps/new", post(manifest::submit))
+        .route(
+            "/organizations/{organisation}/settings/apps/new",
+            post(manifest::submit),
+        )
         .route("/user-attachments/assets/{uuid}", get(attachment::redirect))
         .route("/storage/user/1/files/{uuid}", get(attachment::serve))
         .route("/storage/logs/{repo}/{check}", get(rest::serve_log))
@@ -57,14 +60,18 @@ pub fn created(object: Value) -> Created {
 
 /// Sends the browser back to `url`.
 pub fn redirect(url: &str, query: [(&str, &str); 2]) -> Result<Redirect, Refusal> {
-    let url =
-        reqwest::Url::parse_with_params(url, query).map_err(|_| Refusal(400, "Invalid redirect URL"))?;
+    let url = reqwest::Url::parse_with_params(url, query)
+        .map_err(|_| Refusal(400, "Invalid redirect URL"))?;
     Ok(Redirect::to(url.as_str()))
 }
 
 impl From<Refusal> for Response {
     fn from(Refusal(status, message): Refusal) -> Self {
-        (StatusCode::from_u16(status).unwrap(), Json(json!({ "message": message }))).into_response()
+        (
+            StatusCode::from_u16(status).unwrap(),
+            Json(json!({ "message": message })),
+        )
+            .into_response()
     }
 }
 
@@ -88,7 +95,10 @@ pub fn found_at(url: String) -> Response {
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next) -> Response {
@@ -96,8 +106,14 @@ async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next)
         let mut state = state.lock();
         let (method, path) = (request.method().as_str(), request.uri().path());
         state.requests.push(format!("{method} {path}"));
-        let due = state.faults.iter().position(|(on, suffix, _)| on == method && path.ends_with(suffix));
-        let held = state.holds.iter().position(|(on, suffix, _)| on == method && path.ends_with(suffix));
+        let due = state
+            .faults
+            .iter()
+            .position(|(on, suffix, _)| on == method && path.ends_with(suffix));
+        let held = state
+            .holds
+            .iter()
+            .position(|(on, suffix, _)| on == method && path.ends_with(suffix));
         match due {
             Some(index) => (Some(state.faults.remove(index).2), None),
             None => (None, held.map(|index| state.holds.remove(index).2)),
@@ -108,11 +124,17 @@ async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next)
     }
     match fault {
         None => next.run(request).await,
-        Some(Fault::Status(403)) => Refusal(403, "Resource not accessible by personal access token").into(),
-        Some(Fault::Status(status)) => {
-            Refusal(status, StatusCode::from_u16(status).unwrap().canonical_reason().unwrap_or_default())
-                .into()
+        Some(Fault::Status(403)) => {
+            Refusal(403, "Resource not accessible by personal access token").into()
         }
+        Some(Fault::Status(status)) => Refusal(
+            status,
+            StatusCode::from_u16(status)
+                .unwrap()
+                .canonical_reason()
+                .unwrap_or_default(),
+        )
+        .into(),
         Some(Fault::RateLimit) => {
             let refusal = Refusal(403, "You have exceeded a secondary rate limit.");
             ([(header::RETRY_AFTER, "0")], refusal).into_response()

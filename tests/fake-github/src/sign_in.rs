@@ -52,10 +52,16 @@ pub async fn authorise(
     }
     let sign_ins = &mut state.lock().sign_ins;
     let Some(person) = sign_ins.person.clone() else {
-        return redirect(&asked.redirect_uri, [("error", "access_denied"), ("state", &asked.state)]);
+        return redirect(
+            &asked.redirect_uri,
+            [("error", "access_denied"), ("state", &asked.state)],
+        );
     };
     let code = random();
-    let back = redirect(&asked.redirect_uri, [("code", &code), ("state", &asked.state)]);
+    let back = redirect(
+        &asked.redirect_uri,
+        [("code", &code), ("state", &asked.state)],
+    );
     sign_ins.codes.insert(code, (person, asked));
     back
 }
@@ -68,7 +74,8 @@ pub async fn access_token(
     if header(&headers, "accept") != "application/json" {
         return "error=the+answer+is+a+form".into_response();
     }
-    Json(grant(&mut state.lock(), &request).unwrap_or_else(|error| json!({ "error": error }))).into_response()
+    Json(grant(&mut state.lock(), &request).unwrap_or_else(|error| json!({ "error": error })))
+        .into_response()
 }
 
 fn grant(state: &mut state::State, request: &Value) -> Result<Value, &'static str> {
@@ -77,20 +84,37 @@ fn grant(state: &mut state::State, request: &Value) -> Result<Value, &'static st
         return Err("incorrect_client_credentials");
     }
     let person = if text("grant_type") == "refresh_token" {
-        let (person, old) =
-            state.sign_ins.refresh_tokens.remove(text("refresh_token")).ok_or("bad_refresh_token")?;
+        let (person, old) = state
+            .sign_ins
+            .refresh_tokens
+            .remove(text("refresh_token"))
+            .ok_or("bad_refresh_token")?;
         state.tokens.retain(|token| token.secret != old);
         person
     } else {
-        let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, text("code_verifier").as_bytes()));
-        let code =
-            state.sign_ins.codes.remove(text("code")).filter(|(_, asked)| asked.code_challenge == challenge);
+        let challenge =
+            BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, text("code_verifier").as_bytes()));
+        let code = state
+            .sign_ins
+            .codes
+            .remove(text("code"))
+            .filter(|(_, asked)| asked.code_challenge == challenge);
         let (person, asked) = code.ok_or("bad_verification_code")?;
-        (asked.redirect_uri == text("redirect_uri")).then_some(person).ok_or("redirect_uri_mismatch")?
+        (asked.redirect_uri == text("redirect_uri"))
+            .then_some(person)
+            .ok_or("redirect_uri_mismatch")?
     };
     let life = TimeDelta::hours(8);
-    let access = state.issue_token("ghu_", Caller::Person(person.clone()), life).secret.clone();
+    let access = state
+        .issue_token("ghu_", Caller::Person(person.clone()), life)
+        .secret
+        .clone();
     let refresh = format!("ghr_{}", random());
-    state.sign_ins.refresh_tokens.insert(refresh.clone(), (person, access.clone()));
-    Ok(json!({ "access_token": access, "expires_in": life.num_seconds(), "refresh_token": refresh }))
+    state
+        .sign_ins
+        .refresh_tokens
+        .insert(refresh.clone(), (person, access.clone()));
+    Ok(
+        json!({ "access_token": access, "expires_in": life.num_seconds(), "refresh_token": refresh }),
+    )
 }

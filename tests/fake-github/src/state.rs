@@ -10,8 +10,8 @@ use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
 use crate::{
-    Fault, LOGIN, attachment::Attachment, auth::Token, check::CheckState, delivery::Attempt, gate::Hold, git,
-    manifest::Manifest, sign_in::SignIns,
+    Fault, LOGIN, attachment::Attachment, auth::Token, check::CheckState, delivery::Attempt,
+    gate::Hold, git, manifest::Manifest, sign_in::SignIns,
 };
 
 #[derive(Clone)]
@@ -175,7 +175,9 @@ impl State {
             folder: TempDir::new().unwrap(),
             repos: vec![],
             posts: vec![],
-            permissions: permissions.map(|(name, level)| (name.into(), level.into())).into(),
+            permissions: permissions
+                .map(|(name, level)| (name.into(), level.into()))
+                .into(),
             events: [
                 "check_run",
                 "issue_comment",
@@ -187,7 +189,10 @@ impl State {
             .map(Into::into)
             .into(),
             tokens: vec![],
-            sign_ins: SignIns { person: Some(LOGIN.into()), ..Default::default() },
+            sign_ins: SignIns {
+                person: Some(LOGIN.into()),
+                ..Default::default()
+            },
             manifests: BTreeMap::new(),
             members: BTreeMap::new(),
             faults: vec![],
@@ -206,23 +211,42 @@ impl State {
     pub fn find_repo(&self, name: &str) -> Option<usize> {
         self.repos.iter().position(|repo| {
             !repo.deleted
-                && repo.former_names.iter().chain([&repo.name]).any(|it| it.eq_ignore_ascii_case(name))
+                && repo
+                    .former_names
+                    .iter()
+                    .chain([&repo.name])
+                    .any(|it| it.eq_ignore_ascii_case(name))
         })
     }
 
     pub fn issue_url(&self, repo: usize, number: u32) -> String {
         let repo = &self.repos[repo];
-        let kind = if repo.issues[&number].pull.is_some() { "pull" } else { "issues" };
+        let kind = if repo.issues[&number].pull.is_some() {
+            "pull"
+        } else {
+            "issues"
+        };
         format!("{}/{}/{kind}/{number}", self.url, repo.name)
     }
 
     pub fn updated_at(&self, issue: &IssueState) -> DateTime<Utc> {
-        let posts = issue.comments.iter().chain([&issue.opening]).map(|id| self.posts[*id].updated_at());
+        let posts = issue
+            .comments
+            .iter()
+            .chain([&issue.opening])
+            .map(|id| self.posts[*id].updated_at());
         posts.chain(issue.touched_at).max().unwrap()
     }
 
     /// Makes a post, and adds a comment to its issue or review thread.
-    pub fn post(&mut self, repo: usize, number: u32, kind: Kind, author: &str, body: Option<&str>) -> usize {
+    pub fn post(
+        &mut self,
+        repo: usize,
+        number: u32,
+        kind: Kind,
+        author: &str,
+        body: Option<&str>,
+    ) -> usize {
         let (id, author, body) = (self.posts.len(), author.into(), body.map(Into::into));
         self.posts.push(Post {
             repo,
@@ -241,12 +265,16 @@ impl State {
 
     pub fn delete(&mut self, id: usize) {
         self.posts[id].deleted = true;
-        self.siblings(id).expect("a review cannot be deleted").retain(|other| *other != id);
+        self.siblings(id)
+            .expect("a review cannot be deleted")
+            .retain(|other| *other != id);
     }
 
     /// The list that a comment belongs in.
     pub fn siblings(&mut self, id: usize) -> Option<&mut Vec<usize>> {
-        let Post { repo, number, kind, .. } = self.posts[id];
+        let Post {
+            repo, number, kind, ..
+        } = self.posts[id];
         let issue = self.repos[repo].issues.get_mut(&number)?;
         match kind {
             Kind::Comment => Some(&mut issue.comments),
@@ -255,10 +283,25 @@ impl State {
         }
     }
 
-    pub fn open(&mut self, repo: usize, number: u32, title: &str, opening: usize, pull: Option<PullState>) {
+    pub fn open(
+        &mut self,
+        repo: usize,
+        number: u32,
+        title: &str,
+        opening: usize,
+        pull: Option<PullState>,
+    ) {
         let head_repo = pull.as_ref().map(|pull| pull.head_repo);
-        let issue = IssueState { title: title.into(), opening, pull, ..Default::default() };
-        assert!(self.repos[repo].issues.insert(number, issue).is_none(), "#{number} is taken");
+        let issue = IssueState {
+            title: title.into(),
+            opening,
+            pull,
+            ..Default::default()
+        };
+        assert!(
+            self.repos[repo].issues.insert(number, issue).is_none(),
+            "#{number} is taken"
+        );
         if let Some(head_repo) = head_repo {
             self.update_pull_refs(head_repo);
         }
@@ -268,17 +311,35 @@ impl State {
         let id = self.repos.len();
         let path = self.folder.path().join(format!("{id}.git"));
         std::fs::create_dir_all(path.join("hooks")).unwrap();
-        git::run(&path, &["init", "--bare", "--template=", "--initial-branch", default_branch]);
+        git::run(
+            &path,
+            &[
+                "init",
+                "--bare",
+                "--template=",
+                "--initial-branch",
+                default_branch,
+            ],
+        );
         git::write_hook(&path, "update", include_str!("update-hook.sh"));
         let (name, default_branch) = (name.into(), default_branch.into());
-        self.repos.push(RepoState { name, path, default_branch, installed: true, ..Default::default() });
+        self.repos.push(RepoState {
+            name,
+            path,
+            default_branch,
+            installed: true,
+            ..Default::default()
+        });
         id
     }
 
     pub fn add_fork(&mut self, parent: usize, name: &str) -> usize {
         let id = self.add_repo(name, &self.repos[parent].default_branch.clone());
         let from = self.repos[parent].path.to_str().unwrap();
-        git::run(&self.repos[id].path, &["fetch", from, "refs/heads/*:refs/heads/*"]);
+        git::run(
+            &self.repos[id].path,
+            &["fetch", from, "refs/heads/*:refs/heads/*"],
+        );
         (self.repos[id].parent, self.repos[id].installed) = (Some(parent), false);
         id
     }
@@ -291,15 +352,30 @@ impl State {
     /// Points `refs/pull/N/head` of each open pull request from `head_repo` at its branch, if that moved.
     fn update_pull_refs(&mut self, head_repo: usize) {
         let from = self.repos[head_repo].path.clone();
-        let tips =
-            git::run(&from, &["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
-        let tips: BTreeMap<_, _> = tips.lines().filter_map(|line| line.split_once(' ')).collect();
+        let tips = git::run(
+            &from,
+            &[
+                "for-each-ref",
+                "--format=%(refname:lstrip=2) %(objectname)",
+                "refs/heads",
+            ],
+        );
+        let tips: BTreeMap<_, _> = tips
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
         for repo in &mut self.repos {
             for (number, issue) in repo.issues.iter_mut().filter(|(_, issue)| !issue.closed) {
-                let Some(pull) = issue.pull.as_mut().filter(|pull| pull.head_repo == head_repo) else {
+                let Some(pull) = issue
+                    .pull
+                    .as_mut()
+                    .filter(|pull| pull.head_repo == head_repo)
+                else {
                     continue;
                 };
-                let Some(tip) = tips.get(&*pull.head).filter(|tip| **tip != pull.sha) else { continue };
+                let Some(tip) = tips.get(&*pull.head).filter(|tip| **tip != pull.sha) else {
+                    continue;
+                };
                 let name = format!("refs/pull/{number}/head");
                 if repo.path == from {
                     git::run(&from, &["update-ref", &name, tip]);
@@ -307,7 +383,13 @@ impl State {
                     let refspec = format!("+{tip}:{name}");
                     git::run(
                         &repo.path,
-                        &["fetch", "--no-auto-gc", "--no-tags", from.to_str().unwrap(), &refspec],
+                        &[
+                            "fetch",
+                            "--no-auto-gc",
+                            "--no-tags",
+                            from.to_str().unwrap(),
+                            &refspec,
+                        ],
                     );
                 }
                 pull.sha = tip.to_string();
@@ -323,7 +405,8 @@ impl RepoState {
 
     /// `name` lacks the owner.
     pub fn is_called(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(&format!("{}/{name}", self.owner()))
+        self.name
+            .eq_ignore_ascii_case(&format!("{}/{name}", self.owner()))
     }
 
     /// `admin`, `write`, `read` or `none`, which is how GitHub sums up the roles.
@@ -350,11 +433,22 @@ impl RepoState {
     }
 
     pub fn pulls(&self) -> impl Iterator<Item = (u32, &IssueState, &PullState)> {
-        self.issues.iter().filter_map(|(number, issue)| Some((*number, issue, issue.pull.as_ref()?)))
+        self.issues
+            .iter()
+            .filter_map(|(number, issue)| Some((*number, issue, issue.pull.as_ref()?)))
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        git::try_run(&self.path, &["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")], b"")
-            .ok()
+        git::try_run(
+            &self.path,
+            &[
+                "show-ref",
+                "--verify",
+                "--hash",
+                &format!("refs/heads/{branch}"),
+            ],
+            b"",
+        )
+        .ok()
     }
 }

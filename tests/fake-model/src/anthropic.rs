@@ -18,25 +18,51 @@ pub fn read(request: &mut Request) -> Verdict {
         read_message(request, position, message)
             .map_err(|complaint| format!("messages.{position}: {complaint}"))?;
     }
-    require(body["max_tokens"].as_u64() > Some(0), "max_tokens: Field required")?;
+    require(
+        body["max_tokens"].as_u64() > Some(0),
+        "max_tokens: Field required",
+    )?;
     for name in ["temperature", "top_p", "top_k"] {
-        require(body.get(name).is_none(), &format!("{name}: Extra inputs are not permitted"))?;
+        require(
+            body.get(name).is_none(),
+            &format!("{name}: Extra inputs are not permitted"),
+        )?;
     }
     if let Some(thinking) = body.get("thinking") {
         let is_old = text(&body["model"]).contains("-4-5");
-        require((thinking["type"] == "adaptive") != is_old, "thinking.type: not supported for this model")?;
+        require(
+            (thinking["type"] == "adaptive") != is_old,
+            "thinking.type: not supported for this model",
+        )?;
     }
-    require(request.raw.matches(r#""cache_control":"#).count() <= 4, "A maximum of 4 cache_control blocks")?;
-    let is_prefill =
-        messages.last().is_some_and(|last| last["role"] == "assistant") && !request.follows_pause;
-    require(!is_prefill, "This model does not support assistant message prefill")
+    require(
+        request.raw.matches(r#""cache_control":"#).count() <= 4,
+        "A maximum of 4 cache_control blocks",
+    )?;
+    let is_prefill = messages
+        .last()
+        .is_some_and(|last| last["role"] == "assistant")
+        && !request.follows_pause;
+    require(
+        !is_prefill,
+        "This model does not support assistant message prefill",
+    )
 }
 
 fn read_message(request: &mut Request, position: usize, message: &Value) -> Verdict {
     let plain = [json!({"type": "text", "text": message["content"]})];
-    let blocks = if message["content"].is_string() { &plain } else { list(&message["content"]) };
-    let last = blocks.last().ok_or("all messages must have non-empty content")?;
-    require(!text(&last["type"]).ends_with("thinking"), "the final block cannot be `thinking`")?;
+    let blocks = if message["content"].is_string() {
+        &plain
+    } else {
+        list(&message["content"])
+    };
+    let last = blocks
+        .last()
+        .ok_or("all messages must have non-empty content")?;
+    require(
+        !text(&last["type"]).ends_with("thinking"),
+        "the final block cannot be `thinking`",
+    )?;
     for block in blocks {
         let step = match (text(&message["role"]), text(&block["type"])) {
             (_, "text") if text(&block["text"]).trim().is_empty() => {
@@ -48,25 +74,42 @@ fn read_message(request: &mut Request, position: usize, message: &Value) -> Verd
                 continue;
             }
             ("user", "tool_result") => {
-                let mut images = list(&block["content"]).iter().filter(|part| part["type"] == "image");
+                let mut images = list(&block["content"])
+                    .iter()
+                    .filter(|part| part["type"] == "image");
                 images.try_for_each(|image| request.add_image_block(image))?;
                 let output = content(&block["content"]);
                 require(
                     block["is_error"] != true || !output.is_empty(),
                     "content cannot be empty if is_error",
                 )?;
-                Step::Result { id: text(&block["tool_use_id"]).into(), output }
+                Step::Result {
+                    id: text(&block["tool_use_id"]).into(),
+                    output,
+                }
             }
             ("system", _) => continue,
             ("assistant", "text") => Step::Said,
             ("assistant", "tool_use") => {
-                require(block["input"].is_object(), "tool_use.input: Input should be a valid dictionary")?;
-                Step::Call { id: text(&block["id"]).into() }
+                require(
+                    block["input"].is_object(),
+                    "tool_use.input: Input should be a valid dictionary",
+                )?;
+                Step::Call {
+                    id: text(&block["id"]).into(),
+                }
             }
             ("assistant", kind @ ("thinking" | "redacted_thinking")) => {
-                let signature = &block[if kind == "thinking" { "signature" } else { "data" }];
+                let signature = &block[if kind == "thinking" {
+                    "signature"
+                } else {
+                    "data"
+                }];
                 let is_valid = *signature == request.signature(position, text(&block["thinking"]));
-                require(is_valid, "invalid signature, or bound to a different conversation")?;
+                require(
+                    is_valid,
+                    "invalid signature, or bound to a different conversation",
+                )?;
                 Step::Thought
             }
             (role, kind) => return Err(format!("unexpected `{kind}` block for role `{role}`")),
@@ -79,20 +122,32 @@ fn read_message(request: &mut Request, position: usize, message: &Value) -> Verd
 pub fn events(reply: &Reply) -> Vec<Value> {
     let turn = reply.turn;
     let deltas = |kind: &str, field: &str, whole: &str| -> Vec<Value> {
-        pieces(whole).into_iter().map(|piece| json!({"type": kind, field: piece})).collect()
+        pieces(whole)
+            .into_iter()
+            .map(|piece| json!({"type": kind, field: piece}))
+            .collect()
     };
     let mut blocks = Vec::new();
     match turn.thinking.as_deref() {
-        Some("") => blocks.push((json!({"type": "redacted_thinking", "data": reply.signature}), vec![])),
+        Some("") => blocks.push((
+            json!({"type": "redacted_thinking", "data": reply.signature}),
+            vec![],
+        )),
         Some(thinking) => {
             let mut deltas = deltas("thinking_delta", "thinking", thinking);
             deltas.push(json!({"type": "signature_delta", "signature": reply.signature}));
-            blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), deltas));
+            blocks.push((
+                json!({"type": "thinking", "thinking": "", "signature": ""}),
+                deltas,
+            ));
         }
         None => {}
     }
     if !turn.text.is_empty() {
-        blocks.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &turn.text)));
+        blocks.push((
+            json!({"type": "text", "text": ""}),
+            deltas("text_delta", "text", &turn.text),
+        ));
     }
     for (position, (name, arguments)) in turn.calls.iter().enumerate() {
         let id = format!("toolu_{}_{position}", reply.number);
@@ -100,14 +155,18 @@ pub fn events(reply: &Reply) -> Vec<Value> {
         blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
     }
 
-    let usage =
-        json!({"input_tokens": reply.input_tokens, "cache_read_input_tokens": null, "output_tokens": 1});
+    let usage = json!({"input_tokens": reply.input_tokens, "cache_read_input_tokens": null, "output_tokens": 1});
     let message = json!({"id": format!("msg_{}", reply.number), "type": "message", "model": reply.model, "role": "assistant", "content": [], "usage": usage});
-    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+    let mut events = vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "ping"}),
+    ];
     for (index, (start, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(
-            deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }

@@ -10,16 +10,31 @@ use crate::turn::{Ending, Indexing};
 pub fn read(request: &mut Request) -> Verdict {
     let body = request.body.clone();
     for tool in list(&body["tools"]) {
-        require(tool["type"] == "function", "Missing required parameter: 'tools[].type'")?;
+        require(
+            tool["type"] == "function",
+            "Missing required parameter: 'tools[].type'",
+        )?;
         request.add_tool(&tool["function"]["name"], &tool["function"]["parameters"])?;
     }
     let mut last_role = "";
     for message in list(&body["messages"]) {
-        let (role, said, calls) =
-            (text(&message["role"]), content(&message["content"]), list(&message["tool_calls"]));
-        require(!said.is_empty() || !calls.is_empty(), "a message must have content or tool_calls")?;
-        require(message["tool_calls"] != json!([]), "Invalid 'tool_calls': empty array")?;
-        require(role != last_role || role == "tool", "Conversation roles must alternate")?;
+        let (role, said, calls) = (
+            text(&message["role"]),
+            content(&message["content"]),
+            list(&message["tool_calls"]),
+        );
+        require(
+            !said.is_empty() || !calls.is_empty(),
+            "a message must have content or tool_calls",
+        )?;
+        require(
+            message["tool_calls"] != json!([]),
+            "Invalid 'tool_calls': empty array",
+        )?;
+        require(
+            role != last_role || role == "tool",
+            "Conversation roles must alternate",
+        )?;
         for part in list(&message["content"]) {
             match (role, text(&part["type"])) {
                 (_, "text") => {}
@@ -31,34 +46,53 @@ pub fn read(request: &mut Request) -> Verdict {
             "system" if last_role.is_empty() => request.system = said,
             "user" => request.steps.push(Step::User(said)),
             "assistant" => request.steps.push(Step::Said),
-            "tool" => {
-                request.steps.push(Step::Result { id: text(&message["tool_call_id"]).into(), output: said })
-            }
+            "tool" => request.steps.push(Step::Result {
+                id: text(&message["tool_call_id"]).into(),
+                output: said,
+            }),
             _ => return Err(format!("Unexpected role '{role}'")),
         }
         for call in calls {
             let arguments: Value =
                 serde_json::from_str(text(&call["function"]["arguments"])).unwrap_or_default();
-            require(call["type"] == "function" && arguments.is_object(), "invalid tool call arguments")?;
-            request.steps.push(Step::Call { id: text(&call["id"]).into() });
+            require(
+                call["type"] == "function" && arguments.is_object(),
+                "invalid tool call arguments",
+            )?;
+            request.steps.push(Step::Call {
+                id: text(&call["id"]).into(),
+            });
         }
         last_role = role;
     }
-    require(last_role != "assistant", "Expected the last role to be user or tool")
+    require(
+        last_role != "assistant",
+        "Expected the last role to be user or tool",
+    )
 }
 
 pub fn events(reply: &Reply, include_usage: bool) -> Vec<Value> {
     let turn = reply.turn;
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     let thinking = pieces(turn.thinking.as_deref().unwrap_or_default());
-    deltas.extend(thinking.iter().map(|piece| json!({"reasoning_content": piece})));
-    deltas.extend(pieces(&turn.text).iter().map(|piece| json!({"content": piece})));
+    deltas.extend(
+        thinking
+            .iter()
+            .map(|piece| json!({"reasoning_content": piece})),
+    );
+    deltas.extend(
+        pieces(&turn.text)
+            .iter()
+            .map(|piece| json!({"content": piece})),
+    );
     for (position, (name, arguments)) in turn.calls.iter().enumerate() {
         let mut start = json!({"type": "function", "function": {"name": name, "arguments": ""}});
         if !turn.without_ids {
             start["id"] = format!("call_{}_{position}", reply.number).into();
         }
-        let rest = pieces(arguments).into_iter().map(|piece| json!({"function": {"arguments": piece}}));
+        let rest = pieces(arguments)
+            .into_iter()
+            .map(|piece| json!({"function": {"arguments": piece}}));
         for mut piece in [start].into_iter().chain(rest) {
             match turn.indexing {
                 Indexing::Counted => piece["index"] = position.into(),
@@ -82,7 +116,8 @@ pub fn events(reply: &Reply, include_usage: bool) -> Vec<Value> {
     };
     events.push(chunk(json!({}), Some(reason)));
     if include_usage {
-        let usage = json!({"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens});
+        let usage =
+            json!({"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens});
         events.push(json!({"object": "chat.completion.chunk", "choices": [], "usage": usage}));
     }
     events.push("[DONE]".into());

@@ -81,7 +81,9 @@ impl FakeModel {
     /// The latest 1,000 requests for a reply, refused ones included.
     pub fn requests(&self) -> Vec<Request> {
         let kept = self.state.lock().unwrap().requests.clone();
-        kept.into_iter().map(|(protocol, raw)| protocol.read(raw.to_string(), None).0).collect()
+        kept.into_iter()
+            .map(|(protocol, raw)| protocol.read(raw.to_string(), None).0)
+            .collect()
     }
 
     /// Of all requests so far.
@@ -95,8 +97,14 @@ impl FakeModel {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };
-        let in_time = tokio::time::timeout(Duration::from_secs(60), arrived).await.is_ok();
-        assert!(in_time, "only {} of {count} requests arrived", self.request_count());
+        let in_time = tokio::time::timeout(Duration::from_secs(60), arrived)
+            .await
+            .is_ok();
+        assert!(
+            in_time,
+            "only {} of {count} requests arrived",
+            self.request_count()
+        );
     }
 
     /// The script is used up, and no request was malformed or came after its end.
@@ -105,7 +113,10 @@ impl FakeModel {
         let state = self.state.lock().unwrap();
         let (refused, left) = (state.refused.clone(), state.script.clone());
         drop(state);
-        assert!(refused.is_empty(), "the model refused requests: {refused:#?}");
+        assert!(
+            refused.is_empty(),
+            "the model refused requests: {refused:#?}"
+        );
         assert!(left.is_empty(), "turns were never asked for: {left:#?}");
     }
 }

@@ -38,25 +38,41 @@ impl Request {
     }
 
     pub fn user_texts(&self) -> Vec<String> {
-        let text = |step: &Step| if let Step::User(text) = step { Some(text.clone()) } else { None };
+        let text = |step: &Step| {
+            if let Step::User(text) = step {
+                Some(text.clone())
+            } else {
+                None
+            }
+        };
         self.steps.iter().filter_map(text).collect()
     }
 
     /// All tool results, in order.
     pub fn results(&self) -> Vec<String> {
-        let output =
-            |step: &Step| if let Step::Result { output, .. } = step { Some(output.clone()) } else { None };
+        let output = |step: &Step| {
+            if let Step::Result { output, .. } = step {
+                Some(output.clone())
+            } else {
+                None
+            }
+        };
         self.steps.iter().filter_map(output).collect()
     }
 
     #[track_caller]
     pub fn last_result(&self) -> String {
-        self.results().pop().expect("the request holds no tool result")
+        self.results()
+            .pop()
+            .expect("the request holds no tool result")
     }
 
     /// Whether this request is `earlier` with more messages, byte for byte, as a prompt cache needs.
     pub fn extends(&self, earlier: &Request) -> bool {
-        earlier.raw.strip_suffix("]}").is_some_and(|start| self.raw.starts_with(start))
+        earlier
+            .raw
+            .strip_suffix("]}")
+            .is_some_and(|start| self.raw.starts_with(start))
     }
 
     pub(crate) fn history(&self) -> &[Value] {
@@ -77,19 +93,29 @@ impl Request {
     pub(crate) fn signature(&self, length: usize, thinking: &str) -> String {
         let mut hasher = DefaultHasher::new();
         (&self.system, self.body["tools"].to_string(), thinking).hash(&mut hasher);
-        self.history()[..length].iter().for_each(|message| message.to_string().hash(&mut hasher));
+        self.history()[..length]
+            .iter()
+            .for_each(|message| message.to_string().hash(&mut hasher));
         format!("{:016x}", hasher.finish())
     }
 
     pub(crate) fn add_tool(&mut self, name: &Value, schema: &Value) -> Verdict {
         let name = text(name);
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         require(
             is_plain && (1..=64).contains(&name.len()),
             "tools: a name must match ^[a-zA-Z0-9_-]{1,64}$",
         )?;
-        require(schema["type"] == "object", "tools: the schema must be of type object")?;
-        require(!self.tools.iter().any(|known| known == name), "tools: names must be unique")?;
+        require(
+            schema["type"] == "object",
+            "tools: the schema must be of type object",
+        )?;
+        require(
+            !self.tools.iter().any(|known| known == name),
+            "tools: names must be unique",
+        )?;
         self.tools.push(name.to_owned());
         Ok(())
     }
@@ -100,25 +126,38 @@ impl Request {
         for step in &self.steps {
             match step {
                 Step::Result { id, .. } => {
-                    require(open.contains(&id), &format!("the result for `{id}` has no call before it"))?;
+                    require(
+                        open.contains(&id),
+                        &format!("the result for `{id}` has no call before it"),
+                    )?;
                     open.retain(|call| *call != id);
                     answering = !open.is_empty();
                 }
                 Step::User(_) if !open.is_empty() => break,
                 _ if answering => break,
                 Step::Call { id } => {
-                    require(!id.is_empty() && !open.contains(&id), "call ids must be present and unique")?;
+                    require(
+                        !id.is_empty() && !open.contains(&id),
+                        "call ids must be present and unique",
+                    )?;
                     open.push(id);
                 }
                 _ => {}
             }
         }
-        require(open.is_empty(), &format!("calls were found without results immediately after: {open:?}"))
+        require(
+            open.is_empty(),
+            &format!("calls were found without results immediately after: {open:?}"),
+        )
     }
 }
 
 pub(crate) fn require(holds: bool, complaint: &str) -> Verdict {
-    if holds { Ok(()) } else { Err(complaint.to_owned()) }
+    if holds {
+        Ok(())
+    } else {
+        Err(complaint.to_owned())
+    }
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -131,5 +170,9 @@ pub(crate) fn list(value: &Value) -> &[Value] {
 
 /// Content is a string, or a list of parts.
 pub(crate) fn content(value: &Value) -> String {
-    list(value).iter().map(|part| text(&part["text"])).chain([text(value)]).collect()
+    list(value)
+        .iter()
+        .map(|part| text(&part["text"]))
+        .chain([text(value)])
+        .collect()
 }

@@ -11,7 +11,10 @@ pub fn read(request: &mut Request) -> Verdict {
     let body = request.body.clone();
     request.system = text(&body["instructions"]).into();
     for tool in list(&body["tools"]) {
-        require(tool["type"] == "function", "Missing required parameter: 'tools[].type'")?;
+        require(
+            tool["type"] == "function",
+            "Missing required parameter: 'tools[].type'",
+        )?;
         request.add_tool(&tool["name"], &tool["parameters"])?;
     }
     let items = list(&body["input"]);
@@ -20,13 +23,23 @@ pub fn read(request: &mut Request) -> Verdict {
         for part in list(&item["content"]).iter().chain(list(&item["output"])) {
             match (text(&item["role"]), text(&part["type"])) {
                 ("user" | "", "input_image") => request.add_image_url(&part["image_url"])?,
-                ("user", kind) => require(kind == "input_text", &format!("Invalid value: '{kind}'"))?,
-                (_, kind) => require(kind != "input_image", "Only a user or a tool may send an image")?,
+                ("user", kind) => {
+                    require(kind == "input_text", &format!("Invalid value: '{kind}'"))?
+                }
+                (_, kind) => require(
+                    kind != "input_image",
+                    "Only a user or a tool may send an image",
+                )?,
             }
         }
-        let step = match (item["type"].as_str().unwrap_or("message"), text(&item["role"])) {
+        let step = match (
+            item["type"].as_str().unwrap_or("message"),
+            text(&item["role"]),
+        ) {
             ("message", _) if content(&item["content"]).is_empty() => {
-                return Err(format!("Missing required parameter: 'input[{position}].content'"));
+                return Err(format!(
+                    "Missing required parameter: 'input[{position}].content'"
+                ));
             }
             ("message", "user") => Step::User(content(&item["content"])),
             ("additional_tools", _) | ("message", "developer") => {
@@ -34,17 +47,23 @@ pub fn read(request: &mut Request) -> Verdict {
                 continue;
             }
             ("custom_tool_call", _) => Step::Call { id },
-            ("custom_tool_call_output", _) => Step::Result { id, output: content(&item["output"]) },
+            ("custom_tool_call_output", _) => Step::Result {
+                id,
+                output: content(&item["output"]),
+            },
             ("message", "assistant") => Step::Said,
             ("function_call", _) if item["arguments"].is_string() => Step::Call { id },
-            ("function_call_output", _) if item["output"].is_string() => {
-                Step::Result { id, output: text(&item["output"]).into() }
-            }
+            ("function_call_output", _) if item["output"].is_string() => Step::Result {
+                id,
+                output: text(&item["output"]).into(),
+            },
             ("reasoning", _) => {
-                let is_valid =
-                    item["encrypted_content"] == request.signature(position, &content(&item["summary"]));
+                let is_valid = item["encrypted_content"]
+                    == request.signature(position, &content(&item["summary"]));
                 require(is_valid, "The encrypted content could not be verified")?;
-                let is_followed = items.get(position + 1).is_some_and(|next| next["id"].is_string());
+                let is_followed = items
+                    .get(position + 1)
+                    .is_some_and(|next| next["id"].is_string());
                 require(
                     is_followed,
                     "Item of type 'reasoning' was provided without its required following item",
@@ -56,7 +75,10 @@ pub fn read(request: &mut Request) -> Verdict {
         request.steps.push(step);
     }
     require(body["store"] == false, "store: this server keeps nothing")?;
-    require(body.get("max_tokens").is_none(), "Unknown parameter: 'max_tokens'")
+    require(
+        body.get("max_tokens").is_none(),
+        "Unknown parameter: 'max_tokens'",
+    )
 }
 
 pub fn events(reply: &Reply) -> Vec<Value> {
@@ -68,7 +90,11 @@ pub fn events(reply: &Reply) -> Vec<Value> {
             "type": "reasoning", "id": format!("rs_{number}"), "encrypted_content": reply.signature,
             "summary": [{"type": "summary_text", "text": thinking}],
         });
-        items.push((item, "response.reasoning_summary_text.delta", thinking.as_str()));
+        items.push((
+            item,
+            "response.reasoning_summary_text.delta",
+            thinking.as_str(),
+        ));
     }
     if !turn.text.is_empty() {
         let part = json!({"type": "output_text", "text": turn.text, "annotations": []});
@@ -76,12 +102,19 @@ pub fn events(reply: &Reply) -> Vec<Value> {
     }
     if turn.ending == Ending::Refusal {
         let words = "I can't help with that.";
-        items.push((message(json!({"type": "refusal", "refusal": words})), "response.refusal.delta", words));
+        items.push((
+            message(json!({"type": "refusal", "refusal": words})),
+            "response.refusal.delta",
+            words,
+        ));
     }
     for (position, (name, arguments)) in turn.calls.iter().enumerate() {
         // Codex reaches its tools through `exec`, which takes JavaScript.
-        let (kind, field) =
-            if name == "exec" { ("custom_tool_call", "input") } else { ("function_call", "arguments") };
+        let (kind, field) = if name == "exec" {
+            ("custom_tool_call", "input")
+        } else {
+            ("function_call", "arguments")
+        };
         let item = json!({
             "type": kind, "id": format!("fc_{number}_{position}"),
             "call_id": format!("call_{number}_{position}"), "name": name, field: arguments,
@@ -93,11 +126,17 @@ pub fn events(reply: &Reply) -> Vec<Value> {
     let mut events = vec![json!({"type": "response.created", "response": response})];
     for (index, (item, delta, whole)) in items.iter().enumerate() {
         let start = json!({"type": item["type"], "id": item["id"]});
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": start}));
-        events.extend(
-            pieces(whole).iter().map(|piece| json!({"type": delta, "output_index": index, "delta": piece})),
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": start}),
         );
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.extend(
+            pieces(whole)
+                .iter()
+                .map(|piece| json!({"type": delta, "output_index": index, "delta": piece})),
+        );
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     let (status, reason) = match turn.ending {
         Ending::Complete | Ending::Refusal => ("completed", None),

@@ -62,9 +62,9 @@ pub enum Protocol {
 pub fn routes(state: Shared) -> Router {
     let serving = |protocol| {
         let state = state.clone();
-        post(
-            move |headers: HeaderMap, raw: String| async move { answer(&state, protocol, &headers, raw).await },
-        )
+        post(move |headers: HeaderMap, raw: String| async move {
+            answer(&state, protocol, &headers, raw).await
+        })
     };
     Router::new()
         .route("/v1/messages", serving(Protocol::Messages))
@@ -75,8 +75,11 @@ pub fn routes(state: Shared) -> Router {
 }
 
 async fn models(headers: HeaderMap) -> Response {
-    let protocol =
-        if headers.contains_key("anthropic-version") { Protocol::Messages } else { Protocol::Chat };
+    let protocol = if headers.contains_key("anthropic-version") {
+        Protocol::Messages
+    } else {
+        Protocol::Chat
+    };
     protocol
         .refuse_key(&headers)
         .unwrap_or_else(|| Json(json!({"data": [{"id": "scripted"}]})).into_response())
@@ -87,8 +90,9 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
     let paused_at = state.lock().unwrap().paused_at;
     let (request, verdict) = protocol.read(raw, paused_at);
     let size = request.tokens();
-    let verdict =
-        verdict.and(protocol.check_version(headers)).and_then(|()| check_thinking_kept(state, &request));
+    let verdict = verdict
+        .and(protocol.check_version(headers))
+        .and_then(|()| check_thinking_kept(state, &request));
     let (number, scripted, responder) = {
         let mut state = state.lock().unwrap();
         state.count += 1;
@@ -105,14 +109,24 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
         if let (Ok(()), Some(limit)) = (&verdict, state.context.filter(|limit| size > *limit)) {
             return protocol.overflow(size, limit);
         }
-        (state.count, verdict.map(|()| state.script.pop_front()), state.responder.clone())
+        (
+            state.count,
+            verdict.map(|()| state.script.pop_front()),
+            state.responder.clone(),
+        )
     };
-    let turn = scripted
-        .and_then(|turn| turn.or_else(|| Some(responder?(&request))).ok_or("the script has ended".into()));
+    let turn = scripted.and_then(|turn| {
+        turn.or_else(|| Some(responder?(&request)))
+            .ok_or("the script has ended".into())
+    });
     let turn = match turn {
         Ok(turn) => turn,
         Err(complaint) => {
-            state.lock().unwrap().refused.push(format!("request {number}: {complaint}"));
+            state
+                .lock()
+                .unwrap()
+                .refused
+                .push(format!("request {number}: {complaint}"));
             return protocol.error(400, "", &complaint);
         }
     };
@@ -121,11 +135,20 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
     }
     let mut response = match turn.instead.clone() {
         Some(Instead::Hang) => std::future::pending().await,
-        Some(Instead::Status(status)) => protocol.error(status, "", &format!("Scripted error {status}")),
-        Some(Instead::SpendingCap) => protocol.spending_cap(),
-        Some(Instead::Raw { status, content_type, body }) => {
-            (StatusCode::from_u16(status).unwrap(), [("content-type", content_type)], body).into_response()
+        Some(Instead::Status(status)) => {
+            protocol.error(status, "", &format!("Scripted error {status}"))
         }
+        Some(Instead::SpendingCap) => protocol.spending_cap(),
+        Some(Instead::Raw {
+            status,
+            content_type,
+            body,
+        }) => (
+            StatusCode::from_u16(status).unwrap(),
+            [("content-type", content_type)],
+            body,
+        )
+            .into_response(),
         None => play(state, protocol, &turn, &request, number),
     };
     for (name, value) in turn.headers {
@@ -134,24 +157,41 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
     response
 }
 
-fn play(state: &Shared, protocol: Protocol, turn: &Turn, request: &Request, number: usize) -> Response {
+fn play(
+    state: &Shared,
+    protocol: Protocol,
+    turn: &Turn,
+    request: &Request,
+    number: usize,
+) -> Response {
     let (thinking, length) = (turn.thinking.as_deref(), request.history().len());
-    let arguments: usize = turn.calls.iter().map(|(_, arguments)| arguments.len()).sum();
+    let arguments: usize = turn
+        .calls
+        .iter()
+        .map(|(_, arguments)| arguments.len())
+        .sum();
     let written = thinking.map_or(0, str::len) + turn.text.len() + arguments;
-    let (input, output_tokens) = turn.tokens.unwrap_or((request.tokens(), written as u64 / 4 + 1));
+    let (input, output_tokens) = turn
+        .tokens
+        .unwrap_or((request.tokens(), written as u64 / 4 + 1));
     let truncate_at = state.lock().unwrap().truncate_at;
     let reply = Reply {
         turn,
         number,
         model: text(&request.body["model"]).into(),
-        signature: thinking.map(|thinking| request.signature(length, thinking)).unwrap_or_default(),
+        signature: thinking
+            .map(|thinking| request.signature(length, thinking))
+            .unwrap_or_default(),
         input_tokens: input.min(truncate_at.unwrap_or(u64::MAX)),
         output_tokens,
     };
     let events = match protocol {
         Protocol::Messages => anthropic::events(&reply),
         Protocol::Responses => responses::events(&reply),
-        Protocol::Chat => chat::events(&reply, request.body["stream_options"]["include_usage"] == true),
+        Protocol::Chat => chat::events(
+            &reply,
+            request.body["stream_options"]["include_usage"] == true,
+        ),
     };
     if turn.ending == Ending::Reason("pause_turn") {
         state.lock().unwrap().paused_at = Some(length + 1);
@@ -159,20 +199,30 @@ fn play(state: &Shared, protocol: Protocol, turn: &Turn, request: &Request, numb
     let is_signed = protocol != Protocol::Chat && thinking.is_some();
     if is_signed && !turn.calls.is_empty() && turn.ending == Ending::Complete {
         let history = request.beginnings().pop().unwrap();
-        state.lock().unwrap().thought_on.insert(history, request.steps.len());
+        state
+            .lock()
+            .unwrap()
+            .thought_on
+            .insert(history, request.steps.len());
     }
-    let broken = (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
+    let broken =
+        (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
     // Yielding makes the server flush each event by itself.
     let pause = turn.pause;
-    let chunks =
-        stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(move |chunk| async move {
+    let chunks = stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(
+        move |chunk| async move {
             match pause {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => tokio::task::yield_now().await,
             }
             chunk
-        });
-    ([("content-type", "text/event-stream; charset=utf-8")], Body::from_stream(chunks)).into_response()
+        },
+    );
+    (
+        [("content-type", "text/event-stream; charset=utf-8")],
+        Body::from_stream(chunks),
+    )
+        .into_response()
 }
 
 /// A conversation that goes on from a call must bring back the thinking that led to it.
@@ -181,17 +231,24 @@ fn check_thinking_kept(state: &Shared, request: &Request) -> Verdict {
         return Ok(());
     }
     let (beginnings, state) = (request.beginnings(), state.lock().unwrap());
-    let mut after =
-        beginnings.iter().filter_map(|history| request.steps.get(*state.thought_on.get(history)?));
+    let mut after = beginnings
+        .iter()
+        .filter_map(|history| request.steps.get(*state.thought_on.get(history)?));
     let is_dropped = after.any(|step| matches!(step, Step::Said | Step::Call { .. }));
-    require(!is_dropped, "a call was sent back without the thinking that came before it")
+    require(
+        !is_dropped,
+        "a call was sent back without the thinking that came before it",
+    )
 }
 
 impl Protocol {
     /// The request as far as it could be read, and why it would be refused.
     pub fn read(self, raw: String, paused_at: Option<usize>) -> (Request, Verdict) {
-        let mut request =
-            Request { body: serde_json::from_str(&raw).unwrap_or_default(), raw, ..Request::default() };
+        let mut request = Request {
+            body: serde_json::from_str(&raw).unwrap_or_default(),
+            raw,
+            ..Request::default()
+        };
         request.follows_pause = paused_at == Some(request.history().len());
         let verdict = self.check(&mut request);
         (request, verdict)
@@ -208,9 +265,18 @@ impl Protocol {
             Self::Responses => responses::read(request)?,
             Self::Chat => chat::read(request)?,
         }
-        require(!text(&request.body["model"]).is_empty(), "model: Field required")?;
-        require(request.body["stream"] == true, "stream: this server only streams")?;
-        require(!request.steps.is_empty(), "at least one message is required")?;
+        require(
+            !text(&request.body["model"]).is_empty(),
+            "model: Field required",
+        )?;
+        require(
+            request.body["stream"] == true,
+            "stream: this server only streams",
+        )?;
+        require(
+            !request.steps.is_empty(),
+            "at least one message is required",
+        )?;
         request.check_pairs()
     }
 
@@ -221,9 +287,11 @@ impl Protocol {
             Some(KEY) => None,
             None if self == Self::Chat => None,
             // Some servers do repeat the key.
-            key => {
-                Some(self.error(401, "invalid_api_key", &format!("Incorrect API key: {}", key.unwrap_or(""))))
-            }
+            key => Some(self.error(
+                401,
+                "invalid_api_key",
+                &format!("Incorrect API key: {}", key.unwrap_or("")),
+            )),
         }
     }
 
@@ -231,14 +299,20 @@ impl Protocol {
         let message = match self {
             Self::Messages => format!("prompt is too long: {size} tokens > {limit} maximum"),
             Self::Responses => "Your input exceeds the context window of this model.".to_owned(),
-            Self::Chat => format!("This model's maximum context length is {limit} tokens. You sent {size}."),
+            Self::Chat => {
+                format!("This model's maximum context length is {limit} tokens. You sent {size}.")
+            }
         };
         self.error(400, "context_length_exceeded", &message)
     }
 
     fn spending_cap(self) -> Response {
         if self != Self::Messages {
-            return self.error(429, "insufficient_quota", "You exceeded your current quota.");
+            return self.error(
+                429,
+                "insufficient_quota",
+                "You exceeded your current quota.",
+            );
         }
         let mut body = anthropic::error(429, "Your organization has reached its monthly limit.");
         body["error"]["details"] = json!({"error_code": "enforced_spend_limit_reached"});
@@ -266,5 +340,8 @@ fn frame(event: Value) -> String {
 /// Cuts text into deltas: a few characters each, or more where it is long, so that tests stay quick.
 pub fn pieces(text: &str) -> Vec<String> {
     let characters: Vec<char> = text.chars().collect();
-    characters.chunks(7.max(characters.len() / 50)).map(String::from_iter).collect()
+    characters
+        .chunks(7.max(characters.len() / 50))
+        .map(String::from_iter)
+        .collect()
 }

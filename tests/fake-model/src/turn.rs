@@ -46,7 +46,11 @@ pub(crate) enum Instead {
     Hang,
     Status(u16),
     SpendingCap,
-    Raw { status: u16, content_type: &'static str, body: String },
+    Raw {
+        status: u16,
+        content_type: &'static str,
+        body: String,
+    },
 }
 
 pub fn say(text: impl Into<String>) -> Turn {
@@ -83,41 +87,68 @@ pub fn spending_cap() -> Turn {
 
 /// Exactly this answer, whatever the protocol.
 pub fn raw(status: u16, content_type: &'static str, body: impl Into<String>) -> Turn {
-    instead(Instead::Raw { status, content_type, body: body.into() })
+    instead(Instead::Raw {
+        status,
+        content_type,
+        body: body.into(),
+    })
 }
 
 fn instead(answer: Instead) -> Turn {
-    Turn { instead: Some(answer), ..Turn::default() }
+    Turn {
+        instead: Some(answer),
+        ..Turn::default()
+    }
 }
 
 impl Turn {
     pub fn and_call(mut self, name: &str, input: Value) -> Self {
-        self.calls.push((name.to_owned(), input.as_str().map_or_else(|| input.to_string(), str::to_owned)));
+        self.calls.push((
+            name.to_owned(),
+            input
+                .as_str()
+                .map_or_else(|| input.to_string(), str::to_owned),
+        ));
         self
     }
 
     pub fn saying(self, text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..self }
+        Self {
+            text: text.into(),
+            ..self
+        }
     }
 
     /// On Anthropic, empty thinking is sent as a redacted block.
     pub fn thinking(self, text: impl Into<String>) -> Self {
-        Self { thinking: Some(text.into()), ..self }
+        Self {
+            thinking: Some(text.into()),
+            ..self
+        }
     }
 
     /// The usage to report, instead of one token for four bytes.
     pub fn tokens(self, input: u64, output: u64) -> Self {
-        Self { tokens: Some((input, output)), ..self }
+        Self {
+            tokens: Some((input, output)),
+            ..self
+        }
     }
 
     /// Waits this long before it answers at all.
     pub fn after(self, delay: Duration) -> Self {
-        Self { delay: Some(delay), ..self }
+        Self {
+            delay: Some(delay),
+            ..self
+        }
     }
 
     /// Waits this long before each event.
     pub fn paced(self, pause: Duration) -> Self {
-        Self { pause: Some(pause), ..self }
+        Self {
+            pause: Some(pause),
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -150,17 +181,26 @@ impl Turn {
 
     /// Chat Completions: every call has index 0.
     pub fn same_index(self) -> Self {
-        Self { indexing: Indexing::Same, ..self }
+        Self {
+            indexing: Indexing::Same,
+            ..self
+        }
     }
 
     /// Chat Completions: calls have no index.
     pub fn no_index(self) -> Self {
-        Self { indexing: Indexing::Absent, ..self }
+        Self {
+            indexing: Indexing::Absent,
+            ..self
+        }
     }
 
     /// Chat Completions: calls have no id.
     pub fn no_ids(self) -> Self {
-        Self { without_ids: true, ..self }
+        Self {
+            without_ids: true,
+            ..self
+        }
     }
 
     fn ending(self, ending: Ending) -> Self {

@@ -14,14 +14,21 @@ pub fn check(input: &[u8]) {
         for event in EVENTS {
             if let Ok(Some(trigger)) = webhook::trigger(event, input, "/code") {
                 let stored = serde_json::to_string(&trigger).unwrap();
-                assert_eq!(serde_json::from_str::<webhook::Trigger>(&stored).unwrap(), trigger);
+                assert_eq!(
+                    serde_json::from_str::<webhook::Trigger>(&stored).unwrap(),
+                    trigger
+                );
             }
         }
         return;
     }
 
     // A log is cut only where it is long.
-    let log = input.repeat(if input.len().is_multiple_of(16) { 20 } else { 1 });
+    let log = input.repeat(if input.len().is_multiple_of(16) {
+        20
+    } else {
+        1
+    });
     let (mut whole, mut streamed) = (Excerpt::default(), Excerpt::default());
     whole.feed(&log);
     pieces(&log).for_each(|piece| streamed.feed(piece));

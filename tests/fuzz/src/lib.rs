@@ -31,11 +31,19 @@ fn pieces(input: &[u8]) -> Chunks<'_, u8> {
 }
 
 fn response<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> reqwest::Response {
-    let pieces = Vec::from_iter(pieces.into_iter().map(|piece| Ok::<_, Infallible>(piece.to_vec())));
+    let pieces = Vec::from_iter(
+        pieces
+            .into_iter()
+            .map(|piece| Ok::<_, Infallible>(piece.to_vec())),
+    );
     http::Response::new(reqwest::Body::wrap_stream(futures::stream::iter(pieces))).into()
 }
 
 /// The runtime is new each time, so no task outlives its input. It cannot open a socket.
 fn block_on(work: impl Future<Output = ()>) {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(work);
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
+        .block_on(work);
 }

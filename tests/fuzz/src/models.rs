@@ -14,15 +14,24 @@ const KEY: &str = "sk-secret";
 
 static CLIENTS: LazyLock<[Client; 3]> = LazyLock::new(|| {
     Provider::APIS.map(|provider| {
-        let endpoint =
-            Endpoint { provider, url: "http://model.invalid".parse().unwrap(), key: Some(KEY.into()) };
+        let endpoint = Endpoint {
+            provider,
+            url: "http://model.invalid".parse().unwrap(),
+            key: Some(KEY.into()),
+        };
         Client::new(endpoint, "model", 200_000).unwrap()
     })
 });
 
 pub fn check(input: &[u8]) {
-    for line in input.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Value>) {
-        for vendor in [Provider::Claude, Provider::Codex].into_iter().filter_map(Vendor::of) {
+    for line in input
+        .split(|byte| *byte == b'\n')
+        .flat_map(serde_json::from_slice::<Value>)
+    {
+        for vendor in [Provider::Claude, Provider::Codex]
+            .into_iter()
+            .filter_map(Vendor::of)
+        {
             vendor.events(&line);
         }
     }
@@ -45,7 +54,13 @@ async fn read(client: &Client, input: &[u8]) {
 
     let messages = [Message::User("Fix it.".into()), Message::Assistant(reply)];
     serde_json::from_str::<Vec<Message>>(&serde_json::to_string(&messages).unwrap()).unwrap();
-    let prompt = Prompt { system: "", tools: &[], images: &[], messages: &messages, sent: &Sent::default() };
+    let prompt = Prompt {
+        system: "",
+        tools: &[],
+        images: &[],
+        messages: &messages,
+        sent: &Sent::default(),
+    };
     serde_json::from_slice::<Value>(&client.write_request(prompt)).unwrap();
 }
 
@@ -53,6 +68,12 @@ async fn read(client: &Client, input: &[u8]) {
 async fn relay(client: &Client, input: &[u8]) {
     let relayed = client.relayed(response(pieces(input))).await;
     if !String::from_utf8_lossy(input).contains(KEY) {
-        assert_eq!(relayed, input[..input.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)]);
+        assert_eq!(
+            relayed,
+            input[..input
+                .iter()
+                .rposition(|byte| *byte == b'\n')
+                .map_or(0, |at| at + 1)]
+        );
     }
 }

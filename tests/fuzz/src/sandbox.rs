@@ -27,7 +27,13 @@ pub fn check(input: &[u8]) {
 fn read_checkpoint(output: &[u8]) {
     if let Ok(checkpoint::Checkpoint { snapshot, pack }) = checkpoint::parse(output.to_vec()) {
         // It becomes an argument of git's.
-        assert!(snapshot.tree.as_str().bytes().all(|byte| byte.is_ascii_hexdigit()));
+        assert!(
+            snapshot
+                .tree
+                .as_str()
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit())
+        );
         assert!(output.ends_with(&pack) && snapshot.left_out.len() <= 201);
     }
 }
@@ -40,7 +46,10 @@ fn read_diff(diff: &str) {
         additions: 0,
         deletions: 0,
     };
-    signs::warnings(&Vec::from_iter(signs::changed_lines(diff).into_keys().map(change)), diff);
+    signs::warnings(
+        &Vec::from_iter(signs::changed_lines(diff).into_keys().map(change)),
+        diff,
+    );
 }
 
 async fn read_e2b(frames: &[u8]) {
@@ -68,8 +77,15 @@ fn read_output(output: &[u8]) {
 /// With no host listed, every request is refused before a name is looked up.
 async fn ask_proxy(request: &[u8]) {
     let (mut ours, theirs) = duplex(1 << 20);
-    let connections = futures::StreamExt::chain(futures::stream::iter([theirs]), futures::stream::pending());
-    let _proxy = Proxy::start(&Network { reach: Reach::Listed, ..Network::default() }, connections);
+    let connections =
+        futures::StreamExt::chain(futures::stream::iter([theirs]), futures::stream::pending());
+    let _proxy = Proxy::start(
+        &Network {
+            reach: Reach::Listed,
+            ..Network::default()
+        },
+        connections,
+    );
     ours.write_all(request).await.unwrap();
     // The proxy drops a client that has left before its answer.
     for _ in 0..4 {
@@ -78,5 +94,9 @@ async fn ask_proxy(request: &[u8]) {
     ours.shutdown().await.unwrap();
     let mut answer = Vec::new();
     ours.read_to_end(&mut answer).await.unwrap();
-    assert!(answer.get(9) != Some(&b'2'), "let through: {}", String::from_utf8_lossy(&answer));
+    assert!(
+        answer.get(9) != Some(&b'2'),
+        "let through: {}",
+        String::from_utf8_lossy(&answer)
+    );
 }

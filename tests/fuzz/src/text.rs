@@ -22,10 +22,12 @@ pub fn inbound(input: &[u8]) {
     assert!(!line.contains(['\n', '\r']), "a line break in {line:?}");
 
     let source = text.replace("\r\n", "\n").replace('\r', "\n");
-    let hides =
-        |event| matches!(event, Event::Html(html) | Event::InlineHtml(html) if html.contains(COMMENT));
+    let hides = |event| matches!(event, Event::Html(html) | Event::InlineHtml(html) if html.contains(COMMENT));
     if source.matches("SECRET").count() == 1 && parse(&source).any(|(event, _)| hides(event)) {
-        assert!(!markdown.contains(COMMENT), "a hidden comment in {markdown:?}");
+        assert!(
+            !markdown.contains(COMMENT),
+            "a hidden comment in {markdown:?}"
+        );
     }
     if let Some(Command::Work(Some(task)) | Command::Review(Some(task))) = command(&text) {
         assert_fit_for_prompt(&task);
@@ -49,7 +51,8 @@ pub fn outbound(input: &[u8]) {
 }
 
 pub fn assert_fit_for_prompt(text: &str) {
-    let tag = regex!(r"(?i)<\s*/?\s*(?:comments|pr_or_issue_body|trigger_comment|failed_checks)\s*>");
+    let tag =
+        regex!(r"(?i)<\s*/?\s*(?:comments|pr_or_issue_body|trigger_comment|failed_checks)\s*>");
     assert!(!tag.is_match(text), "a prompt tag in {text:?}");
     assert_scrubbed(text);
 }
@@ -60,9 +63,15 @@ fn assert_scrubbed(text: &str) {
         r"(?x) [\p{Default_Ignorable_Code_Point}\p{Cc}--\n\t\x{200C}\x{200D}\x{FE0F}]
         | (?: ^ | [[:ascii:]] ) [\x{200C}\x{200D}\x{FE0F}] | [\x{200C}\x{200D}\x{FE0F}]{3}"
     );
-    assert!(!invisible.is_match(text), "an invisible character in {text:?}");
+    assert!(
+        !invisible.is_match(text),
+        "an invisible character in {text:?}"
+    );
     let has_token = |part| regex!("ghp_[[:alnum:]]{20}").is_match(part);
-    assert!(!text.split("REDACTED").any(has_token), "a token in {text:?}");
+    assert!(
+        !text.split("REDACTED").any(has_token),
+        "a token in {text:?}"
+    );
 }
 
 fn assert_inert(posted: &str) {
@@ -80,8 +89,14 @@ fn assert_inert(posted: &str) {
             _ => prose += "\n",
         }
     }
-    assert!(!regex!(r"\s@bob\s|\sfixes #1").is_match(&prose), "a mention or a closing in {posted:?}");
-    assert!(prose.ends_with("\nThe end\n"), "what follows is swallowed by {posted:?}");
+    assert!(
+        !regex!(r"\s@bob\s|\sfixes #1").is_match(&prose),
+        "a mention or a closing in {posted:?}"
+    );
+    assert!(
+        prose.ends_with("\nThe end\n"),
+        "what follows is swallowed by {posted:?}"
+    );
 }
 
 /// What `text` asks for, as a person's comment on a pull request.
@@ -94,5 +109,9 @@ fn command(text: &str) -> Option<Command> {
         "issue": { "number": 7, "title": "", "created_at": at, "updated_at": at, "pull_request": {} },
         "comment": { "id": 1, "node_id": "C", "user": user, "body": text, "created_at": at },
     });
-    Some(webhook::trigger("issue_comment", payload.to_string().as_bytes(), "/code").unwrap()?.command)
+    Some(
+        webhook::trigger("issue_comment", payload.to_string().as_bytes(), "/code")
+            .unwrap()?
+            .command,
+    )
 }

@@ -12,16 +12,35 @@ use serde_json::{Value, json};
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "camelCase")]
 enum Command {
-    Script { replies: Vec<Reply> },
+    Script {
+        replies: Vec<Reply>,
+    },
     LastPrompt,
-    Commit { files: BTreeMap<String, String> },
-    Issue { number: u32, title: String, body: String },
+    Commit {
+        files: BTreeMap<String, String>,
+    },
+    Issue {
+        number: u32,
+        title: String,
+        body: String,
+    },
     Pulls,
-    Git { args: Vec<String> },
-    RefusePushes { message: Option<String> },
-    Collaborator { login: String, role: String },
-    SignInAs { login: Option<String> },
-    Revoke { login: String },
+    Git {
+        args: Vec<String>,
+    },
+    RefusePushes {
+        message: Option<String>,
+    },
+    Collaborator {
+        login: String,
+        role: String,
+    },
+    SignInAs {
+        login: Option<String>,
+    },
+    Revoke {
+        login: String,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -36,7 +55,9 @@ struct Reply {
 impl Reply {
     fn turn(self) -> Turn {
         let start = self.status.map_or_else(|| say(self.text), status);
-        self.calls.into_iter().fold(start, |turn, (name, input)| turn.and_call(&name, input))
+        self.calls
+            .into_iter()
+            .fold(start, |turn, (name, input)| turn.and_call(&name, input))
     }
 }
 

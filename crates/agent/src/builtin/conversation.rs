@@ -56,12 +56,22 @@ impl Conversation {
         more_tools: &[ToolSpec],
         window: u64,
     ) -> Result<Self> {
-        let mut conversation = Self { window, tools: tools::specs(goal).to_vec(), ..Self::default() };
+        let mut conversation = Self {
+            window,
+            tools: tools::specs(goal).to_vec(),
+            ..Self::default()
+        };
         for entry in saved {
-            conversation.apply(serde_json::from_value(entry).context("The stored conversation is damaged")?);
+            conversation.apply(
+                serde_json::from_value(entry).context("The stored conversation is damaged")?,
+            );
         }
         match instruction {
-            Instruction::Start { system, task, images } => {
+            Instruction::Start {
+                system,
+                task,
+                images,
+            } => {
                 conversation.append(Entry::System(system));
                 if !more_tools.is_empty() {
                     conversation.append(Entry::Tools(more_tools.to_vec()));
@@ -79,7 +89,10 @@ impl Conversation {
 
     pub fn instruct(&mut self, text: String) {
         if let calls @ [_, ..] = &self.unanswered_calls()[..] {
-            self.push(tools::not_run(calls, "The run was interrupted, and this call had no effect."));
+            self.push(tools::not_run(
+                calls,
+                "The run was interrupted, and this call had no effect.",
+            ));
         }
         self.append(Entry::Instruction(text));
     }
@@ -108,22 +121,46 @@ impl Conversation {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        let Self { system, tools, images, messages, sent, .. } = self;
-        Prompt { system, tools, images, messages, sent }
+        let Self {
+            system,
+            tools,
+            images,
+            messages,
+            sent,
+            ..
+        } = self;
+        Prompt {
+            system,
+            tools,
+            images,
+            messages,
+            sent,
+        }
     }
 
     pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
-        Ok(self.unsaved.drain(..).map(serde_json::to_value).collect::<Result<_, _>>()?)
+        Ok(self
+            .unsaved
+            .drain(..)
+            .map(serde_json::to_value)
+            .collect::<Result<_, _>>()?)
     }
 
     /// For a server that reports no usage.
     pub fn estimate(&self, reply: &Reply) -> Tokens {
-        Tokens { input: self.tokens, output: reply_tokens(reply), ..Tokens::default() }
+        Tokens {
+            input: self.tokens,
+            output: reply_tokens(reply),
+            ..Tokens::default()
+        }
     }
 
     /// Whether a restart would gain nothing.
     pub fn is_fresh(&self) -> bool {
-        !self.messages.iter().any(|message| matches!(message, Message::Assistant(_)))
+        !self
+            .messages
+            .iter()
+            .any(|message| matches!(message, Message::Assistant(_)))
     }
 
     pub fn is_nearly_full(&self) -> bool {
@@ -132,7 +169,9 @@ impl Conversation {
 
     /// The request is not stored: a restart always follows it.
     pub fn ask_for_summary(&mut self) {
-        self.messages.push(Message::User(include_str!("../../prompts/summarise.md").into()));
+        self.messages.push(Message::User(
+            include_str!("../../prompts/summarise.md").into(),
+        ));
     }
 
     /// Begins again from the task, the summary, the plan and the latest steps. The steps are retold
@@ -146,12 +185,20 @@ impl Conversation {
             }
         }
         let retell = |(call, result): &(&ToolCall, &ToolResult)| {
-            let (input, output) = (cut(&call.input.to_string(), room), cut(&result.output, room));
+            let (input, output) = (
+                cut(&call.input.to_string(), room),
+                cut(&result.output, room),
+            );
             context!(name => call.name, input, output)
         };
-        let steps = Vec::from_iter(steps[steps.len().saturating_sub(LATEST_STEPS)..].iter().map(retell));
+        let steps = Vec::from_iter(
+            steps[steps.len().saturating_sub(LATEST_STEPS)..]
+                .iter()
+                .map(retell),
+        );
         let values = context!(instructions => self.instructions, summary, plan => self.plan, steps);
-        let text = Environment::new().render_str(include_str!("../../prompts/restart.md"), values)?;
+        let text =
+            Environment::new().render_str(include_str!("../../prompts/restart.md"), values)?;
         self.append(Entry::Restart(text));
         Ok(())
     }
@@ -160,7 +207,11 @@ impl Conversation {
     pub fn drop_images(&mut self) -> Result<()> {
         self.append(Entry::Images(Vec::new()));
         self.instruct(images::UNSEEN.into());
-        if self.is_fresh() { Ok(()) } else { self.restart("") }
+        if self.is_fresh() {
+            Ok(())
+        } else {
+            self.restart("")
+        }
     }
 
     fn append(&mut self, entry: Entry) {
@@ -169,7 +220,10 @@ impl Conversation {
     }
 
     fn apply(&mut self, entry: Entry) {
-        if !matches!(entry, Entry::Instruction(_) | Entry::Message(_) | Entry::Ended(_)) {
+        if !matches!(
+            entry,
+            Entry::Instruction(_) | Entry::Message(_) | Entry::Ended(_)
+        ) {
             self.sent = Sent::default();
         }
         let message = match entry {
@@ -208,9 +262,11 @@ impl Conversation {
             Message::Assistant(reply) => reply_tokens(reply),
         });
         if let Message::Assistant(reply) = &message {
-            self.tokens =
-                reply.tokens.map_or(self.tokens, |counted| counted.input.saturating_add(counted.output));
-            let is_plan = |call: &&ToolCall| call.name == "update_plan" && call.input["items"].is_array();
+            self.tokens = reply.tokens.map_or(self.tokens, |counted| {
+                counted.input.saturating_add(counted.output)
+            });
+            let is_plan =
+                |call: &&ToolCall| call.name == "update_plan" && call.input["items"].is_array();
             if let Some(call) = reply.calls.iter().rfind(is_plan) {
                 self.plan = call.input["items"].clone();
             }
@@ -232,6 +288,10 @@ fn tokens(text: &str) -> u64 {
 }
 
 fn reply_tokens(reply: &Reply) -> u64 {
-    let calls: u64 = reply.calls.iter().map(|call| tokens(&call.input.to_string())).sum();
+    let calls: u64 = reply
+        .calls
+        .iter()
+        .map(|call| tokens(&call.input.to_string()))
+        .sum();
     tokens(&reply.text) + tokens(&reply.reasoning) + calls
 }

@@ -43,14 +43,22 @@ impl Slip {
     pub fn correction(self, reply: &Reply) -> Message {
         let text = match self {
             Self::Truncated => include_str!("../../prompts/truncated.md"),
-            Self::Refused | Self::CallAsText | Self::Empty => include_str!("../../prompts/no-call.md"),
+            Self::Refused | Self::CallAsText | Self::Empty => {
+                include_str!("../../prompts/no-call.md")
+            }
         };
-        if reply.calls.is_empty() { Message::User(text.into()) } else { tools::not_run(&reply.calls, text) }
+        if reply.calls.is_empty() {
+            Message::User(text.into())
+        } else {
+            tools::not_run(&reply.calls, text)
+        }
     }
 
     fn cause(self) -> &'static str {
         match self {
-            Self::Refused => "The model refused to go on. Reword the task, or choose another model.",
+            Self::Refused => {
+                "The model refused to go on. Reword the task, or choose another model."
+            }
             Self::Truncated => {
                 "The model's replies keep hitting its output token limit. Ask for a smaller change."
             }
@@ -66,7 +74,9 @@ impl Slip {
 /// The markup of the common chat templates, a call as JSON, or one as code.
 fn is_call_as_text(text: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        let specs = [Goal::Change, Goal::Review].into_iter().flat_map(tools::specs);
+        let specs = [Goal::Change, Goal::Review]
+            .into_iter()
+            .flat_map(tools::specs);
         let names = Vec::from_iter(specs.map(|tool| tool.name.as_str())).join("|");
         Regex::new(&format!(
             r#"(?xm-u) ^\s* <\|?/?(tool_call|function_calls|python_tag) | \[TOOL_CALLS\]
@@ -98,9 +108,15 @@ impl Faults {
 
     /// Adds a warning to a result that is one repeat too many.
     pub fn watch(&mut self, call: &ToolCall, result: &mut ToolResult) {
-        let step = self.hasher.hash_one((&call.name, call.input.to_string(), &result.output));
+        let step = self
+            .hasher
+            .hash_one((&call.name, call.input.to_string(), &result.output));
         self.slips = 0;
-        self.repeats = if self.recent.contains(&step) { self.repeats + 1 } else { 0 };
+        self.repeats = if self.recent.contains(&step) {
+            self.repeats + 1
+        } else {
+            0
+        };
         self.recent.push_front(step);
         self.recent.truncate(REMEMBERED_CALLS);
         if self.repeats >= WARN_AT_REPEATS {
@@ -109,7 +125,8 @@ impl Faults {
     }
 
     pub fn stuck(&self) -> Option<String> {
-        let cause = "The model kept repeating the same calls with the same results. Give it more to go on.";
+        let cause =
+            "The model kept repeating the same calls with the same results. Give it more to go on.";
         (self.repeats >= STOP_AT_REPEATS).then(|| cause.into())
     }
 }
@@ -131,9 +148,11 @@ mod tests {
         ] {
             assert!(is_call_as_text(call), "{call}");
         }
-        for answer in
-            ["The form calls `submit(data)` twice.", "Use {\"name\": \"submit\"} as the id.", "Fixed."]
-        {
+        for answer in [
+            "The form calls `submit(data)` twice.",
+            "Use {\"name\": \"submit\"} as the id.",
+            "Fixed.",
+        ] {
             assert!(!is_call_as_text(answer), "{answer}");
         }
     }

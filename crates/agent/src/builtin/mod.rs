@@ -38,7 +38,13 @@ impl Engine for Builtin {
                 job.toolbox.specs(),
                 self.context_tokens,
             )?,
-            tools: Tools::new(job.goal, job.sandbox, job.toolbox, self.context_tokens, job.meter.deadline()),
+            tools: Tools::new(
+                job.goal,
+                job.sandbox,
+                job.toolbox,
+                self.context_tokens,
+                job.meter.deadline(),
+            ),
             host: job.host,
             meter: job.meter,
             faults: Faults::default(),
@@ -49,7 +55,11 @@ impl Engine for Builtin {
         }
         // The files are from before these calls too, so each takes effect once.
         let interrupted = work.conversation.unanswered_calls();
-        let mut ending = if interrupted.is_empty() { None } else { work.act(interrupted).await? };
+        let mut ending = if interrupted.is_empty() {
+            None
+        } else {
+            work.act(interrupted).await?
+        };
         let outcome = loop {
             match ending {
                 Some(outcome) => break outcome,
@@ -58,7 +68,9 @@ impl Engine for Builtin {
         };
         work.conversation.end(&outcome);
         // A process in the background can write at any time, so the last save always looks.
-        work.host.save(work.conversation.take_unsaved()?, Files::Touched).await?;
+        work.host
+            .save(work.conversation.take_unsaved()?, Files::Touched)
+            .await?;
         Ok(outcome)
     }
 }
@@ -95,8 +107,15 @@ impl Work<'_> {
             Err(ModelError::Blind(said)) => return self.drop_images(&said).await,
             Err(ModelError::Fatal(cause)) => return Ok(Some(Outcome::Stopped(cause))),
         };
-        for content in [&reply.reasoning, &reply.text].into_iter().filter(|text| !text.trim().is_empty()) {
-            self.host.emit(Event::Thinking { content: content.clone() }).await?;
+        for content in [&reply.reasoning, &reply.text]
+            .into_iter()
+            .filter(|text| !text.trim().is_empty())
+        {
+            self.host
+                .emit(Event::Thinking {
+                    content: content.clone(),
+                })
+                .await?;
         }
         self.conversation.push(Message::Assistant(reply.clone()));
 
@@ -113,15 +132,27 @@ impl Work<'_> {
 
     /// Answers every call, in order, whatever ends the work on the way.
     async fn act(&mut self, calls: Vec<ToolCall>) -> Result<Option<Outcome>> {
-        self.host.save(self.conversation.take_unsaved()?, Files::Untouched).await?;
+        self.host
+            .save(self.conversation.take_unsaved()?, Files::Untouched)
+            .await?;
         let (mut results, mut ending) = (Vec::new(), None);
         for call in calls {
             let ToolCall { id, name, input } = call.clone();
             self.host.emit(Event::ToolCall { id, name, input }).await?;
             let (mut result, effect) = self.tools.call(&call).await?;
             self.faults.watch(&call, &mut result);
-            let ToolResult { id, output, is_error } = result.clone();
-            self.host.emit(Event::ToolResult { id, output, is_error }).await?;
+            let ToolResult {
+                id,
+                output,
+                is_error,
+            } = result.clone();
+            self.host
+                .emit(Event::ToolResult {
+                    id,
+                    output,
+                    is_error,
+                })
+                .await?;
             match effect {
                 Effect::None => {}
                 Effect::Touched => self.files = Files::Touched,
@@ -136,7 +167,10 @@ impl Work<'_> {
 
     /// Calls the model, and takes the last turn's checkpoint while it thinks.
     async fn ask(&mut self) -> Result<Result<Reply, ModelError>> {
-        let save = self.host.save(self.conversation.take_unsaved()?, std::mem::take(&mut self.files));
+        let save = self.host.save(
+            self.conversation.take_unsaved()?,
+            std::mem::take(&mut self.files),
+        );
         let (sender, mut progress) = mpsc::unbounded_channel();
         let call = async {
             let on_progress = move |progress| drop(sender.send(progress));
@@ -155,8 +189,12 @@ impl Work<'_> {
         let (reply, (), ()) = tokio::try_join!(call, save, relay)?;
         let reply = reply.unwrap_or_else(|_| Err(ModelError::Fatal(self.meter.out_of_time())));
         if let Ok(reply) = &reply {
-            let tokens = reply.tokens.unwrap_or_else(|| self.conversation.estimate(reply));
-            self.host.emit(Event::Usage(self.meter.count(tokens))).await?;
+            let tokens = reply
+                .tokens
+                .unwrap_or_else(|| self.conversation.estimate(reply));
+            self.host
+                .emit(Event::Usage(self.meter.count(tokens)))
+                .await?;
         }
         Ok(reply)
     }
@@ -182,13 +220,17 @@ impl Work<'_> {
 
     async fn restart(&mut self, summary: &str) -> Result<Option<Outcome>> {
         if self.conversation.is_fresh() {
-            let remedy =
-                "Set PULLWRIGHT_CONTEXT_TOKENS to the model's real window, or choose a larger model.";
-            return Ok(Some(Outcome::Stopped(format!("{} {remedy}", ModelError::ContextOverflow))));
+            let remedy = "Set PULLWRIGHT_CONTEXT_TOKENS to the model's real window, or choose a larger model.";
+            return Ok(Some(Outcome::Stopped(format!(
+                "{} {remedy}",
+                ModelError::ContextOverflow
+            ))));
         }
         self.conversation.restart(summary)?;
         self.host
-            .emit(Event::note("The conversation filled the model's context, and was compacted."))
+            .emit(Event::note(
+                "The conversation filled the model's context, and was compacted.",
+            ))
             .await?;
         Ok(None)
     }

@@ -31,7 +31,12 @@ pub struct Broker<'a> {
 
 impl<'a> Broker<'a> {
     pub fn new(work: &'a Work<'a>, meter: &'a mut Meter) -> Self {
-        Self { work, meter, setback: None, setbacks: 0 }
+        Self {
+            work,
+            meter,
+            setback: None,
+            setbacks: 0,
+        }
     }
 
     /// One request at a time, so that none can pass a limit that another has reached.
@@ -73,10 +78,23 @@ impl<'a> Broker<'a> {
         let (is_blind, images) = {
             let transcript = work.transcript.lock().await;
             let has_replied = transcript.session.is_some() || work.answered.get().is_some();
-            (transcript.is_blind, if has_replied { Images::Seen } else { Images::Untried })
+            (
+                transcript.is_blind,
+                if has_replied {
+                    Images::Seen
+                } else {
+                    Images::Untried
+                },
+            )
         };
         // The last turn's checkpoint is taken while the model thinks.
-        let save = async { if work.answered.get().is_some() { work.save(None).await } else { Ok(()) } };
+        let save = async {
+            if work.answered.get().is_some() {
+                work.save(None).await
+            } else {
+                Ok(())
+            }
+        };
         let relay = relay(work, &request, is_blind, images);
         match tokio::try_join!(relay, save)?.0 {
             Ok(relay) => {
@@ -110,7 +128,10 @@ impl<'a> Broker<'a> {
         while let Some(piece) = relay.next().await {
             written += piece.text.len();
             if !piece.text.is_empty() {
-                host.emit(Event::Delta { content: piece.text }).await?;
+                host.emit(Event::Delta {
+                    content: piece.text,
+                })
+                .await?;
             }
             // Before the CLI has the reply's end, on which it may leave.
             if let Some(tokens) = piece.tokens {
@@ -125,7 +146,12 @@ impl<'a> Broker<'a> {
             None => {
                 let (words, images) = strip(sent);
                 let input = estimate::tokens(words.len()) + images * estimate::IMAGE_TOKENS;
-                self.count(Tokens { input, output: estimate::tokens(written), ..Tokens::default() }).await
+                self.count(Tokens {
+                    input,
+                    output: estimate::tokens(written),
+                    ..Tokens::default()
+                })
+                .await
             }
         }
     }
@@ -133,13 +159,17 @@ impl<'a> Broker<'a> {
     async fn count(&mut self, tokens: Tokens) -> Result<()> {
         let _ = self.work.answered.set(());
         (self.setback, self.setbacks) = (None, 0);
-        self.work.host.emit(Event::Usage(self.meter.count(tokens))).await
+        self.work
+            .host
+            .emit(Event::Usage(self.meter.count(tokens)))
+            .await
     }
 
     async fn may_retry(&mut self, Setback { cause, retries, .. }: &Setback) -> Result<bool> {
         self.setbacks += 1;
         if self.setbacks > *retries {
-            self.work.end(Ending::Outcome(Outcome::Stopped(cause.clone())));
+            self.work
+                .end(Ending::Outcome(Outcome::Stopped(cause.clone())));
             return Ok(false);
         }
         if self.setback.replace(cause.clone()).as_ref() != Some(cause) {
@@ -157,13 +187,25 @@ async fn relay<'a>(
     images: Images,
 ) -> Result<Result<Relay<'a>, Setback>> {
     let is_beta = request.uri().query() == Some("beta=true");
-    let send = |body, images| work.cli.client.relay(request.headers(), is_beta, body, images);
+    let send = |body, images| {
+        work.cli
+            .client
+            .relay(request.headers(), is_beta, body, images)
+    };
     if is_blind {
         return Ok(send(strip(request.body()).0, Images::None).await);
     }
     let first = send(request.body().clone(), images).await;
-    let Err(Setback { about_images: Some(said), .. }) = &first else { return Ok(first) };
-    let (words, 1..) = strip(request.body()) else { return Ok(first) };
+    let Err(Setback {
+        about_images: Some(said),
+        ..
+    }) = &first
+    else {
+        return Ok(first);
+    };
+    let (words, 1..) = strip(request.body()) else {
+        return Ok(first);
+    };
     match send(words, Images::None).await {
         Ok(relay) => {
             work.transcript.lock().await.append(Entry::Blind);

@@ -8,8 +8,13 @@ use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, text};
 use crate::model::anthropic_parts;
 
 /// On 400 it would try again with fewer features.
-pub static VENDOR: Vendor =
-    Vendor { program: "claude", package: "@anthropic-ai/claude-code", launch, translate, final_status: 402 };
+pub static VENDOR: Vendor = Vendor {
+    program: "claude",
+    package: "@anthropic-ai/claude-code",
+    launch,
+    translate,
+    final_status: 402,
+};
 
 /// Its tools, and the names under which ours do the same. Its web tools would get round the network policy.
 const TOOLS: [(&str, &str); 6] = [
@@ -20,16 +25,34 @@ const TOOLS: [(&str, &str); 6] = [
     ("Glob", "list_files"),
     ("Grep", "search_code"),
 ];
-const ARGUMENTS: [(&str, &str); 3] = [("file_path", "path"), ("old_string", "old"), ("new_string", "new")];
+const ARGUMENTS: [(&str, &str); 3] = [
+    ("file_path", "path"),
+    ("old_string", "old"),
+    ("new_string", "new"),
+];
 
-fn launch(&Setting { model, system, session, prompt, images, url, placeholder }: &Setting) -> Result<Launch> {
+fn launch(
+    &Setting {
+        model,
+        system,
+        session,
+        prompt,
+        images,
+        url,
+        placeholder,
+    }: &Setting,
+) -> Result<Launch> {
     let tools = TOOLS.map(|(name, _)| name).join(",");
-    let server = json!({"type": "http", "url": format!("{url}/mcp"), "headers": {"x-api-key": placeholder}});
+    let server =
+        json!({"type": "http", "url": format!("{url}/mcp"), "headers": {"x-api-key": placeholder}});
     let (format, input) = if images.is_empty() {
         ("text", prompt.into())
     } else {
         let message = json!({"role": "user", "content": anthropic_parts(prompt, images)});
-        ("stream-json", format!("{}\n", json!({"type": "user", "message": message})))
+        (
+            "stream-json",
+            format!("{}\n", json!({"type": "user", "message": message})),
+        )
     };
     let args = [
         ["--print", "--verbose"],
@@ -44,7 +67,10 @@ fn launch(&Setting { model, system, session, prompt, images, url, placeholder }:
         // Or it would run the repository's hooks and servers.
         ["--setting-sources", ""],
         ["--strict-mcp-config", "--disable-slash-commands"],
-        ["--mcp-config", &json!({"mcpServers": {SERVER: server}}).to_string()],
+        [
+            "--mcp-config",
+            &json!({"mcpServers": {SERVER: server}}).to_string(),
+        ],
     ]
     .map(|pair| pair.map(String::from));
     let env = [
@@ -64,7 +90,11 @@ fn launch(&Setting { model, system, session, prompt, images, url, placeholder }:
     Ok(Launch {
         file: ("system.md", system.into()),
         env: env.map(|(name, value)| (name, value.into())).into(),
-        args: args.into_iter().flatten().chain(session.map(|id| format!("--resume={id}"))).collect(),
+        args: args
+            .into_iter()
+            .flatten()
+            .chain(session.map(|id| format!("--resume={id}")))
+            .collect(),
         input,
     })
 }
@@ -77,13 +107,16 @@ fn translate(event: &Value) -> Vec<Said> {
         "assistant" if message["model"] == "<synthetic>" => vec![],
         "assistant" | "user" => {
             let blocks = message["content"].as_array().into_iter().flatten();
-            let blocks = blocks.filter(|it| event["type"] == "assistant" || it["type"] == "tool_result");
+            let blocks =
+                blocks.filter(|it| event["type"] == "assistant" || it["type"] == "tool_result");
             blocks.filter_map(block).map(Said::Event).collect()
         }
         // The subtype says `success` even then.
         "result" if event["is_error"] == true => {
             vec![Said::Failed(
-                event["result"].as_str().map_or_else(|| event["errors"].to_string(), String::from),
+                event["result"]
+                    .as_str()
+                    .map_or_else(|| event["errors"].to_string(), String::from),
             )]
         }
         "result" => vec![Said::Finished],
@@ -93,21 +126,33 @@ fn translate(event: &Value) -> Vec<Said> {
 
 fn block(block: &Value) -> Option<Event> {
     let ours = |names: &[(&str, &str)], name: &str| {
-        names.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours).to_owned()
+        names
+            .iter()
+            .find(|(theirs, _)| *theirs == name)
+            .map_or(name, |(_, ours)| ours)
+            .to_owned()
     };
     Some(match block["type"].as_str()? {
-        kind @ ("text" | "thinking") => Event::Thinking { content: text(&block[kind]) },
+        kind @ ("text" | "thinking") => Event::Thinking {
+            content: text(&block[kind]),
+        },
         "tool_use" => {
             let (name, input) = (block["name"].as_str()?, &block["input"]);
             let (name, input) = match name.strip_prefix(&format!("mcp__{SERVER}__")) {
                 Some(name) => (name.into(), input.clone()),
                 None => {
-                    let input =
-                        input.as_object()?.iter().map(|(key, value)| (ours(&ARGUMENTS, key), value.clone()));
+                    let input = input
+                        .as_object()?
+                        .iter()
+                        .map(|(key, value)| (ours(&ARGUMENTS, key), value.clone()));
                     (ours(&TOOLS, name), input.collect())
                 }
             };
-            Event::ToolCall { id: text(&block["id"]), name, input }
+            Event::ToolCall {
+                id: text(&block["id"]),
+                name,
+                input,
+            }
         }
         "tool_result" => Event::ToolResult {
             id: text(&block["tool_use_id"]),

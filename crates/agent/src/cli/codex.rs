@@ -6,12 +6,27 @@ use serde_json::{Value, json};
 
 use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, images::path, text};
 
-pub static VENDOR: Vendor =
-    Vendor { program: "codex", package: "@openai/codex", launch, translate, final_status: 400 };
+pub static VENDOR: Vendor = Vendor {
+    program: "codex",
+    package: "@openai/codex",
+    launch,
+    translate,
+    final_status: 400,
+};
 
 const VARIABLE: &str = "PULLWRIGHT_PLACEHOLDER";
 
-fn launch(&Setting { model, system, session, prompt, images, url, placeholder }: &Setting) -> Result<Launch> {
+fn launch(
+    &Setting {
+        model,
+        system,
+        session,
+        prompt,
+        images,
+        url,
+        placeholder,
+    }: &Setting,
+) -> Result<Launch> {
     let config = json!({
         "model": model,
         "model_provider": SERVER,
@@ -38,10 +53,15 @@ fn launch(&Setting { model, system, session, prompt, images, url, placeholder }:
         }},
     });
     let resume = session.into_iter().flat_map(|id| ["resume", id]);
-    let args = ["exec", "--json", "--skip-git-repo-check"].into_iter().chain(resume).chain(["-"]);
+    let args = ["exec", "--json", "--skip-git-repo-check"]
+        .into_iter()
+        .chain(resume)
+        .chain(["-"]);
     // Last, since the option takes all the values that follow it.
-    let images =
-        images.iter().enumerate().map(|(position, image)| format!("--image={}", path(position, image)));
+    let images = images
+        .iter()
+        .enumerate()
+        .map(|(position, image)| format!("--image={}", path(position, image)));
     Ok(Launch {
         file: ("config.toml", toml::to_string(&config)?),
         env: vec![("CODEX_HOME", HOME.into()), (VARIABLE, placeholder.into())],
@@ -67,23 +87,40 @@ fn translate(event: &Value) -> Vec<Said> {
 fn started(item: &Value) -> Option<Event> {
     let (name, input) = match item["type"].as_str()? {
         "command_execution" => ("run_command".into(), json!({"command": item["command"]})),
-        "file_change" => ("edit_file".into(), json!({"path": item["changes"][0]["path"]})),
+        "file_change" => (
+            "edit_file".into(),
+            json!({"path": item["changes"][0]["path"]}),
+        ),
         "mcp_tool_call" => (text(&item["tool"]), item["arguments"].clone()),
         _ => return None,
     };
-    Some(Event::ToolCall { id: text(&item["id"]), name, input })
+    Some(Event::ToolCall {
+        id: text(&item["id"]),
+        name,
+        input,
+    })
 }
 
 fn completed(item: &Value) -> Option<Event> {
     let output = match item["type"].as_str()? {
-        "agent_message" | "reasoning" => return Some(Event::Thinking { content: text(&item["text"]) }),
+        "agent_message" | "reasoning" => {
+            return Some(Event::Thinking {
+                content: text(&item["text"]),
+            });
+        }
         "command_execution" => text(&item["aggregated_output"]),
         "file_change" => {
             let changes = item["changes"].as_array()?.iter();
-            changes.map(|change| format!("{} {}\n", text(&change["kind"]), text(&change["path"]))).collect()
+            changes
+                .map(|change| format!("{} {}\n", text(&change["kind"]), text(&change["path"])))
+                .collect()
         }
         "mcp_tool_call" => content(&item["result"]["content"]) + &text(&item["error"]["message"]),
         _ => return None,
     };
-    Some(Event::ToolResult { id: text(&item["id"]), output, is_error: item["status"] != "completed" })
+    Some(Event::ToolResult {
+        id: text(&item["id"]),
+        output,
+        is_error: item["status"] != "completed",
+    })
 }

@@ -9,7 +9,9 @@ use super::HOME;
 use crate::images::UNSEEN;
 
 pub fn path(position: usize, image: &Image) -> String {
-    let kind = ["jpeg", "gif", "webp"].into_iter().find(|kind| image.media_type.ends_with(kind));
+    let kind = ["jpeg", "gif", "webp"]
+        .into_iter()
+        .find(|kind| image.media_type.ends_with(kind));
     format!("{HOME}/image-{}.{}", position + 1, kind.unwrap_or("png"))
 }
 
@@ -23,8 +25,9 @@ pub fn list(images: &[Image]) -> String {
     if images.is_empty() {
         return String::new();
     }
-    let line =
-        |(position, image): (usize, &Image)| format!("- {}: {}\n", image.source, path(position, image));
+    let line = |(position, image): (usize, &Image)| {
+        format!("- {}: {}\n", image.source, path(position, image))
+    };
     let lines = String::from_iter(images.iter().enumerate().map(line));
     format!("\n{}{lines}", include_str!("../../prompts/cli-images.md"))
 }
@@ -44,9 +47,13 @@ fn replace(part: &mut Value) -> u64 {
         Some("input_image") => "input_text",
         _ => {
             let fields = part.as_object_mut().into_iter().flatten();
-            let lists =
-                fields.filter(|(name, _)| ["messages", "input", "content", "output"].contains(&&***name));
-            return lists.filter_map(|(_, list)| list.as_array_mut()).flatten().map(replace).sum();
+            let lists = fields
+                .filter(|(name, _)| ["messages", "input", "content", "output"].contains(&&***name));
+            return lists
+                .filter_map(|(_, list)| list.as_array_mut())
+                .flatten()
+                .map(replace)
+                .sum();
         }
     };
     let mut words = json!({"type": kind, "text": UNSEEN});

@@ -98,20 +98,36 @@ impl Vendor {
 
     /// Fails with the remedy where the sandbox lacks the CLI.
     pub async fn version(&self, sandbox: &dyn Sandbox) -> Result<String> {
-        let command = Command::bash(r#"exec timeout 30 "$1" --version"#).arg(self.program).without_input();
-        let printed = sandbox.output(&command, b"", 1000).await.with_context(|| self.missing())?;
+        let command = Command::bash(r#"exec timeout 30 "$1" --version"#)
+            .arg(self.program)
+            .without_input();
+        let printed = sandbox
+            .output(&command, b"", 1000)
+            .await
+            .with_context(|| self.missing())?;
         Ok(String::from_utf8_lossy(&printed).trim().into())
     }
 
     /// The events in a line of its output.
     #[cfg(feature = "fuzz")]
     pub fn events(&self, line: &Value) -> Vec<Event> {
-        let event = |said| if let Said::Event(event) = said { Some(event) } else { None };
-        (self.translate)(line).into_iter().filter_map(event).collect()
+        let event = |said| {
+            if let Said::Event(event) = said {
+                Some(event)
+            } else {
+                None
+            }
+        };
+        (self.translate)(line)
+            .into_iter()
+            .filter_map(event)
+            .collect()
     }
 
     fn missing(&self) -> String {
-        let Self { program, package, .. } = self;
+        let Self {
+            program, package, ..
+        } = self;
         format!(
             "The sandbox cannot run `{program}`. Install it with `npm install --global {package}`, on this \
                  machine for the local sandbox, or else in the image or template"
@@ -129,7 +145,15 @@ pub struct Cli {
 #[async_trait]
 impl Engine for Cli {
     async fn work(&self, job: Job<'_>) -> Result<Outcome> {
-        let Job { goal, mut instruction, saved, sandbox, host, meter, toolbox } = job;
+        let Job {
+            goal,
+            mut instruction,
+            saved,
+            sandbox,
+            host,
+            meter,
+            toolbox,
+        } = job;
         crate::images::fit(&mut instruction, self.context_tokens, host).await?;
         let transcript = Mutex::new(Transcript::open(saved, instruction)?);
         if let Some(outcome) = transcript.lock().await.outcome.clone() {
@@ -186,7 +210,10 @@ impl Work<'_> {
         let (server, connections) = Server::open(self, sender).await?;
         let program = self.cli.vendor.program;
         let never_asks = async {
-            if tokio::time::timeout(START_LIMIT, self.asked.wait()).await.is_ok() {
+            if tokio::time::timeout(START_LIMIT, self.asked.wait())
+                .await
+                .is_ok()
+            {
                 std::future::pending().await
             }
         };
@@ -219,7 +246,10 @@ impl Work<'_> {
     }
 
     fn ending_or(&self, outcome: Outcome) -> Ending {
-        self.ending.get().cloned().unwrap_or(Ending::Outcome(outcome))
+        self.ending
+            .get()
+            .cloned()
+            .unwrap_or(Ending::Outcome(outcome))
     }
 
     /// Stores the session and the files as they are now, then `entry`.

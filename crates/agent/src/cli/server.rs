@@ -39,25 +39,38 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    pub async fn open(work: &'a Work<'a>, broker: mpsc::Sender<Asked>) -> Result<(Self, Connections<'a>)> {
+    pub async fn open(
+        work: &'a Work<'a>,
+        broker: mpsc::Sender<Asked>,
+    ) -> Result<(Self, Connections<'a>)> {
         let mut tries = 0;
         loop {
             let mut random = [0; 18];
-            aws_lc_rs::rand::fill(&mut random).map_err(|_| anyhow!("The system gives no random numbers."))?;
+            aws_lc_rs::rand::fill(&mut random)
+                .map_err(|_| anyhow!("The system gives no random numbers."))?;
             // Any port may be the repository's own, and these are below the ones that the kernel hands out.
             let port = 20_000 + u16::from_le_bytes([random[0], random[1]]) % 7000;
             let placeholder = format!("placeholder-{}", hex::encode(&random[2..]));
             match tunnel::listen(work.sandbox, port).await {
                 Ok(connections) => {
                     let room = Semaphore::new(MAX_REQUESTS);
-                    return Ok((Self { port, placeholder, work, broker, room }, connections));
+                    return Ok((
+                        Self {
+                            port,
+                            placeholder,
+                            work,
+                            broker,
+                            room,
+                        },
+                        connections,
+                    ));
                 }
                 Err(error) if error.is::<Gone>() => return Err(error),
                 Err(_) if tries < 3 => tries += 1,
                 Err(error) => {
-                    return Err(
-                        error.context("The key cannot be kept out of a sandbox without perl. Install it")
-                    );
+                    return Err(error.context(
+                        "The key cannot be kept out of a sandbox without perl. Install it",
+                    ));
                 }
             }
         }
@@ -66,7 +79,8 @@ impl<'a> Server<'a> {
     /// Ends only with the sandbox.
     pub async fn serve(&self, connections: Connections<'_>) -> Error {
         let serve = |connection| {
-            let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
+            let service =
+                service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
             let served = http1::Builder::new().serve_connection(TokioIo::new(connection), service);
             FutureExt::boxed(async { drop(served.await) })
         };
@@ -76,39 +90,60 @@ impl<'a> Server<'a> {
 
     async fn answer(&self, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
-        let shown = ["x-api-key", "authorization"].map(|name| head.headers.get(name)?.to_str().ok());
-        if !shown.iter().flatten().any(|shown| shown.trim_start_matches("Bearer ") == self.placeholder) {
+        let shown =
+            ["x-api-key", "authorization"].map(|name| head.headers.get(name)?.to_str().ok());
+        if !shown
+            .iter()
+            .flatten()
+            .any(|shown| shown.trim_start_matches("Bearer ") == self.placeholder)
+        {
             return refuse(401, "This placeholder is not good here.");
         }
-        let is_model = head.uri.path().strip_prefix("/v1/") == Some(self.work.cli.client.relayed_route());
+        let is_model =
+            head.uri.path().strip_prefix("/v1/") == Some(self.work.cli.client.relayed_route());
         if !is_model && head.uri.path() != "/mcp" {
             return refuse(404, "This route is not passed on.");
         } else if head.method != Method::POST {
             return refuse(405, "Only POST is served.");
         }
         let _room = self.room.acquire().await;
-        let Some(body) = read(body).await else { return refuse(413, "The request is too large.") };
+        let Some(body) = read(body).await else {
+            return refuse(413, "The request is too large.");
+        };
         if !is_model {
             return self.work.answer_mcp(&body).await;
         }
         let (sender, answer) = oneshot::channel();
-        let _ = self.broker.send((Request::from_parts(head, body), sender)).await;
-        answer.await.unwrap_or_else(|_| refuse(self.work.cli.vendor.final_status, "The work has ended."))
+        let _ = self
+            .broker
+            .send((Request::from_parts(head, body), sender))
+            .await;
+        answer
+            .await
+            .unwrap_or_else(|_| refuse(self.work.cli.vendor.final_status, "The work has ended."))
     }
 }
 
 fn read(body: Incoming) -> BoxFuture<'static, Option<Bytes>> {
-    Box::pin(FutureExt::map(Limited::new(body, MAX_BODY_BYTES).collect(), |body| Some(body.ok()?.to_bytes())))
+    Box::pin(FutureExt::map(
+        Limited::new(body, MAX_BODY_BYTES).collect(),
+        |body| Some(body.ok()?.to_bytes()),
+    ))
 }
 
 pub fn respond(status: u16, body: impl Into<Bytes>) -> Response {
     let mut response = Response::new(Full::new(body.into()).boxed_unsync());
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
 
 /// In a shape that both CLIs read.
 pub fn refuse(status: u16, message: &str) -> Response {
-    respond(status, json!({"type": "error", "error": {"type": "refused", "message": message}}).to_string())
+    respond(
+        status,
+        json!({"type": "error", "error": {"type": "refused", "message": message}}).to_string(),
+    )
 }

@@ -24,7 +24,9 @@ impl Work<'_> {
         let Ok(request) = serde_json::from_slice::<Value>(body) else {
             return refuse(400, "This is not JSON.");
         };
-        let Some(id) = request.get("id") else { return respond(202, "") };
+        let Some(id) = request.get("id") else {
+            return respond(202, "");
+        };
         let result = match request["method"].as_str() {
             Some("initialize") => Ok(json!({
                 "protocolVersion": VERSION,
@@ -39,7 +41,9 @@ impl Work<'_> {
                 Ok(json!({"tools": Vec::from_iter(tools)}))
             }
             Some("tools/call") => match self.call(&request["params"]).await {
-                Ok(Some(ToolResult { output, is_error, .. })) => {
+                Ok(Some(ToolResult {
+                    output, is_error, ..
+                })) => {
                     Ok(json!({"content": [{"type": "text", "text": output}], "isError": is_error}))
                 }
                 Ok(None) => Err((-32602, "Unknown tool")),
@@ -60,12 +64,22 @@ impl Work<'_> {
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        specs(self.tools.goal).iter().filter(|tool| OURS.contains(&&*tool.name)).chain(self.toolbox.specs())
+        specs(self.tools.goal)
+            .iter()
+            .filter(|tool| OURS.contains(&&*tool.name))
+            .chain(self.toolbox.specs())
     }
 
     async fn call(&self, params: &Value) -> Result<Option<ToolResult>> {
-        let input = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
-        let call = ToolCall { id: SERVER.into(), name: text(&params["name"]), input };
+        let input = params
+            .get("arguments")
+            .cloned()
+            .unwrap_or_else(|| json!({}));
+        let call = ToolCall {
+            id: SERVER.into(),
+            name: text(&params["name"]),
+            input,
+        };
         if !self.offered().any(|tool| tool.name == call.name) {
             return Ok(None);
         }

@@ -60,10 +60,15 @@ impl Transcript {
     pub fn open(saved: Vec<Value>, instruction: Instruction) -> Result<Self> {
         let mut transcript = Self::default();
         for entry in saved {
-            transcript.apply(serde_json::from_value(entry).context("The stored session is damaged")?);
+            transcript
+                .apply(serde_json::from_value(entry).context("The stored session is damaged")?);
         }
         match instruction {
-            Instruction::Start { system, task, images } => {
+            Instruction::Start {
+                system,
+                task,
+                images,
+            } => {
                 transcript.append(Entry::System(system));
                 if !images.is_empty() {
                     transcript.append(Entry::Images(images));
@@ -78,7 +83,11 @@ impl Transcript {
 
     /// What the next process is told.
     pub fn prompt(&self) -> String {
-        if self.unheard.is_empty() { RESUME.into() } else { self.unheard.join("\n\n") }
+        if self.unheard.is_empty() {
+            RESUME.into()
+        } else {
+            self.unheard.join("\n\n")
+        }
     }
 
     pub fn append(&mut self, entry: Entry) {
@@ -89,7 +98,12 @@ impl Transcript {
     pub async fn read_session(&mut self, sandbox: &dyn Sandbox, id: &str) -> Result<()> {
         let held = self.session.as_ref().map_or("", |session| &session.text);
         let hash = hex::encode(digest(&SHA256, held.as_bytes()));
-        let command = Command::bash(READ).arg(HOME).arg(id).arg(held.len()).arg(hash).without_input();
+        let command = Command::bash(READ)
+            .arg(HOME)
+            .arg(id)
+            .arg(held.len())
+            .arg(hash)
+            .without_input();
         let printed = sandbox.output(&command, b"", MAX_SESSION_BYTES).await?;
         let printed = String::from_utf8_lossy(&printed);
         // The last line may be half written.
@@ -98,14 +112,23 @@ impl Transcript {
             (parts.next(), parts.next().map(str::parse), parts.next())
             && !added.is_empty()
         {
-            self.append(Entry::Session { id: id.into(), path: path.into(), kept, added: added.into() });
+            self.append(Entry::Session {
+                id: id.into(),
+                path: path.into(),
+                kept,
+                added: added.into(),
+            });
         }
         Ok(())
     }
 
     /// Keeps the entries until they are stored, since the work can end in the middle of a save.
     pub async fn save(&mut self, host: &dyn Host, files: Files) -> Result<()> {
-        let entries = self.unsaved.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        let entries = self
+            .unsaved
+            .iter()
+            .map(serde_json::to_value)
+            .collect::<Result<_, _>>()?;
         host.save(entries, files).await?;
         self.unsaved.clear();
         Ok(())
@@ -120,10 +143,19 @@ impl Transcript {
                 self.unheard.push(text);
                 self.outcome = None;
             }
-            Entry::Session { id, path, kept, added } => {
+            Entry::Session {
+                id,
+                path,
+                kept,
+                added,
+            } => {
                 let mut text = self.session.take().unwrap_or_default().text;
                 text.truncate(text.floor_char_boundary(kept));
-                self.session = Some(Session { id, path, text: text + &added });
+                self.session = Some(Session {
+                    id,
+                    path,
+                    text: text + &added,
+                });
                 self.unheard.clear();
             }
             Entry::Ended(outcome) => self.outcome = Some(outcome),

@@ -40,34 +40,66 @@ impl Drop for Group {
 }
 
 impl Connection {
-    pub async fn open(place: &Place, guard: &dyn Guard, sandbox: Option<&dyn Sandbox>) -> Result<Self> {
-        let (Process { stdin, stdout, stderr, exit }, group) = match place {
+    pub async fn open(
+        place: &Place,
+        guard: &dyn Guard,
+        sandbox: Option<&dyn Sandbox>,
+    ) -> Result<Self> {
+        let (
+            Process {
+                stdin,
+                stdout,
+                stderr,
+                exit,
+            },
+            group,
+        ) = match place {
             Place::Sandbox { command } => {
-                let command = command.iter().fold(Command::bash(r#"exec -- "$@""#), Command::arg);
-                (sandbox.context("there is no sandbox")?.spawn(&command).await?, None)
+                let command = command
+                    .iter()
+                    .fold(Command::bash(r#"exec -- "$@""#), Command::arg);
+                (
+                    sandbox
+                        .context("there is no sandbox")?
+                        .spawn(&command)
+                        .await?,
+                    None,
+                )
             }
-            Place::Host { command, env } => {
-                spawn(command, &env.clone().into_iter().chain(guard.env().await?).collect())?
-            }
+            Place::Host { command, env } => spawn(
+                command,
+                &env.clone().into_iter().chain(guard.env().await?).collect(),
+            )?,
             Place::Http { url, bearer } => {
                 let http = crate::http::client(url, None)?;
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 config.auth_header = bearer.as_ref().map(|token| token.expose_secret().into());
                 let client = greet(StreamableHttpClientTransport::with_client(http, config)).await;
                 // A URL can hold a key.
-                let hide = |error: anyhow::Error| anyhow!(error.to_string().replace(url.as_str(), "its URL"));
-                return Ok(Self { client: client.map_err(hide)?, _process: None });
+                let hide = |error: anyhow::Error| {
+                    anyhow!(error.to_string().replace(url.as_str(), "its URL"))
+                };
+                return Ok(Self {
+                    client: client.map_err(hide)?,
+                    _process: None,
+                });
             }
         };
         let mut watcher = JoinSet::new();
         watcher.spawn(async move {
             let mut said = Cut::new(MAX_STDERR_BYTES);
             let ((), exit) = tokio::join!(said.drain(stderr), exit);
-            let ending = exit.map_or_else(|error| error.to_string(), |code| format!("exit code {code}"));
+            let ending = exit.map_or_else(
+                |error| error.to_string(),
+                |code| format!("exit code {code}"),
+            );
             format!("{ending}. {}", said.text().trim())
         });
         match greet((stdout, stdin)).await {
-            Ok(client) => Ok(Self { client, _process: Some((watcher, group)) }),
+            Ok(client) => Ok(Self {
+                client,
+                _process: Some((watcher, group)),
+            }),
             Err(error) => match timeout(LAST_WORDS, watcher.join_next()).await {
                 Ok(Some(Ok(said))) => Err(anyhow!(said)),
                 _ => Err(error),
@@ -84,11 +116,13 @@ where
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
-    ().serve_with_lifecycle(transport, lifecycle).await.map_err(|error| match error {
-        // Its own message spells out the transport's Rust type.
-        ClientInitializeError::TransportError { error, .. } => anyhow!("{}", error.error),
-        error => anyhow!("{error}"),
-    })
+    ().serve_with_lifecycle(transport, lifecycle)
+        .await
+        .map_err(|error| match error {
+            // Its own message spells out the transport's Rust type.
+            ClientInitializeError::TransportError { error, .. } => anyhow!("{}", error.error),
+            error => anyhow!("{error}"),
+        })
 }
 
 fn spawn(command: &[String], env: &Variables) -> Result<(Process, Option<Group>)> {
@@ -96,7 +130,10 @@ fn spawn(command: &[String], env: &Variables) -> Result<(Process, Option<Group>)
     let mut child = tokio::process::Command::new(program)
         .args(args)
         .env_clear()
-        .envs(env.iter().map(|(name, value)| (name, value.expose_secret())))
+        .envs(
+            env.iter()
+                .map(|(name, value)| (name, value.expose_secret())),
+        )
         // Ours may be a repository, from which `npx` or `python -m` would load code.
         .current_dir("/")
         .process_group(0)
@@ -105,7 +142,10 @@ fn spawn(command: &[String], env: &Variables) -> Result<(Process, Option<Group>)
         .stderr(Stdio::piped())
         .spawn()
         .with_context(|| format!("cannot run {program}"))?;
-    let group = child.id().and_then(|id| Pid::from_raw(id as i32)).map(Group);
+    let group = child
+        .id()
+        .and_then(|id| Pid::from_raw(id as i32))
+        .map(Group);
     let process = Process {
         stdin: Box::new(child.stdin.take().context("it has no input")?),
         stdout: Box::new(child.stdout.take().context("it has no output")?),

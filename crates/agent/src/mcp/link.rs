@@ -30,11 +30,23 @@ impl Link {
     pub async fn list(&self) -> Result<Vec<Tool>> {
         self.in_time(async {
             let connection = self.connect().await?;
-            let mut tools = connection.client.list_all_tools().await.map_err(described)?;
-            let is_listed =
-                |name: &str| self.server.tools.as_ref().is_none_or(|all| all.iter().any(|it| it == name));
+            let mut tools = connection
+                .client
+                .list_all_tools()
+                .await
+                .map_err(described)?;
+            let is_listed = |name: &str| {
+                self.server
+                    .tools
+                    .as_ref()
+                    .is_none_or(|all| all.iter().any(|it| it == name))
+            };
             tools.retain(|tool| is_listed(&tool.name) && self.guard.offers(&tool.name));
-            let size = |tool: &Tool| json!([tool.description, tool.input_schema]).to_string().len();
+            let size = |tool: &Tool| {
+                json!([tool.description, tool.input_schema])
+                    .to_string()
+                    .len()
+            };
             ensure!(
                 tools.iter().map(size).sum::<usize>() <= MAX_LIST_BYTES,
                 "its tools take over {MAX_LIST_BYTES} bytes to describe, so name fewer in `tools`"
@@ -47,7 +59,9 @@ impl Link {
 
     /// The result's text, and whether the server calls it an error.
     pub async fn call(&self, tool: &str, input: &Value) -> Result<(String, bool)> {
-        let arguments = input.as_object().context("the arguments are not a valid JSON object")?;
+        let arguments = input
+            .as_object()
+            .context("the arguments are not a valid JSON object")?;
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = Some(self.guard.admit(tool, arguments.clone())?);
         let mut slot = self.connection.lock().await;
@@ -66,7 +80,10 @@ impl Link {
         let result = self.in_time(call).await?;
         let texts = texts(&result);
         let size: usize = texts.iter().map(String::len).sum();
-        ensure!(size <= MAX_REPLY_BYTES, "the result has {size} bytes, so ask for less");
+        ensure!(
+            size <= MAX_REPLY_BYTES,
+            "the result has {size} bytes, so ask for less"
+        );
         let texts = Vec::from_iter(texts.iter().map(|text| self.guard.clean(text)));
         Ok((texts.join("\n"), result.is_error == Some(true)))
     }
@@ -77,7 +94,9 @@ impl Link {
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit = self.server.timeout;
-        timeout(limit, work).await.map_err(|_| anyhow!("no answer in {} seconds", limit.as_secs()))?
+        timeout(limit, work)
+            .await
+            .map_err(|_| anyhow!("no answer in {} seconds", limit.as_secs()))?
     }
 }
 
@@ -94,11 +113,23 @@ fn described(error: ServiceError) -> anyhow::Error {
 
 fn texts(result: &CallToolResult) -> Vec<String> {
     if result.content.is_empty() {
-        return vec![result.structured_content.as_ref().map_or("[No output.]".into(), Value::to_string)];
+        return vec![
+            result
+                .structured_content
+                .as_ref()
+                .map_or("[No output.]".into(), Value::to_string),
+        ];
     }
     let text = |block: Value| {
-        let text = ["/text", "/resource/text", "/uri"].iter().find_map(|at| block.pointer(at)?.as_str());
-        text.unwrap_or("[Content that is not text is left out.]").to_owned()
+        let text = ["/text", "/resource/text", "/uri"]
+            .iter()
+            .find_map(|at| block.pointer(at)?.as_str());
+        text.unwrap_or("[Content that is not text is left out.]")
+            .to_owned()
     };
-    result.content.iter().map(|block| text(json!(block))).collect()
+    result
+        .content
+        .iter()
+        .map(|block| text(json!(block)))
+        .collect()
 }

@@ -34,7 +34,12 @@ impl Toolbox {
         sandbox: Option<Arc<dyn Sandbox>>,
     ) -> (Self, Vec<String>) {
         let links = Vec::from_iter(servers.into_iter().map(|(server, guard)| {
-            Arc::new(Link { server, guard, sandbox: sandbox.clone(), connection: None.into() })
+            Arc::new(Link {
+                server,
+                guard,
+                sandbox: sandbox.clone(),
+                connection: None.into(),
+            })
         }));
         let lists = join_all(links.iter().map(|link| link.list())).await;
         let (mut toolbox, mut warnings) = (Self::default(), Vec::new());
@@ -45,7 +50,10 @@ impl Toolbox {
             };
             let name = &link.server.name;
             warnings.extend(faults.iter().map(|fault| {
-                format!("The MCP server {name} {}. Check [mcp.{name}].", fault.trim_end_matches(['.', ' ']))
+                format!(
+                    "The MCP server {name} {}. Check [mcp.{name}].",
+                    fault.trim_end_matches(['.', ' '])
+                )
             }));
         }
         toolbox.specs.sort_by(|a, b| a.name.cmp(&b.name));
@@ -60,24 +68,40 @@ impl Toolbox {
     /// `None` where the tool is not one of these.
     pub async fn call(&self, call: &ToolCall) -> Option<ToolResult> {
         let (link, tool) = self.routes.get(&call.name)?;
-        let (output, is_error) = (link.call(tool, &call.input).await)
-            .unwrap_or_else(|error| (format!("{} failed: {}", call.name, explain(link, error)), true));
-        Some(ToolResult { id: call.id.clone(), output, is_error })
+        let (output, is_error) = (link.call(tool, &call.input).await).unwrap_or_else(|error| {
+            (
+                format!("{} failed: {}", call.name, explain(link, error)),
+                true,
+            )
+        });
+        Some(ToolResult {
+            id: call.id.clone(),
+            output,
+            is_error,
+        })
     }
 
     pub fn touches_files(&self, name: &str) -> bool {
-        self.routes.get(name).is_some_and(|(link, _)| link.server.is_in_sandbox())
+        self.routes
+            .get(name)
+            .is_some_and(|(link, _)| link.server.is_in_sandbox())
     }
 
     fn add(&mut self, link: &Arc<Link>, tools: Vec<Tool>) -> Vec<String> {
-        let missing =
-            link.server.tools.iter().flatten().filter(|name| tools.iter().all(|it| it.name != **name));
+        let missing = link
+            .server
+            .tools
+            .iter()
+            .flatten()
+            .filter(|name| tools.iter().all(|it| it.name != **name));
         let mut faults = Vec::from_iter(missing.map(|name| format!("has no tool {name}")));
         for tool in tools {
             let name = format!("{}__{}", link.server.name, tool.name)
                 .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
             if name.len() > MAX_NAME_BYTES || self.routes.contains_key(&name) {
-                faults.push(format!("has a tool whose name is taken or too long: {name:.100}"));
+                faults.push(format!(
+                    "has a tool whose name is taken or too long: {name:.100}"
+                ));
                 continue;
             }
             self.specs.push(spec(name.clone(), &tool));
@@ -99,5 +123,9 @@ fn spec(name: String, tool: &Tool) -> ToolSpec {
     schema.insert("type".into(), "object".into());
     schema.entry("properties").or_insert(json!({}));
     let description = tool.description.as_deref().unwrap_or(&tool.name).into();
-    ToolSpec { name, description, parameters: Value::Object(schema) }
+    ToolSpec {
+        name,
+        description,
+        parameters: Value::Object(schema),
+    }
 }

@@ -22,9 +22,17 @@ pub struct Server {
 
 #[derive(Clone)]
 pub enum Place {
-    Sandbox { command: Vec<String> },
-    Host { command: Vec<String>, env: Variables },
-    Http { url: Url, bearer: Option<SecretString> },
+    Sandbox {
+        command: Vec<String>,
+    },
+    Host {
+        command: Vec<String>,
+        env: Variables,
+    },
+    Http {
+        url: Url,
+        bearer: Option<SecretString>,
+    },
 }
 
 impl Server {

@@ -14,7 +14,11 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
     sent::body(
         prompt,
         || head(options, prompt),
-        |turn, images| wire::illustrated(turn, images).filter_map(message).collect(),
+        |turn, images| {
+            wire::illustrated(turn, images)
+                .filter_map(message)
+                .collect()
+        },
     )
 }
 
@@ -68,7 +72,11 @@ pub fn parts(said: &str, images: &[Image]) -> Vec<Value> {
 
 fn replay(reply: &Reply) -> Vec<Value> {
     let plain = [json!({"type": "text", "text": reply.text})];
-    let native = if reply.native.is_empty() { &plain[..] } else { &reply.native };
+    let native = if reply.native.is_empty() {
+        &plain[..]
+    } else {
+        &reply.native
+    };
     let mut calls = reply.calls.iter();
     let mut blocks: Vec<Value> = (native.iter())
         .filter_map(|block| match text(&block["type"]) {
@@ -79,7 +87,10 @@ fn replay(reply: &Reply) -> Vec<Value> {
         .collect();
     blocks.extend(calls.map(|call| tool_use(call, &Value::Null)));
     // A message may not end in thinking, and thinking that was cut off has no signature.
-    while blocks.pop_if(|block| text(&block["type"]).ends_with("thinking")).is_some() {}
+    while blocks
+        .pop_if(|block| text(&block["type"]).ends_with("thinking"))
+        .is_some()
+    {}
     blocks
 }
 
@@ -102,7 +113,9 @@ pub struct Stream {
 
 impl Stream {
     fn append(&mut self, index: u64, field: &str, piece: &Value) {
-        let Some(block) = self.blocks.get_mut(&index) else { return };
+        let Some(block) = self.blocks.get_mut(&index) else {
+            return;
+        };
         match block.entry(field).or_insert(Value::Null) {
             Value::String(whole) => whole.push_str(text(piece)),
             _ if text(piece).is_empty() => {}
@@ -112,7 +125,11 @@ impl Stream {
 
     /// Counts are cumulative, and a later event may leave some out.
     fn note_usage(&mut self, usage: &Value) {
-        self.usage.extend(fields(usage).into_iter().filter(|(_, count)| count.is_u64()));
+        self.usage.extend(
+            fields(usage)
+                .into_iter()
+                .filter(|(_, count)| count.is_u64()),
+        );
     }
 }
 
@@ -152,17 +169,23 @@ impl Fold for Stream {
             "max_tokens" => Stop::Truncated,
             "pause_turn" => Stop::Paused,
             "refusal" => Stop::Refused,
-            "model_context_window_exceeded" => return Err(Fault::Lasting(ModelError::ContextOverflow)),
+            "model_context_window_exceeded" => {
+                return Err(Fault::Lasting(ModelError::ContextOverflow));
+            }
             "schema_enforcement_failed" => {
-                return Err(Fault::costly("The model's reply did not fit its tools' schemas."));
+                return Err(Fault::costly(
+                    "The model's reply did not fit its tools' schemas.",
+                ));
             }
             _ => Stop::Complete,
         };
         let native: Vec<Value> = self.blocks.into_values().map(Value::Object).collect();
         let of_type = |kind| native.iter().filter(move |block| block["type"] == kind);
         let used = |name| self.usage.get(name).map_or(0, count);
-        let (cache_read, cache_write) =
-            (used("cache_read_input_tokens"), used("cache_creation_input_tokens"));
+        let (cache_read, cache_write) = (
+            used("cache_read_input_tokens"),
+            used("cache_creation_input_tokens"),
+        );
         Ok(Reply {
             text: paragraphs(of_type("text").map(|block| text(&block["text"]))),
             reasoning: paragraphs(of_type("thinking").map(|block| text(&block["thinking"]))),

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, estimate::BYTES_PER_TOKEN, sent};
+use super::{
+    Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, estimate::BYTES_PER_TOKEN, sent,
+};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
     sent::body(prompt, || head(options, prompt), items)
@@ -16,7 +18,11 @@ pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
 fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
     let is_openai = options.thinks && options.model.starts_with("gpt-");
-    let limit = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+    let limit = if is_openai {
+        "max_completion_tokens"
+    } else {
+        "max_tokens"
+    };
     let mut body = json!({
         "model": options.model,
         limit: options.output_tokens,
@@ -24,8 +30,11 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
         "stream_options": {"include_usage": true},
     });
     if !prompt.tools.is_empty() {
-        body["tools"] =
-            prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
+        body["tools"] = prompt
+            .tools
+            .iter()
+            .map(|tool| json!({"type": "function", "function": tool}))
+            .collect();
     }
     body["messages"] = json!([{"role": "system", "content": filled(prompt.system)}]);
     body
@@ -39,12 +48,21 @@ fn items(turn: &[Message], images: &[Image]) -> Vec<Value> {
             .map(|(id, output)| json!({"role": "tool", "tool_call_id": id, "content": output}))
             .collect(),
         // Many chat templates refuse two user messages in a row.
-        _ => vec![wire::user(&paragraphs(turn.iter().filter_map(said)), "text", images, image)],
+        _ => vec![wire::user(
+            &paragraphs(turn.iter().filter_map(said)),
+            "text",
+            images,
+            image,
+        )],
     }
 }
 
 fn said(message: &Message) -> Option<&str> {
-    if let Message::User(said) = message { Some(said) } else { None }
+    if let Message::User(said) = message {
+        Some(said)
+    } else {
+        None
+    }
 }
 
 fn image(image: &Image) -> Value {
@@ -59,7 +77,10 @@ fn replay(reply: &Reply) -> Value {
         return message;
     }
     // Servers that reason across tool calls need it back, under the name that they gave it.
-    for name in REASONING_FIELDS.into_iter().filter(|name| sent[name].is_string()) {
+    for name in REASONING_FIELDS
+        .into_iter()
+        .filter(|name| sent[name].is_string())
+    {
         message[name] = sent[name].clone();
     }
     let calls = reply.calls.iter().enumerate().map(|(position, call)| {
@@ -101,20 +122,27 @@ struct PartialCall {
 impl Stream {
     /// Servers repeat or omit both `index` and `id`, so neither alone tells where a call starts.
     fn push_call(&mut self, piece: &Value) {
-        let (index, id, mut name) =
-            (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]).to_owned());
+        let (index, id, mut name) = (
+            piece["index"].as_u64(),
+            text(&piece["id"]),
+            text(&piece["function"]["name"]).to_owned(),
+        );
         let arguments = match &piece["function"]["arguments"] {
             Value::Null => String::new(),
             Value::String(raw) => raw.clone(),
             value => value.to_string(),
         };
         let at_index = |call: &PartialCall| index.is_none() || call.index == index;
-        let earlier = (self.calls.iter().rposition(|call| at_index(call) && !id.is_empty() && call.id == id))
-            .or_else(|| self.calls.iter().rposition(at_index));
+        let earlier = (self
+            .calls
+            .iter()
+            .rposition(|call| at_index(call) && !id.is_empty() && call.id == id))
+        .or_else(|| self.calls.iter().rposition(at_index));
         let continued = earlier.filter(|&position| {
             let call = &self.calls[position];
             let differs = |new: &str, old: &str| !new.is_empty() && !old.is_empty() && new != old;
-            let is_other = differs(&name, &call.name) || (!name.is_empty() && differs(id, &call.id));
+            let is_other =
+                differs(&name, &call.name) || (!name.is_empty() && differs(id, &call.id));
             let starts_again = arguments.trim_start().starts_with('{')
                 && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
             if name.is_empty() {
@@ -123,7 +151,10 @@ impl Stream {
             !is_other && !starts_again
         });
         let position = continued.unwrap_or_else(|| {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
+            self.calls.push(PartialCall {
+                index,
+                ..PartialCall::default()
+            });
             self.calls.len() - 1
         });
         let call = &mut self.calls[position];
@@ -132,7 +163,10 @@ impl Stream {
         }
         call.name = name;
         call.arguments.push_str(&arguments);
-        call.extra_content = call.extra_content.take().or_else(|| piece.get("extra_content").cloned());
+        call.extra_content = call
+            .extra_content
+            .take()
+            .or_else(|| piece.get("extra_content").cloned());
     }
 }
 
@@ -155,8 +189,13 @@ impl Fold for Stream {
             self.push_call(piece);
         }
         // Some servers send the same reasoning under both names.
-        let field = REASONING_FIELDS.into_iter().find(|name| !text(&delta[name]).is_empty());
-        let (reasoning, content) = (field.map_or("", |name| text(&delta[name])), text(&delta["content"]));
+        let field = REASONING_FIELDS
+            .into_iter()
+            .find(|name| !text(&delta[name]).is_empty());
+        let (reasoning, content) = (
+            field.map_or("", |name| text(&delta[name])),
+            text(&delta["content"]),
+        );
         self.reasoning_field = self.reasoning_field.or(field);
         self.reasoning.push_str(reasoning);
         self.content.push_str(content);
@@ -172,7 +211,9 @@ impl Fold for Stream {
         let stop = match self.finish_reason.as_str() {
             "length" => Stop::Truncated,
             "content_filter" => Stop::Refused,
-            "error" | "abort" => return Err(Fault::passing("The model server gave up on its reply.")),
+            "error" | "abort" => {
+                return Err(Fault::passing("The model server gave up on its reply."));
+            }
             _ if !self.refusal.is_empty() => Stop::Refused,
             _ => Stop::Complete,
         };
@@ -206,15 +247,29 @@ impl Fold for Stream {
 fn split_thinking(content: &str) -> (&str, &str) {
     let parts = match content.trim_start().strip_prefix("<think>") {
         Some(rest) => rest.split_once("</think>").or(Some((rest, ""))),
-        None => content.split_once("\n</think>").filter(|(thought, _)| !thought.contains("<think>")),
+        None => content
+            .split_once("\n</think>")
+            .filter(|(thought, _)| !thought.contains("<think>")),
     };
-    parts.map_or(("", content), |(thought, said)| (thought.trim(), said.trim_start()))
+    parts.map_or(("", content), |(thought, said)| {
+        (thought.trim(), said.trim_start())
+    })
 }
 
 /// Ollama drops what does not fit its context and answers anyway; only its count gives that away.
 /// Tokenizers differ, so the estimate is low and the shortfall must be large.
-pub fn check_nothing_dropped(prompt: Prompt<'_>, bytes: usize, reply: &Reply) -> Result<(), ModelError> {
-    let Some(Tokens { input: read @ 1000.., .. }) = reply.tokens else { return Ok(()) };
+pub fn check_nothing_dropped(
+    prompt: Prompt<'_>,
+    bytes: usize,
+    reply: &Reply,
+) -> Result<(), ModelError> {
+    let Some(Tokens {
+        input: read @ 1000..,
+        ..
+    }) = reply.tokens
+    else {
+        return Ok(());
+    };
     // A request has no more letters than bytes, which mostly saves counting them.
     if read >= estimate::tokens(bytes) * 2 / 3 {
         return Ok(());
@@ -223,7 +278,10 @@ pub fn check_nothing_dropped(prompt: Prompt<'_>, bytes: usize, reply: &Reply) ->
     let messages = prompt.messages.iter().map(|message| match message {
         Message::User(said) => letters(said),
         Message::Assistant(reply) => {
-            let inputs = reply.calls.iter().map(|call| letters(&wire::replayed_input(call).to_string()));
+            let inputs = reply
+                .calls
+                .iter()
+                .map(|call| letters(&wire::replayed_input(call).to_string()));
             letters(&reply.text) + inputs.sum::<u64>()
         }
         Message::Results(results) => results.iter().map(|result| letters(&result.output)).sum(),

@@ -17,7 +17,9 @@ use url::Url;
 
 use super::fault::{Fault, Images, error_body, header, url_remedy};
 use super::wire::{Fold, Options};
-use super::{Endpoint, Message, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop};
+use super::{
+    Endpoint, Message, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop,
+};
 use super::{anthropic, chat, facts, responses};
 use crate::http;
 
@@ -39,14 +41,26 @@ pub struct Client {
 impl Client {
     pub fn new(endpoint: Endpoint, model: &str, context_tokens: u64) -> anyhow::Result<Self> {
         let (scheme, variable) = (endpoint.url.scheme(), endpoint.provider.url_variable());
-        ensure!(matches!(scheme, "http" | "https"), "{variable} must start with http:// or https://.");
+        ensure!(
+            matches!(scheme, "http" | "https"),
+            "{variable} must start with http:// or https://."
+        );
         let facts = facts(model);
         // Some servers refuse a request unless the prompt and the longest reply fit together.
         let output_tokens = facts.output_tokens.min(context_tokens / 5).max(256);
-        let options = Options { model: model.to_owned(), output_tokens, thinks: facts.thinks };
+        let options = Options {
+            model: model.to_owned(),
+            output_tokens,
+            thinks: facts.thinks,
+        };
         let http = http::client(&endpoint.url, Some(IDLE_LIMIT))
             .context("Could not set up the model's HTTP client")?;
-        Ok(Self { http, headers: headers(&endpoint)?, endpoint, options })
+        Ok(Self {
+            http,
+            headers: headers(&endpoint)?,
+            endpoint,
+            options,
+        })
     }
 
     pub(super) fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -57,18 +71,28 @@ impl Client {
     /// A server without that route is not a fault.
     pub async fn check(&self) -> Result<(), ModelError> {
         let list = |endpoint: &Endpoint| {
-            self.request(Method::GET, endpoint.route("models")).timeout(CHECK_LIMIT).send()
+            self.request(Method::GET, endpoint.route("models"))
+                .timeout(CHECK_LIMIT)
+                .send()
         };
-        let response = list(&self.endpoint).await.map_err(|error| self.broken(error).into_error())?;
+        let response = list(&self.endpoint)
+            .await
+            .map_err(|error| self.broken(error).into_error())?;
         if !matches!(response.status().as_u16(), 404 | 405 | 501) {
-            return self.accept(response, Images::None).await.map(drop).map_err(Fault::into_error);
+            return self
+                .accept(response, Images::None)
+                .await
+                .map(drop)
+                .map_err(Fault::into_error);
         }
         if let Some(meant) = self.endpoint.corrected()
             && let Ok(response) = list(&meant).await
             && matches!(response.status().as_u16(), 200 | 401)
         {
             let (address, remedy) = (self.endpoint.address(), url_remedy(&self.endpoint));
-            return Err(ModelError::Fatal(format!("There is no model API at {address}. {remedy}")));
+            return Err(ModelError::Fatal(format!(
+                "There is no model API at {address}. {remedy}"
+            )));
         }
         Ok(())
     }
@@ -82,24 +106,33 @@ impl Client {
     ) -> Result<Reply, ModelError> {
         let (mut tries, mut waited) = (0, Duration::ZERO);
         loop {
-            let (cause, remedy, retries, wait) = match self.attempt::<F>(route, &body, images, progress).await
-            {
-                Ok(reply) => return Ok(reply),
-                Err(Fault::Lasting(error)) => return Err(error),
-                Err(Fault::Passing { cause, remedy, retries, wait }) => (cause, remedy, retries, wait),
-            };
+            let (cause, remedy, retries, wait) =
+                match self.attempt::<F>(route, &body, images, progress).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(Fault::Lasting(error)) => return Err(error),
+                    Err(Fault::Passing {
+                        cause,
+                        remedy,
+                        retries,
+                        wait,
+                    }) => (cause, remedy, retries, wait),
+                };
             let wait = wait.unwrap_or(FIRST_BACKOFF * (1 << tries));
             let seconds = wait.as_secs_f64();
             tries += 1;
             waited = waited.saturating_add(wait);
             if tries > retries {
-                return Err(ModelError::Fatal(format!("{cause} Gave up after {tries} tries. {remedy}")));
+                return Err(ModelError::Fatal(format!(
+                    "{cause} Gave up after {tries} tries. {remedy}"
+                )));
             } else if waited > PATIENCE {
                 return Err(ModelError::Fatal(format!(
                     "{cause} A wait of {seconds:.0} s more is too long. {remedy}"
                 )));
             }
-            progress(Progress::Retrying(format!("{cause} Trying again in {seconds:.1} s.")));
+            progress(Progress::Retrying(format!(
+                "{cause} Trying again in {seconds:.1} s."
+            )));
             tokio::time::sleep(wait).await;
         }
     }
@@ -112,10 +145,19 @@ impl Client {
         progress: &OnProgress<'_>,
     ) -> Result<Reply, Fault> {
         let request = self.request(Method::POST, self.endpoint.route(route));
-        let sent = request.header(CONTENT_TYPE, "application/json").body(body.clone()).send().await;
-        let response = self.accept(sent.map_err(|error| self.broken(error))?, images).await?;
+        let sent = request
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.clone())
+            .send()
+            .await;
+        let response = self
+            .accept(sent.map_err(|error| self.broken(error))?, images)
+            .await?;
         if has_type(&response, "application/json") {
-            return Err(Fault::wrong_server(&self.endpoint, "plain JSON instead of a stream"));
+            return Err(Fault::wrong_server(
+                &self.endpoint,
+                "plain JSON instead of a stream",
+            ));
         }
         self.read::<F>(response, images, progress).await
     }
@@ -124,7 +166,13 @@ impl Client {
         if !response.status().is_success() {
             let body = error_body(&mut response).await;
             let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
-            return Err(Fault::refusal(&self.endpoint, status, response.headers(), &body, images));
+            return Err(Fault::refusal(
+                &self.endpoint,
+                status,
+                response.headers(),
+                &body,
+                images,
+            ));
         }
         if has_type(&response, "text/html") {
             return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
@@ -179,7 +227,9 @@ impl Client {
             }
         }
         if !fold.is_whole() {
-            return Err(Fault::passing("The model server closed the connection before the reply was whole."));
+            return Err(Fault::passing(
+                "The model server closed the connection before the reply was whole.",
+            ));
         }
         fold.finish()
     }
@@ -195,10 +245,18 @@ impl Client {
 
 #[async_trait]
 impl Model for Client {
-    async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError> {
+    async fn reply(
+        &self,
+        prompt: Prompt<'_>,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
         let images = match prompt.images {
             [] => Images::None,
-            _ if prompt.messages.iter().any(|message| matches!(message, Message::Assistant(_))) => {
+            _ if prompt
+                .messages
+                .iter()
+                .any(|message| matches!(message, Message::Assistant(_))) =>
+            {
                 Images::Seen
             }
             _ => Images::Untried,
@@ -206,16 +264,19 @@ impl Model for Client {
         let mut reply = match self.endpoint.provider {
             Provider::Anthropic | Provider::Claude => {
                 let body = anthropic::request(&self.options, prompt);
-                self.ask::<anthropic::Stream>("messages", body, images, progress).await?
+                self.ask::<anthropic::Stream>("messages", body, images, progress)
+                    .await?
             }
             Provider::Openai | Provider::Codex => {
                 let body = responses::request(&self.options, prompt);
-                self.ask::<responses::Stream>("responses", body, images, progress).await?
+                self.ask::<responses::Stream>("responses", body, images, progress)
+                    .await?
             }
             Provider::OpenaiCompatible => {
                 let body = chat::request(&self.options, prompt);
-                let reply =
-                    self.ask::<chat::Stream>("chat/completions", body.clone(), images, progress).await?;
+                let reply = self
+                    .ask::<chat::Stream>("chat/completions", body.clone(), images, progress)
+                    .await?;
                 chat::check_nothing_dropped(prompt, body.len(), &reply)?;
                 reply
             }
@@ -247,7 +308,9 @@ fn headers(endpoint: &Endpoint) -> anyhow::Result<HeaderMap> {
     if let Some(key) = &endpoint.key {
         let variable = endpoint.provider.key_variable();
         let mut value = HeaderValue::try_from(format!("{prefix}{}", key.expose_secret().trim()))
-            .with_context(|| format!("{variable} holds a line break or another character that no key has"))?;
+            .with_context(|| {
+                format!("{variable} holds a line break or another character that no key has")
+            })?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }

@@ -18,10 +18,17 @@ pub struct Price {
 
 impl Price {
     /// Counts against spending caps where the real price is unknown, so it errs high.
-    pub const UNKNOWN: Price = Price { input: 10.0, cached: 1.0, output: 50.0 };
+    pub const UNKNOWN: Price = Price {
+        input: 10.0,
+        cached: 1.0,
+        output: 50.0,
+    };
 
     pub fn cost(&self, tokens: Tokens) -> f64 {
-        let plain = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let plain = tokens
+            .input
+            .saturating_sub(tokens.cache_read)
+            .saturating_sub(tokens.cache_write);
         let input = (plain as f64 + 1.25 * tokens.cache_write as f64) * self.input;
         (input + tokens.cache_read as f64 * self.cached + tokens.output as f64 * self.output) / 1e6
     }
@@ -44,15 +51,28 @@ struct Row {
     thinks: bool,
 }
 
-static TABLE: LazyLock<HashMap<String, Row>> =
-    LazyLock::new(|| toml::from_str(include_str!("models.toml")).expect("the bundled table is valid"));
+static TABLE: LazyLock<HashMap<String, Row>> = LazyLock::new(|| {
+    toml::from_str(include_str!("models.toml")).expect("the bundled table is valid")
+});
 
 pub fn facts(model: &str) -> Facts {
     match TABLE.get(undated(model)) {
-        Some(&Row { price, context, thinks }) => {
-            Facts { price: Some(price), context_tokens: context, output_tokens: 32_000, thinks }
-        }
-        None => Facts { price: None, context_tokens: 128_000, output_tokens: 16_000, thinks: false },
+        Some(&Row {
+            price,
+            context,
+            thinks,
+        }) => Facts {
+            price: Some(price),
+            context_tokens: context,
+            output_tokens: 32_000,
+            thinks,
+        },
+        None => Facts {
+            price: None,
+            context_tokens: 128_000,
+            output_tokens: 16_000,
+            thinks: false,
+        },
     }
 }
 
@@ -62,5 +82,7 @@ fn undated(model: &str) -> &str {
         let (name, date) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;
         (date.replace(|c: char| c.is_ascii_digit(), "0") == shape).then_some(name)
     };
-    without("-00000000").or_else(|| without("-0000-00-00")).unwrap_or(model)
+    without("-00000000")
+        .or_else(|| without("-0000-00-00"))
+        .unwrap_or(model)
 }

@@ -9,9 +9,18 @@ impl Client {
     pub async fn read_reply(&self, response: Response) -> Option<Reply> {
         let (images, progress) = (Images::None, &drop);
         match self.endpoint.provider {
-            Provider::Anthropic => self.read::<anthropic::Stream>(response, images, progress).await.ok(),
-            Provider::Openai => self.read::<responses::Stream>(response, images, progress).await.ok(),
-            _ => self.read::<chat::Stream>(response, images, progress).await.ok(),
+            Provider::Anthropic => self
+                .read::<anthropic::Stream>(response, images, progress)
+                .await
+                .ok(),
+            Provider::Openai => self
+                .read::<responses::Stream>(response, images, progress)
+                .await
+                .ok(),
+            _ => self
+                .read::<chat::Stream>(response, images, progress)
+                .await
+                .ok(),
         }
     }
 

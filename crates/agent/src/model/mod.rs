@@ -30,7 +30,11 @@ pub use sent::Sent;
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Asks for the next reply, trying again after passing faults.
-    async fn reply(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, ModelError>;
+    async fn reply(
+        &self,
+        prompt: Prompt<'_>,
+        progress: &OnProgress<'_>,
+    ) -> Result<Reply, ModelError>;
 }
 
 pub type OnProgress<'a> = dyn Fn(Progress) + Send + Sync + 'a;

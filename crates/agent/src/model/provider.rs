@@ -52,11 +52,19 @@ impl Provider {
     }
 
     pub fn key_variable(self) -> &'static str {
-        if self.api() == Self::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" }
+        if self.api() == Self::Anthropic {
+            "ANTHROPIC_API_KEY"
+        } else {
+            "OPENAI_API_KEY"
+        }
     }
 
     pub fn url_variable(self) -> &'static str {
-        if self.api() == Self::Anthropic { "ANTHROPIC_BASE_URL" } else { "OPENAI_BASE_URL" }
+        if self.api() == Self::Anthropic {
+            "ANTHROPIC_BASE_URL"
+        } else {
+            "OPENAI_BASE_URL"
+        }
     }
 }
 
@@ -71,7 +79,8 @@ impl FromStr for Provider {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let known = "anthropic, openai, openai-compatible, claude or codex";
-        serde_json::from_value(name.into()).map_err(|_| format!("`{name}` is not a provider; use {known}"))
+        serde_json::from_value(name.into())
+            .map_err(|_| format!("`{name}` is not a provider; use {known}"))
     }
 }
 
@@ -86,7 +95,11 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub(super) fn route(&self, name: &str) -> Url {
-        let version = if self.provider == Provider::Anthropic { "/v1" } else { "" };
+        let version = if self.provider == Provider::Anthropic {
+            "/v1"
+        } else {
+            ""
+        };
         self.with_path(&format!("{}{version}/{name}", self.path()))
     }
 
@@ -102,13 +115,20 @@ impl Endpoint {
             (_, path) if path.contains("/v1") => return None,
             (_, path) => format!("{path}/v1"),
         };
-        Some(Self { url: self.with_path(&path), ..self.clone() })
+        Some(Self {
+            url: self.with_path(&path),
+            ..self.clone()
+        })
     }
 
     /// Some servers repeat the key in their errors.
     pub(super) fn without_key(&self, said: &[u8]) -> Vec<u8> {
         // Local servers get placeholders such as `x`, and hiding those would garble every word.
-        let key = self.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() > 4);
+        let key = self
+            .key
+            .as_ref()
+            .map(|key| key.expose_secret().trim())
+            .filter(|key| key.len() > 4);
         key.map_or_else(|| said.to_vec(), |key| said.replace(key, "[key]"))
     }
 

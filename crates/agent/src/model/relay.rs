@@ -55,17 +55,26 @@ enum Reading {
 impl Client {
     /// The one route that is relayed, under `/v1`.
     pub fn relayed_route(&self) -> &'static str {
-        if self.endpoint.provider == Provider::Anthropic { "messages" } else { "responses" }
+        if self.endpoint.provider == Provider::Anthropic {
+            "messages"
+        } else {
+            "responses"
+        }
     }
 
     /// Why a request may not go on: we could not price it, or it would get round the network policy.
     pub fn objection(&self, body: &[u8]) -> Option<&'static str> {
         fn is_hosted(tool: &Value) -> bool {
-            !matches!(text(&tool["type"]), "" | "custom" | "function" | "namespace" | "tool_search")
-                || list(&tool["tools"]).iter().any(is_hosted)
+            !matches!(
+                text(&tool["type"]),
+                "" | "custom" | "function" | "namespace" | "tool_search"
+            ) || list(&tool["tools"]).iter().any(is_hosted)
         }
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let mut tools = list(&body["input"]).iter().chain([&body]).flat_map(|holder| list(&holder["tools"]));
+        let mut tools = list(&body["input"])
+            .iter()
+            .chain([&body])
+            .flat_map(|holder| list(&holder["tools"]));
         if body["model"] != self.options.model || body["stream"] != true {
             Some("Only streamed requests for the run's model are passed on.")
         } else if tools.any(is_hosted) || !list(&body["mcp_servers"]).is_empty() {
@@ -86,14 +95,30 @@ impl Client {
         if is_beta {
             url.query_pairs_mut().append_pair("beta", "true");
         }
-        let sent = self.request(Method::POST, url).headers(only(SENT, headers)).body(body).send().await;
-        let mut response = sent.map_err(|error| Setback::from(Fault::transport(&self.endpoint, error)))?;
+        let sent = self
+            .request(Method::POST, url)
+            .headers(only(SENT, headers))
+            .body(body)
+            .send()
+            .await;
+        let mut response =
+            sent.map_err(|error| Setback::from(Fault::transport(&self.endpoint, error)))?;
         if response.status().is_success() {
             return Ok(Relay::new(self, response));
         }
         let body = error_body(&mut response).await;
-        let (status, headers, said) = (response.status().as_u16(), response.headers(), body.to_str_lossy());
-        let mut setback = Setback::from(Fault::refusal(&self.endpoint, status, headers, &said, Images::None));
+        let (status, headers, said) = (
+            response.status().as_u16(),
+            response.headers(),
+            body.to_str_lossy(),
+        );
+        let mut setback = Setback::from(Fault::refusal(
+            &self.endpoint,
+            status,
+            headers,
+            &said,
+            Images::None,
+        ));
         if let Fault::Lasting(ModelError::Blind(said)) =
             Fault::refusal(&self.endpoint, status, headers, &said, images)
         {
@@ -118,7 +143,13 @@ impl<'a> Relay<'a> {
             Provider::Anthropic => Reading::Messages(Default::default()),
             _ => Reading::Responses(Default::default()),
         };
-        Self { client, response, unread: Vec::new(), fold: Some(fold), setback: None }
+        Self {
+            client,
+            response,
+            unread: Vec::new(),
+            fold: Some(fold),
+            setback: None,
+        }
     }
 
     pub fn headers(&self) -> HeaderMap {
@@ -127,12 +158,21 @@ impl<'a> Relay<'a> {
 
     /// `None` once the stream has ended, whole or not.
     pub async fn next(&mut self) -> Option<Piece> {
-        let chunk = self.response.chunk().await.ok()?.filter(|_| self.unread.len() < MAX_LINE_BYTES)?;
-        let whole = chunk.rfind_byte(b'\n').map_or(0, |last| self.unread.len() + last + 1);
+        let chunk = self
+            .response
+            .chunk()
+            .await
+            .ok()?
+            .filter(|_| self.unread.len() < MAX_LINE_BYTES)?;
+        let whole = chunk
+            .rfind_byte(b'\n')
+            .map_or(0, |last| self.unread.len() + last + 1);
         self.unread.extend(chunk);
         let (lines, mut piece) = (Vec::from_iter(self.unread.drain(..whole)), Piece::default());
         for line in lines.lines_with_terminator() {
-            let data = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice(data).ok());
+            let data = line
+                .strip_prefix(b"data:")
+                .and_then(|data| serde_json::from_slice(data).ok());
             let event: Value = data.unwrap_or_default();
             if let Some(fault) = Fault::in_event(&self.client.endpoint, &event, Images::None) {
                 self.setback = Some(fault.into());
@@ -183,7 +223,11 @@ impl From<Fault> for Setback {
 
 fn only(starts: &str, headers: &HeaderMap) -> HeaderMap {
     (headers.iter())
-        .filter(|(name, _)| starts.split_whitespace().any(|start| name.as_str().starts_with(start)))
+        .filter(|(name, _)| {
+            starts
+                .split_whitespace()
+                .any(|start| name.as_str().starts_with(start))
+        })
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect()
 }

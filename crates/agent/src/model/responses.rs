@@ -72,13 +72,23 @@ fn replay(reply: &Reply) -> Vec<Value> {
     if !items.is_empty() && !items.iter().any(is_bare_reasoning) {
         return items;
     }
-    let said = (!reply.text.trim().is_empty()).then(|| json!({"role": "assistant", "content": reply.text}));
-    said.into_iter().chain(reply.calls.iter().map(|call| function_call(call, &Value::Null))).collect()
+    let said = (!reply.text.trim().is_empty())
+        .then(|| json!({"role": "assistant", "content": reply.text}));
+    said.into_iter()
+        .chain(
+            reply
+                .calls
+                .iter()
+                .map(|call| function_call(call, &Value::Null)),
+        )
+        .collect()
 }
 
 /// Only an id, which the provider cannot look up. The items after it are tied to it by their own ids.
 fn is_bare_reasoning(item: &Value) -> bool {
-    item["type"] == "reasoning" && item["encrypted_content"].is_null() && list(&item["content"]).is_empty()
+    item["type"] == "reasoning"
+        && item["encrypted_content"].is_null()
+        && list(&item["content"]).is_empty()
 }
 
 fn function_call(call: &ToolCall, sent: &Value) -> Value {
@@ -121,8 +131,10 @@ impl Fold for Stream {
         // An item that was cut off may have had no event of its own.
         native.extend(list(&response["output"]).iter().skip(native.len()).cloned());
         let of_type = |kind| native.iter().filter(move |item| item["type"] == kind);
-        let parts =
-            |kind| of_type(kind).flat_map(|item| list(&item["summary"]).iter().chain(list(&item["content"])));
+        let parts = |kind| {
+            of_type(kind)
+                .flat_map(|item| list(&item["summary"]).iter().chain(list(&item["content"])))
+        };
         let stop = match text(&response["incomplete_details"]["reason"]) {
             "content_filter" => Stop::Refused,
             _ if parts("message").any(|part| part["type"] == "refusal") => Stop::Refused,
@@ -131,10 +143,18 @@ impl Fold for Stream {
         };
         let usage = &response["usage"];
         Ok(Reply {
-            text: paragraphs(parts("message").flat_map(|part| [text(&part["text"]), text(&part["refusal"])])),
+            text: paragraphs(
+                parts("message").flat_map(|part| [text(&part["text"]), text(&part["refusal"])]),
+            ),
             reasoning: paragraphs(parts("reasoning").map(|part| text(&part["text"]))),
             calls: of_type("function_call")
-                .map(|item| wire::call(text(&item["call_id"]), text(&item["name"]), &item["arguments"]))
+                .map(|item| {
+                    wire::call(
+                        text(&item["call_id"]),
+                        text(&item["name"]),
+                        &item["arguments"],
+                    )
+                })
                 .collect(),
             stop,
             tokens: usage.is_object().then(|| Tokens {

@@ -33,7 +33,9 @@ pub fn body(
     }
     let (mut length, mut position) = (body.len(), start.messages);
     let new = prompt.messages.get(position..).unwrap_or_default();
-    for turn in new.chunk_by(|one, next| matches!((one, next), (Message::User(_), Message::User(_)))) {
+    for turn in
+        new.chunk_by(|one, next| matches!((one, next), (Message::User(_), Message::User(_))))
+    {
         for item in items(turn, if position == 0 { prompt.images } else { &[] }) {
             if !body.ends_with(b"[") {
                 body.push(b',');

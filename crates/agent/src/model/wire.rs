@@ -28,21 +28,27 @@ pub fn illustrated<'a>(
     turn: &'a [Message],
     images: &'a [Image],
 ) -> impl Iterator<Item = (&'a Message, &'a [Image])> {
-    turn.iter().zip([images].into_iter().chain(std::iter::repeat(&[][..])))
+    turn.iter()
+        .zip([images].into_iter().chain(std::iter::repeat(&[][..])))
 }
 
 /// Words in parts of the type `kind`, then each image after its label.
 pub fn parts(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Vec<Value> {
     let words = |text: &str| json!({"type": kind, "text": text});
-    let images = images.iter().flat_map(|image| [words(&label(image)), part(image)]);
+    let images = images
+        .iter()
+        .flat_map(|image| [words(&label(image)), part(image)]);
     [words(filled(said))].into_iter().chain(images).collect()
 }
 
 /// OpenAI's protocols take plain text where there is no image, and some servers take nothing else.
 pub fn user(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Value {
     let mut message = json!({"role": "user"});
-    message["content"] =
-        if images.is_empty() { filled(said).into() } else { parts(said, kind, images, part).into() };
+    message["content"] = if images.is_empty() {
+        filled(said).into()
+    } else {
+        parts(said, kind, images, part).into()
+    };
     message
 }
 
@@ -69,11 +75,18 @@ pub fn fields(value: &Value) -> Map<String, Value> {
 
 /// Providers refuse empty content.
 pub fn filled(text: &str) -> &str {
-    if text.trim().is_empty() { "(empty)" } else { text }
+    if text.trim().is_empty() {
+        "(empty)"
+    } else {
+        text
+    }
 }
 
 pub fn paragraphs<'a>(parts: impl Iterator<Item = &'a str>) -> String {
-    parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .filter(|part| !part.trim().is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// Arguments come as JSON text, as a value, or not at all.
@@ -85,7 +98,11 @@ pub fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
         value => value.clone(),
     };
     let name = if name.is_empty() { "unnamed" } else { name };
-    ToolCall { id: id.to_owned(), name: name.to_owned(), input }
+    ToolCall {
+        id: id.to_owned(),
+        name: name.to_owned(),
+        input,
+    }
 }
 
 /// A call's input as it is sent back. Servers parse it, and refuse all but an object.

@@ -12,12 +12,23 @@ pub struct Edited {
 
 pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
-    ensure!(!old.is_empty(), "`old` is empty. To create a file or replace all of it, use write_file.");
-    ensure!(old != new, "`old` and `new` are the same, so nothing would change.");
+    ensure!(
+        !old.is_empty(),
+        "`old` is empty. To create a file or replace all of it, use write_file."
+    );
+    ensure!(
+        old != new,
+        "`old` and `new` are the same, so nothing would change."
+    );
 
     // Matching sees LF alone. `dropped` says before which of its offsets the file has a CR.
     let flat = content.replace("\r\n", "\n");
-    let dropped = Vec::from_iter(content.find_iter("\r\n").enumerate().map(|(count, at)| at - count));
+    let dropped = Vec::from_iter(
+        content
+            .find_iter("\r\n")
+            .enumerate()
+            .map(|(count, at)| at - count),
+    );
     let in_file = |at: usize| at + dropped.partition_point(|&cr| cr < at);
     let breaks = Vec::from_iter(flat.find_iter("\n"));
     let line_of = |at: usize| breaks.partition_point(|&end| end < at) + 1;
@@ -40,7 +51,10 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited
     // What `old` and `new` share at either end keeps its bytes, also in a file of mixed line ends.
     let (old, new) = (old.as_bytes(), new.as_bytes());
     let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let rest = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
+    let rest = old[same_start..]
+        .iter()
+        .rev()
+        .zip(new[same_start..].iter().rev());
     let same_end = rest.take_while(|(a, b)| a == b).count();
     let inserted = &new[same_start..new.len() - same_end];
 
@@ -53,20 +67,34 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited
         copied = in_file(at + old.len() - same_end);
     }
     edited.extend(&content[copied..]);
-    Ok(Edited { content: edited, lines })
+    Ok(Edited {
+        content: edited,
+        lines,
+    })
 }
 
 pub fn listed(lines: &[usize]) -> String {
     let shown = Vec::from_iter(lines.iter().take(10).map(usize::to_string)).join(", ");
-    if lines.len() > 10 { shown + "…" } else { shown }
+    if lines.len() > 10 {
+        shown + "…"
+    } else {
+        shown
+    }
 }
 
 /// Most misses are one wrong line, or wrong indentation.
 fn hint(content: &[u8], old: &str) -> String {
-    let first = old.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or(old);
+    let first = old
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty())
+        .unwrap_or(old);
     match content.lines().position(|line| line.contains_str(first)) {
         Some(index) => {
-            format!("Its first line is at line {}: read the file there, and copy it exactly.", index + 1)
+            format!(
+                "Its first line is at line {}: read the file there, and copy it exactly.",
+                index + 1
+            )
         }
         None => "Read the file again, and copy the text exactly, without line numbers.".into(),
     }
@@ -82,15 +110,25 @@ mod tests {
 
     #[test]
     fn bytes_outside_the_change_stay() {
-        assert_eq!(edit(b"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz"), b"x\r\ny\r\nz\r\nc\r\n");
-        assert_eq!(edit(b"a\r\nb\nc\r\nd", "a\nb\nc\nd", "a\nB\nc\nd"), b"a\r\nB\nc\r\nd");
-        assert_eq!(edit(b"\xef\xbb\xbfcaf\xe9 = 1", "= 1", "= 2"), b"\xef\xbb\xbfcaf\xe9 = 2");
+        assert_eq!(
+            edit(b"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz"),
+            b"x\r\ny\r\nz\r\nc\r\n"
+        );
+        assert_eq!(
+            edit(b"a\r\nb\nc\r\nd", "a\nb\nc\nd", "a\nB\nc\nd"),
+            b"a\r\nB\nc\r\nd"
+        );
+        assert_eq!(
+            edit(b"\xef\xbb\xbfcaf\xe9 = 1", "= 1", "= 2"),
+            b"\xef\xbb\xbfcaf\xe9 = 2"
+        );
         assert_eq!(edit(b"a\nb\n", "a\r\n", "c\r\n"), b"c\nb\n");
     }
 
     #[test]
     fn a_miss_or_a_double_match_says_where_to_look() {
-        let error = |content: &[u8], old| replace(content, old, "x", false).unwrap_err().to_string();
+        let error =
+            |content: &[u8], old| replace(content, old, "x", false).unwrap_err().to_string();
         assert!(error(b"a\n\tb\nc\n", "  b\nc").contains("at line 2"));
         assert!(error(b"a\nb\na\n", "a").contains("2 places, at lines 1, 3"));
         assert!(error(b"}\n}\n}\n", "}\n}").contains("2 places, at lines 1, 2"));
@@ -101,7 +139,9 @@ mod tests {
     fn any_edit_agrees_with_plain_replacement_in_either_line_end() {
         let mut random = fastrand::Rng::with_seed(2);
         let mut text = |most: usize| {
-            String::from_iter((0..random.usize(..most)).map(|_| ['a', 'b', '\n', 'é'][random.usize(..4)]))
+            String::from_iter(
+                (0..random.usize(..most)).map(|_| ['a', 'b', '\n', 'é'][random.usize(..4)]),
+            )
         };
         let mut edits = 0;
         for _ in 0..5000 {
@@ -113,7 +153,11 @@ mod tests {
                     continue;
                 }
                 let expected = content.replace(&old, &new).replace('\n', end);
-                assert_eq!(result.unwrap().content, expected.as_bytes(), "{content:?} {old:?} {new:?}");
+                assert_eq!(
+                    result.unwrap().content,
+                    expected.as_bytes(),
+                    "{content:?} {old:?} {new:?}"
+                );
                 edits += 1;
             }
         }

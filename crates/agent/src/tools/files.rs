@@ -34,27 +34,44 @@ impl Tools<'_> {
             last = number;
         }
         if last < total {
-            shown += &format!("[Lines {first} to {last} of {total}. Go on with offset {}.]", last + 1);
+            shown += &format!(
+                "[Lines {first} to {last} of {total}. Go on with offset {}.]",
+                last + 1
+            );
         }
         Ok(shown)
     }
 
-    pub(super) async fn edit_file(&self, path: &str, old: &str, new: &str, all: bool) -> Result<String> {
+    pub(super) async fn edit_file(
+        &self,
+        path: &str,
+        old: &str,
+        new: &str,
+        all: bool,
+    ) -> Result<String> {
         let edited = edit::replace(&self.read_text(path).await?, old, new, all)?;
         self.sandbox.write(path, &edited.content).await?;
-        Ok(format!("Edited {path} at line {}.", edit::listed(&edited.lines)))
+        Ok(format!(
+            "Edited {path} at line {}.",
+            edit::listed(&edited.lines)
+        ))
     }
 
     pub(super) async fn write_file(&self, path: &str, mut content: String) -> Result<String> {
         let before = self.sandbox.read(path, MAX_FILE_BYTES).await;
-        let is_crlf = |bytes: &[u8]| bytes.find_iter("\r\n").count() * 2 > bytes.find_iter("\n").count();
+        let is_crlf =
+            |bytes: &[u8]| bytes.find_iter("\r\n").count() * 2 > bytes.find_iter("\n").count();
         let mut note = "";
         if before.as_deref().is_ok_and(is_crlf) && !content.contains('\r') {
             content = content.replace('\n', "\r\n");
             note = " Its CRLF line ends were kept.";
         }
         self.sandbox.write(path, content.as_bytes()).await?;
-        let verb = if before.is_ok() { "Replaced" } else { "Created" };
+        let verb = if before.is_ok() {
+            "Replaced"
+        } else {
+            "Created"
+        };
         Ok(format!("{verb} {path}: {} bytes.{note}", content.len()))
     }
 
@@ -64,14 +81,20 @@ impl Tools<'_> {
             true => error,
             false => anyhow!("{error} Use list_files or run_command to look."),
         })?;
-        ensure!(!content.contains(&0), "{path} is binary or UTF-16. Use run_command, with iconv or od.");
+        ensure!(
+            !content.contains(&0),
+            "{path} is binary or UTF-16. Use run_command, with iconv or od."
+        );
         Ok(content)
     }
 }
 
 pub fn shortened(line: &[u8], max_chars: usize) -> String {
     match line.char_indices().nth(max_chars) {
-        Some((end, ..)) => format!("{} [line cut at {max_chars} characters]", line[..end].to_str_lossy()),
+        Some((end, ..)) => format!(
+            "{} [line cut at {max_chars} characters]",
+            line[..end].to_str_lossy()
+        ),
         None => line.to_str_lossy().into_owned(),
     }
 }

@@ -34,33 +34,72 @@ const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
 
 /// Answers calls that did not run.
 pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
-    let answer = |call: &ToolCall| ToolResult { id: call.id.clone(), output: why.into(), is_error: true };
+    let answer = |call: &ToolCall| ToolResult {
+        id: call.id.clone(),
+        output: why.into(),
+        is_error: true,
+    };
     Message::Results(calls.iter().map(answer).collect())
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "name", content = "input", rename_all = "snake_case")]
 enum Call {
-    ReadFile { path: String, offset: Option<usize>, limit: Option<usize> },
-    EditFile { path: String, old: String, new: String, all: Option<bool> },
-    WriteFile { path: String, content: String },
-    ListFiles { path: Option<String> },
-    SearchCode { pattern: String, path: Option<String>, glob: Option<String> },
-    RunCommand { command: String, timeout_seconds: Option<u64> },
-    UpdatePlan { items: Vec<PlanItem> },
+    ReadFile {
+        path: String,
+        offset: Option<usize>,
+        limit: Option<usize>,
+    },
+    EditFile {
+        path: String,
+        old: String,
+        new: String,
+        all: Option<bool>,
+    },
+    WriteFile {
+        path: String,
+        content: String,
+    },
+    ListFiles {
+        path: Option<String>,
+    },
+    SearchCode {
+        pattern: String,
+        path: Option<String>,
+        glob: Option<String>,
+    },
+    RunCommand {
+        command: String,
+        timeout_seconds: Option<u64>,
+    },
+    UpdatePlan {
+        items: Vec<PlanItem>,
+    },
     Submit(Submission),
     SubmitReview(Review),
 }
 
 impl Call {
-    fn parse(ToolCall { name, input, .. }: &ToolCall, goal: Goal, others: &[ToolSpec]) -> Result<Self> {
-        let names = Vec::from_iter(specs(goal).iter().chain(others).map(|tool| tool.name.as_str()));
+    fn parse(
+        ToolCall { name, input, .. }: &ToolCall,
+        goal: Goal,
+        others: &[ToolSpec],
+    ) -> Result<Self> {
+        let names = Vec::from_iter(
+            specs(goal)
+                .iter()
+                .chain(others)
+                .map(|tool| tool.name.as_str()),
+        );
         ensure!(
             names.contains(&name.as_str()),
             "There is no tool {name:?}. Use one of: {}.",
             names.join(", ")
         );
-        ensure!(input.is_object(), "The arguments are not a valid JSON object. Call {name} again.");
+        ensure!(
+            input.is_object(),
+            "The arguments are not a valid JSON object. Call {name} again."
+        );
         serde_json::from_value(json!({ "name": name, "input": input }))
             .map_err(|error| anyhow!("Wrong arguments: {error}. Call {name} again."))
     }
@@ -92,57 +131,110 @@ impl<'a> Tools<'a> {
         deadline: Instant,
     ) -> Self {
         // A byte for each token of the window keeps one result to about a quarter of it.
-        Self { goal, sandbox, toolbox, room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize, deadline }
+        Self {
+            goal,
+            sandbox,
+            toolbox,
+            room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize,
+            deadline,
+        }
     }
 
     /// Fails only where the sandbox is gone: the call is then for the next one.
     pub async fn call(&self, call: &ToolCall) -> Result<(ToolResult, Effect)> {
         let mut effect = Effect::None;
         let run = async {
-            ensure!(Instant::now() < self.deadline, "Not run: the run is out of time.");
+            ensure!(
+                Instant::now() < self.deadline,
+                "Not run: the run is out of time."
+            );
             if self.toolbox.touches_files(&call.name) {
                 effect = Effect::Touched;
             }
             match self.toolbox.call(call).await {
-                Some(ToolResult { output, is_error: true, .. }) => bail!(output),
+                Some(ToolResult {
+                    output,
+                    is_error: true,
+                    ..
+                }) => bail!(output),
                 Some(result) => Ok(result.output),
-                None => self.run(Call::parse(call, self.goal, self.toolbox.specs())?, &mut effect).await,
+                None => {
+                    self.run(
+                        Call::parse(call, self.goal, self.toolbox.specs())?,
+                        &mut effect,
+                    )
+                    .await
+                }
             }
         };
         let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
-        let (output, is_error) = match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {
-            Ok(output) => (output, false),
-            Err(error) if error.is::<Gone>() => return Err(error),
-            Err(error) => (format!("{error:#}"), true),
-        };
-        Ok((ToolResult { id: call.id.clone(), output: cut(&output, self.room), is_error }, effect))
+        let (output, is_error) =
+            match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {
+                Ok(output) => (output, false),
+                Err(error) if error.is::<Gone>() => return Err(error),
+                Err(error) => (format!("{error:#}"), true),
+            };
+        Ok((
+            ToolResult {
+                id: call.id.clone(),
+                output: cut(&output, self.room),
+                is_error,
+            },
+            effect,
+        ))
     }
 
     async fn run_command(&self, command: &str, seconds: Option<u64>) -> Result<String> {
-        let seconds = seconds.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
-        let ran = shell::run(self.sandbox, command, Duration::from_secs(seconds), self.room / 2).await?;
+        let seconds = seconds
+            .filter(|&seconds| seconds > 0)
+            .unwrap_or(DEFAULT_SECONDS)
+            .min(MAX_SECONDS);
+        let ran = shell::run(
+            self.sandbox,
+            command,
+            Duration::from_secs(seconds),
+            self.room / 2,
+        )
+        .await?;
         match ran.exit {
             Exit::Code(0) => Ok(ran.to_string()),
-            Exit::TimedOut(_) => bail!("{ran} Run less, raise timeout_seconds, or start a server with &."),
+            Exit::TimedOut(_) => {
+                bail!("{ran} Run less, raise timeout_seconds, or start a server with &.")
+            }
             _ => bail!("{ran}"),
         }
     }
 
     async fn run(&self, call: Call, effect: &mut Effect) -> Result<String> {
-        if matches!(call, Call::EditFile { .. } | Call::WriteFile { .. } | Call::RunCommand { .. }) {
+        if matches!(
+            call,
+            Call::EditFile { .. } | Call::WriteFile { .. } | Call::RunCommand { .. }
+        ) {
             *effect = Effect::Touched;
         }
         match call {
-            Call::ReadFile { path, offset, limit } => self.read_file(&path, offset, limit).await,
-            Call::EditFile { path, old, new, all } => {
-                self.edit_file(&path, &old, &new, all == Some(true)).await
-            }
+            Call::ReadFile {
+                path,
+                offset,
+                limit,
+            } => self.read_file(&path, offset, limit).await,
+            Call::EditFile {
+                path,
+                old,
+                new,
+                all,
+            } => self.edit_file(&path, &old, &new, all == Some(true)).await,
             Call::WriteFile { path, content } => self.write_file(&path, content).await,
             Call::ListFiles { path } => self.list_files(path).await,
-            Call::SearchCode { pattern, path, glob } => self.search_code(&pattern, path, glob).await,
-            Call::RunCommand { command, timeout_seconds } => {
-                self.run_command(&command, timeout_seconds).await
-            }
+            Call::SearchCode {
+                pattern,
+                path,
+                glob,
+            } => self.search_code(&pattern, path, glob).await,
+            Call::RunCommand {
+                command,
+                timeout_seconds,
+            } => self.run_command(&command, timeout_seconds).await,
             Call::UpdatePlan { items } => {
                 *effect = Effect::Planned(items);
                 Ok("Plan shown.".into())

@@ -45,7 +45,11 @@ impl Tools<'_> {
             true => format!("{entry} ({count} files)\n"),
             false => format!("{entry}\n"),
         };
-        Ok(if files.is_empty() { "[No files.]".into() } else { entries.iter().map(line).collect() })
+        Ok(if files.is_empty() {
+            "[No files.]".into()
+        } else {
+            entries.iter().map(line).collect()
+        })
     }
 
     pub(super) async fn search_code(
@@ -65,36 +69,58 @@ impl Tools<'_> {
         }
         let (wanted, listing) = (wanted.build()?, self.listing(path).await?);
         let files = listing.split_inclusive(|&byte| byte == 0);
-        let is_wanted =
-            |file: &&[u8]| !wanted.matched(file[..file.len() - 1].to_path_lossy(), false).is_ignore();
+        let is_wanted = |file: &&[u8]| {
+            !wanted
+                .matched(file[..file.len() - 1].to_path_lossy(), false)
+                .is_ignore()
+        };
         let files = bstr::concat(files.filter(is_wanted));
         ensure!(
             !files.is_empty(),
             "No file is under that path and matches that glob. Use list_files to look."
         );
 
-        let pattern = match pattern.strip_suffix('$').filter(|start| !start.ends_with('\\')) {
+        let pattern = match pattern
+            .strip_suffix('$')
+            .filter(|start| !start.ends_with('\\'))
+        {
             Some(start) => format!(r"{start}\r?$"),
             None => pattern.into(),
         };
         let line_bytes = 4 * (MAX_MATCH_CHARS + 1);
-        let grep = Command::bash(GREP).arg(pattern).arg(line_bytes).arg(MAX_MATCHES + 1);
-        let matches = self.sandbox.output(&grep, &files, (line_bytes + 1) * (MAX_MATCHES + 1)).await?;
+        let grep = Command::bash(GREP)
+            .arg(pattern)
+            .arg(line_bytes)
+            .arg(MAX_MATCHES + 1);
+        let matches = self
+            .sandbox
+            .output(&grep, &files, (line_bytes + 1) * (MAX_MATCHES + 1))
+            .await?;
         let mut shown = String::new();
         for (count, line) in matches.lines().enumerate() {
             let line = shortened(line, MAX_MATCH_CHARS);
             if count == MAX_MATCHES || shown.len() + line.len() > self.room / 2 {
-                return Ok(format!("{shown}[Cut after {count} matches. Narrow the pattern, path or glob.]"));
+                return Ok(format!(
+                    "{shown}[Cut after {count} matches. Narrow the pattern, path or glob.]"
+                ));
             }
             shown += &(line + "\n");
         }
-        Ok(if shown.is_empty() { "[No matches.]".into() } else { shown })
+        Ok(if shown.is_empty() {
+            "[No matches.]".into()
+        } else {
+            shown
+        })
     }
 
     /// Paths, each ended by a NUL.
     async fn listing(&self, path: Option<String>) -> Result<Vec<u8>> {
-        let path = path.filter(|path| !matches!(path.as_str(), "" | "/")).unwrap_or(WORKSPACE.into());
-        self.sandbox.output(&Command::bash(LIST).arg(path), b"", MAX_LISTING_BYTES).await
+        let path = path
+            .filter(|path| !matches!(path.as_str(), "" | "/"))
+            .unwrap_or(WORKSPACE.into());
+        self.sandbox
+            .output(&Command::bash(LIST).arg(path), b"", MAX_LISTING_BYTES)
+            .await
     }
 }
 
@@ -102,7 +128,10 @@ impl Tools<'_> {
 fn outline<'a>(files: &[&'a str], depth: usize) -> BTreeMap<&'a str, usize> {
     let mut entries = BTreeMap::new();
     for file in files {
-        let end = file.match_indices('/').nth(depth).map_or(file.len(), |(slash, _)| slash + 1);
+        let end = file
+            .match_indices('/')
+            .nth(depth)
+            .map_or(file.len(), |(slash, _)| slash + 1);
         *entries.entry(&file[..end]).or_default() += 1;
     }
     entries

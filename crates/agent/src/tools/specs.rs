@@ -16,10 +16,15 @@ struct Definitions {
 
 pub fn specs(goal: Goal) -> &'static [ToolSpec] {
     static SPECS: LazyLock<[Vec<ToolSpec>; 3]> = LazyLock::new(|| {
-        let text =
-            concat!(include_str!("../../prompts/tools.toml"), include_str!("../../prompts/goals.toml"));
-        let Definitions { tool: change, replies, review } =
-            toml::from_str(text).expect("the bundled tools are valid");
+        let text = concat!(
+            include_str!("../../prompts/tools.toml"),
+            include_str!("../../prompts/goals.toml")
+        );
+        let Definitions {
+            tool: change,
+            replies,
+            review,
+        } = toml::from_str(text).expect("the bundled tools are valid");
         let (submit, common) = change.split_last().expect("`submit` comes last");
         let mut replying = submit.clone();
         replying.parameters["properties"]["replies"] = replies;

@@ -7,7 +7,9 @@ use super::*;
 const PROVIDER: Provider = Provider::OpenaiCompatible;
 
 fn deltas(deltas: impl IntoIterator<Item = Value>) -> Turn {
-    let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
+    let chunks = deltas
+        .into_iter()
+        .map(|delta| json!({"choices": [{"delta": delta}]}));
     stream(chunks.chain([json!({"choices": [{"finish_reason": "stop"}]})]))
 }
 
@@ -33,7 +35,10 @@ async fn calls_are_told_apart_without_index_or_id() {
         objects_with_one_id,
     ] {
         let mut talk = Talk::start(PROVIDER, [turn, say("Done.")]).await;
-        assert_eq!(calls(&talk.reply().await), inputs.clone().map(|input| ("read", input)));
+        assert_eq!(
+            calls(&talk.reply().await),
+            inputs.clone().map(|input| ("read", input))
+        );
         talk.reply().await;
         talk.model.assert_finished();
     }
@@ -45,9 +50,21 @@ async fn thinking_stays_out_of_the_text() {
         (say("<think>\nHm.\n</think>\n\nYes."), "Hm.", "Yes."),
         (say("Hm.\n</think>\n\nYes."), "Hm.", "Yes."),
         (say("<think>Hm, and").cut_off(), "Hm, and", ""),
-        (say("Strip <think> and </think>."), "", "Strip <think> and </think>."),
-        (deltas([json!({"reasoning": "Hm."}), json!({"content": "Yes."})]), "Hm.", "Yes."),
-        (deltas([json!({"reasoning": "Hm.", "reasoning_content": "Hm."})]), "Hm.", ""),
+        (
+            say("Strip <think> and </think>."),
+            "",
+            "Strip <think> and </think>.",
+        ),
+        (
+            deltas([json!({"reasoning": "Hm."}), json!({"content": "Yes."})]),
+            "Hm.",
+            "Yes.",
+        ),
+        (
+            deltas([json!({"reasoning": "Hm.", "reasoning_content": "Hm."})]),
+            "Hm.",
+            "",
+        ),
     ] {
         let reply = Talk::start(PROVIDER, [turn]).await.reply().await;
         assert_eq!((&*reply.reasoning, &*reply.text), (reasoning, text));
@@ -63,7 +80,8 @@ async fn reasoning_and_signatures_go_back_with_their_calls() {
     let mut talk = Talk::start(PROVIDER, [turn, say("Done.")]).await;
     talk.reply().await;
     talk.reply().await;
-    let expected = json!({"role": "assistant", "content": "", "reasoning": "Hm.", "tool_calls": [signed]});
+    let expected =
+        json!({"role": "assistant", "content": "", "reasoning": "Hm.", "tool_calls": [signed]});
     assert_eq!(talk.model.requests()[1].body["messages"][2], expected);
 }
 
@@ -71,7 +89,11 @@ async fn reasoning_and_signatures_go_back_with_their_calls() {
 async fn a_terse_stream_is_enough() {
     let chunk = json!({"choices": [{"delta": {"content": "Hello."}}]});
     for start in ["\u{feff}", ": waiting\n\n"] {
-        let turn = raw(200, "text/event-stream", format!("{start}data: {chunk}\r\n\r\ndata: [DONE]\r\n\r\n"));
+        let turn = raw(
+            200,
+            "text/event-stream",
+            format!("{start}data: {chunk}\r\n\r\ndata: [DONE]\r\n\r\n"),
+        );
         let reply = Talk::start(PROVIDER, [turn]).await.reply().await;
         assert_eq!((&*reply.text, reply.tokens), ("Hello.", None));
     }

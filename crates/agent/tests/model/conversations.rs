@@ -9,7 +9,10 @@ async fn each_request_extends_the_last() {
     on_each_protocol(async |provider| {
         let first = call("read", json!({"path": "naïve ☃.txt"})).and_call("read", json!({}));
         let script = [
-            first.thinking("Where is it?").saying("Looking.").tokens(120, 30),
+            first
+                .thinking("Where is it?")
+                .saying("Looking.")
+                .tokens(120, 30),
             call("write", json!({"content": "a\n"})).thinking(""),
             say("Mended.").thinking("That was all."),
             say("Tested."),
@@ -21,9 +24,23 @@ async fn each_request_extends_the_last() {
             (&*reply.reasoning, &*reply.text, reply.stop),
             ("Where is it?", "Looking.", Stop::Complete)
         );
-        assert_eq!(calls(&reply), [("read", json!({"path": "naïve ☃.txt"})), ("read", json!({}))]);
-        assert_eq!(reply.tokens, Some(Tokens { input: 120, output: 30, ..Tokens::default() }));
-        let streamed = ["Where i", "s it?", "Looking", "."].map(|piece| Progress::Text(piece.into()));
+        assert_eq!(
+            calls(&reply),
+            [
+                ("read", json!({"path": "naïve ☃.txt"})),
+                ("read", json!({}))
+            ]
+        );
+        assert_eq!(
+            reply.tokens,
+            Some(Tokens {
+                input: 120,
+                output: 30,
+                ..Tokens::default()
+            })
+        );
+        let streamed =
+            ["Where i", "s it?", "Looking", "."].map(|piece| Progress::Text(piece.into()));
         assert_eq!(*talk.progress.lock().unwrap(), streamed);
 
         talk.reply().await;
@@ -33,11 +50,20 @@ async fn each_request_extends_the_last() {
         talk.reply().await;
 
         let requests = talk.model.requests();
-        assert!(requests.windows(2).all(|pair| pair[1].extends(&pair[0])), "{provider}");
+        assert!(
+            requests.windows(2).all(|pair| pair[1].extends(&pair[0])),
+            "{provider}"
+        );
         assert_eq!(requests[3].system(), "Be brief.");
         assert_eq!(requests[3].tool_names(), ["read", "write"]);
-        assert_eq!(requests[3].user_texts(), ["Fix it.", "Be careful.", "Add a test."]);
-        assert_eq!(requests[3].results(), ["read done", "read done", "write done"]);
+        assert_eq!(
+            requests[3].user_texts(),
+            ["Fix it.", "Be careful.", "Add a test."]
+        );
+        assert_eq!(
+            requests[3].results(),
+            ["read done", "read done", "write done"]
+        );
         talk.model.assert_finished();
     })
     .await;
@@ -46,10 +72,15 @@ async fn each_request_extends_the_last() {
 #[tokio::test]
 async fn a_call_cut_off_at_the_limit_is_kept_and_can_be_answered() {
     on_each_protocol(async |provider| {
-        let cut = call("write", json!({"content": "0123456789"})).thinking("A long file.").cut_off();
+        let cut = call("write", json!({"content": "0123456789"}))
+            .thinking("A long file.")
+            .cut_off();
         let mut talk = Talk::start(provider, [cut, say("Sorry.")]).await;
         let reply = talk.reply().await;
-        assert_eq!((reply.stop, calls(&reply)), (Stop::Truncated, vec![("write", json!(r#"{"content":""#))]));
+        assert_eq!(
+            (reply.stop, calls(&reply)),
+            (Stop::Truncated, vec![("write", json!(r#"{"content":""#))])
+        );
         talk.reply().await;
         talk.model.assert_finished();
     })
@@ -71,7 +102,10 @@ async fn odd_replies_can_be_sent_back() {
         let mut seen = Vec::new();
         for _ in 0..7 {
             let reply = talk.reply().await;
-            seen.push((reply.stop, reply.calls.first().map(|call| call.input.clone())));
+            seen.push((
+                reply.stop,
+                reply.calls.first().map(|call| call.input.clone()),
+            ));
             talk.tell("Go on.");
             talk.tell("");
         }
@@ -94,13 +128,28 @@ async fn odd_replies_can_be_sent_back() {
 async fn a_reply_without_its_native_form_is_rebuilt() {
     on_each_protocol(async |provider| {
         let mut talk = Talk::start(provider, [say("Done.")]).await;
-        let calls = vec![ToolCall { id: "a".into(), name: "read".into(), input: json!({"path": "needle"}) }];
+        let calls = vec![ToolCall {
+            id: "a".into(),
+            name: "read".into(),
+            input: json!({"path": "needle"}),
+        }];
         talk.messages.extend([
-            Message::Assistant(Reply { text: "Looking.".into(), calls, ..Reply::default() }),
-            Message::Results(vec![ToolResult { id: "a".into(), output: String::new(), is_error: true }]),
+            Message::Assistant(Reply {
+                text: "Looking.".into(),
+                calls,
+                ..Reply::default()
+            }),
+            Message::Results(vec![ToolResult {
+                id: "a".into(),
+                output: String::new(),
+                is_error: true,
+            }]),
         ]);
         talk.reply().await;
-        assert_mentions(&talk.model.requests()[0].raw, &["Looking.", "needle", "(empty)"]);
+        assert_mentions(
+            &talk.model.requests()[0].raw,
+            &["Looking.", "needle", "(empty)"],
+        );
         talk.model.assert_finished();
     })
     .await;
@@ -117,7 +166,10 @@ async fn anthropic_stop_reasons() {
     let mut talk = Talk::start(Provider::Anthropic, script).await;
     assert_eq!(talk.reply().await.stop, Stop::Paused);
     let reply = talk.reply().await;
-    assert_eq!((&*reply.text, reply.stop, reply.calls.len()), ("Done.", Stop::Complete, 0));
+    assert_eq!(
+        (&*reply.text, reply.stop, reply.calls.len()),
+        ("Done.", Stop::Complete, 0)
+    );
     talk.tell("More.");
     assert_eq!(talk.ask().await, Err(ModelError::ContextOverflow));
     talk.model.assert_finished();
@@ -126,19 +178,34 @@ async fn anthropic_stop_reasons() {
 #[tokio::test]
 async fn thinking_and_the_output_limit_fit_the_model() {
     for (name, context, thinking, limit) in [
-        ("claude-opus-4-7-20260416", 1_000_000, json!({"type": "adaptive"}), 32_000),
+        (
+            "claude-opus-4-7-20260416",
+            1_000_000,
+            json!({"type": "adaptive"}),
+            32_000,
+        ),
         ("claude-haiku-4-5", 200_000, Value::Null, 32_000),
         ("unknown", 128_000, Value::Null, 16_000),
         ("unknown", 10_000, Value::Null, 2_000),
     ] {
         let mut talk = Talk::start(Provider::Anthropic, [say("Hello.")]).await;
         let url = talk.model.url().parse().unwrap();
-        let endpoint = Endpoint { provider: Provider::Anthropic, url, key: Some(KEY.into()) };
+        let endpoint = Endpoint {
+            provider: Provider::Anthropic,
+            url,
+            key: Some(KEY.into()),
+        };
         talk.client = Client::new(endpoint, name, context).unwrap();
         talk.reply().await;
         let body = &talk.model.requests()[0].body;
-        assert_eq!((&body["thinking"], &body["max_tokens"]), (&thinking, &json!(limit)), "{name}");
-        assert!(body["cache_control"].is_object() && body["system"][0]["cache_control"].is_object());
+        assert_eq!(
+            (&body["thinking"], &body["max_tokens"]),
+            (&thinking, &json!(limit)),
+            "{name}"
+        );
+        assert!(
+            body["cache_control"].is_object() && body["system"][0]["cache_control"].is_object()
+        );
     }
 }
 
@@ -178,7 +245,10 @@ async fn responses_need_no_deltas_usage_or_encrypted_reasoning() {
     ]);
     let mut talk = Talk::start(Provider::Openai, [terse, say("Done.")]).await;
     let reply = talk.reply().await;
-    assert_eq!((calls(&reply), reply.tokens), (vec![("read", json!({}))], None));
+    assert_eq!(
+        (calls(&reply), reply.tokens),
+        (vec![("read", json!({}))], None)
+    );
     talk.reply().await;
     talk.model.assert_finished();
 }

@@ -18,14 +18,30 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn new(provider: Provider, goal: Goal, script: impl IntoIterator<Item = Turn>) -> Self {
+    pub async fn new(
+        provider: Provider,
+        goal: Goal,
+        script: impl IntoIterator<Item = Turn>,
+    ) -> Self {
         let model = FakeModel::start().await;
         model.script(script);
-        Self { model, window: 100_000, saved: Mutex::default(), events: Mutex::default(), provider, goal }
+        Self {
+            model,
+            window: 100_000,
+            saved: Mutex::default(),
+            events: Mutex::default(),
+            provider,
+            goal,
+        }
     }
 
     pub async fn start(&self, images: Vec<Image>) -> Outcome {
-        self.work(Instruction::Start { system: "Be brief.".into(), task: "Fix it.".into(), images }).await
+        self.work(Instruction::Start {
+            system: "Be brief.".into(),
+            task: "Fix it.".into(),
+            images,
+        })
+        .await
     }
 
     pub async fn go_on(&self) -> Outcome {
@@ -33,18 +49,44 @@ impl Run {
     }
 
     pub async fn work(&self, instruction: Instruction) -> Outcome {
-        let (provider, url) = (self.provider, base_url(self.provider, &self.model).parse().unwrap());
-        let endpoints = vec![Endpoint { provider, url, key: Some(KEY.into()) }];
-        let engines = Engines { endpoints, context_tokens: Some(self.window), ..Engines::default() };
-        let choice = ModelChoice { provider, model: provider.default_model().unwrap_or("local").into() };
+        let (provider, url) = (
+            self.provider,
+            base_url(self.provider, &self.model).parse().unwrap(),
+        );
+        let endpoints = vec![Endpoint {
+            provider,
+            url,
+            key: Some(KEY.into()),
+        }];
+        let engines = Engines {
+            endpoints,
+            context_tokens: Some(self.window),
+            ..Engines::default()
+        };
+        let choice = ModelChoice {
+            provider,
+            model: provider.default_model().unwrap_or("local").into(),
+        };
         let meter = &mut Meter::new(
-            Limits { turns: 50, dollars: 50.0, minutes: 5.0 },
+            Limits {
+                turns: 50,
+                dollars: 50.0,
+                minutes: 5.0,
+            },
             None,
             Usage::default(),
             Default::default(),
         );
         let (saved, toolbox) = (self.saved.lock().unwrap().clone(), &mcp::Toolbox::default());
-        let job = Job { goal: self.goal, instruction, saved, sandbox: self, host: self, toolbox, meter };
+        let job = Job {
+            goal: self.goal,
+            instruction,
+            saved,
+            sandbox: self,
+            host: self,
+            toolbox,
+            meter,
+        };
         engines.engine(&choice).unwrap().work(job).await.unwrap()
     }
 
@@ -53,7 +95,10 @@ impl Run {
     }
 
     pub fn mentions(&self, words: &str) -> usize {
-        self.events().iter().filter(|event| event.to_string().contains(words)).count()
+        self.events()
+            .iter()
+            .filter(|event| event.to_string().contains(words))
+            .count()
     }
 }
 
@@ -88,13 +133,21 @@ impl Sandbox for Run {
 async fn runs_side_by_side_each_get_their_own_replies() {
     let model = FakeModel::start().await;
     model.respond(|request| match request.user_texts().concat() {
-        task if task == "Wait." => fake_model::say("Late.").after(std::time::Duration::from_secs(3600)),
+        task if task == "Wait." => {
+            fake_model::say("Late.").after(std::time::Duration::from_secs(3600))
+        }
         task => fake_model::say(task),
     });
     let client = client(Provider::Anthropic, &model.url(), KEY);
     let ask = async |task: &str| {
         let (messages, sent) = (&[Message::User(task.into())], &Sent::default());
-        let prompt = Prompt { system: "", tools: &[], images: &[], messages, sent };
+        let prompt = Prompt {
+            system: "",
+            tools: &[],
+            images: &[],
+            messages,
+            sent,
+        };
         client.reply(prompt, &|_| ()).await.unwrap().text
     };
     let others = async {

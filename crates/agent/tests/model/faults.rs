@@ -13,12 +13,20 @@ fn at_once(turn: Turn) -> Turn {
 #[tokio::test]
 async fn a_partial_reply_is_dropped_and_asked_for_again() {
     let partial = || call("write", json!({"content": "half"})).saying("Partly");
-    let broken = [partial().then_overloaded(), partial().then_disconnect(), stream([]), stream([json!({})])];
+    let broken = [
+        partial().then_overloaded(),
+        partial().then_disconnect(),
+        stream([]),
+        stream([json!({})]),
+    ];
     let cases = broken.map(|broken| {
         on_each_protocol(async move |provider| {
             let mut talk = Talk::start(provider, [broken.clone(), say("Whole.")]).await;
             let reply = talk.reply().await;
-            assert_eq!((&*reply.text, reply.calls.len(), talk.retries().len()), ("Whole.", 0, 1));
+            assert_eq!(
+                (&*reply.text, reply.calls.len(), talk.retries().len()),
+                ("Whole.", 0, 1)
+            );
             let requests = talk.model.requests();
             assert_eq!(requests[0].raw, requests[1].raw);
         })
@@ -43,8 +51,15 @@ async fn passing_faults_are_tried_again_but_not_for_ever() {
     on_each_protocol(async |provider| {
         let advised = at_once(status(400).header("x-should-retry", true));
         let script = [408, 409, 429, 500, 502, 503, 504].map(|code| at_once(status(code)));
-        let mut talk = Talk::start(provider, script.into_iter().chain([advised, at_once(status(529))])).await;
-        assert_mentions(&talk.failure().await, &["overloaded", "Gave up after 9 tries"]);
+        let mut talk = Talk::start(
+            provider,
+            script.into_iter().chain([advised, at_once(status(529))]),
+        )
+        .await;
+        assert_mentions(
+            &talk.failure().await,
+            &["overloaded", "Gave up after 9 tries"],
+        );
         talk.model.assert_finished();
     })
     .await;
@@ -57,18 +72,33 @@ async fn lasting_faults_stop_at_once_and_name_the_remedy() {
         let tomorrow = (chrono::Utc::now() + chrono::Days::new(1)).format("%a, %d %b %Y %T GMT");
         for (turn, words) in [
             (spending_cap(), ["spending cap", key]),
-            (stream([json!({"type": "error", "code": "insufficient_quota"})]), ["spending cap", key]),
+            (
+                stream([json!({"type": "error", "code": "insufficient_quota"})]),
+                ["spending cap", key],
+            ),
             (status(401), ["rejected the key", key]),
             (status(402), ["no credit", key]),
             (status(403), ["denied access", key]),
             (status(404), ["PULLWRIGHT_MODEL", url]),
             (status(400), ["refused the request", "Scripted error 400"]),
-            (status(500).header("x-should-retry", false), ["failed", "500"]),
+            (
+                status(500).header("x-should-retry", false),
+                ["failed", "500"],
+            ),
             (rate_limited(3600), ["rate limit", "3600 s"]),
-            (status(429).header("retry-after", tomorrow), ["rate limit", "too long"]),
-            (status(307).header("location", "/v1/messages"), ["redirect", url]),
+            (
+                status(429).header("retry-after", tomorrow),
+                ["rate limit", "too long"],
+            ),
+            (
+                status(307).header("location", "/v1/messages"),
+                ["redirect", url],
+            ),
             (raw(200, "text/html", "<html>"), ["HTML page", url]),
-            (raw(200, "application/json", "{}"), ["instead of a stream", url]),
+            (
+                raw(200, "application/json", "{}"),
+                ["instead of a stream", url],
+            ),
         ] {
             let mut talk = Talk::start(provider, [turn]).await;
             assert_mentions(&talk.failure().await, &words);
@@ -81,7 +111,11 @@ async fn lasting_faults_stop_at_once_and_name_the_remedy() {
 #[tokio::test]
 async fn an_endless_reply_is_cut_short() {
     let line = format!(": {}\n", "x".repeat(1 << 16));
-    let mut talk = Talk::start(Provider::Openai, [raw(200, "text/event-stream", line.repeat(520))]).await;
+    let mut talk = Talk::start(
+        Provider::Openai,
+        [raw(200, "text/event-stream", line.repeat(520))],
+    )
+    .await;
     assert_mentions(&talk.failure().await, &["more than 32 MB"]);
 }
 
@@ -108,7 +142,10 @@ async fn a_wrong_key_is_named_but_never_shown() {
         let mut talk = Talk::start(provider, []).await;
         assert_eq!(talk.client.check().await, Ok(()));
         talk.client = client(provider, &base_url(provider, &talk.model), "sk-mistyped");
-        for message in [talk.failure().await, talk.client.check().await.unwrap_err().to_string()] {
+        for message in [
+            talk.failure().await,
+            talk.client.check().await.unwrap_err().to_string(),
+        ] {
             assert_mentions(&message, &[provider.key_variable(), "[key]"]);
             assert!(!message.contains("mistyped"));
         }
@@ -120,12 +157,23 @@ async fn a_wrong_key_is_named_but_never_shown() {
 async fn a_misplaced_v1_is_pointed_out() {
     on_each_protocol(async |provider| {
         let mut talk = Talk::start(provider, []).await;
-        let wrong = talk.model.url() + if provider == Provider::Anthropic { "/v1/" } else { "" };
+        let wrong = talk.model.url()
+            + if provider == Provider::Anthropic {
+                "/v1/"
+            } else {
+                ""
+            };
         talk.client = client(provider, &wrong, KEY);
-        let remedy =
-            format!("{} should probably be {}.", provider.url_variable(), base_url(provider, &talk.model));
+        let remedy = format!(
+            "{} should probably be {}.",
+            provider.url_variable(),
+            base_url(provider, &talk.model)
+        );
         assert_mentions(&talk.failure().await, &[&remedy]);
-        assert_mentions(&talk.client.check().await.unwrap_err().to_string(), &[&remedy]);
+        assert_mentions(
+            &talk.client.check().await.unwrap_err().to_string(),
+            &[&remedy],
+        );
 
         let without_models = client(provider, &format!("{}/gateway", talk.model.url()), KEY);
         assert_eq!(without_models.check().await, Ok(()));
@@ -140,6 +188,17 @@ async fn a_refused_connection_names_the_url_setting() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let mut talk = Talk::start(Provider::OpenaiCompatible, []).await;
     let address = socket.local_addr().unwrap();
-    talk.client = client(Provider::OpenaiCompatible, &format!("http://me:hunter2@{address}/v1"), KEY);
-    assert_mentions(&talk.failure().await, &[&format!("http://{address}/v1"), "4 tries", "OPENAI_BASE_URL"]);
+    talk.client = client(
+        Provider::OpenaiCompatible,
+        &format!("http://me:hunter2@{address}/v1"),
+        KEY,
+    );
+    assert_mentions(
+        &talk.failure().await,
+        &[
+            &format!("http://{address}/v1"),
+            "4 tries",
+            "OPENAI_BASE_URL",
+        ],
+    );
 }

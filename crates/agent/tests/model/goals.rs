@@ -6,11 +6,17 @@ use pullwright_agent::{Goal, Instruction, Outcome, ThreadReply};
 use super::{engine::Run, *};
 
 fn review(findings: Value) -> Turn {
-    call("submit_review", json!({"summary": "Two flaws.", "findings": findings}))
+    call(
+        "submit_review",
+        json!({"summary": "Two flaws.", "findings": findings}),
+    )
 }
 
 fn submit(replies: Value) -> Turn {
-    call("submit", json!({"title": "Mend", "summary": "", "commit_message": "", "replies": replies}))
+    call(
+        "submit",
+        json!({"title": "Mend", "summary": "", "commit_message": "", "replies": replies}),
+    )
 }
 
 #[tokio::test]
@@ -45,18 +51,32 @@ async fn a_bad_review_is_sent_back_with_the_remedy() {
         review(json!([good, finding]))
     };
     for (turn, words) in [
-        (call("submit_review", json!({"summary": " "})), "with a summary"),
+        (
+            call("submit_review", json!({"summary": " "})),
+            "with a summary",
+        ),
         (review(json!(vec![&good; 51])), "the 50 findings"),
-        (review(json!([{"path": "a", "body": "Wrong."}])), "missing field `line`"),
+        (
+            review(json!([{"path": "a", "body": "Wrong."}])),
+            "missing field `line`",
+        ),
         (spoilt("line", json!(-1)), "Wrong arguments"),
-        (spoilt("line", json!(0)), "finding 2, and call submit_review again: lines count from 1"),
+        (
+            spoilt("line", json!(0)),
+            "finding 2, and call submit_review again: lines count from 1",
+        ),
         (spoilt("start_line", json!(3)), "the first line"),
         (spoilt("body", json!("")), "what is wrong"),
         (spoilt("path", json!("/etc/passwd")), "repository's root"),
         (spoilt("path", json!("../a")), "repository's root"),
         (spoilt("path", json!("/workspace/")), "repository's root"),
     ] {
-        let run = Run::new(Provider::Anthropic, Goal::Review, [turn, review(json!(vec![&good; 50]))]).await;
+        let run = Run::new(
+            Provider::Anthropic,
+            Goal::Review,
+            [turn, review(json!(vec![&good; 50]))],
+        )
+        .await;
         assert!(matches!(run.start(vec![]).await, Outcome::Reviewed(_)));
         assert_mentions(&run.model.requests()[1].last_result(), &[words]);
     }
@@ -65,12 +85,20 @@ async fn a_bad_review_is_sent_back_with_the_remedy() {
 #[tokio::test]
 async fn only_a_follow_up_has_replies() {
     let script = ["", "Renamed."].map(|body| submit(json!([{"thread": 7, "body": body}])));
-    let replies = vec![ThreadReply { thread: 7, body: "Renamed.".into() }];
+    let replies = vec![ThreadReply {
+        thread: 7,
+        body: "Renamed.".into(),
+    }];
     for (goal, replies) in [(Goal::FollowUp, replies), (Goal::Change, vec![])] {
         let run = Run::new(Provider::Anthropic, goal, script.clone()).await;
-        let Outcome::Submitted(submission) = run.start(vec![]).await else { panic!("nothing was submitted") };
+        let Outcome::Submitted(submission) = run.start(vec![]).await else {
+            panic!("nothing was submitted")
+        };
         assert_eq!(submission.replies, replies);
-        assert_eq!(run.model.requests()[0].raw.contains("\"replies\""), goal == Goal::FollowUp);
+        assert_eq!(
+            run.model.requests()[0].raw.contains("\"replies\""),
+            goal == Goal::FollowUp
+        );
     }
 }
 
@@ -80,8 +108,11 @@ async fn a_conversation_from_before_goals_and_images_goes_on() {
     let submitted = json!({"submitted": {
         "title": "Mend", "summary": "", "commit_message": "", "test_command": null, "test_files": null, "test_patch": null,
     }});
-    *run.saved.lock().unwrap() =
-        vec![json!({"system": "Be brief."}), json!({"instruction": "Fix it."}), json!({"ended": submitted})];
+    *run.saved.lock().unwrap() = vec![
+        json!({"system": "Be brief."}),
+        json!({"instruction": "Fix it."}),
+        json!({"ended": submitted}),
+    ];
 
     assert_eq!(json!(run.work(Instruction::Resume).await), submitted);
     assert_eq!(run.go_on().await, Outcome::Replied("Done.".into()));

@@ -12,7 +12,11 @@ const DROPPED: &str = "goes on without them";
 
 fn image(bytes: &[u8]) -> Image {
     let (source, media_type) = ("https://example.com/shot".into(), "image/png".into());
-    Image { source, media_type, base64: BASE64_STANDARD.encode(bytes) }
+    Image {
+        source,
+        media_type,
+        base64: BASE64_STANDARD.encode(bytes),
+    }
 }
 
 fn plan() -> Turn {
@@ -20,11 +24,19 @@ fn plan() -> Turn {
 }
 
 fn refusal(status: u16, message: &str) -> Turn {
-    raw(status, "application/json", json!({"error": {"message": message}}).to_string())
+    raw(
+        status,
+        "application/json",
+        json!({"error": {"message": message}}).to_string(),
+    )
 }
 
 fn counts(run: &Run) -> Vec<usize> {
-    run.model.requests().iter().map(|request| request.images().len()).collect()
+    run.model
+        .requests()
+        .iter()
+        .map(|request| request.images().len())
+        .collect()
 }
 
 fn done() -> Outcome {
@@ -34,17 +46,33 @@ fn done() -> Outcome {
 #[tokio::test]
 async fn images_outlast_a_revision_and_a_compaction() {
     on_each_protocol(async |provider| {
-        let script = [plan(), say("Done."), plan().tokens(90_000, 1), say("A summary."), say("Done.")];
+        let script = [
+            plan(),
+            say("Done."),
+            plan().tokens(90_000, 1),
+            say("A summary."),
+            say("Done."),
+        ];
         let run = Run::new(provider, Goal::Change, script).await;
 
-        assert_eq!((run.start(vec![image(PNG)]).await, run.go_on().await), (done(), done()));
+        assert_eq!(
+            (run.start(vec![image(PNG)]).await, run.go_on().await),
+            (done(), done())
+        );
 
         let requests = run.model.requests();
         for request in &requests {
             assert_eq!(request.images(), [("image/png".into(), PNG.into())]);
-            assert_mentions(&request.user_texts().concat(), &["Fix it.", "https://example.com/shot"]);
+            assert_mentions(
+                &request.user_texts().concat(),
+                &["Fix it.", "https://example.com/shot"],
+            );
         }
-        assert!(requests[..4].windows(2).all(|pair| pair[1].extends(&pair[0])));
+        assert!(
+            requests[..4]
+                .windows(2)
+                .all(|pair| pair[1].extends(&pair[0]))
+        );
         assert_mentions(&requests[4].user_texts()[0], &["A summary."]);
         run.model.assert_finished();
     })
@@ -60,10 +88,16 @@ async fn a_blind_model_or_a_broken_image_costs_one_request() {
                 run.model.blind();
             }
 
-            assert_eq!((run.start(vec![image(bytes)]).await, run.go_on().await), (done(), done()));
+            assert_eq!(
+                (run.start(vec![image(bytes)]).await, run.go_on().await),
+                (done(), done())
+            );
 
             assert_eq!((counts(&run), run.mentions(DROPPED)), (vec![1, 0, 0, 0], 1));
-            assert_mentions(&run.model.requests()[3].user_texts().concat(), &["cannot be shown"]);
+            assert_mentions(
+                &run.model.requests()[3].user_texts().concat(),
+                &["cannot be shown"],
+            );
             run.model.assert_finished();
         }
     })
@@ -77,7 +111,10 @@ async fn a_late_refusal_leaves_no_signature_without_its_history() {
         run.start(vec![image(PNG)]).await;
         run.model.blind();
 
-        assert_eq!((run.go_on().await, counts(&run)), (done(), vec![1, 1, 1, 0]));
+        assert_eq!(
+            (run.go_on().await, counts(&run)),
+            (done(), vec![1, 1, 1, 0])
+        );
         run.model.assert_finished();
     })
     .await;
@@ -87,29 +124,63 @@ async fn a_late_refusal_leaves_no_signature_without_its_history() {
 async fn refusals_are_told_from_other_faults() {
     for (fault, images_after) in [
         (refusal(500, "image input is not supported"), 0),
-        (refusal(404, "No endpoints found that support image input"), 0),
+        (
+            refusal(404, "No endpoints found that support image input"),
+            0,
+        ),
         (refusal(400, "content must be a string"), 0),
         (refusal(413, "Too large"), 0),
-        (stream([json!({"error": {"code": "invalid_image", "message": "Unreadable"}})]), 0),
-        (refusal(429, "Too many images a minute").header("retry-after", 0), 1),
+        (
+            stream([json!({"error": {"code": "invalid_image", "message": "Unreadable"}})]),
+            0,
+        ),
+        (
+            refusal(429, "Too many images a minute").header("retry-after", 0),
+            1,
+        ),
         (refusal(500, "Oops").header("retry-after", 0), 1),
     ] {
-        let run = Run::new(Provider::OpenaiCompatible, Goal::Change, [fault, say("Done.")]).await;
-        assert_eq!((run.start(vec![image(PNG)]).await, counts(&run)), (done(), vec![1, images_after]));
+        let run = Run::new(
+            Provider::OpenaiCompatible,
+            Goal::Change,
+            [fault, say("Done.")],
+        )
+        .await;
+        assert_eq!(
+            (run.start(vec![image(PNG)]).await, counts(&run)),
+            (done(), vec![1, images_after])
+        );
     }
-    let run = Run::new(Provider::Openai, Goal::Change, vec![refusal(400, "Bad image"); 2]).await;
-    assert!(matches!(run.start(vec![image(PNG)]).await, Outcome::Stopped(_)));
+    let run = Run::new(
+        Provider::Openai,
+        Goal::Change,
+        vec![refusal(400, "Bad image"); 2],
+    )
+    .await;
+    assert!(matches!(
+        run.start(vec![image(PNG)]).await,
+        Outcome::Stopped(_)
+    ));
 }
 
 #[tokio::test]
 async fn images_count_by_number_and_fit_the_window() {
-    let uncounted = stream([json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})]);
+    let uncounted =
+        stream([json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})]);
     let mut run = Run::new(Provider::OpenaiCompatible, Goal::Change, [uncounted]).await;
     run.window = 16_000;
 
-    run.start(vec![image(&[PNG, &[0; 500_000]].concat()); 3]).await;
+    run.start(vec![image(&[PNG, &[0; 500_000]].concat()); 3])
+        .await;
 
-    assert_eq!((counts(&run), run.mentions("only 2 of the 3 images")), (vec![2], 1));
-    let input = run.events().iter().find_map(|event| event["input_tokens"].as_u64()).unwrap();
+    assert_eq!(
+        (counts(&run), run.mentions("only 2 of the 3 images")),
+        (vec![2], 1)
+    );
+    let input = run
+        .events()
+        .iter()
+        .find_map(|event| event["input_tokens"].as_u64())
+        .unwrap();
     assert!((3200..5000).contains(&input), "{input}");
 }

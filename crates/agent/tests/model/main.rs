@@ -28,7 +28,12 @@ impl Talk {
         let model = FakeModel::start().await;
         model.script(script);
         let client = client(provider, &base_url(provider, &model), KEY);
-        Self { model, client, messages: vec![Message::User("Fix it.".into())], progress: Mutex::default() }
+        Self {
+            model,
+            client,
+            messages: vec![Message::User("Fix it.".into())],
+            progress: Mutex::default(),
+        }
     }
 
     /// Asks for a reply, and answers each of its calls.
@@ -45,7 +50,10 @@ impl Talk {
             messages: &self.messages,
             sent: &Sent::default(),
         };
-        let reply = self.client.reply(prompt, &|step| self.progress.lock().unwrap().push(step)).await?;
+        let reply = self
+            .client
+            .reply(prompt, &|step| self.progress.lock().unwrap().push(step))
+            .await?;
         self.messages.push(Message::Assistant(reply.clone()));
         if !reply.calls.is_empty() {
             let answer = |call: &ToolCall| ToolResult {
@@ -53,10 +61,12 @@ impl Talk {
                 output: format!("{} done", call.name),
                 is_error: false,
             };
-            self.messages.push(Message::Results(reply.calls.iter().map(answer).collect()));
+            self.messages
+                .push(Message::Results(reply.calls.iter().map(answer).collect()));
         }
         // Conversations are stored between turns.
-        self.messages = serde_json::from_str(&serde_json::to_string(&self.messages).unwrap()).unwrap();
+        self.messages =
+            serde_json::from_str(&serde_json::to_string(&self.messages).unwrap()).unwrap();
         Ok(reply)
     }
 
@@ -73,19 +83,43 @@ impl Talk {
     }
 
     fn retries(&self) -> Vec<String> {
-        let notice =
-            |step: &Progress| if let Progress::Retrying(why) = step { Some(why.clone()) } else { None };
-        self.progress.lock().unwrap().iter().filter_map(notice).collect()
+        let notice = |step: &Progress| {
+            if let Progress::Retrying(why) = step {
+                Some(why.clone())
+            } else {
+                None
+            }
+        };
+        self.progress
+            .lock()
+            .unwrap()
+            .iter()
+            .filter_map(notice)
+            .collect()
     }
 }
 
 fn base_url(provider: Provider, model: &FakeModel) -> String {
-    model.url() + if provider == Provider::Anthropic { "" } else { "/v1" }
+    model.url()
+        + if provider == Provider::Anthropic {
+            ""
+        } else {
+            "/v1"
+        }
 }
 
 fn client(provider: Provider, url: &str, key: &str) -> Client {
-    let endpoint = Endpoint { provider, url: url.parse().unwrap(), key: Some(key.into()) };
-    Client::new(endpoint, provider.default_model().unwrap_or("local"), 200_000).unwrap()
+    let endpoint = Endpoint {
+        provider,
+        url: url.parse().unwrap(),
+        key: Some(key.into()),
+    };
+    Client::new(
+        endpoint,
+        provider.default_model().unwrap_or("local"),
+        200_000,
+    )
+    .unwrap()
 }
 
 async fn on_each_protocol(test: impl AsyncFn(Provider)) {
@@ -98,10 +132,17 @@ fn stream(events: impl IntoIterator<Item = Value>) -> Turn {
 }
 
 fn calls(reply: &Reply) -> Vec<(&str, Value)> {
-    reply.calls.iter().map(|call| (call.name.as_str(), call.input.clone())).collect()
+    reply
+        .calls
+        .iter()
+        .map(|call| (call.name.as_str(), call.input.clone()))
+        .collect()
 }
 
 #[track_caller]
 fn assert_mentions(message: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| message.contains(word)), "expected {words:?} in: {message}");
+    assert!(
+        words.iter().all(|word| message.contains(word)),
+        "expected {words:?} in: {message}"
+    );
 }

@@ -21,13 +21,20 @@ impl GitHub {
         let app = self.own_app()?;
         let settings = self.patience.retry(|| app.settings()).await?;
         let lacking = PERMISSIONS.iter().filter(|(name, level)| {
-            settings["permissions"][name].as_str().is_none_or(|has| has == "read" && *level != "read")
+            settings["permissions"][name]
+                .as_str()
+                .is_none_or(|has| has == "read" && *level != "read")
         });
         let events: Vec<String> = field(&settings, "/events")?;
-        let unheard = EVENTS.iter().map(|event| event.to_string()).filter(|event| !events.contains(event));
+        let unheard = EVENTS
+            .iter()
+            .map(|event| event.to_string())
+            .filter(|event| !events.contains(event));
         Ok(AppReport {
             slug: field(&settings, "/slug")?,
-            missing_permissions: lacking.map(|(name, level)| format!("{name}: {level}")).collect(),
+            missing_permissions: lacking
+                .map(|(name, level)| format!("{name}: {level}"))
+                .collect(),
             missing_events: unheard.collect(),
         })
     }
@@ -37,13 +44,21 @@ impl GitHub {
         let app = self.own_app()?;
         let look_up = || async {
             let (id, name) = app.bot_account().await?;
-            Ok(Identity { email: self.endpoints().noreply_address(id, &name), name })
+            Ok(Identity {
+                email: self.endpoints().noreply_address(id, &name),
+                name,
+            })
         };
-        app.identity.get_or_try_init(|| self.patience.retry(look_up)).await.cloned()
+        app.identity
+            .get_or_try_init(|| self.patience.retry(look_up))
+            .await
+            .cloned()
     }
 
     pub(super) fn own_app(&self) -> anyhow::Result<&App> {
-        self.app.as_deref().context("this needs a GitHub App: set GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
+        self.app
+            .as_deref()
+            .context("this needs a GitHub App: set GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
     }
 }
 
@@ -51,7 +66,10 @@ impl App {
     /// Its id and its login.
     pub async fn bot_account(&self) -> anyhow::Result<(u64, String)> {
         let slug: String = field(&self.settings().await?, "/slug")?;
-        Ok((field(&self.bot(&slug).await?, "/id")?, format!("{slug}[bot]")))
+        Ok((
+            field(&self.bot(&slug).await?, "/id")?,
+            format!("{slug}[bot]"),
+        ))
     }
 
     async fn settings(&self) -> anyhow::Result<Value> {
@@ -67,8 +85,11 @@ impl App {
             outcome => return outcome,
         };
         let Some(installation) = self.installations().await?.pop() else {
-            return Err(error.context("the GitHub App is installed nowhere: install it on a repository"));
+            return Err(
+                error.context("the GitHub App is installed nowhere: install it on a repository")
+            );
         };
-        self.get(Some(&self.metadata_token(&installation).await?), &path).await
+        self.get(Some(&self.metadata_token(&installation).await?), &path)
+            .await
     }
 }

@@ -28,7 +28,10 @@ impl Key {
             "GITHUB_PRIVATE_KEY is not an RSA private key: give the whole text of the .pem file \
              that GitHub generates in the App's settings",
         )?;
-        Ok(Self { issuer: app_id.parse::<u64>().map_or(app_id.into(), Value::from), pair })
+        Ok(Self {
+            issuer: app_id.parse::<u64>().map_or(app_id.into(), Value::from),
+            pair,
+        })
     }
 
     pub fn jwt(&self) -> anyhow::Result<SecretString> {
@@ -36,10 +39,17 @@ impl Key {
         let now = Utc::now().timestamp();
         let claims = json!({ "iss": self.issuer, "iat": now - 60, "exp": now + 300 });
         let parts = [json!({ "alg": "RS256", "typ": "JWT" }), claims];
-        let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signed = parts
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         let mut signature = vec![0; self.pair.public_modulus_len()];
         self.pair
-            .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &SystemRandom::new(),
+                signed.as_bytes(),
+                &mut signature,
+            )
             .map_err(|_| anyhow!("cannot sign with GITHUB_PRIVATE_KEY: generate a new key"))?;
         Ok(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)).into())
     }
@@ -48,6 +58,10 @@ impl Key {
 /// On its way through an environment variable, a key's line breaks turn into all sorts of things.
 fn read_pem(pem: &str) -> Option<RsaKeyPair> {
     let body = regex!(r"-----BEGIN [A-Z ]+-----([^-]+)-----END").captures(pem)?;
-    let der = BASE64_STANDARD.decode(&*regex!(r"\\+[nr]|\s").replace_all(&body[1], "")).ok()?;
-    RsaKeyPair::from_der(&der).or_else(|_| RsaKeyPair::from_pkcs8(&der)).ok()
+    let der = BASE64_STANDARD
+        .decode(&*regex!(r"\\+[nr]|\s").replace_all(&body[1], ""))
+        .ok()?;
+    RsaKeyPair::from_der(&der)
+        .or_else(|_| RsaKeyPair::from_pkcs8(&der))
+        .ok()
 }

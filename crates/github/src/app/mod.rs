@@ -44,8 +44,15 @@ pub const EVENTS: &[&str] = &[
 ];
 
 /// What a token for an MCP server may read, where an installation has it.
-const READABLE: [&str; 7] =
-    ["actions", "checks", "contents", "issues", "metadata", "pull_requests", "statuses"];
+const READABLE: [&str; 7] = [
+    "actions",
+    "checks",
+    "contents",
+    "issues",
+    "metadata",
+    "pull_requests",
+    "statuses",
+];
 
 /// A token that is handed out must outlast a slow clone.
 const MARGIN: TimeDelta = TimeDelta::minutes(10);
@@ -67,7 +74,12 @@ struct Token {
 }
 
 impl App {
-    pub fn new(api: String, transport: Transport, id: &str, pem: &SecretString) -> anyhow::Result<Self> {
+    pub fn new(
+        api: String,
+        transport: Transport,
+        id: &str,
+        pem: &SecretString,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             api,
             transport,
@@ -78,36 +90,80 @@ impl App {
     }
 
     async fn get(&self, token: Option<&SecretString>, path: &str) -> anyhow::Result<Value> {
-        Ok(self.transport.send(token, &Method::GET, &format!("{}{path}", self.api), None).await?)
+        Ok(self
+            .transport
+            .send(token, &Method::GET, &format!("{}{path}", self.api), None)
+            .await?)
     }
 
     async fn slot(&self, repo: &RepoName) -> Arc<Mutex<Option<Token>>> {
-        self.tokens.lock().await.entry(repo.clone()).or_default().clone()
+        self.tokens
+            .lock()
+            .await
+            .entry(repo.clone())
+            .or_default()
+            .clone()
     }
 
-    pub async fn reading_token(&self, repo: &RepoName, may_comment: bool) -> anyhow::Result<SecretString> {
-        let level = |name| if may_comment && name == "issues" { "write" } else { "read" };
-        Ok(self.repository_token(repo, &READABLE.map(|name| (name, level(name)))).await?.token)
+    pub async fn reading_token(
+        &self,
+        repo: &RepoName,
+        may_comment: bool,
+    ) -> anyhow::Result<SecretString> {
+        let level = |name| {
+            if may_comment && name == "issues" {
+                "write"
+            } else {
+                "read"
+            }
+        };
+        Ok(self
+            .repository_token(repo, &READABLE.map(|name| (name, level(name))))
+            .await?
+            .token)
     }
 
-    async fn repository_token(&self, repo: &RepoName, wanted: &[(&str, &str)]) -> anyhow::Result<Token> {
-        let installation =
-            found(self.get(Some(&self.key.jwt()?), &format!("/repos/{repo}/installation")).await)?;
-        let installation = installation.filter(is_active).ok_or(Failure::NotInstalled(repo.clone()))?;
+    async fn repository_token(
+        &self,
+        repo: &RepoName,
+        wanted: &[(&str, &str)],
+    ) -> anyhow::Result<Token> {
+        let installation = found(
+            self.get(
+                Some(&self.key.jwt()?),
+                &format!("/repos/{repo}/installation"),
+            )
+            .await,
+        )?;
+        let installation = installation
+            .filter(is_active)
+            .ok_or(Failure::NotInstalled(repo.clone()))?;
         // Asking for more than was granted gets no token at all, not even one to say what is missing.
         let permissions = wanted.iter().filter_map(|(name, level)| {
             let granted = installation["permissions"][name].as_str()?;
-            Some((name.to_string(), if granted == "read" { granted } else { level }.into()))
+            Some((
+                name.to_string(),
+                if granted == "read" { granted } else { level }.into(),
+            ))
         });
-        let scope = json!({ "repositories": [repo.name()], "permissions": Map::from_iter(permissions) });
+        let scope =
+            json!({ "repositories": [repo.name()], "permissions": Map::from_iter(permissions) });
         // A bare 404 would read as the answer to the request that wanted this token.
-        Ok(found(self.issue(&installation, &scope).await)?.ok_or(Failure::NotInstalled(repo.clone()))?)
+        Ok(found(self.issue(&installation, &scope).await)?
+            .ok_or(Failure::NotInstalled(repo.clone()))?)
     }
 
     async fn installations(&self) -> anyhow::Result<Vec<Value>> {
         let jwt = &self.key.jwt()?;
-        let get = |page| async move { self.get(Some(jwt), &format!("/app/installations?{page}")).await };
-        Ok(pages(1_000, get).await?.into_iter().filter(is_active).collect())
+        let get = |page| async move {
+            self.get(Some(jwt), &format!("/app/installations?{page}"))
+                .await
+        };
+        Ok(pages(1_000, get)
+            .await?
+            .into_iter()
+            .filter(is_active)
+            .collect())
     }
 
     /// Those of every installation, as REST describes them.
@@ -116,7 +172,9 @@ impl App {
         for installation in self.installations().await? {
             let token = &self.metadata_token(&installation).await?;
             let get = |page| async move {
-                let reply = self.get(Some(token), &format!("/installation/repositories?{page}")).await?;
+                let reply = self
+                    .get(Some(token), &format!("/installation/repositories?{page}"))
+                    .await?;
                 Ok(field(&reply, "/repositories")?)
             };
             all.extend(pages(1_000, get).await?);
@@ -126,13 +184,26 @@ impl App {
 
     /// A token that can list an installation's repositories, and read nothing in them.
     async fn metadata_token(&self, installation: &Value) -> anyhow::Result<SecretString> {
-        Ok(self.issue(installation, &json!({ "permissions": { "metadata": "read" } })).await?.token)
+        Ok(self
+            .issue(
+                installation,
+                &json!({ "permissions": { "metadata": "read" } }),
+            )
+            .await?
+            .token)
     }
 
     async fn issue(&self, installation: &Value, scope: &Value) -> anyhow::Result<Token> {
-        let url =
-            format!("{}/app/installations/{}/access_tokens", self.api, field::<u64>(installation, "/id")?);
-        Ok(parse(self.transport.send(Some(&self.key.jwt()?), &Method::POST, &url, Some(scope)).await?)?)
+        let url = format!(
+            "{}/app/installations/{}/access_tokens",
+            self.api,
+            field::<u64>(installation, "/id")?
+        );
+        Ok(parse(
+            self.transport
+                .send(Some(&self.key.jwt()?), &Method::POST, &url, Some(scope))
+                .await?,
+        )?)
     }
 }
 
@@ -143,12 +214,20 @@ fn is_active(installation: &Value) -> bool {
 #[async_trait]
 impl Tokens for App {
     async fn token(&self, repo: Option<&RepoName>) -> anyhow::Result<SecretString> {
-        let Some(repo) = repo else { return self.key.jwt() };
+        let Some(repo) = repo else {
+            return self.key.jwt();
+        };
         let slot = self.slot(repo).await;
         let mut slot = slot.lock().await;
-        let token = match slot.take().filter(|token| token.expires_at > Utc::now() + MARGIN) {
+        let token = match slot
+            .take()
+            .filter(|token| token.expires_at > Utc::now() + MARGIN)
+        {
             Some(token) => token,
-            None => self.repository_token(repo, &[PERMISSIONS, &[("workflows", "write")]].concat()).await?,
+            None => {
+                self.repository_token(repo, &[PERMISSIONS, &[("workflows", "write")]].concat())
+                    .await?
+            }
         };
         Ok(slot.insert(token).token.clone())
     }

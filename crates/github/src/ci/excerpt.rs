@@ -60,7 +60,10 @@ impl Part {
         self.bytes += line.1.len();
         self.lines.push_back(line);
         while self.bytes > PART_BYTES {
-            self.bytes -= self.lines.pop_front().map_or(self.bytes, |(_, text)| text.len());
+            self.bytes -= self
+                .lines
+                .pop_front()
+                .map_or(self.bytes, |(_, text)| text.len());
         }
     }
 }
@@ -69,7 +72,10 @@ impl Excerpt {
     pub fn feed(&mut self, mut chunk: &[u8]) {
         while !chunk.is_empty() {
             let room = chunk.len().min(LINE_BYTES - self.unfinished.len());
-            let end = chunk[..room].iter().position(|byte| *byte == b'\n').map(|at| at + 1);
+            let end = chunk[..room]
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .map(|at| at + 1);
             let (taken, rest) = chunk.split_at(end.unwrap_or(room));
             self.unfinished.extend_from_slice(taken);
             chunk = rest;
@@ -87,7 +93,10 @@ impl Excerpt {
         if line.1.starts_with(b"##[group]Run ") {
             self.step = Some(line.clone());
         } else if line.1.starts_with(b"##[error]") {
-            std::mem::take(&mut self.recent).lines.into_iter().for_each(|line| self.ending.push(line));
+            std::mem::take(&mut self.recent)
+                .lines
+                .into_iter()
+                .for_each(|line| self.ending.push(line));
             self.failed_step.clone_from(&self.step);
         }
         if SIGN.is_match(&line.1) {
@@ -96,8 +105,14 @@ impl Excerpt {
         self.before.push_back(line);
         if self.count <= self.keep_until {
             for line in self.before.drain(..) {
-                let is_early = self.last.lines.is_empty() && self.first.bytes + line.1.len() <= PART_BYTES;
-                if is_early { &mut self.first } else { &mut self.last }.push(line);
+                let is_early =
+                    self.last.lines.is_empty() && self.first.bytes + line.1.len() <= PART_BYTES;
+                if is_early {
+                    &mut self.first
+                } else {
+                    &mut self.last
+                }
+                .push(line);
             }
         } else if self.before.len() > BEFORE {
             self.before.pop_front();
@@ -109,8 +124,14 @@ impl Excerpt {
         if !self.unfinished.is_empty() {
             self.end_line();
         }
-        let ending = if self.ending.lines.is_empty() { self.recent } else { self.ending };
-        let parts = [self.first, self.last, ending].into_iter().flat_map(|part| part.lines);
+        let ending = if self.ending.lines.is_empty() {
+            self.recent
+        } else {
+            self.ending
+        };
+        let parts = [self.first, self.last, ending]
+            .into_iter()
+            .flat_map(|part| part.lines);
         let (mut log, mut next) = (Vec::new(), 1);
         for (number, text) in BTreeMap::from_iter(parts.chain(self.failed_step)) {
             if number > next {
@@ -121,7 +142,10 @@ impl Excerpt {
             next = number + 1;
         }
         let codes = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
-        Untrusted::from(unix_lines(&codes.replace_all(&String::from_utf8_lossy(&log), ""))).sanitise_code()
+        Untrusted::from(unix_lines(
+            &codes.replace_all(&String::from_utf8_lossy(&log), ""),
+        ))
+        .sanitise_code()
     }
 }
 

@@ -77,15 +77,30 @@ impl CheckState {
 }
 
 impl GitHub {
-    pub async fn failures(&self, repo: &RepoName, head: &Oid, base: &Oid) -> anyhow::Result<Failures> {
+    pub async fn failures(
+        &self,
+        repo: &RepoName,
+        head: &Oid,
+        base: &Oid,
+    ) -> anyhow::Result<Failures> {
         let (ours, theirs) = tokio::try_join!(self.checks(repo, head), self.checks(repo, base))?;
         let has_failed = |check: &Check| check.state == CheckState::Failed;
-        let known =
-            HashSet::<String>::from_iter(theirs.into_iter().filter(has_failed).map(|check| check.name));
+        let known = HashSet::<String>::from_iter(
+            theirs
+                .into_iter()
+                .filter(has_failed)
+                .map(|check| check.name),
+        );
         let may_grow = ours.iter().any(|check| check.state == CheckState::Pending);
-        let (on_base, new) =
-            ours.into_iter().filter(has_failed).partition(|check| known.contains(&check.name));
-        Ok(Failures { new, on_base, may_grow })
+        let (on_base, new) = ours
+            .into_iter()
+            .filter(has_failed)
+            .partition(|check| known.contains(&check.name));
+        Ok(Failures {
+            new,
+            on_base,
+            may_grow,
+        })
     }
 
     /// The latest run of each, without our own verdict. Two workflows can have checks of the same name.
@@ -94,9 +109,13 @@ impl GitHub {
             let path = format!("/commits/{commit}/check-runs?filter=latest&{page}");
             Ok(field(&self.get(Some(repo), &path).await?, "/check_runs")?)
         };
-        let runs =
-            pages(MOST_CHECKS, get).await.with_context(|| format!("cannot list the checks of {commit}"))?;
-        runs.iter().filter(|run| run["name"] != check::NAME).map(read).collect()
+        let runs = pages(MOST_CHECKS, get)
+            .await
+            .with_context(|| format!("cannot list the checks of {commit}"))?;
+        runs.iter()
+            .filter(|run| run["name"] != check::NAME)
+            .map(read)
+            .collect()
     }
 
     /// What the check said, and the parts of its log that failed. A log that cannot be read is no error.
@@ -116,21 +135,31 @@ impl GitHub {
             Err(error) => Some(format!("{error:#}")),
         };
         let note = why.map(|why| format!("The log of {} was not read: {why}.", check.name));
-        Ok(Report { text: budget::fit(&parts, "\n\n", REPORT_BYTES), note })
+        Ok(Report {
+            text: budget::fit(&parts, "\n\n", REPORT_BYTES),
+            note,
+        })
     }
 
     async fn output(&self, repo: &RepoName, id: u64) -> anyhow::Result<Vec<String>> {
-        let run = found(self.get(Some(repo), &format!("/check-runs/{id}")).await)?.unwrap_or_default();
+        let run =
+            found(self.get(Some(repo), &format!("/check-runs/{id}")).await)?.unwrap_or_default();
         let text = |it: &Value| Untrusted::from(it.as_str().map(str::to_owned));
-        let mut parts =
-            ["title", "summary", "text"].map(|name| text(&run["output"][name]).sanitise()).to_vec();
+        let mut parts = ["title", "summary", "text"]
+            .map(|name| text(&run["output"][name]).sanitise())
+            .to_vec();
         if run["output"]["annotations_count"].as_u64() > Some(0) {
             let path = format!("/check-runs/{id}/annotations?per_page={MOST_ANNOTATIONS}");
             let annotations = found(self.get(Some(repo), &path).await)?.unwrap_or_default();
             let lines = annotations.as_array().into_iter().flatten().map(|it| {
-                let (path, message) =
-                    (text(&it["path"]).sanitise_line(), text(&it["message"]).sanitise_code());
-                format!("{path}:{}: {message}\n", it["start_line"].as_u64().unwrap_or_default())
+                let (path, message) = (
+                    text(&it["path"]).sanitise_line(),
+                    text(&it["message"]).sanitise_code(),
+                );
+                format!(
+                    "{path}:{}: {message}\n",
+                    it["start_line"].as_u64().unwrap_or_default()
+                )
             });
             parts.push(lines.collect());
         }
@@ -143,31 +172,50 @@ impl GitHub {
         let url = Url::parse(&self.url(Some(repo), &format!("/actions/jobs/{job}/logs")))?;
         let may_follow = |to: &Url| to.scheme() == "https" || to.scheme() == url.scheme();
         let token = self.git_token(repo).await?;
-        let mut reply = self.transport.download(Some(&token), url.clone(), LOG_TIME, may_follow).await?;
+        let mut reply = self
+            .transport
+            .download(Some(&token), url.clone(), LOG_TIME, may_follow)
+            .await?;
         match reply.status().as_u16() {
             200 => {}
-            403 => return Ok(Err("GitHub refused it; let the App or the token read Actions")),
+            403 => {
+                return Ok(Err(
+                    "GitHub refused it; let the App or the token read Actions",
+                ));
+            }
             404 => return Ok(Err("GitHub does not have it")),
             410 => return Ok(Err("it has expired")),
             _ => return Err(Failure::Unavailable(reply.status().to_string()).into()),
         }
         let mut excerpt = Excerpt::default();
-        while let Some(chunk) = reply.chunk().await.map_err(|error| unreachable(&url, &error))? {
+        while let Some(chunk) = reply
+            .chunk()
+            .await
+            .map_err(|error| unreachable(&url, &error))?
+        {
             excerpt.feed(&chunk);
         }
-        Ok(Some(excerpt.finish()).filter(|log| !log.trim().is_empty()).ok_or("it is empty"))
+        Ok(Some(excerpt.finish())
+            .filter(|log| !log.trim().is_empty())
+            .ok_or("it is empty"))
     }
 }
 
 fn read(run: &Value) -> anyhow::Result<Check> {
     let id = field(run, "/id")?;
     let linked = ["details_url", "html_url"].iter().find_map(|link| {
-        regex!(r"/actions/runs/\d+/job/(\d+)").captures(run[link].as_str()?)?[1].parse().ok()
+        regex!(r"/actions/runs/\d+/job/(\d+)").captures(run[link].as_str()?)?[1]
+            .parse()
+            .ok()
     });
     Ok(Check {
         id,
         name: field::<Untrusted>(run, "/name")?.sanitise_line(),
-        state: CheckState::of(run["conclusion"].as_str().filter(|_| run["status"] == "completed")),
+        state: CheckState::of(
+            run["conclusion"]
+                .as_str()
+                .filter(|_| run["status"] == "completed"),
+        ),
         url: destination(run["html_url"].as_str().unwrap_or_default()),
         job: (run["app"]["slug"] == "github-actions").then(|| linked.unwrap_or(id)),
     })

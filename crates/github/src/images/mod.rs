@@ -40,42 +40,72 @@ impl GitHub {
     pub async fn images(&self, thread: &Thread) -> (Vec<Image>, Vec<String>) {
         let (mut shown, mut seen) = (Vec::new(), HashSet::new());
         for (post, body) in thread.posts() {
-            for source in sources(body).into_iter().filter(|source| seen.insert(source.clone())) {
+            for source in sources(body)
+                .into_iter()
+                .filter(|source| seen.insert(source.clone()))
+            {
                 let url = Url::parse(&source.replace("&amp;", "&")).ok();
                 let url = url.filter(|url| is_attachment(self.endpoints().server(), url));
                 shown.extend(url.map(|url| Shown { post, source, url }));
             }
         }
-        let (elsewhere, surplus) = (seen.len() - shown.len(), shown.len().saturating_sub(MOST_IMAGES));
+        let (elsewhere, surplus) = (
+            seen.len() - shown.len(),
+            shown.len().saturating_sub(MOST_IMAGES),
+        );
         shown.truncate(MOST_IMAGES);
         // The links of a public repository work unsigned.
-        let signed = self.signed_links(&thread.issue.repo, &shown).await.unwrap_or_default();
+        let signed = self
+            .signed_links(&thread.issue.repo, &shown)
+            .await
+            .unwrap_or_default();
         let downloads = shown.iter().map(|Shown { url, .. }| {
-            let url =
-                signed.iter().find(|link| uuid(link).is_some() && uuid(link) == uuid(url)).unwrap_or(url);
+            let url = signed
+                .iter()
+                .find(|link| uuid(link).is_some() && uuid(link) == uuid(url))
+                .unwrap_or(url);
             Patience::BRIEF.retry(|| self.download_image(url))
         });
         let downloads = join_all(downloads).await;
 
         let (mut images, mut notes, mut room) = (Vec::new(), Vec::new(), TOTAL_BYTES);
-        for (Shown { source, mut url, .. }, bytes) in shown.into_iter().zip(downloads) {
+        for (
+            Shown {
+                source, mut url, ..
+            },
+            bytes,
+        ) in shown.into_iter().zip(downloads)
+        {
             let image = bytes.and_then(|bytes| {
                 let media_type = picture::media_type(&bytes)?.into();
-                room = room.checked_sub(bytes.len()).context("the images are over 15 MB together")?;
-                Ok(Image { source, media_type, base64: BASE64_STANDARD.encode(bytes) })
+                room = room
+                    .checked_sub(bytes.len())
+                    .context("the images are over 15 MB together")?;
+                Ok(Image {
+                    source,
+                    media_type,
+                    base64: BASE64_STANDARD.encode(bytes),
+                })
             });
             url.set_query(None);
             url.set_fragment(None);
             match image {
                 Ok(image) => images.push(image),
-                Err(why) => notes.push(format!("The image {:.200} was left out: {why:#}.", url.as_str())),
+                Err(why) => notes.push(format!(
+                    "The image {:.200} was left out: {why:#}.",
+                    url.as_str()
+                )),
             }
         }
         if surplus > 0 {
-            notes.push(format!("Images left out beyond the first {MOST_IMAGES}: {surplus}."));
+            notes.push(format!(
+                "Images left out beyond the first {MOST_IMAGES}: {surplus}."
+            ));
         }
         if elsewhere > 0 {
-            notes.push(format!("Images left out as they are not attachments on GitHub: {elsewhere}."));
+            notes.push(format!(
+                "Images left out as they are not attachments on GitHub: {elsewhere}."
+            ));
         }
         (images, notes)
     }
@@ -88,14 +118,25 @@ impl GitHub {
         }
         let query = include_str!("../../queries/rendered.graphql");
         let reply = self.graphql(repo, query, &json!({ "ids": ids })).await?;
-        let pages = reply["nodes"].as_array().into_iter().flatten().filter_map(|it| it["bodyHTML"].as_str());
-        let links = pages.flat_map(in_html).filter_map(|link| Url::parse(&link.replace("&amp;", "&")).ok());
-        Ok(links.filter(|link| is_attachment(self.endpoints().server(), link)).collect())
+        let pages = reply["nodes"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it["bodyHTML"].as_str());
+        let links = pages
+            .flat_map(in_html)
+            .filter_map(|link| Url::parse(&link.replace("&amp;", "&")).ok());
+        Ok(links
+            .filter(|link| is_attachment(self.endpoints().server(), link))
+            .collect())
     }
 
     async fn download_image(&self, url: &Url) -> anyhow::Result<Vec<u8>> {
         let may_follow = |to: &Url| is_attachment(self.endpoints().server(), to);
-        let mut reply = self.transport.download(None, url.clone(), DOWNLOAD_TIME, may_follow).await?;
+        let mut reply = self
+            .transport
+            .download(None, url.clone(), DOWNLOAD_TIME, may_follow)
+            .await?;
         match reply.status().as_u16() {
             200 => {}
             300..400 => bail!("it leads away from GitHub's attachments"),
@@ -103,8 +144,15 @@ impl GitHub {
             _ => bail!("GitHub answered {}", reply.status()),
         }
         let mut bytes = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(|error| unreachable(url, &error))? {
-            ensure!(bytes.len() + chunk.len() <= IMAGE_BYTES, "it is over 3.75 MB");
+        while let Some(chunk) = reply
+            .chunk()
+            .await
+            .map_err(|error| unreachable(url, &error))?
+        {
+            ensure!(
+                bytes.len() + chunk.len() <= IMAGE_BYTES,
+                "it is over 3.75 MB"
+            );
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
@@ -118,7 +166,9 @@ fn sources(body: &Untrusted) -> Vec<String> {
         for (event, _) in parse(&body.sanitise()) {
             match event {
                 Event::Start(Tag::Image { dest_url, .. }) => sources.push(dest_url.into_string()),
-                Event::Html(html) | Event::InlineHtml(html) => sources.extend(in_html(&html).map(Into::into)),
+                Event::Html(html) | Event::InlineHtml(html) => {
+                    sources.extend(in_html(&html).map(Into::into))
+                }
                 _ => {}
             }
         }

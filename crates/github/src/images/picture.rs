@@ -14,14 +14,25 @@ pub fn media_type(bytes: &[u8]) -> anyhow::Result<&'static str> {
         Ok(ImageType::Jpeg) => ("image/jpeg", last([0xff, 0xd9]) > last([0xff, 0xda])),
         Ok(ImageType::Gif) => ("image/gif", bytes.ends_with(b"\0;")),
         Ok(ImageType::Webp) => {
-            let size = bytes.get(4..).and_then(<[u8]>::first_chunk).map(|size| u32::from_le_bytes(*size));
-            ("image/webp", size.is_some_and(|size| size as usize <= bytes.len() - 8))
+            let size = bytes
+                .get(4..)
+                .and_then(<[u8]>::first_chunk)
+                .map(|size| u32::from_le_bytes(*size));
+            (
+                "image/webp",
+                size.is_some_and(|size| size as usize <= bytes.len() - 8),
+            )
         }
         _ => bail!("it is not a PNG, JPEG, GIF or WebP"),
     };
-    let size = imagesize::blob_size(bytes).ok().filter(|it| is_whole && it.width > 0 && it.height > 0);
+    let size = imagesize::blob_size(bytes)
+        .ok()
+        .filter(|it| is_whole && it.width > 0 && it.height > 0);
     let size = size.context(BROKEN)?;
-    ensure!(size.width.max(size.height) <= MOST_PIXELS, "it is over {MOST_PIXELS} pixels wide or high");
+    ensure!(
+        size.width.max(size.height) <= MOST_PIXELS,
+        "it is over {MOST_PIXELS} pixels wide or high"
+    );
     Ok(media_type)
 }
 

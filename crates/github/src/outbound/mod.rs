@@ -29,7 +29,11 @@ pub fn markdown(text: &str) -> String {
     // One change can alter how the rest parses, so the text is safe only once no pass objects to it.
     let mut safe = unix_lines(text);
     for _ in 0..16 {
-        match PASSES.iter().map(|pass| pass(&safe)).find(|changed| *changed != safe) {
+        match PASSES
+            .iter()
+            .map(|pass| pass(&safe))
+            .find(|changed| *changed != safe)
+        {
             Some(changed) => safe = changed,
             None => return safe,
         }
@@ -43,15 +47,28 @@ pub fn plain(text: &str, own: Option<&IssueRef>) -> String {
     // Backticks mean nothing here, so the sign gives way to its full-width twin.
     let mentions = triggers::mentions(&text).filter(|mention| !text[mention.clone()].contains('/'));
     let mentions = mentions.map(|mention| (mention.start..mention.start + 1, "＠".to_owned()));
-    apply(&text, mentions.chain(triggers::closings(&text, own)).collect())
+    apply(
+        &text,
+        mentions.chain(triggers::closings(&text, own)).collect(),
+    )
 }
 
 /// A fenced code block that `text` cannot break out of. Tokens are redacted.
 pub fn code_block(language: &str, text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest_run = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     let fence = "`".repeat(longest_run.max(2) + 1);
-    let language = language.split(|c: char| c == '`' || c.is_whitespace()).next().unwrap_or_default();
-    format!("{fence}{language}\n{}\n{fence}", redact(text.strip_suffix('\n').unwrap_or(text)))
+    let language = language
+        .split(|c: char| c == '`' || c.is_whitespace())
+        .next()
+        .unwrap_or_default();
+    format!(
+        "{fence}{language}\n{}\n{fence}",
+        redact(text.strip_suffix('\n').unwrap_or(text))
+    )
 }
 
 /// A block that GitHub offers to apply. `None` where `code` holds a token, which we may neither post nor alter.
@@ -75,14 +92,35 @@ pub(crate) fn fit_body(body: &str, reserved: usize) -> String {
     if body.chars().count() <= room {
         return body.to_owned();
     }
-    let cut = body.char_indices().nth(room.saturating_sub(2 * TAIL)).map_or(0, |(at, _)| at);
+    let cut = body
+        .char_indices()
+        .nth(room.saturating_sub(2 * TAIL))
+        .map_or(0, |(at, _)| at);
     let starts = block_starts(body);
-    let broken = starts.iter().copied().rfind(|start| *start <= cut).unwrap_or(0);
-    let tail = starts.iter().copied().find(|start| body.len() - start <= TAIL).unwrap_or(body.len());
-    let join = |part: &str| format!("{}{part}\n\n*Shortened to fit.*\n\n{}", &body[..broken], &body[tail..]);
+    let broken = starts
+        .iter()
+        .copied()
+        .rfind(|start| *start <= cut)
+        .unwrap_or(0);
+    let tail = starts
+        .iter()
+        .copied()
+        .find(|start| body.len() - start <= TAIL)
+        .unwrap_or(body.len());
+    let join = |part: &str| {
+        format!(
+            "{}{part}\n\n*Shortened to fit.*\n\n{}",
+            &body[..broken],
+            &body[tail..]
+        )
+    };
     // Half a block may parse differently from the whole, so it is made safe again.
     let fitted = join(&markdown(&body[broken..cut]));
-    if fitted.chars().count() <= room { fitted } else { join("") }
+    if fitted.chars().count() <= room {
+        fitted
+    } else {
+        join("")
+    }
 }
 
 /// Where the first line of each outermost block begins.
@@ -93,7 +131,9 @@ fn block_starts(text: &str) -> Vec<usize> {
         end = end.max(range.end);
         is_new
     });
-    outermost.map(|(_, range)| text[..range.start].rfind('\n').map_or(0, |at| at + 1)).collect()
+    outermost
+        .map(|(_, range)| text[..range.start].rfind('\n').map_or(0, |at| at + 1))
+        .collect()
 }
 
 /// Of two edits that overlap, the first wins.

@@ -15,10 +15,12 @@ pub fn escape_html_and_images(text: &str) -> String {
         match event {
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 // Tags within a line may turn out to be code once the block is no longer HTML.
-                let opening =
-                    regex!(r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?");
+                let opening = regex!(
+                    r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?"
+                );
                 for found in opening.find_iter(&text[range.clone()]) {
-                    let start = range.start + found.start() + found.as_str().find('<').unwrap_or_default();
+                    let start =
+                        range.start + found.start() + found.as_str().find('<').unwrap_or_default();
                     edits.push(match found.as_str().ends_with("-->") {
                         true => (start..range.start + found.end(), String::new()),
                         false => (start..start + 1, "&lt;".into()),
@@ -26,7 +28,11 @@ pub fn escape_html_and_images(text: &str) -> String {
                 }
             }
             Event::Start(Tag::Image { .. }) => {
-                let label = if text[range.clone()].starts_with("![]") { "link" } else { "" };
+                let label = if text[range.clone()].starts_with("![]") {
+                    "link"
+                } else {
+                    ""
+                };
                 edits.push((range.start..range.start + 2, format!("Image: [{label}")));
             }
             _ => {}
@@ -38,12 +44,22 @@ pub fn escape_html_and_images(text: &str) -> String {
 /// Mentions and commands become code, and closing keywords lose their force.
 pub fn defuse_prose(text: &str) -> String {
     let Prose { words, origins } = Prose::of(text);
-    let as_code = triggers::mentions(&words).chain(triggers::commands(&words)).map(|found| {
-        let origin = origins[found.start].start..origins[found.end - 1].end;
-        let before = if text[..origin.start].ends_with(['`', '\\']) { " " } else { "" };
-        let after = if text[origin.end..].starts_with('`') { " " } else { "" };
-        (origin, format!("{before}`{}`{after}", &words[found]))
-    });
+    let as_code = triggers::mentions(&words)
+        .chain(triggers::commands(&words))
+        .map(|found| {
+            let origin = origins[found.start].start..origins[found.end - 1].end;
+            let before = if text[..origin.start].ends_with(['`', '\\']) {
+                " "
+            } else {
+                ""
+            };
+            let after = if text[origin.end..].starts_with('`') {
+                " "
+            } else {
+                ""
+            };
+            (origin, format!("{before}`{}`{after}", &words[found]))
+        });
     let closings = triggers::closings(&words, None).map(|(found, word)| {
         let at = origins[found.start - 1].end;
         (at..at, word)
@@ -55,7 +71,9 @@ pub fn close_fence(text: &str) -> String {
     let followed = format!("{text}\n\nmore");
     match parse(&followed).last() {
         Some((Event::End(TagEnd::CodeBlock), block)) => {
-            let fence = regex!("`+|~+").find(&followed[block]).map_or("", |fence| fence.as_str());
+            let fence = regex!("`+|~+")
+                .find(&followed[block])
+                .map_or("", |fence| fence.as_str());
             format!("{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
         }
         _ => text.to_owned(),
@@ -78,7 +96,11 @@ impl Prose {
             let here = range.start..range.start;
             match event {
                 Event::Start(Tag::CodeBlock(_)) => literal_until = range.end,
-                Event::Start(Tag::Link { link_type, dest_url, .. }) => {
+                Event::Start(Tag::Link {
+                    link_type,
+                    dest_url,
+                    ..
+                }) => {
                     let is_to_issue = regex!("/(?:issues|pull)/[0-9]").is_match(&dest_url);
                     prose.push(if is_to_issue { " #0 " } else { " " }, here);
                     if matches!(link_type, LinkType::Autolink | LinkType::Email) {
@@ -99,7 +121,9 @@ impl Prose {
                 Event::Code(_) => prose.push("¶", here),
                 Event::SoftBreak | Event::HardBreak => prose.push("\n", here),
                 Event::Start(Tag::Emphasis | Tag::Strong | Tag::Strikethrough)
-                | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link) => {
+                | Event::End(
+                    TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link,
+                ) => {
                     prose.push(" ", here);
                 }
                 _ => prose.push(" ¶\n", here),
@@ -117,10 +141,23 @@ impl Prose {
 /// Some bots read a comment's raw lines. Indenting a whole fence hides them, and shows the same code.
 pub fn indent_fences(text: &str) -> String {
     let fences = parse(text).filter(|(event, range)| {
-        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
-            && (range.start == 0 || text[..range.start].ends_with('\n'))
-            && regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])").is_match(&text[range.clone()])
+        matches!(
+            event,
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
+        ) && (range.start == 0 || text[..range.start].ends_with('\n'))
+            && regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])")
+                .is_match(&text[range.clone()])
     });
-    let indented = |block: &str| block.split_inclusive('\n').map(|line| format!(" {line}")).collect();
-    apply(text, fences.map(|(_, range)| (range.clone(), indented(&text[range]))).collect())
+    let indented = |block: &str| {
+        block
+            .split_inclusive('\n')
+            .map(|line| format!(" {line}"))
+            .collect()
+    };
+    apply(
+        text,
+        fences
+            .map(|(_, range)| (range.clone(), indented(&text[range])))
+            .collect(),
+    )
 }

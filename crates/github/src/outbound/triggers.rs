@@ -10,8 +10,9 @@ pub type Edit = (Range<usize>, String);
 
 /// `@person` and `@organisation/team`, but not within a URL or an e-mail address.
 pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let url_or_name =
-        regex!(r"(?:^|[\s(])https?://[[:alnum:].:-]+/[^\s<]*|@[[:alnum:]][[:word:]-]*(?:[/.][[:word:]-]+)*");
+    let url_or_name = regex!(
+        r"(?:^|[\s(])https?://[[:alnum:].:-]+/[^\s<]*|@[[:alnum:]][[:word:]-]*(?:[/.][[:word:]-]+)*"
+    );
     url_or_name.find_iter(text).filter_map(|found| {
         let name = found.as_str().strip_prefix('@')?.split('/').next()?;
         let follows_word = text[..found.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
@@ -21,12 +22,12 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// `/deploy` at the start of a line, and the default keyword as a word anywhere. Paths are not commands.
 pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
-    regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)").captures_iter(text).filter_map(
-        |found| {
+    regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)")
+        .captures_iter(text)
+        .filter_map(|found| {
             let command = found.get(1).or(found.get(2))?;
             (!command.as_str()[1..].contains('/')).then(|| command.range())
-        },
-    )
+        })
 }
 
 /// Turns "fixes #12" into "fixes issue #12", which still links to the issue but does not close it.
@@ -45,6 +46,16 @@ pub fn closings(text: &str, own: Option<&IssueRef>) -> impl Iterator<Item = Edit
                 && repo.is_none_or(|repo| repo.as_str().eq_ignore_ascii_case(own.repo.as_str()))
         });
         let at = found.name("keyword")?.end();
-        (!is_own).then(|| (at..at, if found["space"].is_empty() { " issue " } else { " issue" }.to_owned()))
+        (!is_own).then(|| {
+            (
+                at..at,
+                if found["space"].is_empty() {
+                    " issue "
+                } else {
+                    " issue"
+                }
+                .to_owned(),
+            )
+        })
     })
 }

@@ -13,7 +13,9 @@ pub struct Fingerprints(pub(crate) BTreeSet<String>);
 impl Fingerprints {
     /// The same words on two lines of one review are two findings, and both stay.
     pub fn without_repeats(&self, mut review: Review) -> Review {
-        review.findings.retain(|finding| !self.0.contains(&fingerprint(finding)));
+        review
+            .findings
+            .retain(|finding| !self.0.contains(&fingerprint(finding)));
         review
     }
 }

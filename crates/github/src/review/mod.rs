@@ -48,7 +48,8 @@ impl GitHub {
         footer: &str,
     ) -> anyhow::Result<String> {
         let request = |diff: &DiffLines, commit_id: Option<&Oid>| {
-            let (on_lines, in_body): (Vec<_>, Vec<_>) = review.findings.iter().partition(|it| diff.holds(it));
+            let (on_lines, in_body): (Vec<_>, Vec<_>) =
+                review.findings.iter().partition(|it| diff.holds(it));
             let footer = match commit_id {
                 Some(_) => footer.to_owned(),
                 None => format!("This is a review of commit {commit}.\n\n{footer}"),
@@ -62,12 +63,19 @@ impl GitHub {
             request
         };
         let post = |request: Value| async move {
-            found(self.patience.retry(|| self.find_or_review(pull, key, &request)).await)
+            found(
+                self.patience
+                    .retry(|| self.find_or_review(pull, key, &request))
+                    .await,
+            )
         };
         let mut posted = post(request(diff, Some(commit))).await;
         // GitHub's diff can differ from ours, and a forced push can take the commit away.
         for commit_id in [Some(commit), None] {
-            if posted.as_ref().is_err_and(|error| matches!(Failure::of(error), Some(Failure::Refused(_)))) {
+            if posted
+                .as_ref()
+                .is_err_and(|error| matches!(Failure::of(error), Some(Failure::Refused(_))))
+            {
                 posted = post(request(&DiffLines::default(), commit_id)).await;
             }
         }
@@ -76,21 +84,31 @@ impl GitHub {
     }
 
     /// Looks before it writes, so it is safe to repeat after a reply was lost.
-    async fn find_or_review(&self, pull: &IssueRef, key: &str, request: &Value) -> anyhow::Result<String> {
+    async fn find_or_review(
+        &self,
+        pull: &IssueRef,
+        key: &str,
+        request: &Value,
+    ) -> anyhow::Result<String> {
         let list = &format!("/pulls/{}/reviews", pull.number);
-        let get = |page| async move { self.get_once(Some(&pull.repo), &format!("{list}?{page}")).await };
+        let get = |page| async move {
+            self.get_once(Some(&pull.repo), &format!("{list}?{page}"))
+                .await
+        };
         let reviews = pages(10_000, get).await?;
         Ok(match self.ours(&reviews, &marker(key)).await?.first() {
             Some(ours) => field(ours, "/html_url")?,
-            None => field(&self.write(&pull.repo, Method::POST, list, request).await?, "/html_url")?,
+            None => field(
+                &self.write(&pull.repo, Method::POST, list, request).await?,
+                "/html_url",
+            )?,
         })
     }
 }
 
 fn comment(finding: &ReviewFinding) -> Value {
     let (first, last) = lines(finding);
-    let mut comment =
-        json!({ "path": finding.path, "line": last, "side": "RIGHT", "body": text::on_line(finding) });
+    let mut comment = json!({ "path": finding.path, "line": last, "side": "RIGHT", "body": text::on_line(finding) });
     if first < last {
         comment["start_line"] = first.into();
         comment["start_side"] = "RIGHT".into();

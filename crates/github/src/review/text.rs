@@ -50,7 +50,10 @@ pub fn body(
     parts.extend((left_out > 0).then(|| format!("*Findings left out for length: {left_out}.*")));
     parts.push(footer.into());
     let head = format!("{marker}\n{STATUS_MARKER} reviewed {commit}{prints} -->\n");
-    format!("{head}{}", outbound::fit_body(parts.join("\n\n").trim_end(), head.len()))
+    format!(
+        "{head}{}",
+        outbound::fit_body(parts.join("\n\n").trim_end(), head.len())
+    )
 }
 
 /// The commit that a review of ours read, and the fingerprints of what it found. Only the second line
@@ -66,15 +69,27 @@ pub fn record(body: &Untrusted) -> Option<(Oid, impl Iterator<Item = &str>)> {
 
 pub fn on_line(finding: &ReviewFinding) -> String {
     let block = |code| outbound::suggestion(code).unwrap_or_else(|| plain(code));
-    format!("{FINDING}\n{}{}", prose(&finding.body), suggested(finding, block))
+    format!(
+        "{FINDING}\n{}{}",
+        prose(&finding.body),
+        suggested(finding, block)
+    )
 }
 
 /// Away from its lines, a suggestion cannot be applied.
 fn in_list(finding: &ReviewFinding) -> String {
     let (path, (first, last)) = (one_line(&finding.path).replace('`', "'"), lines(finding));
-    let lines = if first < last { format!("{first}-{last}") } else { last.to_string() };
+    let lines = if first < last {
+        format!("{first}-{last}")
+    } else {
+        last.to_string()
+    };
     let place = outbound::markdown(&format!("**`{path}:{lines}`**"));
-    format!("{place}\n\n{}{}", prose(&finding.body), suggested(finding, plain))
+    format!(
+        "{place}\n\n{}{}",
+        prose(&finding.body),
+        suggested(finding, plain)
+    )
 }
 
 fn suggested<'a>(finding: &'a ReviewFinding, block: impl Fn(&'a str) -> String) -> String {
@@ -87,9 +102,15 @@ fn suggested<'a>(finding: &'a ReviewFinding, block: impl Fn(&'a str) -> String) 
 }
 
 fn plain(code: &str) -> String {
-    format!("Suggestion:\n\n{}", outbound::markdown(&outbound::code_block("", code)))
+    format!(
+        "Suggestion:\n\n{}",
+        outbound::markdown(&outbound::code_block("", code))
+    )
 }
 
 fn prose(text: &str) -> String {
-    outbound::fit_body(outbound::markdown(text.trim()).trim_end(), BODY_CHARS - PART_CHARS)
+    outbound::fit_body(
+        outbound::markdown(text.trim()).trim_end(),
+        BODY_CHARS - PART_CHARS,
+    )
 }

@@ -63,10 +63,15 @@ impl Html {
     }
 
     fn copy_tag(&mut self, slash: &str, name: &str, attributes: &str, out: &mut String) {
-        let is_among = |names: &str| names.split(' ').any(|known| known.eq_ignore_ascii_case(name));
+        let is_among = |names: &str| {
+            names
+                .split(' ')
+                .any(|known| known.eq_ignore_ascii_case(name))
+        };
         let opens = slash.is_empty();
-        if let Some((_, start)) =
-            self.concealing.take_if(|(open, _)| !opens && open.eq_ignore_ascii_case(name))
+        if let Some((_, start)) = self
+            .concealing
+            .take_if(|(open, _)| !opens && open.eq_ignore_ascii_case(name))
         {
             return out.truncate(out.floor_char_boundary(start));
         }
@@ -81,10 +86,17 @@ impl Html {
             && out.ends_with(|c: char| c.is_alphanumeric() || c == ':')
             && regex!("^[[:alnum:]]{1,32}$").is_match(name);
         if is_among(SHOWN) || is_type_argument {
-            let link = regex!(r#"(?i)^(?:a\s(?:.*\s)?(href)|img\s(?:.*\s)?(src))="(https?://[^"\s]*)""#);
-            *out += &match link.captures(&format!("{name}{attributes}")).map(|it| it.extract()) {
+            let link =
+                regex!(r#"(?i)^(?:a\s(?:.*\s)?(href)|img\s(?:.*\s)?(src))="(https?://[^"\s]*)""#);
+            *out += &match link
+                .captures(&format!("{name}{attributes}"))
+                .map(|it| it.extract())
+            {
                 Some((_, [key, url])) => {
-                    format!("<{name} {key}=\"{}\">", destination(&without_invisible_entities(url)))
+                    format!(
+                        "<{name} {key}=\"{}\">",
+                        destination(&without_invisible_entities(url))
+                    )
                 }
                 None => format!("<{slash}{name}>"),
             };
@@ -95,13 +107,21 @@ impl Html {
 fn without_invisible_entities(text: &str) -> String {
     let keep_visible = |entity: &Captures| {
         // A browser, unlike Markdown, takes any number of leading zeros and needs no semicolon.
-        let number =
-            |group, radix| char::from_u32(u32::from_str_radix(entity.get(group)?.as_str(), radix).ok()?);
-        let decoded = number(1, 16).or(number(2, 10)).map(String::from).or_else(|| {
-            parse(&entity[0]).find_map(|(event, _)| {
-                if let Event::Text(text) = event { Some(text.into_string()) } else { None }
-            })
-        });
+        let number = |group, radix| {
+            char::from_u32(u32::from_str_radix(entity.get(group)?.as_str(), radix).ok()?)
+        };
+        let decoded = number(1, 16)
+            .or(number(2, 10))
+            .map(String::from)
+            .or_else(|| {
+                parse(&entity[0]).find_map(|(event, _)| {
+                    if let Event::Text(text) = event {
+                        Some(text.into_string())
+                    } else {
+                        None
+                    }
+                })
+            });
         if decoded.is_some_and(|it| without_invisibles(&it).is_empty()) {
             String::new()
         } else {

@@ -18,7 +18,12 @@ pub fn parse(source: &str) -> OffsetIter<'_> {
 }
 
 pub fn visible(source: &str) -> String {
-    let mut copy = Copier { source, at: 0, out: String::new(), html: Html::default() };
+    let mut copy = Copier {
+        source,
+        at: 0,
+        out: String::new(),
+        html: Html::default(),
+    };
     let numbers = footnote_numbers(source);
     let mut undefined = numbers.clone();
     let mut link = None;
@@ -39,9 +44,10 @@ pub fn visible(source: &str) -> String {
             Event::Start(Tag::Image { dest_url, .. }) => {
                 copy.replace(range, &format!("![]({})", destination(&dest_url)));
             }
-            Event::Start(Tag::Link { link_type: LinkType::Autolink | LinkType::Email, .. }) => {
-                copy.keep(range)
-            }
+            Event::Start(Tag::Link {
+                link_type: LinkType::Autolink | LinkType::Email,
+                ..
+            }) => copy.keep(range),
             Event::Start(Tag::Link { dest_url, .. }) => {
                 copy.syntax_until(range.start);
                 link = Some((dest_url, copy.out.len()));
@@ -49,9 +55,15 @@ pub fn visible(source: &str) -> String {
             }
             Event::End(TagEnd::Link) => {
                 copy.at = range.end;
-                let Some((url, start)) = link.take() else { continue };
+                let Some((url, start)) = link.take() else {
+                    continue;
+                };
                 // A link without text cannot be seen.
-                if copy.out.get(start..).is_some_and(|text| without_invisibles(text).trim() == "[") {
+                if copy
+                    .out
+                    .get(start..)
+                    .is_some_and(|text| without_invisibles(text).trim() == "[")
+                {
                     copy.out.truncate(start);
                 } else {
                     copy.push(&format!("]({})", destination(&url)));
@@ -59,10 +71,18 @@ pub fn visible(source: &str) -> String {
             }
             Event::FootnoteReference(label) => {
                 let number = numbers.get(&label.to_lowercase());
-                copy.replace(range, &number.map(|number| format!("[^{number}]")).unwrap_or_default());
+                copy.replace(
+                    range,
+                    &number
+                        .map(|number| format!("[^{number}]"))
+                        .unwrap_or_default(),
+                );
             }
             Event::Start(Tag::FootnoteDefinition(label)) => {
-                match (undefined.remove(&label.to_lowercase()), source[range.clone()].find("]:")) {
+                match (
+                    undefined.remove(&label.to_lowercase()),
+                    source[range.clone()].find("]:"),
+                ) {
                     (Some(number), Some(end)) => {
                         copy.replace(range.start..range.start + end + 2, &format!("[^{number}]:"));
                     }
@@ -71,11 +91,17 @@ pub fn visible(source: &str) -> String {
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
                 let line = source[range.clone()].lines().next().unwrap_or_default();
-                let fence = regex!(r"^\s*[`~]+(?: ?[[:alnum:]+#.-]{1,20}(?-u:\b|$)[+#]*)?").find(line);
-                copy.replace(range.start..range.start + line.len(), fence.map_or("", |it| it.as_str()));
+                let fence =
+                    regex!(r"^\s*[`~]+(?: ?[[:alnum:]+#.-]{1,20}(?-u:\b|$)[+#]*)?").find(line);
+                copy.replace(
+                    range.start..range.start + line.len(),
+                    fence.map_or("", |it| it.as_str()),
+                );
             }
             // An entity that stands for an invisible character.
-            Event::Text(text) if source[range.clone()] != *text && without_invisibles(&text).is_empty() => {
+            Event::Text(text)
+                if source[range.clone()] != *text && without_invisibles(&text).is_empty() =>
+            {
                 copy.replace(range, "");
             }
             // In a loose list, a paragraph begins after the task marker that is its first event.
@@ -99,7 +125,10 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     fn keep(&mut self, range: Range<usize>) {
-        let text = self.source.get(range.start.max(self.at)..range.end).unwrap_or_default();
+        let text = self
+            .source
+            .get(range.start.max(self.at)..range.end)
+            .unwrap_or_default();
         self.replace(range, text);
     }
 
@@ -116,7 +145,9 @@ impl Copier<'_> {
 
     /// Copies the list markers, quote marks and such between two events, without any words among them.
     fn syntax_until(&mut self, end: usize) {
-        let Some(gap) = self.source.get(self.at..end) else { return };
+        let Some(gap) = self.source.get(self.at..end) else {
+            return;
+        };
         self.at = end;
         match gap.find(|c: char| !c.is_ascii_digit() && !" \t\n>#*_~-+=|:.)`\\".contains(c)) {
             None => self.push(gap),
@@ -159,6 +190,12 @@ pub fn destination(url: &str) -> String {
     if url.contains(char::is_whitespace) {
         return String::new();
     }
-    let escape = |c: char| if "()<>\\\"`|".contains(c) { format!("%{:02X}", c as u8) } else { c.into() };
+    let escape = |c: char| {
+        if "()<>\\\"`|".contains(c) {
+            format!("%{:02X}", c as u8)
+        } else {
+            c.into()
+        }
+    };
     url.chars().map(escape).collect()
 }

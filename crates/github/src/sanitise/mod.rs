@@ -40,7 +40,8 @@ impl Untrusted {
             );
             Regex::new(&tag).expect("the pattern is valid")
         });
-        TAG.replace_all(&text::scrub(&self.0), "&lt;$1").into_owned()
+        TAG.replace_all(&text::scrub(&self.0), "&lt;$1")
+            .into_owned()
     }
 
     pub(crate) fn contains(&self, part: &str) -> bool {

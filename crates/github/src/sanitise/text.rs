@@ -7,7 +7,10 @@ pub fn unix_lines(text: &str) -> String {
 }
 
 pub fn one_line(text: &str) -> String {
-    regex!(r"[\t-\r\x{85}\x{2028}\x{2029}]+").replace_all(text, " ").trim().to_owned()
+    regex!(r"[\t-\r\x{85}\x{2028}\x{2029}]+")
+        .replace_all(text, " ")
+        .trim()
+        .to_owned()
 }
 
 /// Removes invisible characters, and then the tokens that they may have been splitting.
@@ -19,10 +22,16 @@ pub fn without_invisibles(text: &str) -> String {
     let invisible = regex!(r"[\p{Default_Ignorable_Code_Point}\p{Cc}\x{FFF9}-\x{FFFB}--\n\t]+");
     let keep_joiners = |run: &Captures| {
         // Emoji, and scripts such as Persian, are spelt with a single joiner or selector.
-        let joins = matches!(&run[0], "\u{200C}" | "\u{200D}" | "\u{FE0F}" | "\u{FE0F}\u{200D}")
-            && text[..run.get_match().start()]
-                .ends_with(|before: char| !before.is_ascii() && !before.is_whitespace());
-        if joins { run[0].to_owned() } else { String::new() }
+        let joins = matches!(
+            &run[0],
+            "\u{200C}" | "\u{200D}" | "\u{FE0F}" | "\u{FE0F}\u{200D}"
+        ) && text[..run.get_match().start()]
+            .ends_with(|before: char| !before.is_ascii() && !before.is_whitespace());
+        if joins {
+            run[0].to_owned()
+        } else {
+            String::new()
+        }
     };
     invisible.replace_all(text, keep_joiners).into_owned()
 }

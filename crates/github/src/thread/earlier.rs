@@ -21,18 +21,35 @@ impl Earlier {
     pub(super) fn read(reviews: &[Post], threads: &[ReviewThread]) -> Self {
         let (mut earlier, mut entries) = (Self::default(), Vec::new());
         for review in reviews.iter().filter(|review| review.viewer_did_author) {
-            let Some((commit, fingerprints)) = record(&review.body) else { continue };
-            entries.push((review.time(), format!("(review of {commit}) {}", review.text())));
+            let Some((commit, fingerprints)) = record(&review.body) else {
+                continue;
+            };
+            entries.push((
+                review.time(),
+                format!("(review of {commit}) {}", review.text()),
+            ));
             earlier.fingerprints.0.extend(fingerprints.map(Into::into));
             earlier.commit = Some(commit);
         }
         for thread in threads {
-            let top = thread.comments.nodes.first().filter(|top| top.is_ours(FINDING));
-            entries.extend(top.map(|top| (top.time(), format!("(on {}) {}", thread.place(), top.text()))));
+            let top = thread
+                .comments
+                .nodes
+                .first()
+                .filter(|top| top.is_ours(FINDING));
+            entries.extend(top.map(|top| {
+                (
+                    top.time(),
+                    format!("(on {}) {}", thread.place(), top.text()),
+                )
+            }));
         }
         entries.sort_by_key(|(time, _)| *time);
         let entries: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
-        Self { text: budget::fit(&entries, "\n\n", FINDINGS_BYTES), ..earlier }
+        Self {
+            text: budget::fit(&entries, "\n\n", FINDINGS_BYTES),
+            ..earlier
+        }
     }
 }
 

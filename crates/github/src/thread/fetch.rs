@@ -13,10 +13,14 @@ use crate::{
     transport::{field, parse},
 };
 
-const THREAD: &str =
-    concat!(include_str!("../../queries/thread.graphql"), include_str!("../../queries/post.graphql"));
-const REPLIES: &str =
-    concat!(include_str!("../../queries/replies.graphql"), include_str!("../../queries/post.graphql"));
+const THREAD: &str = concat!(
+    include_str!("../../queries/thread.graphql"),
+    include_str!("../../queries/post.graphql")
+);
+const REPLIES: &str = concat!(
+    include_str!("../../queries/replies.graphql"),
+    include_str!("../../queries/post.graphql")
+);
 
 /// The paged fields of [`THREAD`]. Each has a cursor variable of the same name.
 const LISTS: [&str; 4] = ["comments", "reviews", "reviewThreads", "files"];
@@ -25,9 +29,15 @@ const EDITED_LATER: &str = "(left out: it was edited after this run was asked fo
 
 impl GitHub {
     /// With `frozen_at`, what was written or edited later is left out: whoever asked never saw it.
-    pub async fn thread(&self, issue: &IssueRef, frozen_at: Option<DateTime<Utc>>) -> anyhow::Result<Thread> {
+    pub async fn thread(
+        &self,
+        issue: &IssueRef,
+        frozen_at: Option<DateTime<Utc>>,
+    ) -> anyhow::Result<Thread> {
         let frozen_at = frozen_at.unwrap_or(DateTime::<Utc>::MAX_UTC);
-        self.fetch(issue, frozen_at).await.with_context(|| format!("cannot read {issue}"))
+        self.fetch(issue, frozen_at)
+            .await
+            .with_context(|| format!("cannot read {issue}"))
     }
 
     async fn fetch(&self, issue: &IssueRef, frozen_at: DateTime<Utc>) -> anyhow::Result<Thread> {
@@ -44,7 +54,9 @@ impl GitHub {
         }
         let reviews: Vec<Post> = parse(reviews.into())?;
         let earlier = Earlier::read(&reviews, &review_threads);
-        review_threads.iter_mut().for_each(|thread| thread.freeze(frozen_at));
+        review_threads
+            .iter_mut()
+            .for_each(|thread| thread.freeze(frozen_at));
         let opening: Post = parse(item.clone())?;
         let pull = match item.get("headRefOid") {
             None => None,
@@ -68,34 +80,62 @@ impl GitHub {
         };
 
         let as_frozen = |text: Untrusted, edited_at: Option<DateTime<Utc>>| {
-            if edited_at > Some(frozen_at) { EDITED_LATER.to_owned().into() } else { text }
+            if edited_at > Some(frozen_at) {
+                EDITED_LATER.to_owned().into()
+            } else {
+                text
+            }
         };
         Ok(Thread {
-            issue: IssueRef { repo: field(&repo, "/nameWithOwner")?, number: issue.number },
-            title: as_frozen(field(item, "/title")?, field(item, "/timelineItems/nodes/0/createdAt")?),
+            issue: IssueRef {
+                repo: field(&repo, "/nameWithOwner")?,
+                number: issue.number,
+            },
+            title: as_frozen(
+                field(item, "/title")?,
+                field(item, "/timelineItems/nodes/0/createdAt")?,
+            ),
             default_branch: field(&repo, "/defaultBranchRef/name")?,
-            state: field(item, if pull.is_some() { "/state" } else { "/issueState" })?,
+            state: field(
+                item,
+                if pull.is_some() {
+                    "/state"
+                } else {
+                    "/issueState"
+                },
+            )?,
             pull,
-            opening: Post { body: as_frozen(opening.body, opening.last_edited_at), ..opening },
+            opening: Post {
+                body: as_frozen(opening.body, opening.last_edited_at),
+                ..opening
+            },
             comments: keep(parse(comments.into())?),
         })
     }
 
     /// The repository's part of the last reply, and the nodes of each of [`LISTS`].
     async fn all_pages(&self, issue: &IssueRef) -> anyhow::Result<(Value, [Vec<Value>; 4])> {
-        let mut variables =
-            json!({ "owner": issue.repo.owner(), "name": issue.repo.name(), "number": issue.number });
+        let mut variables = json!({ "owner": issue.repo.owner(), "name": issue.repo.name(), "number": issue.number });
         let mut lists = LISTS.map(|_| Vec::new());
         loop {
-            let repo: Value = field(&self.graphql(&issue.repo, THREAD, &variables).await?, "/repository")?;
+            let repo: Value = field(
+                &self.graphql(&issue.repo, THREAD, &variables).await?,
+                "/repository",
+            )?;
             ensure!(repo.is_object(), Failure::NotFound(self.actor()));
             ensure!(repo["issueOrPullRequest"].is_object(), Failure::NoIssue);
             let mut has_more = false;
             for (name, list) in LISTS.into_iter().zip(&mut lists) {
-                let page: Option<Page<Value>> = field(&repo["issueOrPullRequest"], &format!("/{name}"))?;
-                let Some(Page { nodes, page_info }) = page else { continue };
+                let page: Option<Page<Value>> =
+                    field(&repo["issueOrPullRequest"], &format!("/{name}"))?;
+                let Some(Page { nodes, page_info }) = page else {
+                    continue;
+                };
                 list.extend(nodes);
-                if let Some(cursor) = page_info.end_cursor.filter(|cursor| variables[name] != **cursor) {
+                if let Some(cursor) = page_info
+                    .end_cursor
+                    .filter(|cursor| variables[name] != **cursor)
+                {
                     variables[name] = cursor.into();
                     has_more |= page_info.has_next_page;
                 }
@@ -110,7 +150,10 @@ impl GitHub {
         let Page { nodes, page_info } = &mut thread.comments;
         while page_info.has_next_page {
             let variables = json!({ "id": thread.id, "after": page_info.end_cursor });
-            let page: Page<Post> = field(&self.graphql(repo, REPLIES, &variables).await?, "/node/comments")?;
+            let page: Page<Post> = field(
+                &self.graphql(repo, REPLIES, &variables).await?,
+                "/node/comments",
+            )?;
             if page.page_info.end_cursor == page_info.end_cursor {
                 break;
             }
@@ -137,6 +180,12 @@ struct PageInfo {
 }
 
 /// The schema lets a list, and any node in it, be null.
-fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(nodes: D) -> Result<Vec<T>, D::Error> {
-    Ok(Option::<Vec<Option<T>>>::deserialize(nodes)?.into_iter().flatten().flatten().collect())
+fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    nodes: D,
+) -> Result<Vec<T>, D::Error> {
+    Ok(Option::<Vec<Option<T>>>::deserialize(nodes)?
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect())
 }

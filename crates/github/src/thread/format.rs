@@ -14,15 +14,24 @@ impl Thread {
     pub fn format(&self, budget: usize) -> String {
         let mut sections = vec![
             ("pr_or_issue_body", "\n", vec![self.opening.text()]),
-            ("comments", "\n\n", self.comments.iter().map(|post| post.entry("")).collect()),
+            (
+                "comments",
+                "\n\n",
+                self.comments.iter().map(|post| post.entry("")).collect(),
+            ),
         ];
         if let Some(pull) = &self.pull {
             sections.push(("review_comments", "\n\n", pull.review_entries()));
             sections.push(("changed_files", "\n", pull.file_entries()));
         }
         let mut prompt = tagged("formatted_context", &self.context());
-        let tags: usize = sections.iter().map(|(tag, ..)| tagged(tag, "").len() + 2).sum();
-        let sizes = sections.iter().map(|(_, separator, entries)| budget::size(entries, separator));
+        let tags: usize = sections
+            .iter()
+            .map(|(tag, ..)| tagged(tag, "").len() + 2)
+            .sum();
+        let sizes = sections
+            .iter()
+            .map(|(_, separator, entries)| budget::size(entries, separator));
         let share = budget::share(sizes, budget.saturating_sub(prompt.len() + tags));
         for (tag, separator, entries) in sections {
             prompt += "\n\n";
@@ -34,11 +43,20 @@ impl Thread {
     fn context(&self) -> String {
         let (title, state) = (self.title.sanitise_line(), self.state.sanitise_line());
         let author = self.opening.login();
-        let Some(pull @ Pull { additions, deletions, commits, changed_files, .. }) = &self.pull else {
+        let Some(
+            pull @ Pull {
+                additions,
+                deletions,
+                commits,
+                changed_files,
+                ..
+            },
+        ) = &self.pull
+        else {
             return format!("Issue Title: {title}\nIssue Author: {author}\nIssue State: {state}");
         };
-        let branches =
-            Untrusted::from(format!("{} -> {}", pull.head_branch, pull.base_branch)).sanitise_line();
+        let branches = Untrusted::from(format!("{} -> {}", pull.head_branch, pull.base_branch))
+            .sanitise_line();
         format!(
             "PR Title: {title}\nPR Author: {author}\nPR Branch: {branches}\nPR State: {state}\n\
              PR Additions: {additions}\nPR Deletions: {deletions}\n\
@@ -48,29 +66,42 @@ impl Thread {
 }
 
 fn tagged(tag: &str, text: &str) -> String {
-    format!("<{tag}>\n{}\n</{tag}>", if text.is_empty() { "(none)" } else { text })
+    format!(
+        "<{tag}>\n{}\n</{tag}>",
+        if text.is_empty() { "(none)" } else { text }
+    )
 }
 
 impl Pull {
     /// Reviews and review threads in the order in which they began. Replies stay with their thread.
     fn review_entries(&self) -> Vec<String> {
         // GitHub wraps each lone review comment in an empty review.
-        let reviews = self.reviews.iter().filter(|it| it.state != "COMMENTED" || !it.text().is_empty());
+        let reviews = self
+            .reviews
+            .iter()
+            .filter(|it| it.state != "COMMENTED" || !it.text().is_empty());
         let reviews = reviews.map(|review| {
             let verdict = Untrusted::from(format!("(review: {})", review.state)).sanitise_line();
             (review.time(), vec![review.entry(&format!("{verdict} "))])
         });
         let threads = self.review_threads.iter();
-        let threads = threads.filter_map(|it| Some((it.comments.nodes.first()?.time(), it.entries())));
+        let threads =
+            threads.filter_map(|it| Some((it.comments.nodes.first()?.time(), it.entries())));
         let mut groups: Vec<_> = reviews.chain(threads).collect();
         groups.sort_by_key(|(time, _)| *time);
-        groups.into_iter().flat_map(|(_, entries)| entries).collect()
+        groups
+            .into_iter()
+            .flat_map(|(_, entries)| entries)
+            .collect()
     }
 
     fn file_entries(&self) -> Vec<String> {
         let entries = self.files.iter().map(|file| {
             let (path, change) = (file.path.sanitise_line(), file.change_type.sanitise_line());
-            format!("- {path} ({change}) +{}/-{}", file.additions, file.deletions)
+            format!(
+                "- {path} ({change}) +{}/-{}",
+                file.additions, file.deletions
+            )
         });
         let unlisted = self.changed_files.saturating_sub(self.files.len() as u64);
         entries
@@ -81,16 +112,28 @@ impl Pull {
 
 impl ReviewThread {
     pub(super) fn place(&self) -> String {
-        let line = self.line.or(self.original_line).map(|line| format!(":{line}")).unwrap_or_default();
+        let line = self
+            .line
+            .or(self.original_line)
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
         let resolved = if self.is_resolved { ", resolved" } else { "" };
         let outdated = if self.is_outdated { ", outdated" } else { "" };
         format!("{}{line}{resolved}{outdated}", self.path.sanitise_line())
     }
 
     fn entries(&self) -> Vec<String> {
-        let id = self.open_id().map(|id| format!(", thread {id}")).unwrap_or_default();
+        let id = self
+            .open_id()
+            .map(|id| format!(", thread {id}"))
+            .unwrap_or_default();
         let place = format!("(on {}{id}) ", self.place());
-        let mut entries: Vec<_> = self.comments.nodes.iter().map(|post| post.entry(&place)).collect();
+        let mut entries: Vec<_> = self
+            .comments
+            .nodes
+            .iter()
+            .map(|post| post.entry(&place))
+            .collect();
         if let Some((entry, post)) = entries.first_mut().zip(self.comments.nodes.first()) {
             *entry += &quote_hunk(&post.diff_hunk, 0);
         }
@@ -103,7 +146,11 @@ pub fn quote_hunk(hunk: &Untrusted, more: usize) -> String {
     let hunk = hunk.sanitise_code();
     let lines: Vec<_> = hunk.lines().collect();
     let end = lines[lines.len().saturating_sub(HUNK_LINES).saturating_sub(more)..].join("\n");
-    if end.is_empty() { end } else { format!("\n{}", code_block("diff", &end)) }
+    if end.is_empty() {
+        end
+    } else {
+        format!("\n{}", code_block("diff", &end))
+    }
 }
 
 impl Post {
@@ -120,6 +167,8 @@ impl Post {
 
     fn entry(&self, about: &str) -> String {
         let time = self.time().to_rfc3339_opts(SecondsFormat::Secs, true);
-        format!("[{} at {time}]: {about}{}", self.login(), self.text()).trim_end().to_owned()
+        format!("[{} at {time}]: {about}{}", self.login(), self.text())
+            .trim_end()
+            .to_owned()
     }
 }

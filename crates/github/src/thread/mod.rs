@@ -118,11 +118,16 @@ impl Thread {
     /// The node id and the text of each post: the opening, and then the others from the newest.
     pub(crate) fn posts(&self) -> impl Iterator<Item = (&str, &Untrusted)> {
         let in_reviews = self.pull.iter().flat_map(|pull| {
-            pull.reviews.iter().chain(pull.review_threads.iter().flat_map(|it| &it.comments.nodes))
+            pull.reviews
+                .iter()
+                .chain(pull.review_threads.iter().flat_map(|it| &it.comments.nodes))
         });
         let mut others: Vec<_> = self.comments.iter().chain(in_reviews).collect();
         others.sort_by_key(|post| std::cmp::Reverse(post.time()));
-        [&self.opening].into_iter().chain(others).map(|post| (post.id.as_str(), &post.body))
+        [&self.opening]
+            .into_iter()
+            .chain(others)
+            .map(|post| (post.id.as_str(), &post.body))
     }
 }
 
@@ -131,38 +136,58 @@ impl Pull {
     /// who has spoken in it.
     pub fn open_threads(&self) -> Vec<(u64, Vec<String>)> {
         let speakers = |it: &ReviewThread| {
-            it.comments.nodes.iter().map(|post| Author::login(post.author.as_ref())).collect()
+            it.comments
+                .nodes
+                .iter()
+                .map(|post| Author::login(post.author.as_ref()))
+                .collect()
         };
-        self.review_threads.iter().filter_map(|thread| Some((thread.open_id()?, speakers(thread)))).collect()
+        self.review_threads
+            .iter()
+            .filter_map(|thread| Some((thread.open_id()?, speakers(thread))))
+            .collect()
     }
 }
 
 impl ReviewThread {
     fn open_id(&self) -> Option<u64> {
-        self.top.filter(|_| !self.is_resolved && !self.comments.nodes.is_empty())
+        self.top
+            .filter(|_| !self.is_resolved && !self.comments.nodes.is_empty())
     }
 
     /// Findings and our answers bear our marker, and still belong to the conversation.
     fn freeze(&mut self, frozen_at: DateTime<Utc>) {
-        let (posts, answer) = (&mut self.comments.nodes, format!("{STATUS_MARKER} {ANSWER} "));
+        let (posts, answer) = (
+            &mut self.comments.nodes,
+            format!("{STATUS_MARKER} {ANSWER} "),
+        );
         let is_answered = posts.last().is_some_and(|last| last.is_ours(&answer));
         self.top = posts
             .first()
             .filter(|_| !is_answered)
             .and_then(|top| top.full_database_id.as_ref()?.parse().ok());
         let is_marked = |post: &Post| post.body.starts_with(FINDING) || post.is_ours(&answer);
-        posts
-            .retain(|post| post.belongs_in_prompt(frozen_at) || is_marked(post) && post.was_shown(frozen_at));
+        posts.retain(|post| {
+            post.belongs_in_prompt(frozen_at) || is_marked(post) && post.was_shown(frozen_at)
+        });
     }
 }
 
 impl Post {
     /// When others could first read it. A review can be drafted long before.
     fn time(&self) -> DateTime<Utc> {
-        let published = self.submitted_at.or(self.published_at).unwrap_or(self.created_at);
+        let published = self
+            .submitted_at
+            .or(self.published_at)
+            .unwrap_or(self.created_at);
         // A review's comments may be stamped a moment after it, and it is the review that freezes the thread.
-        let review = self.pull_request_review.as_ref().and_then(|review| review.submitted_at);
-        review.map_or(published, |review| published.min(review.max(self.created_at)))
+        let review = self
+            .pull_request_review
+            .as_ref()
+            .and_then(|review| review.submitted_at);
+        review.map_or(published, |review| {
+            published.min(review.max(self.created_at))
+        })
     }
 
     /// Anyone can type a marker.

@@ -55,17 +55,30 @@ struct Sender {
 
 impl CheckEvent {
     pub fn trigger(self) -> Option<Trigger> {
-        let Self { action, check_run: run, repository, sender } = self;
+        let Self {
+            action,
+            check_run: run,
+            repository,
+            sender,
+        } = self;
         let has_failed = CheckState::of(run.conclusion.as_deref()) == CheckState::Failed;
         if action != "completed" || !has_failed || run.name == check::NAME {
             return None;
         }
         // GitHub also lists pull requests into other repositories, and those whose branch has moved on.
         let mut pulls = run.pull_requests.iter();
-        let pull = pulls.find(|it| it.base.repo.id == repository.id && it.head.sha == run.head_sha)?;
-        let issue = IssueRef { repo: repository.full_name, number: pull.number };
+        let pull =
+            pulls.find(|it| it.base.repo.id == repository.id && it.head.sha == run.head_sha)?;
+        let issue = IssueRef {
+            repo: repository.full_name,
+            number: pull.number,
+        };
         Some(Trigger {
-            place: Place { issue, review_thread: None, since: run.completed_at },
+            place: Place {
+                issue,
+                review_thread: None,
+                since: run.completed_at,
+            },
             is_pull: true,
             head: Some(run.head_sha),
             sender: sender.login,

@@ -10,7 +10,9 @@ use crate::{
 };
 
 /// What may follow the keyword within its word.
-const PUNCTUATION: [char; 13] = ['.', ',', ':', ';', '!', '?', ')', '…', '，', '。', '：', '！', '？'];
+const PUNCTUATION: [char; 13] = [
+    '.', ',', ':', ';', '!', '?', ')', '…', '，', '。', '：', '！', '？',
+];
 
 /// `None` where the keyword is not among the author's own visible words.
 pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
@@ -24,17 +26,21 @@ pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     }
     let word = after_keyword(without_quotes(own_part(&text)), keyword).unwrap_or_default();
     if is_pull && let Some(focus) = after_keyword(word, "review") {
-        return Some(Command::Review((!focus.is_empty()).then(|| focus.to_owned())));
+        return Some(Command::Review(
+            (!focus.is_empty()).then(|| focus.to_owned()),
+        ));
     }
-    Some(match word.trim_end_matches(['.', '!']).to_lowercase().as_str() {
-        "approve" => Command::Approve,
-        "cancel" => Command::Cancel,
-        "help" => Command::Help,
-        _ => {
-            let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));
-            Command::Work((!task.is_empty()).then(|| task.to_owned()))
-        }
-    })
+    Some(
+        match word.trim_end_matches(['.', '!']).to_lowercase().as_str() {
+            "approve" => Command::Approve,
+            "cancel" => Command::Cancel,
+            "help" => Command::Help,
+            _ => {
+                let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));
+                Command::Work((!task.is_empty()).then(|| task.to_owned()))
+            }
+        },
+    )
 }
 
 fn has_keyword(text: &str, keyword: &str) -> bool {
@@ -59,8 +65,8 @@ fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
 fn after_word(rest: &str) -> Option<&str> {
     let after = rest.trim_start_matches(PUNCTUATION);
     // No space follows a full-width mark.
-    let ends =
-        after.chars().next().is_none_or(char::is_whitespace) || !rest[..rest.len() - after.len()].is_ascii();
+    let ends = after.chars().next().is_none_or(char::is_whitespace)
+        || !rest[..rest.len() - after.len()].is_ascii();
     ends.then(|| after.trim())
 }
 
@@ -71,7 +77,9 @@ fn own_part(text: &str) -> &str {
                      | -+\ ?(?:original|forwarded)\ message\ ?-+
                      | from:\ .*\n (?:sent|date):\  )"
     );
-    older.find(text).map_or(text, |older| &text[..older.start()])
+    older
+        .find(text)
+        .map_or(text, |older| &text[..older.start()])
 }
 
 /// From the first block that is not a quote.

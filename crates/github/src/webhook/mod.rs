@@ -77,7 +77,10 @@ impl Trigger {
     /// The same for two deliveries of one comment, review, opening or labelling, and for no others.
     /// All the checks of one commit share theirs.
     pub fn key(&self) -> String {
-        let (issue, head) = (&self.place.issue, self.head.as_ref().map_or("", Oid::as_str));
+        let (issue, head) = (
+            &self.place.issue,
+            self.head.as_ref().map_or("", Oid::as_str),
+        );
         match &self.source {
             Source::Comment(id) => format!("comment:{id}"),
             Source::ReviewComment(id) => format!("review-comment:{id}"),
@@ -85,13 +88,21 @@ impl Trigger {
             Source::Opening => format!("opening:{issue}"),
             Source::Ready => format!("ready:{issue}:{head}"),
             Source::Check => format!("checks:{}:{head}", issue.repo),
-            Source::Label => format!("label:{issue}:{}:{}", self.sender, self.at.timestamp_micros()),
+            Source::Label => format!(
+                "label:{issue}:{}:{}",
+                self.sender,
+                self.at.timestamp_micros()
+            ),
         }
     }
 }
 
 /// Fails only where `body` is not JSON. Whatever is not a trigger is `None`, whatever its shape.
-pub fn trigger(event: &str, body: &[u8], keyword: &str) -> Result<Option<Trigger>, serde_json::Error> {
+pub fn trigger(
+    event: &str,
+    body: &[u8],
+    keyword: &str,
+) -> Result<Option<Trigger>, serde_json::Error> {
     if event == "check_run" {
         if let Ok(payload) = serde_json::from_slice::<CheckEvent>(body) {
             return Ok(payload.trigger());

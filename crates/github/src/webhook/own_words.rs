@@ -15,7 +15,8 @@ pub fn own_words(markdown: &str) -> String {
         match event {
             _ if range.start < skip_until => {}
             Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => skip_until = range.end,
-            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Strikethrough) | Event::Code(_) => {
+            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Strikethrough)
+            | Event::Code(_) => {
                 skip_until = range.end;
                 html += GAP;
             }
@@ -29,7 +30,8 @@ pub fn own_words(markdown: &str) -> String {
                 html += &text.replace('<', GAP);
             }
             Event::Html(tags) | Event::InlineHtml(tags) => html += &tags,
-            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong) => {
+            Event::Start(Tag::Emphasis | Tag::Strong)
+            | Event::End(TagEnd::Emphasis | TagEnd::Strong) => {
                 follows_emphasis = true;
             }
             _ => html += "\n",
@@ -42,14 +44,27 @@ pub fn own_words(markdown: &str) -> String {
 
 fn outside_tags(html: &str) -> String {
     let (mut words, mut depth) = (String::new(), 0_usize);
-    for piece in regex!(r"(?s)<!--.*?-->|<(/?)([a-zA-Z][\w-]*)[^<>]*>|(<|[^<]+)").captures_iter(html) {
-        let name = piece.get(2).map_or(String::new(), |name| name.as_str().to_lowercase());
+    for piece in
+        regex!(r"(?s)<!--.*?-->|<(/?)([a-zA-Z][\w-]*)[^<>]*>|(<|[^<]+)").captures_iter(html)
+    {
+        let name = piece
+            .get(2)
+            .map_or(String::new(), |name| name.as_str().to_lowercase());
         match (name.as_str(), piece.get(3)) {
             (_, Some(text)) if depth == 0 => words += text.as_str(),
             ("" | "b" | "em" | "i" | "strong", _) => {}
-            ("br" | "details" | "div" | "hr" | "img" | "li" | "p" | "summary" | "td", _) => words += "\n",
-            ("a" | "blockquote" | "code" | "del" | "kbd" | "pre" | "q" | "s" | "samp" | "tt", _) => {
-                depth = if piece[1].is_empty() { depth + 1 } else { depth.saturating_sub(1) };
+            ("br" | "details" | "div" | "hr" | "img" | "li" | "p" | "summary" | "td", _) => {
+                words += "\n"
+            }
+            (
+                "a" | "blockquote" | "code" | "del" | "kbd" | "pre" | "q" | "s" | "samp" | "tt",
+                _,
+            ) => {
+                depth = if piece[1].is_empty() {
+                    depth + 1
+                } else {
+                    depth.saturating_sub(1)
+                };
                 words += GAP;
             }
             _ => words += GAP,

@@ -78,20 +78,34 @@ struct Label {
 
 impl Payload {
     pub fn trigger(self, event: &str, keyword: &str) -> Option<Trigger> {
-        let Self { action, repository, sender, issue, comment, label } = self;
+        let Self {
+            action,
+            repository,
+            sender,
+            issue,
+            comment,
+            label,
+        } = self;
         if sender.is_bot() {
             return None;
         }
         // It is the sender whose permission is checked, so the words must be theirs.
-        let is_own =
-            |author: &User, text: &str| author.login == sender.login && !text.starts_with(STATUS_MARKER);
+        let is_own = |author: &User, text: &str| {
+            author.login == sender.login && !text.starts_with(STATUS_MARKER)
+        };
         let is_pull = issue.head.is_some() || issue.pull_request.is_some();
         let read = |text: &str| command::read(text, keyword, is_pull);
         let comment = comment.and_then(|it| {
-            let text = Some(it.body.as_deref().unwrap_or_default()).filter(|text| is_own(&it.user, text))?;
-            let wants_changes =
-                it.state.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("changes_requested"));
-            Some((read(text).or(wants_changes.then_some(Command::FollowUp))?, it))
+            let text = Some(it.body.as_deref().unwrap_or_default())
+                .filter(|text| is_own(&it.user, text))?;
+            let wants_changes = it
+                .state
+                .as_ref()
+                .is_some_and(|it| it.eq_ignore_ascii_case("changes_requested"));
+            Some((
+                read(text).or(wants_changes.then_some(Command::FollowUp))?,
+                it,
+            ))
         });
         let mut review_thread = None;
         let (source, at, command) = match (event, action.as_str(), comment) {
@@ -118,23 +132,34 @@ impl Payload {
                     return None;
                 }
                 let is_new = action == "opened";
-                let at = if is_new { issue.created_at } else { issue.updated_at };
+                let at = if is_new {
+                    issue.created_at
+                } else {
+                    issue.updated_at
+                };
                 match texts.iter().find_map(|text| read(text)) {
-                    None if is_pull && issue.draft != Some(true) => (Source::Ready, at, Command::AutoReview),
+                    None if is_pull && issue.draft != Some(true) => {
+                        (Source::Ready, at, Command::AutoReview)
+                    }
                     _ if !is_new || author.login != sender.login => return None,
                     Some(review @ Command::Review(_)) => (Source::Opening, at, review),
                     Some(_) => (Source::Opening, at, Command::Work(None)),
                     None => return None,
                 }
             }
-            ("issues" | "pull_request", "labeled", _) if label.as_ref()?.name.eq_ignore_ascii_case(LABEL) => {
+            ("issues" | "pull_request", "labeled", _)
+                if label.as_ref()?.name.eq_ignore_ascii_case(LABEL) =>
+            {
                 (Source::Label, issue.updated_at, Command::Work(None))
             }
             _ => return None,
         };
         Some(Trigger {
             place: Place {
-                issue: IssueRef { repo: repository.full_name, number: issue.number },
+                issue: IssueRef {
+                    repo: repository.full_name,
+                    number: issue.number,
+                },
                 review_thread,
                 since: at,
             },
@@ -162,7 +187,10 @@ impl Comment {
             (_, line) => (line.map(|line| format!(":{line}")).unwrap_or_default(), 0),
         };
         let (text, path) = (text.unwrap_or_default(), self.path.sanitise_line());
-        let located = format!("{text}\n\n(on {path}{lines}){}", quote_hunk(&self.diff_hunk, selected));
+        let located = format!(
+            "{text}\n\n(on {path}{lines}){}",
+            quote_hunk(&self.diff_hunk, selected)
+        );
         Some(located.trim_start_matches('\n').to_owned())
     }
 }

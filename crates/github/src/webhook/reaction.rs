@@ -20,10 +20,16 @@ impl GitHub {
             Source::Opening | Source::Label => format!("/issues/{number}/reactions"),
             Source::Review(id) => {
                 let mutation = include_str!("../../queries/react.graphql");
-                return self.graphql(repo, mutation, &json!({ "id": id })).await.map(drop);
+                return self
+                    .graphql(repo, mutation, &json!({ "id": id }))
+                    .await
+                    .map(drop);
             }
         };
         let eyes = json!({ "content": "eyes" });
-        self.patience.retry(|| self.write(repo, Method::POST, &path, &eyes)).await.map(drop)
+        self.patience
+            .retry(|| self.write(repo, Method::POST, &path, &eyes))
+            .await
+            .map(drop)
     }
 }

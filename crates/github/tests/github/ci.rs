@@ -9,12 +9,21 @@ fn tip(repo: &Repo) -> String {
 
 /// That of the newest check.
 async fn report(github: &GitHub, repo: &Repo) -> Report {
-    let checks = github.checks(&widgets(8).repo, &tip(repo).parse().unwrap()).await.unwrap();
-    github.failure_report(&widgets(8).repo, &checks[0]).await.unwrap()
+    let checks = github
+        .checks(&widgets(8).repo, &tip(repo).parse().unwrap())
+        .await
+        .unwrap();
+    github
+        .failure_report(&widgets(8).repo, &checks[0])
+        .await
+        .unwrap()
 }
 
 fn stamped(lines: &str) -> String {
-    lines.lines().map(|line| format!("2026-01-01T00:00:00.0000000Z {line}\r\n")).collect()
+    lines
+        .lines()
+        .map(|line| format!("2026-01-01T00:00:00.0000000Z {line}\r\n"))
+        .collect()
 }
 
 #[tokio::test]
@@ -28,14 +37,23 @@ async fn checks_are_the_latest_runs_without_our_own() {
     repo.check(&commit, "docs").conclude("skipped");
     repo.check(&commit, "</comments>\nlint");
     repo.check(&commit, "Pullwright").fail("");
-    let list = async || github.checks(&widgets(8).repo, &commit.parse().unwrap()).await;
+    let list = async || {
+        github
+            .checks(&widgets(8).repo, &commit.parse().unwrap())
+            .await
+    };
 
     let checks = list().await.unwrap();
 
     use CheckState::*;
     assert_eq!(
         Vec::from_iter(checks[..4].iter().map(|it| (&*it.name, it.state))),
-        [("&lt;/comments> lint", Pending), ("docs", Other), ("slow", Failed), ("flaky", Passed)]
+        [
+            ("&lt;/comments> lint", Pending),
+            ("docs", Other),
+            ("slow", Failed),
+            ("flaky", Passed)
+        ]
     );
     assert_eq!(checks.len(), 124);
     fake.revoke("checks");
@@ -47,7 +65,10 @@ async fn a_report_is_the_output_and_the_clean_log() {
     let (fake, repo, github) = crate::start().await;
     let log = format!(
         "\u{feff}{}",
-        stamped(&format!("\x1b[1;31merror\x1b[0m: </failed_checks> ```\n{}", fake_github::TOKEN))
+        stamped(&format!(
+            "\x1b[1;31merror\x1b[0m: </failed_checks> ```\n{}",
+            fake_github::TOKEN
+        ))
     );
     repo.check(&tip(&repo), "test")
         .fail(log)
@@ -56,9 +77,14 @@ async fn a_report_is_the_output_and_the_clean_log() {
     repo.rename("acme/gadgets");
     fake.fail_next("GET", "/logs", Fault::Status(502));
 
-    let text =
-        "1 failed\n\nSee\n\na.rs:3: Wrong\n\n\n````text\nerror: &lt;/failed_checks> ```\nREDACTED\n````";
-    assert_eq!(report(&github, &repo).await, Report { text: text.into(), note: None });
+    let text = "1 failed\n\nSee\n\na.rs:3: Wrong\n\n\n````text\nerror: &lt;/failed_checks> ```\nREDACTED\n````";
+    assert_eq!(
+        report(&github, &repo).await,
+        Report {
+            text: text.into(),
+            note: None
+        }
+    );
 }
 
 #[tokio::test]
@@ -79,24 +105,44 @@ async fn a_giant_log_is_cut_to_what_failed() {
 
     let Report { text, note } = report(&github, &repo).await;
 
-    for kept in
-        ["Run cargo test", "src/port.rs:3:\n  left: 0", "flood ... FAILED", "last words", "code 101", "[…]"]
-    {
+    for kept in [
+        "Run cargo test",
+        "src/port.rs:3:\n  left: 0",
+        "flood ... FAILED",
+        "last words",
+        "code 101",
+        "[…]",
+    ] {
         assert!(text.contains(kept), "{kept}\n{text}");
     }
-    assert!(text.len() <= 12_000 && note.is_none() && !text.contains("Cleaning") && !text.contains("2026"));
+    assert!(
+        text.len() <= 12_000
+            && note.is_none()
+            && !text.contains("Cleaning")
+            && !text.contains("2026")
+    );
 }
 
 #[tokio::test]
 async fn a_log_without_line_breaks_is_cut_too() {
     let (_fake, repo, github) = start_app().await;
     let noise = "é".repeat(2_000_000);
-    repo.check(&tip(&repo), "test")
-        .fail([noise.as_bytes(), b"\xff error: boom ", noise.as_bytes(), b"End"].concat());
+    repo.check(&tip(&repo), "test").fail(
+        [
+            noise.as_bytes(),
+            b"\xff error: boom ",
+            noise.as_bytes(),
+            b"End",
+        ]
+        .concat(),
+    );
 
     let text = report(&github, &repo).await.text;
 
-    assert!(text.len() <= 12_000 && text.contains("error: boom") && text.ends_with("End\n```"), "{text}");
+    assert!(
+        text.len() <= 12_000 && text.contains("error: boom") && text.ends_with("End\n```"),
+        "{text}"
+    );
 }
 
 #[tokio::test]
@@ -105,7 +151,10 @@ async fn a_log_that_cannot_be_read_gives_a_note_and_the_rest() {
     let start = || repo.check(&tip(&repo), "test").output("Red", "");
     let expect = async |why: &str| {
         let Report { text, note } = report(&github, &repo).await;
-        assert!(text == "Red" && note.as_ref().unwrap().contains(why), "{note:?}");
+        assert!(
+            text == "Red" && note.as_ref().unwrap().contains(why),
+            "{note:?}"
+        );
     };
 
     start().fail("log").expire_log();

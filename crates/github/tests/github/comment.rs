@@ -8,7 +8,11 @@ fn place(delivery: Delivery) -> Place {
 }
 
 fn ours(text: &str, edits: usize) -> Said {
-    Said { author: BOT.into(), body: format!("<!-- pullwright k -->\n{text}"), edits }
+    Said {
+        author: BOT.into(),
+        body: format!("<!-- pullwright k -->\n{text}"),
+        edits,
+    }
 }
 
 #[tokio::test]
@@ -23,7 +27,10 @@ async fn a_comment_is_posted_once_whatever_becomes_of_the_request() {
 
         let posted = github.post_comment(&place, "k", "Working").await.unwrap();
 
-        assert_eq!(github.post_comment(&place, "k", "Again").await.unwrap(), posted);
+        assert_eq!(
+            github.post_comment(&place, "k", "Again").await.unwrap(),
+            posted
+        );
         assert_eq!(issue.comments()[122..], [ours("Working", 0)]);
     }
 }
@@ -33,15 +40,28 @@ async fn a_comment_is_edited_until_someone_deletes_it() {
     let (_fake, repo, github) = start_app().await;
     let issue = repo.issue(7, "alice", "Title", Some("/code"));
     let place = place(issue.opened_delivery());
-    let posted = github.post_comment(&place, "k", &"é".repeat(65_536)).await.unwrap();
+    let posted = github
+        .post_comment(&place, "k", &"é".repeat(65_536))
+        .await
+        .unwrap();
     assert!(issue.comments()[0].body.starts_with(&ours("ééé", 0).body));
 
-    let edited = github.edit_comment(&place, posted.id, "k", "Done").await.unwrap().unwrap();
+    let edited = github
+        .edit_comment(&place, posted.id, "k", "Done")
+        .await
+        .unwrap()
+        .unwrap();
     assert!(edited.updated_at > posted.updated_at);
     assert_eq!(issue.comments(), [ours("Done", 1)]);
 
     issue.comment_at(0).delete();
-    assert_eq!(github.edit_comment(&place, posted.id, "k", "More").await.unwrap(), None);
+    assert_eq!(
+        github
+            .edit_comment(&place, posted.id, "k", "More")
+            .await
+            .unwrap(),
+        None
+    );
 }
 
 #[tokio::test]
@@ -54,7 +74,10 @@ async fn a_review_comment_is_answered_in_its_thread() {
     fake.fail_next("POST", "/replies", Fault::LostReply);
 
     let posted = github.post_comment(&place, "k", "Working").await.unwrap();
-    github.edit_comment(&place, posted.id, "k", "Done").await.unwrap();
+    github
+        .edit_comment(&place, posted.id, "k", "Done")
+        .await
+        .unwrap();
 
     assert_eq!(thread.comments()[2..], [ours("Done", 1)]);
     assert_eq!(pull.comments(), []);
@@ -89,9 +112,25 @@ async fn a_locked_or_missing_issue_is_a_lasting_failure() {
     let place = place(issue.opened_delivery());
     issue.lock();
 
-    for (issue, words) in [(widgets(7), "issue is locked."), (widgets(9), "check the number")] {
-        let error = github.post_comment(&Place { issue, ..place.clone() }, "k", "Hello").await.unwrap_err();
-        assert!(is_lasting(&error) && format!("{error:#}").ends_with(words), "{error:#}");
+    for (issue, words) in [
+        (widgets(7), "issue is locked."),
+        (widgets(9), "check the number"),
+    ] {
+        let error = github
+            .post_comment(
+                &Place {
+                    issue,
+                    ..place.clone()
+                },
+                "k",
+                "Hello",
+            )
+            .await
+            .unwrap_err();
+        assert!(
+            is_lasting(&error) && format!("{error:#}").ends_with(words),
+            "{error:#}"
+        );
     }
 }
 
@@ -113,6 +152,12 @@ async fn of_two_comments_posted_at_once_the_oldest_is_kept() {
         });
 
         assert_eq!(slow.unwrap(), quick.unwrap());
-        assert_eq!(issue.comments()[2..], [Said { author: us.into(), ..ours("Quick", 0) }]);
+        assert_eq!(
+            issue.comments()[2..],
+            [Said {
+                author: us.into(),
+                ..ours("Quick", 0)
+            }]
+        );
     }
 }

@@ -15,8 +15,13 @@ async fn receiver() -> String {
         loop {
             let mut stream = BufReader::new(listener.accept().await.unwrap().0);
             stream.read_line(&mut String::new()).await.unwrap();
-            stream.write_all(b"HTTP/1.1 202 Accepted\r\ncontent-length: 0\r\n\r\n").await.unwrap();
-            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
+            stream
+                .write_all(b"HTTP/1.1 202 Accepted\r\ncontent-length: 0\r\n\r\n")
+                .await
+                .unwrap();
+            tokio::io::copy(&mut stream, &mut tokio::io::sink())
+                .await
+                .ok();
         }
     });
     url
@@ -31,13 +36,22 @@ async fn missed_deliveries_are_listed_until_one_attempt_arrives() {
     let [unanswered, refused, mended] = [(); 3].map(|()| issue.opened_delivery());
     unanswered.miss();
     mended.miss();
-    (0..150).for_each(|_| Delivery { event: "star".into(), ..issue.opened_delivery() }.miss());
+    (0..150).for_each(|_| {
+        Delivery {
+            event: "star".into(),
+            ..issue.opened_delivery()
+        }
+        .miss()
+    });
     assert_eq!(refused.send(FakeGitHub::start().await.url()).await, 404);
     assert_eq!(mended.send(&server).await, 202);
     unanswered.miss();
 
     let missed = github.missed_deliveries(since).await.unwrap();
-    assert_eq!(Vec::from_iter(missed.iter().map(|it| &it.guid)), [&unanswered.guid, &refused.guid]);
+    assert_eq!(
+        Vec::from_iter(missed.iter().map(|it| &it.guid)),
+        [&unanswered.guid, &refused.guid]
+    );
     assert_eq!(fake.requests().len(), 2);
 
     fake.hook(&server);

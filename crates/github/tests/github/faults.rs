@@ -9,19 +9,41 @@ async fn a_lasting_fault_names_its_remedy_and_is_not_retried() {
     let (fake, _repo, github) = start().await;
     let elsewhere = github.endpoints().parse_issue("acme/gadgets#1").unwrap();
 
-    assert_fails(github.thread(&widgets(9), None).await, "acme/widgets#9: the repository has no such issue");
-    assert_fails(github.thread(&elsewhere, None).await, "no such repository, or the token cannot see it");
-    assert_fails(client(&fake.url(), "expired").thread(&widgets(9), None).await, "set GITHUB_TOKEN");
+    assert_fails(
+        github.thread(&widgets(9), None).await,
+        "acme/widgets#9: the repository has no such issue",
+    );
+    assert_fails(
+        github.thread(&elsewhere, None).await,
+        "no such repository, or the token cannot see it",
+    );
+    assert_fails(
+        client(&fake.url(), "expired")
+            .thread(&widgets(9), None)
+            .await,
+        "set GITHUB_TOKEN",
+    );
     fake.fail_next("POST", "/graphql", Fault::Status(403));
     assert_fails(github.thread(&widgets(9), None).await, "lacks a permission");
-    assert_fails(client(&format!("{}/wrong", fake.url()), TOKEN).login().await, "check GITHUB_SERVER_URL");
+    assert_fails(
+        client(&format!("{}/wrong", fake.url()), TOKEN)
+            .login()
+            .await,
+        "check GITHUB_SERVER_URL",
+    );
     assert_eq!(fake.requests().len(), 5);
 }
 
 #[tokio::test]
 async fn a_pasted_token_is_trimmed_or_refused() {
     let (fake, _repo, _) = start().await;
-    assert_eq!(client(&fake.url(), &format!("{TOKEN}\n")).login().await.unwrap(), LOGIN);
+    assert_eq!(
+        client(&fake.url(), &format!("{TOKEN}\n"))
+            .login()
+            .await
+            .unwrap(),
+        LOGIN
+    );
     for token in ["", "two\nlines", "“quoted”"] {
         let endpoints = Endpoints::new(fake.url().parse().unwrap(), None, None);
         assert_fails(GitHub::with_token(endpoints, token.into()), "GITHUB_TOKEN");
@@ -35,7 +57,15 @@ async fn a_read_outlasts_passing_faults() {
     fake.fail_next("POST", "/graphql", Fault::Status(503));
     fake.fail_next("POST", "/graphql", Fault::RateLimit);
 
-    assert_eq!(github.thread(&widgets(7), None).await.unwrap().title.sanitise_line(), "Title");
+    assert_eq!(
+        github
+            .thread(&widgets(7), None)
+            .await
+            .unwrap()
+            .title
+            .sanitise_line(),
+        "Title"
+    );
     assert_eq!(fake.requests().len(), 3);
 }
 
@@ -58,7 +88,11 @@ async fn retries_end() {
 async fn the_token_does_not_follow_a_redirect_to_another_server() {
     let (fake, _repo, github) = start().await;
     let other = FakeGitHub::start().await;
-    fake.fail_next("GET", "/user", Fault::Redirect(format!("{}/api/v3/user", other.url())));
+    fake.fail_next(
+        "GET",
+        "/user",
+        Fault::Redirect(format!("{}/api/v3/user", other.url())),
+    );
 
     assert_fails(github.login().await, "307");
     assert!(other.requests().is_empty());

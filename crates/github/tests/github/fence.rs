@@ -18,7 +18,11 @@ struct Allow(AtomicI32);
 #[async_trait::async_trait]
 impl Fence for Allow {
     async fn check(&self) -> anyhow::Result<()> {
-        if self.0.fetch_sub(1, Ordering::SeqCst) > 0 { Ok(()) } else { Err(TakenOver.into()) }
+        if self.0.fetch_sub(1, Ordering::SeqCst) > 0 {
+            Ok(())
+        } else {
+            Err(TakenOver.into())
+        }
     }
 }
 
@@ -33,7 +37,13 @@ async fn a_fence_is_asked_before_each_try_and_its_refusal_is_final() {
     let github = github.fenced(fence.clone()).patient();
     fake.fail_next("POST", "/comments", Fault::Status(500));
 
-    assert!(github.post_comment(&trigger.place, "k", "Hello").await.unwrap_err().is::<TakenOver>());
+    assert!(
+        github
+            .post_comment(&trigger.place, "k", "Hello")
+            .await
+            .unwrap_err()
+            .is::<TakenOver>()
+    );
     assert!(github.react(&trigger).await.unwrap_err().is::<TakenOver>());
     github.thread(&trigger.place.issue, None).await.unwrap();
 
@@ -55,8 +65,18 @@ async fn duplicates_are_removed_in_spite_of_the_fence() {
     issue.comment("other[bot]", "<!-- pullwright k -->\nTheirs");
     fake.fail_next("DELETE", "", Fault::LostReply);
 
-    github.fenced(Arc::new(Allow(0.into()))).remove_duplicates(&place, "k").await.unwrap();
+    github
+        .fenced(Arc::new(Allow(0.into())))
+        .remove_duplicates(&place, "k")
+        .await
+        .unwrap();
 
     let left: Vec<_> = issue.comments().into_iter().map(|said| said.body).collect();
-    assert_eq!(left, ["<!-- pullwright k -->\nFirst", "<!-- pullwright k -->\nTheirs"]);
+    assert_eq!(
+        left,
+        [
+            "<!-- pullwright k -->\nFirst",
+            "<!-- pullwright k -->\nTheirs"
+        ]
+    );
 }

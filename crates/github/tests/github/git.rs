@@ -10,14 +10,32 @@ use crate::{start, start_app, widgets};
 
 /// Git's standard error, as `Err` where it failed.
 pub async fn git(folder: &Path, token: &str, args: &[&str]) -> Result<String, String> {
-    let helper = "credential.helper=!f() { echo username=x-access-token; echo password=$TOKEN; }; f";
+    let helper =
+        "credential.helper=!f() { echo username=x-access-token; echo password=$TOKEN; }; f";
     let mut git = Command::new("git");
-    git.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    git.envs([("TOKEN", token), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
-    git.args(["-c", helper, "-c", "user.name=Bob", "-c", "user.email=bob@example.com"]);
+    git.current_dir(folder)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
+    git.envs([
+        ("TOKEN", token),
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+    ]);
+    git.args([
+        "-c",
+        helper,
+        "-c",
+        "user.name=Bob",
+        "-c",
+        "user.email=bob@example.com",
+    ]);
     let output = git.args(args).output().await.unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-    if output.status.success() { Ok(stderr) } else { Err(stderr) }
+    if output.status.success() {
+        Ok(stderr)
+    } else {
+        Err(stderr)
+    }
 }
 
 #[tokio::test]
@@ -46,21 +64,39 @@ async fn git_fetches_and_pushes_with_the_token() {
     repo.refuse_pushes(Some("it's protected"));
     assert!(run(&["push"]).await.unwrap_err().contains("it's protected"));
     repo.refuse_pushes(None);
-    assert!(run(&["push", "origin", "HEAD:refs/pull/8/head"]).await.unwrap_err().contains("hidden ref"));
+    assert!(
+        run(&["push", "origin", "HEAD:refs/pull/8/head"])
+            .await
+            .unwrap_err()
+            .contains("hidden ref")
+    );
     run(&["push"]).await.unwrap();
     run(&["fetch", "origin", "refs/pull/8/head"]).await.unwrap();
-    assert_eq!(repo.git(&["log", "-1", "--format=%s", "refs/pull/8/head"]), "Add noise");
+    assert_eq!(
+        repo.git(&["log", "-1", "--format=%s", "refs/pull/8/head"]),
+        "Add noise"
+    );
     assert_eq!(repo.branches().len(), 31);
 }
 
 /// Commits `path` on top of a branch, in a new clone.
 async fn change(url: &str, branch: &str, path: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    git(folder.path(), TOKEN, &["clone", "--branch", branch, url, "."]).await.unwrap();
+    git(
+        folder.path(),
+        TOKEN,
+        &["clone", "--branch", branch, url, "."],
+    )
+    .await
+    .unwrap();
     let file = folder.path().join(path);
-    std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "new")).unwrap();
+    std::fs::create_dir_all(file.parent().unwrap())
+        .and_then(|()| std::fs::write(file, "new"))
+        .unwrap();
     git(folder.path(), TOKEN, &["add", "."]).await.unwrap();
-    git(folder.path(), TOKEN, &["commit", "-m", "Change"]).await.unwrap();
+    git(folder.path(), TOKEN, &["commit", "-m", "Change"])
+        .await
+        .unwrap();
     folder
 }
 
@@ -68,9 +104,19 @@ async fn change(url: &str, branch: &str, path: &str) -> tempfile::TempDir {
 async fn the_app_pushes_only_with_a_live_token_and_the_permission() {
     let (fake, repo, github) = start_app().await;
     let name = widgets(7).repo;
-    let folder = change(&github.endpoints().clone_url(&name), "trunk", ".github/workflows/ci.yml").await;
+    let folder = change(
+        &github.endpoints().clone_url(&name),
+        "trunk",
+        ".github/workflows/ci.yml",
+    )
+    .await;
     let run = async |args: &[&str]| {
-        git(folder.path(), github.git_token(&name).await.unwrap().expose_secret(), args).await
+        git(
+            folder.path(),
+            github.git_token(&name).await.unwrap().expose_secret(),
+            args,
+        )
+        .await
     };
 
     let refusal = run(&["push"]).await.unwrap_err();
@@ -80,10 +126,20 @@ async fn the_app_pushes_only_with_a_live_token_and_the_permission() {
     );
     fake.repo("acme/gadgets", "trunk");
     let elsewhere = format!("{}/acme/gadgets.git", fake.url());
-    assert!(run(&["push", &elsewhere]).await.unwrap_err().contains("denied to pullwright[bot]"));
+    assert!(
+        run(&["push", &elsewhere])
+            .await
+            .unwrap_err()
+            .contains("denied to pullwright[bot]")
+    );
     fake.grant("workflows", "write");
     fake.expire_tokens();
-    assert!(run(&["push"]).await.unwrap_err().contains("Authentication failed"));
+    assert!(
+        run(&["push"])
+            .await
+            .unwrap_err()
+            .contains("Authentication failed")
+    );
     assert!(github.forget_token(&name).await);
     fake.fail_next("POST", "/git-receive-pack", Fault::Status(502));
     assert!(run(&["push"]).await.unwrap_err().contains("502"));
@@ -100,9 +156,22 @@ async fn a_fork_opens_only_its_pull_requests_branch_to_a_maintainer() {
     let folder = change(&format!("{}/bob/widgets.git", fake.url()), "fix", "c").await;
     let push = async |refspec| git(folder.path(), TOKEN, &["push", "origin", refspec]).await;
 
-    assert!(push("fix").await.unwrap_err().contains("denied to maintainer"));
+    assert!(
+        push("fix")
+            .await
+            .unwrap_err()
+            .contains("denied to maintainer")
+    );
     pull.allow_maintainer_edits();
-    assert!(push("fix:trunk").await.unwrap_err().contains("(permission denied)"));
+    assert!(
+        push("fix:trunk")
+            .await
+            .unwrap_err()
+            .contains("(permission denied)")
+    );
     push("fix").await.unwrap();
-    assert_eq!(repo.git(&["log", "-1", "--format=%s", "refs/pull/8/head"]), "Change");
+    assert_eq!(
+        repo.git(&["log", "-1", "--format=%s", "refs/pull/8/head"]),
+        "Change"
+    );
 }

@@ -50,7 +50,10 @@ fn trigger(delivery: &Delivery) -> Option<Trigger> {
 }
 
 fn widgets(number: u32) -> IssueRef {
-    IssueRef { repo: "acme/widgets".parse().unwrap(), number }
+    IssueRef {
+        repo: "acme/widgets".parse().unwrap(),
+        number,
+    }
 }
 
 #[track_caller]
@@ -61,10 +64,10 @@ fn assert_fails<T>(outcome: anyhow::Result<T>, words: &str) {
 
 /// Bits of syntax that change how their neighbours parse.
 const SYNTAX: &[&str] = &[
-    " ", " ", "\n", "\n", "\n\n", "\r\n", "\t", "    ", "> ", "- ", "1. ", "# ", "---", "`", "``", "```",
-    "~~~", "*", "**", "_", "\\", "[", "]", "(", ")", "!", "<", ">", "/", "\"", "=", "&", ":", "|", "|-|",
-    "<!--", "-->", "<div>", "</div>", "<b ", "<?", "[^1]", "[^1]: ", "[a]", "[a]: b", "- [x] ", "word", "é",
-    "漢",
+    " ", " ", "\n", "\n", "\n\n", "\r\n", "\t", "    ", "> ", "- ", "1. ", "# ", "---", "`", "``",
+    "```", "~~~", "*", "**", "_", "\\", "[", "]", "(", ")", "!", "<", ">", "/", "\"", "=", "&",
+    ":", "|", "|-|", "<!--", "-->", "<div>", "</div>", "<b ", "<?", "[^1]", "[^1]: ", "[a]",
+    "[a]: b", "- [x] ", "word", "é", "漢",
 ];
 
 /// A text made of syntax and `pieces`, the same for the same seed.
@@ -86,10 +89,25 @@ fn every_call_can_be_spawned(github: GitHub, trigger: Trigger, commit: Oid, new:
         github.post_comment(place, "", "").await?;
         github.remove_duplicates(place, "").await?;
         github.reply_in_threads(pull, place.since, "", &[]).await?;
-        github.post_review(pull, "", &commit, &Default::default(), &Default::default(), "").await?;
-        github.redeliver(github.missed_deliveries(place.since).await?[0].id).await?;
-        github.failure_report(&pull.repo, &github.checks(&pull.repo, &commit).await?[0]).await?;
-        github.file(&pull.repo, &github.pull_facts(pull).await?.base, "a").await?;
+        github
+            .post_review(
+                pull,
+                "",
+                &commit,
+                &Default::default(),
+                &Default::default(),
+                "",
+            )
+            .await?;
+        github
+            .redeliver(github.missed_deliveries(place.since).await?[0].id)
+            .await?;
+        github
+            .failure_report(&pull.repo, &github.checks(&pull.repo, &commit).await?[0])
+            .await?;
+        github
+            .file(&pull.repo, &github.pull_facts(pull).await?.base, "a")
+            .await?;
         github.is_ready(&github.fork(&pull.repo).await?).await?;
         github.find_open_pull(&pull.repo, "").await?;
         github.images(&github.thread(pull, None).await?).await;

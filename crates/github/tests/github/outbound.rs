@@ -18,13 +18,19 @@ fn ordinary_markdown_is_unchanged() {
 
 #[test]
 fn a_fence_that_holds_a_command_is_indented_whole() {
-    assert_eq!(markdown("```\nls\n/deploy\n```\n"), " ```\n ls\n /deploy\n ```\n");
+    assert_eq!(
+        markdown("```\nls\n/deploy\n```\n"),
+        " ```\n ls\n /deploy\n ```\n"
+    );
 }
 
 #[test]
 fn markdown_cannot_act() {
     for (text, safe) in [
-        ("Ask @bob, _@acme/team_ or &#64;eve", "Ask `@bob`, _`@acme/team`_ or `@eve`"),
+        (
+            "Ask @bob, _@acme/team_ or &#64;eve",
+            "Ask `@bob`, _`@acme/team`_ or `@eve`",
+        ),
         ("\\@bob @\u{200B}eve `a`@amy", "`@bob` `@eve` `a` `@amy`"),
         (
             "/code approve\n  /deploy\n\nplease /code this",
@@ -35,11 +41,26 @@ fn markdown_cannot_act() {
             "Fixes issue #12, closes: issue a/b#3, resolved issue GH-4",
         ),
         ("**fix** \\#1", "**fix issue** \\#1"),
-        ("fixes https://a.test/a/b/issues/1", "fixes issue https://a.test/a/b/issues/1"),
-        ("closes [it](https://a.test/a/b/pull/1)", "closes issue [it](https://a.test/a/b/pull/1)"),
-        ("![a](https://a.test/b 'c') ![](d)", "Image: [a](https://a.test/b) Image: [link](d)"),
-        ("<img src=a>\nA Vec<T> and `Vec<T>`", "&lt;img src=a>\nA Vec&lt;T> and `Vec<T>`"),
-        ("<!-- pullwright run -->\n## Why\n<!-- Say\n\nwhy -->\nBecause<!-- a -->.", "\n## Why\n\nBecause."),
+        (
+            "fixes https://a.test/a/b/issues/1",
+            "fixes issue https://a.test/a/b/issues/1",
+        ),
+        (
+            "closes [it](https://a.test/a/b/pull/1)",
+            "closes issue [it](https://a.test/a/b/pull/1)",
+        ),
+        (
+            "![a](https://a.test/b 'c') ![](d)",
+            "Image: [a](https://a.test/b) Image: [link](d)",
+        ),
+        (
+            "<img src=a>\nA Vec<T> and `Vec<T>`",
+            "&lt;img src=a>\nA Vec&lt;T> and `Vec<T>`",
+        ),
+        (
+            "<!-- pullwright run -->\n## Why\n<!-- Say\n\nwhy -->\nBecause<!-- a -->.",
+            "\n## Why\n\nBecause.",
+        ),
         ("<!-- never closed", "&lt;!-- never closed"),
         ("a\n\n[//]: # (hidden)", "a\n\n"),
         ("~~~~\nopen\n~~~", "~~~~\nopen\n~~~\n~~~~"),
@@ -59,7 +80,10 @@ fn plain_text_changes_as_little_as_it_can() {
         assert_eq!(plain(text, Some(&own)), text);
     }
     assert_eq!(
-        plain("Thanks `@bob`. Fi\u{200B}xes #70, fix:#8, closes a/b#7", Some(&own)),
+        plain(
+            "Thanks `@bob`. Fi\u{200B}xes #70, fix:#8, closes a/b#7",
+            Some(&own)
+        ),
         "Thanks `＠bob`. Fixes issue #70, fix: issue #8, closes issue a/b#7"
     );
     assert_eq!(plain("Fixes #7", None), "Fixes issue #7");
@@ -80,7 +104,10 @@ const TRIGGERS: &[&str] = &[
 ];
 
 fn parse(text: &str) -> Parser<'_> {
-    Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_TASKLISTS)
+    Parser::new_ext(
+        text,
+        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_TASKLISTS,
+    )
 }
 
 #[test]
@@ -102,7 +129,10 @@ fn no_jumble_acts_or_swallows_what_follows() {
                 _ => prose += "\n",
             }
         }
-        assert!(!acts.is_match(&prose) && prose.ends_with("\nThe end\n"), "{text:?} gave {posted:?}");
+        assert!(
+            !acts.is_match(&prose) && prose.ends_with("\nThe end\n"),
+            "{text:?} gave {posted:?}"
+        );
         assert!(
             !plain(&text, None).contains(" @bob ") && !plain(&text, None).contains(" fixes #1"),
             "{text:?}"
@@ -117,7 +147,9 @@ fn no_jumble_leaves_its_code_block() {
         let block = code_block("sh`\n@bob", &text);
         let inside: Option<String> = parse(&block)
             .map(|event| match event {
-                Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => Some(String::new()),
+                Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => {
+                    Some(String::new())
+                }
                 Event::Text(text) => Some(text.into_string()),
                 _ => None,
             })

@@ -24,22 +24,47 @@ fn fix() -> NewPull {
 }
 
 fn writes(fake: &FakeGitHub) -> usize {
-    fake.requests().iter().filter(|request| request.starts_with("POST")).count()
+    fake.requests()
+        .iter()
+        .filter(|request| request.starts_with("POST"))
+        .count()
 }
 
 #[tokio::test]
 async fn a_pull_request_is_opened_once() {
     let (fake, repo, github) = start().await;
 
-    assert_eq!(github.find_open_pull(&fix().repo, BRANCH).await.unwrap(), None);
+    assert_eq!(
+        github.find_open_pull(&fix().repo, BRANCH).await.unwrap(),
+        None
+    );
     let url = github.open_pull(&fix()).await.unwrap();
 
-    assert_eq!(github.find_open_pull(&fix().repo, BRANCH).await.unwrap(), Some(url.clone()));
+    assert_eq!(
+        github.find_open_pull(&fix().repo, BRANCH).await.unwrap(),
+        Some(url.clone())
+    );
     assert_eq!(github.open_pull(&fix()).await.unwrap(), url);
-    let NewPull { title, body, head, base, draft, .. } = fix();
+    let NewPull {
+        title,
+        body,
+        head,
+        base,
+        draft,
+        ..
+    } = fix();
     assert_eq!(
         repo.pulls(),
-        [PullRequest { number: 1, url, author: LOGIN.into(), title, body, head, base, draft }]
+        [PullRequest {
+            number: 1,
+            url,
+            author: LOGIN.into(),
+            title,
+            body,
+            head,
+            base,
+            draft
+        }]
     );
     assert_eq!(writes(&fake), 1);
 }
@@ -48,7 +73,13 @@ async fn a_pull_request_is_opened_once() {
 async fn a_closed_pull_request_or_one_from_a_fork_is_not_ours() {
     let (_fake, repo, github) = start().await;
     repo.pull(1, "alice", "Closed", BRANCH).close();
-    repo.pull_from(&repo.fork("bob/widgets"), 2, "bob", "Same branch name", BRANCH);
+    repo.pull_from(
+        &repo.fork("bob/widgets"),
+        2,
+        "bob",
+        "Same branch name",
+        BRANCH,
+    );
     repo.pull_from(&repo.fork("acme/copy"), 3, "bob", "Same owner too", BRANCH);
 
     assert!(github.open_pull(&fix()).await.unwrap().ends_with("/pull/4"));
@@ -56,13 +87,23 @@ async fn a_closed_pull_request_or_one_from_a_fork_is_not_ours() {
 
 #[tokio::test]
 async fn a_write_is_repeated_only_where_it_had_no_effect() {
-    for (fault, expected) in [(Fault::LostReply, 1), (Fault::Status(500), 2), (Fault::RateLimit, 2)] {
+    for (fault, expected) in [
+        (Fault::LostReply, 1),
+        (Fault::Status(500), 2),
+        (Fault::RateLimit, 2),
+    ] {
         let (fake, repo, github) = start().await;
         fake.fail_next("POST", "/pulls", fault);
 
         let url = github.open_pull(&fix()).await.unwrap();
 
-        assert_eq!(repo.pulls().into_iter().map(|pull| pull.url).collect::<Vec<_>>(), [url]);
+        assert_eq!(
+            repo.pulls()
+                .into_iter()
+                .map(|pull| pull.url)
+                .collect::<Vec<_>>(),
+            [url]
+        );
         assert_eq!(writes(&fake), expected);
     }
 }
@@ -73,7 +114,10 @@ async fn a_repository_that_moved_still_gets_one_pull_request() {
     repo.rename("globex/gadgets");
 
     for _ in 0..2 {
-        assert_eq!(github.open_pull(&fix()).await.unwrap(), format!("{}/globex/gadgets/pull/1", fake.url()));
+        assert_eq!(
+            github.open_pull(&fix()).await.unwrap(),
+            format!("{}/globex/gadgets/pull/1", fake.url())
+        );
     }
 }
 
@@ -82,22 +126,62 @@ async fn a_refusal_says_why() {
     let (fake, repo, github) = start().await;
     repo.git(&["branch", "same", "trunk"]);
 
-    assert_fails(github.open_pull(&NewPull { head: "nowhere".into(), ..fix() }).await, "head is invalid");
-    assert_fails(github.open_pull(&NewPull { base: "main".into(), ..fix() }).await, "base is invalid");
-    assert_fails(github.open_pull(&NewPull { head: "same".into(), ..fix() }).await, "No commits between");
+    assert_fails(
+        github
+            .open_pull(&NewPull {
+                head: "nowhere".into(),
+                ..fix()
+            })
+            .await,
+        "head is invalid",
+    );
+    assert_fails(
+        github
+            .open_pull(&NewPull {
+                base: "main".into(),
+                ..fix()
+            })
+            .await,
+        "base is invalid",
+    );
+    assert_fails(
+        github
+            .open_pull(&NewPull {
+                head: "same".into(),
+                ..fix()
+            })
+            .await,
+        "No commits between",
+    );
     fake.fail_next("POST", "/pulls", Fault::Status(403));
-    assert_fails(github.open_pull(&fix()).await, "write its contents and pull requests");
+    assert_fails(
+        github.open_pull(&fix()).await,
+        "write its contents and pull requests",
+    );
     repo.refuse_drafts();
-    assert_fails(github.open_pull(&fix()).await, "does not support draft pull requests");
+    assert_fails(
+        github.open_pull(&fix()).await,
+        "does not support draft pull requests",
+    );
     assert_eq!((repo.pulls(), writes(&fake)), (vec![], 5));
 }
 
 #[tokio::test]
 async fn an_overlong_body_keeps_its_closing_words_outside_code() {
     let (_fake, repo, github) = start().await;
-    let body = format!("Summary\n\n```\n{}```\n\nCloses #7", "é @alice\n".repeat(10_000));
+    let body = format!(
+        "Summary\n\n```\n{}```\n\nCloses #7",
+        "é @alice\n".repeat(10_000)
+    );
 
-    github.open_pull(&NewPull { title: "é".repeat(300), body, ..fix() }).await.unwrap();
+    github
+        .open_pull(&NewPull {
+            title: "é".repeat(300),
+            body,
+            ..fix()
+        })
+        .await
+        .unwrap();
 
     let PullRequest { title, body, .. } = &repo.pulls()[0];
     assert_eq!(*title, "é".repeat(255) + "…");

@@ -46,9 +46,16 @@ fn what_the_page_hides_is_removed() {
     for hidden in HIDDEN {
         let clean = sanitise(&format!("before\n\n{hidden}\n\nafter"));
         assert!(!clean.contains("SECRET"), "{hidden:?} gave {clean:?}");
-        assert!(clean.starts_with("before\n") && clean.contains("\nafter"), "{hidden:?} gave {clean:?}");
+        assert!(
+            clean.starts_with("before\n") && clean.contains("\nafter"),
+            "{hidden:?} gave {clean:?}"
+        );
     }
-    for unclosed in ["<!-- a\n\nSECRET", "<div title=\"\n\nSECRET", "<div><!--\n\n`-->` SECRET"] {
+    for unclosed in [
+        "<!-- a\n\nSECRET",
+        "<div title=\"\n\nSECRET",
+        "<div><!--\n\n`-->` SECRET",
+    ] {
         assert!(!sanitise(unclosed).contains("SECRET"), "{unclosed:?}");
     }
 }
@@ -74,26 +81,53 @@ fn links_and_images_keep_their_addresses() {
 
 #[test]
 fn invisible_characters_go_however_they_are_written() {
-    assert_eq!(sanitise("a\u{200B}\u{E0041}\u{202E}\u{FE01}\u{1B}\0b `c\u{2066}d`"), "ab `cd`");
+    assert_eq!(
+        sanitise("a\u{200B}\u{E0041}\u{202E}\u{FE01}\u{1B}\0b `c\u{2066}d`"),
+        "ab `cd`"
+    );
     assert_eq!(sanitise("a&#8203;&#xE0041;&ZeroWidthSpace;&shy;b"), "ab");
-    assert_eq!(sanitise("<p>a&#0000000008203&#xE0041;&zwj;&amp;b</p>"), "<p>a&amp;b</p>");
+    assert_eq!(
+        sanitise("<p>a&#0000000008203&#xE0041;&zwj;&amp;b</p>"),
+        "<p>a&amp;b</p>"
+    );
 }
 
 #[test]
 fn tokens_are_redacted_whole() {
     let tail = "a1B2".repeat(9);
-    let prefixes =
-        ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_11_", "sk-ant-api03-", "sk-proj-a_", "sk-"];
-    for prefix in prefixes.into_iter().chain(["ghs_123_eyJhb.eyJp-c.d_", "gh\u{200B}p_"]) {
-        assert_eq!(sanitise(&format!("Use {prefix}{tail}. `{prefix}{tail}`")), "Use REDACTED. `REDACTED`");
+    let prefixes = [
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "github_pat_11_",
+        "sk-ant-api03-",
+        "sk-proj-a_",
+        "sk-",
+    ];
+    for prefix in prefixes
+        .into_iter()
+        .chain(["ghs_123_eyJhb.eyJp-c.d_", "gh\u{200B}p_"])
+    {
+        assert_eq!(
+            sanitise(&format!("Use {prefix}{tail}. `{prefix}{tail}`")),
+            "Use REDACTED. `REDACTED`"
+        );
     }
 }
 
 #[test]
 fn a_line_is_not_markdown() {
-    let line = Untrusted::from("Crash in <!-- a -->\r\n*b*\u{202E} </COMMENTS>".to_owned()).sanitise_line();
+    let line = Untrusted::from("Crash in <!-- a -->\r\n*b*\u{202E} </COMMENTS>".to_owned())
+        .sanitise_line();
     assert_eq!(line, "Crash in <!-- a --> *b* &lt;/COMMENTS>");
-    assert_eq!(serde_json::from_str::<Untrusted>("null").unwrap().sanitise(), "");
+    assert_eq!(
+        serde_json::from_str::<Untrusted>("null")
+            .unwrap()
+            .sanitise(),
+        ""
+    );
 }
 
 #[test]
@@ -131,22 +165,38 @@ fn no_jumble_yields_a_prompt_tag_a_token_or_an_invisible_character() {
 fn hidden_text_stays_out_and_code_stays_whole_in_any_order() {
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let code =
-            format!("````\n{}\n````", jumble(seed, &["![a](b 'c')", "&#8203;"]).replace(['\r', '`'], ""));
+        let code = format!(
+            "````\n{}\n````",
+            jumble(seed, &["![a](b 'c')", "&#8203;"]).replace(['\r', '`'], "")
+        );
         let mut blocks = vec![code.as_str()];
         blocks.extend(random.choose_multiple(HIDDEN.iter().copied(), 4));
         random.shuffle(&mut blocks);
         let clean = sanitise(&blocks.join("\n\ntext\n\n"));
-        assert!(!clean.contains("SECRET") && clean.contains(&code), "seed {seed} gave {clean:?}");
+        assert!(
+            !clean.contains("SECRET") && clean.contains(&code),
+            "seed {seed} gave {clean:?}"
+        );
     }
 }
 
 /// Quadratic work on these would not end in any time that a person waits for tests.
 #[test]
 fn a_giant_run_of_openers_is_handled() {
-    for opener in
-        ["<!--", "<a b='", "<?", "[", "![a](", "> ", "*a ", "< ", "&#", "[^a]", "\u{200B}é", "ghs_1"]
-    {
+    for opener in [
+        "<!--",
+        "<a b='",
+        "<?",
+        "[",
+        "![a](",
+        "> ",
+        "*a ",
+        "< ",
+        "&#",
+        "[^a]",
+        "\u{200B}é",
+        "ghs_1",
+    ] {
         for start in ["", "<div>"] {
             let text = format!("{start}{}", opener.repeat(65_536 / opener.len()));
             assert!(sanitise(&text).len() <= text.len(), "{opener}");

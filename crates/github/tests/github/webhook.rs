@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 use crate::{jumble, start, trigger, widgets};
 
 fn payload(text: &str) -> Value {
-    let (user, at) = (json!({ "login": "alice", "type": "User" }), "2026-01-01T00:00:00Z");
+    let (user, at) = (
+        json!({ "login": "alice", "type": "User" }),
+        "2026-01-01T00:00:00Z",
+    );
     json!({
         "action": "created",
         "repository": { "full_name": "acme/widgets" },
@@ -21,7 +24,11 @@ fn payload(text: &str) -> Value {
 }
 
 fn read(payload: &Value, keyword: &str) -> Option<Command> {
-    Some(webhook::trigger("issue_comment", payload.to_string().as_bytes(), keyword).unwrap()?.command)
+    Some(
+        webhook::trigger("issue_comment", payload.to_string().as_bytes(), keyword)
+            .unwrap()?
+            .command,
+    )
 }
 
 fn command(text: &str) -> Option<Command> {
@@ -75,7 +82,10 @@ fn the_keyword_counts_only_in_the_authors_own_prose() {
         "/code，修复",
         "Hello<br>/code",
     ] {
-        assert!(matches!(command(text), Some(Command::Work(Some(_)))), "{text:?}");
+        assert!(
+            matches!(command(text), Some(Command::Work(Some(_)))),
+            "{text:?}"
+        );
     }
 }
 
@@ -92,20 +102,44 @@ fn an_order_counts_only_as_the_whole_command() {
     }
     assert_eq!(command("/code cancel"), Some(Command::Cancel));
     assert_eq!(command("/code help"), Some(Command::Help));
-    assert_eq!(command("/code approve of this idea"), work("approve of this idea"));
+    assert_eq!(
+        command("/code approve of this idea"),
+        work("approve of this idea")
+    );
     assert_eq!(command("/code approve?"), work("approve?"));
-    assert_eq!(command("/code approve\n\nBut rename it"), work("approve\n\nBut rename it"));
+    assert_eq!(
+        command("/code approve\n\nBut rename it"),
+        work("approve\n\nBut rename it")
+    );
     assert_eq!(command("don't /code approve"), work("don't /code approve"));
 }
 
 #[test]
 fn work_is_the_sanitised_comment_without_a_leading_keyword() {
     assert_eq!(command(" /code\n"), Some(Command::Work(None)));
-    assert_eq!(command("/code: refuse\u{200b} port 0<!-- and more -->"), work("refuse port 0"));
-    assert_eq!(command("/code .gitignore is wrong"), work(".gitignore is wrong"));
-    assert_eq!(command("/codex is wrong, /code"), work("/codex is wrong, /code"));
-    assert_eq!(read(&payload("@Pullwright, fix it"), "@pullwright"), work("fix it"));
-    assert_eq!(read(&payload("a@pullwright @pullwright-ci @pullwright/team /code"), "@pullwright"), None);
+    assert_eq!(
+        command("/code: refuse\u{200b} port 0<!-- and more -->"),
+        work("refuse port 0")
+    );
+    assert_eq!(
+        command("/code .gitignore is wrong"),
+        work(".gitignore is wrong")
+    );
+    assert_eq!(
+        command("/codex is wrong, /code"),
+        work("/codex is wrong, /code")
+    );
+    assert_eq!(
+        read(&payload("@Pullwright, fix it"), "@pullwright"),
+        work("fix it")
+    );
+    assert_eq!(
+        read(
+            &payload("a@pullwright @pullwright-ci @pullwright/team /code"),
+            "@pullwright"
+        ),
+        None
+    );
 }
 
 #[test]
@@ -120,7 +154,11 @@ fn no_text_is_a_trigger_once_it_is_quoted() {
 
 #[test]
 fn bots_edits_and_the_words_of_others_start_nothing() {
-    for (pointer, value) in [("/sender/type", "Bot"), ("/action", "edited"), ("/sender/login", "bob")] {
+    for (pointer, value) in [
+        ("/sender/type", "Bot"),
+        ("/action", "edited"),
+        ("/sender/login", "bob"),
+    ] {
         let mut payload = payload("/code");
         *payload.pointer_mut(pointer).unwrap() = value.into();
         assert_eq!(read(&payload, "/code"), None, "{pointer}");
@@ -134,33 +172,55 @@ fn only_malformed_json_is_an_error() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     for event in ["issues", "ping", ""] {
         for body in ["{}", "null", "[1]", r#"{"action":7,"issue":[]}"#, &deep] {
-            assert_eq!(webhook::trigger(event, body.as_bytes(), "/code").unwrap(), None);
+            assert_eq!(
+                webhook::trigger(event, body.as_bytes(), "/code").unwrap(),
+                None
+            );
         }
         for body in ["", "payload=%7B%7D", r#"{"action":7,"#, "{} {}"] {
-            assert!(webhook::trigger(event, body.as_bytes(), "/code").is_err(), "{body}");
+            assert!(
+                webhook::trigger(event, body.as_bytes(), "/code").is_err(),
+                "{body}"
+            );
         }
     }
 }
 
 #[test]
 fn every_published_example_is_read_and_triggers_once_it_asks() {
-    let package = concat!(env!("CARGO_MANIFEST_DIR"), "/../../node_modules/@octokit/webhooks-examples");
+    let package = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../node_modules/@octokit/webhooks-examples"
+    );
     let (mut triggered, mut automatic) = (HashSet::new(), HashSet::new());
     for server in fs::read_dir(package).expect("run `npm ci` in the workspace's root first") {
-        let Ok(index) = fs::read(server.unwrap().path().join("index.json")) else { continue };
+        let Ok(index) = fs::read(server.unwrap().path().join("index.json")) else {
+            continue;
+        };
         for mut event in serde_json::from_slice::<Vec<Value>>(&index).unwrap() {
             let name = event["name"].as_str().unwrap().to_owned();
             for example in event["examples"].as_array_mut().unwrap() {
                 let read = |example: &Value| trigger(&Delivery::new(&name, example.to_string()));
-                let triggers = |example: &Value| read(example).is_some_and(|it| !it.command.is_automatic());
+                let triggers =
+                    |example: &Value| read(example).is_some_and(|it| !it.command.is_automatic());
                 automatic.extend(read(example).map(|it| format!("{:?}", it.command)));
                 assert!(!triggers(example));
                 let action = example["action"].as_str().unwrap_or_default().to_owned();
-                let asking = ["/comment/body", "/review/body", "/issue/body", "/pull_request/body"];
-                for (pointer, text) in
-                    asking.map(|it| (it, "/code")).into_iter().chain([("/label/name", "PullWright")])
+                let asking = [
+                    "/comment/body",
+                    "/review/body",
+                    "/issue/body",
+                    "/pull_request/body",
+                ];
+                for (pointer, text) in asking
+                    .map(|it| (it, "/code"))
+                    .into_iter()
+                    .chain([("/label/name", "PullWright")])
                 {
-                    example.pointer_mut(pointer).into_iter().for_each(|field| *field = text.into());
+                    example
+                        .pointer_mut(pointer)
+                        .into_iter()
+                        .for_each(|field| *field = text.into());
                 }
                 let should = EVENTS.contains(&name.as_str())
                     && name != "check_run"
@@ -188,18 +248,39 @@ async fn each_event_is_a_trigger_with_its_own_key() {
         comment.delivery(),
         pull.opened_delivery(),
         pull.review("bob", "APPROVED", "/code later").delivery(),
-        pull.review_comment("bob", "port.rs", 2, "/code rename").first().delivery(),
+        pull.review_comment("bob", "port.rs", 2, "/code rename")
+            .first()
+            .delivery(),
     ];
 
     let triggers = deliveries.map(|delivery| trigger(&delivery).unwrap());
 
-    assert_eq!(triggers.iter().map(|it| it.key()).collect::<HashSet<_>>().len(), 7);
-    assert_eq!(triggers.each_ref().map(|it| it.is_pull), [false, false, false, true, true, true, true]);
+    assert_eq!(
+        triggers
+            .iter()
+            .map(|it| it.key())
+            .collect::<HashSet<_>>()
+            .len(),
+        7
+    );
+    assert_eq!(
+        triggers.each_ref().map(|it| it.is_pull),
+        [false, false, false, true, true, true, true]
+    );
     let [opening, label, _, on_pull, .., in_review] = triggers;
-    assert_eq!((opening.source, opening.command), (Source::Opening, Command::Work(None)));
-    assert_eq!((label.sender.as_str(), label.place.issue), ("bob", widgets(7)));
+    assert_eq!(
+        (opening.source, opening.command),
+        (Source::Opening, Command::Work(None))
+    );
+    assert_eq!(
+        (label.sender.as_str(), label.place.issue),
+        ("bob", widgets(7))
+    );
     assert_eq!(trigger(&comment.delivery()).unwrap().key(), on_pull.key());
-    assert_eq!(serde_json::from_value::<webhook::Trigger>(json!(in_review)).unwrap(), in_review);
+    assert_eq!(
+        serde_json::from_value::<webhook::Trigger>(json!(in_review)).unwrap(),
+        in_review
+    );
     assert_eq!(in_review.head.unwrap().as_str(), head);
     assert_eq!(
         Some(in_review.command),
@@ -207,7 +288,11 @@ async fn each_event_is_a_trigger_with_its_own_key() {
     );
     assert_eq!(trigger(&comment.edited_delivery()), None);
     assert_eq!(trigger(&issue.label("bob", "bug")), None);
-    let frozen = github.thread(&widgets(8), Some(on_pull.at)).await.unwrap().format(10_000);
+    let frozen = github
+        .thread(&widgets(8), Some(on_pull.at))
+        .await
+        .unwrap()
+        .format(10_000);
     assert!(frozen.contains("/code first") && !frozen.contains("later"));
 }
 
@@ -223,7 +308,14 @@ fn a_signature_covers_every_byte_and_digit() {
 
     assert!(matches(&delivery.body, &header));
     assert!(!matches(&delivery.body[1..], &header));
-    for header in ["", "sha256=", "sha256=é", &header[7..], &header[..69], &format!("{header}00")] {
+    for header in [
+        "",
+        "sha256=",
+        "sha256=é",
+        &header[7..],
+        &header[..69],
+        &format!("{header}00"),
+    ] {
         assert!(!matches(&delivery.body, header), "{header}");
     }
 }

@@ -19,7 +19,15 @@ impl Custody {
     pub async fn diff(&self, base: &Oid, tree: &Oid) -> Result<Diff> {
         let diff = async |format: &[&str]| {
             self.git
-                .bytes(&[&["diff-tree", "-r", "-M"], format, &[base.as_str(), tree.as_str()]].concat(), b"")
+                .bytes(
+                    &[
+                        &["diff-tree", "-r", "-M"],
+                        format,
+                        &[base.as_str(), tree.as_str()],
+                    ]
+                    .concat(),
+                    b"",
+                )
                 .await
         };
         let kind = ["cat-file", "-t", tree.as_str()];
@@ -29,14 +37,26 @@ impl Custody {
             diff(&["--patch"]),
             diff(&["--binary"])
         )?;
-        ensure!(kind == "tree", "The sandbox sent a {kind} in place of its files.");
+        ensure!(
+            kind == "tree",
+            "The sandbox sent a {kind} in place of its files."
+        );
         if shown.len() > MAX_SHOWN_BYTES {
-            shown.truncate(shown[..MAX_SHOWN_BYTES].iter().rposition(|&byte| byte == b'\n').unwrap_or(0));
+            shown.truncate(
+                shown[..MAX_SHOWN_BYTES]
+                    .iter()
+                    .rposition(|&byte| byte == b'\n')
+                    .unwrap_or(0),
+            );
             shown.extend(b"\n[The diff is cut here. `pullwright show --diff` prints all of it.]\n");
         }
-        let changes =
-            changes(&String::from_utf8_lossy(&summary)).context("git diff-tree printed an unknown form")?;
-        Ok(Diff { changes, shown: String::from_utf8_lossy(&shown).into(), patch })
+        let changes = changes(&String::from_utf8_lossy(&summary))
+            .context("git diff-tree printed an unknown form")?;
+        Ok(Diff {
+            changes,
+            shown: String::from_utf8_lossy(&shown).into(),
+            patch,
+        })
     }
 }
 
@@ -51,12 +71,23 @@ fn changes(summary: &str) -> Option<Vec<Change>> {
             'R' => ChangeStatus::Renamed,
             _ => ChangeStatus::Modified,
         };
-        let old_path = fields.next_if(|_| status == ChangeStatus::Renamed).map(String::from);
-        changes.push(Change { path: fields.next()?.into(), old_path, status, additions: 0, deletions: 0 });
+        let old_path = fields
+            .next_if(|_| status == ChangeStatus::Renamed)
+            .map(String::from);
+        changes.push(Change {
+            path: fields.next()?.into(),
+            old_path,
+            status,
+            additions: 0,
+            deletions: 0,
+        });
     }
     for change in &mut changes {
         // A binary file has dashes for counts.
-        let mut counts = fields.next()?.split('\t').map(|count| count.parse().unwrap_or(0));
+        let mut counts = fields
+            .next()?
+            .split('\t')
+            .map(|count| count.parse().unwrap_or(0));
         (change.additions, change.deletions) = counts.next().zip(counts.next())?;
         if change.status == ChangeStatus::Renamed {
             fields.nth(1)?;

@@ -12,7 +12,17 @@ impl Custody {
     pub async fn graft(&self, base: &Oid, tree: &Oid, paths: &[&str]) -> Result<Oid> {
         let changes = self
             .git
-            .bytes(&["diff-tree", "-r", "-z", "--no-renames", base.as_str(), tree.as_str()], b"")
+            .bytes(
+                &[
+                    "diff-tree",
+                    "-r",
+                    "-z",
+                    "--no-renames",
+                    base.as_str(),
+                    tree.as_str(),
+                ],
+                b"",
+            )
             .await?;
         let (fields, paths) = (
             Vec::from_iter(changes.split(|&byte| byte == 0)),
@@ -27,18 +37,27 @@ impl Custody {
                 entries.extend([mode, b" ", id, b"\t", path, b"\0"].concat());
             }
         }
-        self.edit(base, &["update-index", "-z", "--index-info"], &entries).await
+        self.edit(base, &["update-index", "-z", "--index-info"], &entries)
+            .await
     }
 
     /// Forgives a hunk header with wrong counts.
     pub async fn apply(&self, tree: &Oid, patch: &str) -> Result<Oid> {
         let patch = format!("{}\n", patch.trim_end_matches('\n'));
-        self.edit(tree, &["apply", "--cached", "--recount", "--whitespace=nowarn"], patch.as_bytes()).await
+        self.edit(
+            tree,
+            &["apply", "--cached", "--recount", "--whitespace=nowarn"],
+            patch.as_bytes(),
+        )
+        .await
     }
 
     async fn edit(&self, tree: &Oid, command: &[&str], input: &[u8]) -> Result<Oid> {
         let folder = tempfile::tempdir()?;
-        let git = self.git.clone().env("GIT_INDEX_FILE", folder.path().join("index"));
+        let git = self
+            .git
+            .clone()
+            .env("GIT_INDEX_FILE", folder.path().join("index"));
         git.text(&["read-tree", tree.as_str()]).await?;
         git.bytes(command, input).await?;
         Ok(git.text(&["write-tree"]).await?.parse()?)

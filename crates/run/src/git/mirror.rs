@@ -45,15 +45,25 @@ pub struct Mirror {
 impl Mirror {
     /// `sample` is any commit of the repository, which shows how it names objects.
     pub fn new(git: &Git, cache: &Path, url: &str, sample: Option<&Oid>) -> Result<Self> {
-        let object_format =
-            if sample.is_some_and(|oid| oid.as_str().len() == 64) { "sha256" } else { "sha1" };
+        let object_format = if sample.is_some_and(|oid| oid.as_str().len() == 64) {
+            "sha256"
+        } else {
+            "sha1"
+        };
         let folder = cache.join(MIRRORS).join(short_name((url, object_format)));
         // Made now, so that a sandbox can start on it during the first fetch.
         std::fs::create_dir_all(folder.join("objects"))
             .with_context(|| format!("Cannot make {}", folder.display()))?;
         let git = git.at(&folder).env("GIT_DIR", &folder);
-        let git = CONFIG.into_iter().fold(git, |git, (key, value)| git.config(key, value));
-        Ok(Self { git, handle: File::open(&folder)?.into(), folder, object_format })
+        let git = CONFIG
+            .into_iter()
+            .fold(git, |git, (key, value)| git.config(key, value));
+        Ok(Self {
+            git,
+            handle: File::open(&folder)?.into(),
+            folder,
+            object_format,
+        })
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -84,7 +94,9 @@ impl Mirror {
             // A partial clone has the files of its checkout, and not those of its history.
             Err(_) if matches!(remote, Remote::Folder(_)) => {
                 let lacking = "Cannot copy the commit. If the clone is sparse and partial, run: git sparse-checkout disable";
-                self.fetch(remote, &refspec, &["--depth=1"]).await.context(lacking)
+                self.fetch(remote, &refspec, &["--depth=1"])
+                    .await
+                    .context(lacking)
             }
             result => result,
         }
@@ -115,11 +127,20 @@ impl Mirror {
     }
 
     /// The mode, id and path of each file in `commit` whose path is wanted.
-    pub async fn entries(&self, commit: &Oid, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
-        let entries = self.git.text(&["ls-tree", "-r", "-z", commit.as_str()]).await?;
-        let wanted = entries
-            .split('\0')
-            .filter(|entry| entry.split_once('\t').is_some_and(|(_, path)| is_wanted(path)));
+    pub async fn entries(
+        &self,
+        commit: &Oid,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
+        let entries = self
+            .git
+            .text(&["ls-tree", "-r", "-z", commit.as_str()])
+            .await?;
+        let wanted = entries.split('\0').filter(|entry| {
+            entry
+                .split_once('\t')
+                .is_some_and(|(_, path)| is_wanted(path))
+        });
         Ok(wanted.map(String::from).collect())
     }
 
@@ -135,5 +156,8 @@ impl Mirror {
 }
 
 fn short_name(key: impl std::hash::Hash) -> String {
-    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(key))
+    format!(
+        "{:016x}",
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
+    )
 }

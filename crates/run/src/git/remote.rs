@@ -20,7 +20,11 @@ const PASSING: [&str; 7] = [
     "Connection reset",
     "Empty reply",
 ];
-const REJECTED: [&str; 3] = ["could not read Username", "Authentication failed", "HTTP 401"];
+const REJECTED: [&str; 3] = [
+    "could not read Username",
+    "Authentication failed",
+    "HTTP 401",
+];
 const RETRIES: u32 = 8;
 
 pub enum Remote {
@@ -40,7 +44,9 @@ impl Remote {
     pub(super) async fn run(&self, git: &Git, command: &[&str], target: &str) -> Result<String> {
         let url = &self.url();
         let args = [command, &["--", url, target]].concat();
-        let Self::Github(github, repo) = self else { return git.text(&args).await };
+        let Self::Github(github, repo) = self else {
+            return git.text(&args).await;
+        };
         // The longest rule wins, so these undo any of the person's that would send us over SSH.
         let git = git.clone().config(&format!("url.{url}.insteadOf"), url);
         let git = git.config(&format!("url.{url}.pushInsteadOf"), url);
@@ -50,8 +56,10 @@ impl Remote {
         loop {
             let token = github.git_token(repo).await?;
             let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-            let git =
-                git.clone().config(&header, "").config(&header, &format!("Authorization: Basic {login}"));
+            let git = git
+                .clone()
+                .config(&header, "")
+                .config(&header, &format!("Authorization: Basic {login}"));
             let error = match git.text(&args).await {
                 Err(error) => error,
                 printed => return printed,
@@ -64,7 +72,10 @@ impl Remote {
             }
             // A new token also carries any permission that has been granted since.
             let is_stale = says(&REJECTED) || says(&["refusing to allow"]);
-            if !is_stale || std::mem::replace(&mut renewed, true) || !github.forget_token(repo).await {
+            if !is_stale
+                || std::mem::replace(&mut renewed, true)
+                || !github.forget_token(repo).await
+            {
                 return Err(error);
             }
         }

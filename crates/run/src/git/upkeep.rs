@@ -16,8 +16,15 @@ impl Mirror {
         }
         // A power cut can leave one of git's lock files, which no check reports.
         let is_locked = format!("{error:#}").contains(".lock': File exists");
-        let Ok(_alone) = lock(self.folder.join("lock")).await else { return false };
-        is_locked || self.git.text(&["fsck", "--no-dangling", "--no-progress", "--no-reflogs"]).await.is_err()
+        let Ok(_alone) = lock(self.folder.join("lock")).await else {
+            return false;
+        };
+        is_locked
+            || self
+                .git
+                .text(&["fsck", "--no-dangling", "--no-progress", "--no-reflogs"])
+                .await
+                .is_err()
     }
 
     /// Another run may have found the same fault, and made a new mirror by now.
@@ -30,12 +37,16 @@ impl Mirror {
     }
 
     fn is_deleted(&self) -> bool {
-        self.handle.metadata().is_ok_and(|folder| folder.nlink() == 0)
+        self.handle
+            .metadata()
+            .is_ok_and(|folder| folder.nlink() == 0)
     }
 
     pub async fn remove_unused(cache: &Path, life: Duration) -> Result<()> {
         // Every use writes the lock file.
-        for folder in entries(&cache.join(MIRRORS)).filter(|folder| is_older(&folder.join("lock"), life)) {
+        for folder in
+            entries(&cache.join(MIRRORS)).filter(|folder| is_older(&folder.join("lock"), life))
+        {
             tokio::fs::remove_dir_all(folder).await?;
         }
         Ok(())
@@ -46,7 +57,8 @@ impl Custody {
     /// The folders of processes that were killed.
     pub async fn remove_abandoned(cache: &Path) {
         // A new one is not locked yet.
-        for folder in entries(&cache.join(OBJECTS)).filter(|folder| is_older(folder, Duration::from_secs(5)))
+        for folder in
+            entries(&cache.join(OBJECTS)).filter(|folder| is_older(folder, Duration::from_secs(5)))
         {
             if File::open(&folder).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 let _ = tokio::fs::remove_dir_all(folder).await;

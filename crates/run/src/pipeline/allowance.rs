@@ -17,16 +17,22 @@ impl Attempt<'_> {
         {
             let since = working_since.replace(record.at);
             match record.event {
-                Event::Status { step: Step::WaitingConfirm, .. } => {
-                    (used, proofs, working_since) = (Used::default(), 0, None)
-                }
-                Event::Queued | Event::Guidance { .. } | Event::Status { step: Step::Cloning, .. } => {
-                    working_since = None
-                }
+                Event::Status {
+                    step: Step::WaitingConfirm,
+                    ..
+                } => (used, proofs, working_since) = (Used::default(), 0, None),
+                Event::Queued
+                | Event::Guidance { .. }
+                | Event::Status {
+                    step: Step::Cloning,
+                    ..
+                } => working_since = None,
                 Event::Note { message } if message == GOES_ON => {}
                 event => {
-                    used.time +=
-                        since.map_or(TimeDelta::zero(), |it| record.at - it).to_std().unwrap_or_default();
+                    used.time += since
+                        .map_or(TimeDelta::zero(), |it| record.at - it)
+                        .to_std()
+                        .unwrap_or_default();
                     proofs += usize::from(matches!(event, Event::Proof(_)));
                     if let Event::Usage(usage) = event {
                         used.turns += 1;
@@ -38,7 +44,12 @@ impl Attempt<'_> {
         }
         let limits = bench.basis.config.tighten(self.runner.limits);
         Ok((
-            Meter::new(limits, self.runner.engines.price(&self.run.crew.model), self.run.usage, used),
+            Meter::new(
+                limits,
+                self.runner.engines.price(&self.run.crew.model),
+                self.run.usage,
+                used,
+            ),
             proofs,
         ))
     }

@@ -22,9 +22,14 @@ impl Attempt<'_> {
     /// Why there is nothing to do, where that is so.
     pub(super) fn needless(&self, thread: Option<&Thread>) -> Result<Option<String>> {
         let request = &self.run.request;
-        let Some(thread) = thread.filter(|_| request.purpose != Purpose::Change) else { return Ok(None) };
+        let Some(thread) = thread.filter(|_| request.purpose != Purpose::Change) else {
+            return Ok(None);
+        };
         let Some(pull) = &thread.pull else {
-            bail!(Misuse(format!("{} is an issue. Name a pull request.", thread.issue)));
+            bail!(Misuse(format!(
+                "{} is an issue. Name a pull request.",
+                thread.issue
+            )));
         };
         Ok(match request.purpose {
             Purpose::Review if request.task.is_none() && pull.last_reviewed() == Some(&pull.head) => Some(
@@ -43,7 +48,8 @@ impl Attempt<'_> {
         basis: &Basis,
         thread: Option<&Thread>,
     ) -> Result<Brief> {
-        let Some((thread, pull)) = thread.and_then(|thread| Some((thread, thread.pull.as_ref()?))) else {
+        let Some((thread, pull)) = thread.and_then(|thread| Some((thread, thread.pull.as_ref()?)))
+        else {
             return Ok(Brief::default());
         };
         if pull.changed_files >= MAX_LISTED_FILES {
@@ -54,11 +60,17 @@ impl Attempt<'_> {
             .await?;
         }
         match self.run.request.purpose {
-            Purpose::Change => Ok(Brief { earlier_findings: pull.earlier_findings(), ..Brief::default() }),
+            Purpose::Change => Ok(Brief {
+                earlier_findings: pull.earlier_findings(),
+                ..Brief::default()
+            }),
             Purpose::Review => Ok(earlier_reviews(mirror, basis, pull).await),
             Purpose::FollowUp => {
                 let outside_threads = self.outside_threads(&thread.issue.repo, pull).await?;
-                Ok(Brief { outside_threads, ..self.earlier_work(thread).await? })
+                Ok(Brief {
+                    outside_threads,
+                    ..self.earlier_work(thread).await?
+                })
             }
             Purpose::Repair => self.failures(basis, thread).await,
         }
@@ -67,7 +79,8 @@ impl Attempt<'_> {
     /// The open threads in which only people without write access have spoken.
     async fn outside_threads(&self, repo: &RepoName, pull: &Pull) -> Result<Vec<u64>> {
         let (github, mut threads) = (self.github().await?, pull.open_threads());
-        let speakers = BTreeSet::from_iter(threads.iter().flat_map(|(_, speakers)| speakers.clone()));
+        let speakers =
+            BTreeSet::from_iter(threads.iter().flat_map(|(_, speakers)| speakers.clone()));
         let ourselves = github.login().await?;
         for login in speakers.into_iter().take(MAX_SPEAKERS) {
             if github.can_write(repo, &login).await? {
@@ -86,26 +99,37 @@ impl Attempt<'_> {
             runs.remove(1);
         }
         for run in runs {
-            brief.summaries.extend(store.proposal(&run.id).await?.map(|proposal| {
-                let summary = Untrusted::from(proposal.solution.summary).sanitise();
-                summary[..summary.floor_char_boundary(MAX_SUMMARY_BYTES)].trim().to_owned()
-            }));
+            brief
+                .summaries
+                .extend(store.proposal(&run.id).await?.map(|proposal| {
+                    let summary = Untrusted::from(proposal.solution.summary).sanitise();
+                    summary[..summary.floor_char_boundary(MAX_SUMMARY_BYTES)]
+                        .trim()
+                        .to_owned()
+                }));
         }
         Ok(brief)
     }
 
     async fn failures(&self, basis: &Basis, thread: &Thread) -> Result<Brief> {
         let (github, repo) = (self.github().await?, &thread.issue.repo);
-        let target = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+        let target = basis
+            .target
+            .as_ref()
+            .map_or(&basis.commit, |target| &target.commit);
         let failures = github.failures(repo, &basis.commit, target).await?;
         let mut brief = self.earlier_work(thread).await?;
         for check in failures.on_base {
-            self.note(format!("The check {} also fails on the base, so it is left alone.", check.name))
-                .await?;
+            self.note(format!(
+                "The check {} also fails on the base, so it is left alone.",
+                check.name
+            ))
+            .await?;
             brief.failed_on_base.push(check.name);
         }
         // A byte for each token of the window is about a quarter of it.
-        let mut room = MAX_LOG_BYTES.min(self.runner.engines.context_tokens(&self.run.crew.model) as usize);
+        let mut room =
+            MAX_LOG_BYTES.min(self.runner.engines.context_tokens(&self.run.crew.model) as usize);
         for check in failures.new.into_iter().take(MAX_CHECKS) {
             let mut text = String::new();
             if room > 0 {
@@ -114,7 +138,11 @@ impl Attempt<'_> {
                     self.note(note).await?;
                 }
                 // The jobs of a matrix often fail alike.
-                if !brief.failed_checks.iter().any(|(_, known)| *known == report.text) {
+                if !brief
+                    .failed_checks
+                    .iter()
+                    .any(|(_, known)| *known == report.text)
+                {
                     text = report.text;
                 }
                 room = room.saturating_sub(text.len());
@@ -132,5 +160,9 @@ async fn earlier_reviews(mirror: &Mirror, basis: &Basis, pull: &Pull) -> Brief {
         }
         _ => None,
     };
-    Brief { earlier_findings: pull.earlier_findings(), last_reviewed, ..Brief::default() }
+    Brief {
+        earlier_findings: pull.earlier_findings(),
+        last_reviewed,
+        ..Brief::default()
+    }
 }

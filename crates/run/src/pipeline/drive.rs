@@ -30,13 +30,21 @@ impl Runner {
         let mut may_mend = true;
         loop {
             let (run, (sandbox, mirror)) = (self.store.run(lease.id()).await?, Default::default());
-            let attempt = Attempt { runner: self, lease: &lease, run, sandbox, mirror };
+            let attempt = Attempt {
+                runner: self,
+                lease: &lease,
+                run,
+                sandbox,
+                mirror,
+            };
             let steps = async {
                 let ending = attempt.steps().await;
                 // Still under the heartbeat, since both can take a while.
                 attempt.close_sandbox().await;
                 match ending {
-                    Err(error) if std::mem::take(&mut may_mend) && attempt.mend_cache(&error).await? => {
+                    Err(error)
+                        if std::mem::take(&mut may_mend) && attempt.mend_cache(&error).await? =>
+                    {
                         Ok(None)
                     }
                     ending => ending.map(Some),
@@ -58,19 +66,39 @@ impl Attempt<'_> {
     /// Records how the attempt ended, and gives the run up.
     async fn conclude(&self, ending: Result<Ending>) -> Result<Rest> {
         let done = |message, event| vec![Event::status(Step::Done, message), event];
-        let can_go_on = matches!(ending, Ok(Ending::Answered(_) | Ending::Waiting { is_finished: true, .. }));
+        let can_go_on = matches!(
+            ending,
+            Ok(Ending::Answered(_)
+                | Ending::Waiting {
+                    is_finished: true,
+                    ..
+                })
+        );
         let (rest, state, events) = match ending {
             Ok(Ending::Answered(answer)) => {
-                let event =
-                    Event::Done { branch: None, pr_url: None, review_url: None, answer: Some(answer) };
-                (Rest::Done, State::Done, done("Answered, with no change", event))
+                let event = Event::Done {
+                    branch: None,
+                    pr_url: None,
+                    review_url: None,
+                    answer: Some(answer),
+                };
+                (
+                    Rest::Done,
+                    State::Done,
+                    done("Answered, with no change", event),
+                )
             }
             Ok(Ending::Published { branch, pr_url }) => (
                 Rest::Done,
                 State::Done,
                 done(
                     "Published",
-                    Event::Done { branch: Some(branch), pr_url, review_url: None, answer: None },
+                    Event::Done {
+                        branch: Some(branch),
+                        pr_url,
+                        review_url: None,
+                        answer: None,
+                    },
                 ),
             ),
             Ok(Ending::Reviewed { pr_url, review_url }) => {
@@ -78,23 +106,51 @@ impl Attempt<'_> {
                 (
                     Rest::Done,
                     State::Done,
-                    done("Reviewed", Event::Done { branch: None, pr_url, review_url, answer: None }),
+                    done(
+                        "Reviewed",
+                        Event::Done {
+                            branch: None,
+                            pr_url,
+                            review_url,
+                            answer: None,
+                        },
+                    ),
                 )
             }
-            Ok(Ending::Waiting { reason, .. }) => {
-                (Rest::Waiting, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
-            }
+            Ok(Ending::Waiting { reason, .. }) => (
+                Rest::Waiting,
+                State::Waiting,
+                vec![Event::status(Step::WaitingConfirm, reason)],
+            ),
             Ok(Ending::HandedBack) => (Rest::HandedBack, State::Queued, vec![Event::Queued]),
             Err(error) if is_outage(&error) => return Err(error),
             Err(error) if self.has_work_to_keep().await? => {
-                let work = if self.is_review() { "review" } else { "solution" };
-                let reason =
-                    explain(&error) + &format!("\nThe {work} is kept, and waits for approval again.");
-                (Rest::Setback, State::Waiting, vec![Event::status(Step::WaitingConfirm, reason)])
+                let work = if self.is_review() {
+                    "review"
+                } else {
+                    "solution"
+                };
+                let reason = explain(&error)
+                    + &format!("\nThe {work} is kept, and waits for approval again.");
+                (
+                    Rest::Setback,
+                    State::Waiting,
+                    vec![Event::status(Step::WaitingConfirm, reason)],
+                )
             }
             Err(error) => {
-                let rest = if error.is::<Misuse>() { Rest::Misconfigured } else { Rest::Failed };
-                (rest, State::Failed, vec![Event::Error { message: explain(&error) }])
+                let rest = if error.is::<Misuse>() {
+                    Rest::Misconfigured
+                } else {
+                    Rest::Failed
+                };
+                (
+                    rest,
+                    State::Failed,
+                    vec![Event::Error {
+                        message: explain(&error),
+                    }],
+                )
             }
         };
         match self.lease.release(state, events, can_go_on).await {

@@ -15,7 +15,8 @@ const WAITS: [u64; 12] = [1, 1, 2, 4, 8, 15, 30, 30, 30, 60, 60, 60];
 impl Attempt<'_> {
     /// The repository of a new pull request, where whoever acts cannot push to it.
     pub(super) async fn needs_fork<'a>(&self, basis: &'a Basis) -> Result<Option<&'a RepoName>> {
-        let (Repository::Github(repo), Destination::NewPull { .. }) = (&basis.repository, &basis.destination)
+        let (Repository::Github(repo), Destination::NewPull { .. }) =
+            (&basis.repository, &basis.destination)
         else {
             return Ok(None);
         };
@@ -25,7 +26,9 @@ impl Attempt<'_> {
 
     /// Makes or finds the fork, where one is needed.
     pub(super) async fn fork(&self, basis: &Basis) -> Result<Option<RepoName>> {
-        let Some(repo) = self.needs_fork(basis).await? else { return Ok(None) };
+        let Some(repo) = self.needs_fork(basis).await? else {
+            return Ok(None);
+        };
         let github = self.github().await?;
         let fork = github.fork(repo).await?;
         for (nth, seconds) in WAITS.into_iter().enumerate() {
@@ -33,7 +36,8 @@ impl Attempt<'_> {
                 return Ok(Some(fork));
             }
             if nth == 0 {
-                self.note(format!("Waiting for GitHub to finish the fork {fork}.")).await?;
+                self.note(format!("Waiting for GitHub to finish the fork {fork}."))
+                    .await?;
             }
             tokio::time::sleep(Duration::from_secs(seconds)).await;
         }

@@ -20,8 +20,15 @@ impl Attempt<'_> {
     pub(super) async fn start_sandbox(&self, mirror: &Mirror, image: Option<&str>) -> Result<()> {
         self.close_sandbox().await;
         let (label, objects) = (self.run.label(), mirror.objects());
-        let started =
-            self.runner.sandboxes.start(Spec { label: &label, objects: Some(&objects), image }).await;
+        let started = self
+            .runner
+            .sandboxes
+            .start(Spec {
+                label: &label,
+                objects: Some(&objects),
+                image,
+            })
+            .await;
         *self.sandbox.lock().await = Some(started.map_err(Misuse::caused_by)?.into());
         Ok(())
     }
@@ -41,7 +48,11 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn sandbox(&self) -> Result<Arc<dyn Sandbox>> {
-        self.sandbox.lock().await.clone().context("The sandbox was never started.")
+        self.sandbox
+            .lock()
+            .await
+            .clone()
+            .context("The sandbox was never started.")
     }
 
     pub(super) async fn close_sandbox(&self) {
@@ -52,9 +63,16 @@ impl Attempt<'_> {
 
     /// A new sandbox, with the run's work so far.
     pub(super) async fn restore(&self, bench: &Bench) -> Result<()> {
-        self.start_sandbox(&bench.custody.mirror, bench.basis.config.image.as_deref()).await?;
+        self.start_sandbox(&bench.custody.mirror, bench.basis.config.image.as_deref())
+            .await?;
         let sandbox = &*self.sandbox().await?;
-        workspace::check_out(&self.runner.sandboxes, sandbox, &bench.custody.mirror, &bench.basis).await?;
+        workspace::check_out(
+            &self.runner.sandboxes,
+            sandbox,
+            &bench.custody.mirror,
+            &bench.basis,
+        )
+        .await?;
         self.set_up(bench, Step::Analyzing).await?;
         match bench.snapshots.last() {
             Some(latest) => {
@@ -68,9 +86,14 @@ impl Attempt<'_> {
         if bench.basis.config.setup_command().is_some() {
             self.status(step, "Installing dependencies").await?;
         }
-        let report =
-            set_up(self.runner, &*self.sandbox().await?, &bench.custody, &bench.basis, Occasion::Work)
-                .await?;
+        let report = set_up(
+            self.runner,
+            &*self.sandbox().await?,
+            &bench.custody,
+            &bench.basis,
+            Occasion::Work,
+        )
+        .await?;
         for message in report.failures.iter().chain(&report.notes) {
             self.note(message).await?;
         }

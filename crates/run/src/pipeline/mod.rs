@@ -63,10 +63,19 @@ enum Prepared {
 
 enum Ending {
     Answered(String),
-    Waiting { reason: String, is_finished: bool },
+    Waiting {
+        reason: String,
+        is_finished: bool,
+    },
     HandedBack,
-    Published { branch: String, pr_url: Option<String> },
-    Reviewed { pr_url: String, review_url: String },
+    Published {
+        branch: String,
+        pr_url: Option<String>,
+    },
+    Reviewed {
+        pr_url: String,
+        review_url: String,
+    },
 }
 
 impl Attempt<'_> {
@@ -77,7 +86,9 @@ impl Attempt<'_> {
         let saved = self.runner.store.conversation_length(&self.run.id).await?;
         let prepared = match &self.run.order {
             Order::Start { .. } if saved == 0 => self.prepare().await?,
-            Order::Revise { text, after, .. } if saved == *after => self.prepare_revision(text).await?,
+            Order::Revise { text, after, .. } if saved == *after => {
+                self.prepare_revision(text).await?
+            }
             Order::Start { .. } | Order::Revise { .. } => self.prepare_resumption().await?,
             Order::Publish(_) if self.is_review() => return self.post_review(None).await,
             Order::Publish(approval) => return self.publish(None, approval).await,
@@ -94,7 +105,10 @@ impl Attempt<'_> {
                 return self.offer_review(bench, outcome).await;
             }
             let may_repair = repairs < MAX_REPAIRS && meter.exhausted().is_none();
-            match self.prove(&bench, outcome, may_repair, &mut sent_back).await? {
+            match self
+                .prove(&bench, outcome, may_repair, &mut sent_back)
+                .await?
+            {
                 Finding::Repair(failure) => (instruction, repairs) = (failure, repairs + 1),
                 Finding::Answer(answer, replies) => {
                     self.answer_threads(&bench.basis, &replies, None).await?;
@@ -117,11 +131,19 @@ impl Attempt<'_> {
 
     /// It checks, before each write, that the run is still ours.
     async fn github(&self) -> Result<GitHub> {
-        Ok(self.runner.accounts.github(&self.run.actor).await?.fenced(Arc::new(self.lease.clone())))
+        Ok(self
+            .runner
+            .accounts
+            .github(&self.run.actor)
+            .await?
+            .fenced(Arc::new(self.lease.clone())))
     }
 
     async fn custody(&self) -> Result<Custody> {
-        let custody = self.runner.custody(&self.run.request.repository, &self.run.actor).await?;
+        let custody = self
+            .runner
+            .custody(&self.run.request.repository, &self.run.actor)
+            .await?;
         self.mirror.get_or_init(|| custody.mirror.clone());
         Ok(custody)
     }

@@ -38,12 +38,26 @@ impl Attempt<'_> {
             self.start_sandbox(mirror, image).await?;
             workspace::tools(&*self.sandbox().await?).await
         };
-        let start_early = async { if starts_early { start(None).await.map(Some) } else { Ok(None) } };
+        let start_early = async {
+            if starts_early {
+                start(None).await.map(Some)
+            } else {
+                Ok(None)
+            }
+        };
         // The first status is stored even where the rest fails at once.
-        let (announced, begun) =
-            tokio::join!(self.announce(), async { tokio::try_join!(start_early, self.study(&custody)) });
+        let (announced, begun) = tokio::join!(self.announce(), async {
+            tokio::try_join!(start_early, self.study(&custody))
+        });
         let (tools, study) = announced.and(begun)?;
-        let Study { thread, basis, rules, top, brief, images } = match study {
+        let Study {
+            thread,
+            basis,
+            rules,
+            top,
+            brief,
+            images,
+        } = match study {
             Continue(study) => study,
             Break(reason) => return Ok(Prepared::Needless(reason)),
         };
@@ -57,7 +71,11 @@ impl Attempt<'_> {
             self.note_limits(&basis, &rules)
         )?;
 
-        let bench = Bench { basis, custody, snapshots: Vec::new() };
+        let bench = Bench {
+            basis,
+            custody,
+            snapshots: Vec::new(),
+        };
         let opening = Opening {
             request,
             thread: thread.as_ref(),
@@ -76,14 +94,21 @@ impl Attempt<'_> {
 
     /// It breaks off, with the reason, where there is nothing to do.
     async fn study(&self, custody: &Custody) -> Result<ControlFlow<String, Study>> {
-        let (mirror, request, thread) = (&custody.mirror, &self.run.request, self.read_thread().await?);
+        let (mirror, request, thread) = (
+            &custody.mirror,
+            &self.run.request,
+            self.read_thread().await?,
+        );
         if let Some(reason) = self.needless(thread.as_ref())? {
             return Ok(Break(reason));
         }
         let basis = self.locate(mirror, thread.as_ref()).await?;
         let git = self.runner.reader(mirror, &basis.repository);
         // A pull request must not write its own rules.
-        let rules_from = basis.target.as_ref().map_or(&basis.commit, |target| &target.commit);
+        let rules_from = basis
+            .target
+            .as_ref()
+            .map_or(&basis.commit, |target| &target.commit);
         let ((), rules, top, brief, images) = tokio::try_join!(
             self.check_chosen_branch(custody, &basis),
             HouseRules::read(&git, rules_from),
@@ -92,31 +117,57 @@ impl Attempt<'_> {
             self.images(thread.as_ref())
         )?;
         if request.purpose == Purpose::Repair && brief.failed_checks.is_empty() {
-            return Ok(Break("No check of this pull request's own fails any more.".into()));
+            return Ok(Break(
+                "No check of this pull request's own fails any more.".into(),
+            ));
         }
-        let basis = self.runner.configure(basis, request.issue.as_ref(), &rules).await?;
-        Ok(Continue(Study { thread, basis, rules, top, brief, images }))
+        let basis = self
+            .runner
+            .configure(basis, request.issue.as_ref(), &rules)
+            .await?;
+        Ok(Continue(Study {
+            thread,
+            basis,
+            rules,
+            top,
+            brief,
+            images,
+        }))
     }
 
     async fn note_limits(&self, basis: &Basis, rules: &HouseRules) -> Result<()> {
         if let Some(repo) = self.needs_fork(basis).await? {
-            self.note(format!("You cannot push to {repo}, so approval pushes to your fork of it.")).await?;
+            self.note(format!(
+                "You cannot push to {repo}, so approval pushes to your fork of it."
+            ))
+            .await?;
         }
         if rules.uses_lfs() {
-            self.note("Git LFS files stay pointers in the sandbox.").await?;
+            self.note("Git LFS files stay pointers in the sandbox.")
+                .await?;
         }
         Ok(())
     }
 
     async fn read_thread(&self) -> Result<Option<Thread>> {
-        let Some(issue) = &self.run.request.issue else { return Ok(None) };
-        let thread = self.github().await?.thread(issue, self.run.request.frozen_at).await?;
-        self.lease.set_title(&headline(&thread.title.sanitise_line())).await?;
+        let Some(issue) = &self.run.request.issue else {
+            return Ok(None);
+        };
+        let thread = self
+            .github()
+            .await?
+            .thread(issue, self.run.request.frozen_at)
+            .await?;
+        self.lease
+            .set_title(&headline(&thread.title.sanitise_line()))
+            .await?;
         Ok(Some(thread))
     }
 
     async fn images(&self, thread: Option<&Thread>) -> Result<Vec<Image>> {
-        let Some(thread) = thread else { return Ok(Vec::new()) };
+        let Some(thread) = thread else {
+            return Ok(Vec::new());
+        };
         let (images, notes) = self.github().await?.images(thread).await;
         for note in notes {
             self.note(note).await?;
@@ -126,7 +177,9 @@ impl Attempt<'_> {
 
     /// Says so before any money is spent. The push checks again.
     async fn check_chosen_branch(&self, custody: &Custody, basis: &Basis) -> Result<()> {
-        let Some(branch) = &self.run.request.publish.branch else { return Ok(()) };
+        let Some(branch) = &self.run.request.publish.branch else {
+            return Ok(());
+        };
         let exists = async || match self.remote(&basis.repository).await? {
             Remote::Folder(path) => Ok(self.runner.git.at(&path).has_branch(branch).await),
             remote => custody.tip(&remote, branch).await.map(|tip| tip.is_some()),
@@ -143,18 +196,28 @@ impl Attempt<'_> {
 
     /// With what the person may not expect of a run on their own repository.
     async fn announce(&self) -> Result<()> {
-        self.status(Step::Cloning, format!("Preparing {}", self.run.request.repository)).await?;
-        let Repository::Local { path, .. } = &self.run.request.repository else { return Ok(()) };
+        self.status(
+            Step::Cloning,
+            format!("Preparing {}", self.run.request.repository),
+        )
+        .await?;
+        let Repository::Local { path, .. } = &self.run.request.repository else {
+            return Ok(());
+        };
         let git = self.runner.git.at(path);
         if git.has_uncommitted_work().await {
-            self.note("Your uncommitted work is left out: the run starts from HEAD.").await?;
+            self.note("Your uncommitted work is left out: the run starts from HEAD.")
+                .await?;
         }
         if let Some(issue) = &self.run.request.issue
             && let Some(origin) = git.origin().await
             && !origin.name().eq_ignore_ascii_case(issue.repo.name())
         {
-            self.note(format!("The issue is in {}, but this repository's origin is {origin}.", issue.repo))
-                .await?;
+            self.note(format!(
+                "The issue is in {}, but this repository's origin is {origin}.",
+                issue.repo
+            ))
+            .await?;
         }
         Ok(())
     }

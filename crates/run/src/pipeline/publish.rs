@@ -19,37 +19,81 @@ const MAX_SUMMARY_BYTES: usize = 40_000;
 
 impl Attempt<'_> {
     /// `bench` is there where this attempt did the work.
-    pub(super) async fn publish(&self, bench: Option<Bench>, approval: &Approval) -> Result<Ending> {
+    pub(super) async fn publish(
+        &self,
+        bench: Option<Bench>,
+        approval: &Approval,
+    ) -> Result<Ending> {
         self.status(Step::Implementing, "Committing").await?;
-        let Proposal { solution, submission, .. } =
-            self.runner.store.proposal(&self.run.id).await?.context("There is no solution.")?;
+        let Proposal {
+            solution,
+            submission,
+            ..
+        } = self
+            .runner
+            .store
+            .proposal(&self.run.id)
+            .await?
+            .context("There is no solution.")?;
         let approval = approval.clone().or(&self.run.request.publish);
         let solution = Solution {
             title: approval.title.clone().unwrap_or(solution.title),
             summary: approval.summary.clone().unwrap_or(solution.summary),
-            commit_message: approval.commit_message.clone().unwrap_or(solution.commit_message),
+            commit_message: approval
+                .commit_message
+                .clone()
+                .unwrap_or(solution.commit_message),
             ..solution
         };
         let bench = self.bench_or_reopen(bench).await?;
-        self.lease.emit(Event::Diff { data: solution.diff.clone() }).await?;
+        self.lease
+            .emit(Event::Diff {
+                data: solution.diff.clone(),
+            })
+            .await?;
 
         let head_repo = self.fork(&bench.basis).await.context("Publishing failed")?;
-        let (branch, commit) = match self.push(&bench, head_repo.as_ref(), &solution, &approval).await {
+        let (branch, commit) = match self
+            .push(&bench, head_repo.as_ref(), &solution, &approval)
+            .await
+        {
             Ok(pushed) => pushed,
-            Err(error) => return Err(self.explain(error, &bench.basis).await?.context("Publishing failed")),
+            Err(error) => {
+                return Err(self
+                    .explain(error, &bench.basis)
+                    .await?
+                    .context("Publishing failed"));
+            }
         };
         let pr_url = match (&bench.basis.destination, &bench.basis.repository) {
             (Destination::Pull { url, .. }, _) => Some(url.clone()),
             (Destination::NewPull { base, .. }, Repository::Github(repo)) => {
                 let (title, body) = self.describe(&solution, &bench.basis)?;
                 let (repo, head, base) = (repo.clone(), branch.clone(), base.clone());
-                let draft = approval.draft.unwrap_or(solution.proof.verdict == Verdict::Failing);
-                let (github, pull) =
-                    (self.github().await?, NewPull { repo, head_repo, head, base, title, body, draft });
+                let draft = approval
+                    .draft
+                    .unwrap_or(solution.proof.verdict == Verdict::Failing);
+                let (github, pull) = (
+                    self.github().await?,
+                    NewPull {
+                        repo,
+                        head_repo,
+                        head,
+                        base,
+                        title,
+                        body,
+                        draft,
+                    },
+                );
                 let opened = match github.open_pull(&pull).await {
                     // Nobody asked for a draft, and the body says that it fails.
                     Err(error) if approval.draft.is_none() && error.is::<NoDrafts>() => {
-                        github.open_pull(&NewPull { draft: false, ..pull }).await
+                        github
+                            .open_pull(&NewPull {
+                                draft: false,
+                                ..pull
+                            })
+                            .await
                     }
                     opened => opened,
                 };
@@ -57,22 +101,31 @@ impl Attempt<'_> {
             }
             _ => None,
         };
-        if let Some(pull) = pr_url.as_ref().and_then(|url| self.runner.endpoints.parse_issue(url).ok()) {
+        if let Some(pull) = pr_url
+            .as_ref()
+            .and_then(|url| self.runner.endpoints.parse_issue(url).ok())
+        {
             self.lease.set_pull(&pull, &commit).await?;
         }
         let replies = submission.map(|it| it.replies).unwrap_or_default();
-        self.answer_threads(&bench.basis, &replies, Some(&commit)).await?;
+        self.answer_threads(&bench.basis, &replies, Some(&commit))
+            .await?;
         if let Err(error) = self.post_check(&bench, &commit, &solution.proof).await {
-            self.note(format!("The verdict was not posted as a check: {error:#}")).await?;
+            self.note(format!("The verdict was not posted as a check: {error:#}"))
+                .await?;
         }
         Ok(Ending::Published { branch, pr_url })
     }
 
     async fn post_check(&self, bench: &Bench, commit: &Oid, proof: &Proof) -> Result<()> {
-        let Repository::Github(repo) = &bench.basis.repository else { return Ok(()) };
+        let Repository::Github(repo) = &bench.basis.repository else {
+            return Ok(());
+        };
         match self.github().await? {
             github if github.is_app() => {
-                github.post_check(repo, commit, proof, &proof_markdown(proof)?).await
+                github
+                    .post_check(repo, commit, proof, &proof_markdown(proof)?)
+                    .await
             }
             _ => Ok(()),
         }
@@ -98,8 +151,16 @@ impl Attempt<'_> {
             && Repository::Github(repo.clone()) != basis.repository
             && (said.contains("403") || said.contains("denied"))
         {
-            let destination = Destination::NewPull { base: target.name.clone(), fork: true };
-            self.lease.set_basis(&Basis { destination, ..basis.clone() }).await?;
+            let destination = Destination::NewPull {
+                base: target.name.clone(),
+                fork: true,
+            };
+            self.lease
+                .set_basis(&Basis {
+                    destination,
+                    ..basis.clone()
+                })
+                .await?;
             return Ok(anyhow!(FORK));
         }
         Ok(error)
@@ -123,6 +184,9 @@ impl Attempt<'_> {
             continues => number,
             model => outbound::markdown(&self.run.crew.model.model).trim(),
         );
-        Ok((prefix + title, prompt::render(include_str!("../../prompts/pull-request.md"), values)?))
+        Ok((
+            prefix + title,
+            prompt::render(include_str!("../../prompts/pull-request.md"), values)?,
+        ))
     }
 }

@@ -22,21 +22,37 @@ impl Attempt<'_> {
         approval: &Approval,
     ) -> Result<(String, Oid)> {
         let (remote, named) = match &bench.basis.destination {
-            Destination::Pull { repo, branch, .. } => {
-                (self.remote(&Repository::Github(repo.clone())).await?, Some(branch))
-            }
+            Destination::Pull { repo, branch, .. } => (
+                self.remote(&Repository::Github(repo.clone())).await?,
+                Some(branch),
+            ),
             _ => {
-                let repository = fork.cloned().map_or(bench.basis.repository.clone(), Repository::Github);
+                let repository = fork
+                    .cloned()
+                    .map_or(bench.basis.repository.clone(), Repository::Github);
                 (self.remote(&repository).await?, approval.branch.as_ref())
             }
         };
-        let kind =
-            self.run.request.issue.as_ref().map_or("task".into(), |issue| format!("issue-{}", issue.number));
-        let fresh =
-            (Utc::now().timestamp()..).map(|time| format!("{}{kind}-{time}", self.runner.branch_prefix));
+        let kind = self
+            .run
+            .request
+            .issue
+            .as_ref()
+            .map_or("task".into(), |issue| format!("issue-{}", issue.number));
+        let fresh = (Utc::now().timestamp()..)
+            .map(|time| format!("{}{kind}-{time}", self.runner.branch_prefix));
         let earlier = self.run.push.as_ref().map(|push| &push.branch);
-        for branch in named.or(earlier).cloned().into_iter().chain(fresh).take(MAX_NAMES) {
-            if let Some(commit) = self.push_to(&remote, &branch, bench, solution, approval).await? {
+        for branch in named
+            .or(earlier)
+            .cloned()
+            .into_iter()
+            .chain(fresh)
+            .take(MAX_NAMES)
+        {
+            if let Some(commit) = self
+                .push_to(&remote, &branch, bench, solution, approval)
+                .await?
+            {
                 return Ok((branch, commit));
             }
             ensure!(
@@ -59,10 +75,13 @@ impl Attempt<'_> {
         let Bench { basis, custody, .. } = bench;
         let tip = custody.tip(remote, branch).await?;
         let earlier = self.run.push.as_ref().map_or(&[][..], |push| &push.commits);
-        let ours = earlier.iter().find(|(commit, _)| Some(commit) == tip.as_ref());
+        let ours = earlier
+            .iter()
+            .find(|(commit, _)| Some(commit) == tip.as_ref());
         let (parent, update) = match (ours, &tip, &basis.destination) {
             (Some((_, tree)), ..) if *tree == solution.tree => {
-                self.status(Step::Pushing, format!("Already pushed {branch}")).await?;
+                self.status(Step::Pushing, format!("Already pushed {branch}"))
+                    .await?;
                 return Ok(tip);
             }
             (Some((commit, _)), ..) => {
@@ -79,12 +98,22 @@ impl Attempt<'_> {
 
         let commit = self.commit(bench, solution, parent, approval).await?;
         let commits = [earlier, &[(commit.clone(), solution.tree.clone())]].concat();
-        self.lease.set_push(&Push { branch: branch.into(), commits: commits.clone() }).await?;
-        self.status(Step::Pushing, format!("Pushing {branch}")).await?;
-        let Err(error) = custody.push(remote, &commit, branch, update).await else { return Ok(Some(commit)) };
+        self.lease
+            .set_push(&Push {
+                branch: branch.into(),
+                commits: commits.clone(),
+            })
+            .await?;
+        self.status(Step::Pushing, format!("Pushing {branch}"))
+            .await?;
+        let Err(error) = custody.push(remote, &commit, branch, update).await else {
+            return Ok(Some(commit));
+        };
         // Only the reply may have been lost, or a dead attempt's push came late, or another run took the name.
         match custody.tip(remote, branch).await {
-            Ok(Some(tip)) if commits.contains(&(tip.clone(), solution.tree.clone())) => Ok(Some(tip)),
+            Ok(Some(tip)) if commits.contains(&(tip.clone(), solution.tree.clone())) => {
+                Ok(Some(tip))
+            }
             Ok(Some(_)) if update == Update::Create => Ok(None),
             Ok(Some(tip)) if tip != *parent => Err(moved(branch)),
             _ => Err(error),
@@ -101,8 +130,10 @@ impl Attempt<'_> {
         let author = &match &approval.author {
             Some(author) => author.clone(),
             None if self.run.request.door == Door::Terminal => {
-                self.note("Git has no user.name and user.email here, so the commit is by Pullwright.")
-                    .await?;
+                self.note(
+                    "Git has no user.name and user.email here, so the commit is by Pullwright.",
+                )
+                .await?;
                 Identity::ours()
             }
             None => match self.github().await {
@@ -114,7 +145,10 @@ impl Attempt<'_> {
         if approval.signoff {
             message = bench.custody.sign_off(&message, author).await?;
         }
-        bench.custody.commit(&solution.tree, parent, &message, author).await
+        bench
+            .custody
+            .commit(&solution.tree, parent, &message, author)
+            .await
     }
 }
 

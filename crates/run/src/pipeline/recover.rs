@@ -14,15 +14,22 @@ impl Attempt<'_> {
         if !self.is_giving_up() {
             return Ok(None);
         }
-        let cause =
-            format!("Its worker died {MAX_CRASHES} times with no progress between. The log may say why.");
+        let cause = format!(
+            "Its worker died {MAX_CRASHES} times with no progress between. The log may say why."
+        );
         let is_publishing = matches!(self.run.order, Order::Publish(_));
-        if self.run.crashes > MAX_CRASHES + 1 || is_publishing || self.is_review() || self.run.basis.is_none()
+        if self.run.crashes > MAX_CRASHES + 1
+            || is_publishing
+            || self.is_review()
+            || self.run.basis.is_none()
         {
             bail!(cause);
         }
         let bench = self.reopen().await?;
-        match self.prove(&bench, Outcome::Stopped(cause.clone()), false, &mut None).await? {
+        match self
+            .prove(&bench, Outcome::Stopped(cause.clone()), false, &mut None)
+            .await?
+        {
             Finding::Solution(solution) => approve::wait(&bench.basis, &solution).map(Some),
             _ => bail!(cause),
         }
@@ -34,13 +41,17 @@ impl Attempt<'_> {
 
     /// `true` where the cache was at fault, and the run can go on from its last turn.
     pub(super) async fn mend_cache(&self, error: &anyhow::Error) -> Result<bool> {
-        let Some(mirror) = self.mirror.get() else { return Ok(false) };
+        let Some(mirror) = self.mirror.get() else {
+            return Ok(false);
+        };
         if !mirror.explains(error).await {
             return Ok(false);
         }
         mirror.discard().await?;
-        self.note("The cached copy of the repository was damaged or deleted, so it is fetched again.")
-            .await?;
+        self.note(
+            "The cached copy of the repository was damaged or deleted, so it is fetched again.",
+        )
+        .await?;
         Ok(true)
     }
 }

@@ -16,9 +16,16 @@ pub(super) const GOES_ON: &str = "The run goes on from its last turn.";
 impl Attempt<'_> {
     /// No cache needs to have survived.
     pub(super) async fn reopen(&self) -> Result<Bench> {
-        let basis = self.run.basis.clone().context("The run was never prepared.")?;
+        let basis = self
+            .run
+            .basis
+            .clone()
+            .context("The run was never prepared.")?;
         let (custody, source) = (self.custody().await?, self.remote(&basis.repository).await?);
-        for commit in [&basis.commit].into_iter().chain(basis.target.as_ref().map(|target| &target.commit)) {
+        for commit in [&basis.commit]
+            .into_iter()
+            .chain(basis.target.as_ref().map(|target| &target.commit))
+        {
             custody.mirror.fetch_commit(&source, commit).await?;
         }
         let mut snapshots = Vec::new();
@@ -26,7 +33,11 @@ impl Attempt<'_> {
             custody.import(&checkpoint.pack).await?;
             snapshots.push(checkpoint.snapshot);
         }
-        Ok(Bench { basis, custody, snapshots })
+        Ok(Bench {
+            basis,
+            custody,
+            snapshots,
+        })
     }
 
     /// `bench` is there where this attempt did the work.
@@ -38,11 +49,15 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn prepare_revision(&self, text: &str) -> Result<Prepared> {
-        self.status(Step::Analyzing, "Restoring the work so far").await?;
+        self.status(Step::Analyzing, "Restoring the work so far")
+            .await?;
         let mut bench = self.reopen().await?;
         let conflicts = self.follow_branch(&mut bench).await?;
         self.restore(&bench).await?;
-        Ok(Prepared::Ready(bench.into(), prompt::revision(text, self.is_review(), conflicts)?))
+        Ok(Prepared::Ready(
+            bench.into(),
+            prompt::revision(text, self.is_review(), conflicts)?,
+        ))
     }
 
     pub(super) async fn prepare_resumption(&self) -> Result<Prepared> {
@@ -64,13 +79,27 @@ impl Attempt<'_> {
         if head == bench.basis.commit {
             return Ok(None);
         }
-        let (tree, conflicts) = bench.custody.carry(&latest.tree, &bench.basis.commit, &head).await?;
-        let pack = bench.custody.pack(&head, &tree).await?;
-        let checkpoint = Checkpoint { snapshot: Snapshot { tree, left_out: Vec::new() }, pack };
-        let basis = Basis { commit: head, ..bench.basis.clone() };
-        self.lease.rebase(&basis, &checkpoint).await?;
-        self.note(format!("The branch {branch} had moved, so the change was carried onto its new head."))
+        let (tree, conflicts) = bench
+            .custody
+            .carry(&latest.tree, &bench.basis.commit, &head)
             .await?;
+        let pack = bench.custody.pack(&head, &tree).await?;
+        let checkpoint = Checkpoint {
+            snapshot: Snapshot {
+                tree,
+                left_out: Vec::new(),
+            },
+            pack,
+        };
+        let basis = Basis {
+            commit: head,
+            ..bench.basis.clone()
+        };
+        self.lease.rebase(&basis, &checkpoint).await?;
+        self.note(format!(
+            "The branch {branch} had moved, so the change was carried onto its new head."
+        ))
+        .await?;
         (bench.basis, bench.snapshots) = (basis, vec![checkpoint.snapshot]);
         Ok(Some(conflicts))
     }

@@ -25,14 +25,30 @@ impl Attempt<'_> {
         else {
             return Ok(());
         };
-        let outcome = commit.map_or("Nothing was changed.".into(), |commit| format!("Pushed as {commit}."));
+        let outcome = commit.map_or("Nothing was changed.".into(), |commit| {
+            format!("Pushed as {commit}.")
+        });
         let answers = Vec::from_iter(basis.threads.iter().map(|thread| {
-            let words =
-                replies.iter().rfind(|reply| reply.thread == *thread).map_or(UNANSWERED, |it| &it.body);
-            (*thread, format!("{}\n\n<sub>{outcome}</sub>", outbound::markdown(words).trim()))
+            let words = replies
+                .iter()
+                .rfind(|reply| reply.thread == *thread)
+                .map_or(UNANSWERED, |it| &it.body);
+            (
+                *thread,
+                format!(
+                    "{}\n\n<sub>{outcome}</sub>",
+                    outbound::markdown(words).trim()
+                ),
+            )
         }));
-        let pull = IssueRef { repo: repo.clone(), number: issue.number };
+        let pull = IssueRef {
+            repo: repo.clone(),
+            number: issue.number,
+        };
         let (github, since) = (self.github().await?, request.frozen_at.unwrap_or_default());
-        github.reply_in_threads(&pull, since, self.run.id.as_str(), &answers).await.context("Replying failed")
+        github
+            .reply_in_threads(&pull, since, self.run.id.as_str(), &answers)
+            .await
+            .context("Replying failed")
     }
 }

@@ -35,10 +35,17 @@ impl Attempt<'_> {
                 (false, _) => None,
                 (true, None) => continue,
                 (true, Some(repo)) => match self.github().await {
-                    Ok(github) => Some(Scope { github, repo, thread: issue.map(|issue| issue.number) }),
+                    Ok(github) => Some(Scope {
+                        github,
+                        repo,
+                        thread: issue.map(|issue| issue.number),
+                    }),
                     Err(error) => {
-                        self.note(format!("The MCP server {} did not start: {error:#}", server.server.name))
-                            .await?;
+                        self.note(format!(
+                            "The MCP server {} did not start: {error:#}",
+                            server.server.name
+                        ))
+                        .await?;
                         continue;
                     }
                 },
@@ -59,7 +66,11 @@ impl Attempt<'_> {
         meter: &mut Meter,
     ) -> Result<Outcome> {
         let engine = self.runner.engines.engine(&self.run.crew.model)?;
-        self.status(Step::Analyzing, format!("Working with {}", self.run.crew.model.model)).await?;
+        self.status(
+            Step::Analyzing,
+            format!("Working with {}", self.run.crew.model.model),
+        )
+        .await?;
 
         let goal = match self.run.request.purpose {
             Purpose::Change | Purpose::Repair => Goal::Change,
@@ -67,13 +78,32 @@ impl Attempt<'_> {
             Purpose::Review => Goal::Review,
         };
         let repository = bench.basis.repository.clone();
-        let (bench, before_call) = (Mutex::new(bench), Mutex::new((meter.totals(), Instant::now())));
-        let (host, mut lost) =
-            (&Keeper { attempt: self, bench, before_call, heard: 0.into(), has_result: false.into() }, 0);
+        let (bench, before_call) = (
+            Mutex::new(bench),
+            Mutex::new((meter.totals(), Instant::now())),
+        );
+        let (host, mut lost) = (
+            &Keeper {
+                attempt: self,
+                bench,
+                before_call,
+                heard: 0.into(),
+                has_result: false.into(),
+            },
+            0,
+        );
         loop {
             let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
             let toolbox = &self.toolbox(&repository).await?;
-            let job = Job { goal, instruction, saved, sandbox, host, toolbox, meter };
+            let job = Job {
+                goal,
+                instruction,
+                saved,
+                sandbox,
+                host,
+                toolbox,
+                meter,
+            };
             let mut ended = engine.work(job).await.map_err(Filling::cause);
             if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
                 self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
@@ -87,7 +117,15 @@ impl Attempt<'_> {
             }
             let outcome = match ended {
                 Err(error)
-                    if is_outage(&error) || host.bench.lock().await.custody.mirror.explains(&error).await =>
+                    if is_outage(&error)
+                        || host
+                            .bench
+                            .lock()
+                            .await
+                            .custody
+                            .mirror
+                            .explains(&error)
+                            .await =>
                 {
                     return Err(error);
                 }
@@ -95,9 +133,10 @@ impl Attempt<'_> {
                 ended => ended.unwrap_or_else(|error| Outcome::Stopped(explain(&error))),
             };
             match (&outcome, host.guidance().await?) {
-                (Outcome::Submitted(_) | Outcome::Replied(_) | Outcome::Reviewed(_), Some(late)) => {
-                    instruction = Instruction::Continue(late)
-                }
+                (
+                    Outcome::Submitted(_) | Outcome::Replied(_) | Outcome::Reviewed(_),
+                    Some(late),
+                ) => instruction = Instruction::Continue(late),
                 _ => return Ok(outcome),
             }
         }
@@ -117,8 +156,14 @@ struct Keeper<'a> {
 
 impl Keeper<'_> {
     async fn guidance(&self) -> Result<Option<String>> {
-        let guidance = self.attempt.lease.guidance(self.heard.load(Ordering::Relaxed)).await?;
-        let Some((seq, _)) = guidance.last() else { return Ok(None) };
+        let guidance = self
+            .attempt
+            .lease
+            .guidance(self.heard.load(Ordering::Relaxed))
+            .await?;
+        let Some((seq, _)) = guidance.last() else {
+            return Ok(None);
+        };
         self.heard.store(*seq, Ordering::Relaxed);
         prompt::guidance(guidance.iter().map(|(_, text)| text)).map(Some)
     }
@@ -127,11 +172,19 @@ impl Keeper<'_> {
 #[async_trait]
 impl Host for Keeper<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
-        self.has_result.fetch_or(matches!(event, Event::ToolResult { .. }), Ordering::Relaxed);
-        let Event::Usage(totals) = event else { return self.attempt.lease.emit(event).await };
-        let (before, since) =
-            std::mem::replace(&mut *self.before_call.lock().await, (totals, Instant::now()));
-        self.attempt.lease.count(before, totals, since.elapsed()).await
+        self.has_result
+            .fetch_or(matches!(event, Event::ToolResult { .. }), Ordering::Relaxed);
+        let Event::Usage(totals) = event else {
+            return self.attempt.lease.emit(event).await;
+        };
+        let (before, since) = std::mem::replace(
+            &mut *self.before_call.lock().await,
+            (totals, Instant::now()),
+        );
+        self.attempt
+            .lease
+            .count(before, totals, since.elapsed())
+            .await
     }
 
     async fn cue(&self) -> Result<Cue> {
@@ -151,12 +204,19 @@ impl Host for Keeper<'_> {
             lease.save(&entries, None, heard).await?;
         } else {
             let mut bench = self.bench.lock().await;
-            let last = bench.snapshots.last().map_or(&bench.basis.commit, |latest| &latest.tree);
+            let last = bench
+                .snapshots
+                .last()
+                .map_or(&bench.basis.commit, |latest| &latest.tree);
             let checkpoint = workspace::checkpoint(&*self.attempt.sandbox().await?, last).await?;
             bench.custody.import(&checkpoint.pack).await?;
             let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
-            lease.save(&entries, is_new.then_some(&checkpoint), heard).await?;
-            bench.snapshots.extend(is_new.then_some(checkpoint.snapshot));
+            lease
+                .save(&entries, is_new.then_some(&checkpoint), heard)
+                .await?;
+            bench
+                .snapshots
+                .extend(is_new.then_some(checkpoint.snapshot));
         }
         if has_result && self.attempt.run.crashes > 0 {
             lease.forgive_crashes().await?;

@@ -28,23 +28,45 @@ pub struct Measured {
 
 impl Lab<'_> {
     pub async fn prove(&self, solution: &Solution, submission: &Submission) -> Measured {
-        let mut proof =
-            Proof { warnings: signs::warnings(&solution.changes, &solution.diff), ..Proof::default() };
-        let suite = self.basis.config.test.as_deref().filter(|command| !command.trim().is_empty());
+        let mut proof = Proof {
+            warnings: signs::warnings(&solution.changes, &solution.diff),
+            ..Proof::default()
+        };
+        let suite = self
+            .basis
+            .config
+            .test
+            .as_deref()
+            .filter(|command| !command.trim().is_empty());
         let Some(command) = solution.test_command.as_deref().or(suite) else {
             proof.reason = "There was no command to run.".into();
-            return Measured { proof, needs_repair: false };
+            return Measured {
+                proof,
+                needs_repair: false,
+            };
         };
         proof.command = Some(command.into());
         let measured = self
-            .measure(&mut proof, solution, submission, command, suite.filter(|&suite| suite != command))
+            .measure(
+                &mut proof,
+                solution,
+                submission,
+                command,
+                suite.filter(|&suite| suite != command),
+            )
             .await;
         let needs_repair = measured.unwrap_or_else(|error| {
-            (proof.verdict, proof.reason) = (Verdict::Untested, "The tests could not be run.".into());
-            proof.warnings.push(format!("A sandbox for the proof broke: {error:#}"));
+            (proof.verdict, proof.reason) =
+                (Verdict::Untested, "The tests could not be run.".into());
+            proof
+                .warnings
+                .push(format!("A sandbox for the proof broke: {error:#}"));
             false
         });
-        Measured { proof, needs_repair }
+        Measured {
+            proof,
+            needs_repair,
+        }
     }
 
     /// Returns whether it needs repair.
@@ -70,19 +92,34 @@ impl Lab<'_> {
         );
         let (before, after, whole) = (before?, after?, whole?);
         let only_suite_fails = !after.failed() && whole.as_ref().is_some_and(Side::failed);
-        let suite_fails_on_base =
-            side(None, suite.filter(|_| only_suite_fails)).await?.is_some_and(|base| base.failed());
+        let suite_fails_on_base = side(None, suite.filter(|_| only_suite_fails))
+            .await?
+            .is_some_and(|base| base.failed());
 
         proof.before = before.as_ref().map(|side| shown(command, side));
         proof.after = Some(shown(command, &after));
-        proof.suite = suite.zip(whole.as_ref()).map(|(suite, side)| shown(suite, side));
-        let repeat =
-            context!(setup => self.basis.config.setup, command, undo => has_fix.then_some(&split.undo));
+        proof.suite = suite
+            .zip(whole.as_ref())
+            .map(|(suite, side)| shown(suite, side));
+        let repeat = context!(setup => self.basis.config.setup, command, undo => has_fix.then_some(&split.undo));
         proof.repeat = Some(render(include_str!("../../prompts/repeat.txt"), repeat)?);
-        proof.warnings.extend(split.refusal.iter().chain(&split.doubt).cloned());
-        proof.warnings.extend(after.setup_failures.iter().map(|failure| shorten(failure, POSTED_BYTES)));
+        proof
+            .warnings
+            .extend(split.refusal.iter().chain(&split.doubt).cloned());
+        proof.warnings.extend(
+            after
+                .setup_failures
+                .iter()
+                .map(|failure| shorten(failure, POSTED_BYTES)),
+        );
 
-        let evidence = Evidence { command, before, after, suite: whole, suite_fails_on_base };
+        let evidence = Evidence {
+            command,
+            before,
+            after,
+            suite: whole,
+            suite_fails_on_base,
+        };
         let (verdict, reason) = evidence.verdict();
         (proof.verdict, proof.reason) = (verdict, reason.into());
         proof.warnings.extend(evidence.warnings());
@@ -101,11 +138,19 @@ fn shown(command: &str, side: &Side) -> TestRun {
 /// For a pull request's body, a comment or a check run: under 16,000 characters.
 pub fn proof_markdown(proof: &Proof) -> Result<String> {
     let block = |language, text: &str| {
-        outbound::markdown(&outbound::code_block(language, &shorten(text, POSTED_BYTES)))
+        outbound::markdown(&outbound::code_block(
+            language,
+            &shorten(text, POSTED_BYTES),
+        ))
     };
-    let runs = [("Before", &proof.before), ("After", &proof.after), ("The repository's tests", &proof.suite)];
+    let runs = [
+        ("Before", &proof.before),
+        ("After", &proof.after),
+        ("The repository's tests", &proof.suite),
+    ];
     let runs = runs.into_iter().filter_map(|(name, run)| {
-        run.as_ref().map(|run| context!(name, passed => run.passed, output => block("text", &run.output)))
+        run.as_ref()
+            .map(|run| context!(name, passed => run.passed, output => block("text", &run.output)))
     });
     let values = context!(
         verdict => proof.verdict,

@@ -50,19 +50,39 @@ impl Side {
 impl Lab<'_> {
     /// `None` is the untouched base.
     pub async fn side(&self, tree: Option<&Oid>, command: &str) -> Result<Side> {
-        let (objects, image) = (self.custody.mirror.objects(), self.basis.config.image.as_deref());
-        let sandbox =
-            self.runner.sandboxes.start(Spec { label: &self.label, objects: Some(&objects), image }).await?;
+        let (objects, image) = (
+            self.custody.mirror.objects(),
+            self.basis.config.image.as_deref(),
+        );
+        let sandbox = self
+            .runner
+            .sandboxes
+            .start(Spec {
+                label: &self.label,
+                objects: Some(&objects),
+                image,
+            })
+            .await?;
         let side = self.run(&*sandbox, tree, command).await;
         sandbox.close().await;
         side
     }
 
     async fn run(&self, sandbox: &dyn Sandbox, tree: Option<&Oid>, command: &str) -> Result<Side> {
-        let Self { runner, custody, basis, .. } = *self;
+        let Self {
+            runner,
+            custody,
+            basis,
+            ..
+        } = *self;
         workspace::check_out(&runner.sandboxes, sandbox, &custody.mirror, basis).await?;
-        let setup_failures = set_up(runner, sandbox, custody, basis, Occasion::Proof(tree)).await?.failures;
-        let minutes = basis.config.max_test_minutes.map_or(DEFAULT_MINUTES, |minutes| minutes.0);
+        let setup_failures = set_up(runner, sandbox, custody, basis, Occasion::Proof(tree))
+            .await?
+            .failures;
+        let minutes = basis
+            .config
+            .max_test_minutes
+            .map_or(DEFAULT_MINUTES, |minutes| minutes.0);
         let time = Duration::from_secs_f64(minutes.min(runner.limits.minutes).min(1e6) * 60.0);
 
         // A pipe into `tail` must not hide a failure.
@@ -74,6 +94,10 @@ impl Lab<'_> {
             ran = shell::run(sandbox, command, time, OUTPUT_BYTES).await?;
         }
         ran.output = without_colours(&ran.output);
-        Ok(Side { is_flaky: is_repeated && ran.succeeded(), ran, setup_failures })
+        Ok(Side {
+            is_flaky: is_repeated && ran.succeeded(),
+            ran,
+            setup_failures,
+        })
     }
 }

@@ -6,7 +6,9 @@ use pullwright_protocol::{Change, ChangeStatus};
 use regex::regex;
 
 pub fn without_colours(output: &str) -> String {
-    regex!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(output, "").into()
+    regex!(r"\x1b\[[0-9;?]*[A-Za-z]")
+        .replace_all(output, "")
+        .into()
 }
 
 /// By the conventions of Python, JavaScript, Rust, Go, Java and Ruby.
@@ -35,21 +37,24 @@ pub fn shows_a_pass(output: &str) -> bool {
             && !regex!(r"(?i)no tests to run|# skip").is_match(line)
     };
     // Python's unittest counts the tests that it skipped among those that it ran.
-    let unittest = regex!(r"(?m)^Ran (\d+) tests? .*\s+OK(.*)").captures_iter(output).any(|found| {
-        let numbers = |text: &str| {
-            text.split(|letter: char| !letter.is_ascii_digit())
-                .flat_map(str::parse::<u32>)
-                .map(u64::from)
-                .sum::<u64>()
-        };
-        numbers(&found[1]) > numbers(&found[2])
-    });
+    let unittest = regex!(r"(?m)^Ran (\d+) tests? .*\s+OK(.*)")
+        .captures_iter(output)
+        .any(|found| {
+            let numbers = |text: &str| {
+                text.split(|letter: char| !letter.is_ascii_digit())
+                    .flat_map(str::parse::<u32>)
+                    .map(u64::from)
+                    .sum::<u64>()
+            };
+            numbers(&found[1]) > numbers(&found[2])
+        });
     summaries || unittest || output.lines().any(is_ok)
 }
 
 pub fn shows_a_failed_test(output: &str) -> bool {
     // Node counts a file that merely exits with 1 as a failed test.
-    let only_exited = output.contains("exitCode: ") && !regex!(r"\wError\b|Error: ").is_match(output);
+    let only_exited =
+        output.contains("exitCode: ") && !regex!(r"\wError\b|Error: ").is_match(output);
     let failure = regex!(
         r"(?mx) \b [1-9]\d* \x20 (failed|failing|failures?) | ^FAILED\x20\( | (Failures|Errors):\x20[1-9]
               | \d\x20failures,\x20[1-9]\d*\x20errors | ^(\#|ℹ)\x20fail\x20+[1-9]
@@ -80,9 +85,13 @@ pub struct Lines<'a> {
 pub fn changed_lines(diff: &str) -> BTreeMap<&str, Lines<'_>> {
     let mut files = BTreeMap::new();
     for file in diff.split("\ndiff --git ") {
-        let Some((header, hunks)) = file.split_once("\n@@") else { continue };
+        let Some((header, hunks)) = file.split_once("\n@@") else {
+            continue;
+        };
         let named = |mark| {
-            let line = header.lines().find(|line| line.starts_with(mark) && !line.ends_with("/dev/null"))?;
+            let line = header
+                .lines()
+                .find(|line| line.starts_with(mark) && !line.ends_with("/dev/null"))?;
             line.strip_prefix(mark)?.trim_matches(['"', '\t']).get(2..)
         };
         let mut net = BTreeMap::<&str, i64>::new();
@@ -94,11 +103,17 @@ pub fn changed_lines(diff: &str) -> BTreeMap<&str, Lines<'_>> {
             }
         }
         let with = |sign: i64| {
-            net.iter().filter(|(_, count)| count.signum() == sign).map(|(line, _)| *line).collect()
+            net.iter()
+                .filter(|(_, count)| count.signum() == sign)
+                .map(|(line, _)| *line)
+                .collect()
         };
         files.insert(
             named("+++ ").or(named("--- ")).unwrap_or_default(),
-            Lines { added: with(1), removed: with(-1) },
+            Lines {
+                added: with(1),
+                removed: with(-1),
+            },
         );
     }
     files
@@ -114,7 +129,11 @@ pub fn warnings(changes: &[Change], diff: &str) -> Vec<String> {
         }
     }
     let sentence = |(warning, paths): (&str, Vec<&str>)| {
-        let (named, more) = if paths.len() > 5 { (&paths[..5], " and more") } else { (&paths[..], "") };
+        let (named, more) = if paths.len() > 5 {
+            (&paths[..5], " and more")
+        } else {
+            (&paths[..], "")
+        };
         format!("{warning}: {}{more}.", named.join(", "))
     };
     found.into_iter().map(sentence).collect()
@@ -138,20 +157,26 @@ fn weakenings(change: &Change, Lines { added, removed }: &Lines) -> Vec<&'static
     if holds_tests && !is_gone && removed.iter().any(|line| asserts(line)) {
         found.push("Assertions were removed or changed");
     }
-    if is_settings(path) || is_manifest(path) && added.union(removed).any(|line| is_about_tests(line)) {
+    if is_settings(path)
+        || is_manifest(path) && added.union(removed).any(|line| is_about_tests(line))
+    {
         found.push("Test or CI configuration changed");
     }
     found
 }
 
 fn defines_a_test(line: &str) -> bool {
-    regex!(r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#)
-        .is_match(line)
+    regex!(
+        r#"^(async )?def test|^func Test|^#\[(\w+::)?test|^@Test|^(it|test|specify)[( ]\s*['"`]"#
+    )
+    .is_match(line)
 }
 
 fn asserts(line: &str) -> bool {
-    regex!(r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\.")
-        .is_match(line)
+    regex!(
+        r"\bassert|\bexpect\(.*\)\s*\.(to|not)|\bt\.(Error|Fatal|equal|deepEqual|is\b)|\brequire\."
+    )
+    .is_match(line)
 }
 
 fn skips(line: &str) -> bool {
@@ -212,7 +237,10 @@ mod tests {
             "1 example, 0 failures",
             "3 runs, 3 assertions, 0 failures, 0 errors",
         ] {
-            assert!(shows_a_pass(output) && !shows_a_failed_test(output), "{output}");
+            assert!(
+                shows_a_pass(output) && !shows_a_failed_test(output),
+                "{output}"
+            );
         }
         for output in [
             "",
@@ -243,9 +271,18 @@ mod tests {
             )
             .join(" ")
         };
-        assert_eq!(warned("test_a.py", "-def test_a():"), "Tests were deleted: test_a.py.");
-        assert_eq!(warned("a.test.js", "+it.skip('a', f)"), "Tests are skipped: a.test.js.");
-        assert_eq!(warned("src/a.rs", "+#[ignore]"), "Tests are skipped: src/a.rs.");
+        assert_eq!(
+            warned("test_a.py", "-def test_a():"),
+            "Tests were deleted: test_a.py."
+        );
+        assert_eq!(
+            warned("a.test.js", "+it.skip('a', f)"),
+            "Tests are skipped: a.test.js."
+        );
+        assert_eq!(
+            warned("src/a.rs", "+#[ignore]"),
+            "Tests are skipped: src/a.rs."
+        );
         assert_eq!(
             warned("src/a.rs", "-assert_eq!(a, 1);\n+assert!(true);"),
             "Assertions were removed or changed: src/a.rs."

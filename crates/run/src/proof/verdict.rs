@@ -21,42 +21,74 @@ pub struct Evidence<'a> {
 impl Evidence<'_> {
     pub fn verdict(&self) -> (Verdict, &'static str) {
         let test = &self.after;
-        let breaks_suite = self.suite.as_ref().is_some_and(Side::failed) && !self.suite_fails_on_base;
+        let breaks_suite =
+            self.suite.as_ref().is_some_and(Side::failed) && !self.suite_fails_on_base;
         // A command that prints a summary itself shows nothing.
-        let ran_a_test =
-            shows_a_pass(&test.ran.output) && !shows_a_pass(&self.command.replace(['\'', '"'], "\n"));
+        let ran_a_test = shows_a_pass(&test.ran.output)
+            && !shows_a_pass(&self.command.replace(['\'', '"'], "\n"));
         if (test.failed() || breaks_suite) && !self.after.is_set_up() {
-            (Verdict::Untested, "Set-up failed, so the tests' failure shows nothing.")
+            (
+                Verdict::Untested,
+                "Set-up failed, so the tests' failure shows nothing.",
+            )
         } else if test.failed() {
             (Verdict::Failing, "The test fails with the change.")
         } else if breaks_suite {
-            (Verdict::Failing, "The repository's own tests fail with the change.")
+            (
+                Verdict::Failing,
+                "The repository's own tests fail with the change.",
+            )
         } else if shows_a_failed_test(&test.ran.output) {
-            (Verdict::Failing, "The command exits with 0, but its output shows a failed test.")
+            (
+                Verdict::Failing,
+                "The command exits with 0, but its output shows a failed test.",
+            )
         } else if !ran_a_test {
-            (Verdict::Passing, "The command passes, but no test is seen to run.")
+            (
+                Verdict::Passing,
+                "The command passes, but no test is seen to run.",
+            )
         } else if test.is_flaky {
             (Verdict::Passing, "The test passes, but not every time.")
         } else if self.before.is_none() {
-            (Verdict::Passing, "The test passes. The change holds only tests.")
+            (
+                Verdict::Passing,
+                "The test passes. The change holds only tests.",
+            )
         } else if self.failure_before().is_none() {
-            (Verdict::Passing, "The test passes, but is not seen to fail without the change.")
+            (
+                Verdict::Passing,
+                "The test passes, but is not seen to fail without the change.",
+            )
         } else {
-            (Verdict::Proven, "The test fails without the change, and passes with it.")
+            (
+                Verdict::Proven,
+                "The test fails without the change, and passes with it.",
+            )
         }
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let Self { before, after, suite, .. } = self;
+        let Self {
+            before,
+            after,
+            suite,
+            ..
+        } = self;
         let mut sides = [after].into_iter().chain(suite).chain(before);
-        let proving = self.failure_before().filter(|_| self.verdict().0 == Verdict::Proven);
+        let proving = self
+            .failure_before()
+            .filter(|_| self.verdict().0 == Verdict::Proven);
         let only_loads = proving.is_some_and(only_fails_to_load);
         let warnings = [
             (
                 sides.any(|side| side.is_flaky),
                 "A test is flaky: it failed, and passed when it was run again.",
             ),
-            (self.suite_fails_on_base, "The repository's own tests fail, as they do on the untouched base."),
+            (
+                self.suite_fails_on_base,
+                "The repository's own tests fail, as they do on the untouched base.",
+            ),
             (
                 after.is_set_up() && !before.iter().all(Side::is_set_up),
                 "Set-up failed without the change, so a failure there does not count.",
@@ -70,7 +102,11 @@ impl Evidence<'_> {
                 "Without the change the command fails, but no test is seen to fail.",
             ),
         ];
-        warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.into()).collect()
+        warnings
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, warning)| warning.into())
+            .collect()
     }
 
     /// Whether the engine could do something about it.
@@ -85,6 +121,9 @@ impl Evidence<'_> {
 
     /// The output of a failure that counts.
     fn failure_before(&self) -> Option<&str> {
-        self.before.as_ref().filter(|side| side.is_set_up() && side.failed()).map(|side| &*side.ran.output)
+        self.before
+            .as_ref()
+            .filter(|side| side.is_set_up() && side.failed())
+            .map(|side| &*side.ran.output)
     }
 }

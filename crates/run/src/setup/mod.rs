@@ -50,7 +50,8 @@ pub enum Occasion<'a> {
 
 impl Report {
     fn check(&mut self, what: &str, ran: &Ran) -> bool {
-        self.failures.extend((!ran.succeeded()).then(|| format!("{what} failed:\n{ran}")));
+        self.failures
+            .extend((!ran.succeeded()).then(|| format!("{what} failed:\n{ran}")));
         ran.succeeded()
     }
 }
@@ -70,13 +71,18 @@ pub async fn set_up(
             .flatten()
             .map(|(name, value)| format!("export {}\n", quoted(&format!("{name}={value}"))));
         let path = "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$PATH CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go\n".to_owned();
-        sandbox.write(PROFILE, (path + &String::from_iter(variables)).as_bytes()).await?;
+        sandbox
+            .write(PROFILE, (path + &String::from_iter(variables)).as_bytes())
+            .await?;
     }
     if basis.has_submodules {
         // A submodule's URL can be relative to the repository's own.
         let origin = match &basis.repository {
             Repository::Github(repo) => {
-                format!("git config remote.origin.url {}; ", quoted(&runner.endpoints.clone_url(repo)))
+                format!(
+                    "git config remote.origin.url {}; ",
+                    quoted(&runner.endpoints.clone_url(repo))
+                )
             }
             Repository::Local { .. } => String::new(),
         };
@@ -95,9 +101,14 @@ pub async fn set_up(
             &shell::run(sandbox, &start, SERVICE_TIME, OUTPUT_BYTES).await?,
         );
     }
-    if matches!(occasion, Occasion::Work) && (config.setup_command().is_some() || config.services.is_some()) {
-        let changed = sandbox.output(&Command::bash(include_str!("settle.sh")), b"", 1 << 20).await?;
-        let changed = Vec::from_iter(String::from_utf8_lossy(&changed).lines().map(String::from)).join(", ");
+    if matches!(occasion, Occasion::Work)
+        && (config.setup_command().is_some() || config.services.is_some())
+    {
+        let changed = sandbox
+            .output(&Command::bash(include_str!("settle.sh")), b"", 1 << 20)
+            .await?;
+        let changed =
+            Vec::from_iter(String::from_utf8_lossy(&changed).lines().map(String::from)).join(", ");
         report.notes.extend(
             (!changed.is_empty())
                 .then(|| format!("Set-up's changes to tracked files were undone: {changed}")),
@@ -119,13 +130,17 @@ async fn install(
         Some(command) => entry(runner, custody, basis, command).await?,
         None => None,
     };
-    let bash =
-        async |script: String| sandbox.output(&Command::bash(&script).arg(&basis.commit), b"", 1 << 20).await;
+    let bash = async |script: String| {
+        sandbox
+            .output(&Command::bash(&script).arg(&basis.commit), b"", 1 << 20)
+            .await
+    };
     if let Some(entry) = &entry {
         report.was_cached = entry.restore(sandbox).await?;
     }
     if report.was_cached {
-        let has_old_builds = format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
+        let has_old_builds =
+            format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
         if matches!(occasion, Occasion::Work) && bash(has_old_builds).await?.is_empty() {
             return Ok(());
         }
@@ -135,7 +150,9 @@ async fn install(
         if let Occasion::Proof(Some(tree)) = occasion {
             workspace::restore(sandbox, custody, &basis.commit, tree).await?;
         }
-        let Some(command) = command else { return Ok(()) };
+        let Some(command) = command else {
+            return Ok(());
+        };
         let ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
         if ran.succeeded() || !std::mem::take(&mut report.was_cached) {
             break ran;
@@ -151,9 +168,9 @@ async fn install(
     if let Some(entry) = entry.filter(|_| is_shareable) {
         bash(format!("echo $1 > {STAMP}")).await?;
         match entry.store(sandbox).await {
-            Err(error) if !error.is::<Gone>() => {
-                report.notes.push(format!("Set-up is not cached: {error:#}."))
-            }
+            Err(error) if !error.is::<Gone>() => report
+                .notes
+                .push(format!("Set-up is not cached: {error:#}.")),
             stored => stored?,
         }
     }
@@ -161,13 +178,25 @@ async fn install(
 }
 
 /// `None` on E2B, where sending the result costs as much as making it.
-async fn entry(runner: &Runner, custody: &Custody, basis: &Basis, command: &str) -> Result<Option<Entry>> {
+async fn entry(
+    runner: &Runner,
+    custody: &Custody,
+    basis: &Basis,
+    command: &str,
+) -> Result<Option<Entry>> {
     let environment = match &runner.sandboxes.backend {
         Backend::Local(config) => format!("{:?}", config.path),
-        Backend::Container(config) => format!("{:?}", basis.config.image.as_ref().or(config.image.as_ref())),
+        Backend::Container(config) => format!(
+            "{:?}",
+            basis.config.image.as_ref().or(config.image.as_ref())
+        ),
         Backend::E2b(_) => return Ok(None),
     };
-    let names = Vec::from_iter([INPUTS, infer::MANIFESTS].into_iter().flat_map(str::split_whitespace));
+    let names = Vec::from_iter(
+        [INPUTS, infer::MANIFESTS]
+            .into_iter()
+            .flat_map(str::split_whitespace),
+    );
     let is_input = |path: &str| {
         let name = path.rsplit('/').next().unwrap_or(path);
         names.contains(&name)
@@ -184,7 +213,10 @@ async fn entry(runner: &Runner, custody: &Custody, basis: &Basis, command: &str)
         &basis.config.env,
         &runner.sandboxes.policy.env,
     ));
-    Ok(Some(Entry { path: runner.cache.join(cache::FOLDER).join(name), max_bytes: runner.setup_cache_bytes }))
+    Ok(Some(Entry {
+        path: runner.cache.join(cache::FOLDER).join(name),
+        max_bytes: runner.setup_cache_bytes,
+    }))
 }
 
 pub fn quoted(text: &str) -> String {

@@ -27,7 +27,13 @@ impl Claim {
             "UPDATE claims SET seen_at = (SELECT now FROM clock) WHERE name = $1 AND holder = $2",
         );
         ensure!(
-            renew.bind(&self.name).bind(&self.holder).execute(connection).await?.rows_affected() == 1,
+            renew
+                .bind(&self.name)
+                .bind(&self.holder)
+                .execute(connection)
+                .await?
+                .rows_affected()
+                == 1,
             Lost
         );
         Ok(())
@@ -41,12 +47,17 @@ impl Store {
     where
         F: Future<Output = Result<T>>,
     {
-        let claim =
-            Arc::new(Claim { name: name.into(), holder: format!("{} {}", self.owner, random_name()) });
+        let claim = Arc::new(Claim {
+            name: name.into(),
+            holder: format!("{} {}", self.owner, random_name()),
+        });
         while !self.try_claim(&claim).await? {
             sleep(RETRY).await;
         }
-        let claimed = Self { claim: Some(claim.clone()), ..self.clone() };
+        let claimed = Self {
+            claim: Some(claim.clone()),
+            ..self.clone()
+        };
         let lost = async {
             while !claimed.check().await.is_err_and(|error| error.is::<Lost>()) {
                 sleep(HEARTBEAT).await;
@@ -68,7 +79,14 @@ impl Store {
              ON CONFLICT (name) DO UPDATE SET holder = $2, seen_at = excluded.seen_at
              WHERE claims.seen_at < excluded.seen_at - $3",
         );
-        Ok(self.write(take.bind(&claim.name).bind(&claim.holder).bind(PRESUMED_DEAD)).await? == 1)
+        Ok(self
+            .write(
+                take.bind(&claim.name)
+                    .bind(&claim.holder)
+                    .bind(PRESUMED_DEAD),
+            )
+            .await?
+            == 1)
     }
 }
 

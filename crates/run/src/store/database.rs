@@ -42,14 +42,24 @@ pub(super) async fn open(url: &str, home: &Path) -> Result<AnyPool> {
             Url::parse(url).is_ok_and(|url| !url[Position::BeforePath..].contains('@')),
             Misuse(MALFORMED.into())
         );
-        let options = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECT);
+        let options = AnyPoolOptions::new()
+            .max_connections(CONNECTIONS)
+            .acquire_timeout(CONNECT);
         let pool = connect(options, url, POSTGRES_SESSION).await?;
-        migrate(&pool, url, sqlx::migrate!("migrations/postgres")).await.and(Ok(pool))
+        migrate(&pool, url, sqlx::migrate!("migrations/postgres"))
+            .await
+            .and(Ok(pool))
     } else if url.starts_with("sqlite:") {
         let _alone = lock(home.join("database.lock")).await?;
-        let url = if url.contains('?') { url.into() } else { format!("{url}?mode=rwc") };
+        let url = if url.contains('?') {
+            url.into()
+        } else {
+            format!("{url}?mode=rwc")
+        };
         // SQLite has one writer. Queueing for one connection is fairer and quicker than its own retries.
-        let options = AnyPoolOptions::new().max_connections(1).test_before_acquire(false);
+        let options = AnyPoolOptions::new()
+            .max_connections(1)
+            .test_before_acquire(false);
         let pool = connect(options, &url, "PRAGMA busy_timeout = 30000").await?;
         if sqlx::query_scalar::<_, i64>("PRAGMA page_count")
             .fetch_one(&pool)
@@ -76,11 +86,15 @@ pub(super) async fn open(url: &str, home: &Path) -> Result<AnyPool> {
 }
 
 pub(super) fn postgres(url: &str) -> Result<Option<PgPool>> {
-    let options = PgPoolOptions::new().max_connections(3).acquire_timeout(CONNECT);
+    let options = PgPoolOptions::new()
+        .max_connections(3)
+        .acquire_timeout(CONNECT);
     let options = options.after_connect(|connection, _| {
         Box::pin(async move { connection.execute(POSTGRES_SESSION).await.map(drop) })
     });
-    Ok(is_postgres(url).then(|| options.connect_lazy(url)).transpose()?)
+    Ok(is_postgres(url)
+        .then(|| options.connect_lazy(url))
+        .transpose()?)
 }
 
 async fn connect(options: AnyPoolOptions, url: &str, session: &'static str) -> Result<AnyPool> {
@@ -100,13 +114,19 @@ async fn migrate(pool: &AnyPool, url: &str, tables: Migrator) -> Result<()> {
     let name = without_secrets(url);
     match tables.run(pool).await {
         Ok(()) => Ok(()),
-        Err(MigrateError::VersionMissing(_)) => bail!("{name} is from a newer Pullwright. Upgrade this one."),
-        Err(error) => bail!("Cannot bring the database {name} up to date. Does its user own it? ({error})"),
+        Err(MigrateError::VersionMissing(_)) => {
+            bail!("{name} is from a newer Pullwright. Upgrade this one.")
+        }
+        Err(error) => {
+            bail!("Cannot bring the database {name} up to date. Does its user own it? ({error})")
+        }
     }
 }
 
 fn without_secrets(url: &str) -> String {
-    let Ok(mut url) = Url::parse(url) else { return url.into() };
+    let Ok(mut url) = Url::parse(url) else {
+        return url.into();
+    };
     let _ = url.set_password(None);
     url.set_query(None);
     url.into()
@@ -115,7 +135,10 @@ fn without_secrets(url: &str) -> String {
 impl Store {
     /// A clone that waits for a database that is away, however long.
     pub(crate) fn patient(&self) -> Self {
-        Self { is_patient: true, ..self.clone() }
+        Self {
+            is_patient: true,
+            ..self.clone()
+        }
     }
 
     pub(super) async fn connect(&self) -> Result<PoolConnection<Any>> {
@@ -131,7 +154,10 @@ impl Store {
         Ok(transaction)
     }
 
-    async fn reach<T, F: Future<Output = sqlx::Result<T>>>(&self, ask: impl Fn() -> F) -> Result<T> {
+    async fn reach<T, F: Future<Output = sqlx::Result<T>>>(
+        &self,
+        ask: impl Fn() -> F,
+    ) -> Result<T> {
         let mut has_said = false;
         loop {
             match ask().await {

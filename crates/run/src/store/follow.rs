@@ -57,7 +57,9 @@ impl Follower {
             match timeout_at(self.next_poll, self.live.recv()).await {
                 Ok(Ok(Heard::Record(record))) => match record.seq {
                     None if record.at >= self.at => return Ok(Record::clone(&record)),
-                    Some(seq) if seq == self.seq + 1 => self.backlog.push_back(Record::clone(&record)),
+                    Some(seq) if seq == self.seq + 1 => {
+                        self.backlog.push_back(Record::clone(&record))
+                    }
                     seq => self.is_behind = seq > Some(self.seq),
                 },
                 _stored_lagged_or_silent => self.is_behind = true,
@@ -73,7 +75,10 @@ impl Follower {
             self.next_poll = Instant::now() + POLL;
         }
         let record = self.backlog.pop_front();
-        if let Some(Record { seq: Some(seq), at, .. }) = record {
+        if let Some(Record {
+            seq: Some(seq), at, ..
+        }) = record
+        {
             (self.seq, self.at) = (seq, at);
         }
         Ok(record)

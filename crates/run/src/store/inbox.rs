@@ -39,11 +39,22 @@ impl Store {
                                      asked_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
         );
-        let insert = insert.bind(guid).bind(trigger.key()).bind(Utc::now().timestamp_micros());
-        let insert =
-            insert.bind(issue.repo.as_str().to_lowercase()).bind(thread_key(issue)).bind(json(trigger)?);
-        let insert = insert.bind(i64::from(matches!(trigger.command, Command::Approve | Command::Cancel)));
-        Ok(self.write(insert.bind(trigger.at.timestamp_micros())).await? == 1)
+        let insert = insert
+            .bind(guid)
+            .bind(trigger.key())
+            .bind(Utc::now().timestamp_micros());
+        let insert = insert
+            .bind(issue.repo.as_str().to_lowercase())
+            .bind(thread_key(issue))
+            .bind(json(trigger)?);
+        let insert = insert.bind(i64::from(matches!(
+            trigger.command,
+            Command::Approve | Command::Cancel
+        )));
+        Ok(self
+            .write(insert.bind(trigger.at.timestamp_micros()))
+            .await?
+            == 1)
     }
 
     pub async fn has_received(&self, guid: &str) -> Result<bool> {
@@ -69,17 +80,23 @@ impl Store {
                 tries: row.try_get::<i64, _>("tries")?.try_into()?,
             })
         };
-        self.select(due.bind(now()).bind(limit as i64), delivery).await
+        self.select(due.bind(now()).bind(limit as i64), delivery)
+            .await
     }
 
     pub async fn postpone(&self, guid: &str, wait: Duration) -> Result<()> {
-        let update = sqlx::query("UPDATE deliveries SET tries = tries + 1, retry_at = $2 WHERE guid = $1");
-        self.write(update.bind(guid).bind(now() + wait.as_millis() as i64)).await.map(drop)
+        let update =
+            sqlx::query("UPDATE deliveries SET tries = tries + 1, retry_at = $2 WHERE guid = $1");
+        self.write(update.bind(guid).bind(now() + wait.as_millis() as i64))
+            .await
+            .map(drop)
     }
 
     /// So that GitHub's next delivery of it is new.
     pub async fn forget_delivery(&self, guid: &str) -> Result<()> {
-        self.write(sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid)).await.map(drop)
+        self.write(sqlx::query("DELETE FROM deliveries WHERE guid = $1").bind(guid))
+            .await
+            .map(drop)
     }
 
     /// Keeps only what tells a repeat, and what the caps count. Until a commit's checks have started a run,
@@ -90,14 +107,25 @@ impl Store {
                  trigger_key = CASE WHEN trigger_key LIKE 'checks:%' AND $2 <> $3 THEN guid ELSE trigger_key END
              WHERE guid = $1",
         );
-        self.write(update.bind(guid).bind(json(&outcome)?).bind(json(&Handled::Started)?)).await.map(drop)
+        self.write(
+            update
+                .bind(guid)
+                .bind(json(&outcome)?)
+                .bind(json(&Handled::Started)?),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn started_in_last_hour(&self, repo: &RepoName) -> Result<i64> {
-        let count =
-            "SELECT COUNT(*) FROM deliveries WHERE repository = $1 AND outcome = $2 AND received_at > $3";
-        self.count(count, repo.as_str().to_lowercase(), Handled::Started, Utc::now() - TimeDelta::hours(1))
-            .await
+        let count = "SELECT COUNT(*) FROM deliveries WHERE repository = $1 AND outcome = $2 AND received_at > $3";
+        self.count(
+            count,
+            repo.as_str().to_lowercase(),
+            Handled::Started,
+            Utc::now() - TimeDelta::hours(1),
+        )
+        .await
     }
 
     pub async fn has_outcome_since(
@@ -112,8 +140,17 @@ impl Store {
 
     /// Whether something that was written in the thread after `trigger` has been acted on.
     pub async fn is_overtaken(&self, trigger: &Trigger) -> Result<bool> {
-        let count = "SELECT COUNT(*) FROM deliveries WHERE thread = $1 AND outcome <> $2 AND asked_at > $3";
-        Ok(self.count(count, thread_key(&trigger.place.issue), Handled::Ignored, trigger.at).await? > 0)
+        let count =
+            "SELECT COUNT(*) FROM deliveries WHERE thread = $1 AND outcome <> $2 AND asked_at > $3";
+        Ok(self
+            .count(
+                count,
+                thread_key(&trigger.place.issue),
+                Handled::Ignored,
+                trigger.at,
+            )
+            .await?
+            > 0)
     }
 
     async fn count(
@@ -123,7 +160,10 @@ impl Store {
         outcome: Handled,
         since: DateTime<Utc>,
     ) -> Result<i64> {
-        let count = sqlx::query_scalar(query).bind(key).bind(json(&outcome)?).bind(since.timestamp_micros());
+        let count = sqlx::query_scalar(query)
+            .bind(key)
+            .bind(json(&outcome)?)
+            .bind(since.timestamp_micros());
         Ok(count.fetch_one(&mut *self.connect().await?).await?)
     }
 }

@@ -57,35 +57,65 @@ impl Lease {
 
     pub async fn emit(&self, event: Event) -> Result<()> {
         if let Event::Delta { .. } = event {
-            self.store.news.announce(Record { event, run_id: self.id.clone(), seq: None, at: Utc::now() });
+            self.store.news.announce(Record {
+                event,
+                run_id: self.id.clone(),
+                seq: None,
+                at: Utc::now(),
+            });
             return Ok(());
         }
-        self.store.commit(self.begin().await?, &self.id, vec![event]).await
+        self.store
+            .commit(self.begin().await?, &self.id, vec![event])
+            .await
     }
 
     /// Records a model call that took `time`, and raised the run's totals from `before`.
     pub(crate) async fn count(&self, before: Usage, totals: Usage, time: Duration) -> Result<()> {
         let mut transaction = self.begin().await?;
         let update = self.query("UPDATE runs SET usage = $2 WHERE id = $1");
-        update.bind(json(&totals)?).execute(&mut *transaction).await?;
+        update
+            .bind(json(&totals)?)
+            .execute(&mut *transaction)
+            .await?;
         let dollars = (counted_dollars(&totals) - counted_dollars(&before)).clamp(0.0, 1e6);
         if self.store.role == Role::Server {
             let charge = sqlx::query(
                 "INSERT INTO spending (day, microdollars) VALUES ($1, $2)
                  ON CONFLICT (day) DO UPDATE SET microdollars = spending.microdollars + $2",
             );
-            charge.bind(today()).bind((dollars * 1e6).ceil() as i64).execute(&mut *transaction).await?;
+            charge
+                .bind(today())
+                .bind((dollars * 1e6).ceil() as i64)
+                .execute(&mut *transaction)
+                .await?;
         }
         COST.add(&mut transaction, "", dollars).await?;
         for (labels, now, before) in [
-            (r#"{kind="input"}"#, totals.input_tokens, before.input_tokens),
-            (r#"{kind="cached"}"#, totals.cached_tokens, before.cached_tokens),
-            (r#"{kind="output"}"#, totals.output_tokens, before.output_tokens),
+            (
+                r#"{kind="input"}"#,
+                totals.input_tokens,
+                before.input_tokens,
+            ),
+            (
+                r#"{kind="cached"}"#,
+                totals.cached_tokens,
+                before.cached_tokens,
+            ),
+            (
+                r#"{kind="output"}"#,
+                totals.output_tokens,
+                before.output_tokens,
+            ),
         ] {
-            TOKENS.add(&mut transaction, labels, now.saturating_sub(before) as f64).await?;
+            TOKENS
+                .add(&mut transaction, labels, now.saturating_sub(before) as f64)
+                .await?;
         }
         MODEL_TIME.observe(&mut transaction, time).await?;
-        self.store.commit(transaction, &self.id, vec![Event::Usage(totals)]).await
+        self.store
+            .commit(transaction, &self.id, vec![Event::Usage(totals)])
+            .await
     }
 
     /// Gives signs of life, and returns when the run is no longer ours.
@@ -93,7 +123,9 @@ impl Lease {
         let mut news = self.store.news.watch(&self.id);
         loop {
             let may_be_cancelled = async {
-                while matches!(news.recv().await, Ok(Heard::Record(it)) if it.event != Event::Cancelled) {}
+                while matches!(news.recv().await, Ok(Heard::Record(it)) if it.event != Event::Cancelled)
+                {
+                }
             };
             let _ = timeout_at(Instant::now() + HEARTBEAT, may_be_cancelled).await;
             if self.check().await.is_err_and(|error| error.is::<Lost>()) {
@@ -103,11 +135,19 @@ impl Lease {
     }
 
     pub(crate) async fn set_basis(&self, basis: &Basis) -> Result<()> {
-        self.update(self.query("UPDATE runs SET basis = $2 WHERE id = $1").bind(json(basis)?)).await
+        self.update(
+            self.query("UPDATE runs SET basis = $2 WHERE id = $1")
+                .bind(json(basis)?),
+        )
+        .await
     }
 
     pub(crate) async fn set_title(&self, title: &str) -> Result<()> {
-        self.update(self.query("UPDATE runs SET title = $2 WHERE id = $1").bind(title)).await
+        self.update(
+            self.query("UPDATE runs SET title = $2 WHERE id = $1")
+                .bind(title),
+        )
+        .await
     }
 
     /// Refuses, with `false`, while a person's guidance is unheard.
@@ -117,20 +157,28 @@ impl Lease {
             return Ok(false);
         }
         let update = self.query("UPDATE runs SET latest_order = $2, is_urgent = 1 WHERE id = $1");
-        update.bind(json(&Order::Publish(approval))?).execute(&mut *transaction).await?;
+        update
+            .bind(json(&Order::Publish(approval))?)
+            .execute(&mut *transaction)
+            .await?;
         Ok(transaction.commit().await.map(|()| true)?)
     }
 
     pub(crate) async fn set_push(&self, push: &Push) -> Result<()> {
         let update = self.query("UPDATE runs SET push = $2, pushed = $3 WHERE id = $1");
-        self.update(update.bind(json(push)?).bind(push.commits.last().map(|(commit, _)| commit.as_str())))
-            .await
+        self.update(
+            update
+                .bind(json(push)?)
+                .bind(push.commits.last().map(|(commit, _)| commit.as_str())),
+        )
+        .await
     }
 
     /// Records the pull request that now ends in `commit`.
     pub(crate) async fn set_pull(&self, pull: &IssueRef, commit: &Oid) -> Result<()> {
         let update = self.query("UPDATE runs SET pull = $2, pushed = $3 WHERE id = $1");
-        self.update(update.bind(thread_key(pull)).bind(commit.as_str())).await
+        self.update(update.bind(thread_key(pull)).bind(commit.as_str()))
+            .await
     }
 
     /// Stores the engine's entries and the files that they led to, both or neither.
@@ -161,7 +209,8 @@ impl Lease {
 
     /// Progress shows that earlier crashes were not this run's doing.
     pub(crate) async fn forgive_crashes(&self) -> Result<()> {
-        self.update(self.query("UPDATE runs SET crashes = 0 WHERE id = $1")).await
+        self.update(self.query("UPDATE runs SET crashes = 0 WHERE id = $1"))
+            .await
     }
 
     /// Moves the run to another base, where `checkpoint` is all of its work.
@@ -169,24 +218,38 @@ impl Lease {
         let mut transaction = self.begin().await?;
         let update = self.query("UPDATE runs SET basis = $2, push = NULL WHERE id = $1");
         update.bind(json(basis)?).execute(&mut *transaction).await?;
-        self.query("DELETE FROM checkpoints WHERE run_id = $1").execute(&mut *transaction).await?;
+        self.query("DELETE FROM checkpoints WHERE run_id = $1")
+            .execute(&mut *transaction)
+            .await?;
         self.add_checkpoint(&mut transaction, checkpoint).await?;
         Ok(transaction.commit().await?)
     }
 
-    async fn add_checkpoint(&self, transaction: &mut Transaction, checkpoint: &Checkpoint) -> Result<()> {
+    async fn add_checkpoint(
+        &self,
+        transaction: &mut Transaction,
+        checkpoint: &Checkpoint,
+    ) -> Result<()> {
         let insert = self.query(
             "INSERT INTO checkpoints (run_id, seq, snapshot, pack)
              SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3 FROM checkpoints WHERE run_id = $1",
         );
-        insert.bind(json(&checkpoint.snapshot)?).bind(&checkpoint.pack).execute(&mut **transaction).await?;
+        insert
+            .bind(json(&checkpoint.snapshot)?)
+            .bind(&checkpoint.pack)
+            .execute(&mut **transaction)
+            .await?;
         Ok(())
     }
 
     pub(crate) async fn guidance(&self, after: i64) -> Result<Vec<(i64, String)>> {
-        let query =
-            self.query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
-        self.store.select(query.bind(after), |row| Ok((row.try_get("seq")?, read(row, "content")?))).await
+        let query = self
+            .query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
+        self.store
+            .select(query.bind(after), |row| {
+                Ok((row.try_get("seq")?, read(row, "content")?))
+            })
+            .await
     }
 
     pub(crate) async fn conversation(&self) -> Result<Vec<Value>> {
@@ -196,9 +259,14 @@ impl Lease {
 
     /// One at a time, since each may be large. The first is 1.
     pub(crate) async fn checkpoint(&self, seq: i64) -> Result<Option<Checkpoint>> {
-        let query = self.query("SELECT snapshot, pack FROM checkpoints WHERE run_id = $1 AND seq = $2");
-        let checkpoint =
-            |row: &AnyRow| Ok(Checkpoint { snapshot: read(row, "snapshot")?, pack: row.try_get("pack")? });
+        let query =
+            self.query("SELECT snapshot, pack FROM checkpoints WHERE run_id = $1 AND seq = $2");
+        let checkpoint = |row: &AnyRow| {
+            Ok(Checkpoint {
+                snapshot: read(row, "snapshot")?,
+                pack: row.try_get("pack")?,
+            })
+        };
         self.store.find(query.bind(seq), checkpoint).await
     }
 
@@ -214,29 +282,58 @@ impl Lease {
         .execute(&mut *transaction)
         .await?;
         let update = self.query("UPDATE runs SET verdict = $2 WHERE id = $1");
-        update.bind(proposal.solution.proof.verdict.to_string()).execute(&mut *transaction).await?;
-        let event = Event::Solution { data: Box::new(proposal.solution.clone()) };
+        update
+            .bind(proposal.solution.proof.verdict.to_string())
+            .execute(&mut *transaction)
+            .await?;
+        let event = Event::Solution {
+            data: Box::new(proposal.solution.clone()),
+        };
         self.store.commit(transaction, &self.id, vec![event]).await
     }
 
     pub(crate) async fn propose_review(&self, commit: &Oid, review: Review) -> Result<()> {
         let mut transaction = self.begin().await?;
         let update = self.query("UPDATE runs SET review = $2 WHERE id = $1");
-        update.bind(json(&review)?).execute(&mut *transaction).await?;
+        update
+            .bind(json(&review)?)
+            .execute(&mut *transaction)
+            .await?;
         self.store
-            .commit(transaction, &self.id, vec![Event::Review { commit: commit.clone(), data: review }])
+            .commit(
+                transaction,
+                &self.id,
+                vec![Event::Review {
+                    commit: commit.clone(),
+                    data: review,
+                }],
+            )
             .await
     }
 
     /// Gives the run up, in its new state and with the events that say so. One that `can_go_on`, and has
     /// guidance that came too late for this attempt, is queued for another instead.
-    pub(crate) async fn release(&self, state: State, events: Vec<Event>, can_go_on: bool) -> Result<State> {
+    pub(crate) async fn release(
+        &self,
+        state: State,
+        events: Vec<Event>,
+        can_go_on: bool,
+    ) -> Result<State> {
         let mut transaction = self.begin().await?;
         let goes_on = can_go_on && self.is_guided(&mut transaction).await?;
-        let (state, events) = if goes_on { (State::Queued, vec![Event::Queued]) } else { (state, events) };
-        WORK_TIME.observe(&mut transaction, self.since.elapsed()).await?;
+        let (state, events) = if goes_on {
+            (State::Queued, vec![Event::Queued])
+        } else {
+            (state, events)
+        };
+        WORK_TIME
+            .observe(&mut transaction, self.since.elapsed())
+            .await?;
         set_state(&mut transaction, &self.id, state).await?;
-        self.store.commit(transaction, &self.id, events).await.map(|()| state)
+        self.store
+            .commit(transaction, &self.id, events)
+            .await
+            .map(|()| state)
     }
 
     /// Queues the run again after a fault that left its turn unfinished. That counts as a crash.
@@ -288,16 +385,29 @@ impl Fence for Lease {
 }
 
 /// Leaves the run without an owner.
-pub(super) async fn set_state(transaction: &mut Transaction, id: &RunId, state: State) -> Result<()> {
+pub(super) async fn set_state(
+    transaction: &mut Transaction,
+    id: &RunId,
+    state: State,
+) -> Result<()> {
     let update = sqlx::query_scalar(
         "UPDATE runs SET state = $2, owner = NULL, queued_at = (SELECT now FROM clock),
                          seen_at = (SELECT now FROM clock)
          WHERE id = $1 RETURNING COALESCE(verdict, 'none')",
     );
-    let verdict: String =
-        update.bind(id.as_str()).bind(state.to_string()).fetch_one(&mut **transaction).await?;
+    let verdict: String = update
+        .bind(id.as_str())
+        .bind(state.to_string())
+        .fetch_one(&mut **transaction)
+        .await?;
     if state.has_ended() {
-        ENDED.add(transaction, &format!(r#"{{outcome="{state}",verdict="{verdict}"}}"#), 1.0).await?;
+        ENDED
+            .add(
+                transaction,
+                &format!(r#"{{outcome="{state}",verdict="{verdict}"}}"#),
+                1.0,
+            )
+            .await?;
     }
     Ok(())
 }

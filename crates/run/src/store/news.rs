@@ -45,7 +45,10 @@ pub(super) struct News {
 impl News {
     pub(super) fn shared_through(pool: &PgPool) -> Arc<Self> {
         let ((outbox, notices), sender) = (mpsc::channel(16 * BACKLOG), random_name());
-        let news = Arc::new(Self { outbox: Some(outbox), ..Self::default() });
+        let news = Arc::new(Self {
+            outbox: Some(outbox),
+            ..Self::default()
+        });
         tokio::spawn(notify(pool.clone(), sender.clone(), notices));
         let (pool, listening) = (pool.clone(), news.clone());
         tokio::spawn(async move {
@@ -59,13 +62,19 @@ impl News {
     pub(super) fn watch(&self, id: &RunId) -> broadcast::Receiver<Heard> {
         let mut watchers = self.watchers();
         watchers.retain(|_, run| run.receiver_count() > 0);
-        watchers.entry(id.clone()).or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe()
+        watchers
+            .entry(id.clone())
+            .or_insert_with(|| broadcast::Sender::new(BACKLOG))
+            .subscribe()
     }
 
     pub(super) fn announce(&self, record: Record) {
         let id = record.run_id.clone();
         self.send(|| {
-            record.seq.map_or_else(|| Notice::Streamed(record.clone()), |_| Notice::Stored(id.clone()))
+            record.seq.map_or_else(
+                || Notice::Streamed(record.clone()),
+                |_| Notice::Stored(id.clone()),
+            )
         });
         self.tell(&id, Heard::Record(record.into()));
     }
@@ -81,7 +90,10 @@ impl News {
     }
 
     fn send(&self, notice: impl FnOnce() -> Notice) {
-        let _ = self.outbox.as_ref().map(|outbox| outbox.try_send(notice()).is_ok());
+        let _ = self
+            .outbox
+            .as_ref()
+            .map(|outbox| outbox.try_send(notice()).is_ok());
     }
 
     fn watchers(&self) -> MutexGuard<'_, HashMap<RunId, broadcast::Sender<Heard>>> {

@@ -14,12 +14,20 @@ impl Store {
     }
 
     pub async fn has_opened(&self, pull: &IssueRef) -> Result<bool> {
-        let mut bases = self.runs_on_pull(pull).await?.into_iter().flat_map(|run| run.basis);
+        let mut bases = self
+            .runs_on_pull(pull)
+            .await?
+            .into_iter()
+            .flat_map(|run| run.basis);
         Ok(bases.any(|basis| matches!(basis.destination, Destination::NewPull { .. })))
     }
 
     pub async fn run_that_pushed(&self, commit: &Oid) -> Result<Option<Run>> {
-        self.find(sqlx::query("SELECT * FROM runs WHERE pushed = $1").bind(commit.as_str()), run).await
+        self.find(
+            sqlx::query("SELECT * FROM runs WHERE pushed = $1").bind(commit.as_str()),
+            run,
+        )
+        .await
     }
 
     /// Its repairs that came as far as a model, or still may, the oldest first.
@@ -27,7 +35,8 @@ impl Store {
         let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 ORDER BY created_at");
         let mut runs = self.select(query.bind(thread_key(pull)), run).await?;
         runs.retain(|run| {
-            run.request.purpose == Purpose::Repair && (run.basis.is_some() || !run.state.has_ended())
+            run.request.purpose == Purpose::Repair
+                && (run.basis.is_some() || !run.state.has_ended())
         });
         Ok(runs)
     }

@@ -64,7 +64,9 @@ impl Store {
         .bind(self.machine().filter(|_| matches!(request.repository, Repository::Local { .. })))
         .execute(&mut *transaction)
         .await?;
-        self.line_up(transaction, &id, vec![Event::Queued]).await.and(Ok(id))
+        self.line_up(transaction, &id, vec![Event::Queued])
+            .await
+            .and(Ok(id))
     }
 
     /// Queues a waiting run, unless it has changed since it was read.
@@ -90,7 +92,12 @@ impl Store {
             OutOfTurn(format!("Someone else has just acted on run {}.", run.id))
         );
         let events = match order {
-            Order::Revise { text, .. } => vec![Event::Guidance { content: text.clone() }, Event::Queued],
+            Order::Revise { text, .. } => vec![
+                Event::Guidance {
+                    content: text.clone(),
+                },
+                Event::Queued,
+            ],
             _ => Vec::new(),
         };
         self.line_up(transaction, &run.id, events).await
@@ -98,7 +105,12 @@ impl Store {
 
     /// Puts a run in the round after its repository's last, or else in the round that is being served. So a
     /// repository with a long line of runs lets every other have its turn.
-    async fn line_up(&self, mut transaction: Transaction, id: &RunId, events: Vec<Event>) -> Result<()> {
+    async fn line_up(
+        &self,
+        mut transaction: Transaction,
+        id: &RunId,
+        events: Vec<Event>,
+    ) -> Result<()> {
         let place = sqlx::query(
             "UPDATE runs AS run SET queued_at = (SELECT now FROM clock), round = (SELECT MAX(round) FROM (
                  SELECT MAX(round) + 1 AS round FROM runs
@@ -121,7 +133,10 @@ impl Store {
             "UPDATE runs SET state = 'queued', owner = $2, actor = $3, queued_at = (SELECT now FROM clock)
              WHERE id = $1 AND state IN ('queued', 'working') AND seen_at < (SELECT now FROM clock) - $4",
         );
-        let reclaim = reclaim.bind(id.as_str()).bind(self.reservation()).bind(json(&asker.actor)?);
+        let reclaim = reclaim
+            .bind(id.as_str())
+            .bind(self.reservation())
+            .bind(json(&asker.actor)?);
         Ok(self.write(reclaim.bind(PRESUMED_DEAD)).await? == 1)
     }
 
@@ -139,14 +154,39 @@ impl Store {
             is_ready!(),
             ") RETURNING attempt, seen_at - queued_at"
         ));
-        let take = take.bind(id.as_str()).bind(&*self.owner).fetch_optional(&mut *transaction).await?;
-        let Some((attempt, waited)): Option<(i64, i64)> = take else { return Ok(None) };
-        QUEUE_TIME.observe(&mut transaction, Duration::from_millis(waited.max(0) as u64)).await?;
-        let seen = if attempt == 1 { 0 } else { last_seq(&mut transaction, id).await? };
+        let take = take
+            .bind(id.as_str())
+            .bind(&*self.owner)
+            .fetch_optional(&mut *transaction)
+            .await?;
+        let Some((attempt, waited)): Option<(i64, i64)> = take else {
+            return Ok(None);
+        };
+        QUEUE_TIME
+            .observe(
+                &mut transaction,
+                Duration::from_millis(waited.max(0) as u64),
+            )
+            .await?;
+        let seen = if attempt == 1 {
+            0
+        } else {
+            last_seq(&mut transaction, id).await?
+        };
         transaction.commit().await?;
         // Nobody sits waiting at a server, so its runs can outlast an outage.
-        let store = if self.role == Role::Server { self.patient() } else { self.clone() };
-        Ok(Some(Lease { store, id: id.clone(), attempt, seen, since: Instant::now() }))
+        let store = if self.role == Role::Server {
+            self.patient()
+        } else {
+            self.clone()
+        };
+        Ok(Some(Lease {
+            store,
+            id: id.clone(),
+            attempt,
+            seen,
+            since: Instant::now(),
+        }))
     }
 
     /// The next run for a worker of this process to take. An urgent one needs no free worker, and one that is
@@ -158,7 +198,10 @@ impl Store {
             is_ready!(),
             " ORDER BY round, created_at LIMIT 1"
         ));
-        let next = next.bind(i64::from(is_urgent)).bind(self.machine()).bind(i64::from(jobs.is_some()));
+        let next = next
+            .bind(i64::from(is_urgent))
+            .bind(self.machine())
+            .bind(i64::from(jobs.is_some()));
         let id: Option<String> = next.fetch_optional(&mut *self.connect().await?).await?;
         match (id, jobs) {
             (None, Some(pool)) => jobs::next(pool).await,
@@ -191,7 +234,9 @@ impl Store {
         );
         self.write(requeue.bind(&*self.owner)).await?;
         let release = sqlx::query("DELETE FROM claims WHERE holder LIKE $1");
-        self.write(release.bind(format!("{} %", self.owner))).await.map(drop)
+        self.write(release.bind(format!("{} %", self.owner)))
+            .await
+            .map(drop)
     }
 
     /// Returns when a run has been queued, or it is time to look anyway.

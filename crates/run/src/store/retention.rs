@@ -19,7 +19,10 @@ impl Store {
                      SELECT id FROM runs WHERE created_at < $1 AND seen_at < $1
                      AND state IN ('done', 'failed', 'cancelled') LIMIT 20)",
             );
-            match self.write(delete.bind((Utc::now() - life).timestamp_millis())).await? {
+            match self
+                .write(delete.bind((Utc::now() - life).timestamp_millis()))
+                .await?
+            {
                 0 => return Ok(forgotten),
                 count => forgotten += count,
             }
@@ -27,7 +30,10 @@ impl Store {
     }
 
     pub(crate) async fn forget_deliveries(&self) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM deliveries WHERE outcome IS NOT NULL AND received_at < $1");
-        self.write(delete.bind((Utc::now() - DELIVERY_LIFE).timestamp_micros())).await.map(drop)
+        let delete =
+            sqlx::query("DELETE FROM deliveries WHERE outcome IS NOT NULL AND received_at < $1");
+        self.write(delete.bind((Utc::now() - DELIVERY_LIFE).timestamp_micros()))
+            .await
+            .map(drop)
     }
 }

@@ -27,27 +27,51 @@ impl Store {
             values.push(value);
             format!("${}", values.len())
         };
-        conditions.extend(search.state.map(|state| format!("state = {}", bind(state.to_string()))));
+        conditions.extend(
+            search
+                .state
+                .map(|state| format!("state = {}", bind(state.to_string()))),
+        );
         if let Some(door) = search.door {
             conditions.push(format!("door = {}", bind(json(&door)?)));
         }
         if let Some(names) = &search.repositories {
-            let names = String::from_iter(names.iter().map(|name| bind(name.as_str().to_lowercase()) + ", "));
+            let names = String::from_iter(
+                names
+                    .iter()
+                    .map(|name| bind(name.as_str().to_lowercase()) + ", "),
+            );
             conditions.push(format!("repository IN ({names}NULL)"));
         }
         for word in search.words.replace('\0', " ").split_whitespace().take(10) {
-            let literal = word.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+            let literal = word
+                .replace('!', "!!")
+                .replace('%', "!%")
+                .replace('_', "!_");
             let text = "title || ' ' || COALESCE(thread, repository) || ' ' || id";
-            conditions.push(format!("LOWER({text}) LIKE LOWER({}) ESCAPE '!'", bind(format!("%{literal}%"))));
+            conditions.push(format!(
+                "LOWER({text}) LIKE LOWER({}) ESCAPE '!'",
+                bind(format!("%{literal}%"))
+            ));
         }
         let Search { limit, offset, .. } = search;
-        let waiting_first = if search.state.is_some() { "" } else { "(state = 'waiting') DESC," };
+        let waiting_first = if search.state.is_some() {
+            ""
+        } else {
+            "(state = 'waiting') DESC,"
+        };
         // Only placeholders and numbers are written into it.
         let statement = AssertSqlSafe(format!(
             "SELECT * FROM runs WHERE {} ORDER BY {waiting_first} created_at DESC LIMIT {limit} OFFSET {offset}",
             conditions.join(" AND ")
         ));
-        self.select(values.into_iter().fold(sqlx::query(statement), Statement::bind), run).await
+        self.select(
+            values
+                .into_iter()
+                .fold(sqlx::query(statement), Statement::bind),
+            run,
+        )
+        .await
     }
 
     /// The repositories on GitHub that have runs.

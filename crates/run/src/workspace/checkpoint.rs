@@ -24,17 +24,33 @@ pub struct Checkpoint {
 
 /// `last` is the tree of the checkpoint before, or else the base.
 pub async fn checkpoint(sandbox: &dyn Sandbox, last: &Oid) -> Result<Checkpoint> {
-    let script = Command::bash(include_str!("checkpoint.sh")).arg(last).arg(MAX_NEW_FILE_KIB);
+    let script = Command::bash(include_str!("checkpoint.sh"))
+        .arg(last)
+        .arg(MAX_NEW_FILE_KIB);
     let output = sandbox.output(&script, b"", MAX_CHECKPOINT_BYTES).await;
-    output.and_then(parse).context("Cannot take a checkpoint of the changed files")
+    output
+        .and_then(parse)
+        .context("Cannot take a checkpoint of the changed files")
 }
 
 pub(super) fn parse(mut output: Vec<u8>) -> Result<Checkpoint> {
-    let end = output.windows(2).position(|pair| pair == [0, 0]).context("It is incomplete")?;
+    let end = output
+        .windows(2)
+        .position(|pair| pair == [0, 0])
+        .context("It is incomplete")?;
     let pack = output.split_off(end + 2);
-    let mut fields = output[..end].split(|&byte| byte == 0).map(String::from_utf8_lossy);
+    let mut fields = output[..end]
+        .split(|&byte| byte == 0)
+        .map(String::from_utf8_lossy);
     let tree = fields.next().unwrap_or_default().parse()?;
     let mut left_out = Vec::from_iter(fields.by_ref().take(MAX_NAMED).map(String::from));
-    left_out.extend(Some(fields.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")));
-    Ok(Checkpoint { snapshot: Snapshot { tree, left_out }, pack })
+    left_out.extend(
+        Some(fields.count())
+            .filter(|&more| more > 0)
+            .map(|more| format!("and {more} more")),
+    );
+    Ok(Checkpoint {
+        snapshot: Snapshot { tree, left_out },
+        pack,
+    })
 }

@@ -21,12 +21,26 @@ pub struct Filling {
 }
 
 impl Filling {
-    pub fn start(sandboxes: Sandboxes, sandbox: Arc<dyn Sandbox>, mirror: Mirror, basis: Basis) -> Arc<Self> {
-        let filling = Arc::new(Self { sandbox, filled: SetOnce::new(), closing: CancellationToken::new() });
+    pub fn start(
+        sandboxes: Sandboxes,
+        sandbox: Arc<dyn Sandbox>,
+        mirror: Mirror,
+        basis: Basis,
+    ) -> Arc<Self> {
+        let filling = Arc::new(Self {
+            sandbox,
+            filled: SetOnce::new(),
+            closing: CancellationToken::new(),
+        });
         let it = filling.clone();
         tokio::spawn(async move {
             let checkout = check_out(&sandboxes, &*it.sandbox, &mirror, &basis);
-            let _ = it.filled.set(it.closing.run_until_cancelled(checkout).await.unwrap_or(Err(Gone.into())));
+            let _ = it.filled.set(
+                it.closing
+                    .run_until_cancelled(checkout)
+                    .await
+                    .unwrap_or(Err(Gone.into())),
+            );
         });
         filling
     }
@@ -43,7 +57,9 @@ impl Filling {
     /// Takes [`Gone`] off a failed checkout again, since another sandbox would not help.
     pub fn cause(error: Error) -> Error {
         if error.is::<Gone>() {
-            error.downcast::<GitFailed>().map_or_else(identity, Error::from)
+            error
+                .downcast::<GitFailed>()
+                .map_or_else(identity, Error::from)
         } else {
             error
         }

@@ -25,7 +25,12 @@ done";
 
 /// Those of the common tools that are installed, which saves the model a turn.
 pub async fn tools(sandbox: &dyn Sandbox) -> Result<String> {
-    Ok(String::from_utf8_lossy(&sandbox.output(&Command::bash(FIND_TOOLS), b"", 1000).await?).into())
+    Ok(String::from_utf8_lossy(
+        &sandbox
+            .output(&Command::bash(FIND_TOOLS), b"", 1000)
+            .await?,
+    )
+    .into())
 }
 
 pub async fn check_out(
@@ -36,7 +41,9 @@ pub async fn check_out(
 ) -> Result<()> {
     // Until now, a folder has been read where it is.
     if let Repository::Local { path, .. } = &basis.repository {
-        mirror.fetch_commit(&Remote::Folder(path.clone()), &basis.commit).await?;
+        mirror
+            .fetch_commit(&Remote::Folder(path.clone()), &basis.commit)
+            .await?;
     }
     let history = match sandboxes.backend {
         Backend::Local(_) => mirror.whole_history(basis).await?,
@@ -47,13 +54,22 @@ pub async fn check_out(
         objects = SENT_OBJECTS;
         sandbox.write(objects, &pack).await?;
     }
-    let checkout = Command::bash(include_str!("checkout.sh")).arg(objects).arg(&basis.commit);
+    let checkout = Command::bash(include_str!("checkout.sh"))
+        .arg(objects)
+        .arg(&basis.commit);
     let printed = sandbox.output(&checkout, history.lines.as_bytes(), 0).await;
-    printed.map(drop).context(GitFailed("Cannot check the repository out".into()))
+    printed
+        .map(drop)
+        .context(GitFailed("Cannot check the repository out".into()))
 }
 
 /// Lays `tree` over a fresh checkout, as uncommitted work.
-pub async fn restore(sandbox: &dyn Sandbox, custody: &Custody, base: &Oid, tree: &Oid) -> Result<()> {
+pub async fn restore(
+    sandbox: &dyn Sandbox,
+    custody: &Custody,
+    base: &Oid,
+    tree: &Oid,
+) -> Result<()> {
     let restore = Command::bash(include_str!("restore.sh")).arg(tree);
     sandbox
         .output(&restore, &custody.pack(base, tree).await?, 0)

@@ -21,7 +21,10 @@ use tokio_util::io::StreamReader;
 
 use crate::{Command, Gone, MAX_STDERR_BYTES, Process, SHELL, Sandbox, tunnel::channels::Channels};
 
-const SCRIPT: &str = concat!(include_str!("../tunnel/channels.pl"), include_str!("guest.pl"));
+const SCRIPT: &str = concat!(
+    include_str!("../tunnel/channels.pl"),
+    include_str!("guest.pl")
+);
 const CHECK: &str = r#"for tool in bash git perl; do command -v $tool >/dev/null || lacks="$lacks $tool"; done
     [ -z "$lacks" ] && exec perl -e "$0"
     echo "It lacks:$lacks. An image needs bash, git and perl." >&2"#;
@@ -52,17 +55,29 @@ impl Guest {
         let mut said = Vec::new();
         let first = loop {
             match attached.output.try_next().await {
-                Ok(Some(LogOutput::StdOut { message })) if message.starts_with(b"+") => break message,
+                Ok(Some(LogOutput::StdOut { message })) if message.starts_with(b"+") => {
+                    break message;
+                }
                 Ok(Some(words)) if said.len() < MAX_STDERR_BYTES => said.extend(words.into_bytes()),
-                _ if said.is_empty() => bail!("It ended at once. Are the limits in [sandbox] too low?"),
+                _ if said.is_empty() => {
+                    bail!("It ended at once. Are the limits in [sandbox] too low?")
+                }
                 _ => bail!("{}", String::from_utf8_lossy(&said).trim()),
             }
         };
-        let rest = attached.output.map_err(io::Error::other).try_filter_map(|output| {
-            ready(Ok(matches!(output, LogOutput::StdOut { .. }).then(|| output.into_bytes())))
-        });
+        let rest = attached
+            .output
+            .map_err(io::Error::other)
+            .try_filter_map(|output| {
+                ready(Ok(
+                    matches!(output, LogOutput::StdOut { .. }).then(|| output.into_bytes())
+                ))
+            });
         let output = StreamReader::new(futures::stream::iter([Ok(first)]).chain(rest));
-        Ok(Self { channels: Channels::start(attached.input, output).await?.0, next: AtomicU32::new(1) })
+        Ok(Self {
+            channels: Channels::start(attached.input, output).await?.0,
+            next: AtomicU32::new(1),
+        })
     }
 }
 
@@ -70,7 +85,10 @@ impl Guest {
 impl Sandbox for Guest {
     async fn spawn(&self, command: &Command) -> Result<Process> {
         let args = command.shell_args();
-        ensure!(!args.iter().any(|arg| arg.contains('\0')), "A command cannot hold a NUL byte.");
+        ensure!(
+            !args.iter().any(|arg| arg.contains('\0')),
+            "A command cannot hold a NUL byte."
+        );
         let words = format!("{}\0{}", SHELL, args.join("\0"));
         let id = self.next.fetch_add(3, Ordering::Relaxed);
         let [mut exit, stdout, stderr] = [0, 1, 2].map(|offset| self.channels.reader(id + offset));
@@ -80,7 +98,9 @@ impl Sandbox for Guest {
             stdin: Box::new(stdin),
             stdout: Box::new(stdout),
             stderr: Box::new(stderr),
-            exit: Box::pin(async move { exit.read_u8().await.map(i32::from).map_err(|_| Gone.into()) }),
+            exit: Box::pin(
+                async move { exit.read_u8().await.map(i32::from).map_err(|_| Gone.into()) },
+            ),
         })
     }
 

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, io};
 
-use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ImageInspect};
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ImageInspect,
+};
 use tar::{EntryType, Header};
 
 use super::{LABEL, guest};
@@ -13,11 +15,23 @@ const USER: u32 = 1000;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/var/tmp"];
 
-pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: bool) -> ContainerCreateBody {
+pub fn container(
+    image: ImageInspect,
+    policy: &Policy,
+    label: &str,
+    is_podman: bool,
+) -> ContainerCreateBody {
     let config = image.config.unwrap_or_default();
-    let images = config.env.iter().flatten().filter_map(|variable| variable.split_once('='));
+    let images = config
+        .env
+        .iter()
+        .flatten()
+        .filter_map(|variable| variable.split_once('='));
     let mut env = BTreeMap::from_iter(
-        [("PATH", PATH)].into_iter().chain(images).map(|(name, value)| (name, value.into())),
+        [("PATH", PATH)]
+            .into_iter()
+            .chain(images)
+            .map(|(name, value)| (name, value.into())),
     );
     env.extend(policy.variables());
     let env = env.iter().map(|(name, value)| format!("{name}={value}"));
@@ -25,10 +39,17 @@ pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: b
     let memory = policy.limits.memory_mib.map(|mib| i64::from(mib) << 20);
     // Few engines can limit a container's own layer, but all can limit a folder in memory.
     let tmpfs = policy.limits.disk_mib.map(|mib| {
-        let owner = if is_podman { "U,notmpcopyup".into() } else { format!("uid={USER},gid={USER}") };
+        let owner = if is_podman {
+            "U,notmpcopyup".into()
+        } else {
+            format!("uid={USER},gid={USER}")
+        };
         let folders = WRITABLE.map(|folder| (folder.into(), format!("exec,size={mib}m,{owner}")));
         // Podman would add a /run of its own, writable and without a limit.
-        folders.into_iter().chain([("/run".into(), "size=1m".into())]).collect()
+        folders
+            .into_iter()
+            .chain([("/run".into(), "size=1m".into())])
+            .collect()
     });
     ContainerCreateBody {
         image: image.id,
@@ -38,9 +59,10 @@ pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: b
         user: Some(format!("{USER}:{USER}")),
         working_dir: Some(WORKSPACE.into()),
         labels: Some([(LABEL.into(), label.into())].into()),
-        healthcheck: config
-            .healthcheck
-            .map(|_| HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+        healthcheck: config.healthcheck.map(|_| HealthConfig {
+            test: Some(vec!["NONE".into()]),
+            ..Default::default()
+        }),
         stop_signal: Some("SIGKILL".into()),
         // When our process dies, the guest's input closes, it leaves, and the engine removes the container.
         attach_stdin: Some(true),
@@ -53,7 +75,10 @@ pub fn container(image: ImageInspect, policy: &Policy, label: &str, is_podman: b
             security_opt: Some(vec!["no-new-privileges".into()]),
             network_mode: Some("none".into()),
             // A log would keep every byte of every command.
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            log_config: Some(HostConfigLogConfig {
+                typ: Some("none".into()),
+                config: None,
+            }),
             memory,
             memory_swap: memory,
             pids_limit: policy.limits.processes.map(i64::from),
@@ -75,7 +100,11 @@ pub fn folders() -> io::Result<Vec<u8>> {
     let folders = WRITABLE.map(|folder| (folder, EntryType::Directory));
     for (path, kind) in [(WORKSPACE, EntryType::Regular)].into_iter().chain(folders) {
         header.set_entry_type(kind);
-        header.set_mode(if path.ends_with("/tmp") { 0o1777 } else { 0o755 });
+        header.set_mode(if path.ends_with("/tmp") {
+            0o1777
+        } else {
+            0o755
+        });
         archive.append_data(&mut header, &path[1..], io::empty())?;
     }
     archive.into_inner()

@@ -41,7 +41,9 @@ impl Control {
         key.set_sensitive(true);
         let default = || format!("https://api.{}", config.domain.as_deref().unwrap_or(DOMAIN));
         // A redirect would take the key along.
-        let mut client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(http::TIMEOUT);
+        let mut client = Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(http::TIMEOUT);
         if matches!(
             config.api_url.as_ref().and_then(Url::host_str),
             Some("localhost" | "127.0.0.1" | "[::1]")
@@ -66,15 +68,21 @@ impl Control {
         });
         let create = |path| {
             let key = http::unique() + &http::unique();
-            send(self.request(Method::POST, path).header("Idempotency-Key", key).json(&body))
+            send(
+                self.request(Method::POST, path)
+                    .header("Idempotency-Key", key)
+                    .json(&body),
+            )
         };
         let lacks_template = |error: &anyhow::Error| {
-            matches!(http::status(error), Some(400 | 403 | 404)) && error.to_string().contains("template")
+            matches!(http::status(error), Some(400 | 403 | 404))
+                && error.to_string().contains("template")
         };
         let created = match create("/v2/sandboxes").await {
             // An older, self-hosted installation lacks that route.
             Err(error)
-                if matches!(http::status(&error), Some(400 | 404 | 405)) && !lacks_template(&error) =>
+                if matches!(http::status(&error), Some(400 | 404 | 405))
+                    && !lacks_template(&error) =>
             {
                 create("/sandboxes").await
             }
@@ -85,7 +93,10 @@ impl Control {
                 "E2B cannot use the template {:?}. Build it, or set E2B_TEMPLATE to another. {error}",
                 self.template
             )),
-            created => created?.json().await.context("E2B's answer does not describe a sandbox"),
+            created => created?
+                .json()
+                .await
+                .context("E2B's answer does not describe a sandbox"),
         }
     }
 
@@ -109,16 +120,25 @@ impl Control {
         loop {
             let path = format!("/v2/sandboxes?metadata=app%3Dpullwright{cursor}");
             let response = send(self.request(Method::GET, &path)).await?;
-            let token = response.headers().get("x-next-token").filter(|token| !token.is_empty());
+            let token = response
+                .headers()
+                .get("x-next-token")
+                .filter(|token| !token.is_empty());
             let token = token.map(|token| String::from_iter(byte_serialize(token.as_bytes())));
             let next = token.map(|token| format!("&nextToken={token}"));
-            let page: Vec<Described> =
-                response.json().await.context("E2B's answer is not a list of sandboxes")?;
+            let page: Vec<Described> = response
+                .json()
+                .await
+                .context("E2B's answer is not a list of sandboxes")?;
             existing.extend(page.into_iter().filter_map(|sandbox| {
                 // Checked again, because the caller may kill what this returns.
-                let mut ours =
-                    sandbox.metadata.filter(|data| data.get("app").is_some_and(|app| app == "pullwright"))?;
-                Some(Existing { id: sandbox.id, label: ours.remove("label")? })
+                let mut ours = sandbox
+                    .metadata
+                    .filter(|data| data.get("app").is_some_and(|app| app == "pullwright"))?;
+                Some(Existing {
+                    id: sandbox.id,
+                    label: ours.remove("label")?,
+                })
             }));
             match next {
                 Some(next) if next != cursor => cursor = next,
@@ -129,13 +149,19 @@ impl Control {
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}{path}", self.url));
-        request.header("X-API-Key", &self.key).timeout(http::TIMEOUT)
+        request
+            .header("X-API-Key", &self.key)
+            .timeout(http::TIMEOUT)
     }
 }
 
 async fn send(request: RequestBuilder) -> Result<Response> {
-    http::send(request, true).await.map_err(|error| match http::status(&error) {
-        Some(401) => anyhow!("E2B refused the key. Set E2B_API_KEY to one from your E2B dashboard."),
-        _ => error,
-    })
+    http::send(request, true)
+        .await
+        .map_err(|error| match http::status(&error) {
+            Some(401) => {
+                anyhow!("E2B refused the key. Set E2B_API_KEY to one from your E2B dashboard.")
+            }
+            _ => error,
+        })
 }

@@ -26,13 +26,25 @@ pub(super) struct Envd {
 
 impl Envd {
     pub fn new(config: &Config, client: Client, sandbox: &Described) -> Self {
-        let domain = sandbox.domain.as_deref().filter(|domain| !domain.is_empty());
-        let url = match (&config.sandbox_url, domain.or(config.domain.as_deref()).unwrap_or(DOMAIN)) {
+        let domain = sandbox
+            .domain
+            .as_deref()
+            .filter(|domain| !domain.is_empty());
+        let url = match (
+            &config.sandbox_url,
+            domain.or(config.domain.as_deref()).unwrap_or(DOMAIN),
+        ) {
             (Some(url), _) => url.as_str().trim_end_matches('/').into(),
             (None, DOMAIN) => format!("https://sandbox.{DOMAIN}"),
             (None, domain) => format!("https://{PORT}-{}.{domain}", sandbox.id),
         };
-        Self { client, url, id: sandbox.id.clone(), token: sandbox.token.clone(), gone: Default::default() }
+        Self {
+            client,
+            url,
+            id: sandbox.id.clone(),
+            token: sandbox.token.clone(),
+            gone: Default::default(),
+        }
     }
 
     /// `None` is the template's ordinary user.
@@ -46,19 +58,27 @@ impl Envd {
         }
         // The request's own timeout would cut the stream too.
         let started = tokio::time::timeout(2 * http::TIMEOUT, self.send(request)).await;
-        Ok(Events::new(started.context("E2B did not start a command in time. Try again")??))
+        Ok(Events::new(started.context(
+            "E2B did not start a command in time. Try again",
+        )??))
     }
 
     /// Has no timeout, since input waits until its process reads.
     pub async fn call(&self, method: &str, message: Value) -> Result<()> {
-        self.send(self.request(Method::POST, &format!("process.Process/{method}")).json(&message))
-            .await
-            .map(drop)
+        self.send(
+            self.request(Method::POST, &format!("process.Process/{method}"))
+                .json(&message),
+        )
+        .await
+        .map(drop)
     }
 
     /// A stream that breaks does not say whether its sandbox has ended.
     pub async fn explain(&self, error: anyhow::Error) -> anyhow::Error {
-        match self.send(self.request(Method::GET, "health").timeout(http::TIMEOUT)).await {
+        match self
+            .send(self.request(Method::GET, "health").timeout(http::TIMEOUT))
+            .await
+        {
             Err(gone) if gone.is::<Gone>() => gone,
             _ => error,
         }
@@ -69,12 +89,20 @@ impl Envd {
             .header("E2b-Sandbox-Id", &self.id)
             .header("E2b-Sandbox-Port", PORT)
             .header("Connect-Protocol-Version", 1);
-        self.token.iter().fold(request, |request, token| request.header("X-Access-Token", token))
+        self.token.iter().fold(request, |request, token| {
+            request.header("X-Access-Token", token)
+        })
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let is_gone = |refusal: &Refusal| refusal.status == 502 && refusal.message.contains("was not found");
-        match self.gone.run_until_cancelled(http::send(request, false)).await.ok_or(Gone)? {
+        let is_gone =
+            |refusal: &Refusal| refusal.status == 502 && refusal.message.contains("was not found");
+        match self
+            .gone
+            .run_until_cancelled(http::send(request, false))
+            .await
+            .ok_or(Gone)?
+        {
             Err(error) if error.downcast_ref().is_some_and(is_gone) => {
                 self.gone.cancel();
                 Err(Gone.into())

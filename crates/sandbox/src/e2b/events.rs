@@ -21,7 +21,12 @@ pub(crate) enum Event {
 
 pub(super) fn frame(message: &Value) -> Vec<u8> {
     let message = message.to_string();
-    [&[0][..], &(message.len() as u32).to_be_bytes(), message.as_bytes()].concat()
+    [
+        &[0][..],
+        &(message.len() as u32).to_be_bytes(),
+        message.as_bytes(),
+    ]
+    .concat()
 }
 
 pub(crate) struct Events(BoxStream<'static, io::Result<BytesMut>>);
@@ -30,12 +35,19 @@ impl Events {
     pub fn new(response: reqwest::Response) -> Self {
         let bytes = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
         // The flag is skipped: only the last frame has one, and that frame has no event.
-        Self(LengthDelimitedCodec::builder().length_field_offset(1).num_skip(5).new_read(bytes).boxed())
+        Self(
+            LengthDelimitedCodec::builder()
+                .length_field_offset(1)
+                .num_skip(5)
+                .new_read(bytes)
+                .boxed(),
+        )
     }
 
     pub async fn next(&mut self) -> Result<Event> {
         loop {
-            let frame = tokio::time::timeout(Duration::from_secs(4 * PING_SECONDS), self.0.next()).await;
+            let frame =
+                tokio::time::timeout(Duration::from_secs(4 * PING_SECONDS), self.0.next()).await;
             let frame = frame.context(LOST)?.context(LOST)?.context(LOST)?;
             let message: Value = serde_json::from_slice(&frame).context(LOST)?;
             let event = &message["event"];

@@ -19,7 +19,9 @@ pub(super) struct Refusal {
 }
 
 pub(super) fn status(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+    error
+        .downcast_ref::<Refusal>()
+        .map(|refusal| refusal.status)
 }
 
 /// A request that must not happen twice is repeated only when E2B has surely not acted on it.
@@ -27,16 +29,20 @@ pub(super) async fn send(request: RequestBuilder, is_idempotent: bool) -> Result
     let is_passing = |error: &anyhow::Error| match status(error) {
         Some(429 | 503) => true,
         Some(status) => is_idempotent && matches!(status, 502 | 504),
-        None => {
-            error.downcast_ref::<reqwest::Error>().is_some_and(|error| is_idempotent || error.is_connect())
-        }
+        None => error
+            .downcast_ref::<reqwest::Error>()
+            .is_some_and(|error| is_idempotent || error.is_connect()),
     };
-    let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_jitter();
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(500))
+        .with_jitter();
     let sent = (|| send_once(&request))
         .retry(pauses.with_max_times(RETRIES))
         .when(is_passing)
         .adjust(|error, pause| {
-            let asked = error.downcast_ref::<Refusal>().and_then(|refusal| refusal.retry_after);
+            let asked = error
+                .downcast_ref::<Refusal>()
+                .and_then(|refusal| refusal.retry_after);
             pause.map(|pause| asked.unwrap_or(pause).min(TIMEOUT))
         })
         .await;
@@ -50,13 +56,20 @@ pub(super) async fn send(request: RequestBuilder, is_idempotent: bool) -> Result
 }
 
 async fn send_once(request: &RequestBuilder) -> Result<Response> {
-    let request = request.try_clone().context("An E2B setting holds a character that HTTP cannot carry.")?;
-    let mut response = request.send().await.context("Cannot reach E2B. Check the network and E2B_DOMAIN")?;
+    let request = request
+        .try_clone()
+        .context("An E2B setting holds a character that HTTP cannot carry.")?;
+    let mut response = request
+        .send()
+        .await
+        .context("Cannot reach E2B. Check the network and E2B_DOMAIN")?;
     if response.status().is_success() {
         return Ok(response);
     }
-    let retry_after =
-        response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after = response
+        .headers()
+        .get("retry-after")
+        .and_then(|value| value.to_str().ok()?.parse().ok());
     // Part of this comes from inside the sandbox, so its size is not trusted.
     let mut body = Vec::new();
     while body.len() < 4096
@@ -65,7 +78,9 @@ async fn send_once(request: &RequestBuilder) -> Result<Response> {
         body.extend(piece);
     }
     let json: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let message = json["message"].as_str().map_or(String::from_utf8_lossy(&body), Into::into);
+    let message = json["message"]
+        .as_str()
+        .map_or(String::from_utf8_lossy(&body), Into::into);
     Err(Refusal {
         status: response.status().as_u16(),
         message: message.trim().chars().take(300).collect(),

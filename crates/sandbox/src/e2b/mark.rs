@@ -10,21 +10,33 @@ pub(crate) struct Mark {
 
 impl Mark {
     pub fn new(name: &str) -> Self {
-        Self { mark: [b"\xff", name.as_bytes()].concat(), held: Vec::new() }
+        Self {
+            mark: [b"\xff", name.as_bytes()].concat(),
+            held: Vec::new(),
+        }
     }
 
     /// Returns the process's own bytes, and its exit code if that has come.
     pub fn strip(&mut self, piece: &[u8]) -> (Vec<u8>, Option<i32>) {
         let mut bytes = std::mem::take(&mut self.held);
         bytes.extend(piece);
-        let matches = |&at: &usize| bytes[at..].iter().zip(&self.mark).all(|(byte, wanted)| byte == wanted);
-        let Some(start) = (0..bytes.len()).find(matches) else { return (bytes, None) };
+        let matches = |&at: &usize| {
+            bytes[at..]
+                .iter()
+                .zip(&self.mark)
+                .all(|(byte, wanted)| byte == wanted)
+        };
+        let Some(start) = (0..bytes.len()).find(matches) else {
+            return (bytes, None);
+        };
         let end = start + self.mark.len() + DIGITS;
         if bytes.len() < end {
             self.held = bytes.split_off(start);
             return (bytes, None);
         }
-        let code = String::from_utf8_lossy(&bytes[end - DIGITS..end]).parse().ok();
+        let code = String::from_utf8_lossy(&bytes[end - DIGITS..end])
+            .parse()
+            .ok();
         bytes.drain(start..end);
         (bytes, code)
     }
@@ -39,7 +51,8 @@ mod tests {
         let stream = b"a\xffn\xffname042b";
         for size in 1..=stream.len() {
             let mut mark = Mark::new("name");
-            let (bytes, codes): (Vec<_>, Vec<_>) = stream.chunks(size).map(|piece| mark.strip(piece)).unzip();
+            let (bytes, codes): (Vec<_>, Vec<_>) =
+                stream.chunks(size).map(|piece| mark.strip(piece)).unzip();
             assert_eq!(bytes.concat(), b"a\xffnb");
             assert_eq!(Vec::from_iter(codes.into_iter().flatten()), [42]);
         }

@@ -17,7 +17,9 @@ use serde_json::json;
 use tokio_util::sync::DropGuard;
 
 use self::{control::Control, envd::Envd, process::Shell};
-use crate::{BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse};
+use crate::{
+    BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse,
+};
 
 /// Far shorter than the life that each extension gives, so that many may fail.
 const EXTEND_EVERY: Duration = Duration::from_secs(20);
@@ -50,23 +52,38 @@ struct Machine {
 
 impl E2b {
     pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
-        let remedy = "On E2B the template sets the sizes. Remove the setting, and choose E2B_TEMPLATE.";
+        let remedy =
+            "On E2B the template sets the sizes. Remove the setting, and choose E2B_TEMPLATE.";
         refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
         refuse(policy.limits.processes, "max_processes", remedy)?;
         refuse(policy.limits.disk_mib, "max_disk_mib", remedy)?;
         let network = egress::rules(&policy.network)?;
         let mut env = BTreeMap::from(BASE_ENV);
-        env.extend(policy.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        env.extend(
+            policy
+                .env
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str())),
+        );
 
         let control = Control::new(config)?;
         let created = control.create(spec.label, network, json!(env)).await?;
         let envd = Arc::new(Envd::new(config, control.client.clone(), &created));
-        let machine = Arc::new(Machine { id: created.id, control, envd, killed: Default::default() });
+        let machine = Arc::new(Machine {
+            id: created.id,
+            control,
+            envd,
+            killed: Default::default(),
+        });
         tokio::spawn(machine.clone().keep());
-        let sandbox = Self { _ends_on_drop: machine.envd.gone.clone().drop_guard(), machine };
+        let sandbox = Self {
+            _ends_on_drop: machine.envd.gone.clone().drop_guard(),
+            machine,
+        };
         if let Err(error) = sandbox.machine.make_workspace().await {
             sandbox.close().await;
-            return Err(error).context("Cannot prepare the sandbox. E2B_TEMPLATE needs bash and coreutils");
+            return Err(error)
+                .context("Cannot prepare the sandbox. E2B_TEMPLATE needs bash and coreutils");
         }
         Ok(sandbox)
     }
@@ -75,15 +92,36 @@ impl E2b {
 impl Machine {
     /// The ordinary user has to own it, or git would not trust it.
     async fn make_workspace(&self) -> Result<()> {
-        let owner = Command::bash(r#"hash base64 && printf %s "$(id -u):$(id -g)""#).without_input();
-        let owner = Shell { envd: &self.envd, cwd: "/", user: None }.output(&owner, b"", 100).await?;
+        let owner =
+            Command::bash(r#"hash base64 && printf %s "$(id -u):$(id -g)""#).without_input();
+        let owner = Shell {
+            envd: &self.envd,
+            cwd: "/",
+            user: None,
+        }
+        .output(&owner, b"", 100)
+        .await?;
         let make = Command::bash(r#"rm -rf "$1" && mkdir -m 755 "$1" && chown "$2" "$1""#);
-        let make = make.arg(WORKSPACE).arg(String::from_utf8_lossy(&owner)).without_input();
-        Shell { envd: &self.envd, cwd: "/", user: Some("root") }.output(&make, b"", 0).await.map(drop)
+        let make = make
+            .arg(WORKSPACE)
+            .arg(String::from_utf8_lossy(&owner))
+            .without_input();
+        Shell {
+            envd: &self.envd,
+            cwd: "/",
+            user: Some("root"),
+        }
+        .output(&make, b"", 0)
+        .await
+        .map(drop)
     }
 
     fn shell(&self) -> Shell<'_> {
-        Shell { envd: &self.envd, cwd: WORKSPACE, user: None }
+        Shell {
+            envd: &self.envd,
+            cwd: WORKSPACE,
+            user: None,
+        }
     }
 
     /// Extends its life until it is dropped, and then kills it.
@@ -91,7 +129,12 @@ impl Machine {
         let extend = async {
             loop {
                 tokio::time::sleep(EXTEND_EVERY).await;
-                if self.control.extend(&self.id).await.is_err_and(|error| error.is::<Gone>()) {
+                if self
+                    .control
+                    .extend(&self.id)
+                    .await
+                    .is_err_and(|error| error.is::<Gone>())
+                {
                     return;
                 }
             }
@@ -103,7 +146,9 @@ impl Machine {
     async fn close(&self) {
         self.envd.gone.cancel();
         // If this fails, the sandbox soon expires.
-        self.killed.get_or_init(async || drop(self.control.kill(&self.id).await)).await;
+        self.killed
+            .get_or_init(async || drop(self.control.kill(&self.id).await))
+            .await;
     }
 }
 
@@ -127,7 +172,10 @@ impl Sandbox for E2b {
             }
             _ => return self.machine.shell().output(command, input, max_bytes).await,
         };
-        self.machine.shell().output(&command.without_input(), b"", max_bytes).await
+        self.machine
+            .shell()
+            .output(&command.without_input(), b"", max_bytes)
+            .await
     }
 }
 

@@ -38,7 +38,9 @@ pub(super) struct Shell<'a> {
 impl Sandbox for Shell<'_> {
     async fn spawn(&self, command: &Command) -> Result<Process> {
         let (mark, takes_input) = (http::unique(), command.takes_input);
-        let wrapper = Command::bash(include_str!("wrapper.sh")).arg(&mark).around(command);
+        let wrapper = Command::bash(include_str!("wrapper.sh"))
+            .arg(&mark)
+            .around(command);
         let message = json!({
             "process": {"cmd": SHELL, "args": wrapper.shell_args(), "cwd": self.cwd},
             "stdin": takes_input,
@@ -48,7 +50,9 @@ impl Sandbox for Shell<'_> {
         let started = tokio::spawn(async move {
             let mut events = envd.start(&message, user.as_deref()).await?;
             match events.next().await {
-                Ok(Event::Start(pid)) => Ok(attach(envd, pid, events, Mark::new(&mark), takes_input)),
+                Ok(Event::Start(pid)) => {
+                    Ok(attach(envd, pid, events, Mark::new(&mark), takes_input))
+                }
                 Ok(_) => bail!("E2B did not say which process it started."),
                 Err(error) => Err(envd.explain(error).await),
             }
@@ -63,7 +67,8 @@ impl Sandbox for Shell<'_> {
 
 fn attach(envd: Arc<Envd>, pid: u64, mut events: Events, mark: Mark, takes_input: bool) -> Process {
     let (stdin, input) = duplex(INPUT_BUFFER_BYTES);
-    let ((stdout, output), (stderr, errors)) = (duplex(OUTPUT_BUFFER_BYTES), duplex(OUTPUT_BUFFER_BYTES));
+    let ((stdout, output), (stderr, errors)) =
+        (duplex(OUTPUT_BUFFER_BYTES), duplex(OUTPUT_BUFFER_BYTES));
     let (mut exit, exited) = oneshot::channel();
     let (mark_seen, mut marked) = watch::channel(None);
 
@@ -85,7 +90,13 @@ fn attach(envd: Arc<Envd>, pid: u64, mut events: Events, mark: Mark, takes_input
             tokio::time::sleep(GRACE).await;
             code
         };
-        let fed = async { if takes_input { feed(&envd, pid, input).await } else { Ok(()) } };
+        let fed = async {
+            if takes_input {
+                feed(&envd, pid, input).await
+            } else {
+                Ok(())
+            }
+        };
         let code = tokio::select! {
             Ok(code) = &mut relayed => code,
             Some(code) = marked => Ok(code),
@@ -140,12 +151,12 @@ async fn feed(envd: &Envd, pid: u64, mut input: DuplexStream) -> Result<()> {
     let mut piece = Vec::with_capacity(INPUT_BUFFER_BYTES);
     let fed = async {
         while input.read_buf(&mut piece).await? > 0 {
-            let message =
-                json!({"process": {"pid": pid}, "input": {"stdin": BASE64_STANDARD.encode(&piece)}});
+            let message = json!({"process": {"pid": pid}, "input": {"stdin": BASE64_STANDARD.encode(&piece)}});
             envd.call("SendInput", message).await?;
             piece.clear();
         }
-        envd.call("CloseStdin", json!({"process": {"pid": pid}})).await
+        envd.call("CloseStdin", json!({"process": {"pid": pid}}))
+            .await
     };
     match fed.await {
         // The process has ended or closed its input, and its exit code says whether that is a fault.

@@ -3,13 +3,31 @@
 use std::path::Path;
 
 pub fn remedy(said: &str) -> &'static str {
-    let setting = |name| std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?.trim().parse().ok();
-    let in_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|file| Path::new(file).exists());
+    let setting = |name| {
+        std::fs::read_to_string(Path::new("/proc/sys").join(name))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    };
+    let in_container = ["/.dockerenv", "/run/.containerenv"]
+        .iter()
+        .any(|file| Path::new(file).exists());
     choose(said, setting, in_container)
 }
 
-fn choose(said: &str, setting: impl Fn(&'static str) -> Option<u64>, in_container: bool) -> &'static str {
-    let is_about_namespaces = ["namespace", "uid map", "RTM_NEWADDR", "not permitted", "Permission denied"];
+fn choose(
+    said: &str,
+    setting: impl Fn(&'static str) -> Option<u64>,
+    in_container: bool,
+) -> &'static str {
+    let is_about_namespaces = [
+        "namespace",
+        "uid map",
+        "RTM_NEWADDR",
+        "not permitted",
+        "Permission denied",
+    ];
     if !is_about_namespaces.iter().any(|words| said.contains(words)) {
         "Check [sandbox] read_only and the folders on PATH, and that bubblewrap is version 0.8 or later."
     } else if in_container {
@@ -34,16 +52,29 @@ mod tests {
     fn each_kind_of_block_gets_its_own_remedy() {
         let ubuntu = |name: &str| name.contains("apparmor").then_some(1);
         assert!(
-            choose("bwrap: setting up uid map: Permission denied", ubuntu, false).contains("apparmor_parser")
+            choose(
+                "bwrap: setting up uid map: Permission denied",
+                ubuntu,
+                false
+            )
+            .contains("apparmor_parser")
         );
-        assert!(choose("bwrap: loopback: Failed RTM_NEWADDR", ubuntu, false).contains("apparmor_parser"));
         assert!(
-            choose("No permissions to create new namespace", ubuntu, true).contains("seccomp=unconfined")
+            choose("bwrap: loopback: Failed RTM_NEWADDR", ubuntu, false)
+                .contains("apparmor_parser")
         );
         assert!(
-            choose("No permissions to create new namespace", |_| Some(0), false).contains("userns_clone=1")
+            choose("No permissions to create new namespace", ubuntu, true)
+                .contains("seccomp=unconfined")
         );
-        assert!(choose("Creating new namespace failed", |_| None, false).contains("max_user_namespaces"));
+        assert!(
+            choose("No permissions to create new namespace", |_| Some(0), false)
+                .contains("userns_clone=1")
+        );
+        assert!(
+            choose("Creating new namespace failed", |_| None, false)
+                .contains("max_user_namespaces")
+        );
         assert!(choose("Can't find source path /opt/x", ubuntu, true).contains("read_only"));
     }
 }

@@ -20,8 +20,8 @@ use std::{
 
 use rustix::{
     net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-        SendFlags, recvmsg, sendmsg,
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
     },
     process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
 };
@@ -45,7 +45,10 @@ pub fn serve() -> io::Result<()> {
     process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
     let reaper = thread::Builder::new().spawn(reap)?;
     // The host takes the connections to this port. Receiving it also says that the guest is ready.
-    send(io::stdin(), &[TcpListener::bind(("127.0.0.1", PROXY_PORT))?.into()])?;
+    send(
+        io::stdin(),
+        &[TcpListener::bind(("127.0.0.1", PROXY_PORT))?.into()],
+    )?;
     while let Some(descriptors) = receive(io::stdin())? {
         let reaper = reaper.thread().clone();
         // Where no thread can be had, the host sees its socket close.
@@ -54,12 +57,20 @@ pub fn serve() -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn send<const N: usize>(socket: impl AsFd, descriptors: &[OwnedFd; N]) -> io::Result<usize> {
+pub(super) fn send<const N: usize>(
+    socket: impl AsFd,
+    descriptors: &[OwnedFd; N],
+) -> io::Result<usize> {
     let descriptors = descriptors.each_ref().map(AsFd::as_fd);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
     ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-    Ok(sendmsg(socket, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::empty())?)
+    Ok(sendmsg(
+        socket,
+        &[IoSlice::new(&[0])],
+        &mut ancillary,
+        SendFlags::empty(),
+    )?)
 }
 
 /// `None` when the other end has closed.
@@ -70,9 +81,16 @@ pub(super) fn receive<const N: usize>(socket: impl AsFd) -> io::Result<Option<[O
     let flags = RecvFlags::CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]
     let flags = RecvFlags::empty();
-    recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, flags)?;
+    recvmsg(
+        socket,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut ancillary,
+        flags,
+    )?;
     Ok(match ancillary.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(descriptors)) => Vec::from_iter(descriptors).try_into().ok(),
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => {
+            Vec::from_iter(descriptors).try_into().ok()
+        }
         _ => None,
     })
 }
@@ -119,7 +137,9 @@ fn reap() {
         }
         let mut processes = running();
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+            let code = status
+                .exit_status()
+                .or(status.terminating_signal().map(|signal| 128 + signal));
             if let (Some(mut exit), Some(code)) = (processes.remove(&pid), code) {
                 let _ = exit.write_all(&[code as u8]);
             }

@@ -22,7 +22,9 @@ use tokio::{
     sync::Mutex,
 };
 
-use crate::{Command, Existing, Gone, Policy, Process, Sandbox, Spec, backend::refuse, network::Proxy};
+use crate::{
+    Command, Existing, Gone, Policy, Process, Sandbox, Spec, backend::refuse, network::Proxy,
+};
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -51,17 +53,32 @@ impl Local {
         let remedy = "Use PULLWRIGHT_SANDBOX=container, or limit the whole service with systemd.";
         refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
         refuse(policy.limits.processes, "max_processes", remedy)?;
-        let Some(bwrap) = config.path.iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file())
+        let Some(bwrap) = config
+            .path
+            .iter()
+            .map(|folder| folder.join("bwrap"))
+            .find(|path| path.is_file())
         else {
             bail!(
                 "The sandbox needs bubblewrap, and `bwrap` is not on PATH. Install it: apt-get install bubblewrap"
             );
         };
-        let files = mounts::make_files(&config.scratch, spec.label, &policy.network)
-            .with_context(|| format!("Cannot make the sandbox's files in {}", config.scratch.display()))?;
+        let files = mounts::make_files(&config.scratch, spec.label, &policy.network).with_context(
+            || {
+                format!(
+                    "Cannot make the sandbox's files in {}",
+                    config.scratch.display()
+                )
+            },
+        )?;
         let (guest, theirs) = socket_pair()?;
         let process = tokio::process::Command::new(&bwrap)
-            .args(mounts::arguments(config, policy, files.path(), spec.objects)?)
+            .args(mounts::arguments(
+                config,
+                policy,
+                files.path(),
+                spec.objects,
+            )?)
             .env_clear()
             .stdin(theirs)
             .stdout(Stdio::null())
@@ -71,9 +88,17 @@ impl Local {
             .spawn()
             .with_context(|| format!("Cannot start {}", bwrap.display()))?;
 
-        let Ok(Some([listener])) = guest.async_io(Interest::READABLE, || guest::receive(&guest)).await else {
-            let said = String::from_utf8_lossy(&process.wait_with_output().await?.stderr).into_owned();
-            bail!("The sandbox cannot start: {}\n{}", said.trim(), blocked::remedy(&said));
+        let Ok(Some([listener])) = guest
+            .async_io(Interest::READABLE, || guest::receive(&guest))
+            .await
+        else {
+            let said =
+                String::from_utf8_lossy(&process.wait_with_output().await?.stderr).into_owned();
+            bail!(
+                "The sandbox cannot start: {}\n{}",
+                said.trim(),
+                blocked::remedy(&said)
+            );
         };
         let listener = std::net::TcpListener::from(listener);
         listener.set_nonblocking(true)?;
@@ -87,7 +112,11 @@ impl Local {
             }
         });
         let proxy = Proxy::start(&policy.network, connections);
-        Ok(Self { guest, proxy, running: Mutex::new(Some((process, files))) })
+        Ok(Self {
+            guest,
+            proxy,
+            running: Mutex::new(Some((process, files))),
+        })
     }
 }
 
@@ -124,12 +153,20 @@ impl Sandbox for Local {
             stdin: Box::new(stdin),
             stdout: Box::new(stdout),
             stderr: Box::new(stderr),
-            exit: Box::pin(async move { control.read_u8().await.map(i32::from).map_err(|_| Gone.into()) }),
+            exit: Box::pin(async move {
+                control
+                    .read_u8()
+                    .await
+                    .map(i32::from)
+                    .map_err(|_| Gone.into())
+            }),
         })
     }
 
     async fn close(&self) {
-        let Some((mut process, files)) = self.running.lock().await.take() else { return };
+        let Some((mut process, files)) = self.running.lock().await.take() else {
+            return;
+        };
         // The guest leaves when its socket closes, and the kernel then ends all that it started.
         let _ = rustix::net::shutdown(&self.guest, Shutdown::Both);
         let _ = process.wait().await;
@@ -143,10 +180,20 @@ impl Sandbox for Local {
 
 /// The folders of sandboxes, which a process that is killed leaves behind.
 pub(crate) fn existing(config: &Config) -> Result<Vec<Existing>> {
-    let names =
-        std::fs::read_dir(&config.scratch).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let existing = |id: String| Some(Existing { label: id.split_once('-')?.0.into(), id });
-    Ok(names.filter_map(|name| existing(name.into_string().ok()?)).collect())
+    let names = std::fs::read_dir(&config.scratch)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name());
+    let existing = |id: String| {
+        Some(Existing {
+            label: id.split_once('-')?.0.into(),
+            id,
+        })
+    };
+    Ok(names
+        .filter_map(|name| existing(name.into_string().ok()?))
+        .collect())
 }
 
 pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {
@@ -157,7 +204,11 @@ pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {
 async fn remove_files(folder: PathBuf) -> Result<()> {
     match tokio::fs::remove_dir_all(&folder).await {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            tokio::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(&folder).output().await?;
+            tokio::process::Command::new("chmod")
+                .args(["-R", "u+rwx"])
+                .arg(&folder)
+                .output()
+                .await?;
             Ok(tokio::fs::remove_dir_all(&folder).await?)
         }
         // Its owner was just closing it.

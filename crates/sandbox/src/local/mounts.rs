@@ -19,7 +19,16 @@ use crate::{
 const GUEST: &str = "/run/pullwright/guest";
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL \
     --new-session --as-pid-1 --proc /proc --dev /dev";
-const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
+const SYSTEM: [&str; 8] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+];
 
 /// Settings and other people's code, which may hold credentials, inside the system folders.
 const SYSTEM_PRIVATE: [&str; 4] = ["/usr/etc", "/usr/local/etc", "/usr/local/var", "/usr/src"];
@@ -28,10 +37,17 @@ const SYSTEM_PRIVATE: [&str; 4] = ["/usr/etc", "/usr/local/etc", "/usr/local/var
 const ETC: &str = "alternatives fonts ld.so.cache ld.so.conf ld.so.conf.d localtime maven/logging maven/m2.conf \
     mime.types os-release pki/ca-trust pki/tls/certs protocols services ssl/certs ssl/openssl.cnf";
 
-const WRITABLE: [(&str, &str); 4] =
-    [("workspace", WORKSPACE), ("home", HOME), ("tmp", "/tmp"), ("var", "/var/tmp")];
+const WRITABLE: [(&str, &str); 4] = [
+    ("workspace", WORKSPACE),
+    ("home", HOME),
+    ("tmp", "/tmp"),
+    ("var", "/var/tmp"),
+];
 const OWN_ETC: [(&str, &str); 3] = [
-    ("passwd", "agent:x:1000:1000::/home/agent:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"),
+    (
+        "passwd",
+        "agent:x:1000:1000::/home/agent:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    ),
     ("group", "agent:x:1000:\nnogroup:x:65534:\n"),
     ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
 ];
@@ -61,8 +77,12 @@ pub fn arguments(
     files: &Path,
     objects: Option<&Path>,
 ) -> Result<Vec<OsString>> {
-    let private: Vec<PathBuf> =
-        config.private.iter().chain([&config.home]).flat_map(fs::canonicalize).collect();
+    let private: Vec<PathBuf> = config
+        .private
+        .iter()
+        .chain([&config.home])
+        .flat_map(fs::canonicalize)
+        .collect();
     let toolchains = Toolchains::find(config, &private);
     let mut args = Arguments(ISOLATION.split_whitespace().map(OsString::from).collect());
 
@@ -72,22 +92,35 @@ pub fn arguments(
             Err(_) => args.pair("--ro-bind-try", folder, folder),
         }
     }
-    for path in ETC.split_whitespace().map(|name| Path::new("/etc").join(name)).chain(java_settings()) {
+    for path in ETC
+        .split_whitespace()
+        .map(|name| Path::new("/etc").join(name))
+        .chain(java_settings())
+    {
         args.pair("--ro-bind-try", &path, &path);
     }
     for (name, _) in OWN_ETC {
         args.pair("--ro-bind", files.join(name), Path::new("/etc").join(name));
     }
-    let in_system = private.iter().map(PathBuf::as_path).filter(|path| is_system(path));
+    let in_system = private
+        .iter()
+        .map(PathBuf::as_path)
+        .filter(|path| is_system(path));
     for path in in_system.chain(SYSTEM_PRIVATE.map(Path::new)) {
         args.cover(path);
     }
     // Before the toolchains, which may be under /tmp or /home.
     for (name, place) in WRITABLE {
         match policy.limits.disk_mib {
-            Some(mib) => args
-                .0
-                .extend(["--size", &(u64::from(mib) << 20).to_string(), "--tmpfs", place].map(Into::into)),
+            Some(mib) => args.0.extend(
+                [
+                    "--size",
+                    &(u64::from(mib) << 20).to_string(),
+                    "--tmpfs",
+                    place,
+                ]
+                .map(Into::into),
+            ),
             None => args.pair("--bind", files.join(name), place),
         }
     }
@@ -96,8 +129,8 @@ pub fn arguments(
         args.pair("--ro-bind", folder, folder);
     }
     for folder in &config.read_only {
-        let real =
-            fs::canonicalize(folder).with_context(|| format!("[sandbox] read_only: {}", folder.display()))?;
+        let real = fs::canonicalize(folder)
+            .with_context(|| format!("[sandbox] read_only: {}", folder.display()))?;
         if let Some(path) = private.iter().find(|path| path.starts_with(&real)) {
             bail!(
                 "[sandbox] read_only: {} would show {}. Name a narrower folder.",
@@ -127,7 +160,8 @@ pub fn arguments(
     for (name, value) in policy.variables() {
         args.pair("--setenv", name, value);
     }
-    args.0.extend(["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT].map(OsString::from));
+    args.0
+        .extend(["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT].map(OsString::from));
     Ok(args.0)
 }
 
@@ -140,14 +174,17 @@ pub fn is_system(path: &Path) -> bool {
 /// Debian's Java links to its settings, in a folder named for its version.
 fn java_settings() -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("java-")).map(|entry| entry.path())
+    entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("java-"))
+        .map(|entry| entry.path())
 }
 
 struct Arguments(Vec<OsString>);
 
 impl Arguments {
     fn pair(&mut self, option: &str, first: impl AsRef<OsStr>, second: impl AsRef<OsStr>) {
-        self.0.extend([option.into(), first.as_ref().into(), second.as_ref().into()]);
+        self.0
+            .extend([option.into(), first.as_ref().into(), second.as_ref().into()]);
     }
 
     fn cover(&mut self, path: &Path) {

@@ -39,7 +39,11 @@ pub struct Upstream {
 
 impl Upstream {
     fn matcher(&self) -> Matcher {
-        Matcher::builder().http(&self.http_proxy).https(&self.https_proxy).no(&self.no_proxy).build()
+        Matcher::builder()
+            .http(&self.http_proxy)
+            .https(&self.https_proxy)
+            .no(&self.no_proxy)
+            .build()
     }
 }
 
@@ -47,13 +51,20 @@ impl Network {
     /// The variables that lead a sandbox's programs to the proxy and the certificates.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         let proxy =
-            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY".split(' ');
+            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY"
+                .split(' ');
         let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1".into()));
         let trust = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
                      CARGO_HTTP_CAINFO";
-        let trust = trust.split_whitespace().filter(|_| self.certificates.is_some());
+        let trust = trust
+            .split_whitespace()
+            .filter(|_| self.certificates.is_some());
         let proxy = proxy.map(|name| (name, format!("http://127.0.0.1:{PROXY_PORT}")));
         let node = [("NODE_USE_ENV_PROXY", "1".into())];
-        proxy.chain(direct).chain(node).chain(trust.map(|name| (name, CERTIFICATES.into()))).collect()
+        proxy
+            .chain(direct)
+            .chain(node)
+            .chain(trust.map(|name| (name, CERTIFICATES.into())))
+            .collect()
     }
 }

@@ -36,15 +36,23 @@ impl TryFrom<String> for HostRule {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let mistake =
-            || format!("{text:?} is not a host. Write mirror.example, *.example or mirror.example:8080");
+        let mistake = || {
+            format!(
+                "{text:?} is not a host. Write mirror.example, *.example or mirror.example:8080"
+            )
+        };
         let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| mistake())?)),
             None => (text.as_str(), None),
         };
         let (wildcard, name) = host.split_at(if host.starts_with("*.") { 2 } else { 0 });
-        let name = canonical(name).filter(|name| !name.contains('*')).ok_or_else(mistake)?;
-        Ok(Self { host: format!("{wildcard}{name}"), port })
+        let name = canonical(name)
+            .filter(|name| !name.contains('*'))
+            .ok_or_else(mistake)?;
+        Ok(Self {
+            host: format!("{wildcard}{name}"),
+            port,
+        })
     }
 }
 
@@ -55,7 +63,11 @@ pub fn canonical(host: &str) -> Option<String> {
 
 pub fn is_public(address: IpAddr) -> bool {
     static NETS: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
-        [PRIVATE, RESERVED].into_iter().flat_map(str::split_whitespace).flat_map(str::parse).collect()
+        [PRIVATE, RESERVED]
+            .into_iter()
+            .flat_map(str::split_whitespace)
+            .flat_map(str::parse)
+            .collect()
     });
     match address.to_canonical() {
         IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
@@ -70,8 +82,10 @@ impl Network {
     /// `host` is canonical.
     pub fn lists(&self, host: &str, port: u16) -> bool {
         self.allow_hosts.iter().any(|rule| {
-            let is_host =
-                rule.host.strip_prefix('*').map_or(host == rule.host, |domain| host.ends_with(domain));
+            let is_host = rule
+                .host
+                .strip_prefix('*')
+                .map_or(host == rule.host, |domain| host.ends_with(domain));
             is_host && rule.port.is_none_or(|allowed| allowed == port)
         })
     }
@@ -88,28 +102,56 @@ mod tests {
         for address in private.split_whitespace() {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }
-        for address in
-            ["1.1.1.1", "172.32.0.1", "100.128.0.1", "2606:4700::1", "::ffff:1.1.1.1", "64:ff9b::1.1.1.1"]
-        {
+        for address in [
+            "1.1.1.1",
+            "172.32.0.1",
+            "100.128.0.1",
+            "2606:4700::1",
+            "::ffff:1.1.1.1",
+            "64:ff9b::1.1.1.1",
+        ] {
             assert!(is_public(address.parse().unwrap()), "{address}");
         }
     }
 
     #[test]
     fn a_rule_matches_whole_labels_and_its_port() {
-        let rules = ["Mirror.Example.", "*.corp.example", "db.example:5432", "[::1]"];
-        let allow_hosts = rules.map(|rule| String::from(rule).try_into().unwrap()).into();
-        let network = Network { allow_hosts, ..Network::default() };
+        let rules = [
+            "Mirror.Example.",
+            "*.corp.example",
+            "db.example:5432",
+            "[::1]",
+        ];
+        let allow_hosts = rules
+            .map(|rule| String::from(rule).try_into().unwrap())
+            .into();
+        let network = Network {
+            allow_hosts,
+            ..Network::default()
+        };
         let lists = |host, port| network.lists(&canonical(host).unwrap(), port);
 
-        assert!(lists("MIRROR.example", 80) && lists("a.b.corp.example.", 443) && lists("db.example", 5432));
+        assert!(
+            lists("MIRROR.example", 80)
+                && lists("a.b.corp.example.", 443)
+                && lists("db.example", 5432)
+        );
         assert!(lists("[0::1]", 1));
         assert!(
-            !lists("evilmirror.example", 80) && !lists("corp.example", 443) && !lists("xcorp.example", 443)
+            !lists("evilmirror.example", 80)
+                && !lists("corp.example", 443)
+                && !lists("xcorp.example", 443)
         );
         assert!(!lists("db.example", 22));
         assert_eq!(canonical("0x7f.1").unwrap(), "127.0.0.1");
-        for mistake in ["", "*", "https://a.example", "a.example/path", "a.example:port", "a.*.example"] {
+        for mistake in [
+            "",
+            "*",
+            "https://a.example",
+            "a.example/path",
+            "a.example:port",
+            "a.*.example",
+        ] {
             assert!(HostRule::try_from(mistake.to_owned()).is_err(), "{mistake}");
         }
     }

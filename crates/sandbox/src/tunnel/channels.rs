@@ -12,7 +12,9 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, duplex, join},
+    io::{
+        AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, duplex, join,
+    },
     sync::{Semaphore, mpsc},
 };
 use tokio_util::sync::CancellationToken;
@@ -45,9 +47,15 @@ impl Channels {
         mut output: impl AsyncRead + Send + Unpin + 'static,
     ) -> Result<(Arc<Self>, Opened)> {
         ensure!(output.read_u8().await? == b'+', "The script did not start.");
-        let ((frames, mut outgoing), (opener, opened)) = (mpsc::channel(16), mpsc::channel(MAX_OPEN / 2));
+        let ((frames, mut outgoing), (opener, opened)) =
+            (mpsc::channel(16), mpsc::channel(MAX_OPEN / 2));
         let ended = CancellationToken::new();
-        let channels = Arc::new(Self { frames, readers: Mutex::default(), windows: Mutex::default(), ended });
+        let channels = Arc::new(Self {
+            frames,
+            readers: Mutex::default(),
+            windows: Mutex::default(),
+            ended,
+        });
         let this = channels.clone();
         tokio::spawn(async move {
             let write = async move {
@@ -74,18 +82,28 @@ impl Channels {
     ) -> Result<()> {
         let mut last_opened = 0;
         loop {
-            let (kind, id, size) =
-                (output.read_u8().await?, output.read_u32().await?, output.read_u32().await?);
+            let (kind, id, size) = (
+                output.read_u8().await?,
+                output.read_u32().await?,
+                output.read_u32().await?,
+            );
             ensure!(size as usize <= CHUNK);
             let mut body = vec![0; size as usize];
             output.read_exact(&mut body).await?;
             let window = lock(&self.windows).get(&id).cloned();
             match (kind, window) {
                 (b'D', _) => {
-                    let sent = lock(&self.readers).get(&id).map(|reader| reader.try_send(body));
-                    ensure!(!matches!(sent, Some(Err(mpsc::error::TrySendError::Full(_)))));
+                    let sent = lock(&self.readers)
+                        .get(&id)
+                        .map(|reader| reader.try_send(body));
+                    ensure!(!matches!(
+                        sent,
+                        Some(Err(mpsc::error::TrySendError::Full(_)))
+                    ));
                 }
-                (b'A', Some(window)) if window.available_permits() < WINDOW => window.add_permits(1),
+                (b'A', Some(window)) if window.available_permits() < WINDOW => {
+                    window.add_permits(1)
+                }
                 (b'X', Some(window)) => window.close(),
                 (b'A' | b'X', None) => {}
                 (b'O', _) if id > last_opened => {
@@ -100,8 +118,13 @@ impl Channels {
     }
 
     pub async fn send(&self, kind: u8, id: u32, body: &[u8]) -> Result<()> {
-        let frame =
-            [&[kind][..], &id.to_be_bytes(), &u32::try_from(body.len())?.to_be_bytes(), body].concat();
+        let frame = [
+            &[kind][..],
+            &id.to_be_bytes(),
+            &u32::try_from(body.len())?.to_be_bytes(),
+            body,
+        ]
+        .concat();
         ensure!(!self.ended.is_cancelled(), Gone);
         Ok(self.frames.send(frame).await.map_err(|_| Gone)?)
     }

@@ -11,7 +11,9 @@ use crate::{
 
 pub fn repository(state: &State, id: usize) -> Value {
     let repo = &state.repos[id];
-    let default_branch = repo.tip(&repo.default_branch).map(|_| json!({ "name": repo.default_branch }));
+    let default_branch = repo
+        .tip(&repo.default_branch)
+        .map(|_| json!({ "name": repo.default_branch }));
     json!({ "nameWithOwner": repo.name, "defaultBranchRef": default_branch })
 }
 
@@ -19,8 +21,10 @@ pub fn issue(state: &State, repository: &Value, number: &Value) -> Option<Value>
     let id = state.find_repo(repository["nameWithOwner"].as_str()?)?;
     let number = number.as_u64()?.try_into().ok()?;
     let issue = state.repos[id].issues.get(&number)?;
-    let renames =
-        issue.renamed_at.iter().map(|at| json!({ "__typename": "RenamedTitleEvent", "createdAt": at }));
+    let renames = issue
+        .renamed_at
+        .iter()
+        .map(|at| json!({ "__typename": "RenamedTitleEvent", "createdAt": at }));
     let fields = json!({
         "__typename": "Issue",
         "url": state.issue_url(id, number),
@@ -39,14 +43,27 @@ pub fn issue(state: &State, repository: &Value, number: &Value) -> Option<Value>
 /// Only review threads have ids so far.
 pub fn node(state: &State, id: &str) -> Option<Value> {
     let pulls = state.repos.iter().flat_map(|repo| repo.pulls());
-    let thread = pulls.flat_map(|(.., pull)| &pull.threads).find(|thread| thread_id(thread) == id)?;
+    let thread = pulls
+        .flat_map(|(.., pull)| &pull.threads)
+        .find(|thread| thread_id(thread) == id)?;
     Some(review_thread(state, thread))
 }
 
 fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value {
     let git = |args: &[&str]| git::run(&state.repos[id].path, args);
-    let (base, head) = (format!("refs/heads/{}", pull.base), format!("refs/pull/{number}/head"));
-    let diff = |format| git(&["diff", "--no-renames", "-z", format, &format!("{base}...{head}")]);
+    let (base, head) = (
+        format!("refs/heads/{}", pull.base),
+        format!("refs/pull/{number}/head"),
+    );
+    let diff = |format| {
+        git(&[
+            "diff",
+            "--no-renames",
+            "-z",
+            format,
+            &format!("{base}...{head}"),
+        ])
+    };
     let (counts, statuses) = (diff("--numstat"), diff("--name-status"));
     let files = counts.split_terminator('\0').zip(statuses.split('\0').step_by(2)).map(|(counts, status)| {
         let parts: Vec<_> = counts.splitn(3, '\t').collect();
@@ -59,12 +76,27 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
         json!({ "path": parts[2], "additions": count(0), "deletions": count(1), "changeType": change })
     });
     let files: Vec<_> = files.collect();
-    let total = |name| files.iter().filter_map(|file| file[name].as_u64()).sum::<u64>();
+    let total = |name| {
+        files
+            .iter()
+            .filter_map(|file| file[name].as_u64())
+            .sum::<u64>()
+    };
     let commits = git(&["rev-list", &format!("{base}..{head}")]);
-    let reviews = pull.reviews.iter().map(|ReviewState { state: verdict, post: id, .. }| {
-        let submitted_at = (verdict != "PENDING").then_some(state.posts[*id].created_at);
-        post(state, *id, json!({ "state": verdict, "submittedAt": submitted_at }))
-    });
+    let reviews = pull.reviews.iter().map(
+        |ReviewState {
+             state: verdict,
+             post: id,
+             ..
+         }| {
+            let submitted_at = (verdict != "PENDING").then_some(state.posts[*id].created_at);
+            post(
+                state,
+                *id,
+                json!({ "state": verdict, "submittedAt": submitted_at }),
+            )
+        },
+    );
     let head_repo = &state.repos[pull.head_repo];
     json!({
         "__typename": "PullRequest",
@@ -93,7 +125,10 @@ fn thread_id(thread: &ThreadState) -> String {
 fn review_thread(state: &State, thread: &ThreadState) -> Value {
     let comment = |id: &usize| {
         // Any other comment is a review by itself.
-        let review = thread.review.filter(|_| thread.comments[0] == *id).unwrap_or(*id);
+        let review = thread
+            .review
+            .filter(|_| thread.comments[0] == *id)
+            .unwrap_or(*id);
         let submitted_at = state.posts[review].created_at;
         let fields = json!({
             "state": "SUBMITTED",
@@ -120,8 +155,10 @@ fn review_thread(state: &State, thread: &ThreadState) -> Value {
 /// The fields of the `Comment` and `Minimizable` interfaces, and `more`.
 fn post(state: &State, id: usize, more: Value) -> Value {
     let post = &state.posts[id];
-    let (kind, login) =
-        post.author.strip_suffix("[bot]").map_or(("User", &*post.author), |name| ("Bot", name));
+    let (kind, login) = post
+        .author
+        .strip_suffix("[bot]")
+        .map_or(("User", &*post.author), |name| ("Bot", name));
     let fields = json!({
         "id": node_id(id),
         "author": (post.author != "ghost").then(|| json!({ "__typename": kind, "login": login })),
@@ -137,6 +174,9 @@ fn post(state: &State, id: usize, more: Value) -> Value {
 }
 
 fn merge(mut object: Value, mut more: Value) -> Value {
-    object.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
+    object
+        .as_object_mut()
+        .unwrap()
+        .append(more.as_object_mut().unwrap());
     object
 }

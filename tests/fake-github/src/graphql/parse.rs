@@ -28,13 +28,20 @@ pub struct Field {
 pub fn parse(text: &str, variables: &Value) -> Option<Document> {
     let mut spaced = String::new();
     for line in text.lines() {
-        spaced += &line.split('#').next()?.replace("...", " ... ").replace(',', " ");
+        spaced += &line
+            .split('#')
+            .next()?
+            .replace("...", " ... ")
+            .replace(',', " ");
         spaced += " ";
     }
     for mark in "{}()[]:".chars() {
         spaced = spaced.replace(mark, &format!(" {mark} "));
     }
-    let mut parser = Parser { tokens: spaced.split_whitespace().collect(), variables };
+    let mut parser = Parser {
+        tokens: spaced.split_whitespace().collect(),
+        variables,
+    };
     let mut document = Document::default();
     while !parser.tokens.is_empty() {
         if parser.eat("fragment") {
@@ -66,7 +73,11 @@ impl Parser<'_> {
         let mut selections = Vec::new();
         if self.eat("{") {
             while !self.eat("}") {
-                selections.push(if self.eat("...") { self.spread()? } else { self.field()? });
+                selections.push(if self.eat("...") {
+                    self.spread()?
+                } else {
+                    self.field()?
+                });
             }
         }
         Some(selections)
@@ -82,9 +93,22 @@ impl Parser<'_> {
 
     fn field(&mut self) -> Option<Selection> {
         let alias = self.next()?;
-        let name = if self.eat(":") { self.next()? } else { alias.clone() };
-        let arguments = if self.eat("(") { self.pairs(")")? } else { Value::Null };
-        Some(Selection::Field(Field { alias, name, arguments, selections: self.selections()? }))
+        let name = if self.eat(":") {
+            self.next()?
+        } else {
+            alias.clone()
+        };
+        let arguments = if self.eat("(") {
+            self.pairs(")")?
+        } else {
+            Value::Null
+        };
+        Some(Selection::Field(Field {
+            alias,
+            name,
+            arguments,
+            selections: self.selections()?,
+        }))
     }
 
     fn pairs(&mut self, end: &str) -> Option<Value> {
@@ -99,7 +123,9 @@ impl Parser<'_> {
 
     fn value(&mut self) -> Option<Value> {
         if self.eat("[") {
-            return Some(std::iter::from_fn(|| if self.eat("]") { None } else { self.value() }).collect());
+            return Some(
+                std::iter::from_fn(|| if self.eat("]") { None } else { self.value() }).collect(),
+            );
         }
         if self.eat("{") {
             return self.pairs("}");

@@ -22,9 +22,16 @@ pub async fn own(caller: Caller) -> Reply {
 }
 
 /// Anyone may ask, but not with a bad token or a JWT.
-pub async fn get(State(state): State<Shared>, Path(login): Path<String>, headers: HeaderMap) -> Reply {
+pub async fn get(
+    State(state): State<Shared>,
+    Path(login): Path<String>,
+    headers: HeaderMap,
+) -> Reply {
     if let Some((_, secret)) = header(&headers, "authorization").split_once(' ') {
-        state.lock().caller(secret).ok_or(Refusal(401, "Bad credentials"))?;
+        state
+            .lock()
+            .caller(secret)
+            .ok_or(Refusal(401, "Bad credentials"))?;
     }
     Ok(Json(shapes::user(&login)))
 }
@@ -34,6 +41,10 @@ pub async fn membership(
     caller: Caller,
     Path(organisation): Path<String>,
 ) -> Reply {
-    let membership = state.lock().members.get(&(organisation.to_lowercase(), caller.login().into())).copied();
+    let membership = state
+        .lock()
+        .members
+        .get(&(organisation.to_lowercase(), caller.login().into()))
+        .copied();
     Ok(Json(json!({ "state": membership.ok_or(NOT_FOUND)? })))
 }

@@ -20,13 +20,21 @@ use crate::{
 
 pub async fn get(State(state): State<Shared>, _: AsApp) -> Json<Value> {
     let state = state.lock();
-    let (id, slug) = (APP_ID.parse::<u64>().unwrap(), BOT.trim_end_matches("[bot]"));
-    Json(json!({ "id": id, "slug": slug, "permissions": state.permissions, "events": state.events }))
+    let (id, slug) = (
+        APP_ID.parse::<u64>().unwrap(),
+        BOT.trim_end_matches("[bot]"),
+    );
+    Json(
+        json!({ "id": id, "slug": slug, "permissions": state.permissions, "events": state.events }),
+    )
 }
 
 fn installation_of(state: &state::State, repo: usize) -> Option<Value> {
     let repo = Some(&state.repos[repo]).filter(|repo| repo.installed)?;
-    let first = state.repos.iter().position(|other| other.owner() == repo.owner())?;
+    let first = state
+        .repos
+        .iter()
+        .position(|other| other.owner() == repo.owner())?;
     Some(json!({ "id": first + 1, "permissions": state.permissions, "suspended_at": null }))
 }
 
@@ -37,10 +45,16 @@ pub async fn installation(
 ) -> Reply {
     let state = state.lock();
     let repo = state.find_repo(&format!("{owner}/{name}"));
-    repo.and_then(|repo| installation_of(&state, repo)).map(Json).ok_or(NOT_FOUND)
+    repo.and_then(|repo| installation_of(&state, repo))
+        .map(Json)
+        .ok_or(NOT_FOUND)
 }
 
-pub async fn installations(State(state): State<Shared>, _: AsApp, query: Parameters) -> Json<Value> {
+pub async fn installations(
+    State(state): State<Shared>,
+    _: AsApp,
+    query: Parameters,
+) -> Json<Value> {
     let state = state.lock();
     let all = (0..state.repos.len()).filter_map(|repo| installation_of(&state, repo));
     let distinct: BTreeMap<_, _> = all.map(|it| (it["id"].as_u64(), it)).collect();
@@ -58,12 +72,23 @@ pub async fn issue_token(
     State(state): State<Shared>,
     _: AsApp,
     Path(id): Path<usize>,
-    Json(Narrowing { repositories, permissions }): Json<Narrowing>,
+    Json(Narrowing {
+        repositories,
+        permissions,
+    }): Json<Narrowing>,
 ) -> Created {
     let mut state = state.lock();
-    let owner = state.repos.get(id.wrapping_sub(1)).ok_or(NOT_FOUND)?.owner().to_owned();
+    let owner = state
+        .repos
+        .get(id.wrapping_sub(1))
+        .ok_or(NOT_FOUND)?
+        .owner()
+        .to_owned();
     let is_installed = |name: &String| {
-        state.repos.iter().any(|it| it.installed && it.owner() == owner && it.is_called(name))
+        state
+            .repos
+            .iter()
+            .any(|it| it.installed && it.owner() == owner && it.is_called(name))
     };
     if !repositories.iter().all(is_installed) {
         return Err(Refusal(
@@ -72,10 +97,22 @@ pub async fn issue_token(
         ));
     }
     let permissions = permissions.unwrap_or(state.permissions.clone());
-    if !permissions.iter().all(|(name, level)| covers(&state.permissions, name, level)) {
-        return Err(Refusal(422, "The permissions requested are not granted to this installation."));
+    if !permissions
+        .iter()
+        .all(|(name, level)| covers(&state.permissions, name, level))
+    {
+        return Err(Refusal(
+            422,
+            "The permissions requested are not granted to this installation.",
+        ));
     }
-    let caller = Caller::Installation { owner, scope: IssuedToken { repositories, permissions } };
+    let caller = Caller::Installation {
+        owner,
+        scope: IssuedToken {
+            repositories,
+            permissions,
+        },
+    };
     let token = state.issue_token("ghs_", caller, TimeDelta::hours(1));
     created(json!({ "token": token.secret, "expires_at": token.expires_at }))
 }

@@ -28,12 +28,19 @@ use crate::{
 /// As for `filter=latest`.
 pub async fn list(State(state): State<Shared>, request: InRepo, query: Parameters) -> Json<Value> {
     let (state, mut seen) = (state.lock(), HashSet::new());
-    let checks = state.repos[request.id].checks.iter().enumerate().rev().filter(|(_, it)| {
-        it.commit == request.segments["commit"]
-            && query.get("check_name").is_none_or(|name| *name == it.name)
-            && seen.insert((&it.app, &it.name))
-    });
-    let checks: Vec<_> = checks.map(|(index, _)| shapes::check(&state, request.id, index)).collect();
+    let checks = state.repos[request.id]
+        .checks
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, it)| {
+            it.commit == request.segments["commit"]
+                && query.get("check_name").is_none_or(|name| *name == it.name)
+                && seen.insert((&it.app, &it.name))
+        });
+    let checks: Vec<_> = checks
+        .map(|(index, _)| shapes::check(&state, request.id, index))
+        .collect();
     Json(json!({ "total_count": checks.len(), "check_runs": page(&query, checks) }))
 }
 
@@ -44,17 +51,31 @@ impl InRepo {
         first_id: usize,
     ) -> Result<(usize, &'a CheckState), Refusal> {
         let index = self.segment::<usize>("id")?.wrapping_sub(first_id);
-        Ok((index, state.repos[self.id].checks.get(index).ok_or(NOT_FOUND)?))
+        Ok((
+            index,
+            state.repos[self.id].checks.get(index).ok_or(NOT_FOUND)?,
+        ))
     }
 }
 
 pub async fn get(State(state): State<Shared>, request: InRepo) -> Reply {
     let state = state.lock();
-    Ok(Json(shapes::check(&state, request.id, request.check(&state, FIRST_ID)?.0)))
+    Ok(Json(shapes::check(
+        &state,
+        request.id,
+        request.check(&state, FIRST_ID)?.0,
+    )))
 }
 
 pub async fn annotations(State(state): State<Shared>, request: InRepo, query: Parameters) -> Reply {
-    Ok(Json(page(&query, request.check(&state.lock(), FIRST_ID)?.1.annotations.clone())))
+    Ok(Json(page(
+        &query,
+        request
+            .check(&state.lock(), FIRST_ID)?
+            .1
+            .annotations
+            .clone(),
+    )))
 }
 
 pub async fn log(State(state): State<Shared>, request: InRepo) -> Result<Response, Refusal> {
@@ -62,7 +83,10 @@ pub async fn log(State(state): State<Shared>, request: InRepo) -> Result<Respons
     match request.check(&state, FIRST_JOB)? {
         (_, check) if check.log_expired => Err(Refusal(410, "Gone")),
         (_, check) if check.log.is_none() || check.app != "github-actions" => Err(NOT_FOUND),
-        (index, _) => Ok(found_at(format!("{}/storage/logs/{}/{index}", state.url, request.id))),
+        (index, _) => Ok(found_at(format!(
+            "{}/storage/logs/{}/{index}",
+            state.url, request.id
+        ))),
     }
 }
 
@@ -72,7 +96,12 @@ pub async fn serve_log(
     headers: HeaderMap,
 ) -> Result<Bytes, Refusal> {
     refuse_tokens(&headers)?;
-    state.lock().repos.get(repo).and_then(|repo| repo.checks.get(index)?.log.clone()).ok_or(NOT_FOUND)
+    state
+        .lock()
+        .repos
+        .get(repo)
+        .and_then(|repo| repo.checks.get(index)?.log.clone())
+        .ok_or(NOT_FOUND)
 }
 
 pub async fn create(
@@ -82,13 +111,27 @@ pub async fn create(
 ) -> (StatusCode, Json<Value>) {
     let refuse = |status, message| (status, Json(json!({ "message": message })));
     if matches!(request.caller, Caller::Person(_)) {
-        return refuse(StatusCode::FORBIDDEN, "You must authenticate via a GitHub App.");
+        return refuse(
+            StatusCode::FORBIDDEN,
+            "You must authenticate via a GitHub App.",
+        );
     }
     let repo = &mut state.lock().repos[request.id];
-    let has_commit =
-        git::try_run(&repo.path, &["cat-file", "commit", check["head_sha"].as_str().unwrap_or("")], b"")
-            .is_ok();
-    if !has_commit || check["output"]["summary"].as_str().is_none_or(|summary| summary.len() > 65_535) {
+    let has_commit = git::try_run(
+        &repo.path,
+        &[
+            "cat-file",
+            "commit",
+            check["head_sha"].as_str().unwrap_or(""),
+        ],
+        b"",
+    )
+    .is_ok();
+    if !has_commit
+        || check["output"]["summary"]
+            .as_str()
+            .is_none_or(|summary| summary.len() > 65_535)
+    {
         return refuse(StatusCode::UNPROCESSABLE_ENTITY, "Validation Failed");
     }
     let text = |name: &str| check[name].as_str().map(str::to_owned);

@@ -44,27 +44,54 @@ pub fn router() -> Router<Shared> {
         .route("/installation", get(app::installation))
         .route("/collaborators/{login}/permission", get(repos::permission))
         .route("/issues", get(repos::issues))
-        .route("/issues/{number}/comments", get(comments::list).post(comments::create))
+        .route(
+            "/issues/{number}/comments",
+            get(comments::list).post(comments::create),
+        )
         .route("/issues/{number}/reactions", post(comments::react_to_issue))
-        .route("/issues/comments/{id}", patch(comments::edit).delete(comments::delete))
+        .route(
+            "/issues/comments/{id}",
+            patch(comments::edit).delete(comments::delete),
+        )
         .route("/issues/comments/{id}/reactions", post(comments::react))
         .route("/pulls", get(pulls::list).post(pulls::create))
         .route("/pulls/{number}", get(pulls::get))
-        .route("/pulls/{number}/reviews", get(reviews::list).post(reviews::create))
+        .route(
+            "/pulls/{number}/reviews",
+            get(reviews::list).post(reviews::create),
+        )
         .route("/pulls/{number}/comments", get(comments::list))
-        .route("/pulls/{number}/comments/{id}/replies", post(comments::create))
-        .route("/pulls/comments/{id}", patch(comments::edit).delete(comments::delete))
+        .route(
+            "/pulls/{number}/comments/{id}/replies",
+            post(comments::create),
+        )
+        .route(
+            "/pulls/comments/{id}",
+            patch(comments::edit).delete(comments::delete),
+        )
         .route("/pulls/comments/{id}/reactions", post(comments::react));
     Router::new()
         .route("/app", get(app::get))
         .route("/app/hook/deliveries", get(deliveries::list))
-        .route("/app/hook/deliveries/{id}/attempts", post(deliveries::redeliver))
+        .route(
+            "/app/hook/deliveries/{id}/attempts",
+            post(deliveries::redeliver),
+        )
         .route("/app/installations", get(app::installations))
-        .route("/app/installations/{id}/access_tokens", post(app::issue_token))
-        .route("/app-manifests/{code}/conversions", post(crate::manifest::convert))
+        .route(
+            "/app/installations/{id}/access_tokens",
+            post(app::issue_token),
+        )
+        .route(
+            "/app-manifests/{code}/conversions",
+            post(crate::manifest::convert),
+        )
         .route("/installation/repositories", get(repos::of_installation))
         .route("/user", get(accounts::own))
-        .route("/user/memberships/orgs/{organisation}", get(accounts::membership))
+        .route(
+            "/user/memberships/orgs/{organisation}",
+            get(accounts::membership),
+        )
         .route("/user/repos", get(repos::of_person))
         .route("/users/{login}", get(accounts::get))
         .nest("/repos/{owner}/{name}", repo)
@@ -81,7 +108,10 @@ struct InRepo {
 
 impl InRepo {
     fn segment<T: std::str::FromStr>(&self, name: &str) -> Result<T, Refusal> {
-        self.segments.get(name).and_then(|text| text.parse().ok()).ok_or(NOT_FOUND)
+        self.segments
+            .get(name)
+            .and_then(|text| text.parse().ok())
+            .ok_or(NOT_FOUND)
     }
 }
 
@@ -90,8 +120,9 @@ impl FromRequestParts<Shared> for InRepo {
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Response> {
         let caller = Caller::from_request_parts(parts, shared).await?;
-        let Path(segments) =
-            Path::<HashMap<String, String>>::from_request_parts(parts, shared).await.unwrap();
+        let Path(segments) = Path::<HashMap<String, String>>::from_request_parts(parts, shared)
+            .await
+            .unwrap();
         let name = format!("{}/{}", segments["owner"], segments["name"]);
         let state = shared.lock();
         let id = state.find_repo(&name).ok_or(NOT_FOUND)?;
@@ -107,9 +138,19 @@ impl FromRequestParts<Shared> for InRepo {
             _ => "metadata",
         };
         let is_fork = permission == "contents" && parts.uri.path() == "/forks";
-        caller.check(&state, id, permission, if reads || is_fork { "read" } else { "write" })?;
+        caller.check(
+            &state,
+            id,
+            permission,
+            if reads || is_fork { "read" } else { "write" },
+        )?;
         if state.repos[id].name.eq_ignore_ascii_case(&name) {
-            return Ok(Self { id, caller, in_pulls: permission == "pull_requests", segments });
+            return Ok(Self {
+                id,
+                caller,
+                in_pulls: permission == "pull_requests",
+                segments,
+            });
         }
         let to = format!(
             "{}/api/v3/repos/{}{}",
@@ -117,7 +158,11 @@ impl FromRequestParts<Shared> for InRepo {
             state.repos[id].name,
             parts.uri.path_and_query().unwrap()
         );
-        let status = if reads { StatusCode::MOVED_PERMANENTLY } else { StatusCode::TEMPORARY_REDIRECT };
+        let status = if reads {
+            StatusCode::MOVED_PERMANENTLY
+        } else {
+            StatusCode::TEMPORARY_REDIRECT
+        };
         Err((status, [(header::LOCATION, to.trim_end_matches('/'))]).into_response())
     }
 }
@@ -126,7 +171,15 @@ type Parameters = Query<HashMap<String, String>>;
 
 /// The part of a list that `page` and `per_page` ask for.
 fn page(query: &Parameters, items: impl IntoIterator<Item = Value>) -> Value {
-    let number = |name| query.get(name).and_then(|text: &String| text.parse::<usize>().ok());
+    let number = |name| {
+        query
+            .get(name)
+            .and_then(|text: &String| text.parse::<usize>().ok())
+    };
     let size = number("per_page").unwrap_or(30).min(100);
-    items.into_iter().skip(number("page").unwrap_or(1).saturating_sub(1) * size).take(size).collect()
+    items
+        .into_iter()
+        .skip(number("page").unwrap_or(1).saturating_sub(1) * size)
+        .take(size)
+        .collect()
 }

@@ -19,7 +19,10 @@ use crate::{
 
 pub async fn get(State(state): State<Shared>, repo: InRepo) -> Reply {
     let (state, number) = (state.lock(), repo.segment("number")?);
-    state.repos[repo.id].pulls().find(|(it, ..)| *it == number).ok_or(NOT_FOUND)?;
+    state.repos[repo.id]
+        .pulls()
+        .find(|(it, ..)| *it == number)
+        .ok_or(NOT_FOUND)?;
     Ok(Json(shapes::pull(&state, repo.id, number)))
 }
 
@@ -40,11 +43,18 @@ pub async fn list(
     let head = filter.head.as_deref().and_then(|head| head.split_once(':'));
     let pulls = state.repos[id].pulls().filter(|(_, _, pull)| {
         head.is_none_or(|(owner, branch)| {
-            state.repos[pull.head_repo].owner().eq_ignore_ascii_case(owner) && pull.head == branch
+            state.repos[pull.head_repo]
+                .owner()
+                .eq_ignore_ascii_case(owner)
+                && pull.head == branch
         })
     });
     let pulls = pulls.map(|(number, ..)| shapes::pull(&state, id, number));
-    Json(pulls.filter(|pull| wanted == "all" || pull["state"] == wanted).collect())
+    Json(
+        pulls
+            .filter(|pull| wanted == "all" || pull["state"] == wanted)
+            .collect(),
+    )
 }
 
 #[derive(Deserialize)]
@@ -76,7 +86,17 @@ pub async fn create(
         let body = json!({ "message": "Validation Failed", "errors": [objection] });
         return (StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response();
     }
-    let (NewPull { title, body, head, base, draft, .. }, head_repo) = (new, head_repo.unwrap());
+    let (
+        NewPull {
+            title,
+            body,
+            head,
+            base,
+            draft,
+            ..
+        },
+        head_repo,
+    ) = (new, head_repo.unwrap());
     let number = state.repos[id].issues.keys().max().unwrap_or(&0) + 1;
     let opening = state.post(id, number, Kind::Opening, caller.login(), body.as_deref());
     state.open(
@@ -99,21 +119,41 @@ pub async fn create(
 fn head_repo(state: &state::State, id: usize, new: &NewPull) -> Option<usize> {
     match (&new.head_repo, new.head.split_once(':')) {
         (Some(name), _) => state.find_repo(name),
-        (_, Some((owner, _))) if !owner.eq_ignore_ascii_case(state.repos[id].owner()) => state
-            .repos
-            .iter()
-            .position(|it| !it.deleted && it.parent == Some(id) && it.owner().eq_ignore_ascii_case(owner)),
+        (_, Some((owner, _))) if !owner.eq_ignore_ascii_case(state.repos[id].owner()) => {
+            state.repos.iter().position(|it| {
+                !it.deleted && it.parent == Some(id) && it.owner().eq_ignore_ascii_case(owner)
+            })
+        }
         _ => Some(id),
     }
 }
 
-fn objection(state: &state::State, id: usize, head_repo: Option<usize>, new: &NewPull) -> Option<Value> {
-    let NewPull { title, body, head, base, draft, .. } = new;
+fn objection(
+    state: &state::State,
+    id: usize,
+    head_repo: Option<usize>,
+    new: &NewPull,
+) -> Option<Value> {
+    let NewPull {
+        title,
+        body,
+        head,
+        base,
+        draft,
+        ..
+    } = new;
     let repo = &state.repos[id];
-    let field = |field, code| Some(json!({ "resource": "PullRequest", "field": field, "code": code }));
-    let Some(base_tip) = repo.tip(base) else { return field("base", "invalid") };
-    let Some(head_repo) = head_repo else { return field("head", "invalid") };
-    let Some(head_tip) = state.repos[head_repo].tip(head) else { return field("head", "invalid") };
+    let field =
+        |field, code| Some(json!({ "resource": "PullRequest", "field": field, "code": code }));
+    let Some(base_tip) = repo.tip(base) else {
+        return field("base", "invalid");
+    };
+    let Some(head_repo) = head_repo else {
+        return field("head", "invalid");
+    };
+    let Some(head_tip) = state.repos[head_repo].tip(head) else {
+        return field("head", "invalid");
+    };
     let is_duplicate = repo.pulls().any(|(_, issue, pull)| {
         !issue.closed && (pull.head_repo, &pull.head, &pull.base) == (head_repo, head, base)
     });
@@ -121,13 +161,25 @@ fn objection(state: &state::State, id: usize, head_repo: Option<usize>, new: &Ne
         return field("title", "missing_field");
     } else if title.chars().count() > 256 {
         "title is too long (maximum is 256 characters)".into()
-    } else if body.as_ref().is_some_and(|body| body.chars().count() > 65_536) {
+    } else if body
+        .as_ref()
+        .is_some_and(|body| body.chars().count() > 65_536)
+    {
         "body is too long (maximum is 65536 characters)".into()
     } else if *draft && repo.refuses_drafts {
         "Draft pull requests are not supported in this repository.".into()
     } else if is_duplicate {
-        format!("A pull request already exists for {}:{head}.", state.repos[head_repo].owner())
-    } else if git::try_run(&repo.path, &["merge-base", "--is-ancestor", &head_tip, &base_tip], b"").is_ok() {
+        format!(
+            "A pull request already exists for {}:{head}.",
+            state.repos[head_repo].owner()
+        )
+    } else if git::try_run(
+        &repo.path,
+        &["merge-base", "--is-ancestor", &head_tip, &base_tip],
+        b"",
+    )
+    .is_ok()
+    {
         format!("No commits between {base} and {head}")
     } else {
         return None;

@@ -14,7 +14,11 @@ use crate::{
 
 /// With the caller's `permissions`, all of which GitHub gives as false to an installation.
 fn as_seen(state: &state::State, id: usize, caller: &Caller) -> Value {
-    let role = if let Caller::Person(login) = caller { state.repos[id].permission(login) } else { "none" };
+    let role = if let Caller::Person(login) = caller {
+        state.repos[id].permission(login)
+    } else {
+        "none"
+    };
     let mut repo = shapes::repo(state, id);
     repo["permissions"] = json!({ "admin": role == "admin", "push": matches!(role, "admin" | "write"), "pull": role != "none" });
     repo
@@ -31,31 +35,54 @@ pub async fn of_person(State(state): State<Shared>, caller: Caller, query: Param
     let state = state.lock();
     let mut ids = visible(&state, &caller);
     ids.retain(|id| {
-        state.repos[*id].permission(login) == "admin" || state.repos[*id].collaborators.contains_key(login)
+        state.repos[*id].permission(login) == "admin"
+            || state.repos[*id].collaborators.contains_key(login)
     });
     ids.sort_by_key(|id| Reverse(state.repos[*id].pushed_at));
-    Ok(Json(page(&query, ids.into_iter().map(|id| as_seen(&state, id, &caller)))))
+    Ok(Json(page(
+        &query,
+        ids.into_iter().map(|id| as_seen(&state, id, &caller)),
+    )))
 }
 
-pub async fn of_installation(State(state): State<Shared>, caller: Caller, query: Parameters) -> Reply {
+pub async fn of_installation(
+    State(state): State<Shared>,
+    caller: Caller,
+    query: Parameters,
+) -> Reply {
     if let Caller::Person(_) = caller {
-        return Err(Refusal(403, "You must authenticate with an installation access token"));
+        return Err(Refusal(
+            403,
+            "You must authenticate with an installation access token",
+        ));
     }
     let state = state.lock();
-    let repos = visible(&state, &caller).into_iter().map(|id| as_seen(&state, id, &caller));
+    let repos = visible(&state, &caller)
+        .into_iter()
+        .map(|id| as_seen(&state, id, &caller));
     Ok(Json(json!({ "repositories": page(&query, repos) })))
 }
 
 fn visible(state: &state::State, caller: &Caller) -> Vec<usize> {
-    (0..state.repos.len()).filter(|id| !state.repos[*id].deleted && caller.sees(state, *id)).collect()
+    (0..state.repos.len())
+        .filter(|id| !state.repos[*id].deleted && caller.sees(state, *id))
+        .collect()
 }
 
 /// As for `state=open&sort=updated`.
 pub async fn issues(State(state): State<Shared>, repo: InRepo, query: Parameters) -> Reply {
     let state = state.lock();
-    let mut open: Vec<_> = state.repos[repo.id].issues.iter().filter(|(_, issue)| !issue.closed).collect();
+    let mut open: Vec<_> = state.repos[repo.id]
+        .issues
+        .iter()
+        .filter(|(_, issue)| !issue.closed)
+        .collect();
     open.sort_by_key(|(_, issue)| Reverse(state.updated_at(issue)));
-    Ok(Json(page(&query, open.into_iter().map(|(number, _)| shapes::issue(&state, repo.id, *number)))))
+    Ok(Json(page(
+        &query,
+        open.into_iter()
+            .map(|(number, _)| shapes::issue(&state, repo.id, *number)),
+    )))
 }
 
 pub async fn permission(State(state): State<Shared>, repo: InRepo) -> Reply {

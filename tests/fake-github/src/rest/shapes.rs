@@ -62,22 +62,32 @@ pub fn pull(state: &State, id: usize, number: u32) -> Value {
 
 pub fn comment(state: &State, id: usize) -> Value {
     let post = &state.posts[id];
-    let mut object =
-        json!({ "id": FIRST_ID + id, "node_id": node_id(id), "user": user(&post.author), "body": post.body });
+    let mut object = json!({ "id": FIRST_ID + id, "node_id": node_id(id), "user": user(&post.author), "body": post.body });
     if post.kind == Kind::Review {
-        let reviews = &state.repos[post.repo].issues[&post.number].pull.as_ref().unwrap().reviews;
+        let reviews = &state.repos[post.repo].issues[&post.number]
+            .pull
+            .as_ref()
+            .unwrap()
+            .reviews;
         let review = reviews.iter().find(|review| review.post == id).unwrap();
         object["submitted_at"] = json!(post.created_at);
         object["state"] = json!(review.state);
         object["commit_id"] = json!(review.commit);
-        object["html_url"] =
-            json!(format!("{}#pullrequestreview-{}", state.issue_url(post.repo, post.number), FIRST_ID + id));
+        object["html_url"] = json!(format!(
+            "{}#pullrequestreview-{}",
+            state.issue_url(post.repo, post.number),
+            FIRST_ID + id
+        ));
         return object;
     }
     object["created_at"] = json!(post.created_at);
     object["updated_at"] = json!(post.updated_at());
     if let Kind::ReviewComment(thread) = post.kind {
-        let thread = &state.repos[post.repo].issues[&post.number].pull.as_ref().unwrap().threads[thread];
+        let thread = &state.repos[post.repo].issues[&post.number]
+            .pull
+            .as_ref()
+            .unwrap()
+            .threads[thread];
         object["path"] = json!(thread.path);
         object["line"] = json!(thread.line);
         object["diff_hunk"] = json!(thread.hunk);
@@ -89,10 +99,19 @@ pub fn comment(state: &State, id: usize) -> Value {
 }
 
 pub fn check(state: &State, id: usize, index: usize) -> Value {
-    let (check, repo) = (&state.repos[id].checks[index], format!("{}/{}", state.url, state.repos[id].name));
+    let (check, repo) = (
+        &state.repos[id].checks[index],
+        format!("{}/{}", state.url, state.repos[id].name),
+    );
     let (page, details) = match &*check.app {
-        "github-actions" => (format!("{repo}/actions/runs/1/job/{}", FIRST_JOB + index), None),
-        _ => (format!("{repo}/runs/{}", FIRST_ID + index), Some("https://ci.test/build")),
+        "github-actions" => (
+            format!("{repo}/actions/runs/1/job/{}", FIRST_JOB + index),
+            None,
+        ),
+        _ => (
+            format!("{repo}/runs/{}", FIRST_ID + index),
+            Some("https://ci.test/build"),
+        ),
     };
     let mut output = check.output.clone();
     output["annotations_count"] = check.annotations.len().into();
