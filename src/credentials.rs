@@ -176,7 +176,7 @@ impl Credentials {
     }
 
     /// Does not wait out an outage: for someone who is waiting for the answer.
-    pub async fn brisk(&self, actor: &Actor) -> Result<GitHub> {
+    pub async fn impatient(&self, actor: &Actor) -> Result<GitHub> {
         match actor {
             Actor::Person(id) => self.person(*id).await,
             Actor::Operator if let Some(github) = self.operator().await? => Ok(github),
@@ -223,7 +223,7 @@ impl Credentials {
 impl Accounts for Credentials {
     async fn github(&self, actor: &Actor) -> Result<GitHub> {
         self.look_for_app().await?;
-        let github = self.brisk(actor).await?;
+        let github = self.impatient(actor).await?;
         // Nobody sits waiting at a server, so its runs can outlast an outage.
         Ok(if self.role == Role::Server {
             github.patient()

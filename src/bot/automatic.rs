@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
-use pullwright_github::{Check, Place, PullFacts, webhook::Trigger};
+use pullwright_github::{Check, Place, PullFacts, webhook::WebhookEvent};
 use pullwright_protocol::Purpose;
 use pullwright_run::{
     Misuse, RepoConfig, Run, State,
@@ -75,7 +75,7 @@ impl Bot {
         };
         // No person has asked for this run, so it reads no more of the thread than the last one did.
         let at = pusher.request.frozen_at.unwrap_or(pusher.created_at);
-        let trigger = Trigger {
+        let trigger = WebhookEvent {
             place: Place {
                 issue,
                 review_thread: None,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
 use pullwright_github::{
     outbound,
-    webhook::{Command, Source, Trigger},
+    webhook::{Command, Source, WebhookEvent},
 };
 use pullwright_protocol::{Actor, Approval, Door, Purpose, RepoName, Repository, Request, RunId};
 use pullwright_run::{
@@ -184,7 +184,7 @@ impl Bot {
     }
 
     /// Gives a run its comment. A review that nobody asked for appears without one.
-    async fn follow(&self, id: &RunId, trigger: &Trigger) -> Result<()> {
+    async fn follow(&self, id: &RunId, trigger: &WebhookEvent) -> Result<()> {
         if trigger.command == Command::AutoReview {
             return Ok(());
         }
@@ -289,7 +289,7 @@ impl Bot {
     }
 }
 
-pub(super) fn request(trigger: &Trigger, purpose: Purpose, text: Option<&str>) -> Request {
+pub(super) fn request(trigger: &WebhookEvent, purpose: Purpose, text: Option<&str>) -> Request {
     let issue = &trigger.place.issue;
     let request = Request::new(
         Door::App,

@@ -6,7 +6,7 @@ use minijinja::context;
 use pullwright_github::{
     Check, Failures,
     outbound::{code_block, markdown},
-    webhook::Trigger,
+    webhook::WebhookEvent,
 };
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
 use pullwright_run::{proof_markdown, render};
@@ -24,7 +24,7 @@ pub fn help(keyword: &str) -> Result<String> {
     render(include_str!("wording/help.md"), context!(keyword))
 }
 
-pub fn late(trigger: &Trigger) -> String {
+pub fn late(trigger: &WebhookEvent) -> String {
     let at = trigger.at.format("%Y-%m-%d %H:%M UTC");
     format!(
         "A command from {at} reached me only now, after newer ones, so I did nothing. Repeat it if you like."

@@ -12,7 +12,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use pullwright_agent::ModelChoice;
-use pullwright_github::{GitHub, is_lasting, webhook::Trigger};
+use pullwright_github::{GitHub, is_lasting, webhook::WebhookEvent};
 use pullwright_protocol::RunId;
 use pullwright_run::{Runner, store::Delivery};
 use tokio::{
@@ -73,7 +73,7 @@ impl Bot {
     }
 
     /// `false` where it was seen before.
-    pub async fn receive(&self, guid: &str, trigger: &Trigger) -> Result<bool> {
+    pub async fn receive(&self, guid: &str, trigger: &WebhookEvent) -> Result<bool> {
         let is_new = self.runner.store.receive(guid, trigger).await?;
         self.wake.notify_one();
         Ok(is_new)

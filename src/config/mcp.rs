@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_agent::mcp::{Place, Server};
+use pullwright_agent::mcp::{Location, Server};
 use pullwright_run::McpServer;
 use serde::Deserialize;
 use url::Url;
@@ -54,13 +54,13 @@ impl Table {
             "its name takes only letters, digits, - and _"
         );
         let command = self.command.clone();
-        let place = match (&self.url, command.is_empty(), self.run_in) {
-            (None, false, None | Some(RunIn::Sandbox)) => Place::Sandbox { command },
+        let location = match (&self.url, command.is_empty(), self.run_in) {
+            (None, false, None | Some(RunIn::Sandbox)) => Location::Sandbox { command },
             (None, false, Some(RunIn::Host)) => {
                 let names = ["PATH", "HOME"]
                     .into_iter()
                     .chain(self.env.iter().map(String::as_str));
-                Place::Host {
+                Location::Host {
                     command,
                     env: names
                         .filter_map(|name| Some((name.into(), env.secret(name)?)))
@@ -75,7 +75,7 @@ impl Table {
                     matches!(url.scheme(), "http" | "https"),
                     "url must start with https:// or http://"
                 );
-                Place::Http {
+                Location::Http {
                     url: url.clone(),
                     bearer: self.token_env.as_ref().and_then(|name| env.secret(name)),
                 }
@@ -83,7 +83,7 @@ impl Table {
             _ => bail!("give it either a command or a url"),
         };
         ensure!(
-            matches!(place, Place::Host { .. }) || self.env.is_empty() && !self.github,
+            matches!(location, Location::Host { .. }) || self.env.is_empty() && !self.github,
             "env and github need a command with run_in = \"host\", since no credential may enter a sandbox"
         );
         ensure!(
@@ -107,7 +107,7 @@ impl Table {
         );
         let server = Server {
             name: name.into(),
-            place,
+            location,
             tools: self.tools.clone(),
             timeout,
         };

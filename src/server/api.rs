@@ -237,7 +237,7 @@ async fn repositories(State(server): Shared, caller: Caller) -> Answer<Json<Vec<
     Ok(Json(
         server
             .credentials
-            .brisk(&caller.actor())
+            .impatient(&caller.actor())
             .await?
             .repositories()
             .await?,
@@ -260,7 +260,7 @@ async fn issues(
     Ok(Json(
         server
             .credentials
-            .brisk(&caller.actor())
+            .impatient(&caller.actor())
             .await?
             .open_issues(&repo)
             .await?,

@@ -116,7 +116,7 @@ impl Server {
         }
         let access = match self
             .credentials
-            .brisk(&caller.actor())
+            .impatient(&caller.actor())
             .await?
             .access(repo)
             .await

@@ -97,7 +97,7 @@ async fn session(State(server): Shared, headers: HeaderMap) -> Answer<Json<Sessi
         is_operator: caller.as_ref().is_some_and(Caller::is_operator),
         github_sign_in: server.credentials.oauth()?.is_some(),
         has_github: match &caller {
-            Some(caller) => server.credentials.brisk(&caller.actor()).await.is_ok(),
+            Some(caller) => server.credentials.impatient(&caller.actor()).await.is_ok(),
             None => false,
         },
         demo: caller.and(server.demo.clone()),

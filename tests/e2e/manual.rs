@@ -24,7 +24,7 @@ fn the_manual_and_the_code_name_the_same_variables() {
     let files = fs::read_dir(format!("{root}/src/config"))
         .unwrap()
         .map(|file| file.unwrap().path());
-    let files = files.chain([format!("{root}/crates/agent/src/model/provider.rs").into()]);
+    let files = files.chain([format!("{root}/crates/protocol/src/model.rs").into()]);
     let code = String::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
     let lines = code.lines().filter(|line| !line.contains("value_name"));
 

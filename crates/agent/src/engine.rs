@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_protocol::{Event, Image, Review};
+use pullwright_protocol::{Event, Image, Review, Submission};
 use pullwright_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,6 +36,9 @@ pub enum Goal {
     Review,
 }
 
+/// What an engine is told to do next.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Instruction {
     Start {
         system: String,
@@ -57,11 +60,11 @@ pub trait Host: Send + Sync {
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
 
     /// Asked before each model call.
-    async fn cue(&self) -> Result<Cue>;
+    async fn directive(&self) -> Result<Directive>;
 }
 
-pub enum Cue {
-    GoOn,
+pub enum Directive {
+    Continue,
     /// A person's words, to add to the conversation.
     Guidance(String),
     /// A limit of the host's own: the cause and the remedy.
@@ -87,23 +90,4 @@ pub enum Outcome {
     Stopped(String),
     /// On the host's cue, to be resumed.
     Paused,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Submission {
-    pub title: String,
-    pub summary: String,
-    pub commit_message: String,
-    pub test_command: Option<String>,
-    pub test_files: Option<Vec<String>>,
-    pub test_patch: Option<String>,
-    /// Only in a follow-up.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replies: Vec<ThreadReply>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ThreadReply {
-    pub thread: u64,
-    pub body: String,
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use pullwright_protocol::ModelChoice;
 
 use crate::{
     Engine,
@@ -11,13 +11,6 @@ use crate::{
     cli::{Cli, Vendor},
     model::{Client, Endpoint, Model, Price, Provider, facts},
 };
-
-/// Stored with a run: its conversation means nothing to another provider.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ModelChoice {
-    pub provider: Provider,
-    pub model: String,
-}
 
 #[derive(Clone, Default)]
 pub struct Engines {

@@ -12,8 +12,7 @@ pub mod model;
 mod tools;
 
 pub use cli::Vendor;
-pub use engine::{
-    Cue, Engine, Files, Goal, Host, Instruction, Job, Outcome, Submission, ThreadReply,
-};
-pub use engines::{Engines, ModelChoice};
+pub use engine::{Directive, Engine, Files, Goal, Host, Instruction, Job, Outcome};
+pub use engines::Engines;
 pub use meter::{Limits, Meter, Used, counted_dollars};
+pub use pullwright_protocol::{ModelChoice, Submission, ThreadReply};

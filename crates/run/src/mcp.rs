@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use pullwright_agent::mcp::{Guard, Place, Server, Toolbox, Variables};
+use pullwright_agent::mcp::{Guard, Location, Server, Toolbox, Variables};
 use pullwright_github::{GitHub, Untrusted, outbound};
 use pullwright_protocol::RepoName;
 use pullwright_sandbox::Sandbox;
@@ -26,7 +26,7 @@ pub struct McpServer {
     pub github: bool,
 }
 
-/// The run's place on GitHub.
+/// The run's repository and thread on GitHub.
 #[derive(Clone)]
 pub struct Scope {
     pub github: GitHub,
@@ -177,9 +177,9 @@ impl Guard for Rules {
     }
 
     fn clean(&self, text: &str) -> String {
-        let keys = match &self.server.place {
-            Place::Sandbox { .. } => return text.into(),
-            Place::Host { env, .. } => {
+        let keys = match &self.server.location {
+            Location::Sandbox { .. } => return text.into(),
+            Location::Host { env, .. } => {
                 let is_key = |name: &str| {
                     ["KEY", "TOKEN", "SECRET", "PASSWORD"]
                         .iter()
@@ -190,7 +190,7 @@ impl Guard for Rules {
                     .map(|(_, value)| value)
                     .collect()
             }
-            Place::Http { bearer, .. } => Vec::from_iter(bearer),
+            Location::Http { bearer, .. } => Vec::from_iter(bearer),
         };
         // In JSON, escapes would carry hidden text past the sanitiser.
         let text = match serde_json::from_str(text) {

@@ -15,7 +15,7 @@ pub fn check(input: &[u8]) {
             if let Ok(Some(trigger)) = webhook::trigger(event, input, "/code") {
                 let stored = serde_json::to_string(&trigger).unwrap();
                 assert_eq!(
-                    serde_json::from_str::<webhook::Trigger>(&stored).unwrap(),
+                    serde_json::from_str::<webhook::WebhookEvent>(&stored).unwrap(),
                     trigger
                 );
             }

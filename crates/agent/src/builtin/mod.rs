@@ -15,7 +15,7 @@ use self::{
     faults::{Faults, Slip},
 };
 use crate::{
-    Cue, Engine, Files, Host, Job, Meter, Outcome, images,
+    Directive, Engine, Files, Host, Job, Meter, Outcome, images,
     model::{Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult},
     tools::{Effect, Tools},
 };
@@ -92,11 +92,11 @@ impl Work<'_> {
         if let Some(limit) = self.meter.exhausted() {
             return Ok(Some(Outcome::Stopped(limit)));
         }
-        match self.host.cue().await? {
-            Cue::GoOn => {}
-            Cue::Guidance(text) => self.conversation.instruct(text),
-            Cue::Stop(cause) => return Ok(Some(Outcome::Stopped(cause))),
-            Cue::Pause => return Ok(Some(Outcome::Paused)),
+        match self.host.directive().await? {
+            Directive::Continue => {}
+            Directive::Guidance(text) => self.conversation.instruct(text),
+            Directive::Stop(cause) => return Ok(Some(Outcome::Stopped(cause))),
+            Directive::Pause => return Ok(Some(Outcome::Paused)),
         }
         if self.conversation.is_nearly_full() {
             return self.compact().await;

@@ -17,7 +17,7 @@ use super::{
     transcript::Entry,
 };
 use crate::{
-    Cue, Meter, Outcome, images,
+    Directive, Meter, Outcome, images,
     model::{Images, Relay, Setback, Tokens, estimate},
 };
 
@@ -56,14 +56,14 @@ impl<'a> Broker<'a> {
             return Ok(());
         }
         let cue = match self.meter.exhausted() {
-            Some(limit) => Cue::Stop(limit),
-            None => self.work.host.cue().await?,
+            Some(limit) => Directive::Stop(limit),
+            None => self.work.host.directive().await?,
         };
         match cue {
-            Cue::GoOn => {}
-            Cue::Guidance(text) => self.work.end(Ending::Guidance(text)),
-            Cue::Stop(cause) => self.work.end(Ending::Outcome(Outcome::Stopped(cause))),
-            Cue::Pause => self.work.end(Ending::Outcome(Outcome::Paused)),
+            Directive::Continue => {}
+            Directive::Guidance(text) => self.work.end(Ending::Guidance(text)),
+            Directive::Stop(cause) => self.work.end(Ending::Outcome(Outcome::Stopped(cause))),
+            Directive::Pause => self.work.end(Ending::Outcome(Outcome::Paused)),
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use secrecy::ExposeSecret;
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Guard, Place, Variables};
+use super::{Guard, Location, Variables};
 
 const MAX_STDERR_BYTES: usize = 1000;
 /// How long a process that failed gets to finish saying why.
@@ -41,7 +41,7 @@ impl Drop for Group {
 
 impl Connection {
     pub async fn open(
-        place: &Place,
+        location: &Location,
         guard: &dyn Guard,
         sandbox: Option<&dyn Sandbox>,
     ) -> Result<Self> {
@@ -53,8 +53,8 @@ impl Connection {
                 exit,
             },
             group,
-        ) = match place {
-            Place::Sandbox { command } => {
+        ) = match location {
+            Location::Sandbox { command } => {
                 let command = command
                     .iter()
                     .fold(Command::bash(r#"exec -- "$@""#), Command::arg);
@@ -66,11 +66,11 @@ impl Connection {
                     None,
                 )
             }
-            Place::Host { command, env } => spawn(
+            Location::Host { command, env } => spawn(
                 command,
                 &env.clone().into_iter().chain(guard.env().await?).collect(),
             )?,
-            Place::Http { url, bearer } => {
+            Location::Http { url, bearer } => {
                 let http = crate::http::client(url, None)?;
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 config.auth_header = bearer.as_ref().map(|token| token.expose_secret().into());

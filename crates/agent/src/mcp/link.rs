@@ -89,7 +89,7 @@ impl Link {
     }
 
     async fn connect(&self) -> Result<Connection> {
-        Connection::open(&self.server.place, &*self.guard, self.sandbox.as_deref()).await
+        Connection::open(&self.server.location, &*self.guard, self.sandbox.as_deref()).await
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

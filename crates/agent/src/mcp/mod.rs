@@ -12,7 +12,7 @@ use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use self::link::Link;
-pub use self::server::{Guard, Place, Server, Variables};
+pub use self::server::{Guard, Location, Server, Variables};
 use crate::model::{ToolCall, ToolResult, ToolSpec};
 
 /// The most that every provider takes.

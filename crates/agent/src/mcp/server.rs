@@ -13,7 +13,7 @@ pub type Variables = BTreeMap<String, SecretString>;
 #[derive(Clone)]
 pub struct Server {
     pub name: String,
-    pub place: Place,
+    pub location: Location,
     /// `None` allows them all.
     pub tools: Option<Vec<String>>,
     /// For starting, and for each call.
@@ -21,7 +21,7 @@ pub struct Server {
 }
 
 #[derive(Clone)]
-pub enum Place {
+pub enum Location {
     Sandbox {
         command: Vec<String>,
     },
@@ -37,7 +37,7 @@ pub enum Place {
 
 impl Server {
     pub fn is_in_sandbox(&self) -> bool {
-        matches!(self.place, Place::Sandbox { .. })
+        matches!(self.location, Location::Sandbox { .. })
     }
 }
 

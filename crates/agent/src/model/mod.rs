@@ -23,7 +23,8 @@ pub(crate) use anthropic::parts as anthropic_parts;
 pub use client::Client;
 pub use facts::{Facts, Price, facts};
 pub(crate) use fault::Images;
-pub use provider::{Endpoint, Provider};
+pub use provider::Endpoint;
+pub use pullwright_protocol::Provider;
 pub(crate) use relay::{Relay, Setback};
 pub use sent::Sent;
 

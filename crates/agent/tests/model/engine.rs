@@ -114,8 +114,8 @@ impl Host for Run {
         Ok(())
     }
 
-    async fn cue(&self) -> Result<Cue> {
-        Ok(Cue::GoOn)
+    async fn directive(&self) -> Result<Directive> {
+        Ok(Directive::Continue)
     }
 }
 

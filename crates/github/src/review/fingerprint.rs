@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Those of the findings that we have posted on a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprints(pub(crate) BTreeSet<String>);
+pub struct Fingerprints(pub BTreeSet<String>);
 
 impl Fingerprints {
     /// The same words on two lines of one review are two findings, and both stay.

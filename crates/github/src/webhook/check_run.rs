@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::Deserialize;
 
-use super::{Command, Source, Trigger};
+use super::{Command, Source, WebhookEvent};
 use crate::{CheckState, Place, check};
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ struct Sender {
 }
 
 impl CheckEvent {
-    pub fn trigger(self) -> Option<Trigger> {
+    pub fn trigger(self) -> Option<WebhookEvent> {
         let Self {
             action,
             check_run: run,
@@ -73,7 +73,7 @@ impl CheckEvent {
             repo: repository.full_name,
             number: pull.number,
         };
-        Some(Trigger {
+        Some(WebhookEvent {
             place: Place {
                 issue,
                 review_thread: None,

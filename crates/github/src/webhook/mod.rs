@@ -20,7 +20,7 @@ pub const LABEL: &str = "pullwright";
 
 /// A person's request, or an event that may call for a run. Whether it is allowed is still to be checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trigger {
+pub struct WebhookEvent {
     pub place: Place,
     pub is_pull: bool,
     /// The pull request's head, which the payload of a plain comment lacks.
@@ -73,7 +73,7 @@ impl Command {
     }
 }
 
-impl Trigger {
+impl WebhookEvent {
     /// The same for two deliveries of one comment, review, opening or labelling, and for no others.
     /// All the checks of one commit share theirs.
     pub fn key(&self) -> String {
@@ -102,7 +102,7 @@ pub fn trigger(
     event: &str,
     body: &[u8],
     keyword: &str,
-) -> Result<Option<Trigger>, serde_json::Error> {
+) -> Result<Option<WebhookEvent>, serde_json::Error> {
     if event == "check_run" {
         if let Ok(payload) = serde_json::from_slice::<CheckEvent>(body) {
             return Ok(payload.trigger());

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Command, LABEL, Source, Trigger, command};
+use super::{Command, LABEL, Source, WebhookEvent, command};
 use crate::{Place, STATUS_MARKER, Untrusted, thread::quote_hunk};
 
 #[derive(Deserialize)]
@@ -77,7 +77,7 @@ struct Label {
 }
 
 impl Payload {
-    pub fn trigger(self, event: &str, keyword: &str) -> Option<Trigger> {
+    pub fn trigger(self, event: &str, keyword: &str) -> Option<WebhookEvent> {
         let Self {
             action,
             repository,
@@ -154,7 +154,7 @@ impl Payload {
             }
             _ => return None,
         };
-        Some(Trigger {
+        Some(WebhookEvent {
             place: Place {
                 issue: IssueRef {
                     repo: repository.full_name,

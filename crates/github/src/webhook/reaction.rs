@@ -4,12 +4,12 @@ use pullwright_protocol::IssueRef;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Source, Trigger};
+use super::{Source, WebhookEvent};
 use crate::GitHub;
 
 impl GitHub {
     /// Shows that the trigger was seen. GitHub adds the same reaction only once.
-    pub async fn react(&self, trigger: &Trigger) -> anyhow::Result<()> {
+    pub async fn react(&self, trigger: &WebhookEvent) -> anyhow::Result<()> {
         let IssueRef { repo, number } = &trigger.place.issue;
         let path = match &trigger.source {
             // Nobody asked, and most of these come to nothing.

@@ -1,7 +1,7 @@
 //! Reviews, and the events that call for a run without a keyword.
 
 use fake_github::{BOT, Delivery};
-use pullwright_github::webhook::{Command, Trigger};
+use pullwright_github::webhook::{Command, WebhookEvent};
 use serde_json::{Value, json};
 
 use crate::{start_app, trigger, widgets};
@@ -118,7 +118,7 @@ async fn the_failed_checks_of_a_head_are_one_repair() {
         repair.key()
     );
     assert_eq!(
-        serde_json::from_value::<Trigger>(json!(repair)).unwrap(),
+        serde_json::from_value::<WebhookEvent>(json!(repair)).unwrap(),
         repair
     );
     for check in [

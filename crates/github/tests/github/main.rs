@@ -19,7 +19,7 @@ mod web;
 mod webhook;
 
 use fake_github::{APP_ID, Delivery, FakeGitHub, Repo, TOKEN, app_key};
-use pullwright_github::{Endpoints, GitHub, NewPull, webhook::Trigger};
+use pullwright_github::{Endpoints, GitHub, NewPull, webhook::WebhookEvent};
 use pullwright_protocol::{IssueRef, Oid};
 
 /// A fake with `acme/widgets`, which has one commit on `trunk`, and a client for it.
@@ -45,7 +45,7 @@ fn endpoints(server: &str) -> Endpoints {
     Endpoints::new(server.parse().unwrap(), None, None)
 }
 
-fn trigger(delivery: &Delivery) -> Option<Trigger> {
+fn trigger(delivery: &Delivery) -> Option<WebhookEvent> {
     pullwright_github::webhook::trigger(&delivery.event, &delivery.body, "/code").unwrap()
 }
 
@@ -83,7 +83,7 @@ fn jumble(seed: u64, pieces: &[&str]) -> String {
 
 /// It is enough that this compiles: runs are tasks, which move between threads.
 #[expect(dead_code)]
-fn every_call_can_be_spawned(github: GitHub, trigger: Trigger, commit: Oid, new: NewPull) {
+fn every_call_can_be_spawned(github: GitHub, trigger: WebhookEvent, commit: Oid, new: NewPull) {
     tokio::spawn(async move {
         let (place, pull) = (&trigger.place, &trigger.place.issue);
         github.post_comment(place, "", "").await?;

@@ -278,7 +278,7 @@ async fn each_event_is_a_trigger_with_its_own_key() {
     );
     assert_eq!(trigger(&comment.delivery()).unwrap().key(), on_pull.key());
     assert_eq!(
-        serde_json::from_value::<webhook::Trigger>(json!(in_review)).unwrap(),
+        serde_json::from_value::<webhook::WebhookEvent>(json!(in_review)).unwrap(),
         in_review
     );
     assert_eq!(in_review.head.unwrap().as_str(), head);

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_agent::{Cue, Files, Goal, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox};
+use pullwright_agent::{
+    Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox,
+};
 use pullwright_protocol::{Event, Purpose, Repository, Step, Usage};
 use pullwright_sandbox::Gone;
 use serde_json::Value;
@@ -187,13 +189,16 @@ impl Host for Keeper<'_> {
             .await
     }
 
-    async fn cue(&self) -> Result<Cue> {
+    async fn directive(&self) -> Result<Directive> {
         let runner = self.attempt.runner;
         self.before_call.lock().await.1 = Instant::now();
         Ok(match runner.daily_cap_reached().await? {
-            Some(cause) => Cue::Stop(cause),
-            None if runner.stopping.is_cancelled() => Cue::Pause,
-            None => self.guidance().await?.map_or(Cue::GoOn, Cue::Guidance),
+            Some(cause) => Directive::Stop(cause),
+            None if runner.stopping.is_cancelled() => Directive::Pause,
+            None => self
+                .guidance()
+                .await?
+                .map_or(Directive::Continue, Directive::Guidance),
         })
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
-use pullwright_github::webhook::{Command, Trigger};
+use pullwright_github::webhook::{Command, WebhookEvent};
 use pullwright_protocol::{IssueRef, RepoName};
 use serde::Serialize;
 use sqlx::{Row, any::AnyRow};
@@ -13,7 +13,7 @@ use super::{Store, json, now, read, thread_key};
 
 pub struct Delivery {
     pub guid: String,
-    pub trigger: Trigger,
+    pub trigger: WebhookEvent,
     pub received_at: DateTime<Utc>,
     /// Those that failed.
     pub tries: u32,
@@ -32,7 +32,7 @@ pub enum Handled {
 
 impl Store {
     /// `false` where it was seen before.
-    pub async fn receive(&self, guid: &str, trigger: &Trigger) -> Result<bool> {
+    pub async fn receive(&self, guid: &str, trigger: &WebhookEvent) -> Result<bool> {
         let issue = &trigger.place.issue;
         let insert = sqlx::query(
             "INSERT INTO deliveries (guid, trigger_key, received_at, repository, thread, content, is_urgent,
@@ -139,7 +139,7 @@ impl Store {
     }
 
     /// Whether something that was written in the thread after `trigger` has been acted on.
-    pub async fn is_overtaken(&self, trigger: &Trigger) -> Result<bool> {
+    pub async fn is_overtaken(&self, trigger: &WebhookEvent) -> Result<bool> {
         let count =
             "SELECT COUNT(*) FROM deliveries WHERE thread = $1 AND outcome <> $2 AND asked_at > $3";
         Ok(self

@@ -1,0 +1,90 @@
+//! Which model a run works with.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// A model and its provider. A run keeps both, since its conversation means nothing to another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub provider: Provider,
+    pub model: String,
+}
+
+/// The API or the vendor's CLI through which a model is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    /// Messages.
+    Anthropic,
+    /// Responses.
+    Openai,
+    /// Chat Completions.
+    OpenaiCompatible,
+    /// Claude Code, on Anthropic's API.
+    Claude,
+    /// The Codex CLI, on OpenAI's.
+    Codex,
+}
+
+impl Provider {
+    /// Those that have an endpoint of their own.
+    pub const APIS: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
+
+    /// Whose key, URL and protocol it uses.
+    pub fn api(self) -> Self {
+        match self {
+            Self::Claude => Self::Anthropic,
+            Self::Codex => Self::Openai,
+            api => api,
+        }
+    }
+
+    pub fn default_model(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic | Self::Claude => Some("claude-sonnet-5-5"),
+            Self::Openai | Self::Codex => Some("gpt-6.2-sol"),
+            Self::OpenaiCompatible => None,
+        }
+    }
+
+    pub fn default_url(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic | Self::Claude => Some("https://api.anthropic.com"),
+            Self::Openai | Self::Codex => Some("https://api.openai.com/v1"),
+            Self::OpenaiCompatible => None,
+        }
+    }
+
+    pub fn key_variable(self) -> &'static str {
+        if self.api() == Self::Anthropic {
+            "ANTHROPIC_API_KEY"
+        } else {
+            "OPENAI_API_KEY"
+        }
+    }
+
+    pub fn url_variable(self) -> &'static str {
+        if self.api() == Self::Anthropic {
+            "ANTHROPIC_BASE_URL"
+        } else {
+            "OPENAI_BASE_URL"
+        }
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Provider {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = "anthropic, openai, openai-compatible, claude or codex";
+        serde_json::from_value(name.into())
+            .map_err(|_| format!("`{name}` is not a provider; use {known}"))
+    }
+}
