@@ -6,12 +6,14 @@ use anyhow::{Result, ensure};
 
 use crate::{BASE_ENV, HOME, Sandbox, container, e2b, local, network::Network};
 
+/// The factory for sandboxes: one backend, under the operator's policy.
 #[derive(Clone)]
 pub struct Sandboxes {
     pub backend: Backend,
     pub policy: Policy,
 }
 
+/// A kind of sandbox, with its settings.
 #[derive(Clone)]
 pub enum Backend {
     Local(local::Config),
@@ -29,21 +31,21 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// For a sandbox on this machine. A later variable beats an earlier one.
-    pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, String)> {
-        let ours = [("HOME", HOME), ("USER", "agent")]
-            .into_iter()
-            .chain(BASE_ENV);
-        let operators = self
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.clone()));
-        ours.map(|(name, value)| (name, value.into()))
-            .chain(self.network.env())
-            .chain(operators)
+    /// The environment of a sandbox on this machine. A later variable overrides an earlier one.
+    pub(crate) fn variables(&self) -> Vec<(&str, String)> {
+        let mut variables = vec![("HOME", HOME.to_owned()), ("USER", "agent".to_owned())];
+        for (name, value) in BASE_ENV {
+            variables.push((name, value.to_owned()));
+        }
+        variables.extend(self.network.env());
+        for (name, value) in &self.env {
+            variables.push((name, value.clone()));
+        }
+        variables
     }
 }
 
+/// The most that one sandbox may use. `None` is no limit.
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
     pub memory_mib: Option<u32>,
@@ -54,11 +56,11 @@ pub struct Limits {
 /// What one sandbox is started with.
 #[derive(Clone, Copy, Default)]
 pub struct Spec<'a> {
-    /// Whose it is, in letters, digits and dots.
+    /// The name of its owner, in letters, digits and dots.
     pub label: &'a str,
     /// Git objects that the local backend shows at [`crate::LENT_OBJECTS`].
     pub objects: Option<&'a Path>,
-    /// The repository's own, for the container backend.
+    /// The repository's own image, for the container backend.
     pub image: Option<&'a str>,
 }
 
@@ -90,6 +92,7 @@ impl Sandboxes {
         })
     }
 
+    /// Lists the sandboxes that exist, so that those of a dead process can be removed.
     pub async fn existing(&self) -> Result<Vec<Existing>> {
         match &self.backend {
             Backend::Local(config) => local::existing(config),
@@ -107,8 +110,8 @@ impl Sandboxes {
     }
 }
 
-/// A backend that cannot enforce a limit refuses to start.
-pub(crate) fn refuse(limit: Option<u32>, setting: &str, remedy: &str) -> Result<()> {
+/// Fails if `limit` is set: a backend that cannot enforce a limit refuses to start.
+pub(crate) fn refuse_limit(limit: Option<u32>, setting: &str, remedy: &str) -> Result<()> {
     ensure!(
         limit.is_none(),
         "This sandbox cannot enforce [sandbox] {setting}. {remedy}"

@@ -8,18 +8,19 @@ const NOTE_BYTES: usize = 200;
 const ADVICE: &str =
     " For the rest, send the output to a file in /tmp, then search it or read it in parts.";
 
-/// For a reader who cannot ask for the rest.
+/// `text` without its middle, for a reader who cannot ask for the rest.
 pub fn shorten(text: &str, limit: usize) -> String {
     cut(text, limit).replace(ADVICE, "")
 }
 
-/// For the model.
+/// `text` without its middle, and with advice for the model on how to see the rest.
 pub fn cut(text: &str, limit: usize) -> String {
     let mut output = Cut::new(limit);
     output.push(text.as_bytes());
     output.text()
 }
 
+/// A buffer that keeps only the first and the last `limit` bytes of what it is given.
 pub struct Cut {
     limit: usize,
     head: Vec<u8>,
@@ -39,12 +40,14 @@ impl Cut {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len();
-        self.head
-            .extend(bytes.iter().take(self.limit - self.head.len()));
-        self.tail
-            .extend(&bytes[bytes.len().saturating_sub(self.limit)..]);
-        self.tail
-            .drain(..self.tail.len().saturating_sub(self.limit));
+
+        let room_in_head = self.limit - self.head.len();
+        self.head.extend(bytes.iter().take(room_in_head));
+
+        let tail_start = bytes.len().saturating_sub(self.limit);
+        self.tail.extend(&bytes[tail_start..]);
+        let excess = self.tail.len().saturating_sub(self.limit);
+        self.tail.drain(..excess);
     }
 
     /// Reads until the stream ends or breaks. What was read stays if this is given up.
@@ -55,7 +58,7 @@ impl Cut {
         }
     }
 
-    /// At most `limit` characters.
+    /// What was kept, in at most `limit` characters, with a note where the middle is missing.
     pub fn text(&self) -> String {
         if self.total <= self.limit {
             return String::from_utf8_lossy(&self.head).into_owned();
@@ -85,9 +88,9 @@ mod tests {
                 String::from_iter((0..random.usize(..900)).map(|_| letters[random.usize(..6)]));
             let limit = random.usize(200..1500);
             let mut output = Cut::new(limit);
-            text.as_bytes()
-                .chunks(random.usize(1..2000))
-                .for_each(|piece| output.push(piece));
+            for piece in text.as_bytes().chunks(random.usize(1..2000)) {
+                output.push(piece);
+            }
             let kept = output.text();
 
             assert!(kept.len() <= limit);

@@ -12,10 +12,12 @@ use crate::{
 
 /// A process's error stream without the mark `name`, up to the first exit code or broken frame.
 pub async fn e2b_errors(response: reqwest::Response, name: &str) -> Vec<u8> {
-    let (mut events, mut mark, mut errors) = (Events::new(response), Mark::new(name), Vec::new());
+    let mut events = Events::new(response);
+    let mut mark = Mark::new(name);
+    let mut errors = Vec::new();
     loop {
         match events.next().await {
-            Ok(Event::Stderr(bytes)) => errors.extend(mark.strip(&bytes).0),
+            Ok(Event::Stderr(bytes)) => errors.extend(mark.strip(&bytes).bytes),
             Ok(Event::Start(_) | Event::Stdout(_)) => {}
             Ok(Event::End(_)) | Err(_) => return errors,
         }

@@ -1,6 +1,7 @@
 //! Where commands run. A sandbox only executes, and never holds a credential.
 
 mod backend;
+mod command;
 pub mod container;
 pub mod cut;
 pub mod e2b;
@@ -11,12 +12,14 @@ pub mod network;
 pub mod shell;
 pub mod tunnel;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use async_trait::async_trait;
-use futures::future::BoxFuture;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::backend::{Backend, Existing, Limits, Policy, Sandboxes, Spec};
+pub use self::{
+    backend::{Backend, Existing, Limits, Policy, Sandboxes, Spec},
+    command::{Command, Process},
+};
 
 /// Where every process starts.
 pub const WORKSPACE: &str = "/workspace";
@@ -26,20 +29,22 @@ pub const LENT_OBJECTS: &str = "/run/pullwright/objects";
 
 const HOME: &str = "/home/agent";
 
-/// What every backend sets, unless the operator does.
+/// The variables that every backend sets, unless the operator does.
 const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
 const SHELL: &str = "bash";
 
 const MAX_STDERR_BYTES: usize = 4096;
 
-/// The sandbox itself has ended, so nothing in it can work again. Callers may start another.
+/// The error of a sandbox that has ended, so that nothing in it can work again. Callers may start another.
 #[derive(Debug, thiserror::Error)]
 #[error("The sandbox has stopped.")]
 pub struct Gone;
 
+/// A byte stream in both directions.
 pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
 
+/// An isolated place with a workspace, in which processes run. Everything else is built on `spawn`.
 #[async_trait]
 pub trait Sandbox: Send + Sync {
     /// Starts a process. Any number may run at once.
@@ -53,6 +58,7 @@ pub trait Sandbox: Send + Sync {
         Vec::new()
     }
 
+    /// Reads a regular file of at most `max_bytes`.
     async fn read(&self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         // Opening a pipe or a device could wait for ever.
         let script = r#"[[ -f $1 ]] && exec cat < "$1"
@@ -62,116 +68,18 @@ pub trait Sandbox: Send + Sync {
             .await
     }
 
-    /// Makes missing folders, and keeps the mode of a file that exists.
+    /// Writes a file. Makes missing folders, and keeps the mode of a file that exists.
     async fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         let script = r#"[[ -e $1 && ! -f $1 ]] && echo "$1 is not a regular file." >&2 && exit 1
             [[ $1 != */* || -d ${1%/*}/ ]] || mkdir -p -- "${1%/*}" && exec cat > "$1""#;
-        self.output(&Command::bash(script).arg(path), content, 0)
-            .await
-            .map(drop)
+        let command = Command::bash(script).arg(path);
+        self.output(&command, content, 0).await?;
+        Ok(())
     }
 
     /// Runs a command to its end and returns what it printed, or fails with its error output.
     async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
-        let Process {
-            mut stdin,
-            stdout,
-            mut stderr,
-            exit,
-        } = self.spawn(command).await?;
-        let (mut printed, mut errors) = (Vec::new(), Vec::new());
-        let feed = async move {
-            // A command may end without reading; its exit code says whether that is a fault.
-            let _ = stdin.write_all(input).await;
-            Ok(())
-        };
-        let read = async {
-            stdout
-                .take(max_bytes as u64 + 1)
-                .read_to_end(&mut printed)
-                .await?;
-            ensure!(
-                printed.len() <= max_bytes,
-                "It is larger than the limit of {max_bytes} bytes."
-            );
-            Ok(())
-        };
-        let read_errors = async {
-            (&mut stderr)
-                .take(MAX_STDERR_BYTES as u64)
-                .read_to_end(&mut errors)
-                .await?;
-            Ok(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?)
-        };
-        match (
-            tokio::try_join!(feed, read, read_errors, exit)?.3,
-            String::from_utf8_lossy(&errors).trim(),
-        ) {
-            (0, _) => Ok(printed),
-            (code, "") => bail!("A command in the sandbox ended with exit code {code}."),
-            (_, errors) => bail!("{errors}"),
-        }
+        let process = self.spawn(command).await?;
+        process.output(input, max_bytes).await
     }
-}
-
-/// A bash script and its arguments.
-#[derive(Clone, Debug)]
-pub struct Command {
-    script: String,
-    args: Vec<String>,
-    takes_input: bool,
-}
-
-impl Command {
-    /// Values belong in `arg`, where the script finds them as `$1`, `$2`… and they stay text.
-    pub fn bash(script: &str) -> Self {
-        Self {
-            script: script.into(),
-            args: Vec::new(),
-            takes_input: true,
-        }
-    }
-
-    pub fn arg(mut self, arg: impl ToString) -> Self {
-        self.args.push(arg.to_string());
-        self
-    }
-
-    /// Its input is empty, which saves a remote sandbox the round trip that closes it.
-    pub fn without_input(self) -> Self {
-        Self {
-            takes_input: false,
-            ..self
-        }
-    }
-
-    /// What [`SHELL`] is started with.
-    fn shell_args(&self) -> Vec<String> {
-        let script = format!(
-            "{}{}",
-            if self.takes_input {
-                ""
-            } else {
-                "exec </dev/null; "
-            },
-            self.script
-        );
-        ["-c".into(), script, SHELL.into()]
-            .into_iter()
-            .chain(self.args.iter().cloned())
-            .collect()
-    }
-
-    /// With all the words that run `inner` as further arguments.
-    fn around(self, inner: &Self) -> Self {
-        inner.shell_args().iter().fold(self.arg(SHELL), Self::arg)
-    }
-}
-
-pub struct Process {
-    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
-    pub stdout: Box<dyn AsyncRead + Send + Unpin>,
-    pub stderr: Box<dyn AsyncRead + Send + Unpin>,
-    /// The exit code, as a shell gives it. Dropping this early kills the process and its children.
-    pub exit: BoxFuture<'static, Result<i32>>,
 }

@@ -2,16 +2,21 @@
 
 use std::{
     fmt,
+    pin::pin,
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
 
 use anyhow::Result;
-use tokio::{io::AsyncReadExt, time::timeout};
+use futures::future::BoxFuture;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, copy, sink},
+    time::timeout,
+};
 
-use crate::{Command, Process, Sandbox, cut::Cut};
+use crate::{Command, Sandbox, cut::Cut};
 
-/// Lines of bash that every command runs first, where the file exists.
+/// The path of a bash script that every command sources first, where it exists.
 pub const PROFILE: &str = "/var/tmp/.pullwright-profile";
 
 const MAX_OUTPUT_BYTES: usize = 1 << 30;
@@ -22,18 +27,22 @@ const TRAILING: Duration = Duration::from_millis(100);
 const RUN: &str =
     r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec bash -c "$1" 2>&1"#;
 
-/// A process can leave its group, but it passes its environment on.
+/// Kills a command's processes by a variable: a process can leave its group, but it passes its
+/// environment on.
 const KILL: &str = r#"for _ in 1 2 3; do
         for file in $(grep -lzx "PULLWRIGHT_COMMAND=$1" /proc/[0-9]*/environ); do kill -9 "${file//[^0-9]}"; done
     done 2>/dev/null; true"#;
 
+/// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Code(i32),
     TimedOut(Duration),
+    /// It was killed for printing too much.
     Flooded,
 }
 
+/// A command that has ended.
 #[derive(Clone, Debug)]
 pub struct Ran {
     /// Both streams, cut to size, then whatever the network policy refused.
@@ -47,7 +56,7 @@ impl Ran {
     }
 }
 
-/// The output, then how it ended where that is news.
+/// The output, then how the command ended unless it plainly succeeded.
 impl fmt::Display for Ran {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.exit, self.output.trim_end()) {
@@ -66,7 +75,8 @@ impl fmt::Display for Ran {
     }
 }
 
-/// Returns when the shell does: what it left in the background keeps running. `room` is in bytes.
+/// Runs `command` for at most `time`, and keeps `room` bytes of its output. Returns when the shell
+/// does: what it left in the background keeps running.
 pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usize) -> Result<Ran> {
     static COMMANDS: AtomicU64 = AtomicU64::new(0);
     let number = COMMANDS.fetch_add(1, Ordering::Relaxed);
@@ -75,49 +85,63 @@ pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usi
         .arg(PROFILE)
         .arg(number)
         .without_input();
-    let Process {
-        mut stdout,
-        mut stderr,
-        exit,
-        ..
-    } = sandbox.spawn(&command).await?;
+    let mut process = sandbox.spawn(&command).await?;
 
     let mut output = Cut::new(room);
-    let exit = {
-        let mut fits = std::pin::pin!(async {
-            let (mut both, mut piece, mut total) =
-                ((&mut stdout).chain(&mut stderr), vec![0; 64 << 10], 0);
-            while let (Ok(length @ 1..), ..MAX_OUTPUT_BYTES) = (both.read(&mut piece).await, total)
-            {
-                output.push(&piece[..length]);
-                total += length;
-            }
-            total < MAX_OUTPUT_BYTES
-        });
-        let mut exit = std::pin::pin!(async {
-            timeout(time, exit)
-                .await
-                .map_or(Ok(Exit::TimedOut(time)), |code| code.map(Exit::Code))
-        });
-        tokio::select! {
-            exit = &mut exit => {
-                let _ = timeout(TRAILING, fits).await;
-                exit?
-            }
-            fits = &mut fits => if fits { exit.await? } else { Exit::Flooded },
-        }
-    };
+    let streams = (&mut process.stdout).chain(&mut process.stderr);
+    let exit = wait_for_exit(process.exit, time, read_output(streams, &mut output)).await?;
+
     // A server in the background would die of a closed pipe.
-    tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
+    let mut stdout = process.stdout;
+    tokio::spawn(async move { copy(&mut stdout, &mut sink()).await });
     if !matches!(exit, Exit::Code(_)) {
-        sandbox
-            .output(&Command::bash(KILL).arg(number), b"", 0)
-            .await?;
+        let kill = Command::bash(KILL).arg(number);
+        sandbox.output(&kill, b"", 0).await?;
     }
     Ok(Ran {
         output: output.text() + &refusal_notes(sandbox),
         exit,
     })
+}
+
+/// Reads until the stream ends or passes [`MAX_OUTPUT_BYTES`], and returns how much was read.
+async fn read_output(mut stream: impl AsyncRead + Unpin, output: &mut Cut) -> usize {
+    let mut buffer = vec![0; 64 << 10];
+    let mut total = 0;
+    while let Ok(length @ 1..) = stream.read(&mut buffer).await
+        && total < MAX_OUTPUT_BYTES
+    {
+        output.push(&buffer[..length]);
+        total += length;
+    }
+    total
+}
+
+/// Drives `reading` until the process exits, runs out of `time`, or prints too much.
+async fn wait_for_exit(
+    code: BoxFuture<'static, Result<i32>>,
+    time: Duration,
+    reading: impl Future<Output = usize>,
+) -> Result<Exit> {
+    let mut reading = pin!(reading);
+    let mut exit = pin!(async {
+        match timeout(time, code).await {
+            Ok(code) => Ok(Exit::Code(code?)),
+            Err(_) => Ok(Exit::TimedOut(time)),
+        }
+    });
+    tokio::select! {
+        exit = &mut exit => {
+            let _ = timeout(TRAILING, reading).await;
+            exit
+        }
+        total = &mut reading => {
+            if total >= MAX_OUTPUT_BYTES {
+                return Ok(Exit::Flooded);
+            }
+            exit.await
+        }
+    }
 }
 
 /// What the network policy has refused, as lines to follow a command's output.

@@ -17,19 +17,21 @@ const SCRIPT: &str = concat!(
 );
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
 
+/// The connections that are made to one port, as they arrive.
 pub type Connections<'a> = stream::BoxStream<'a, Box<dyn Connection>>;
 
-/// Returns when 127.0.0.1:`port` accepts connections. The stream ends with the sandbox, and dropping it
-/// closes the port and its connections. While it is polled, a listener that was killed is started again.
+/// Listens on 127.0.0.1:`port` in the sandbox, and returns once that accepts connections. The stream
+/// ends with the sandbox, and dropping it closes the port and its connections. While it is polled, a
+/// listener that was killed is started again.
 pub async fn listen<'a>(
-    spawner: impl Deref<Target: Sandbox> + Send + 'a,
+    sandbox: impl Deref<Target: Sandbox> + Send + 'a,
     port: u16,
 ) -> Result<Connections<'a>> {
-    let first = listen_once(&*spawner, port).await?;
-    let later = stream::unfold(spawner, move |spawner| async move {
+    let first = listen_once(&*sandbox, port).await?;
+    let later = stream::unfold(sandbox, move |sandbox| async move {
         loop {
-            match listen_once(&*spawner, port).await {
-                Ok(connections) => return Some((connections, spawner)),
+            match listen_once(&*sandbox, port).await {
+                Ok(connections) => return Some((connections, sandbox)),
                 Err(error) if error.is::<Gone>() => return None,
                 Err(_) => tokio::time::sleep(RESTART_PAUSE).await,
             }
@@ -38,8 +40,8 @@ pub async fn listen<'a>(
     Ok(first.chain(later.flatten()).boxed())
 }
 
-/// The stream ends where the listener is killed.
-async fn listen_once(spawner: &(impl Sandbox + ?Sized), port: u16) -> Result<Connections<'static>> {
+/// Starts one listener process. The stream ends when that is killed.
+async fn listen_once(sandbox: &(impl Sandbox + ?Sized), port: u16) -> Result<Connections<'static>> {
     let command = Command::bash(r#"LC_ALL=C exec perl -e "$1" "$2""#)
         .arg(SCRIPT)
         .arg(port);
@@ -48,22 +50,24 @@ async fn listen_once(spawner: &(impl Sandbox + ?Sized), port: u16) -> Result<Con
         stdout,
         stderr,
         exit,
-    } = spawner.spawn(&command).await?;
+    } = sandbox.spawn(&command).await?;
     let Ok((channels, mut opened)) = Channels::start(stdin, stdout).await else {
-        let mut said = Vec::new();
+        let mut errors = Vec::new();
         stderr
             .take(MAX_STDERR_BYTES as u64)
-            .read_to_end(&mut said)
+            .read_to_end(&mut errors)
             .await?;
         exit.await?;
         bail!(
             "Cannot listen on port {port} in the sandbox: {}",
-            String::from_utf8_lossy(&said).trim()
+            String::from_utf8_lossy(&errors).trim()
         );
     };
-    let running = (exit, stderr, channels.ended.clone().drop_guard());
+    // The stream owns these, so that dropping it ends the listener.
+    let close_on_drop = channels.ended.clone().drop_guard();
+    let listener = (exit, stderr, close_on_drop);
     Ok(Box::pin(stream::poll_fn(move |context| {
-        let _running = &running;
+        let _owned = &listener;
         opened.poll_recv(context)
     })))
 }

@@ -29,10 +29,8 @@ fn engine() -> Docker {
 }
 
 fn sandboxes(policy: Policy) -> Sandboxes {
-    let (sockets, image) = (
-        vec![variable("PULLWRIGHT_TEST_ENGINE")],
-        Some(variable("PULLWRIGHT_TEST_IMAGE")),
-    );
+    let sockets = vec![variable("PULLWRIGHT_TEST_ENGINE")];
+    let image = Some(variable("PULLWRIGHT_TEST_IMAGE"));
     Sandboxes {
         backend: Backend::Container(Config { sockets, image }),
         policy,
@@ -249,10 +247,8 @@ async fn limits_hold() {
 async fn an_images_workspace_is_emptied_and_its_volume_defeats_the_disk_limit() {
     let source = start("source").await;
     run(&*source, "mkdir old; touch old/file").await;
-    let (container, image) = (
-        Some(find("source").await.unwrap().id),
-        "localhost/pullwright-used",
-    );
+    let container = Some(find("source").await.unwrap().id);
+    let image = "localhost/pullwright-used";
     let options = CommitContainerOptions {
         container,
         repo: Some(image.into()),
@@ -472,12 +468,10 @@ async fn the_tunnel_carries_many_connections_past_a_stalled_one() {
 
 #[tokio::test]
 async fn the_proxy_is_the_only_way_out() {
-    let (listed, other) = (
-        TcpListener::bind("127.0.0.1:0").await,
-        TcpListener::bind("127.0.0.1:0").await,
-    );
-    let (listed, other) = (listed.unwrap(), other.unwrap());
-    let (allowed, refused) = (listed.local_addr().unwrap(), other.local_addr().unwrap());
+    let listed = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let other = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let allowed = listed.local_addr().unwrap();
+    let refused = other.local_addr().unwrap();
     tokio::spawn(async move {
         while let Ok((mut client, _)) = listed.accept().await {
             let mut request = BufReader::new(&mut client).lines();

@@ -158,7 +158,8 @@ async fn live() {
     let key = variable("E2B_API_KEY")
         .expect("E2B_API_KEY is not set")
         .into();
-    let (domain, template) = (variable("E2B_DOMAIN"), variable("E2B_TEMPLATE"));
+    let domain = variable("E2B_DOMAIN");
+    let template = variable("E2B_TEMPLATE");
     let sandboxes = sandboxes(Config {
         key,
         domain,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bollard::{
     API_DEFAULT_VERSION, Docker, errors::Error, models::ImageInspect,
     query_parameters::CreateImageOptions,
@@ -18,6 +18,7 @@ const ANSWER_SECONDS: u64 = 120;
 const REMEDY: &str = "Start Docker, or Podman's service with `podman system service --time 0`. \
     If it listens elsewhere, set DOCKER_HOST to its unix:// socket.";
 
+/// A container in the engine's list.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Listed {
@@ -25,20 +26,18 @@ pub struct Listed {
     pub labels: HashMap<String, String>,
 }
 
+/// The path of the first configured socket that exists.
 fn socket(config: &Config) -> Result<&str> {
-    let mut paths = config
-        .sockets
-        .iter()
-        .map(|socket| socket.trim_start_matches("unix://"));
-    let missing = || {
-        format!(
-            "There is no container engine at {}. {REMEDY}",
-            config.sockets.join(" or ")
-        )
-    };
-    paths
-        .find(|path| Path::new(path).exists())
-        .with_context(missing)
+    for socket in &config.sockets {
+        let path = socket.trim_start_matches("unix://");
+        if Path::new(path).exists() {
+            return Ok(path);
+        }
+    }
+    bail!(
+        "There is no container engine at {}. {REMEDY}",
+        config.sockets.join(" or ")
+    )
 }
 
 pub async fn connect(config: &Config) -> Result<Docker> {
@@ -63,70 +62,61 @@ pub async fn list(config: &Config) -> Result<Vec<Listed>> {
         ("all", "true"),
         ("filters", &json!({ "label": [LABEL] }).to_string()),
     ];
-    let request = client.get(Url::parse_with_params(
-        "http://localhost/containers/json",
-        query,
-    )?);
-    let reply = request
+    let url = Url::parse_with_params("http://localhost/containers/json", query)?;
+    let response = client
+        .get(url)
         .timeout(Duration::from_secs(ANSWER_SECONDS))
         .send()
-        .await;
-    let reply = reply.with_context(|| format!("The container engine does not answer. {REMEDY}"))?;
-    Ok(reply.error_for_status()?.json().await?)
+        .await
+        .with_context(|| format!("The container engine does not answer. {REMEDY}"))?;
+    Ok(response.error_for_status()?.json().await?)
 }
 
 pub async fn is_podman(engine: &Docker) -> Result<bool> {
-    Ok(engine
-        .version()
-        .await?
-        .components
-        .iter()
-        .flatten()
-        .any(|part| part.name.contains("Podman")))
+    let components = engine.version().await?.components.unwrap_or_default();
+    Ok(components.iter().any(|part| part.name.contains("Podman")))
 }
 
-/// Pulls it if it is missing.
+/// The description of an image, which is pulled if it is missing.
 pub async fn image(engine: &Docker, name: &str) -> Result<ImageInspect> {
     // A repository chooses the name, and it becomes part of a URL.
-    let is_plain = name
-        .chars()
-        .all(|letter| letter.is_ascii_alphanumeric() || "._-/:@".contains(letter));
-    let is_name = is_plain
-        && name
-            .split('/')
-            .all(|part| part.starts_with(char::is_alphanumeric));
-    ensure!(is_name, "That is not an image's name.");
+    ensure!(is_image_name(name), "That is not an image's name.");
     match engine.inspect_image(name).await {
         Err(Error::DockerResponseServerError {
             status_code: 404, ..
-        }) => {}
-        found => return Ok(found?),
+        }) => {
+            pull(engine, name).await?;
+            Ok(engine.inspect_image(name).await?)
+        }
+        found => Ok(found?),
     }
+}
+
+fn is_image_name(name: &str) -> bool {
+    let is_plain = name
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || "._-/:@".contains(letter));
+    is_plain
+        && name
+            .split('/')
+            .all(|part| part.starts_with(char::is_alphanumeric))
+}
+
+async fn pull(engine: &Docker, name: &str) -> Result<()> {
     // Without a tag, Docker pulls every one.
-    let tag = if name
+    let has_tag = name
         .rsplit('/')
         .next()
-        .is_some_and(|last| last.contains(':'))
-    {
-        ""
-    } else {
-        ":latest"
-    };
+        .is_some_and(|last| last.contains(':'));
+    let tag = if has_tag { "" } else { ":latest" };
     let options = CreateImageOptions {
         from_image: Some(format!("{name}{tag}")),
         ..Default::default()
     };
-    engine
-        .create_image(Some(options), None, None)
-        .try_for_each(async |_| Ok(()))
-        .await
-        .map_err(|error| {
-            let cause = if let Error::DockerStreamError { error } = error {
-                error
-            } else {
-                error.to_string()
-            };
-            anyhow!("It cannot be pulled: {cause}")
-        })?;
-    Ok(engine.inspect_image(name).await?)
+    let progress = engine.create_image(Some(options), None, None);
+    match progress.try_for_each(async |_| Ok(())).await {
+        Ok(()) => Ok(()),
+        Err(Error::DockerStreamError { error }) => bail!("It cannot be pulled: {error}"),
+        Err(error) => bail!("It cannot be pulled: {error}"),
+    }
 }

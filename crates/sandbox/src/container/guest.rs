@@ -14,10 +14,14 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use bollard::{Docker, container::LogOutput, query_parameters::AttachContainerOptions};
+use bollard::{
+    Docker,
+    container::{AttachContainerResults, LogOutput},
+    query_parameters::AttachContainerOptions,
+};
 use futures::{StreamExt, TryStreamExt, future::ready};
 use tokio::io::AsyncReadExt;
-use tokio_util::io::StreamReader;
+use tokio_util::{bytes::Bytes, io::StreamReader};
 
 use crate::{Command, Gone, MAX_STDERR_BYTES, Process, SHELL, Sandbox, tunnel::channels::Channels};
 
@@ -25,6 +29,7 @@ const SCRIPT: &str = concat!(
     include_str!("../tunnel/channels.pl"),
     include_str!("guest.pl")
 );
+/// Starts the guest script, or says which tools the image lacks.
 const CHECK: &str = r#"for tool in bash git perl; do command -v $tool >/dev/null || lacks="$lacks $tool"; done
     [ -z "$lacks" ] && exec perl -e "$0"
     echo "It lacks:$lacks. An image needs bash, git and perl." >&2"#;
@@ -32,9 +37,10 @@ const CHECK: &str = r#"for tool in bash git perl; do command -v $tool >/dev/null
 /// The container's command.
 pub const COMMAND: [&str; 4] = ["/bin/sh", "-c", CHECK, SCRIPT];
 
+/// The host's connection to the guest.
 pub struct Guest {
     pub channels: Arc<Channels>,
-    next: AtomicU32,
+    next_channel: AtomicU32,
 }
 
 impl Guest {
@@ -52,33 +58,39 @@ impl Guest {
         let mut attached = engine.attach_container(id, Some(options)).await?;
         engine.start_container(id, None).await?;
 
-        let mut said = Vec::new();
-        let first = loop {
-            match attached.output.try_next().await {
-                Ok(Some(LogOutput::StdOut { message })) if message.starts_with(b"+") => {
-                    break message;
-                }
-                Ok(Some(words)) if said.len() < MAX_STDERR_BYTES => said.extend(words.into_bytes()),
-                _ if said.is_empty() => {
-                    bail!("It ended at once. Are the limits in [sandbox] too low?")
-                }
-                _ => bail!("{}", String::from_utf8_lossy(&said).trim()),
-            }
-        };
-        let rest = attached
-            .output
-            .map_err(io::Error::other)
-            .try_filter_map(|output| {
-                ready(Ok(
-                    matches!(output, LogOutput::StdOut { .. }).then(|| output.into_bytes())
-                ))
-            });
-        let output = StreamReader::new(futures::stream::iter([Ok(first)]).chain(rest));
+        let greeting = wait_until_ready(&mut attached).await?;
+        let rest =
+            attached
+                .output
+                .map_err(io::Error::other)
+                .try_filter_map(|output| match output {
+                    LogOutput::StdOut { message } => ready(Ok(Some(message))),
+                    _ => ready(Ok(None)),
+                });
+        let output = StreamReader::new(futures::stream::iter([Ok(greeting)]).chain(rest));
+        let (channels, _opened) = Channels::start(attached.input, output).await?;
         Ok(Self {
-            channels: Channels::start(attached.input, output).await?.0,
-            next: AtomicU32::new(1),
+            channels,
+            next_channel: AtomicU32::new(1),
         })
     }
+}
+
+/// The guest's first output, which says that it is ready. Fails with what the container printed
+/// in its place.
+async fn wait_until_ready(attached: &mut AttachContainerResults) -> Result<Bytes> {
+    let mut printed = Vec::new();
+    while let Ok(Some(output)) = attached.output.try_next().await {
+        match output {
+            LogOutput::StdOut { message } if message.starts_with(b"+") => return Ok(message),
+            _ if printed.len() >= MAX_STDERR_BYTES => break,
+            other => printed.extend(other.into_bytes()),
+        }
+    }
+    if printed.is_empty() {
+        bail!("It ended at once. Are the limits in [sandbox] too low?");
+    }
+    bail!("{}", String::from_utf8_lossy(&printed).trim())
 }
 
 #[async_trait]
@@ -90,17 +102,20 @@ impl Sandbox for Guest {
             "A command cannot hold a NUL byte."
         );
         let words = format!("{}\0{}", SHELL, args.join("\0"));
-        let id = self.next.fetch_add(3, Ordering::Relaxed);
-        let [mut exit, stdout, stderr] = [0, 1, 2].map(|offset| self.channels.reader(id + offset));
+        let id = self.next_channel.fetch_add(3, Ordering::Relaxed);
+        let mut exit = self.channels.reader(id);
+        let stdout = self.channels.reader(id + 1);
+        let stderr = self.channels.reader(id + 2);
         let stdin = self.channels.writer(id);
         self.channels.send(b'S', id, words.as_bytes()).await?;
         Ok(Process {
             stdin: Box::new(stdin),
             stdout: Box::new(stdout),
             stderr: Box::new(stderr),
-            exit: Box::pin(
-                async move { exit.read_u8().await.map(i32::from).map_err(|_| Gone.into()) },
-            ),
+            exit: Box::pin(async move {
+                let code = exit.read_u8().await.map_err(|_| Gone)?;
+                Ok(i32::from(code))
+            }),
         })
     }
 

@@ -19,7 +19,7 @@ use tokio_util::sync::DropGuard;
 use self::guest::Guest;
 use crate::{
     Command, Existing, Limits, Policy, Process, Sandbox, Spec,
-    backend::refuse,
+    backend::refuse_limit,
     network::{CERTIFICATES, PROXY_PORT, Proxy},
     tunnel,
 };
@@ -27,22 +27,25 @@ use crate::{
 /// Docker's official image with bash, git, perl and a C compiler.
 const DEFAULT_IMAGE: &str = "buildpack-deps:stable";
 
+/// The label that marks our containers. Its value names the owner.
 const LABEL: &str = "pullwright.sandbox";
 
+/// The container backend's settings.
 #[derive(Clone)]
 pub struct Config {
     /// Where the engine may listen, as unix:// URLs or paths. The first that exists is used.
     pub sockets: Vec<String>,
-    /// The operator's default.
+    /// The operator's default image.
     pub image: Option<String>,
 }
 
+/// A sandbox in a container.
 pub(crate) struct Container {
     engine: Docker,
     id: String,
     guest: Arc<Guest>,
     proxy: Proxy,
-    _attached: DropGuard,
+    _detach_on_drop: DropGuard,
 }
 
 impl Container {
@@ -60,14 +63,14 @@ impl Container {
         let failure =
             || format!("The sandbox cannot start from the image {name:?} (see {setting})");
         let image = engine::image(&engine, name).await.with_context(failure)?;
-        let recipe =
-            recipe::container(image, policy, spec.label, engine::is_podman(&engine).await?);
+        let is_podman = engine::is_podman(&engine).await?;
+        let recipe = recipe::container(image, policy, spec.label, is_podman);
 
         // Only a container that has started removes itself, so this goes on even if the caller leaves.
         let policy = policy.clone();
         let starting = tokio::spawn(async move {
             let id = engine.create_container(None, recipe).await?.id;
-            let started = Self::enter(engine.clone(), id.clone(), &policy).await;
+            let started = Self::attach(engine.clone(), id.clone(), &policy).await;
             if started.is_err() {
                 let _ = destroy(&engine, &id).await;
             }
@@ -76,7 +79,8 @@ impl Container {
         starting.await?.with_context(failure)
     }
 
-    async fn enter(engine: Docker, id: String, policy: &Policy) -> Result<Self> {
+    /// Starts a container that has been created, and connects its guest and its proxy.
+    async fn attach(engine: Docker, id: String, policy: &Policy) -> Result<Self> {
         if policy.limits.disk_mib.is_none() {
             let options = UploadToContainerOptions {
                 path: "/".into(),
@@ -87,72 +91,57 @@ impl Container {
                 .await?;
         }
         let guest = Arc::new(Guest::start(&engine, &id).await?);
-        let _attached = guest.channels.ended.clone().drop_guard();
-        let proxy = Proxy::start(
-            &policy.network,
-            tunnel::listen(guest.clone(), PROXY_PORT).await?,
-        );
+        let _detach_on_drop = guest.channels.ended.clone().drop_guard();
+        let connections = tunnel::listen(guest.clone(), PROXY_PORT).await?;
+        let proxy = Proxy::start(&policy.network, connections);
         let container = Self {
             engine,
             id,
             guest,
             proxy,
-            _attached,
+            _detach_on_drop,
         };
-        container.verify(policy.limits).await?;
+        container.check_limits(policy.limits).await?;
         if let Some(certificates) = &policy.network.certificates {
             container.write(CERTIFICATES, certificates).await?;
         }
         Ok(container)
     }
 
-    async fn verify(
-        &self,
-        Limits {
-            memory_mib,
-            processes,
-            disk_mib,
-        }: Limits,
-    ) -> Result<()> {
-        if memory_mib.or(processes).or(disk_mib).is_none() {
+    /// Fails unless each limit is in force. An engine may accept a limit and then ignore it.
+    async fn check_limits(&self, limits: Limits) -> Result<()> {
+        let values = [limits.memory_mib, limits.processes, limits.disk_mib];
+        if values.iter().all(Option::is_none) {
             return Ok(());
         }
-        let limits = [memory_mib, processes, disk_mib].map(Option::unwrap_or_default);
-        let command = limits
-            .iter()
-            .fold(Command::bash(include_str!("limits.sh")), Command::arg);
-        let loose = self
-            .output(
-                &recipe::WRITABLE.iter().fold(command, Command::arg),
-                b"",
-                1024,
-            )
-            .await?;
-        let loose = String::from_utf8_lossy(&loose);
+        let command = Command::bash(include_str!("limits.sh"))
+            .args(values.map(Option::unwrap_or_default))
+            .args(recipe::WRITABLE);
+        let printed = self.output(&command, b"", 1024).await?;
+        let unenforced = String::from_utf8_lossy(&printed);
+
         let remedy =
             "Give the engine cgroup v2 with the memory and pids controllers, or remove the limit.";
-        refuse(
-            memory_mib.filter(|_| loose.contains("memory")),
-            "max_memory_mib",
-            remedy,
-        )?;
-        refuse(
-            processes.filter(|_| loose.contains("processes")),
-            "max_processes",
-            remedy,
-        )?;
-        let mounts = self.engine.inspect_container(&self.id, None).await?.mounts;
-        let has_volume = mounts
+        if unenforced.contains("memory") {
+            refuse_limit(limits.memory_mib, "max_memory_mib", remedy)?;
+        }
+        if unenforced.contains("processes") {
+            refuse_limit(limits.processes, "max_processes", remedy)?;
+        }
+        if self.has_volume().await? || unenforced.contains("disk") {
+            let remedy = "Use an image without a VOLUME on an engine that limits tmpfs, or remove the limit.";
+            refuse_limit(limits.disk_mib, "max_disk_mib", remedy)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the image has declared a volume, which is writable and has no limit on its size.
+    async fn has_volume(&self) -> Result<bool> {
+        let container = self.engine.inspect_container(&self.id, None).await?;
+        let mounts = container.mounts.unwrap_or_default();
+        Ok(mounts
             .iter()
-            .flatten()
-            .any(|mount| mount.name.as_ref().is_some_and(|name| !name.is_empty()));
-        let remedy =
-            "Use an image without a VOLUME on an engine that limits tmpfs, or remove the limit.";
-        refuse(
-            disk_mib.filter(|_| has_volume || loose.contains("disk")),
-            "max_disk_mib",
-            remedy,
-        )
+            .any(|mount| mount.name.as_ref().is_some_and(|name| !name.is_empty())))
     }
 }
 
@@ -173,17 +162,16 @@ impl Sandbox for Container {
 }
 
 pub(crate) async fn existing(config: &Config) -> Result<Vec<Existing>> {
-    let existing = |mut found: engine::Listed| {
-        Some(Existing {
-            id: found.id,
-            label: found.labels.remove(LABEL)?,
-        })
-    };
-    Ok(engine::list(config)
-        .await?
-        .into_iter()
-        .filter_map(existing)
-        .collect())
+    let mut existing = Vec::new();
+    for mut container in engine::list(config).await? {
+        if let Some(label) = container.labels.remove(LABEL) {
+            existing.push(Existing {
+                id: container.id,
+                label,
+            });
+        }
+    }
+    Ok(existing)
 }
 
 pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {

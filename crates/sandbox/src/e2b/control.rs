@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use reqwest::{Client, Method, RequestBuilder, Response, header::HeaderValue, redirect};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
@@ -14,9 +14,10 @@ use crate::{Existing, Gone};
 
 pub(super) const DOMAIN: &str = "e2b.app";
 
-/// How long a sandbox outlives a host that has died.
+/// How long a sandbox lives unless it is extended, and so how long it outlives a host that has died.
 const LIFE_SECONDS: u32 = 300;
 
+/// A client of the API that creates, lists and kills sandboxes.
 pub(super) struct Control {
     pub client: Client,
     url: String,
@@ -24,8 +25,9 @@ pub(super) struct Control {
     template: String,
 }
 
+/// A sandbox as the control plane describes it.
 #[derive(Deserialize)]
-pub(super) struct Described {
+pub(super) struct SandboxInfo {
     #[serde(rename = "sandboxID")]
     pub id: String,
     #[serde(rename = "envdAccessToken")]
@@ -34,72 +36,86 @@ pub(super) struct Described {
     metadata: Option<HashMap<String, String>>,
 }
 
+impl SandboxInfo {
+    /// `None` for a sandbox that is not ours. The listing is filtered already, but the caller may
+    /// kill what this returns.
+    fn into_existing(self) -> Option<Existing> {
+        let mut metadata = self.metadata?;
+        if metadata.get("app")? != "pullwright" {
+            return None;
+        }
+        Some(Existing {
+            id: self.id,
+            label: metadata.remove("label")?,
+        })
+    }
+}
+
 impl Control {
     pub fn new(config: &Config) -> Result<Self> {
         let mut key = HeaderValue::from_str(config.key.expose_secret())
             .context("E2B_API_KEY holds a character that no key has. Copy it again")?;
         key.set_sensitive(true);
-        let default = || format!("https://api.{}", config.domain.as_deref().unwrap_or(DOMAIN));
+        let url = match &config.api_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None => format!("https://api.{}", config.domain.as_deref().unwrap_or(DOMAIN)),
+        };
         // A redirect would take the key along.
         let mut client = Client::builder()
             .redirect(redirect::Policy::none())
             .connect_timeout(http::TIMEOUT);
-        if matches!(
-            config.api_url.as_ref().and_then(Url::host_str),
-            Some("localhost" | "127.0.0.1" | "[::1]")
-        ) {
+        let host = config.api_url.as_ref().and_then(Url::host_str);
+        if matches!(host, Some("localhost" | "127.0.0.1" | "[::1]")) {
             client = client.no_proxy();
         }
         Ok(Self {
             client: client.build()?,
-            url: config
-                .api_url
-                .as_ref()
-                .map_or_else(default, |url| url.as_str().trim_end_matches('/').into()),
+            url,
             key,
             template: config.template.as_deref().unwrap_or("base").into(),
         })
     }
 
-    pub async fn create(&self, label: &str, network: Value, env: Value) -> Result<Described> {
+    pub async fn create(&self, label: &str, network: Value, env: Value) -> Result<SandboxInfo> {
         let body = json!({
-            "templateID": self.template, "timeout": LIFE_SECONDS, "secure": true, "autoPause": false,
-            "metadata": {"app": "pullwright", "label": label}, "envVars": env, "network": network,
+            "templateID": self.template,
+            "timeout": LIFE_SECONDS,
+            "secure": true,
+            "autoPause": false,
+            "metadata": {"app": "pullwright", "label": label},
+            "envVars": env,
+            "network": network,
         });
-        let create = |path| {
-            let key = http::unique() + &http::unique();
-            send(
-                self.request(Method::POST, path)
-                    .header("Idempotency-Key", key)
-                    .json(&body),
-            )
-        };
-        let lacks_template = |error: &anyhow::Error| {
-            matches!(http::status(error), Some(400 | 403 | 404))
-                && error.to_string().contains("template")
-        };
-        let created = match create("/v2/sandboxes").await {
-            // An older, self-hosted installation lacks that route.
-            Err(error)
-                if matches!(http::status(&error), Some(400 | 404 | 405))
-                    && !lacks_template(&error) =>
-            {
-                create("/sandboxes").await
-            }
-            created => created,
-        };
-        match created {
-            Err(error) if lacks_template(&error) => Err(anyhow!(
+        let mut created = self.post_once("/v2/sandboxes", &body).await;
+        if created.as_ref().is_err_and(lacks_route) {
+            // An older, self-hosted installation has only this one.
+            created = self.post_once("/sandboxes", &body).await;
+        }
+        if let Err(error) = &created
+            && lacks_template(error)
+        {
+            bail!(
                 "E2B cannot use the template {:?}. Build it, or set E2B_TEMPLATE to another. {error}",
                 self.template
-            )),
-            created => created?
-                .json()
-                .await
-                .context("E2B's answer does not describe a sandbox"),
+            );
         }
+        created?
+            .json()
+            .await
+            .context("E2B's answer does not describe a sandbox")
     }
 
+    /// Posts with an idempotency key, so that a retry has no second effect.
+    async fn post_once(&self, path: &str, body: &Value) -> Result<Response> {
+        let key = http::unique() + &http::unique();
+        let request = self
+            .request(Method::POST, path)
+            .header("Idempotency-Key", key)
+            .json(body);
+        send(request).await
+    }
+
+    /// Gives a sandbox [`LIFE_SECONDS`] from now.
     pub async fn extend(&self, id: &str) -> Result<()> {
         let request = self.request(Method::POST, &format!("/sandboxes/{id}/timeout"));
         match send(request.json(&json!({"timeout": LIFE_SECONDS}))).await {
@@ -115,31 +131,19 @@ impl Control {
         }
     }
 
+    /// All our sandboxes, page by page.
     pub async fn list(&self) -> Result<Vec<Existing>> {
-        let (mut existing, mut cursor) = (Vec::new(), String::new());
+        let mut existing = Vec::new();
+        let mut cursor = String::new();
         loop {
             let path = format!("/v2/sandboxes?metadata=app%3Dpullwright{cursor}");
             let response = send(self.request(Method::GET, &path)).await?;
-            let token = response
-                .headers()
-                .get("x-next-token")
-                .filter(|token| !token.is_empty());
-            let token = token.map(|token| String::from_iter(byte_serialize(token.as_bytes())));
-            let next = token.map(|token| format!("&nextToken={token}"));
-            let page: Vec<Described> = response
+            let next = next_cursor(&response);
+            let page: Vec<SandboxInfo> = response
                 .json()
                 .await
                 .context("E2B's answer is not a list of sandboxes")?;
-            existing.extend(page.into_iter().filter_map(|sandbox| {
-                // Checked again, because the caller may kill what this returns.
-                let mut ours = sandbox
-                    .metadata
-                    .filter(|data| data.get("app").is_some_and(|app| app == "pullwright"))?;
-                Some(Existing {
-                    id: sandbox.id,
-                    label: ours.remove("label")?,
-                })
-            }));
+            existing.extend(page.into_iter().filter_map(SandboxInfo::into_existing));
             match next {
                 Some(next) if next != cursor => cursor = next,
                 _ => return Ok(existing),
@@ -156,12 +160,28 @@ impl Control {
 }
 
 async fn send(request: RequestBuilder) -> Result<Response> {
-    http::send(request, true)
-        .await
-        .map_err(|error| match http::status(&error) {
-            Some(401) => {
-                anyhow!("E2B refused the key. Set E2B_API_KEY to one from your E2B dashboard.")
-            }
-            _ => error,
-        })
+    match http::send(request, http::Repeat::Safe).await {
+        Err(error) if http::status(&error) == Some(401) => {
+            bail!("E2B refused the key. Set E2B_API_KEY to one from your E2B dashboard.")
+        }
+        sent => sent,
+    }
+}
+
+/// The query parameter that asks for the page after this one, if there is one.
+fn next_cursor(response: &Response) -> Option<String> {
+    let token = response.headers().get("x-next-token")?;
+    if token.is_empty() {
+        return None;
+    }
+    let token: String = byte_serialize(token.as_bytes()).collect();
+    Some(format!("&nextToken={token}"))
+}
+
+fn lacks_template(error: &anyhow::Error) -> bool {
+    matches!(http::status(error), Some(400 | 403 | 404)) && error.to_string().contains("template")
+}
+
+fn lacks_route(error: &anyhow::Error) -> bool {
+    matches!(http::status(error), Some(400 | 404 | 405)) && !lacks_template(error)
 }

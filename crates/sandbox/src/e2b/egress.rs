@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::network::{Network, PRIVATE, Reach};
 
+/// The `network` field of a new sandbox. Fails on a rule that E2B cannot enforce.
 pub(super) fn rules(network: &Network) -> Result<Value> {
     let mut allow = Vec::new();
     for rule in &network.allow_hosts {
@@ -23,7 +24,7 @@ pub(super) fn rules(network: &Network) -> Result<Value> {
         }
     }
     let deny = match network.reach {
-        Reach::Public => PRIVATE.split_whitespace().collect(),
+        Reach::Public => PRIVATE.to_vec(),
         Reach::Listed => vec!["0.0.0.0/0"],
     };
     Ok(json!({"allowPublicTraffic": false, "allowOut": allow, "denyOut": deny}))

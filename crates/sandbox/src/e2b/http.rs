@@ -10,6 +10,7 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 const RETRIES: usize = 5;
 
+/// An answer with an error status.
 #[derive(Debug, thiserror::Error)]
 #[error("E2B answered {status}: {message}")]
 pub(super) struct Refusal {
@@ -18,27 +19,40 @@ pub(super) struct Refusal {
     retry_after: Option<Duration>,
 }
 
+/// The HTTP status of an error that is a [`Refusal`].
 pub(super) fn status(error: &anyhow::Error) -> Option<u16> {
     error
         .downcast_ref::<Refusal>()
         .map(|refusal| refusal.status)
 }
 
-/// A request that must not happen twice is repeated only when E2B has surely not acted on it.
-pub(super) async fn send(request: RequestBuilder, is_idempotent: bool) -> Result<Response> {
-    let is_passing = |error: &anyhow::Error| match status(error) {
+/// Whether it is safe for a request to take effect twice.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeat {
+    Safe,
+    /// It is sent again only when E2B has surely not acted on it.
+    Unsafe,
+}
+
+fn may_retry(error: &anyhow::Error, repeat: Repeat) -> bool {
+    if let Some(error) = error.downcast_ref::<reqwest::Error>() {
+        return repeat == Repeat::Safe || error.is_connect();
+    }
+    match status(error) {
         Some(429 | 503) => true,
-        Some(status) => is_idempotent && matches!(status, 502 | 504),
-        None => error
-            .downcast_ref::<reqwest::Error>()
-            .is_some_and(|error| is_idempotent || error.is_connect()),
-    };
+        Some(502 | 504) => repeat == Repeat::Safe,
+        _ => false,
+    }
+}
+
+/// Sends a request, and tries again after transient errors.
+pub(super) async fn send(request: RequestBuilder, repeat: Repeat) -> Result<Response> {
     let pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(500))
         .with_jitter();
     let sent = (|| send_once(&request))
         .retry(pauses.with_max_times(RETRIES))
-        .when(is_passing)
+        .when(|error| may_retry(error, repeat))
         .adjust(|error, pause| {
             let asked = error
                 .downcast_ref::<Refusal>()
@@ -59,13 +73,17 @@ async fn send_once(request: &RequestBuilder) -> Result<Response> {
     let request = request
         .try_clone()
         .context("An E2B setting holds a character that HTTP cannot carry.")?;
-    let mut response = request
+    let response = request
         .send()
         .await
         .context("Cannot reach E2B. Check the network and E2B_DOMAIN")?;
     if response.status().is_success() {
         return Ok(response);
     }
+    Err(read_refusal(response).await.into())
+}
+
+async fn read_refusal(mut response: Response) -> Refusal {
     let retry_after = response
         .headers()
         .get("retry-after")
@@ -78,15 +96,13 @@ async fn send_once(request: &RequestBuilder) -> Result<Response> {
         body.extend(piece);
     }
     let json: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let message = json["message"]
-        .as_str()
-        .map_or(String::from_utf8_lossy(&body), Into::into);
-    Err(Refusal {
+    let text = String::from_utf8_lossy(&body);
+    let message = json["message"].as_str().unwrap_or(&text);
+    Refusal {
         status: response.status().as_u16(),
         message: message.trim().chars().take(300).collect(),
         retry_after: retry_after.map(Duration::from_secs),
     }
-    .into())
 }
 
 /// Sixteen hexadecimal digits that will not come again. Not a secret.

@@ -1,11 +1,20 @@
 //! Finds the exit code that `wrapper.sh` puts in the error stream, however the stream is cut.
 
+/// The length of the exit code that follows the mark.
 const DIGITS: usize = 3;
 
+/// A filter that takes the mark and the exit code out of an error stream.
 pub(crate) struct Mark {
     mark: Vec<u8>,
     /// What may be the start of the mark. No text has its first byte, so no text is delayed.
     pub held: Vec<u8>,
+}
+
+/// A piece of the error stream, after the filter.
+pub(crate) struct Stripped {
+    /// The process's own bytes.
+    pub bytes: Vec<u8>,
+    pub exit_code: Option<i32>,
 }
 
 impl Mark {
@@ -16,29 +25,35 @@ impl Mark {
         }
     }
 
-    /// Returns the process's own bytes, and its exit code if that has come.
-    pub fn strip(&mut self, piece: &[u8]) -> (Vec<u8>, Option<i32>) {
+    /// Filters the next piece of the stream.
+    pub fn strip(&mut self, piece: &[u8]) -> Stripped {
         let mut bytes = std::mem::take(&mut self.held);
         bytes.extend(piece);
-        let matches = |&at: &usize| {
+        let could_start_mark = |&at: &usize| {
             bytes[at..]
                 .iter()
                 .zip(&self.mark)
                 .all(|(byte, wanted)| byte == wanted)
         };
-        let Some(start) = (0..bytes.len()).find(matches) else {
-            return (bytes, None);
+        let Some(start) = (0..bytes.len()).find(could_start_mark) else {
+            return Stripped {
+                bytes,
+                exit_code: None,
+            };
         };
         let end = start + self.mark.len() + DIGITS;
         if bytes.len() < end {
             self.held = bytes.split_off(start);
-            return (bytes, None);
+            return Stripped {
+                bytes,
+                exit_code: None,
+            };
         }
-        let code = String::from_utf8_lossy(&bytes[end - DIGITS..end])
+        let exit_code = String::from_utf8_lossy(&bytes[end - DIGITS..end])
             .parse()
             .ok();
         bytes.drain(start..end);
-        (bytes, code)
+        Stripped { bytes, exit_code }
     }
 }
 
@@ -51,10 +66,15 @@ mod tests {
         let stream = b"a\xffn\xffname042b";
         for size in 1..=stream.len() {
             let mut mark = Mark::new("name");
-            let (bytes, codes): (Vec<_>, Vec<_>) =
-                stream.chunks(size).map(|piece| mark.strip(piece)).unzip();
-            assert_eq!(bytes.concat(), b"a\xffnb");
-            assert_eq!(Vec::from_iter(codes.into_iter().flatten()), [42]);
+            let mut bytes = Vec::new();
+            let mut codes = Vec::new();
+            for piece in stream.chunks(size) {
+                let stripped = mark.strip(piece);
+                bytes.extend(stripped.bytes);
+                codes.extend(stripped.exit_code);
+            }
+            assert_eq!(bytes, b"a\xffnb");
+            assert_eq!(codes, [42]);
         }
     }
 }

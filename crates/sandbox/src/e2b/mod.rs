@@ -18,16 +18,17 @@ use tokio_util::sync::DropGuard;
 
 use self::{control::Control, envd::Envd, process::Shell};
 use crate::{
-    BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE, backend::refuse,
+    BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE,
+    backend::refuse_limit,
 };
 
-/// Far shorter than the life that each extension gives, so that many may fail.
+/// How often a sandbox's life is extended: far more often than needed, so that many tries may fail.
 const EXTEND_EVERY: Duration = Duration::from_secs(20);
 
-/// In base64 this still fits one argument, which Linux caps at 128 KiB.
+/// The largest input that is sent as an argument. In base64 it still fits Linux's cap of 128 KiB.
 const MAX_INLINE_BYTES: usize = 96_000;
 
-/// `None` means E2B's default.
+/// The E2B backend's settings. `None` means E2B's default.
 #[derive(Clone)]
 pub struct Config {
     pub key: secrecy::SecretString,
@@ -37,12 +38,14 @@ pub struct Config {
     pub template: Option<String>,
 }
 
-/// Reads and writes are commands too: envd's `/files` would wait for ever on a pipe, and acts as root.
+/// A sandbox at E2B. Reads and writes are commands too: envd's `/files` would wait for ever on a
+/// pipe, and acts as root.
 pub(crate) struct E2b {
     machine: Arc<Machine>,
     _ends_on_drop: DropGuard,
 }
 
+/// The microVM, which the sandbox shares with the task that keeps it alive.
 struct Machine {
     id: String,
     control: Control,
@@ -54,9 +57,9 @@ impl E2b {
     pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
         let remedy =
             "On E2B the template sets the sizes. Remove the setting, and choose E2B_TEMPLATE.";
-        refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
-        refuse(policy.limits.processes, "max_processes", remedy)?;
-        refuse(policy.limits.disk_mib, "max_disk_mib", remedy)?;
+        refuse_limit(policy.limits.memory_mib, "max_memory_mib", remedy)?;
+        refuse_limit(policy.limits.processes, "max_processes", remedy)?;
+        refuse_limit(policy.limits.disk_mib, "max_disk_mib", remedy)?;
         let network = egress::rules(&policy.network)?;
         let mut env = BTreeMap::from(BASE_ENV);
         env.extend(
@@ -75,7 +78,7 @@ impl E2b {
             envd,
             killed: Default::default(),
         });
-        tokio::spawn(machine.clone().keep());
+        tokio::spawn(machine.clone().keep_alive());
         let sandbox = Self {
             _ends_on_drop: machine.envd.gone.clone().drop_guard(),
             machine,
@@ -90,30 +93,27 @@ impl E2b {
 }
 
 impl Machine {
-    /// The ordinary user has to own it, or git would not trust it.
+    /// Makes an empty workspace. The ordinary user has to own it, or git would not trust it.
     async fn make_workspace(&self) -> Result<()> {
-        let owner =
-            Command::bash(r#"hash base64 && printf %s "$(id -u):$(id -g)""#).without_input();
-        let owner = Shell {
+        let as_user = Shell {
             envd: &self.envd,
             cwd: "/",
             user: None,
-        }
-        .output(&owner, b"", 100)
-        .await?;
-        let make = Command::bash(r#"rm -rf "$1" && mkdir -m 755 "$1" && chown "$2" "$1""#);
-        let make = make
+        };
+        let as_root = Shell {
+            user: Some("root"),
+            ..as_user
+        };
+
+        let print_owner =
+            Command::bash(r#"hash base64 && printf %s "$(id -u):$(id -g)""#).without_input();
+        let owner = as_user.output(&print_owner, b"", 100).await?;
+        let make = Command::bash(r#"rm -rf "$1" && mkdir -m 755 "$1" && chown "$2" "$1""#)
             .arg(WORKSPACE)
             .arg(String::from_utf8_lossy(&owner))
             .without_input();
-        Shell {
-            envd: &self.envd,
-            cwd: "/",
-            user: Some("root"),
-        }
-        .output(&make, b"", 0)
-        .await
-        .map(drop)
+        as_root.output(&make, b"", 0).await?;
+        Ok(())
     }
 
     fn shell(&self) -> Shell<'_> {
@@ -124,17 +124,13 @@ impl Machine {
         }
     }
 
-    /// Extends its life until it is dropped, and then kills it.
-    async fn keep(self: Arc<Self>) {
+    /// Extends the machine's life until its sandbox is dropped, and then kills it.
+    async fn keep_alive(self: Arc<Self>) {
         let extend = async {
             loop {
                 tokio::time::sleep(EXTEND_EVERY).await;
-                if self
-                    .control
-                    .extend(&self.id)
-                    .await
-                    .is_err_and(|error| error.is::<Gone>())
-                {
+                let extended = self.control.extend(&self.id).await;
+                if extended.is_err_and(|error| error.is::<Gone>()) {
                     return;
                 }
             }
@@ -145,10 +141,11 @@ impl Machine {
 
     async fn close(&self) {
         self.envd.gone.cancel();
-        // If this fails, the sandbox soon expires.
-        self.killed
-            .get_or_init(async || drop(self.control.kill(&self.id).await))
-            .await;
+        let kill = async || {
+            // If this fails, the sandbox soon expires.
+            let _ = self.control.kill(&self.id).await;
+        };
+        self.killed.get_or_init(kill).await;
     }
 }
 
@@ -162,20 +159,20 @@ impl Sandbox for E2b {
         self.machine.close().await;
     }
 
-    /// A small input travels with its command, which saves two round trips.
+    /// Sends a small input along with its command, which saves two round trips.
     async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
-        let command = match input.len() {
-            0 => command.clone(),
-            1..=MAX_INLINE_BYTES => {
-                let feed = Command::bash(r#"printf %s "$1" | base64 -d | "${@:2}""#);
-                feed.arg(BASE64_STANDARD.encode(input)).around(command)
-            }
-            _ => return self.machine.shell().output(command, input, max_bytes).await,
+        let shell = self.machine.shell();
+        if input.len() > MAX_INLINE_BYTES {
+            return shell.output(command, input, max_bytes).await;
+        }
+        let command = if input.is_empty() {
+            command.clone()
+        } else {
+            Command::bash(r#"printf %s "$1" | base64 -d | "${@:2}""#)
+                .arg(BASE64_STANDARD.encode(input))
+                .around(command)
         };
-        self.machine
-            .shell()
-            .output(&command.without_input(), b"", max_bytes)
-            .await
+        shell.output(&command.without_input(), b"", max_bytes).await
     }
 }
 

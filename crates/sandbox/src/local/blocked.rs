@@ -2,33 +2,33 @@
 
 use std::path::Path;
 
-pub fn remedy(said: &str) -> &'static str {
-    let setting = |name| {
-        std::fs::read_to_string(Path::new("/proc/sys").join(name))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
-    };
+/// The remedy for bubblewrap's error output `stderr`, on this machine.
+pub fn remedy(stderr: &str) -> &'static str {
     let in_container = ["/.dockerenv", "/run/.containerenv"]
         .iter()
         .any(|file| Path::new(file).exists());
-    choose(said, setting, in_container)
+    choose(stderr, sysctl, in_container)
+}
+
+/// A kernel setting, where it exists and is a number.
+fn sysctl(name: &str) -> Option<u64> {
+    let value = std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?;
+    value.trim().parse().ok()
 }
 
 fn choose(
-    said: &str,
+    stderr: &str,
     setting: impl Fn(&'static str) -> Option<u64>,
     in_container: bool,
 ) -> &'static str {
-    let is_about_namespaces = [
+    let namespace_errors = [
         "namespace",
         "uid map",
         "RTM_NEWADDR",
         "not permitted",
         "Permission denied",
     ];
-    if !is_about_namespaces.iter().any(|words| said.contains(words)) {
+    if !namespace_errors.iter().any(|words| stderr.contains(words)) {
         "Check [sandbox] read_only and the folders on PATH, and that bubblewrap is version 0.8 or later."
     } else if in_container {
         "This container does not allow user namespaces. Start it with `--security-opt seccomp=unconfined \

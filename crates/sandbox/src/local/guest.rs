@@ -28,8 +28,10 @@ use rustix::{
 
 use crate::{SHELL, WORKSPACE, network::PROXY_PORT};
 
+/// The first argument with which our program is started as a guest.
 pub const ARGUMENT: &str = "sandbox-guest";
 
+/// A shell's exit code for a program that does not start.
 const CANNOT_RUN: u8 = 127;
 
 /// The processes that have not ended, each with the socket for its exit code.
@@ -45,10 +47,8 @@ pub fn serve() -> io::Result<()> {
     process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
     let reaper = thread::Builder::new().spawn(reap)?;
     // The host takes the connections to this port. Receiving it also says that the guest is ready.
-    send(
-        io::stdin(),
-        &[TcpListener::bind(("127.0.0.1", PROXY_PORT))?.into()],
-    )?;
+    let proxy_listener = TcpListener::bind(("127.0.0.1", PROXY_PORT))?;
+    send(io::stdin(), &[proxy_listener.into()])?;
     while let Some(descriptors) = receive(io::stdin())? {
         let reaper = reaper.thread().clone();
         // Where no thread can be had, the host sees its socket close.
@@ -57,6 +57,7 @@ pub fn serve() -> io::Result<()> {
     Ok(())
 }
 
+/// Sends file descriptors over a Unix socket.
 pub(super) fn send<const N: usize>(
     socket: impl AsFd,
     descriptors: &[OwnedFd; N],
@@ -73,7 +74,7 @@ pub(super) fn send<const N: usize>(
     )?)
 }
 
-/// `None` when the other end has closed.
+/// Receives file descriptors from a Unix socket. `None` when the other end has closed.
 pub(super) fn receive<const N: usize>(socket: impl AsFd) -> io::Result<Option<[OwnedFd; N]>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
@@ -87,14 +88,14 @@ pub(super) fn receive<const N: usize>(socket: impl AsFd) -> io::Result<Option<[O
         &mut ancillary,
         flags,
     )?;
-    Ok(match ancillary.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(descriptors)) => {
-            Vec::from_iter(descriptors).try_into().ok()
-        }
-        _ => None,
-    })
+    let Some(RecvAncillaryMessage::ScmRights(descriptors)) = ancillary.drain().next() else {
+        return Ok(None);
+    };
+    let descriptors: Vec<OwnedFd> = descriptors.collect();
+    Ok(descriptors.try_into().ok())
 }
 
+/// Serves one request: starts its process, and kills that if the host closes the socket first.
 fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::Result<()> {
     let mut exit = UnixStream::from(control);
     let mut control = BufReader::new(exit.try_clone()?);
@@ -120,16 +121,19 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
         }
     };
     processes.insert(pid, exit);
-    drop((processes, stderr));
+    drop(processes);
+    drop(stderr);
     reaper.unpark();
 
-    let _closed = control.fill_buf();
+    // The host sends nothing more, so this returns when it closes the socket.
+    let _ = control.fill_buf();
     if running().contains_key(&pid) {
         process::kill_process_group(pid, Signal::KILL)?;
     }
     Ok(())
 }
 
+/// Reaps every child for ever, orphans included, and reports the exit codes that the host waits for.
 fn reap() {
     loop {
         if process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_err() {
@@ -137,10 +141,11 @@ fn reap() {
         }
         let mut processes = running();
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let code = status
-                .exit_status()
-                .or(status.terminating_signal().map(|signal| 128 + signal));
-            if let (Some(mut exit), Some(code)) = (processes.remove(&pid), code) {
+            let Some(mut exit) = processes.remove(&pid) else {
+                continue;
+            };
+            let signal_code = status.terminating_signal().map(|signal| 128 + signal);
+            if let Some(code) = status.exit_status().or(signal_code) {
                 let _ = exit.write_all(&[code as u8]);
             }
         }

@@ -12,20 +12,21 @@ use std::{io::ErrorKind, os::fd::OwnedFd, path::PathBuf, process::Stdio, time::D
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use futures::stream;
+use futures::{Stream, stream};
 use rustix::net::Shutdown;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, Interest},
-    net::{TcpListener, UnixStream, unix::pipe},
+    net::{TcpListener, TcpStream, UnixStream, unix::pipe},
     process::Child,
     sync::Mutex,
 };
 
 use crate::{
-    Command, Existing, Gone, Policy, Process, Sandbox, Spec, backend::refuse, network::Proxy,
+    Command, Existing, Gone, Policy, Process, Sandbox, Spec, backend::refuse_limit, network::Proxy,
 };
 
+/// The local backend's settings.
 #[derive(Clone, Default)]
 pub struct Config {
     /// A program that calls [`guest::serve`] when its first argument is [`guest::ARGUMENT`].
@@ -36,49 +37,40 @@ pub struct Config {
     pub path: Vec<PathBuf>,
     pub home: PathBuf,
     pub rustup_home: PathBuf,
-    /// Never shown, and neither is a folder above them. The home folder counts as one.
+    /// Folders that are never shown, and neither is a folder above them. The home folder counts as one.
     pub private: Vec<PathBuf>,
     /// More host folders, shown at the same path.
     pub read_only: Vec<PathBuf>,
 }
 
+/// A sandbox on this machine.
 pub(crate) struct Local {
+    /// The socket on which the guest takes requests.
     guest: UnixStream,
     proxy: Proxy,
-    running: Mutex<Option<(Child, TempDir)>>,
+    /// `None` once the sandbox is closed.
+    running: Mutex<Option<Running>>,
+}
+
+/// What closing a sandbox has to clean up.
+struct Running {
+    bubblewrap: Child,
+    files: TempDir,
 }
 
 impl Local {
     pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
         let remedy = "Use PULLWRIGHT_SANDBOX=container, or limit the whole service with systemd.";
-        refuse(policy.limits.memory_mib, "max_memory_mib", remedy)?;
-        refuse(policy.limits.processes, "max_processes", remedy)?;
-        let Some(bwrap) = config
-            .path
-            .iter()
-            .map(|folder| folder.join("bwrap"))
-            .find(|path| path.is_file())
-        else {
-            bail!(
-                "The sandbox needs bubblewrap, and `bwrap` is not on PATH. Install it: apt-get install bubblewrap"
-            );
-        };
-        let files = mounts::make_files(&config.scratch, spec.label, &policy.network).with_context(
-            || {
-                format!(
-                    "Cannot make the sandbox's files in {}",
-                    config.scratch.display()
-                )
-            },
-        )?;
+        refuse_limit(policy.limits.memory_mib, "max_memory_mib", remedy)?;
+        refuse_limit(policy.limits.processes, "max_processes", remedy)?;
+        let program = find_bubblewrap(config)?;
+        let scratch = &config.scratch;
+        let files = mounts::make_files(scratch, spec.label, &policy.network)
+            .with_context(|| format!("Cannot make the sandbox's files in {}", scratch.display()))?;
+        let arguments = mounts::arguments(config, policy, files.path(), spec.objects)?;
         let (guest, theirs) = socket_pair()?;
-        let process = tokio::process::Command::new(&bwrap)
-            .args(mounts::arguments(
-                config,
-                policy,
-                files.path(),
-                spec.objects,
-            )?)
+        let bubblewrap = tokio::process::Command::new(&program)
+            .args(arguments)
             .env_clear()
             .stdin(theirs)
             .stdout(Stdio::null())
@@ -86,41 +78,49 @@ impl Local {
             // Ctrl-C is for the host, which then closes the sandbox.
             .process_group(0)
             .spawn()
-            .with_context(|| format!("Cannot start {}", bwrap.display()))?;
+            .with_context(|| format!("Cannot start {}", program.display()))?;
 
-        let Ok(Some([listener])) = guest
+        let received = guest
             .async_io(Interest::READABLE, || guest::receive(&guest))
-            .await
-        else {
-            let said =
-                String::from_utf8_lossy(&process.wait_with_output().await?.stderr).into_owned();
-            bail!(
-                "The sandbox cannot start: {}\n{}",
-                said.trim(),
-                blocked::remedy(&said)
-            );
+            .await;
+        let Ok(Some([listener])) = received else {
+            let output = bubblewrap.wait_with_output().await?;
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let remedy = blocked::remedy(&stderr);
+            bail!("The sandbox cannot start: {}\n{remedy}", stderr.trim());
         };
-        let listener = std::net::TcpListener::from(listener);
-        listener.set_nonblocking(true)?;
-        let connections = stream::unfold(TcpListener::from_std(listener)?, async |listener| {
-            loop {
-                match listener.accept().await {
-                    Ok((connection, _)) => return Some((connection, listener)),
-                    // Such as a lack of descriptors, which passes.
-                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-                }
-            }
-        });
-        let proxy = Proxy::start(&policy.network, connections);
         Ok(Self {
             guest,
-            proxy,
-            running: Mutex::new(Some((process, files))),
+            proxy: Proxy::start(&policy.network, connections(listener)?),
+            running: Mutex::new(Some(Running { bubblewrap, files })),
         })
     }
 }
 
-/// Our end, and one to hand over.
+fn find_bubblewrap(config: &Config) -> Result<PathBuf> {
+    let mut candidates = config.path.iter().map(|folder| folder.join("bwrap"));
+    candidates.find(|path| path.is_file()).context(
+        "The sandbox needs bubblewrap, and `bwrap` is not on PATH. Install it: apt-get install bubblewrap",
+    )
+}
+
+/// The connections to a listening socket that the guest has handed over.
+fn connections(listener: OwnedFd) -> Result<impl Stream<Item = TcpStream>> {
+    let listener = std::net::TcpListener::from(listener);
+    listener.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(listener)?;
+    Ok(stream::unfold(listener, async |listener| {
+        loop {
+            match listener.accept().await {
+                Ok((connection, _)) => return Some((connection, listener)),
+                // Such as a lack of descriptors, which passes.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }))
+}
+
+/// A connected pair of sockets: our end, and one to hand over.
 fn socket_pair() -> Result<(UnixStream, OwnedFd)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
@@ -145,8 +145,9 @@ impl Sandbox for Local {
             .await
             .map_err(|_| Gone)?;
         drop(theirs);
+        let request = serde_json::to_string(&command.shell_args())? + "\n";
         control
-            .write_all(format!("{}\n", serde_json::to_string(&command.shell_args())?).as_bytes())
+            .write_all(request.as_bytes())
             .await
             .map_err(|_| Gone)?;
         Ok(Process {
@@ -154,23 +155,20 @@ impl Sandbox for Local {
             stdout: Box::new(stdout),
             stderr: Box::new(stderr),
             exit: Box::pin(async move {
-                control
-                    .read_u8()
-                    .await
-                    .map(i32::from)
-                    .map_err(|_| Gone.into())
+                let code = control.read_u8().await.map_err(|_| Gone)?;
+                Ok(i32::from(code))
             }),
         })
     }
 
     async fn close(&self) {
-        let Some((mut process, files)) = self.running.lock().await.take() else {
+        let Some(mut running) = self.running.lock().await.take() else {
             return;
         };
         // The guest leaves when its socket closes, and the kernel then ends all that it started.
         let _ = rustix::net::shutdown(&self.guest, Shutdown::Both);
-        let _ = process.wait().await;
-        let _ = remove_files(files.keep()).await;
+        let _ = running.bubblewrap.wait().await;
+        let _ = remove_files(running.files.keep()).await;
     }
 
     fn take_refusals(&self) -> Vec<String> {
@@ -178,29 +176,29 @@ impl Sandbox for Local {
     }
 }
 
-/// The folders of sandboxes, which a process that is killed leaves behind.
+/// The sandboxes that have a folder, which a process that is killed leaves behind.
 pub(crate) fn existing(config: &Config) -> Result<Vec<Existing>> {
-    let names = std::fs::read_dir(&config.scratch)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name());
-    let existing = |id: String| {
-        Some(Existing {
-            label: id.split_once('-')?.0.into(),
-            id,
-        })
+    let Ok(entries) = std::fs::read_dir(&config.scratch) else {
+        return Ok(Vec::new());
     };
-    Ok(names
-        .filter_map(|name| existing(name.into_string().ok()?))
-        .collect())
+    let mut existing = Vec::new();
+    for entry in entries.flatten() {
+        if let Ok(id) = entry.file_name().into_string()
+            && let Some((label, _)) = id.split_once('-')
+        {
+            let label = label.to_owned();
+            existing.push(Existing { id, label });
+        }
+    }
+    Ok(existing)
 }
 
 pub(crate) async fn remove(config: &Config, id: &str) -> Result<()> {
     remove_files(config.scratch.join(id)).await
 }
 
-/// No step follows a link. Go's module cache is one of the things that need the second try.
+/// Deletes a sandbox's folder, and follows no link. Read-only folders, such as Go's module cache,
+/// need the second try.
 async fn remove_files(folder: PathBuf) -> Result<()> {
     match tokio::fs::remove_dir_all(&folder).await {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {

@@ -17,8 +17,21 @@ use crate::{
 };
 
 const GUEST: &str = "/run/pullwright/guest";
-const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL \
-    --new-session --as-pid-1 --proc /proc --dev /dev";
+/// The options that cut the sandbox off from the host, each with its values.
+const ISOLATION: [&[&str]; 10] = [
+    &["--unshare-all"],
+    &["--unshare-user"],
+    &["--uid", "1000"],
+    &["--gid", "1000"],
+    &["--hostname", "sandbox"],
+    &["--cap-drop", "ALL"],
+    &["--new-session"],
+    &["--as-pid-1"],
+    &["--proc", "/proc"],
+    &["--dev", "/dev"],
+];
+
+/// The host's folders that are shown read-only.
 const SYSTEM: [&str; 8] = [
     "/usr",
     "/bin",
@@ -33,16 +46,34 @@ const SYSTEM: [&str; 8] = [
 /// Settings and other people's code, which may hold credentials, inside the system folders.
 const SYSTEM_PRIVATE: [&str; 4] = ["/usr/etc", "/usr/local/etc", "/usr/local/var", "/usr/src"];
 
-/// `/etc` is not shown whole: where the host's user is root, that would include `shadow`.
-const ETC: &str = "alternatives fonts ld.so.cache ld.so.conf ld.so.conf.d localtime maven/logging maven/m2.conf \
-    mime.types os-release pki/ca-trust pki/tls/certs protocols services ssl/certs ssl/openssl.cnf";
+/// The parts of `/etc` that are shown. Where the host's user is root, the whole would include `shadow`.
+const ETC: [&str; 16] = [
+    "alternatives",
+    "fonts",
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "localtime",
+    "maven/logging",
+    "maven/m2.conf",
+    "mime.types",
+    "os-release",
+    "pki/ca-trust",
+    "pki/tls/certs",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+];
 
+/// The writable folders: each one's name among the sandbox's files, and where it is mounted.
 const WRITABLE: [(&str, &str); 4] = [
     ("workspace", WORKSPACE),
     ("home", HOME),
     ("tmp", "/tmp"),
     ("var", "/var/tmp"),
 ];
+/// The files in `/etc` that we write ourselves, with their content.
 const OWN_ETC: [(&str, &str); 3] = [
     (
         "passwd",
@@ -52,7 +83,7 @@ const OWN_ETC: [(&str, &str); 3] = [
     ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
 ];
 
-/// The files that are one sandbox's own.
+/// Makes the folder of files that are one sandbox's own.
 pub fn make_files(scratch: &Path, label: &str, network: &Network) -> io::Result<TempDir> {
     fs::create_dir_all(scratch)?;
     let files = tempfile::Builder::new()
@@ -71,6 +102,7 @@ pub fn make_files(scratch: &Path, label: &str, network: &Network) -> io::Result<
     Ok(files)
 }
 
+/// Bubblewrap's whole command line, for the sandbox whose own files are in `files`.
 pub fn arguments(
     config: &Config,
     policy: &Policy,
@@ -84,65 +116,21 @@ pub fn arguments(
         .flat_map(fs::canonicalize)
         .collect();
     let toolchains = Toolchains::find(config, &private);
-    let mut args = Arguments(ISOLATION.split_whitespace().map(OsString::from).collect());
 
-    for folder in SYSTEM {
-        match fs::read_link(folder) {
-            Ok(target) => args.pair("--symlink", target, folder),
-            Err(_) => args.pair("--ro-bind-try", folder, folder),
-        }
+    let mut args = Arguments::default();
+    for option in ISOLATION {
+        args.add(option);
     }
-    for path in ETC
-        .split_whitespace()
-        .map(|name| Path::new("/etc").join(name))
-        .chain(java_settings())
-    {
-        args.pair("--ro-bind-try", &path, &path);
-    }
-    for (name, _) in OWN_ETC {
-        args.pair("--ro-bind", files.join(name), Path::new("/etc").join(name));
-    }
-    let in_system = private
-        .iter()
-        .map(PathBuf::as_path)
-        .filter(|path| is_system(path));
-    for path in in_system.chain(SYSTEM_PRIVATE.map(Path::new)) {
-        args.cover(path);
-    }
+    args.show_system(files);
+    args.cover_private_parts_of_system(&private);
     // Before the toolchains, which may be under /tmp or /home.
-    for (name, place) in WRITABLE {
-        match policy.limits.disk_mib {
-            Some(mib) => args.0.extend(
-                [
-                    "--size",
-                    &(u64::from(mib) << 20).to_string(),
-                    "--tmpfs",
-                    place,
-                ]
-                .map(Into::into),
-            ),
-            None => args.pair("--bind", files.join(name), place),
-        }
-    }
+    args.mount_writable(files, policy.limits.disk_mib);
     args.pair("--ro-bind-try", files.join("certificates"), CERTIFICATES);
     for folder in &toolchains.folders {
         args.pair("--ro-bind", folder, folder);
     }
     for folder in &config.read_only {
-        let real = fs::canonicalize(folder)
-            .with_context(|| format!("[sandbox] read_only: {}", folder.display()))?;
-        if let Some(path) = private.iter().find(|path| path.starts_with(&real)) {
-            bail!(
-                "[sandbox] read_only: {} would show {}. Name a narrower folder.",
-                folder.display(),
-                path.display()
-            );
-        }
-        ensure!(
-            !folder.starts_with(WORKSPACE),
-            "[sandbox] read_only: {WORKSPACE} is the sandbox's own folder."
-        );
-        args.pair("--ro-bind", real, folder);
+        args.pair("--ro-bind", check_read_only(folder, &private)?, folder);
     }
     for file in &toolchains.credentials {
         args.cover(file);
@@ -151,18 +139,27 @@ pub fn arguments(
         args.pair("--ro-bind", objects, LENT_OBJECTS);
     }
     args.pair("--ro-bind", &config.guest, GUEST);
-
-    // Without it, every bash that starts looks the user up.
-    args.pair("--setenv", "SHELL", "/bin/bash");
-    for (name, value) in &toolchains.env {
-        args.pair("--setenv", name, value);
-    }
-    for (name, value) in policy.variables() {
-        args.pair("--setenv", name, value);
-    }
-    args.0
-        .extend(["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT].map(OsString::from));
+    args.set_environment(&toolchains, policy);
+    args.add(&["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT]);
     Ok(args.0)
+}
+
+/// The real path of a folder in `[sandbox] read_only`. Fails if showing it would be unsafe.
+fn check_read_only(folder: &Path, private: &[PathBuf]) -> Result<PathBuf> {
+    let real = fs::canonicalize(folder)
+        .with_context(|| format!("[sandbox] read_only: {}", folder.display()))?;
+    if let Some(path) = private.iter().find(|path| path.starts_with(&real)) {
+        bail!(
+            "[sandbox] read_only: {} would show {}. Name a narrower folder.",
+            folder.display(),
+            path.display()
+        );
+    }
+    ensure!(
+        !folder.starts_with(WORKSPACE),
+        "[sandbox] read_only: {WORKSPACE} is the sandbox's own folder."
+    );
+    Ok(real)
 }
 
 /// Whether a sandbox sees this path as part of the system.
@@ -171,7 +168,7 @@ pub fn is_system(path: &Path) -> bool {
     is_under(&SYSTEM) && !is_under(&SYSTEM_PRIVATE)
 }
 
-/// Debian's Java links to its settings, in a folder named for its version.
+/// The folders in `/etc` that Debian's Java links to. They are named for its version.
 fn java_settings() -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
     entries
@@ -179,14 +176,76 @@ fn java_settings() -> impl Iterator<Item = PathBuf> {
         .map(|entry| entry.path())
 }
 
+/// Bubblewrap's command line, as it is built.
+#[derive(Default)]
 struct Arguments(Vec<OsString>);
 
 impl Arguments {
+    fn show_system(&mut self, files: &Path) {
+        for folder in SYSTEM {
+            match fs::read_link(folder) {
+                Ok(target) => self.pair("--symlink", target, folder),
+                Err(_) => self.pair("--ro-bind-try", folder, folder),
+            }
+        }
+        let etc = Path::new("/etc");
+        for name in ETC {
+            self.pair("--ro-bind-try", etc.join(name), etc.join(name));
+        }
+        for folder in java_settings() {
+            self.pair("--ro-bind-try", &folder, &folder);
+        }
+        for (name, _) in OWN_ETC {
+            self.pair("--ro-bind", files.join(name), etc.join(name));
+        }
+    }
+
+    fn cover_private_parts_of_system(&mut self, private: &[PathBuf]) {
+        for path in private {
+            if is_system(path) {
+                self.cover(path);
+            }
+        }
+        for path in SYSTEM_PRIVATE {
+            self.cover(Path::new(path));
+        }
+    }
+
+    /// Mounts the writable folders: in memory if their size is limited, and else from `files`.
+    fn mount_writable(&mut self, files: &Path, disk_mib: Option<u32>) {
+        for (name, mount_point) in WRITABLE {
+            match disk_mib {
+                Some(mib) => {
+                    let bytes = u64::from(mib) << 20;
+                    self.add(&["--size", &bytes.to_string(), "--tmpfs", mount_point]);
+                }
+                None => self.pair("--bind", files.join(name), mount_point),
+            }
+        }
+    }
+
+    fn set_environment(&mut self, toolchains: &Toolchains, policy: &Policy) {
+        // Without it, every bash that starts looks the user up.
+        self.pair("--setenv", "SHELL", "/bin/bash");
+        for (name, value) in &toolchains.env {
+            self.pair("--setenv", name, value);
+        }
+        for (name, value) in policy.variables() {
+            self.pair("--setenv", name, value);
+        }
+    }
+
+    fn add(&mut self, words: &[&str]) {
+        self.0.extend(words.iter().map(OsString::from));
+    }
+
+    /// Adds an option that takes two values.
     fn pair(&mut self, option: &str, first: impl AsRef<OsStr>, second: impl AsRef<OsStr>) {
         self.0
             .extend([option.into(), first.as_ref().into(), second.as_ref().into()]);
     }
 
+    /// Hides a folder or a file behind an empty one.
     fn cover(&mut self, path: &Path) {
         if path.is_dir() {
             self.0.extend(["--tmpfs".into(), path.into()]);

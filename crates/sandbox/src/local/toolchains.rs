@@ -10,14 +10,46 @@ use std::{
 use super::{Config, mounts::is_system};
 use crate::WORKSPACE;
 
-/// One of these beside a folder on `PATH` marks a toolchain. Without one, the folder is shown alone:
-/// its neighbours may be anything.
-const MARKERS: &str =
-    "pyvenv.cfg conda-meta shims pkg/tool lib/node_modules lib/rustlib lib/ruby lib/modules Cellar";
+/// The files that mark a toolchain, beside a folder on `PATH`. Without one, the folder is shown
+/// alone: its neighbours may be anything.
+const MARKERS: [&str; 9] = [
+    "pyvenv.cfg",
+    "conda-meta",
+    "shims",
+    "pkg/tool",
+    "lib/node_modules",
+    "lib/rustlib",
+    "lib/ruby",
+    "lib/modules",
+    "Cellar",
+];
 
-/// What a toolchain needs to run. Its settings, which hold tokens, are not among these.
-const PARTS: &str = "bin sbin lib lib64 libexec include share pyvenv.cfg shims versions version installs plugins \
-    pyenv.d rbenv.d pkg src VERSION go.env conf release Cellar opt";
+/// The parts that a toolchain needs to run. Its settings, which hold tokens, are not among these.
+const PARTS: [&str; 23] = [
+    "bin",
+    "sbin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "pyvenv.cfg",
+    "shims",
+    "versions",
+    "version",
+    "installs",
+    "plugins",
+    "pyenv.d",
+    "rbenv.d",
+    "pkg",
+    "src",
+    "VERSION",
+    "go.env",
+    "conf",
+    "release",
+    "Cellar",
+    "opt",
+];
 
 /// Settings that can sit inside those parts.
 const CREDENTIALS: [&str; 4] = [
@@ -27,11 +59,14 @@ const CREDENTIALS: [&str; 4] = [
     ".condarc",
 ];
 
-/// Shims find their versions through these, since the sandbox has another home.
+/// A version manager's marker, and the variable that names its root. Shims need that to find their
+/// versions, since the sandbox has another home.
 const ROOT_VARIABLES: [(&str, &str); 2] = [("pyenv.d", "PYENV_ROOT"), ("rbenv.d", "RBENV_ROOT")];
 
+/// What a sandbox is given of the operator's toolchains.
 #[derive(Default)]
 pub struct Toolchains {
+    /// Folders to show read-only, at the same path.
     pub folders: BTreeSet<PathBuf>,
     /// Files in those folders to cover.
     pub credentials: BTreeSet<PathBuf>,
@@ -39,80 +74,101 @@ pub struct Toolchains {
 }
 
 impl Toolchains {
+    /// Looks through `PATH`. `private` has the real paths of the folders that must stay hidden.
     pub fn find(config: &Config, private: &[PathBuf]) -> Self {
-        let is_safe = |path: &Path| {
-            fs::canonicalize(path)
-                .is_ok_and(|real| !private.iter().any(|private| private.starts_with(&real)))
-        };
-        // Any program keeps its data, keyrings included, in `~/.local/share`.
-        let dot_local = fs::canonicalize(config.home.join(".local")).ok();
-        let is_toolchain = |root: &Path| {
-            Some(root) != dot_local.as_deref()
-                && MARKERS
-                    .split_whitespace()
-                    .any(|marker| root.join(marker).exists())
-                && is_safe(root)
-        };
-
-        let (mut found, mut path) = (Self::default(), Vec::new());
-        let absolute = config.path.iter().filter(|folder| folder.is_absolute());
-        for folder in absolute
-            .flat_map(fs::canonicalize)
-            .filter(|folder| is_safe(folder) && !is_project(folder))
-        {
-            if folder.join("rustup").exists() && is_safe(&config.rustup_home) {
+        let mut found = Self::default();
+        let mut path = usable_path(config, private);
+        for folder in &path {
+            if folder.join("rustup").exists() && is_safe(&config.rustup_home, private) {
                 found.folders.insert(config.rustup_home.clone());
                 found
                     .env
                     .push(("RUSTUP_HOME", config.rustup_home.clone().into()));
             }
-            if !is_system(&folder)
-                || private
-                    .iter()
-                    .any(|path| is_system(path) && folder.starts_with(path))
-            {
-                found.folders.insert(folder.clone());
-                if let Some(root) = folder.parent().filter(|root| is_toolchain(root)) {
-                    found.add(root, is_safe);
-                }
+            if is_shown_with_system(folder, private) {
+                continue;
             }
-            path.push(folder);
+            found.folders.insert(folder.clone());
+            if let Some(root) = folder.parent()
+                && is_toolchain(root, &config.home)
+                && is_safe(root, private)
+            {
+                found.add(root, private);
+            }
         }
         path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
-        found
-            .env
-            .extend(std::env::join_paths(path).map(|path| ("PATH", path)));
+        if let Ok(path) = std::env::join_paths(path) {
+            found.env.push(("PATH", path));
+        }
         found
     }
 
-    fn add(&mut self, root: &Path, is_safe: impl Fn(&Path) -> bool) {
-        self.folders.extend(
-            PARTS
-                .split_whitespace()
-                .map(|part| root.join(part))
-                .filter(|part| is_safe(part)),
-        );
-        let versions = fs::read_dir(root.join("versions"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        for prefix in versions
-            .map(|version| version.path())
-            .chain([root.to_owned()])
-        {
-            let files = CREDENTIALS.map(|file| prefix.join(file)).into_iter();
-            self.credentials
-                .extend(files.filter(|file| file.is_file() && !file.is_symlink()));
+    /// Adds the toolchain whose root folder is `root`.
+    fn add(&mut self, root: &Path, private: &[PathBuf]) {
+        for part in PARTS {
+            let part = root.join(part);
+            if is_safe(&part, private) {
+                self.folders.insert(part);
+            }
         }
-        let variables = ROOT_VARIABLES
-            .iter()
-            .filter(|(marker, _)| root.join(marker).exists());
-        self.env
-            .extend(variables.map(|(_, name)| (*name, root.into())));
+        self.add_credentials(root);
+        if let Ok(versions) = fs::read_dir(root.join("versions")) {
+            for version in versions.flatten() {
+                self.add_credentials(&version.path());
+            }
+        }
+        for (marker, variable) in ROOT_VARIABLES {
+            if root.join(marker).exists() {
+                self.env.push((variable, root.into()));
+            }
+        }
+    }
+
+    fn add_credentials(&mut self, prefix: &Path) {
+        for name in CREDENTIALS {
+            let file = prefix.join(name);
+            if file.is_file() && !file.is_symlink() {
+                self.credentials.insert(file);
+            }
+        }
     }
 }
 
-/// A checkout on `PATH` has secrets of its own, and anything under `/workspace` would land in the solution.
+/// The real paths of the folders on `PATH` that a sandbox may see, in order.
+fn usable_path(config: &Config, private: &[PathBuf]) -> Vec<PathBuf> {
+    config
+        .path
+        .iter()
+        .filter(|folder| folder.is_absolute())
+        .flat_map(fs::canonicalize)
+        .filter(|folder| is_safe(folder, private) && !is_project(folder))
+        .collect()
+}
+
+/// Whether `path` exists, and has no private folder at or below it.
+fn is_safe(path: &Path, private: &[PathBuf]) -> bool {
+    let Ok(real) = fs::canonicalize(path) else {
+        return false;
+    };
+    !private.iter().any(|private| private.starts_with(&real))
+}
+
+/// Whether `folder` is in the system's folders, and not in a private one that is covered there.
+fn is_shown_with_system(folder: &Path, private: &[PathBuf]) -> bool {
+    let is_covered = private
+        .iter()
+        .any(|path| is_system(path) && folder.starts_with(path));
+    is_system(folder) && !is_covered
+}
+
+fn is_toolchain(root: &Path, home: &Path) -> bool {
+    // Any program keeps its data, keyrings included, in `~/.local/share`.
+    let is_dot_local = fs::canonicalize(home.join(".local")).is_ok_and(|real| real == root);
+    !is_dot_local && MARKERS.iter().any(|marker| root.join(marker).exists())
+}
+
+/// Whether `folder` belongs to a project. A checkout on `PATH` has secrets of its own, and anything
+/// under `/workspace` would land in the solution.
 fn is_project(folder: &Path) -> bool {
     folder.starts_with(WORKSPACE)
         || [".git", ".env", ".envrc"]

@@ -1,5 +1,6 @@
 //! One network policy for a whole run, and the proxy that enforces it for sandboxes on this machine.
 
+mod forward;
 mod proxy;
 mod rules;
 
@@ -16,13 +17,35 @@ pub use self::{
 /// Where a sandbox finds the proxy, on its own loopback interface.
 pub(crate) const PROXY_PORT: u16 = 3128;
 
-/// Where it finds the operator's certificates.
+/// Where a sandbox finds the operator's certificates.
 pub const CERTIFICATES: &str = "/var/tmp/.pullwright-certificates.pem";
 
+/// The variables from which programs take their proxy.
+const PROXY_VARIABLES: [&str; 6] = [
+    "http_proxy",
+    "https_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "YARN_HTTP_PROXY",
+    "YARN_HTTPS_PROXY",
+];
+
+/// The variables from which programs take the certificates to trust.
+const CERTIFICATE_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
+
+/// The network policy: what a sandbox may reach, and by which way.
 #[derive(Clone, Default)]
 pub struct Network {
     pub reach: Reach,
-    /// Allowed whatever the reach, even at private addresses.
+    /// Hosts that are allowed whatever the reach, even at private addresses.
     pub allow_hosts: Vec<HostRule>,
     pub upstream: Upstream,
     /// A PEM bundle that replaces the sandbox's own, for an upstream that signs traffic anew.
@@ -50,21 +73,19 @@ impl Upstream {
 impl Network {
     /// The variables that lead a sandbox's programs to the proxy and the certificates.
     pub fn env(&self) -> Vec<(&'static str, String)> {
-        let proxy =
-            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY"
-                .split(' ');
-        let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1".into()));
-        let trust = "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
-                     CARGO_HTTP_CAINFO";
-        let trust = trust
-            .split_whitespace()
-            .filter(|_| self.certificates.is_some());
-        let proxy = proxy.map(|name| (name, format!("http://127.0.0.1:{PROXY_PORT}")));
-        let node = [("NODE_USE_ENV_PROXY", "1".into())];
-        proxy
-            .chain(direct)
-            .chain(node)
-            .chain(trust.map(|name| (name, CERTIFICATES.into())))
-            .collect()
+        let mut env = Vec::new();
+        for name in PROXY_VARIABLES {
+            env.push((name, format!("http://127.0.0.1:{PROXY_PORT}")));
+        }
+        for name in ["no_proxy", "NO_PROXY"] {
+            env.push((name, "localhost,127.0.0.1,::1".into()));
+        }
+        env.push(("NODE_USE_ENV_PROXY", "1".into()));
+        if self.certificates.is_some() {
+            for name in CERTIFICATE_VARIABLES {
+                env.push((name, CERTIFICATES.into()));
+            }
+        }
+        env
     }
 }

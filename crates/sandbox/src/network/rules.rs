@@ -8,22 +8,35 @@ use url::Host;
 
 use super::Network;
 
-/// Where a machine's neighbours and its provider's services are.
-pub const PRIVATE: &str = "10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
-    192.0.0.0/24 192.168.0.0/16 198.18.0.0/15";
-/// Not on the public internet either, or a way round to an address that is not.
-const RESERVED: &str = "0.0.0.0/8 224.0.0.0/3 2001::/32 2002::/16";
+/// The networks of a machine's neighbours and of its provider's services.
+pub const PRIVATE: [&str; 9] = [
+    "10.0.0.0/8",
+    "100.64.0.0/10",
+    "127.0.0.0/8",
+    "168.63.129.16/32",
+    "169.254.0.0/16",
+    "172.16.0.0/12",
+    "192.0.0.0/24",
+    "192.168.0.0/16",
+    "198.18.0.0/15",
+];
+/// Networks that are not on the public internet either, or that lead to an address that is not.
+const RESERVED: [&str; 4] = ["0.0.0.0/8", "224.0.0.0/3", "2001::/32", "2002::/16"];
+/// The start of the IPv6 addresses that stand for the IPv4 address in their last 32 bits.
+const NAT64_PREFIX: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
 
+/// How much of the network a sandbox may reach.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
+    /// The public internet, and the allowed hosts.
     #[default]
     Public,
     /// The allowed hosts alone.
     Listed,
 }
 
-/// `host`, `*.domain` or an address, with or without `:port`.
+/// An allowed host: `host`, `*.domain` or an address, with or without `:port`.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct HostRule {
@@ -41,11 +54,15 @@ impl TryFrom<String> for HostRule {
                 "{text:?} is not a host. Write mirror.example, *.example or mirror.example:8080"
             )
         };
-        let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| mistake())?)),
-            None => (text.as_str(), None),
+        let (host, port) = match text.rsplit_once(':') {
+            // The colons of `[::1]` start no port.
+            Some((host, port)) if !text.ends_with(']') => {
+                (host, Some(port.parse().map_err(|_| mistake())?))
+            }
+            _ => (text.as_str(), None),
         };
-        let (wildcard, name) = host.split_at(if host.starts_with("*.") { 2 } else { 0 });
+        let wildcard = if host.starts_with("*.") { "*." } else { "" };
+        let name = &host[wildcard.len()..];
         let name = canonical(name)
             .filter(|name| !name.contains('*'))
             .ok_or_else(mistake)?;
@@ -61,33 +78,42 @@ pub fn canonical(host: &str) -> Option<String> {
     Some(Host::parse(host.trim_end_matches('.')).ok()?.to_string())
 }
 
+/// Whether an address is on the public internet.
 pub fn is_public(address: IpAddr) -> bool {
-    static NETS: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
-        [PRIVATE, RESERVED]
-            .into_iter()
-            .flat_map(str::split_whitespace)
-            .flat_map(str::parse)
+    static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+        let networks = PRIVATE.iter().chain(&RESERVED);
+        networks
+            .map(|network| network.parse().expect("the listed networks are valid"))
             .collect()
     });
-    match address.to_canonical() {
-        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
-            is_public(IpAddr::V4((v6.to_bits() as u32).into()))
+    let address = address.to_canonical();
+    if let IpAddr::V6(v6) = address {
+        if v6.segments().starts_with(&NAT64_PREFIX) {
+            let v4 = v6.to_bits() as u32;
+            return is_public(IpAddr::V4(v4.into()));
         }
-        IpAddr::V6(v6) if v6.segments()[0] & 0xe000 != 0x2000 => false,
-        address => !NETS.iter().any(|net| net.contains(&address)),
+        // Only 2000::/3 is global unicast.
+        if v6.segments()[0] & 0xe000 != 0x2000 {
+            return false;
+        }
+    }
+    !NOT_PUBLIC.iter().any(|network| network.contains(&address))
+}
+
+impl HostRule {
+    fn matches(&self, host: &str, port: u16) -> bool {
+        let is_host = match self.host.strip_prefix('*') {
+            Some(domain) => host.ends_with(domain),
+            None => host == self.host,
+        };
+        is_host && self.port.is_none_or(|allowed| allowed == port)
     }
 }
 
 impl Network {
-    /// `host` is canonical.
+    /// Whether `allow_hosts` has a rule for `host`, which must be canonical.
     pub fn lists(&self, host: &str, port: u16) -> bool {
-        self.allow_hosts.iter().any(|rule| {
-            let is_host = rule
-                .host
-                .strip_prefix('*')
-                .map_or(host == rule.host, |domain| host.ends_with(domain));
-            is_host && rule.port.is_none_or(|allowed| allowed == port)
-        })
+        self.allow_hosts.iter().any(|rule| rule.matches(host, port))
     }
 }
 
@@ -97,9 +123,26 @@ mod tests {
 
     #[test]
     fn only_the_public_internet_is_public() {
-        let private = "127.0.0.1 0.0.0.0 10.1.2.3 172.31.0.1 192.168.0.1 169.254.169.254 100.100.100.200 255.255.255.255 \
-            :: ::1 fe80::1 fd00:ec2::254 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::10.0.0.1 2002:7f00:1::";
-        for address in private.split_whitespace() {
+        let private = [
+            "127.0.0.1",
+            "0.0.0.0",
+            "10.1.2.3",
+            "172.31.0.1",
+            "192.168.0.1",
+            "169.254.169.254",
+            "100.100.100.200",
+            "255.255.255.255",
+            "::",
+            "::1",
+            "fe80::1",
+            "fd00:ec2::254",
+            "ff02::1",
+            "::ffff:127.0.0.1",
+            "::127.0.0.1",
+            "64:ff9b::10.0.0.1",
+            "2002:7f00:1::",
+        ];
+        for address in private {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }
         for address in [
