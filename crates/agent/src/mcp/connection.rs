@@ -14,23 +14,27 @@ use rmcp::{
     },
 };
 use rustix::process::{Pid, Signal, kill_process_group};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::{task::JoinSet, time::timeout};
+use url::Url;
 
 use super::{Guard, Location, Variables};
 
 const MAX_STDERR_BYTES: usize = 1000;
 /// How long a process that failed gets to finish saying why.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
 
 type Client = RunningService<RoleClient, ()>;
 
+/// A client that has shaken hands with its server.
 pub struct Connection {
     pub client: Client,
-    _process: Option<(JoinSet<String>, Option<Group>)>,
+    /// The task that waits for the server's process, if it has one. Dropping it ends a process in a sandbox.
+    _watcher: Option<JoinSet<String>>,
+    _group: Option<Group>,
 }
 
-/// A launcher such as `npx` has children of its own.
+/// A process group on the host, which is killed on drop. A launcher such as `npx` has children of its own.
 struct Group(Pid);
 
 impl Drop for Group {
@@ -40,75 +44,78 @@ impl Drop for Group {
 }
 
 impl Connection {
+    /// Starts the server, or connects to it.
     pub async fn open(
         location: &Location,
         guard: &dyn Guard,
         sandbox: Option<&dyn Sandbox>,
     ) -> Result<Self> {
-        let (
-            Process {
-                stdin,
-                stdout,
-                stderr,
-                exit,
-            },
-            group,
-        ) = match location {
+        match location {
             Location::Sandbox { command } => {
-                let command = command
-                    .iter()
-                    .fold(Command::bash(r#"exec -- "$@""#), Command::arg);
-                (
-                    sandbox
-                        .context("there is no sandbox")?
-                        .spawn(&command)
-                        .await?,
-                    None,
-                )
+                let sandbox = sandbox.context("there is no sandbox")?;
+                let command = Command::bash(r#"exec -- "$@""#).args(command);
+                let process = sandbox.spawn(&command).await?;
+                Self::over_stdio(process, None).await
             }
-            Location::Host { command, env } => spawn(
-                command,
-                &env.clone().into_iter().chain(guard.env().await?).collect(),
-            )?,
-            Location::Http { url, bearer } => {
-                let http = crate::http::client(url, None)?;
-                let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                config.auth_header = bearer.as_ref().map(|token| token.expose_secret().into());
-                let client = greet(StreamableHttpClientTransport::with_client(http, config)).await;
-                // A URL can hold a key.
-                let hide = |error: anyhow::Error| {
-                    anyhow!(error.to_string().replace(url.as_str(), "its URL"))
-                };
-                return Ok(Self {
-                    client: client.map_err(hide)?,
-                    _process: None,
-                });
+            Location::Host { command, env } => {
+                let mut env = env.clone();
+                env.extend(guard.env().await?);
+                let (process, group) = spawn(command, &env)?;
+                Self::over_stdio(process, group).await
             }
-        };
-        let mut watcher = JoinSet::new();
-        watcher.spawn(async move {
-            let mut said = Cut::new(MAX_STDERR_BYTES);
-            let ((), exit) = tokio::join!(said.drain(stderr), exit);
-            let ending = exit.map_or_else(
-                |error| error.to_string(),
-                |code| format!("exit code {code}"),
-            );
-            format!("{ending}. {}", said.text().trim())
-        });
-        match greet((stdout, stdin)).await {
+            Location::Http { url, bearer } => Self::over_http(url, bearer.as_ref()).await,
+        }
+    }
+
+    async fn over_http(url: &Url, bearer: Option<&SecretString>) -> Result<Self> {
+        let http = crate::http::client(url, None)?;
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        config.auth_header = bearer.map(|token| token.expose_secret().into());
+        let transport = StreamableHttpClientTransport::with_client(http, config);
+        match handshake(transport).await {
             Ok(client) => Ok(Self {
                 client,
-                _process: Some((watcher, group)),
+                _watcher: None,
+                _group: None,
             }),
-            Err(error) => match timeout(LAST_WORDS, watcher.join_next()).await {
-                Ok(Some(Ok(said))) => Err(anyhow!(said)),
+            // A URL can hold a key.
+            Err(error) => Err(anyhow!(error.to_string().replace(url.as_str(), "its URL"))),
+        }
+    }
+
+    /// Where the handshake fails, the process's exit code and error output say more than the client does.
+    async fn over_stdio(process: Process, group: Option<Group>) -> Result<Self> {
+        let Process {
+            stdin,
+            stdout,
+            stderr,
+            exit,
+        } = process;
+        let mut watcher = JoinSet::new();
+        watcher.spawn(async move {
+            let mut errors = Cut::new(MAX_STDERR_BYTES);
+            let ((), exit) = tokio::join!(errors.drain(stderr), exit);
+            let status = match exit {
+                Ok(code) => format!("exit code {code}"),
+                Err(error) => error.to_string(),
+            };
+            format!("{status}. {}", errors.text().trim())
+        });
+        match handshake((stdout, stdin)).await {
+            Ok(client) => Ok(Self {
+                client,
+                _watcher: Some(watcher),
+                _group: group,
+            }),
+            Err(error) => match timeout(EXIT_LIMIT, watcher.join_next()).await {
+                Ok(Some(Ok(report))) => Err(anyhow!(report)),
                 _ => Err(error),
             },
         }
     }
 }
 
-async fn greet<E, A>(transport: impl IntoTransport<RoleClient, E, A>) -> Result<Client>
+async fn handshake<E, A>(transport: impl IntoTransport<RoleClient, E, A>) -> Result<Client>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
@@ -125,6 +132,7 @@ where
         })
 }
 
+/// Starts a server on the host, with `env` as its whole environment.
 fn spawn(command: &[String], env: &Variables) -> Result<(Process, Option<Group>)> {
     let (program, args) = command.split_first().context("its command is empty")?;
     let mut child = tokio::process::Command::new(program)

@@ -13,16 +13,23 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::{Guard, Server, connection::Connection};
 
-/// Every request to the model carries the list.
+/// The most that a server's tools may take to describe, since every request to the model carries them.
 const MAX_LIST_BYTES: usize = 100_000;
-/// A result is cleaned whole, and only then cut.
+/// The largest result. It is cleaned whole, and only then cut.
 const MAX_REPLY_BYTES: usize = 1_000_000;
 
+/// One server with its guard, and its connection while it has one.
 pub struct Link {
     pub server: Server,
     pub guard: Box<dyn Guard>,
     pub sandbox: Option<Arc<dyn Sandbox>>,
     pub connection: Mutex<Option<Connection>>,
+}
+
+/// A server's answer to a call.
+pub struct Output {
+    pub text: String,
+    pub is_error: bool,
 }
 
 impl Link {
@@ -35,20 +42,10 @@ impl Link {
                 .list_all_tools()
                 .await
                 .map_err(described)?;
-            let is_listed = |name: &str| {
-                self.server
-                    .tools
-                    .as_ref()
-                    .is_none_or(|all| all.iter().any(|it| it == name))
-            };
-            tools.retain(|tool| is_listed(&tool.name) && self.guard.offers(&tool.name));
-            let size = |tool: &Tool| {
-                json!([tool.description, tool.input_schema])
-                    .to_string()
-                    .len()
-            };
+            tools.retain(|tool| self.allows(&tool.name));
+            let size: usize = tools.iter().map(description_bytes).sum();
             ensure!(
-                tools.iter().map(size).sum::<usize>() <= MAX_LIST_BYTES,
+                size <= MAX_LIST_BYTES,
                 "its tools take over {MAX_LIST_BYTES} bytes to describe, so name fewer in `tools`"
             );
             *self.connection.lock().await = Some(connection);
@@ -57,8 +54,16 @@ impl Link {
         .await
     }
 
-    /// The result's text, and whether the server calls it an error.
-    pub async fn call(&self, tool: &str, input: &Value) -> Result<(String, bool)> {
+    fn allows(&self, tool: &str) -> bool {
+        let is_listed = match &self.server.tools {
+            Some(listed) => listed.iter().any(|name| name == tool),
+            None => true,
+        };
+        is_listed && self.guard.offers(tool)
+    }
+
+    /// Calls a tool, with the guard before and after. Starts the server again if it has ended.
+    pub async fn call(&self, tool: &str, input: &Value) -> Result<Output> {
         let arguments = input
             .as_object()
             .context("the arguments are not a valid JSON object")?;
@@ -67,7 +72,10 @@ impl Link {
         let mut slot = self.connection.lock().await;
         let call = async {
             // Only a server that answers gets its place back.
-            let connection = match slot.take().filter(|it| !it.client.is_transport_closed()) {
+            let open = slot
+                .take()
+                .filter(|connection| !connection.client.is_transport_closed());
+            let connection = match open {
                 Some(connection) => connection,
                 None => self.connect().await?,
             };
@@ -84,8 +92,11 @@ impl Link {
             size <= MAX_REPLY_BYTES,
             "the result has {size} bytes, so ask for less"
         );
-        let texts = Vec::from_iter(texts.iter().map(|text| self.guard.clean(text)));
-        Ok((texts.join("\n"), result.is_error == Some(true)))
+        let cleaned: Vec<String> = texts.iter().map(|text| self.guard.clean(text)).collect();
+        Ok(Output {
+            text: cleaned.join("\n"),
+            is_error: result.is_error == Some(true),
+        })
     }
 
     async fn connect(&self) -> Result<Connection> {
@@ -100,7 +111,7 @@ impl Link {
     }
 }
 
-/// A transport's own message can hold the URL, and so a key.
+/// An error in our words. A transport's own message can hold the URL, and so a key.
 fn described(error: ServiceError) -> anyhow::Error {
     match error {
         ServiceError::McpError(error) => anyhow!(error.message),
@@ -111,25 +122,30 @@ fn described(error: ServiceError) -> anyhow::Error {
     }
 }
 
+fn description_bytes(tool: &Tool) -> usize {
+    json!([tool.description, tool.input_schema])
+        .to_string()
+        .len()
+}
+
+/// The text of each block of a result, or else its structured content.
 fn texts(result: &CallToolResult) -> Vec<String> {
-    if result.content.is_empty() {
-        return vec![
-            result
-                .structured_content
-                .as_ref()
-                .map_or("[No output.]".into(), Value::to_string),
-        ];
-    }
-    let text = |block: Value| {
-        let text = ["/text", "/resource/text", "/uri"]
+    if !result.content.is_empty() {
+        return result
+            .content
             .iter()
-            .find_map(|at| block.pointer(at)?.as_str());
-        text.unwrap_or("[Content that is not text is left out.]")
-            .to_owned()
-    };
-    result
-        .content
-        .iter()
-        .map(|block| text(json!(block)))
-        .collect()
+            .map(|block| block_text(&json!(block)))
+            .collect();
+    }
+    match &result.structured_content {
+        Some(content) => vec![content.to_string()],
+        None => vec!["[No output.]".into()],
+    }
+}
+
+fn block_text(block: &Value) -> String {
+    let places = [&block["text"], &block["resource"]["text"], &block["uri"]];
+    let text = places.into_iter().find_map(Value::as_str);
+    text.unwrap_or("[Content that is not text is left out.]")
+        .to_owned()
 }

@@ -11,90 +11,101 @@ use pullwright_sandbox::{Sandbox, cut::shorten};
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use self::link::Link;
+use self::link::{Link, Output};
 pub use self::server::{Guard, Location, Server, Variables};
 use crate::model::{ToolCall, ToolResult, ToolSpec};
 
-/// The most that every provider takes.
+/// The longest name for a tool that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_FAULT_BYTES: usize = 2000;
 
-/// Dropping it ends its servers.
+/// The tools of all of a job's MCP servers. Dropping it ends the servers.
 #[derive(Default)]
 pub struct Toolbox {
     specs: Vec<ToolSpec>,
-    /// From the model's name for a tool to its server, and that server's name for it.
-    routes: BTreeMap<String, (Arc<Link>, String)>,
+    /// By the model's name for the tool.
+    routes: BTreeMap<String, Route>,
+}
+
+/// Where the calls of one tool go.
+struct Route {
+    link: Arc<Link>,
+    /// The server's own name for the tool.
+    tool: String,
 }
 
 impl Toolbox {
-    /// Also returns a warning for each server or tool that is left out.
+    /// Starts the servers side by side. Also returns a warning for each server or tool that is left out.
     pub async fn start(
         servers: Vec<(Server, Box<dyn Guard>)>,
         sandbox: Option<Arc<dyn Sandbox>>,
     ) -> (Self, Vec<String>) {
-        let links = Vec::from_iter(servers.into_iter().map(|(server, guard)| {
-            Arc::new(Link {
+        let mut links = Vec::new();
+        for (server, guard) in servers {
+            links.push(Arc::new(Link {
                 server,
                 guard,
                 sandbox: sandbox.clone(),
                 connection: None.into(),
-            })
-        }));
+            }));
+        }
         let lists = join_all(links.iter().map(|link| link.list())).await;
-        let (mut toolbox, mut warnings) = (Self::default(), Vec::new());
+        let mut toolbox = Self::default();
+        let mut warnings = Vec::new();
         for (link, list) in links.iter().zip(lists) {
             let faults = match list {
                 Ok(tools) => toolbox.add(link, tools),
                 Err(error) => vec![format!("did not start: {}", explain(link, error))],
             };
             let name = &link.server.name;
-            warnings.extend(faults.iter().map(|fault| {
-                format!(
-                    "The MCP server {name} {}. Check [mcp.{name}].",
-                    fault.trim_end_matches(['.', ' '])
-                )
-            }));
+            for fault in faults {
+                let fault = fault.trim_end_matches(['.', ' ']);
+                warnings.push(format!(
+                    "The MCP server {name} {fault}. Check [mcp.{name}]."
+                ));
+            }
         }
         toolbox.specs.sort_by(|a, b| a.name.cmp(&b.name));
         (toolbox, warnings)
     }
 
-    /// Sorted by name.
+    /// The tools as the model is told of them, sorted by name.
     pub fn specs(&self) -> &[ToolSpec] {
         &self.specs
     }
 
-    /// `None` where the tool is not one of these.
+    /// Runs a call on its server. `None` where the tool is not one of these.
     pub async fn call(&self, call: &ToolCall) -> Option<ToolResult> {
-        let (link, tool) = self.routes.get(&call.name)?;
-        let (output, is_error) = (link.call(tool, &call.input).await).unwrap_or_else(|error| {
-            (
-                format!("{} failed: {}", call.name, explain(link, error)),
-                true,
-            )
-        });
+        let Route { link, tool } = self.routes.get(&call.name)?;
+        let output = match link.call(tool, &call.input).await {
+            Ok(output) => output,
+            Err(error) => Output {
+                text: format!("{} failed: {}", call.name, explain(link, error)),
+                is_error: true,
+            },
+        };
         Some(ToolResult {
             id: call.id.clone(),
-            output,
-            is_error,
+            output: output.text,
+            is_error: output.is_error,
         })
     }
 
+    /// Whether the tool's server runs in the sandbox, and so may change the workspace.
     pub fn touches_files(&self, name: &str) -> bool {
         self.routes
             .get(name)
-            .is_some_and(|(link, _)| link.server.is_in_sandbox())
+            .is_some_and(|route| route.link.server.is_in_sandbox())
     }
 
+    /// Adds a server's tools, and returns what is wrong with any of them.
     fn add(&mut self, link: &Arc<Link>, tools: Vec<Tool>) -> Vec<String> {
-        let missing = link
-            .server
-            .tools
-            .iter()
-            .flatten()
-            .filter(|name| tools.iter().all(|it| it.name != **name));
-        let mut faults = Vec::from_iter(missing.map(|name| format!("has no tool {name}")));
+        let mut faults = Vec::new();
+        for name in link.server.tools.iter().flatten() {
+            if !tools.iter().any(|tool| tool.name == *name) {
+                faults.push(format!("has no tool {name}"));
+            }
+        }
         for tool in tools {
             let name = format!("{}__{}", link.server.name, tool.name)
                 .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -105,18 +116,25 @@ impl Toolbox {
                 continue;
             }
             self.specs.push(spec(name.clone(), &tool));
-            self.routes.insert(name, (link.clone(), tool.name.into()));
+            let route = Route {
+                link: link.clone(),
+                tool: tool.name.into(),
+            };
+            self.routes.insert(name, route);
         }
         faults
     }
 }
 
+/// An error as one short line that the guard has cleaned.
 fn explain(link: &Link, error: anyhow::Error) -> String {
     let text = shorten(&link.guard.clean(&format!("{error:#}")), MAX_FAULT_BYTES);
-    Vec::from_iter(text.split_whitespace()).join(" ")
+    let words: Vec<&str> = text.split_whitespace().collect();
+    words.join(" ")
 }
 
-/// Providers refuse a whole request over one schema that is not plainly an object's.
+/// A tool as the model is told of it. Providers refuse a whole request over one schema that is not
+/// plainly an object's.
 fn spec(name: String, tool: &Tool) -> ToolSpec {
     let mut schema = (*tool.input_schema).clone();
     schema.retain(|key, _| !["oneOf", "anyOf", "allOf", "not", "enum"].contains(&key.as_str()));

@@ -8,18 +8,21 @@ use secrecy::SecretString;
 use serde_json::{Map, Value};
 use url::Url;
 
+/// Environment variables, whose values may be secrets.
 pub type Variables = BTreeMap<String, SecretString>;
 
+/// An MCP server's settings.
 #[derive(Clone)]
 pub struct Server {
     pub name: String,
     pub location: Location,
-    /// `None` allows them all.
+    /// The tools that may be used. `None` allows them all.
     pub tools: Option<Vec<String>>,
-    /// For starting, and for each call.
+    /// The time allowed for starting, and for each call.
     pub timeout: Duration,
 }
 
+/// Where a server runs, and how it is reached.
 #[derive(Clone)]
 pub enum Location {
     Sandbox {
@@ -41,11 +44,13 @@ impl Server {
     }
 }
 
+/// A run's rules for one server: what it is given, what may be asked of it, and what may be read.
 #[async_trait]
 pub trait Guard: Send + Sync {
     /// More variables for a process on the host, asked for at each start.
     async fn env(&self) -> Result<Variables>;
 
+    /// Whether the model is offered `tool`.
     fn offers(&self, tool: &str) -> bool;
 
     /// The arguments to send, or why the call is refused.

@@ -3,15 +3,94 @@
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 
+/// A file after a replacement.
 #[derive(Debug)]
 pub struct Edited {
     pub content: Vec<u8>,
-    /// Where each match began.
+    /// The line on which each match began.
     pub lines: Vec<usize>,
 }
 
+/// A file's content as matching sees it: with LF for each CRLF.
+struct Normalised {
+    text: Vec<u8>,
+    /// The offsets in `text` of every LF.
+    line_ends: Vec<usize>,
+    /// Those of them that have a CR before them in the file.
+    crlf_ends: Vec<usize>,
+}
+
+impl Normalised {
+    fn new(content: &[u8]) -> Self {
+        let text = content.replace("\r\n", "\n");
+        let line_ends = text.find_iter("\n").collect();
+        let crlf_ends = content
+            .find_iter("\r\n")
+            .enumerate()
+            .map(|(earlier, offset)| offset - earlier)
+            .collect();
+        Self {
+            text,
+            line_ends,
+            crlf_ends,
+        }
+    }
+
+    /// Where `offset` in `text` is in the file.
+    fn file_offset(&self, offset: usize) -> usize {
+        offset + self.crlf_ends.partition_point(|&end| end < offset)
+    }
+
+    /// The number of the line that holds `offset`, from 1.
+    fn line_number(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|&end| end < offset) + 1
+    }
+
+    /// How the file ends the line that holds `offset`, or else its last whole line.
+    fn line_end(&self, offset: usize) -> &'static str {
+        let own = self.line_ends.get(self.line_number(offset) - 1);
+        match own.or(self.line_ends.last()) {
+            Some(end) if self.crlf_ends.binary_search(end).is_ok() => "\r\n",
+            _ => "\n",
+        }
+    }
+
+    /// The offsets of `old`. Fails unless there is exactly one, or at least one with `all`.
+    fn find(&self, old: &str, all: bool) -> Result<Vec<usize>> {
+        let mut matches: Vec<usize> = self.text.find_iter(old).collect();
+        if matches.is_empty() {
+            bail!("`old` is not in the file. {}", hint(&self.text, old));
+        }
+        if all {
+            return Ok(matches);
+        }
+        // A second match that overlaps the first makes it ambiguous too.
+        if let [first] = matches[..]
+            && let Some(distance) = self.text[first + 1..].find(old)
+        {
+            matches.push(first + 1 + distance);
+        }
+        ensure!(
+            matches.len() == 1,
+            "`old` matches {} places, at lines {}. Add nearby lines to make it unique, or set `all`.",
+            matches.len(),
+            listed(&self.line_numbers(&matches))
+        );
+        Ok(matches)
+    }
+
+    fn line_numbers(&self, offsets: &[usize]) -> Vec<usize> {
+        offsets
+            .iter()
+            .map(|&offset| self.line_number(offset))
+            .collect()
+    }
+}
+
+/// Replaces `old` by `new`: its only match, or with `all` every one.
 pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
-    let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    let old = old.replace("\r\n", "\n");
+    let new = new.replace("\r\n", "\n");
     ensure!(
         !old.is_empty(),
         "`old` is empty. To create a file or replace all of it, use write_file."
@@ -20,61 +99,44 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited
         old != new,
         "`old` and `new` are the same, so nothing would change."
     );
-
-    // Matching sees LF alone. `dropped` says before which of its offsets the file has a CR.
-    let flat = content.replace("\r\n", "\n");
-    let dropped = Vec::from_iter(
-        content
-            .find_iter("\r\n")
-            .enumerate()
-            .map(|(count, at)| at - count),
-    );
-    let in_file = |at: usize| at + dropped.partition_point(|&cr| cr < at);
-    let breaks = Vec::from_iter(flat.find_iter("\n"));
-    let line_of = |at: usize| breaks.partition_point(|&end| end < at) + 1;
-
-    let mut matches = Vec::from_iter(flat.find_iter(&old));
-    if let ([only], false) = (&matches[..], all) {
-        let overlapping = flat[only + 1..].find(&old).map(|at| only + 1 + at);
-        matches.extend(overlapping);
-    }
-    let lines = Vec::from_iter(matches.iter().map(|&at| line_of(at)));
-    match lines.len() {
-        0 => bail!("`old` is not in the file. {}", hint(&flat, &old)),
-        count @ 2.. if !all => bail!(
-            "`old` matches {count} places, at lines {}. Add nearby lines to make it unique, or set `all`.",
-            listed(&lines)
-        ),
-        _ => {}
-    }
+    let file = Normalised::new(content);
+    let matches = file.find(&old, all)?;
 
     // What `old` and `new` share at either end keeps its bytes, also in a file of mixed line ends.
-    let (old, new) = (old.as_bytes(), new.as_bytes());
-    let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let rest = old[same_start..]
-        .iter()
-        .rev()
-        .zip(new[same_start..].iter().rev());
-    let same_end = rest.take_while(|(a, b)| a == b).count();
-    let inserted = &new[same_start..new.len() - same_end];
+    let old = old.as_bytes();
+    let new = new.as_bytes();
+    let prefix = common_length(old.iter(), new.iter());
+    let suffix = common_length(old[prefix..].iter().rev(), new[prefix..].iter().rev());
+    let inserted = &new[prefix..new.len() - suffix];
 
-    let (mut edited, mut copied) = (Vec::with_capacity(content.len()), 0);
-    for at in matches {
-        let nearest_break = breaks.get(line_of(at + same_start) - 1).or(breaks.last());
-        let is_crlf = nearest_break.is_some_and(|end| dropped.binary_search(end).is_ok());
-        edited.extend(&content[copied..in_file(at + same_start)]);
-        edited.extend(inserted.replace("\n", if is_crlf { "\r\n" } else { "\n" }));
-        copied = in_file(at + old.len() - same_end);
+    let mut edited = Vec::with_capacity(content.len());
+    let mut copied = 0;
+    for offset in &matches {
+        let start = offset + prefix;
+        let end = offset + old.len() - suffix;
+        edited.extend(&content[copied..file.file_offset(start)]);
+        edited.extend(inserted.replace("\n", file.line_end(start)));
+        copied = file.file_offset(end);
     }
     edited.extend(&content[copied..]);
     Ok(Edited {
         content: edited,
-        lines,
+        lines: file.line_numbers(&matches),
     })
 }
 
+/// How many bytes two sequences start with in common.
+fn common_length<'a>(
+    one: impl Iterator<Item = &'a u8>,
+    other: impl Iterator<Item = &'a u8>,
+) -> usize {
+    one.zip(other).take_while(|(a, b)| a == b).count()
+}
+
+/// The first ten line numbers, as text.
 pub fn listed(lines: &[usize]) -> String {
-    let shown = Vec::from_iter(lines.iter().take(10).map(usize::to_string)).join(", ");
+    let numbers: Vec<String> = lines.iter().take(10).map(usize::to_string).collect();
+    let shown = numbers.join(", ");
     if lines.len() > 10 {
         shown + "…"
     } else {
@@ -82,7 +144,7 @@ pub fn listed(lines: &[usize]) -> String {
     }
 }
 
-/// Most misses are one wrong line, or wrong indentation.
+/// Advice for an `old` that was not found. Most misses are one wrong line, or wrong indentation.
 fn hint(content: &[u8], old: &str) -> String {
     let first = old
         .lines()
@@ -145,7 +207,9 @@ mod tests {
         };
         let mut edits = 0;
         for _ in 0..5000 {
-            let (content, old, new) = (text(30) + "\n", text(5), text(6));
+            let content = text(30) + "\n";
+            let old = text(5);
+            let new = text(6);
             for end in ["\n", "\r\n"] {
                 let result = replace(content.replace('\n', end).as_bytes(), &old, &new, true);
                 if old.is_empty() || old == new || !content.contains(&old) {

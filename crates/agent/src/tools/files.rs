@@ -1,6 +1,6 @@
 //! `read_file`, `edit_file` and `write_file`.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 use pullwright_sandbox::Gone;
 
@@ -8,6 +8,9 @@ use super::{Tools, edit};
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_LINE_CHARS: usize = 2000;
+
+/// Room kept for the note on how to read on.
+const NOTE_BYTES: usize = 100;
 
 impl Tools<'_> {
     pub(super) async fn read_file(
@@ -17,17 +20,19 @@ impl Tools<'_> {
         limit: Option<usize>,
     ) -> Result<String> {
         let content = self.read_text(path).await?;
-        let (first, total) = (offset.unwrap_or(1).max(1), content.lines().count());
+        let first = offset.unwrap_or(1).max(1);
+        let total = content.lines().count();
         if total == 0 {
             return Ok("[The file is empty.]".into());
         }
         ensure!(first <= total, "{path} has only {total} lines.");
 
-        let (mut shown, mut last) = (String::new(), first);
+        let mut shown = String::new();
+        let mut last = first;
         let wanted = limit.filter(|&limit| limit > 0).unwrap_or(total);
         for (number, line) in (1..).zip(content.lines()).skip(first - 1).take(wanted) {
             let line = format!("{number}\t{}\n", shortened(line, MAX_LINE_CHARS));
-            if number > first && shown.len() + line.len() + 100 > self.room {
+            if number > first && shown.len() + line.len() + NOTE_BYTES > self.room {
                 break;
             }
             shown += &line;
@@ -49,7 +54,8 @@ impl Tools<'_> {
         new: &str,
         all: bool,
     ) -> Result<String> {
-        let edited = edit::replace(&self.read_text(path).await?, old, new, all)?;
+        let content = self.read_text(path).await?;
+        let edited = edit::replace(&content, old, new, all)?;
         self.sandbox.write(path, &edited.content).await?;
         Ok(format!(
             "Edited {path} at line {}.",
@@ -59,10 +65,8 @@ impl Tools<'_> {
 
     pub(super) async fn write_file(&self, path: &str, mut content: String) -> Result<String> {
         let before = self.sandbox.read(path, MAX_FILE_BYTES).await;
-        let is_crlf =
-            |bytes: &[u8]| bytes.find_iter("\r\n").count() * 2 > bytes.find_iter("\n").count();
         let mut note = "";
-        if before.as_deref().is_ok_and(is_crlf) && !content.contains('\r') {
+        if before.as_deref().is_ok_and(is_mostly_crlf) && !content.contains('\r') {
             content = content.replace('\n', "\r\n");
             note = " Its CRLF line ends were kept.";
         }
@@ -76,11 +80,11 @@ impl Tools<'_> {
     }
 
     async fn read_text(&self, path: &str) -> Result<Vec<u8>> {
-        let content = self.sandbox.read(path, MAX_FILE_BYTES).await;
-        let content = content.map_err(|error| match error.is::<Gone>() {
-            true => error,
-            false => anyhow!("{error} Use list_files or run_command to look."),
-        })?;
+        let content = match self.sandbox.read(path, MAX_FILE_BYTES).await {
+            Ok(content) => content,
+            Err(error) if error.is::<Gone>() => return Err(error),
+            Err(error) => bail!("{error} Use list_files or run_command to look."),
+        };
         ensure!(
             !content.contains(&0),
             "{path} is binary or UTF-16. Use run_command, with iconv or od."
@@ -89,6 +93,7 @@ impl Tools<'_> {
     }
 }
 
+/// A line as text, cut at `max_chars` with a note.
 pub fn shortened(line: &[u8], max_chars: usize) -> String {
     match line.char_indices().nth(max_chars) {
         Some((end, ..)) => format!(
@@ -97,4 +102,8 @@ pub fn shortened(line: &[u8], max_chars: usize) -> String {
         ),
         None => line.to_str_lossy().into_owned(),
     }
+}
+
+fn is_mostly_crlf(content: &[u8]) -> bool {
+    content.find_iter("\r\n").count() * 2 > content.find_iter("\n").count()
 }

@@ -1,5 +1,6 @@
 //! The model's tools, written once on top of any sandbox. A failure is a result that says what to do next.
 
+mod call;
 mod edit;
 mod files;
 mod search;
@@ -8,28 +9,29 @@ mod submit;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use pullwright_protocol::{PlanItem, Review};
+use anyhow::{Result, bail, ensure};
+use pullwright_protocol::PlanItem;
 use pullwright_sandbox::{
     Gone, Sandbox,
     cut::cut,
     shell::{self, Exit},
 };
-use serde::Deserialize;
-use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
+use self::call::Call;
 pub use self::specs::specs;
 use crate::{
-    Goal, Outcome, Submission,
+    Goal, Outcome,
     mcp::Toolbox,
-    model::{Message, ToolCall, ToolResult, ToolSpec},
+    model::{Message, ToolCall, ToolResult},
 };
 
-/// Leaves room for a warning within the 40,000 characters that a result may have.
+/// The most bytes in a result. It leaves room for a warning within the 40,000 characters that a
+/// result may have.
 const MAX_RESULT_BYTES: u64 = 39_500;
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 1800;
+/// The longest that any call may take.
 const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
 
 /// Answers calls that did not run.
@@ -42,69 +44,6 @@ pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
     Message::Results(calls.iter().map(answer).collect())
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "name", content = "input", rename_all = "snake_case")]
-enum Call {
-    ReadFile {
-        path: String,
-        offset: Option<usize>,
-        limit: Option<usize>,
-    },
-    EditFile {
-        path: String,
-        old: String,
-        new: String,
-        all: Option<bool>,
-    },
-    WriteFile {
-        path: String,
-        content: String,
-    },
-    ListFiles {
-        path: Option<String>,
-    },
-    SearchCode {
-        pattern: String,
-        path: Option<String>,
-        glob: Option<String>,
-    },
-    RunCommand {
-        command: String,
-        timeout_seconds: Option<u64>,
-    },
-    UpdatePlan {
-        items: Vec<PlanItem>,
-    },
-    Submit(Submission),
-    SubmitReview(Review),
-}
-
-impl Call {
-    fn parse(
-        ToolCall { name, input, .. }: &ToolCall,
-        goal: Goal,
-        others: &[ToolSpec],
-    ) -> Result<Self> {
-        let names = Vec::from_iter(
-            specs(goal)
-                .iter()
-                .chain(others)
-                .map(|tool| tool.name.as_str()),
-        );
-        ensure!(
-            names.contains(&name.as_str()),
-            "There is no tool {name:?}. Use one of: {}.",
-            names.join(", ")
-        );
-        ensure!(
-            input.is_object(),
-            "The arguments are not a valid JSON object. Call {name} again."
-        );
-        serde_json::from_value(json!({ "name": name, "input": input }))
-            .map_err(|error| anyhow!("Wrong arguments: {error}. Call {name} again."))
-    }
-}
-
 /// What a call means for the run, besides its result.
 pub enum Effect {
     None,
@@ -113,6 +52,7 @@ pub enum Effect {
     Ended(Outcome),
 }
 
+/// The tools of one job, bound to its sandbox and its deadline.
 pub struct Tools<'a> {
     pub goal: Goal,
     sandbox: &'a dyn Sandbox,
@@ -131,57 +71,51 @@ impl<'a> Tools<'a> {
         deadline: Instant,
     ) -> Self {
         // A byte for each token of the window keeps one result to about a quarter of it.
+        let room = context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize;
         Self {
             goal,
             sandbox,
             toolbox,
-            room: context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize,
+            room,
             deadline,
         }
     }
 
-    /// Fails only where the sandbox is gone: the call is then for the next one.
+    /// Runs a call. Fails only where the sandbox is gone: the call is then for the next one.
     pub async fn call(&self, call: &ToolCall) -> Result<(ToolResult, Effect)> {
+        // A call that fails or runs out of time may still have touched files.
         let mut effect = Effect::None;
-        let run = async {
-            ensure!(
-                Instant::now() < self.deadline,
-                "Not run: the run is out of time."
-            );
-            if self.toolbox.touches_files(&call.name) {
-                effect = Effect::Touched;
-            }
-            match self.toolbox.call(call).await {
-                Some(ToolResult {
-                    output,
-                    is_error: true,
-                    ..
-                }) => bail!(output),
-                Some(result) => Ok(result.output),
-                None => {
-                    self.run(
-                        Call::parse(call, self.goal, self.toolbox.specs())?,
-                        &mut effect,
-                    )
-                    .await
-                }
-            }
+        let deadline = self.deadline.min(Instant::now() + MAX_TIME);
+        let (output, is_error) = match timeout_at(deadline, self.dispatch(call, &mut effect)).await
+        {
+            Ok(Ok(output)) => (output, false),
+            Ok(Err(error)) if error.is::<Gone>() => return Err(error),
+            Ok(Err(error)) => (format!("{error:#}"), true),
+            Err(_) => ("Stopped: out of time.".into(), true),
         };
-        let result = timeout_at(self.deadline.min(Instant::now() + MAX_TIME), run).await;
-        let (output, is_error) =
-            match result.unwrap_or_else(|_| Err(anyhow!("Stopped: out of time."))) {
-                Ok(output) => (output, false),
-                Err(error) if error.is::<Gone>() => return Err(error),
-                Err(error) => (format!("{error:#}"), true),
-            };
-        Ok((
-            ToolResult {
-                id: call.id.clone(),
-                output: cut(&output, self.room),
-                is_error,
-            },
-            effect,
-        ))
+        let result = ToolResult {
+            id: call.id.clone(),
+            output: cut(&output, self.room),
+            is_error,
+        };
+        Ok((result, effect))
+    }
+
+    /// Hands a call to its MCP server, or to one of our own tools.
+    async fn dispatch(&self, call: &ToolCall, effect: &mut Effect) -> Result<String> {
+        ensure!(
+            Instant::now() < self.deadline,
+            "Not run: the run is out of time."
+        );
+        if self.toolbox.touches_files(&call.name) {
+            *effect = Effect::Touched;
+        }
+        if let Some(result) = self.toolbox.call(call).await {
+            ensure!(!result.is_error, result.output);
+            return Ok(result.output);
+        }
+        let call = Call::parse(call, self.goal, self.toolbox.specs())?;
+        self.run(call, effect).await
     }
 
     async fn run_command(&self, command: &str, seconds: Option<u64>) -> Result<String> {
@@ -206,10 +140,7 @@ impl<'a> Tools<'a> {
     }
 
     async fn run(&self, call: Call, effect: &mut Effect) -> Result<String> {
-        if matches!(
-            call,
-            Call::EditFile { .. } | Call::WriteFile { .. } | Call::RunCommand { .. }
-        ) {
+        if call.touches_files() {
             *effect = Effect::Touched;
         }
         match call {

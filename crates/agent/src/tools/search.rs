@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
-use ignore::overrides::OverrideBuilder;
+use ignore::overrides::{Override, OverrideBuilder};
 use pullwright_sandbox::{Command, WORKSPACE};
 
 use super::{Tools, files::shortened};
@@ -14,7 +14,7 @@ const MAX_ENTRIES: usize = 300;
 const MAX_MATCHES: usize = 200;
 const MAX_MATCH_CHARS: usize = 300;
 
-/// A deleted file is listed twice, and so dropped.
+/// Prints the files under `$1`, each ended by a NUL. A deleted file is listed twice, and so dropped.
 /// `find` serves where git knows nothing: an ignored folder asked for by name, or a broken `.git`.
 const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files to see what does." >&2; exit 1; }
     [[ -L $1 ]] && set -- "$(realpath --relative-base=. -- "$1")"
@@ -22,7 +22,8 @@ const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files t
     { files "$1" --cached --others --exclude-standard; files "$1" --deleted; } | LC_ALL=C sort -z | LC_ALL=C uniq -zu |
         grep -z . || find "${1/#-/./-}" -name .git -prune -o ! -type d -print0 2>/dev/null || true"#;
 
-/// The first `grep` picks the text files: in the C locale, those in any 8-bit encoding.
+/// Searches the files that its input names. The first `grep` over them picks the text files: in the
+/// C locale, those in any 8-bit encoding.
 const GREP: &str = r#"export LC_ALL=C.UTF-8
     grep -P -e "$1" </dev/null; (($? < 2)) || { echo "Mend the pattern: escape any literal ( [ { + * ?" >&2; exit 1; }
     LC_ALL=C xargs -0 grep -lIsZ -D skip -d skip -e '' -- | xargs -0r grep -anHP -e "$1" -- 2>/dev/null |
@@ -32,24 +33,19 @@ impl Tools<'_> {
     pub(super) async fn list_files(&self, path: Option<String>) -> Result<String> {
         let listing = self.listing(path).await?;
         let listing = listing.to_str_lossy();
-        let files = Vec::from_iter(listing.split_terminator('\0'));
-        let mut entries = outline(&files, 0);
-        for depth in 1..32 {
-            let deeper = outline(&files, depth);
-            if deeper.len() > MAX_ENTRIES && entries.len() > 1 {
-                break;
-            }
-            entries = deeper;
+        let files: Vec<&str> = listing.split_terminator('\0').collect();
+        if files.is_empty() {
+            return Ok("[No files.]".into());
         }
-        let line = |(entry, count): (&&str, &usize)| match entry.ends_with('/') {
-            true => format!("{entry} ({count} files)\n"),
-            false => format!("{entry}\n"),
-        };
-        Ok(if files.is_empty() {
-            "[No files.]".into()
-        } else {
-            entries.iter().map(line).collect()
-        })
+        let mut shown = String::new();
+        for (entry, count) in deepest_outline(&files) {
+            shown += entry;
+            if entry.ends_with('/') {
+                shown += &format!(" ({count} files)");
+            }
+            shown.push('\n');
+        }
+        Ok(shown)
     }
 
     pub(super) async fn search_code(
@@ -58,62 +54,33 @@ impl Tools<'_> {
         path: Option<String>,
         glob: Option<String>,
     ) -> Result<String> {
-        let mut wanted = OverrideBuilder::new("");
-        if let Some(glob) = glob.filter(|glob| !glob.is_empty()) {
-            // Unanchored, so that it means the same under any `path`.
-            wanted.add(&if glob.starts_with('!') {
-                glob
-            } else {
-                format!("**/{}", glob.trim_start_matches("./"))
-            })?;
+        let filter = glob_filter(&glob.unwrap_or_default())?;
+        let listing = self.listing(path).await?;
+        let mut files = Vec::new();
+        for entry in listing.split_inclusive(|&byte| byte == 0) {
+            let file = entry[..entry.len() - 1].to_path_lossy();
+            if !filter.matched(file, false).is_ignore() {
+                files.extend(entry);
+            }
         }
-        let (wanted, listing) = (wanted.build()?, self.listing(path).await?);
-        let files = listing.split_inclusive(|&byte| byte == 0);
-        let is_wanted = |file: &&[u8]| {
-            !wanted
-                .matched(file[..file.len() - 1].to_path_lossy(), false)
-                .is_ignore()
-        };
-        let files = bstr::concat(files.filter(is_wanted));
         ensure!(
             !files.is_empty(),
             "No file is under that path and matches that glob. Use list_files to look."
         );
 
-        let pattern = match pattern
-            .strip_suffix('$')
-            .filter(|start| !start.ends_with('\\'))
-        {
-            Some(start) => format!(r"{start}\r?$"),
-            None => pattern.into(),
-        };
+        // One more character and one more match than are shown, to tell when some are missing.
         let line_bytes = 4 * (MAX_MATCH_CHARS + 1);
+        let lines = MAX_MATCHES + 1;
         let grep = Command::bash(GREP)
-            .arg(pattern)
+            .arg(allow_crlf(pattern))
             .arg(line_bytes)
-            .arg(MAX_MATCHES + 1);
-        let matches = self
-            .sandbox
-            .output(&grep, &files, (line_bytes + 1) * (MAX_MATCHES + 1))
-            .await?;
-        let mut shown = String::new();
-        for (count, line) in matches.lines().enumerate() {
-            let line = shortened(line, MAX_MATCH_CHARS);
-            if count == MAX_MATCHES || shown.len() + line.len() > self.room / 2 {
-                return Ok(format!(
-                    "{shown}[Cut after {count} matches. Narrow the pattern, path or glob.]"
-                ));
-            }
-            shown += &(line + "\n");
-        }
-        Ok(if shown.is_empty() {
-            "[No matches.]".into()
-        } else {
-            shown
-        })
+            .arg(lines);
+        let max_bytes = (line_bytes + 1) * lines;
+        let matches = self.sandbox.output(&grep, &files, max_bytes).await?;
+        Ok(show_matches(&matches, self.room / 2))
     }
 
-    /// Paths, each ended by a NUL.
+    /// The paths of the files under `path`, each ended by a NUL.
     async fn listing(&self, path: Option<String>) -> Result<Vec<u8>> {
         let path = path
             .filter(|path| !matches!(path.as_str(), "" | "/"))
@@ -133,6 +100,58 @@ fn outline<'a>(files: &[&'a str], depth: usize) -> BTreeMap<&'a str, usize> {
             .nth(depth)
             .map_or(file.len(), |(slash, _)| slash + 1);
         *entries.entry(&file[..end]).or_default() += 1;
+    }
+    entries
+}
+
+/// The filter for a search's `glob`. An empty one passes every file.
+fn glob_filter(glob: &str) -> Result<Override> {
+    let mut filter = OverrideBuilder::new("");
+    if glob.starts_with('!') {
+        filter.add(glob)?;
+    } else if !glob.is_empty() {
+        // Unanchored, so that it means the same under any `path`.
+        filter.add(&format!("**/{}", glob.trim_start_matches("./")))?;
+    }
+    Ok(filter.build()?)
+}
+
+/// `pattern`, with a final `$` that also matches before a CR.
+fn allow_crlf(pattern: &str) -> String {
+    match pattern.strip_suffix('$') {
+        Some(start) if !start.ends_with('\\') => format!(r"{start}\r?$"),
+        _ => pattern.into(),
+    }
+}
+
+/// As many of grep's lines as fit `max_bytes`.
+fn show_matches(matches: &[u8], max_bytes: usize) -> String {
+    if matches.is_empty() {
+        return "[No matches.]".into();
+    }
+    let mut shown = String::new();
+    for (count, line) in matches.lines().enumerate() {
+        let line = shortened(line, MAX_MATCH_CHARS);
+        if count == MAX_MATCHES || shown.len() + line.len() > max_bytes {
+            return format!(
+                "{shown}[Cut after {count} matches. Narrow the pattern, path or glob.]"
+            );
+        }
+        shown += &line;
+        shown.push('\n');
+    }
+    shown
+}
+
+/// The deepest outline within [`MAX_ENTRIES`]. A lone folder is opened whatever its size.
+fn deepest_outline<'a>(files: &[&'a str]) -> BTreeMap<&'a str, usize> {
+    let mut entries = outline(files, 0);
+    for depth in 1..32 {
+        let deeper = outline(files, depth);
+        if deeper.len() > MAX_ENTRIES && entries.len() > 1 {
+            break;
+        }
+        entries = deeper;
     }
     entries
 }

@@ -8,6 +8,7 @@ use crate::{Goal, Outcome, Submission};
 
 const MAX_FINDINGS: usize = 50;
 
+/// The outcome of a call of `submit`. Fails with what the model has to mend.
 pub fn change(mut submission: Submission, goal: Goal) -> Result<Outcome> {
     ensure!(
         !submission.title.trim().is_empty(),
@@ -26,6 +27,7 @@ pub fn change(mut submission: Submission, goal: Goal) -> Result<Outcome> {
     Ok(Outcome::Submitted(submission))
 }
 
+/// The outcome of a call of `submit_review`. Fails with what the model has to mend.
 pub fn review(mut review: Review) -> Result<Outcome> {
     ensure!(
         !review.summary.trim().is_empty(),
@@ -42,31 +44,40 @@ pub fn review(mut review: Review) -> Result<Outcome> {
     Ok(Outcome::Reviewed(review))
 }
 
-fn tidy(
-    ReviewFinding {
-        path,
-        line,
-        start_line,
-        body,
-        suggestion,
-    }: &mut ReviewFinding,
-) -> Result<()> {
+/// Checks a finding, and brings it into the form that GitHub takes.
+fn tidy(finding: &mut ReviewFinding) -> Result<()> {
+    finding.path = repository_path(&finding.path)?;
+    let first_line = finding.start_line.unwrap_or(finding.line);
+    ensure!(first_line > 0 && finding.line > 0, "lines count from 1.");
+    ensure!(
+        first_line <= finding.line,
+        "`start_line` is the first line, and `line` the last."
+    );
+    ensure!(
+        !finding.body.trim().is_empty(),
+        "`body` must say what is wrong."
+    );
+    // GitHub refuses a range of one line.
+    if first_line == finding.line {
+        finding.start_line = None;
+    }
+    // Models fill optional arguments with nothing, which here would offer to delete the lines.
+    if finding.suggestion.as_deref() == Some("") {
+        finding.suggestion = None;
+    }
+    Ok(())
+}
+
+/// `path` from the repository's root. Fails where it leads outside.
+fn repository_path(path: &str) -> Result<String> {
     let inside = path.strip_prefix(&format!("{WORKSPACE}/")).unwrap_or(path);
-    let parts = Vec::from_iter(inside.split('/').filter(|part| !matches!(*part, "" | ".")));
+    let parts: Vec<&str> = inside
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     ensure!(
         !inside.starts_with('/') && !parts.is_empty() && !parts.contains(&".."),
         "`path` must name a file from the repository's root."
     );
-    ensure!(*line > 0 && *start_line != Some(0), "lines count from 1.");
-    ensure!(
-        *start_line <= Some(*line),
-        "`start_line` is the first line, and `line` the last."
-    );
-    ensure!(!body.trim().is_empty(), "`body` must say what is wrong.");
-    *path = parts.join("/");
-    // GitHub refuses a range of one line.
-    start_line.take_if(|start| start == line);
-    // Models fill optional arguments with nothing, which here would offer to delete the lines.
-    suggestion.take_if(|text| text.is_empty());
-    Ok(())
+    Ok(parts.join("/"))
 }
