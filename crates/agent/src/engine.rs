@@ -9,14 +9,17 @@ use serde_json::Value;
 
 use crate::{Meter, mcp::Toolbox};
 
+/// An agent loop: ours, or a vendor's CLI.
 #[async_trait]
 pub trait Engine: Send + Sync {
     /// Works until there is an outcome. By then, the files and the engine's state are saved.
     async fn work(&self, job: Job<'_>) -> Result<Outcome>;
 }
 
+/// One stretch of work for an engine, with all that it needs.
 pub struct Job<'a> {
-    /// The same for a whole conversation, since signatures are bound to its tools.
+    /// What the work is to end with. It stays the same for a whole conversation, since signatures are
+    /// bound to its tools.
     pub goal: Goal,
     pub instruction: Instruction,
     /// All that the engine has saved for this run, in order.
@@ -59,10 +62,11 @@ pub trait Host: Send + Sync {
     /// Appends to the engine's state. Where files were touched, a checkpoint is stored with it or not at all.
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
 
-    /// Asked before each model call.
+    /// What the engine is to do next. Asked before each model call.
     async fn directive(&self) -> Result<Directive>;
 }
 
+/// The host's answer to an engine that is about to call the model.
 pub enum Directive {
     Continue,
     /// A person's words, to add to the conversation.
@@ -72,6 +76,7 @@ pub enum Directive {
     Pause,
 }
 
+/// Whether the workspace may have changed since the last save.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Files {
     #[default]
@@ -79,6 +84,7 @@ pub enum Files {
     Touched,
 }
 
+/// How a job ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -88,6 +94,6 @@ pub enum Outcome {
     Replied(String),
     /// A limit or a fatal error: the cause and the remedy.
     Stopped(String),
-    /// On the host's cue, to be resumed.
+    /// Paused by the host, to be resumed.
     Paused,
 }

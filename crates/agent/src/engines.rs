@@ -12,25 +12,25 @@ use crate::{
     model::{Client, Endpoint, Model, Price, Provider, facts},
 };
 
+/// The factory for engines: the operator's keys, and what they have said about their models.
 #[derive(Clone, Default)]
 pub struct Engines {
     /// The providers that have what they need.
     pub endpoints: Vec<Endpoint>,
-    /// The operator's own, by model.
+    /// The operator's own prices, by model.
     pub prices: HashMap<String, Price>,
     pub context_tokens: Option<u64>,
-    /// Answers in place of every provider: the demo's recording.
+    /// A model that answers in place of every provider: the demo's recording.
     pub stand_in: Option<Arc<dyn Model>>,
 }
 
 impl Engines {
-    /// Fails with the name of the setting that is missing.
+    /// Checks that `choice` can be used, and fails with the name of the setting that is missing.
     pub fn check(&self, choice: &ModelChoice) -> Result<()> {
-        if self.stand_in.is_some() {
-            Ok(())
-        } else {
-            self.endpoint(choice.provider).map(drop)
+        if self.stand_in.is_none() {
+            self.endpoint(choice.provider)?;
         }
+        Ok(())
     }
 
     pub fn client(&self, choice: &ModelChoice) -> Result<Client> {
@@ -43,22 +43,25 @@ impl Engines {
 
     pub fn engine(&self, choice: &ModelChoice) -> Result<Box<dyn Engine>> {
         let context_tokens = self.context_tokens(choice);
-        Ok(match (&self.stand_in, Vendor::of(choice.provider)) {
-            (Some(model), _) => Box::new(Builtin {
-                model: model.clone(),
+        if let Some(model) = self.stand_in.clone() {
+            return Ok(Box::new(Builtin {
+                model,
                 context_tokens,
-            }),
-            (None, None) => Box::new(Builtin {
-                model: Arc::new(self.client(choice)?),
-                context_tokens,
-            }),
-            (None, Some(vendor)) => Box::new(Cli {
+            }));
+        }
+        let client = self.client(choice)?;
+        match Vendor::of(choice.provider) {
+            Some(vendor) => Ok(Box::new(Cli {
                 vendor,
-                client: self.client(choice)?,
+                client,
                 model: choice.model.clone(),
                 context_tokens,
-            }),
-        })
+            })),
+            None => Ok(Box::new(Builtin {
+                model: Arc::new(client),
+                context_tokens,
+            })),
+        }
     }
 
     pub fn price(&self, choice: &ModelChoice) -> Option<Price> {

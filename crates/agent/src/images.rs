@@ -7,16 +7,17 @@ use crate::{Host, Instruction, model::estimate::IMAGE_TOKENS};
 
 /// Beyond this, Anthropic takes only small ones.
 const MAX_IMAGES: u64 = 20;
-/// What a model is told in their place.
+/// What a model is told in place of images that it cannot see.
 pub const UNSEEN: &str = include_str!("../prompts/no-images.md");
 
+/// The line that goes before an image, and names where it is from.
 pub fn label(image: &Image) -> String {
     include_str!("../prompts/image.md")
         .trim_end()
         .replace("{source}", &image.source)
 }
 
-/// Keeps those that fit a quarter of the window, since no compaction makes them smaller.
+/// Keeps the images that fit a quarter of the window, since no compaction makes them smaller.
 pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) -> Result<()> {
     let room = (window / 4 / IMAGE_TOKENS).min(MAX_IMAGES) as usize;
     if let Instruction::Start { images, .. } = instruction
@@ -32,8 +33,9 @@ pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) ->
     Ok(())
 }
 
-pub fn dropped(said: &str) -> Event {
+/// The note that the work goes on without images, with the server's reason.
+pub fn dropped(reason: &str) -> Event {
     Event::note(format!(
-        "The model server refused the images ({said}), so the work goes on without them."
+        "The model server refused the images ({reason}), so the work goes on without them."
     ))
 }

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use crate::model::{Price, Tokens};
 
+/// The most that one allowance may use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub turns: u32,
@@ -22,7 +23,7 @@ pub struct Used {
     pub time: Duration,
 }
 
-/// One allowance: a run's first, or a revision's.
+/// The count of what is used of one allowance: a run's first, or a revision's.
 pub struct Meter {
     limits: Limits,
     price: Option<Price>,
@@ -33,7 +34,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `totals` is what the run has used in all.
+    /// A meter that goes on from `used`. `totals` is what the run has used in all its allowances.
     pub fn new(limits: Limits, price: Option<Price>, totals: Usage, used: Used) -> Self {
         const YEAR_MINUTES: f64 = 365.0 * 24.0 * 60.0;
         let time = Duration::from_secs_f64(limits.minutes.clamp(0.0, YEAR_MINUTES) * 60.0);
@@ -53,13 +54,15 @@ impl Meter {
         let dollars = self.price.unwrap_or(Price::UNKNOWN).cost(tokens);
         self.turns += 1;
         self.dollars += dollars;
-        self.totals = Usage {
-            input_tokens: self.totals.input_tokens.saturating_add(tokens.input),
-            cached_tokens: self.totals.cached_tokens.saturating_add(tokens.cache_read),
-            output_tokens: self.totals.output_tokens.saturating_add(tokens.output),
-            cost_usd: self
-                .price
-                .map(|_| self.totals.cost_usd.unwrap_or_default() + dollars),
+        let totals = &mut self.totals;
+        totals.input_tokens = totals.input_tokens.saturating_add(tokens.input);
+        totals.cached_tokens = totals.cached_tokens.saturating_add(tokens.cache_read);
+        totals.output_tokens = totals.output_tokens.saturating_add(tokens.output);
+        // A guessed price counts against the limit, but is never reported as a cost.
+        totals.cost_usd = if self.price.is_some() {
+            Some(totals.cost_usd.unwrap_or_default() + dollars)
+        } else {
+            None
         };
         self.totals
     }
@@ -74,25 +77,31 @@ impl Meter {
 
     /// The limit that forbids another model call, with its remedy.
     pub fn exhausted(&self) -> Option<String> {
-        let Limits { turns, dollars, .. } = self.limits;
-        let Price { input, output, .. } = Price::UNKNOWN;
         if Instant::now() >= self.deadline {
-            Some(self.out_of_time())
-        } else if self.turns >= turns {
-            Some(reached(&format!("{turns} turns"), "turns"))
-        } else if self.dollars < dollars {
-            None
-        } else if self.price.is_some() {
-            Some(reached(&format!("${dollars} in cost"), "cost"))
-        } else {
-            Some(format!(
-                "{} This model's price is unknown, so a million tokens count as ${input} in and ${output} out; \
-                 state its real price under [model.\"NAME\"] in the configuration file.",
-                reached(&format!("${dollars} in cost"), "cost")
-            ))
+            return Some(self.out_of_time());
         }
+        if self.turns >= self.limits.turns {
+            return Some(reached(&format!("{} turns", self.limits.turns), "turns"));
+        }
+        if self.dollars < self.limits.dollars {
+            return None;
+        }
+        Some(self.out_of_money())
     }
 
+    fn out_of_money(&self) -> String {
+        let message = reached(&format!("${} in cost", self.limits.dollars), "cost");
+        if self.price.is_some() {
+            return message;
+        }
+        let Price { input, output, .. } = Price::UNKNOWN;
+        format!(
+            "{message} This model's price is unknown, so a million tokens count as ${input} in and ${output} out; \
+                 state its real price under [model.\"NAME\"] in the configuration file."
+        )
+    }
+
+    /// The message for a run that has passed its deadline.
     pub fn out_of_time(&self) -> String {
         reached(&format!("{} minutes", self.limits.minutes), "minutes")
     }

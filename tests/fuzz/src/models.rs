@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use pullwright_agent::{
     Vendor,
-    model::{Client, Endpoint, Message, Prompt, Provider, Sent},
+    model::{Client, Endpoint, Message, Prompt, Provider, RequestCache},
 };
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ async fn read(client: &Client, input: &[u8]) {
         tools: &[],
         images: &[],
         messages: &messages,
-        sent: &Sent::default(),
+        cache: &RequestCache::default(),
     };
     serde_json::from_slice::<Value>(&client.write_request(prompt)).unwrap();
 }

@@ -2,53 +2,55 @@
 //! The one exception is a restart, which begins a new conversation with a single message.
 
 use anyhow::{Context, Result};
-use minijinja::{Environment, context};
 use pullwright_protocol::Image;
-use pullwright_sandbox::cut::cut;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::restart::Restart;
 use crate::{
     Goal, Instruction, Outcome, images,
-    model::{Message, Prompt, Reply, Sent, Tokens, ToolCall, ToolResult, ToolSpec, estimate},
+    model::{Message, Prompt, Reply, RequestCache, Tokens, ToolCall, ToolSpec, estimate},
     tools,
 };
 
-const LATEST_STEPS: usize = 4;
-
-/// What is stored. Replaying a run's entries gives its conversation.
+/// One stored change to a conversation. Replaying a run's entries gives its conversation.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Entry {
     System(String),
-    /// Those of MCP servers. They stay as they were at the start, since signatures are bound to them.
+    /// The tools of MCP servers. They stay as they were at the start, since signatures are bound to them.
     Tools(Vec<ToolSpec>),
-    /// They go with the first message, also after a restart. None, once a server has refused them.
+    /// The images that go with the first message, also after a restart. Empty once a server has refused them.
     Images(Vec<Image>),
     /// A person's words, which every restart repeats.
     Instruction(String),
     Message(Message),
+    /// The message that replaces all before it.
     Restart(String),
     Ended(Outcome),
 }
 
+/// All that the model is sent, and the entries that have yet to be stored.
 #[derive(Default)]
 pub struct Conversation {
     system: String,
     tools: Vec<ToolSpec>,
     images: Vec<Image>,
     instructions: Vec<String>,
+    /// The items of the model's latest plan.
     plan: Value,
     messages: Vec<Message>,
-    sent: Sent,
+    cache: RequestCache,
     /// The size of the next request: the provider's last count, and an estimate for what came after.
     tokens: u64,
+    /// The model's context window, in tokens.
     window: u64,
     outcome: Option<Outcome>,
     unsaved: Vec<Entry>,
 }
 
 impl Conversation {
+    /// Replays the `saved` entries, then adds `instruction`.
     pub fn open(
         saved: Vec<Value>,
         instruction: Instruction,
@@ -62,9 +64,9 @@ impl Conversation {
             ..Self::default()
         };
         for entry in saved {
-            conversation.apply(
-                serde_json::from_value(entry).context("The stored conversation is damaged")?,
-            );
+            let entry =
+                serde_json::from_value(entry).context("The stored conversation is damaged")?;
+            conversation.apply(entry);
         }
         match instruction {
             Instruction::Start {
@@ -87,17 +89,17 @@ impl Conversation {
         Ok(conversation)
     }
 
+    /// Adds a person's words, after an answer to any call that has none.
     pub fn instruct(&mut self, text: String) {
-        if let calls @ [_, ..] = &self.unanswered_calls()[..] {
-            self.push(tools::not_run(
-                calls,
-                "The run was interrupted, and this call had no effect.",
-            ));
+        let calls = self.unanswered_calls();
+        if !calls.is_empty() {
+            let why = "The run was interrupted, and this call had no effect.";
+            self.push(tools::not_run(&calls, why));
         }
         self.append(Entry::Instruction(text));
     }
 
-    /// A fault of the host can fall between a call and its result.
+    /// The calls that have no result. A crash of the host can fall between a call and its result.
     pub fn unanswered_calls(&self) -> Vec<ToolCall> {
         match self.messages.last() {
             Some(Message::Assistant(reply)) => reply.calls.clone(),
@@ -121,32 +123,25 @@ impl Conversation {
     }
 
     pub fn prompt(&self) -> Prompt<'_> {
-        let Self {
-            system,
-            tools,
-            images,
-            messages,
-            sent,
-            ..
-        } = self;
         Prompt {
-            system,
-            tools,
-            images,
-            messages,
-            sent,
+            system: &self.system,
+            tools: &self.tools,
+            images: &self.images,
+            messages: &self.messages,
+            cache: &self.cache,
         }
     }
 
+    /// The entries since the last call, for the host to store.
     pub fn take_unsaved(&mut self) -> Result<Vec<Value>> {
-        Ok(self
-            .unsaved
-            .drain(..)
-            .map(serde_json::to_value)
-            .collect::<Result<_, _>>()?)
+        let mut entries = Vec::new();
+        for entry in self.unsaved.drain(..) {
+            entries.push(serde_json::to_value(entry)?);
+        }
+        Ok(entries)
     }
 
-    /// For a server that reports no usage.
+    /// The tokens that `reply` has used, for a server that reports no usage.
     pub fn estimate(&self, reply: &Reply) -> Tokens {
         Tokens {
             input: self.tokens,
@@ -155,63 +150,44 @@ impl Conversation {
         }
     }
 
-    /// Whether a restart would gain nothing.
+    /// Whether the model has yet to reply, so that a restart would gain nothing.
     pub fn is_fresh(&self) -> bool {
-        !self
-            .messages
-            .iter()
-            .any(|message| matches!(message, Message::Assistant(_)))
+        !self.messages.iter().any(Message::is_assistant)
     }
 
     pub fn is_nearly_full(&self) -> bool {
         self.tokens > self.window / 5 * 4 && !self.is_fresh()
     }
 
-    /// The request is not stored: a restart always follows it.
+    /// Adds the request for a summary. It is not stored: a restart always follows it.
     pub fn ask_for_summary(&mut self) {
         self.messages.push(Message::User(
             include_str!("../../prompts/summarise.md").into(),
         ));
     }
 
-    /// Begins again from the task, the summary, the plan and the latest steps. The steps are retold
-    /// as text, so no call can lose its result and no signature its history.
+    /// Begins again from the task, the summary, the plan and the latest steps.
     pub fn restart(&mut self, summary: &str) -> Result<()> {
-        let room = (self.window / 16).min(4000) as usize;
-        let mut steps = Vec::new();
-        for pair in self.messages.windows(2) {
-            if let [Message::Assistant(reply), Message::Results(results)] = pair {
-                steps.extend(reply.calls.iter().zip(results));
-            }
-        }
-        let retell = |(call, result): &(&ToolCall, &ToolResult)| {
-            let (input, output) = (
-                cut(&call.input.to_string(), room),
-                cut(&result.output, room),
-            );
-            context!(name => call.name, input, output)
+        let restart = Restart {
+            instructions: &self.instructions,
+            summary,
+            plan: &self.plan,
+            messages: &self.messages,
+            window: self.window,
         };
-        let steps = Vec::from_iter(
-            steps[steps.len().saturating_sub(LATEST_STEPS)..]
-                .iter()
-                .map(retell),
-        );
-        let values = context!(instructions => self.instructions, summary, plan => self.plan, steps);
-        let text =
-            Environment::new().render_str(include_str!("../../prompts/restart.md"), values)?;
+        let text = restart.render()?;
         self.append(Entry::Restart(text));
         Ok(())
     }
 
-    /// Signatures are bound to the images, so a conversation that is under way begins again.
+    /// Takes the images out. Signatures are bound to them, so a conversation that is under way begins again.
     pub fn drop_images(&mut self) -> Result<()> {
         self.append(Entry::Images(Vec::new()));
         self.instruct(images::UNSEEN.into());
-        if self.is_fresh() {
-            Ok(())
-        } else {
-            self.restart("")
+        if !self.is_fresh() {
+            self.restart("")?;
         }
+        Ok(())
     }
 
     fn append(&mut self, entry: Entry) {
@@ -220,60 +196,58 @@ impl Conversation {
     }
 
     fn apply(&mut self, entry: Entry) {
-        if !matches!(
+        let only_adds = matches!(
             entry,
             Entry::Instruction(_) | Entry::Message(_) | Entry::Ended(_)
-        ) {
-            self.sent = Sent::default();
+        );
+        if !only_adds {
+            self.cache = RequestCache::default();
         }
-        let message = match entry {
+        match entry {
             Entry::System(system) => {
                 self.system = system;
                 self.tokens = self.fixed_tokens();
-                return;
             }
             Entry::Tools(more) => {
                 self.tools.extend(more);
                 self.tokens = self.fixed_tokens();
-                return;
             }
             Entry::Images(images) => {
                 self.tokens = self.tokens.saturating_sub(self.image_tokens());
                 self.images = images;
                 self.tokens = self.tokens.saturating_add(self.image_tokens());
-                return;
             }
             Entry::Instruction(text) => {
                 self.outcome = None;
                 self.instructions.push(text.clone());
-                Message::User(text)
+                self.add_message(Message::User(text));
             }
             Entry::Restart(text) => {
                 self.messages.clear();
                 self.tokens = self.fixed_tokens();
-                Message::User(text)
+                self.add_message(Message::User(text));
             }
-            Entry::Ended(outcome) => return self.outcome = Some(outcome),
-            Entry::Message(message) => message,
-        };
-        self.tokens = self.tokens.saturating_add(match &message {
-            Message::User(text) => tokens(text),
-            Message::Results(results) => results.iter().map(|result| tokens(&result.output)).sum(),
-            Message::Assistant(reply) => reply_tokens(reply),
-        });
+            Entry::Message(message) => self.add_message(message),
+            Entry::Ended(outcome) => self.outcome = Some(outcome),
+        }
+    }
+
+    fn add_message(&mut self, message: Message) {
+        self.tokens = self.tokens.saturating_add(message_tokens(&message));
         if let Message::Assistant(reply) = &message {
-            self.tokens = reply.tokens.map_or(self.tokens, |counted| {
-                counted.input.saturating_add(counted.output)
-            });
-            let is_plan =
-                |call: &&ToolCall| call.name == "update_plan" && call.input["items"].is_array();
-            if let Some(call) = reply.calls.iter().rfind(is_plan) {
-                self.plan = call.input["items"].clone();
+            if let Some(counted) = reply.tokens {
+                self.tokens = counted.input.saturating_add(counted.output);
+            }
+            for call in &reply.calls {
+                if call.name == "update_plan" && call.input["items"].is_array() {
+                    self.plan = call.input["items"].clone();
+                }
             }
         }
         self.messages.push(message);
     }
 
+    /// The size of the parts of a request that a restart keeps.
     fn fixed_tokens(&self) -> u64 {
         tokens(&self.system) + tokens(&json!(self.tools).to_string()) + self.image_tokens()
     }
@@ -285,6 +259,14 @@ impl Conversation {
 
 fn tokens(text: &str) -> u64 {
     estimate::tokens(text.len())
+}
+
+fn message_tokens(message: &Message) -> u64 {
+    match message {
+        Message::User(text) => tokens(text),
+        Message::Results(results) => results.iter().map(|result| tokens(&result.output)).sum(),
+        Message::Assistant(reply) => reply_tokens(reply),
+    }
 }
 
 fn reply_tokens(reply: &Reply) -> u64 {

@@ -1,7 +1,8 @@
 //! The built-in engine. Its loop runs in the host, and the sandbox only executes.
 
 mod conversation;
-mod faults;
+mod restart;
+mod watchdog;
 
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use tokio::{sync::mpsc, time::timeout_at};
 
 use self::{
     conversation::Conversation,
-    faults::{Faults, Slip},
+    watchdog::{BadReply, Watchdog},
 };
 use crate::{
     Directive, Engine, Files, Host, Job, Meter, Outcome, images,
@@ -20,6 +21,7 @@ use crate::{
     tools::{Effect, Tools},
 };
 
+/// Our own agent loop, over any model.
 pub struct Builtin {
     pub model: Arc<dyn Model>,
     pub context_tokens: u64,
@@ -29,7 +31,7 @@ pub struct Builtin {
 impl Engine for Builtin {
     async fn work(&self, mut job: Job<'_>) -> Result<Outcome> {
         images::fit(&mut job.instruction, self.context_tokens, job.host).await?;
-        let mut work = Work {
+        let mut agent = Agent {
             model: &*self.model,
             conversation: Conversation::open(
                 job.saved,
@@ -47,46 +49,51 @@ impl Engine for Builtin {
             ),
             host: job.host,
             meter: job.meter,
-            faults: Faults::default(),
+            watchdog: Watchdog::default(),
             files: Files::Untouched,
         };
-        if let Some(outcome) = work.conversation.outcome() {
+        if let Some(outcome) = agent.conversation.outcome() {
             return Ok(outcome);
         }
-        // The files are from before these calls too, so each takes effect once.
-        let interrupted = work.conversation.unanswered_calls();
-        let mut ending = if interrupted.is_empty() {
-            None
-        } else {
-            work.act(interrupted).await?
-        };
-        let outcome = loop {
-            match ending {
-                Some(outcome) => break outcome,
-                None => ending = work.turn().await?,
-            }
-        };
-        work.conversation.end(&outcome);
+        let outcome = agent.run().await?;
+        agent.conversation.end(&outcome);
         // A process in the background can write at any time, so the last save always looks.
-        work.host
-            .save(work.conversation.take_unsaved()?, Files::Touched)
+        agent
+            .host
+            .save(agent.conversation.take_unsaved()?, Files::Touched)
             .await?;
         Ok(outcome)
     }
 }
 
-struct Work<'a> {
+/// The state of the loop during one job.
+struct Agent<'a> {
     model: &'a dyn Model,
     conversation: Conversation,
     tools: Tools<'a>,
     host: &'a dyn Host,
     meter: &'a mut Meter,
-    faults: Faults,
-    /// Since the last save.
+    watchdog: Watchdog,
+    /// Whether a tool has touched files since the last save.
     files: Files,
 }
 
-impl Work<'_> {
+impl Agent<'_> {
+    /// Takes turns until one ends the work.
+    async fn run(&mut self) -> Result<Outcome> {
+        // The files are from before these calls too, so each takes effect once.
+        let interrupted = self.conversation.unanswered_calls();
+        if !interrupted.is_empty()
+            && let Some(outcome) = self.act(interrupted).await?
+        {
+            return Ok(outcome);
+        }
+        loop {
+            if let Some(outcome) = self.turn().await? {
+                return Ok(outcome);
+            }
+        }
+    }
     /// One model call, and all that follows from it. `None` means that the work goes on.
     async fn turn(&mut self) -> Result<Option<Outcome>> {
         if let Some(limit) = self.meter.exhausted() {
@@ -104,80 +111,88 @@ impl Work<'_> {
         let reply = match self.ask().await? {
             Ok(reply) => reply,
             Err(ModelError::ContextOverflow) => return self.restart("").await,
-            Err(ModelError::Blind(said)) => return self.drop_images(&said).await,
+            Err(ModelError::ImagesRefused(reason)) => return self.drop_images(&reason).await,
             Err(ModelError::Fatal(cause)) => return Ok(Some(Outcome::Stopped(cause))),
         };
-        for content in [&reply.reasoning, &reply.text]
-            .into_iter()
-            .filter(|text| !text.trim().is_empty())
-        {
-            self.host
-                .emit(Event::Thinking {
-                    content: content.clone(),
-                })
-                .await?;
-        }
+        self.show(&reply).await?;
         self.conversation.push(Message::Assistant(reply.clone()));
 
-        if let Some(slip) = Slip::find(&reply) {
-            self.conversation.push(slip.correction(&reply));
-            return Ok(self.faults.slipped(slip).map(Outcome::Stopped));
+        if let Some(bad) = BadReply::find(&reply) {
+            self.conversation.push(bad.correction(&reply));
+            return Ok(self.watchdog.count_bad_reply(bad).map(Outcome::Stopped));
         }
-        match (reply.stop, reply.calls.is_empty()) {
-            (Stop::Paused, true) => Ok(None),
-            (_, true) => Ok(Some(Outcome::Replied(reply.text))),
-            (_, false) => self.act(reply.calls).await,
+        if !reply.calls.is_empty() {
+            return self.act(reply.calls).await;
         }
+        if reply.stop == Stop::Paused {
+            return Ok(None);
+        }
+        Ok(Some(Outcome::Replied(reply.text)))
+    }
+
+    /// Emits a reply's reasoning and its text.
+    async fn show(&self, reply: &Reply) -> Result<()> {
+        for text in [&reply.reasoning, &reply.text] {
+            if !text.trim().is_empty() {
+                let content = text.clone();
+                self.host.emit(Event::Thinking { content }).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Answers every call, in order, whatever ends the work on the way.
     async fn act(&mut self, calls: Vec<ToolCall>) -> Result<Option<Outcome>> {
-        self.host
-            .save(self.conversation.take_unsaved()?, Files::Untouched)
-            .await?;
-        let (mut results, mut ending) = (Vec::new(), None);
+        let entries = self.conversation.take_unsaved()?;
+        self.host.save(entries, Files::Untouched).await?;
+        let mut results = Vec::new();
+        let mut outcome = None;
         for call in calls {
-            let ToolCall { id, name, input } = call.clone();
-            self.host.emit(Event::ToolCall { id, name, input }).await?;
-            let (mut result, effect) = self.tools.call(&call).await?;
-            self.faults.watch(&call, &mut result);
-            let ToolResult {
-                id,
-                output,
-                is_error,
-            } = result.clone();
-            self.host
-                .emit(Event::ToolResult {
-                    id,
-                    output,
-                    is_error,
-                })
-                .await?;
+            let (result, effect) = self.call_tool(&call).await?;
             match effect {
                 Effect::None => {}
                 Effect::Touched => self.files = Files::Touched,
                 Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
-                Effect::Ended(outcome) => ending = Some(outcome),
+                Effect::Ended(ended) => outcome = Some(ended),
             }
             results.push(result);
         }
         self.conversation.push(Message::Results(results));
-        Ok(ending.or(self.faults.stuck().map(Outcome::Stopped)))
+        if outcome.is_some() {
+            return Ok(outcome);
+        }
+        Ok(self.watchdog.stuck().map(Outcome::Stopped))
+    }
+
+    /// Runs one call, with an event before it and one after.
+    async fn call_tool(&mut self, call: &ToolCall) -> Result<(ToolResult, Effect)> {
+        let ToolCall { id, name, input } = call.clone();
+        self.host.emit(Event::ToolCall { id, name, input }).await?;
+        let (mut result, effect) = self.tools.call(call).await?;
+        self.watchdog.count_call(call, &mut result);
+        let event = Event::ToolResult {
+            id: result.id.clone(),
+            output: result.output.clone(),
+            is_error: result.is_error,
+        };
+        self.host.emit(event).await?;
+        Ok((result, effect))
     }
 
     /// Calls the model, and takes the last turn's checkpoint while it thinks.
     async fn ask(&mut self) -> Result<Result<Reply, ModelError>> {
-        let save = self.host.save(
-            self.conversation.take_unsaved()?,
-            std::mem::take(&mut self.files),
-        );
+        let entries = self.conversation.take_unsaved()?;
+        let files = std::mem::take(&mut self.files);
+        let save = self.host.save(entries, files);
         let (sender, mut progress) = mpsc::unbounded_channel();
         let call = async {
-            let on_progress = move |progress| drop(sender.send(progress));
+            let on_progress = move |progress| {
+                let _ = sender.send(progress);
+            };
             let reply = self.model.reply(self.conversation.prompt(), &on_progress);
             Ok(timeout_at(self.meter.deadline(), reply).await)
         };
-        let relay = async {
+        let show_progress = async {
             while let Some(progress) = progress.recv().await {
                 match progress {
                     Progress::Text(content) => self.host.emit(Event::Delta { content }).await?,
@@ -186,25 +201,27 @@ impl Work<'_> {
             }
             Ok(())
         };
-        let (reply, (), ()) = tokio::try_join!(call, save, relay)?;
-        let reply = reply.unwrap_or_else(|_| Err(ModelError::Fatal(self.meter.out_of_time())));
+        let (reply, (), ()) = tokio::try_join!(call, save, show_progress)?;
+        let Ok(reply) = reply else {
+            return Ok(Err(ModelError::Fatal(self.meter.out_of_time())));
+        };
         if let Ok(reply) = &reply {
             let tokens = reply
                 .tokens
                 .unwrap_or_else(|| self.conversation.estimate(reply));
-            self.host
-                .emit(Event::Usage(self.meter.count(tokens)))
-                .await?;
+            let usage = self.meter.count(tokens);
+            self.host.emit(Event::Usage(usage)).await?;
         }
         Ok(reply)
     }
 
+    /// Asks the model for a summary, and restarts the conversation from it.
     async fn compact(&mut self) -> Result<Option<Outcome>> {
         self.conversation.ask_for_summary();
         match self.ask().await? {
             Ok(summary) => self.restart(&summary.text).await,
             Err(ModelError::ContextOverflow) => self.restart("").await,
-            Err(ModelError::Blind(said)) => self.drop_images(&said).await,
+            Err(ModelError::ImagesRefused(reason)) => self.drop_images(&reason).await,
             Err(ModelError::Fatal(cause)) => {
                 self.conversation.restart("")?;
                 Ok(Some(Outcome::Stopped(cause)))
@@ -212,12 +229,13 @@ impl Work<'_> {
         }
     }
 
-    async fn drop_images(&mut self, said: &str) -> Result<Option<Outcome>> {
+    async fn drop_images(&mut self, reason: &str) -> Result<Option<Outcome>> {
         self.conversation.drop_images()?;
-        self.host.emit(images::dropped(said)).await?;
+        self.host.emit(images::dropped(reason)).await?;
         Ok(None)
     }
 
+    /// Restarts the conversation, or stops where it is already as short as it can be.
     async fn restart(&mut self, summary: &str) -> Result<Option<Outcome>> {
         if self.conversation.is_fresh() {
             let remedy = "Set PULLWRIGHT_CONTEXT_TOKENS to the model's real window, or choose a larger model.";

@@ -1,219 +1,248 @@
 //! Stands between a CLI and its model: holds it to the limits, adds the key, and counts what is used.
 
 use anyhow::Result;
-use futures::stream;
+use futures::{StreamExt, stream};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::{
     Request,
     body::{Bytes, Frame},
+    header::HeaderMap,
 };
 use pullwright_protocol::Event;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    Ending, Work,
+    Invocation, Shutdown,
     images::strip,
-    server::{Asked, Response, refuse, respond},
+    server::{Response, refuse, respond},
     transcript::Entry,
 };
 use crate::{
     Directive, Meter, Outcome, images,
-    model::{Images, Relay, Setback, Tokens, estimate},
+    model::{ImageState, Relay, RelayError, Tokens, estimate},
 };
 
+/// A CLI's request for the model.
+pub struct ModelRequest {
+    pub request: Request<Bytes>,
+    /// Where the response goes. The server turns one that is dropped into a refusal.
+    pub responder: oneshot::Sender<Response>,
+}
+
+/// The only way from one CLI process to the model.
 pub struct Broker<'a> {
-    work: &'a Work<'a>,
+    invocation: &'a Invocation<'a>,
     pub meter: &'a mut Meter,
     /// Why the last request got no reply.
-    pub setback: Option<String>,
-    setbacks: u32,
+    pub last_error: Option<String>,
+    errors_in_a_row: u32,
 }
 
 impl<'a> Broker<'a> {
-    pub fn new(work: &'a Work<'a>, meter: &'a mut Meter) -> Self {
+    pub fn new(invocation: &'a Invocation<'a>, meter: &'a mut Meter) -> Self {
         Self {
-            work,
+            invocation,
             meter,
-            setback: None,
-            setbacks: 0,
+            last_error: None,
+            errors_in_a_row: 0,
         }
     }
 
-    /// One request at a time, so that none can pass a limit that another has reached.
-    pub async fn serve(&mut self, mut requests: mpsc::Receiver<Asked>) -> Result<()> {
-        while let Some(asked) = requests.recv().await {
-            let _ = self.work.asked.set(());
-            self.check().await?;
-            if self.work.ending.get().is_none() {
-                self.forward(asked).await?;
+    /// Serves one request at a time, so that none can pass a limit that another has reached.
+    pub async fn serve(&mut self, mut requests: mpsc::Receiver<ModelRequest>) -> Result<()> {
+        while let Some(request) = requests.recv().await {
+            let _ = self.invocation.first_request.set(());
+            if self.may_go_on().await? {
+                self.forward(request).await?;
             }
         }
         Ok(())
     }
 
-    async fn check(&mut self) -> Result<()> {
-        if self.work.ending.get().is_some() {
-            return Ok(());
+    /// Whether the limits and the host allow another model call. Begins the shutdown if not.
+    async fn may_go_on(&mut self) -> Result<bool> {
+        let invocation = self.invocation;
+        if invocation.is_shutting_down() {
+            return Ok(false);
         }
-        let cue = match self.meter.exhausted() {
+        let directive = match self.meter.exhausted() {
             Some(limit) => Directive::Stop(limit),
-            None => self.work.host.directive().await?,
+            None => invocation.host.directive().await?,
         };
-        match cue {
+        match directive {
             Directive::Continue => {}
-            Directive::Guidance(text) => self.work.end(Ending::Guidance(text)),
-            Directive::Stop(cause) => self.work.end(Ending::Outcome(Outcome::Stopped(cause))),
-            Directive::Pause => self.work.end(Ending::Outcome(Outcome::Paused)),
+            Directive::Guidance(text) => invocation.shut_down(Shutdown::Restart(text)),
+            Directive::Stop(cause) => invocation.stop(cause),
+            Directive::Pause => invocation.shut_down(Shutdown::Finish(Outcome::Paused)),
         }
-        Ok(())
+        Ok(!invocation.is_shutting_down())
     }
 
-    /// Where the work ends, `answer` is dropped, which the server turns into a refusal.
-    async fn forward(&mut self, (request, answer): Asked) -> Result<()> {
-        let (work, body) = (self.work, request.body());
-        if let Some(objection) = work.cli.client.objection(body) {
-            drop(answer.send(refuse(400, objection)));
+    async fn forward(&mut self, model_request: ModelRequest) -> Result<()> {
+        let ModelRequest { request, responder } = model_request;
+        let invocation = self.invocation;
+        if let Some(objection) = invocation.cli.client.objection(request.body()) {
+            let _ = responder.send(refuse(400, objection));
             return Ok(());
         }
-        let (is_blind, images) = {
-            let transcript = work.transcript.lock().await;
-            let has_replied = transcript.session.is_some() || work.answered.get().is_some();
-            (
-                transcript.is_blind,
-                if has_replied {
-                    Images::Seen
-                } else {
-                    Images::Untried
-                },
-            )
-        };
+        // Before the save, which holds the transcript.
+        let images = image_state(invocation).await;
         // The last turn's checkpoint is taken while the model thinks.
         let save = async {
-            if work.answered.get().is_some() {
-                work.save(None).await
-            } else {
-                Ok(())
+            if invocation.has_reply() {
+                invocation.save(None).await?;
             }
+            Ok(())
         };
-        let relay = relay(work, &request, is_blind, images);
-        match tokio::try_join!(relay, save)?.0 {
+        let (relayed, ()) = tokio::try_join!(relay(invocation, &request, images), save)?;
+        match relayed {
             Ok(relay) => {
-                let (sender, mut pieces) = mpsc::unbounded_channel();
-                let frames = stream::poll_fn(move |context| pieces.poll_recv(context));
-                let frames = futures::StreamExt::map(frames, |bytes: Bytes| Ok(Frame::data(bytes)));
-                let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
-                *response.headers_mut() = relay.headers();
-                drop(answer.send(response));
-                self.stream(relay, sender, body).await
+                let (response, sender) = streamed_response(relay.headers());
+                let _ = responder.send(response);
+                self.stream(relay, sender, request.body()).await?;
             }
-            Err(setback) => {
-                if self.may_retry(&setback).await? {
-                    let mut response = respond(setback.status, setback.body);
-                    response.headers_mut().extend(setback.headers);
-                    drop(answer.send(response));
+            Err(error) => {
+                if self.count_error(&error).await? == Retry::Allowed {
+                    let mut response = respond(error.status, error.body);
+                    response.headers_mut().extend(error.headers);
+                    let _ = responder.send(response);
                 }
-                Ok(())
             }
         }
+        Ok(())
     }
 
-    /// Reads to the end even where the CLI has hung up, since the reply is paid for.
+    /// Passes a reply on and counts it. Reads to the end even where the CLI has hung up, since the
+    /// reply is paid for.
     async fn stream(
         &mut self,
         mut relay: Relay<'_>,
         cli: mpsc::UnboundedSender<Bytes>,
-        sent: &Bytes,
+        request: &Bytes,
     ) -> Result<()> {
-        let (host, mut written, mut counted) = (self.work.host, 0, false);
+        let mut text_bytes = 0;
+        let mut is_counted = false;
         while let Some(piece) = relay.next().await {
-            written += piece.text.len();
+            text_bytes += piece.text.len();
             if !piece.text.is_empty() {
-                host.emit(Event::Delta {
-                    content: piece.text,
-                })
-                .await?;
+                let content = piece.text;
+                self.invocation.host.emit(Event::Delta { content }).await?;
             }
             // Before the CLI has the reply's end, on which it may leave.
             if let Some(tokens) = piece.tokens {
-                counted = true;
-                self.count(tokens).await?;
+                is_counted = true;
+                self.count_reply(tokens).await?;
             }
-            drop(cli.send(piece.bytes.into()));
+            let _ = cli.send(piece.bytes.into());
         }
-        match relay.setback {
-            Some(setback) => self.may_retry(&setback).await.map(drop),
-            None if counted => Ok(()),
-            None => {
-                let (words, images) = strip(sent);
-                let input = estimate::tokens(words.len()) + images * estimate::IMAGE_TOKENS;
-                self.count(Tokens {
-                    input,
-                    output: estimate::tokens(written),
-                    ..Tokens::default()
-                })
-                .await
-            }
+        if let Some(error) = relay.error {
+            self.count_error(&error).await?;
+        } else if !is_counted {
+            self.count_reply(estimate_usage(request, text_bytes))
+                .await?;
         }
+        Ok(())
     }
 
-    async fn count(&mut self, tokens: Tokens) -> Result<()> {
-        let _ = self.work.answered.set(());
-        (self.setback, self.setbacks) = (None, 0);
-        self.work
-            .host
-            .emit(Event::Usage(self.meter.count(tokens)))
-            .await
+    async fn count_reply(&mut self, tokens: Tokens) -> Result<()> {
+        self.invocation.note_reply();
+        self.last_error = None;
+        self.errors_in_a_row = 0;
+        let usage = self.meter.count(tokens);
+        self.invocation.host.emit(Event::Usage(usage)).await
     }
 
-    async fn may_retry(&mut self, Setback { cause, retries, .. }: &Setback) -> Result<bool> {
-        self.setbacks += 1;
-        if self.setbacks > *retries {
-            self.work
-                .end(Ending::Outcome(Outcome::Stopped(cause.clone())));
-            return Ok(false);
+    /// Counts an error, with a note unless it repeats the last. One too many stops the work.
+    async fn count_error(&mut self, error: &RelayError) -> Result<Retry> {
+        self.errors_in_a_row += 1;
+        if self.errors_in_a_row > error.retries {
+            self.invocation.stop(error.message.clone());
+            return Ok(Retry::Refused);
         }
-        if self.setback.replace(cause.clone()).as_ref() != Some(cause) {
-            self.work.host.emit(Event::note(cause.clone())).await?;
+        if self.last_error.as_ref() != Some(&error.message) {
+            self.last_error = Some(error.message.clone());
+            let note = Event::note(error.message.clone());
+            self.invocation.host.emit(note).await?;
         }
-        Ok(true)
+        Ok(Retry::Allowed)
     }
 }
 
-/// A CLI's session keeps its images, so where the model cannot see, they are taken out of each request.
-async fn relay<'a>(
-    work: &'a Work<'_>,
-    request: &Request<Bytes>,
-    is_blind: bool,
-    images: Images,
-) -> Result<Result<Relay<'a>, Setback>> {
-    let is_beta = request.uri().query() == Some("beta=true");
-    let send = |body, images| {
-        work.cli
-            .client
-            .relay(request.headers(), is_beta, body, images)
-    };
-    if is_blind {
-        return Ok(send(strip(request.body()).0, Images::None).await);
+/// Whether the CLI may try again after an error.
+#[derive(PartialEq)]
+enum Retry {
+    Allowed,
+    Refused,
+}
+
+/// The state of the images in the next request: `None` once the model has refused them.
+async fn image_state(invocation: &Invocation<'_>) -> ImageState {
+    let transcript = invocation.transcript.lock().await;
+    if transcript.images_refused {
+        ImageState::None
+    } else if transcript.session.is_some() || invocation.has_reply() {
+        ImageState::Seen
+    } else {
+        ImageState::Untried
     }
-    let first = send(request.body().clone(), images).await;
-    let Err(Setback {
-        about_images: Some(said),
-        ..
-    }) = &first
-    else {
-        return Ok(first);
+}
+
+/// Sends a request, and again without its images if they are refused. A CLI's session keeps its
+/// images, so from then on they are taken out of each request.
+async fn relay<'a>(
+    invocation: &'a Invocation<'_>,
+    request: &Request<Bytes>,
+    images: ImageState,
+) -> Result<Result<Relay<'a>, RelayError>> {
+    let client = &invocation.cli.client;
+    let is_beta = request.uri().query() == Some("beta=true");
+    let send = |body, images| client.relay(request.headers(), is_beta, body, images);
+    if images == ImageState::None {
+        return Ok(send(strip(request.body()).body, images).await);
+    }
+    let error = match send(request.body().clone(), images).await {
+        Ok(relay) => return Ok(Ok(relay)),
+        Err(error) => error,
     };
-    let (words, 1..) = strip(request.body()) else {
-        return Ok(first);
+    let Some(reason) = &error.images_refused else {
+        return Ok(Err(error));
     };
-    match send(words, Images::None).await {
+    let stripped = strip(request.body());
+    if stripped.images == 0 {
+        return Ok(Err(error));
+    }
+    match send(stripped.body, ImageState::None).await {
         Ok(relay) => {
-            work.transcript.lock().await.append(Entry::Blind);
-            work.host.emit(images::dropped(said)).await?;
+            invocation
+                .transcript
+                .lock()
+                .await
+                .append(Entry::ImagesRefused);
+            invocation.host.emit(images::dropped(reason)).await?;
             Ok(Ok(relay))
         }
         // The images were not the cause, and the CLI may know what to do about the first refusal.
-        Err(Setback { status: 400, .. }) => Ok(first),
-        second => Ok(second),
+        Err(second) if second.status == 400 => Ok(Err(error)),
+        Err(second) => Ok(Err(second)),
+    }
+}
+
+/// A response, and the sender of its body. The body ends when the sender is dropped.
+fn streamed_response(headers: HeaderMap) -> (Response, mpsc::UnboundedSender<Bytes>) {
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    let pieces = stream::poll_fn(move |context| receiver.poll_recv(context));
+    let frames = pieces.map(|bytes: Bytes| Ok(Frame::data(bytes)));
+    let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
+    *response.headers_mut() = headers;
+    (response, sender)
+}
+
+/// The usage of a reply that reports none.
+fn estimate_usage(request: &Bytes, reply_bytes: usize) -> Tokens {
+    let stripped = strip(request);
+    Tokens {
+        input: estimate::tokens(stripped.body.len()) + stripped.images * estimate::IMAGE_TOKENS,
+        output: estimate::tokens(reply_bytes),
+        ..Tokens::default()
     }
 }

@@ -4,7 +4,11 @@ use anyhow::Result;
 use pullwright_protocol::Event;
 use serde_json::{Value, json};
 
-use super::{HOME, Launch, SERVER, Said, Setting, Vendor, content, images::path, text};
+use super::{
+    HOME, SERVER,
+    images::path,
+    vendor::{Launch, LaunchOptions, Output, Vendor, content, text},
+};
 
 pub static VENDOR: Vendor = Vendor {
     program: "codex",
@@ -14,23 +18,28 @@ pub static VENDOR: Vendor = Vendor {
     final_status: 400,
 };
 
-const VARIABLE: &str = "PULLWRIGHT_PLACEHOLDER";
+/// The variable from which it takes the placeholder.
+const KEY_VARIABLE: &str = "PULLWRIGHT_PLACEHOLDER";
 
-fn launch(
-    &Setting {
-        model,
-        system,
-        session,
-        prompt,
-        images,
-        url,
-        placeholder,
-    }: &Setting,
-) -> Result<Launch> {
-    let config = json!({
-        "model": model,
+fn launch(options: &LaunchOptions) -> Result<Launch> {
+    Ok(Launch {
+        file_name: "config.toml",
+        file_content: toml::to_string(&config(options))?,
+        env: vec![
+            ("CODEX_HOME", HOME.into()),
+            (KEY_VARIABLE, options.placeholder.into()),
+        ],
+        args: arguments(options),
+        input: options.prompt.into(),
+    })
+}
+
+fn config(options: &LaunchOptions) -> Value {
+    let url = options.url;
+    json!({
+        "model": options.model,
         "model_provider": SERVER,
-        "developer_instructions": system,
+        "developer_instructions": options.system,
         "approval_policy": "never",
         // Ours is around it, and its own needs nested namespaces.
         "sandbox_mode": "danger-full-access",
@@ -43,47 +52,47 @@ fn launch(
         "project_doc_max_bytes": 0,
         "skills": {"include_instructions": false},
         "features": {"plugins": false, "apps": false, "goals": false, "unbounded_connection_retries": false},
-        "model_providers": {SERVER: {"name": SERVER, "base_url": format!("{url}/v1"), "env_key": VARIABLE}},
+        "model_providers": {SERVER: {"name": SERVER, "base_url": format!("{url}/v1"), "env_key": KEY_VARIABLE}},
         "mcp_servers": {SERVER: {
             "url": format!("{url}/mcp"),
-            "bearer_token_env_var": VARIABLE,
+            "bearer_token_env_var": KEY_VARIABLE,
             "required": true,
             "default_tools_approval_mode": "approve",
             "tool_timeout_sec": 1800,
         }},
-    });
-    let resume = session.into_iter().flat_map(|id| ["resume", id]);
-    let args = ["exec", "--json", "--skip-git-repo-check"]
-        .into_iter()
-        .chain(resume)
-        .chain(["-"]);
-    // Last, since the option takes all the values that follow it.
-    let images = images
-        .iter()
-        .enumerate()
-        .map(|(position, image)| format!("--image={}", path(position, image)));
-    Ok(Launch {
-        file: ("config.toml", toml::to_string(&config)?),
-        env: vec![("CODEX_HOME", HOME.into()), (VARIABLE, placeholder.into())],
-        args: args.map(String::from).chain(images).collect(),
-        input: prompt.into(),
     })
 }
 
-/// Its `error` events can be mere warnings.
-fn translate(event: &Value) -> Vec<Said> {
-    let item = &event["item"];
-    let said = match &*text(&event["type"]) {
-        "thread.started" => Some(Said::Session(text(&event["thread_id"]))),
-        "turn.completed" => Some(Said::Finished),
-        "turn.failed" => Some(Said::Failed(text(&event["error"]["message"]))),
-        "item.started" => started(item).map(Said::Event),
-        "item.completed" => completed(item).map(Said::Event),
-        _ => None,
-    };
-    Vec::from_iter(said)
+fn arguments(options: &LaunchOptions) -> Vec<String> {
+    let mut args = vec!["exec", "--json", "--skip-git-repo-check"];
+    if let Some(id) = options.session {
+        args.extend(["resume", id]);
+    }
+    // The prompt comes on standard input.
+    args.push("-");
+    let mut args: Vec<String> = args.into_iter().map(String::from).collect();
+    // Last, since the option takes all the values that follow it.
+    for (position, image) in options.images.iter().enumerate() {
+        args.push(format!("--image={}", path(position, image)));
+    }
+    args
 }
 
+/// Reads one event. Those of the type `error` are passed over, since they can be mere warnings.
+fn translate(event: &Value) -> Vec<Output> {
+    let item = &event["item"];
+    let output = match &*text(&event["type"]) {
+        "thread.started" => Some(Output::Session(text(&event["thread_id"]))),
+        "turn.completed" => Some(Output::Finished),
+        "turn.failed" => Some(Output::Failed(text(&event["error"]["message"]))),
+        "item.started" => started(item).map(Output::Event),
+        "item.completed" => completed(item).map(Output::Event),
+        _ => None,
+    };
+    output.into_iter().collect()
+}
+
+/// The tool call that an item begins, under our name for its tool.
 fn started(item: &Value) -> Option<Event> {
     let (name, input) = match item["type"].as_str()? {
         "command_execution" => ("run_command".into(), json!({"command": item["command"]})),
@@ -101,6 +110,7 @@ fn started(item: &Value) -> Option<Event> {
     })
 }
 
+/// The words or the tool result that an item ends with.
 fn completed(item: &Value) -> Option<Event> {
     let output = match item["type"].as_str()? {
         "agent_message" | "reasoning" => {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::HOME;
 use crate::images::UNSEEN;
 
+/// Where the image at `position` is written in the sandbox.
 pub fn path(position: usize, image: &Image) -> String {
     let kind = ["jpeg", "gif", "webp"]
         .into_iter()
@@ -15,51 +16,69 @@ pub fn path(position: usize, image: &Image) -> String {
     format!("{HOME}/image-{}.{}", position + 1, kind.unwrap_or("png"))
 }
 
-/// What is not base64 becomes an empty file, which a CLI treats as any broken image.
+/// An image's bytes. What is not base64 becomes an empty file, which a CLI treats as any broken image.
 pub fn content(image: &Image) -> Vec<u8> {
     BASE64_STANDARD.decode(&image.base64).unwrap_or_default()
 }
 
-/// For the system prompt, which outlasts the CLI's own compaction.
+/// The list of the images' files, for the system prompt, which outlasts the CLI's own compaction.
 pub fn list(images: &[Image]) -> String {
     if images.is_empty() {
         return String::new();
     }
-    let line = |(position, image): (usize, &Image)| {
-        format!("- {}: {}\n", image.source, path(position, image))
-    };
-    let lines = String::from_iter(images.iter().enumerate().map(line));
-    format!("\n{}{lines}", include_str!("../../prompts/cli-images.md"))
+    let mut list = format!("\n{}", include_str!("../../prompts/cli-images.md"));
+    for (position, image) in images.iter().enumerate() {
+        list += &format!("- {}: {}\n", image.source, path(position, image));
+    }
+    list
 }
 
-/// A request with words in place of its images, and how many there were.
-pub fn strip(body: &Bytes) -> (Bytes, u64) {
+/// A request with words in place of its images.
+pub struct Stripped {
+    pub body: Bytes,
+    /// How many there were.
+    pub images: u64,
+}
+
+/// Takes the images out of a request. One that has none keeps its bytes.
+pub fn strip(body: &Bytes) -> Stripped {
     let mut request: Value = serde_json::from_slice(body).unwrap_or_default();
-    match replace(&mut request) {
-        0 => (body.clone(), 0),
-        count => (request.to_string().into(), count),
-    }
+    let images = replace_images(&mut request);
+    let body = if images == 0 {
+        body.clone()
+    } else {
+        request.to_string().into()
+    };
+    Stripped { body, images }
 }
 
-fn replace(part: &mut Value) -> u64 {
-    let kind = match part["type"].as_str() {
-        Some("image") => "text",
-        Some("input_image") => "input_text",
-        _ => {
-            let fields = part.as_object_mut().into_iter().flatten();
-            let lists = fields
-                .filter(|(name, _)| ["messages", "input", "content", "output"].contains(&&***name));
-            return lists
-                .filter_map(|(_, list)| list.as_array_mut())
-                .flatten()
-                .map(replace)
-                .sum();
-        }
-    };
-    let mut words = json!({"type": kind, "text": UNSEEN});
-    if let Some(marker) = part.get("cache_control") {
-        words["cache_control"] = marker.clone();
+/// Replaces each image at or below `part`, and returns how many there were.
+fn replace_images(part: &mut Value) -> u64 {
+    if let Some(text) = stand_in(part) {
+        *part = text;
+        return 1;
     }
-    *part = words;
-    1
+    let mut count = 0;
+    for field in ["messages", "input", "content", "output"] {
+        if let Some(Value::Array(parts)) = part.get_mut(field) {
+            for part in parts {
+                count += replace_images(part);
+            }
+        }
+    }
+    count
+}
+
+/// The text that takes the place of `part`, if that is an image.
+fn stand_in(part: &Value) -> Option<Value> {
+    let text_type = match part["type"].as_str()? {
+        "image" => "text",
+        "input_image" => "input_text",
+        _ => return None,
+    };
+    let mut text = json!({"type": text_type, "text": UNSEEN});
+    if let Some(marker) = part.get("cache_control") {
+        text["cache_control"] = marker.clone();
+    }
+    Some(text)
 }

@@ -8,133 +8,52 @@ mod process;
 mod server;
 mod tools;
 mod transcript;
+mod vendor;
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_protocol::{Event, Image};
-use pullwright_sandbox::{Command, Sandbox};
-use serde_json::Value;
+use pullwright_sandbox::Sandbox;
 use tokio::{
     sync::{Mutex, SetOnce, mpsc},
     time::{Instant, sleep, sleep_until},
 };
 
+pub use self::vendor::Vendor;
 use self::{
     broker::Broker,
+    process::Exit,
     server::Server,
     transcript::{Entry, Transcript},
 };
-use crate::{
-    Engine, Files, Host, Job, Outcome,
-    mcp::Toolbox,
-    model::{Client, Provider},
-    tools::Tools,
-};
+use crate::{Engine, Files, Host, Job, Outcome, mcp::Toolbox, model::Client, tools::Tools};
 
-/// The CLI's settings and session. Commands keep the sandbox's own home, with what set-up put there.
+/// The folder for the CLI's settings and session. Commands keep the sandbox's own home, with what
+/// set-up put there.
 const HOME: &str = "/var/tmp/.pullwright-cli";
 /// The name of our MCP server.
 const SERVER: &str = "pullwright";
+/// How long a CLI may take to make its first request.
 const START_LIMIT: Duration = Duration::from_secs(120);
-/// For a CLI to write its session and leave, once it is refused the model.
+/// How long a CLI gets to write its session and leave, once it is refused the model.
 const LEAVING_LIMIT: Duration = Duration::from_secs(5);
 
-/// What sets one CLI apart.
-pub struct Vendor {
-    program: &'static str,
-    package: &'static str,
-    launch: fn(&Setting) -> Result<Launch>,
-    translate: fn(&Value) -> Vec<Said>,
-    /// An HTTP status on which it gives up at once.
-    final_status: u16,
-}
-
-struct Setting<'a> {
-    model: &'a str,
-    system: &'a str,
-    /// The session to go on with.
-    session: Option<&'a str>,
-    prompt: &'a str,
-    /// To go with the prompt. Each is a file too.
-    images: &'a [Image],
-    url: &'a str,
-    placeholder: &'a str,
-}
-
-struct Launch {
-    /// A name in [`HOME`], and its content.
-    file: (&'static str, String),
-    env: Vec<(&'static str, String)>,
-    args: Vec<String>,
-    input: String,
-}
-
-/// What a line of a CLI's output means.
-enum Said {
-    Session(String),
-    Event(Event),
-    Finished,
-    Failed(String),
-}
-
-/// Why a CLI's process gets no more replies.
+/// Why a CLI's process gets no more replies, and what follows it.
 #[derive(Clone)]
-enum Ending {
-    Outcome(Outcome),
-    /// Neither CLI listens while it works, so it is started again with these words.
-    Guidance(String),
+enum Shutdown {
+    Finish(Outcome),
+    /// A new process, with a person's guidance: neither CLI listens while it works.
+    Restart(String),
 }
 
-impl Vendor {
-    pub fn of(provider: Provider) -> Option<&'static Self> {
-        match provider {
-            Provider::Claude => Some(&claude::VENDOR),
-            Provider::Codex => Some(&codex::VENDOR),
-            Provider::Anthropic | Provider::Openai | Provider::OpenaiCompatible => None,
-        }
-    }
-
-    /// Fails with the remedy where the sandbox lacks the CLI.
-    pub async fn version(&self, sandbox: &dyn Sandbox) -> Result<String> {
-        let command = Command::bash(r#"exec timeout 30 "$1" --version"#)
-            .arg(self.program)
-            .without_input();
-        let printed = sandbox
-            .output(&command, b"", 1000)
-            .await
-            .with_context(|| self.missing())?;
-        Ok(String::from_utf8_lossy(&printed).trim().into())
-    }
-
-    /// The events in a line of its output.
-    #[cfg(feature = "fuzz")]
-    pub fn events(&self, line: &Value) -> Vec<Event> {
-        let event = |said| {
-            if let Said::Event(event) = said {
-                Some(event)
-            } else {
-                None
-            }
-        };
-        (self.translate)(line)
-            .into_iter()
-            .filter_map(event)
-            .collect()
-    }
-
-    fn missing(&self) -> String {
-        let Self {
-            program, package, ..
-        } = self;
-        format!(
-            "The sandbox cannot run `{program}`. Install it with `npm install --global {package}`, on this \
-                 machine for the local sandbox, or else in the image or template"
-        )
-    }
-}
-
+/// The engine that runs a vendor's CLI.
 pub struct Cli {
     pub vendor: &'static Vendor,
     pub client: Client,
@@ -155,14 +74,15 @@ impl Engine for Cli {
             toolbox,
         } = job;
         crate::images::fit(&mut instruction, self.context_tokens, host).await?;
-        let transcript = Mutex::new(Transcript::open(saved, instruction)?);
-        if let Some(outcome) = transcript.lock().await.outcome.clone() {
+        let mut transcript = Transcript::open(saved, instruction)?;
+        if let Some(outcome) = transcript.outcome {
             return Ok(outcome);
         }
-        transcript.lock().await.save(host, Files::Untouched).await?;
+        transcript.save(host, Files::Untouched).await?;
+        let transcript = Mutex::new(transcript);
         loop {
             let deadline = meter.deadline();
-            let work = Work {
+            let invocation = Invocation {
                 cli: self,
                 sandbox,
                 host,
@@ -170,107 +90,128 @@ impl Engine for Cli {
                 tools: Tools::new(goal, sandbox, toolbox, self.context_tokens, deadline),
                 transcript: &transcript,
                 session: OnceLock::new(),
-                asked: SetOnce::new(),
-                answered: OnceLock::new(),
-                ending: SetOnce::new(),
+                first_request: SetOnce::new(),
+                has_reply: AtomicBool::new(false),
+                shutdown: SetOnce::new(),
             };
-            let ending = work.run(Broker::new(&work, meter), deadline).await?;
-            let entry = match &ending {
-                Ending::Outcome(Outcome::Paused) => None,
-                Ending::Outcome(outcome) => Some(Entry::Ended(outcome.clone())),
-                Ending::Guidance(text) => Some(Entry::Instruction(text.clone())),
-            };
-            work.save(entry).await?;
-            if let Ending::Outcome(outcome) = ending {
-                return Ok(outcome);
+            let broker = Broker::new(&invocation, meter);
+            match invocation.run(broker, deadline).await? {
+                Shutdown::Restart(guidance) => {
+                    invocation.save(Some(Entry::Instruction(guidance))).await?
+                }
+                Shutdown::Finish(Outcome::Paused) => {
+                    invocation.save(None).await?;
+                    return Ok(Outcome::Paused);
+                }
+                Shutdown::Finish(outcome) => {
+                    invocation.save(Some(Entry::Ended(outcome.clone()))).await?;
+                    return Ok(outcome);
+                }
             }
         }
     }
 }
 
 /// One process of the CLI, and all that serves it.
-struct Work<'a> {
+struct Invocation<'a> {
     cli: &'a Cli,
     sandbox: &'a dyn Sandbox,
     host: &'a dyn Host,
     toolbox: &'a Toolbox,
     tools: Tools<'a>,
     transcript: &'a Mutex<Transcript>,
+    /// The id of its session, once it has printed that.
     session: OnceLock<String>,
-    asked: SetOnce<()>,
+    /// Set when it first asks the model.
+    first_request: SetOnce<()>,
     /// Whether the model has replied. Until then, the session may lack the last instruction.
-    answered: OnceLock<()>,
-    ending: SetOnce<Ending>,
+    has_reply: AtomicBool,
+    shutdown: SetOnce<Shutdown>,
 }
 
-impl Work<'_> {
-    async fn run(&self, mut broker: Broker<'_>, deadline: Instant) -> Result<Ending> {
+impl Invocation<'_> {
+    /// Runs the process and serves it, until it exits or has to be ended.
+    async fn run(&self, mut broker: Broker<'_>, deadline: Instant) -> Result<Shutdown> {
         let out_of_time = broker.meter.out_of_time();
         let (sender, requests) = mpsc::channel(1);
         let (server, connections) = Server::open(self, sender).await?;
-        let program = self.cli.vendor.program;
-        let never_asks = async {
-            if tokio::time::timeout(START_LIMIT, self.asked.wait())
-                .await
-                .is_ok()
-            {
-                std::future::pending().await
-            }
-        };
-        let lingers = async {
-            let ending = self.ending.wait().await;
-            sleep(LEAVING_LIMIT).await;
-            ending
-        };
         let failure = tokio::select! {
-            left = self.run_process(&server) => match left? {
-                Ok(reply) => return Ok(self.ending_or(Outcome::Replied(reply))),
-                Err(failure) => failure,
+            exit = self.run_process(&server) => match exit? {
+                Exit::Replied(text) => return Ok(self.shutdown_or(Outcome::Replied(text))),
+                Exit::Failed(failure) => failure,
             },
             error = server.serve(connections) => return Err(error),
             Err(error) = broker.serve(requests) => return Err(error),
-            ending = lingers => return Ok(ending.clone()),
-            () = sleep_until(deadline) => return Ok(self.ending_or(Outcome::Stopped(out_of_time))),
-            () = never_asks => format!(
-                "`{program}` asked the model nothing for {} seconds. Try it with `pullwright doctor`.",
-                START_LIMIT.as_secs()
-            ),
+            shutdown = self.overstays() => return Ok(shutdown),
+            () = sleep_until(deadline) => return Ok(self.shutdown_or(Outcome::Stopped(out_of_time))),
+            failure = self.never_asks() => failure,
         };
         // What the provider said names a remedy, and the CLI's account of it does not.
-        Ok(self.ending_or(Outcome::Stopped(broker.setback.unwrap_or(failure))))
+        let cause = broker.last_error.unwrap_or(failure);
+        Ok(self.shutdown_or(Outcome::Stopped(cause)))
     }
 
-    /// The first ending stands.
-    fn end(&self, ending: Ending) {
-        let _ = self.ending.set(ending);
+    /// Returns the failure of a CLI that makes no request in time. Never returns for one that does.
+    async fn never_asks(&self) -> String {
+        let first_request = tokio::time::timeout(START_LIMIT, self.first_request.wait()).await;
+        if first_request.is_ok() {
+            return std::future::pending().await;
+        }
+        format!(
+            "`{}` asked the model nothing for {} seconds. Try it with `pullwright doctor`.",
+            self.cli.vendor.program,
+            START_LIMIT.as_secs()
+        )
     }
 
-    fn ending_or(&self, outcome: Outcome) -> Ending {
-        self.ending
-            .get()
-            .cloned()
-            .unwrap_or(Ending::Outcome(outcome))
+    /// Returns once the process has had its time to leave after a shutdown.
+    async fn overstays(&self) -> Shutdown {
+        let shutdown = self.shutdown.wait().await;
+        sleep(LEAVING_LIMIT).await;
+        shutdown.clone()
+    }
+
+    /// Refuses the process any further replies. The first reason stands.
+    fn shut_down(&self, shutdown: Shutdown) {
+        let _ = self.shutdown.set(shutdown);
+    }
+
+    /// Shuts down with a cause and its remedy.
+    fn stop(&self, cause: String) {
+        self.shut_down(Shutdown::Finish(Outcome::Stopped(cause)));
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        self.shutdown.get().is_some()
+    }
+
+    /// The shutdown that has begun, or else one with `outcome`.
+    fn shutdown_or(&self, outcome: Outcome) -> Shutdown {
+        match self.shutdown.get() {
+            Some(shutdown) => shutdown.clone(),
+            None => Shutdown::Finish(outcome),
+        }
+    }
+
+    fn has_reply(&self) -> bool {
+        self.has_reply.load(Ordering::Relaxed)
+    }
+
+    fn note_reply(&self) {
+        self.has_reply.store(true, Ordering::Relaxed);
     }
 
     /// Stores the session and the files as they are now, then `entry`.
     async fn save(&self, entry: Option<Entry>) -> Result<()> {
         let mut transcript = self.transcript.lock().await;
-        if let (Some(id), Some(())) = (self.session.get(), self.answered.get()) {
+        if let Some(id) = self.session.get()
+            && self.has_reply()
+        {
             transcript.read_session(self.sandbox, id).await?;
         }
-        entry.into_iter().for_each(|entry| transcript.append(entry));
+        if let Some(entry) = entry {
+            transcript.append(entry);
+        }
         transcript.save(self.host, Files::Touched).await
-    }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
-}
-
-/// Content is a string, or a list of parts.
-fn content(value: &Value) -> String {
-    match value.as_array() {
-        Some(parts) => Vec::from_iter(parts.iter().map(|part| text(&part["text"]))).join("\n"),
-        None => text(value),
     }
 }

@@ -1,4 +1,4 @@
-//! The host's one door for a CLI: a port inside the sandbox, open to one placeholder.
+//! The host's only server for a CLI: a port inside the sandbox, open to one placeholder.
 
 use std::convert::Infallible;
 
@@ -8,81 +8,66 @@ use http_body_util::{BodyExt, Full, Limited, combinators::UnsyncBoxBody};
 use hyper::{
     Method, Request, StatusCode,
     body::{Bytes, Incoming},
-    header::{CONTENT_TYPE, HeaderValue},
+    header::{CONTENT_TYPE, HeaderMap, HeaderValue},
     server::conn::http1,
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
 use pullwright_sandbox::{
-    Gone,
+    Gone, Sandbox,
     tunnel::{self, Connections},
 };
 use serde_json::json;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::Work;
+use super::{Invocation, broker::ModelRequest};
 
 const MAX_BODY_BYTES: usize = 64 << 20;
-/// Bounds the memory that requests from a sandbox can take.
+/// The most bodies that are held at once, which bounds the memory that a sandbox can take.
 const MAX_REQUESTS: usize = 8;
 
-pub type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
-/// A request for the model, and where its answer goes.
-pub type Asked = (Request<Bytes>, oneshot::Sender<Response>);
+/// How many more ports are tried where one is taken.
+const PORT_RETRIES: u32 = 3;
 
+pub type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+/// The HTTP server that leads a CLI to the broker and to our tools.
 pub struct Server<'a> {
     pub port: u16,
+    /// The secret that a request has to show in place of a key.
     pub placeholder: String,
-    work: &'a Work<'a>,
-    broker: mpsc::Sender<Asked>,
-    room: Semaphore,
+    invocation: &'a Invocation<'a>,
+    broker: mpsc::Sender<ModelRequest>,
+    slots: Semaphore,
 }
 
 impl<'a> Server<'a> {
+    /// Listens on a random port in the sandbox. Its connections are for [`Self::serve`].
     pub async fn open(
-        work: &'a Work<'a>,
-        broker: mpsc::Sender<Asked>,
+        invocation: &'a Invocation<'a>,
+        broker: mpsc::Sender<ModelRequest>,
     ) -> Result<(Self, Connections<'a>)> {
-        let mut tries = 0;
-        loop {
-            let mut random = [0; 18];
-            aws_lc_rs::rand::fill(&mut random)
-                .map_err(|_| anyhow!("The system gives no random numbers."))?;
-            // Any port may be the repository's own, and these are below the ones that the kernel hands out.
-            let port = 20_000 + u16::from_le_bytes([random[0], random[1]]) % 7000;
-            let placeholder = format!("placeholder-{}", hex::encode(&random[2..]));
-            match tunnel::listen(work.sandbox, port).await {
-                Ok(connections) => {
-                    let room = Semaphore::new(MAX_REQUESTS);
-                    return Ok((
-                        Self {
-                            port,
-                            placeholder,
-                            work,
-                            broker,
-                            room,
-                        },
-                        connections,
-                    ));
-                }
-                Err(error) if error.is::<Gone>() => return Err(error),
-                Err(_) if tries < 3 => tries += 1,
-                Err(error) => {
-                    return Err(error.context(
-                        "The key cannot be kept out of a sandbox without perl. Install it",
-                    ));
-                }
-            }
-        }
+        let (port, connections) = listen(invocation.sandbox).await?;
+        let server = Self {
+            port,
+            placeholder: format!("placeholder-{}", hex::encode(random::<16>()?)),
+            invocation,
+            broker,
+            slots: Semaphore::new(MAX_REQUESTS),
+        };
+        Ok((server, connections))
     }
 
-    /// Ends only with the sandbox.
+    /// Serves connections until the sandbox ends, and returns that as the error.
     pub async fn serve(&self, connections: Connections<'_>) -> Error {
         let serve = |connection| {
             let service =
                 service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
             let served = http1::Builder::new().serve_connection(TokioIo::new(connection), service);
-            FutureExt::boxed(async { drop(served.await) })
+            FutureExt::boxed(async {
+                // A connection that breaks is the CLI's concern.
+                let _ = served.await;
+            })
         };
         FutureExt::boxed(connections.for_each_concurrent(None, serve)).await;
         Gone.into()
@@ -90,40 +75,50 @@ impl<'a> Server<'a> {
 
     async fn answer(&self, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
-        let shown =
-            ["x-api-key", "authorization"].map(|name| head.headers.get(name)?.to_str().ok());
-        if !shown
-            .iter()
-            .flatten()
-            .any(|shown| shown.trim_start_matches("Bearer ") == self.placeholder)
-        {
+        if !self.has_placeholder(&head.headers) {
             return refuse(401, "This placeholder is not good here.");
         }
-        let is_model =
-            head.uri.path().strip_prefix("/v1/") == Some(self.work.cli.client.relayed_route());
-        if !is_model && head.uri.path() != "/mcp" {
+        let path = head.uri.path();
+        let model_route = self.invocation.cli.client.relayed_route();
+        let is_for_model = path.strip_prefix("/v1/") == Some(model_route);
+        if !is_for_model && path != "/mcp" {
             return refuse(404, "This route is not passed on.");
-        } else if head.method != Method::POST {
+        }
+        if head.method != Method::POST {
             return refuse(405, "Only POST is served.");
         }
-        let _room = self.room.acquire().await;
+        let _slot = self.slots.acquire().await;
         let Some(body) = read(body).await else {
             return refuse(413, "The request is too large.");
         };
-        if !is_model {
-            return self.work.answer_mcp(&body).await;
+        if is_for_model {
+            self.ask_broker(Request::from_parts(head, body)).await
+        } else {
+            self.invocation.answer_mcp(&body).await
         }
-        let (sender, answer) = oneshot::channel();
-        let _ = self
-            .broker
-            .send((Request::from_parts(head, body), sender))
-            .await;
-        answer
-            .await
-            .unwrap_or_else(|_| refuse(self.work.cli.vendor.final_status, "The work has ended."))
+    }
+
+    fn has_placeholder(&self, headers: &HeaderMap) -> bool {
+        ["x-api-key", "authorization"]
+            .into_iter()
+            .filter_map(|name| headers.get(name)?.to_str().ok())
+            .any(|value| value.trim_start_matches("Bearer ") == self.placeholder)
+    }
+
+    async fn ask_broker(&self, request: Request<Bytes>) -> Response {
+        let (responder, response) = oneshot::channel();
+        let _ = self.broker.send(ModelRequest { request, responder }).await;
+        match response.await {
+            Ok(response) => response,
+            Err(_) => refuse(
+                self.invocation.cli.vendor.final_status,
+                "The work has ended.",
+            ),
+        }
     }
 }
 
+/// A request's body, or `None` if it is too large or breaks off.
 fn read(body: Incoming) -> BoxFuture<'static, Option<Bytes>> {
     Box::pin(FutureExt::map(
         Limited::new(body, MAX_BODY_BYTES).collect(),
@@ -131,6 +126,32 @@ fn read(body: Incoming) -> BoxFuture<'static, Option<Bytes>> {
     ))
 }
 
+/// Listens on a free port in the sandbox.
+async fn listen(sandbox: &dyn Sandbox) -> Result<(u16, Connections<'_>)> {
+    let mut retries = 0;
+    loop {
+        // Any port may be the repository's own, and these are below the ones that the kernel hands out.
+        let port = 20_000 + u16::from_le_bytes(random()?) % 7000;
+        match tunnel::listen(sandbox, port).await {
+            Ok(connections) => return Ok((port, connections)),
+            Err(error) if error.is::<Gone>() => return Err(error),
+            Err(_) if retries < PORT_RETRIES => retries += 1,
+            Err(error) => {
+                let remedy = "The key cannot be kept out of a sandbox without perl. Install it";
+                return Err(error.context(remedy));
+            }
+        }
+    }
+}
+
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes)
+        .map_err(|_| anyhow!("The system gives no random numbers."))?;
+    Ok(bytes)
+}
+
+/// A JSON response.
 pub fn respond(status: u16, body: impl Into<Bytes>) -> Response {
     let mut response = Response::new(Full::new(body.into()).boxed_unsync());
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
@@ -140,7 +161,7 @@ pub fn respond(status: u16, body: impl Into<Bytes>) -> Response {
     response
 }
 
-/// In a shape that both CLIs read.
+/// An error response, in a shape that both CLIs read.
 pub fn refuse(status: u16, message: &str) -> Response {
     respond(
         status,

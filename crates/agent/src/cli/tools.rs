@@ -5,26 +5,46 @@ use pullwright_protocol::Event;
 use serde_json::{Value, json};
 
 use super::{
-    Ending, SERVER, Work,
+    Invocation, SERVER, Shutdown,
     server::{Response, refuse, respond},
-    text,
+    vendor::text,
 };
 use crate::{
-    Outcome,
     model::{ToolCall, ToolResult, ToolSpec},
     tools::{Effect, specs},
 };
 
-/// The CLIs bring their own tools for files and commands.
+/// The tools of ours that a CLI is offered. It brings its own for files and commands.
 const OURS: [&str; 3] = ["update_plan", "submit", "submit_review"];
 const VERSION: &str = "2025-06-18";
 
-impl Work<'_> {
+/// A JSON-RPC error.
+struct RpcError {
+    code: i32,
+    message: &'static str,
+}
+
+const UNKNOWN_METHOD: RpcError = RpcError {
+    code: -32601,
+    message: "Method not found",
+};
+const UNKNOWN_TOOL: RpcError = RpcError {
+    code: -32602,
+    message: "Unknown tool",
+};
+const INTERNAL_ERROR: RpcError = RpcError {
+    code: -32603,
+    message: "Internal error",
+};
+
+impl Invocation<'_> {
+    /// Answers one JSON-RPC message.
     pub(super) async fn answer_mcp(&self, body: &[u8]) -> Response {
         let Ok(request) = serde_json::from_slice::<Value>(body) else {
             return refuse(400, "This is not JSON.");
         };
         let Some(id) = request.get("id") else {
+            // A notification gets no answer.
             return respond(202, "");
         };
         let result = match request["method"].as_str() {
@@ -34,33 +54,29 @@ impl Work<'_> {
                 "serverInfo": {"name": SERVER, "version": env!("CARGO_PKG_VERSION")},
             })),
             Some("ping") => Ok(json!({})),
-            Some("tools/list") => {
-                let tools = self.offered().map(|tool| {
-                    json!({"name": tool.name, "description": tool.description, "inputSchema": tool.parameters})
-                });
-                Ok(json!({"tools": Vec::from_iter(tools)}))
-            }
-            Some("tools/call") => match self.call(&request["params"]).await {
-                Ok(Some(ToolResult {
-                    output, is_error, ..
-                })) => {
-                    Ok(json!({"content": [{"type": "text", "text": output}], "isError": is_error}))
-                }
-                Ok(None) => Err((-32602, "Unknown tool")),
-                Err(error) => {
-                    self.end(Ending::Outcome(Outcome::Stopped(format!("{error:#}"))));
-                    Err((-32603, "Internal error"))
-                }
-            },
-            _ => Err((-32601, "Method not found")),
+            Some("tools/list") => Ok(self.list_tools()),
+            Some("tools/call") => self.call_tool(&request["params"]).await,
+            _ => Err(UNKNOWN_METHOD),
         };
         let answer = match result {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err((code, message)) => {
+            Err(RpcError { code, message }) => {
                 json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
             }
         };
         respond(200, answer.to_string())
+    }
+
+    fn list_tools(&self) -> Value {
+        let mut tools = Vec::new();
+        for tool in self.offered() {
+            tools.push(json!({
+                "name": tool.name,
+                "description": tool.description,
+                "inputSchema": tool.parameters,
+            }));
+        }
+        json!({"tools": tools})
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
@@ -70,7 +86,7 @@ impl Work<'_> {
             .chain(self.toolbox.specs())
     }
 
-    async fn call(&self, params: &Value) -> Result<Option<ToolResult>> {
+    async fn call_tool(&self, params: &Value) -> Result<Value, RpcError> {
         let input = params
             .get("arguments")
             .cloned()
@@ -81,14 +97,28 @@ impl Work<'_> {
             input,
         };
         if !self.offered().any(|tool| tool.name == call.name) {
-            return Ok(None);
+            return Err(UNKNOWN_TOOL);
         }
-        let (result, effect) = self.tools.call(&call).await?;
+        match self.run_tool(&call).await {
+            Ok(result) => Ok(json!({
+                "content": [{"type": "text", "text": result.output}],
+                "isError": result.is_error,
+            })),
+            Err(error) => {
+                self.stop(format!("{error:#}"));
+                Err(INTERNAL_ERROR)
+            }
+        }
+    }
+
+    async fn run_tool(&self, call: &ToolCall) -> Result<ToolResult> {
+        let (result, effect) = self.tools.call(call).await?;
         match effect {
             Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
-            Effect::Ended(outcome) => self.end(Ending::Outcome(outcome)),
-            _ => {}
+            Effect::Ended(outcome) => self.shut_down(Shutdown::Finish(outcome)),
+            // Every save of a CLI's work looks at the files.
+            Effect::None | Effect::Touched => {}
         }
-        Ok(Some(result))
+        Ok(result)
     }
 }

@@ -18,15 +18,18 @@ const READ: &str = r#"cd "$1" 2>/dev/null && file=$(find . -type f -name "*$2.js
     [[ $(head -c "$3" "$file" | sha256sum) == "$4"* ]] && kept=$3 || kept=0
     printf '%s\n' "$file" "$kept"; tail -c "+$((kept + 1))" "$file""#;
 
+/// One stored change to a transcript. Replaying a run's entries gives its transcript.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     System(String),
     Images(Vec<Image>),
     /// The model has refused images.
-    Blind,
+    #[serde(rename = "blind")]
+    ImagesRefused,
     Instruction(String),
-    /// The file is its first `kept` bytes, then `added`. It holds every instruction so far.
+    /// The session file as it is now: its first `kept` bytes as before, then `added`. It holds every
+    /// instruction so far.
     Session {
         id: String,
         path: String,
@@ -36,32 +39,36 @@ pub enum Entry {
     Ended(Outcome),
 }
 
+/// A CLI's own record of its conversation.
 #[derive(Default)]
 pub struct Session {
     pub id: String,
-    /// In the CLI's home.
+    /// The file's path in the CLI's home.
     pub path: String,
     pub text: String,
 }
 
+/// All that a new process of the CLI needs to go on.
 #[derive(Default)]
 pub struct Transcript {
     pub system: String,
     pub images: Vec<Image>,
-    pub is_blind: bool,
+    pub images_refused: bool,
     pub session: Option<Session>,
     /// How the work on the last instruction ended, if it has.
     pub outcome: Option<Outcome>,
-    unheard: Vec<String>,
+    /// The instructions that the session does not hold yet.
+    pending: Vec<String>,
     unsaved: Vec<Entry>,
 }
 
 impl Transcript {
+    /// Replays the `saved` entries, then adds `instruction`.
     pub fn open(saved: Vec<Value>, instruction: Instruction) -> Result<Self> {
         let mut transcript = Self::default();
         for entry in saved {
-            transcript
-                .apply(serde_json::from_value(entry).context("The stored session is damaged")?);
+            let entry = serde_json::from_value(entry).context("The stored session is damaged")?;
+            transcript.apply(entry);
         }
         match instruction {
             Instruction::Start {
@@ -83,10 +90,10 @@ impl Transcript {
 
     /// What the next process is told.
     pub fn prompt(&self) -> String {
-        if self.unheard.is_empty() {
+        if self.pending.is_empty() {
             RESUME.into()
         } else {
-            self.unheard.join("\n\n")
+            self.pending.join("\n\n")
         }
     }
 
@@ -95,6 +102,7 @@ impl Transcript {
         self.apply(entry);
     }
 
+    /// Appends what the session file has gained since it was last read.
     pub async fn read_session(&mut self, sandbox: &dyn Sandbox, id: &str) -> Result<()> {
         let held = self.session.as_ref().map_or("", |session| &session.text);
         let hash = hex::encode(digest(&SHA256, held.as_bytes()));
@@ -105,24 +113,13 @@ impl Transcript {
             .arg(hash)
             .without_input();
         let printed = sandbox.output(&command, b"", MAX_SESSION_BYTES).await?;
-        let printed = String::from_utf8_lossy(&printed);
-        // The last line may be half written.
-        let mut parts = printed[..printed.rfind('\n').map_or(0, |last| last + 1)].splitn(3, '\n');
-        if let (Some(path), Some(Ok(kept)), Some(added)) =
-            (parts.next(), parts.next().map(str::parse), parts.next())
-            && !added.is_empty()
-        {
-            self.append(Entry::Session {
-                id: id.into(),
-                path: path.into(),
-                kept,
-                added: added.into(),
-            });
+        if let Some(entry) = session_entry(id, &String::from_utf8_lossy(&printed)) {
+            self.append(entry);
         }
         Ok(())
     }
 
-    /// Keeps the entries until they are stored, since the work can end in the middle of a save.
+    /// Stores the new entries. They are kept until that is done, since the work can end in the middle of a save.
     pub async fn save(&mut self, host: &dyn Host, files: Files) -> Result<()> {
         let entries = self
             .unsaved
@@ -138,9 +135,9 @@ impl Transcript {
         match entry {
             Entry::System(system) => self.system = system,
             Entry::Images(images) => self.images = images,
-            Entry::Blind => self.is_blind = true,
+            Entry::ImagesRefused => self.images_refused = true,
             Entry::Instruction(text) => {
-                self.unheard.push(text);
+                self.pending.push(text);
                 self.outcome = None;
             }
             Entry::Session {
@@ -151,14 +148,25 @@ impl Transcript {
             } => {
                 let mut text = self.session.take().unwrap_or_default().text;
                 text.truncate(text.floor_char_boundary(kept));
-                self.session = Some(Session {
-                    id,
-                    path,
-                    text: text + &added,
-                });
-                self.unheard.clear();
+                text.push_str(&added);
+                self.session = Some(Session { id, path, text });
+                self.pending.clear();
             }
             Entry::Ended(outcome) => self.outcome = Some(outcome),
         }
     }
+}
+
+/// The entry for what [`READ`] has printed. `None` if the file is missing, or has nothing new.
+fn session_entry(id: &str, printed: &str) -> Option<Entry> {
+    let (path, rest) = printed.split_once('\n')?;
+    let (kept, rest) = rest.split_once('\n')?;
+    // The last line may be half written.
+    let last_line_end = rest.rfind('\n')?;
+    Some(Entry::Session {
+        id: id.into(),
+        path: path.into(),
+        kept: kept.parse().ok()?,
+        added: rest[..=last_line_end].into(),
+    })
 }

@@ -7,22 +7,17 @@ use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
-use super::wire::{self, Fold, Options, count, fields, filled, paragraphs, text};
-use super::{Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall, sent};
+use super::wire::{self, Options, ReplyBuilder, count, fields, non_empty, paragraphs, text};
+use super::{
+    Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult, request_cache,
+};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
-    sent::body(
-        prompt,
-        || head(options, prompt),
-        |turn, images| {
-            wire::illustrated(turn, images)
-                .filter_map(message)
-                .collect()
-        },
-    )
+    request_cache::body(prompt, || head(options, prompt), messages)
 }
 
-/// The top-level cache marker follows the conversation's end by itself, so no message ever changes.
+/// A request without its messages. The top-level cache marker follows the conversation's end by
+/// itself, so no message ever changes.
 fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     let cached = json!({"type": "ephemeral"});
     let mut body = json!({
@@ -30,7 +25,7 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
         "max_tokens": options.output_tokens,
         "stream": true,
         "cache_control": cached,
-        "system": [{"type": "text", "text": filled(prompt.system), "cache_control": cached}],
+        "system": [{"type": "text", "text": non_empty(prompt.system), "cache_control": cached}],
     });
     if options.thinks {
         body["thinking"] = json!({"type": "adaptive"});
@@ -45,20 +40,36 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     body
 }
 
-/// Empty messages are left out; the service joins the user messages around them.
-fn message((message, images): (&Message, &[Image])) -> Option<Value> {
-    let (role, content) = match message {
-        Message::User(said) => ("user", parts(said, images)),
-        Message::Assistant(reply) => ("assistant", replay(reply)),
-        Message::Results(results) => {
-            let blocks = results.iter().map(|result| {
-                let (id, content, is_error) = (&result.id, filled(&result.output), result.is_error);
-                json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error})
-            });
-            ("user", blocks.collect())
+/// A turn's messages, the first with the images. Empty ones are left out; the service joins the user
+/// messages around them.
+fn messages(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
+    let mut messages = Vec::new();
+    for message in turn {
+        let role = if message.is_assistant() {
+            "assistant"
+        } else {
+            "user"
+        };
+        let content = match message {
+            Message::User(text) => parts(text, images),
+            Message::Assistant(reply) => replay(reply),
+            Message::Results(results) => results.iter().map(tool_result).collect(),
+        };
+        if !content.is_empty() {
+            messages.push(json!({"role": role, "content": content}));
         }
-    };
-    (!content.is_empty()).then(|| json!({"role": role, "content": content}))
+        images = &[];
+    }
+    messages
+}
+
+fn tool_result(result: &ToolResult) -> Value {
+    json!({
+        "type": "tool_result",
+        "tool_use_id": result.id,
+        "content": non_empty(&result.output),
+        "is_error": result.is_error,
+    })
 }
 
 fn image(image: &Image) -> Value {
@@ -66,10 +77,11 @@ fn image(image: &Image) -> Value {
 }
 
 /// The words and images of a user's message, as Claude Code reads them too.
-pub fn parts(said: &str, images: &[Image]) -> Vec<Value> {
-    wire::parts(said, "text", images, image)
+pub fn parts(text: &str, images: &[Image]) -> Vec<Value> {
+    wire::parts(text, "text", images, image)
 }
 
+/// A reply's blocks as they are sent back: its own, so that their signatures hold.
 fn replay(reply: &Reply) -> Vec<Value> {
     let plain = [json!({"type": "text", "text": reply.text})];
     let native = if reply.native.is_empty() {
@@ -78,24 +90,34 @@ fn replay(reply: &Reply) -> Vec<Value> {
         &reply.native
     };
     let mut calls = reply.calls.iter();
-    let mut blocks: Vec<Value> = (native.iter())
-        .filter_map(|block| match text(&block["type"]) {
-            "tool_use" => calls.next().map(|call| tool_use(call, block)),
-            "text" if text(&block["text"]).trim().is_empty() => None,
-            _ => Some(block.clone()),
-        })
-        .collect();
-    blocks.extend(calls.map(|call| tool_use(call, &Value::Null)));
+    let mut blocks = Vec::new();
+    for block in native {
+        match text(&block["type"]) {
+            "tool_use" => {
+                if let Some(call) = calls.next() {
+                    blocks.push(tool_use(call, block));
+                }
+            }
+            "text" if text(&block["text"]).trim().is_empty() => {}
+            _ => blocks.push(block.clone()),
+        }
+    }
+    for call in calls {
+        blocks.push(tool_use(call, &Value::Null));
+    }
     // A message may not end in thinking, and thinking that was cut off has no signature.
-    while blocks
-        .pop_if(|block| text(&block["type"]).ends_with("thinking"))
-        .is_some()
-    {}
+    while blocks.last().is_some_and(is_thinking) {
+        blocks.pop();
+    }
     blocks
 }
 
-fn tool_use(call: &ToolCall, sent: &Value) -> Value {
-    let mut block = Value::Object(fields(sent));
+fn is_thinking(block: &Value) -> bool {
+    text(&block["type"]).ends_with("thinking")
+}
+
+fn tool_use(call: &ToolCall, native: &Value) -> Value {
+    let mut block = Value::Object(fields(native));
     block["type"] = "tool_use".into();
     block["id"] = call.id.as_str().into();
     block["name"] = call.name.as_str().into();
@@ -103,15 +125,17 @@ fn tool_use(call: &ToolCall, sent: &Value) -> Value {
     block
 }
 
+/// A reply's content blocks so far, by their index.
 #[derive(Default)]
-pub struct Stream {
+pub struct Builder {
     blocks: BTreeMap<u64, Map<String, Value>>,
     usage: Map<String, Value>,
     stop_reason: String,
     stopped: bool,
 }
 
-impl Stream {
+impl Builder {
+    /// Adds a piece of text to a field of a block.
     fn append(&mut self, index: u64, field: &str, piece: &Value) {
         let Some(block) = self.blocks.get_mut(&index) else {
             return;
@@ -123,19 +147,35 @@ impl Stream {
         }
     }
 
-    /// Counts are cumulative, and a later event may leave some out.
+    /// Takes an event's counts. They are cumulative, and a later event may leave some out.
     fn note_usage(&mut self, usage: &Value) {
-        self.usage.extend(
-            fields(usage)
-                .into_iter()
-                .filter(|(_, count)| count.is_u64()),
-        );
+        for (name, count) in fields(usage) {
+            if count.is_u64() {
+                self.usage.insert(name, count);
+            }
+        }
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        if self.usage.is_empty() {
+            return None;
+        }
+        let used = |name| self.usage.get(name).map_or(0, count);
+        let cache_read = used("cache_read_input_tokens");
+        let cache_write = used("cache_creation_input_tokens");
+        Some(Tokens {
+            input: used("input_tokens") + cache_read + cache_write,
+            cache_read,
+            cache_write,
+            output: used("output_tokens"),
+        })
     }
 }
 
-impl Fold for Stream {
+impl ReplyBuilder for Builder {
     fn push(&mut self, event: &Value) -> String {
-        let (index, delta) = (count(&event["index"]), &event["delta"]);
+        let index = count(&event["index"]);
+        let delta = &event["delta"];
         match text(&event["type"]) {
             "message_start" => self.note_usage(&event["message"]["usage"]),
             "content_block_start" if event["content_block"].is_object() => {
@@ -164,13 +204,13 @@ impl Fold for Stream {
         self.stopped
     }
 
-    fn finish(self) -> Result<Reply, Fault> {
+    fn finish(self: Box<Self>) -> Result<Reply, Fault> {
         let stop = match self.stop_reason.as_str() {
             "max_tokens" => Stop::Truncated,
             "pause_turn" => Stop::Paused,
             "refusal" => Stop::Refused,
             "model_context_window_exceeded" => {
-                return Err(Fault::Lasting(ModelError::ContextOverflow));
+                return Err(Fault::Permanent(ModelError::ContextOverflow));
             }
             "schema_enforcement_failed" => {
                 return Err(Fault::costly(
@@ -179,13 +219,9 @@ impl Fold for Stream {
             }
             _ => Stop::Complete,
         };
+        let tokens = self.tokens();
         let native: Vec<Value> = self.blocks.into_values().map(Value::Object).collect();
         let of_type = |kind| native.iter().filter(move |block| block["type"] == kind);
-        let used = |name| self.usage.get(name).map_or(0, count);
-        let (cache_read, cache_write) = (
-            used("cache_read_input_tokens"),
-            used("cache_creation_input_tokens"),
-        );
         Ok(Reply {
             text: paragraphs(of_type("text").map(|block| text(&block["text"]))),
             reasoning: paragraphs(of_type("thinking").map(|block| text(&block["thinking"]))),
@@ -193,12 +229,7 @@ impl Fold for Stream {
                 .map(|block| wire::call(text(&block["id"]), text(&block["name"]), &block["input"]))
                 .collect(),
             stop,
-            tokens: (!self.usage.is_empty()).then(|| Tokens {
-                input: used("input_tokens") + cache_read + cache_write,
-                cache_read,
-                cache_write,
-                output: used("output_tokens"),
-            }),
+            tokens,
             native,
         })
     }

@@ -6,15 +6,14 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
-use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{
-    Message, ModelError, Prompt, Reply, Stop, Tokens, estimate, estimate::BYTES_PER_TOKEN, sent,
-};
+use super::wire::{self, Options, ReplyBuilder, count, fields, list, non_empty, paragraphs, text};
+use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult, request_cache};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
-    sent::body(prompt, || head(options, prompt), items)
+    request_cache::body(prompt, || head(options, prompt), items)
 }
 
+/// A request with only its system message.
 fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
     let is_openai = options.thinks && options.model.starts_with("gpt-");
@@ -36,32 +35,31 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
             .map(|tool| json!({"type": "function", "function": tool}))
             .collect();
     }
-    body["messages"] = json!([{"role": "system", "content": filled(prompt.system)}]);
+    body["messages"] = json!([{"role": "system", "content": non_empty(prompt.system)}]);
     body
 }
 
+/// A turn's messages.
 fn items(turn: &[Message], images: &[Image]) -> Vec<Value> {
     match turn {
         [Message::Assistant(reply)] => vec![replay(reply)],
-        [Message::Results(results)] => (results.iter())
-            .map(|result| (&result.id, filled(&result.output)))
-            .map(|(id, output)| json!({"role": "tool", "tool_call_id": id, "content": output}))
-            .collect(),
-        // Many chat templates refuse two user messages in a row.
-        _ => vec![wire::user(
-            &paragraphs(turn.iter().filter_map(said)),
-            "text",
-            images,
-            image,
-        )],
+        [Message::Results(results)] => results.iter().map(tool_message).collect(),
+        _ => {
+            // Many chat templates refuse two user messages in a row.
+            let text = paragraphs(turn.iter().filter_map(user_text));
+            vec![wire::user(&text, "text", images, image)]
+        }
     }
 }
 
-fn said(message: &Message) -> Option<&str> {
-    if let Message::User(said) = message {
-        Some(said)
-    } else {
-        None
+fn tool_message(result: &ToolResult) -> Value {
+    json!({"role": "tool", "tool_call_id": result.id, "content": non_empty(&result.output)})
+}
+
+fn user_text(message: &Message) -> Option<&str> {
+    match message {
+        Message::User(text) => Some(text),
+        _ => None,
     }
 }
 
@@ -69,37 +67,42 @@ fn image(image: &Image) -> Value {
     json!({"type": "image_url", "image_url": {"url": wire::data_url(image)}})
 }
 
+/// A reply as it is sent back.
 fn replay(reply: &Reply) -> Value {
-    let sent = reply.native.first().unwrap_or(&Value::Null);
-    let mut message = json!({"role": "assistant", "content": reply.text});
     if reply.calls.is_empty() {
-        message["content"] = filled(&reply.text).into();
-        return message;
+        return json!({"role": "assistant", "content": non_empty(&reply.text)});
     }
+    let native = reply.native.first().unwrap_or(&Value::Null);
+    let mut message = json!({"role": "assistant", "content": reply.text});
     // Servers that reason across tool calls need it back, under the name that they gave it.
-    for name in REASONING_FIELDS
-        .into_iter()
-        .filter(|name| sent[name].is_string())
-    {
-        message[name] = sent[name].clone();
+    for name in REASONING_FIELDS {
+        if native[name].is_string() {
+            message[name] = native[name].clone();
+        }
     }
-    let calls = reply.calls.iter().enumerate().map(|(position, call)| {
-        let sent = &sent["tool_calls"][position];
-        let arguments = wire::replayed_arguments(call, &sent["function"]["arguments"]);
-        let mut item = Value::Object(fields(sent));
-        item["id"] = call.id.as_str().into();
-        item["type"] = "function".into();
-        item["function"] = json!({"name": call.name, "arguments": arguments});
-        item
-    });
-    message["tool_calls"] = calls.collect();
+    let mut calls = Vec::new();
+    for (position, call) in reply.calls.iter().enumerate() {
+        calls.push(tool_call(call, &native["tool_calls"][position]));
+    }
+    message["tool_calls"] = calls.into();
     message
 }
 
+fn tool_call(call: &ToolCall, native: &Value) -> Value {
+    let arguments = wire::replayed_arguments(call, &native["function"]["arguments"]);
+    let mut item = Value::Object(fields(native));
+    item["id"] = call.id.as_str().into();
+    item["type"] = "function".into();
+    item["function"] = json!({"name": call.name, "arguments": arguments});
+    item
+}
+
+/// The names under which servers send a model's reasoning.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
+/// A reply's text and calls so far.
 #[derive(Default)]
-pub struct Stream {
+pub struct Builder {
     content: String,
     reasoning: String,
     reasoning_field: Option<&'static str>,
@@ -109,6 +112,7 @@ pub struct Stream {
     tokens: Option<Tokens>,
 }
 
+/// A tool call so far, or one streamed piece of it.
 #[derive(Default)]
 struct PartialCall {
     index: Option<u64>,
@@ -119,60 +123,89 @@ struct PartialCall {
     extra_content: Option<Value>,
 }
 
-impl Stream {
-    /// Servers repeat or omit both `index` and `id`, so neither alone tells where a call starts.
-    fn push_call(&mut self, piece: &Value) {
-        let (index, id, mut name) = (
-            piece["index"].as_u64(),
-            text(&piece["id"]),
-            text(&piece["function"]["name"]).to_owned(),
-        );
+impl PartialCall {
+    fn parse(piece: &Value) -> Self {
         let arguments = match &piece["function"]["arguments"] {
             Value::Null => String::new(),
             Value::String(raw) => raw.clone(),
             value => value.to_string(),
         };
-        let at_index = |call: &PartialCall| index.is_none() || call.index == index;
-        let earlier = (self
-            .calls
-            .iter()
-            .rposition(|call| at_index(call) && !id.is_empty() && call.id == id))
-        .or_else(|| self.calls.iter().rposition(at_index));
-        let continued = earlier.filter(|&position| {
-            let call = &self.calls[position];
-            let differs = |new: &str, old: &str| !new.is_empty() && !old.is_empty() && new != old;
-            let is_other =
-                differs(&name, &call.name) || (!name.is_empty() && differs(id, &call.id));
-            let starts_again = arguments.trim_start().starts_with('{')
-                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
-            if name.is_empty() {
-                name.clone_from(&call.name);
-            }
-            !is_other && !starts_again
-        });
-        let position = continued.unwrap_or_else(|| {
-            self.calls.push(PartialCall {
-                index,
-                ..PartialCall::default()
-            });
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[position];
-        if call.id.is_empty() {
-            call.id = id.to_owned();
+        Self {
+            index: piece["index"].as_u64(),
+            id: text(&piece["id"]).to_owned(),
+            name: text(&piece["function"]["name"]).to_owned(),
+            arguments,
+            extra_content: piece.get("extra_content").cloned(),
         }
-        call.name = name;
-        call.arguments.push_str(&arguments);
-        call.extra_content = call
-            .extra_content
-            .take()
-            .or_else(|| piece.get("extra_content").cloned());
+    }
+
+    /// Whether `piece` is more of this call, and not the start of another.
+    fn is_continued_by(&self, piece: &Self) -> bool {
+        let differs = |new: &str, old: &str| !new.is_empty() && !old.is_empty() && new != old;
+        let has_other_name = differs(&piece.name, &self.name);
+        let has_other_id = !piece.name.is_empty() && differs(&piece.id, &self.id);
+        let starts_again = piece.arguments.trim_start().starts_with('{')
+            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
+        !has_other_name && !has_other_id && !starts_again
+    }
+
+    fn append(&mut self, piece: Self) {
+        if self.id.is_empty() {
+            self.id = piece.id;
+        }
+        if self.name.is_empty() {
+            self.name = piece.name;
+        }
+        if self.extra_content.is_none() {
+            self.extra_content = piece.extra_content;
+        }
+        self.arguments.push_str(&piece.arguments);
+    }
+
+    /// The call as the server would have sent it in one piece.
+    fn native(&self) -> Value {
+        let function = json!({"name": self.name, "arguments": self.arguments});
+        let mut item = json!({"id": self.id, "type": "function", "function": function});
+        if let Some(extra) = &self.extra_content {
+            item["extra_content"] = extra.clone();
+        }
+        item
     }
 }
 
-impl Fold for Stream {
+impl Builder {
+    /// Adds a piece to its call, or starts a new call with it. Servers repeat or omit both `index`
+    /// and `id`, so neither alone tells where a call starts.
+    fn push_call(&mut self, mut piece: PartialCall) {
+        if let Some(position) = self.closest_call(&piece) {
+            let call = &mut self.calls[position];
+            if call.is_continued_by(&piece) {
+                call.append(piece);
+                return;
+            }
+            if piece.name.is_empty() {
+                piece.name.clone_from(&call.name);
+            }
+        }
+        self.calls.push(piece);
+    }
+
+    /// The position of the latest call at the piece's index, and if possible with its id.
+    fn closest_call(&self, piece: &PartialCall) -> Option<usize> {
+        let has_index = |call: &PartialCall| piece.index.is_none() || call.index == piece.index;
+        let has_id = |call: &PartialCall| !piece.id.is_empty() && call.id == piece.id;
+        let with_id = self
+            .calls
+            .iter()
+            .rposition(|call| has_index(call) && has_id(call));
+        with_id.or_else(|| self.calls.iter().rposition(has_index))
+    }
+}
+
+impl ReplyBuilder for Builder {
     fn push(&mut self, event: &Value) -> String {
-        let (usage, choice) = (&event["usage"], &event["choices"][0]);
+        let usage = &event["usage"];
+        let choice = &event["choices"][0];
         if count(&usage["prompt_tokens"]) > 0 {
             self.tokens = Some(Tokens {
                 input: count(&usage["prompt_tokens"]),
@@ -186,16 +219,14 @@ impl Fold for Stream {
         }
         let delta = &choice["delta"];
         for piece in list(&delta["tool_calls"]) {
-            self.push_call(piece);
+            self.push_call(PartialCall::parse(piece));
         }
         // Some servers send the same reasoning under both names.
         let field = REASONING_FIELDS
             .into_iter()
             .find(|name| !text(&delta[name]).is_empty());
-        let (reasoning, content) = (
-            field.map_or("", |name| text(&delta[name])),
-            text(&delta["content"]),
-        );
+        let reasoning = field.map_or("", |name| text(&delta[name]));
+        let content = text(&delta["content"]);
         self.reasoning_field = self.reasoning_field.or(field);
         self.reasoning.push_str(reasoning);
         self.content.push_str(content);
@@ -207,93 +238,48 @@ impl Fold for Stream {
         !self.finish_reason.is_empty()
     }
 
-    fn finish(self) -> Result<Reply, Fault> {
+    fn finish(self: Box<Self>) -> Result<Reply, Fault> {
         let stop = match self.finish_reason.as_str() {
             "length" => Stop::Truncated,
             "content_filter" => Stop::Refused,
             "error" | "abort" => {
-                return Err(Fault::passing("The model server gave up on its reply."));
+                return Err(Fault::transient("The model server gave up on its reply."));
             }
             _ if !self.refusal.is_empty() => Stop::Refused,
             _ => Stop::Complete,
         };
-        let sent_calls = self.calls.iter().map(|call| {
-            let function = json!({"name": call.name, "arguments": call.arguments});
-            let mut item = json!({"id": call.id, "type": "function", "function": function});
-            if let Some(extra) = &call.extra_content {
-                item["extra_content"] = extra.clone();
-            }
-            item
-        });
-        let mut sent = json!({"tool_calls": sent_calls.collect::<Value>()});
+        let native_calls: Value = self.calls.iter().map(PartialCall::native).collect();
+        let mut native = json!({"tool_calls": native_calls});
         if let Some(name) = self.reasoning_field {
-            sent[name] = self.reasoning.as_str().into();
+            native[name] = self.reasoning.as_str().into();
         }
-        let (thought, said) = split_thinking(&self.content);
+        let mut calls = Vec::new();
+        for call in self.calls {
+            calls.push(wire::call(&call.id, &call.name, &call.arguments.into()));
+        }
+        let (thinking, answer) = split_thinking(&self.content);
         Ok(Reply {
-            text: paragraphs([said, &self.refusal].into_iter()),
-            reasoning: paragraphs([&self.reasoning, thought].into_iter()),
-            calls: (self.calls.into_iter())
-                .map(|call| wire::call(&call.id, &call.name, &call.arguments.into()))
-                .collect(),
+            text: paragraphs([answer, &self.refusal].into_iter()),
+            reasoning: paragraphs([&self.reasoning, thinking].into_iter()),
+            calls,
             stop,
             tokens: self.tokens,
-            native: vec![sent],
+            native: vec![native],
         })
     }
 }
 
-/// Parts leading `<think>` text from the answer. Some templates write the opening tag themselves.
+/// Splits content into its leading `<think>` text and the answer.
 fn split_thinking(content: &str) -> (&str, &str) {
-    let parts = match content.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest.split_once("</think>").or(Some((rest, ""))),
-        None => content
-            .split_once("\n</think>")
-            .filter(|(thought, _)| !thought.contains("<think>")),
-    };
-    parts.map_or(("", content), |(thought, said)| {
-        (thought.trim(), said.trim_start())
-    })
-}
-
-/// Ollama drops what does not fit its context and answers anyway; only its count gives that away.
-/// Tokenizers differ, so the estimate is low and the shortfall must be large.
-pub fn check_nothing_dropped(
-    prompt: Prompt<'_>,
-    bytes: usize,
-    reply: &Reply,
-) -> Result<(), ModelError> {
-    let Some(Tokens {
-        input: read @ 1000..,
-        ..
-    }) = reply.tokens
-    else {
-        return Ok(());
-    };
-    // A request has no more letters than bytes, which mostly saves counting them.
-    if read >= estimate::tokens(bytes) * 2 / 3 {
-        return Ok(());
+    if let Some(rest) = content.trim_start().strip_prefix("<think>") {
+        let (thinking, answer) = rest.split_once("</think>").unwrap_or((rest, ""));
+        return (thinking.trim(), answer.trim_start());
     }
-    let letters = |text: &str| text.bytes().filter(u8::is_ascii_alphanumeric).count() as u64;
-    let messages = prompt.messages.iter().map(|message| match message {
-        Message::User(said) => letters(said),
-        Message::Assistant(reply) => {
-            let inputs = reply
-                .calls
-                .iter()
-                .map(|call| letters(&wire::replayed_input(call).to_string()));
-            letters(&reply.text) + inputs.sum::<u64>()
-        }
-        Message::Results(results) => results.iter().map(|result| letters(&result.output)).sum(),
-    });
-    let tools = prompt.tools.iter().map(|tool| letters(&tool.description));
-    let sent = (letters(prompt.system) + messages.chain(tools).sum::<u64>()) / BYTES_PER_TOKEN;
-    if read >= sent * 2 / 3 || sent - read <= 2000 {
-        return Ok(());
+    // Some templates write the opening tag themselves.
+    if let Some((thinking, answer)) = content.split_once("\n</think>")
+        && !thinking.contains("<think>")
+    {
+        return (thinking.trim(), answer.trim_start());
     }
-    Err(ModelError::Fatal(format!(
-        "The model server read only {read} tokens of a prompt of at least {sent}, and silently dropped \
-         the rest. Raise its context size (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768 or more), \
-         and set PULLWRIGHT_CONTEXT_TOKENS to the same number."
-    )))
+    ("", content)
 }

@@ -1,4 +1,4 @@
-//! Sends requests over HTTP, reads their streams, and tries again after passing faults.
+//! Sends requests for a reply over HTTP, and reads their streams.
 
 use std::collections::HashSet;
 use std::pin::pin;
@@ -15,34 +15,36 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use super::fault::{Fault, Images, error_body, header, url_remedy};
-use super::wire::{Fold, Options};
+use super::fault::{Fault, url_remedy};
+use super::protocol::Protocol;
+use super::refusal::{ImageState, Refusal};
+use super::retry::with_retries;
+use super::wire::Options;
 use super::{
-    Endpoint, Message, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop,
+    Endpoint, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop, ToolCall,
+    facts, truncation,
 };
-use super::{anthropic, chat, facts, responses};
 use crate::http;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 const CHECK_LIMIT: Duration = Duration::from_secs(15);
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-/// For all the waits before one reply.
-const PATIENCE: Duration = Duration::from_secs(300);
-/// A token costs some hundred bytes on the wire, so the longest real reply is well below this.
-const STREAM_BYTES: usize = 32 << 20;
+/// The longest stream. A token costs some hundred bytes on the wire, so a real reply is well below this.
+const MAX_STREAM_BYTES: usize = 32 << 20;
 
+/// A client for one model at one endpoint.
 pub struct Client {
     http: reqwest::Client,
     headers: HeaderMap,
     pub(super) endpoint: Endpoint,
+    pub(super) protocol: Protocol,
     pub(super) options: Options,
 }
 
 impl Client {
     pub fn new(endpoint: Endpoint, model: &str, context_tokens: u64) -> anyhow::Result<Self> {
-        let (scheme, variable) = (endpoint.url.scheme(), endpoint.provider.url_variable());
+        let variable = endpoint.provider.url_variable();
         ensure!(
-            matches!(scheme, "http" | "https"),
+            matches!(endpoint.url.scheme(), "http" | "https"),
             "{variable} must start with http:// or https://."
         );
         let facts = facts(model);
@@ -58,11 +60,13 @@ impl Client {
         Ok(Self {
             http,
             headers: headers(&endpoint)?,
+            protocol: Protocol::of(endpoint.provider),
             endpoint,
             options,
         })
     }
 
+    /// A request that carries the key.
     pub(super) fn request(&self, method: Method, url: Url) -> RequestBuilder {
         self.http.request(method, url).headers(self.headers.clone())
     }
@@ -70,26 +74,22 @@ impl Client {
     /// Asks the provider's list of models, which costs nothing, whether the URL and the key work.
     /// A server without that route is not a fault.
     pub async fn check(&self) -> Result<(), ModelError> {
-        let list = |endpoint: &Endpoint| {
-            self.request(Method::GET, endpoint.route("models"))
-                .timeout(CHECK_LIMIT)
-                .send()
+        let response = match self.list_models(&self.endpoint).await {
+            Ok(response) => response,
+            Err(error) => return Err(Fault::transport(&self.endpoint, error).into_error()),
         };
-        let response = list(&self.endpoint)
-            .await
-            .map_err(|error| self.broken(error).into_error())?;
-        if !matches!(response.status().as_u16(), 404 | 405 | 501) {
-            return self
-                .accept(response, Images::None)
-                .await
-                .map(drop)
-                .map_err(Fault::into_error);
+        let lacks_route = matches!(response.status().as_u16(), 404 | 405 | 501);
+        if !lacks_route {
+            let accepted = self.accept(response, ImageState::None).await;
+            accepted.map_err(Fault::into_error)?;
+            return Ok(());
         }
         if let Some(meant) = self.endpoint.corrected()
-            && let Ok(response) = list(&meant).await
+            && let Ok(response) = self.list_models(&meant).await
             && matches!(response.status().as_u16(), 200 | 401)
         {
-            let (address, remedy) = (self.endpoint.address(), url_remedy(&self.endpoint));
+            let address = self.endpoint.address();
+            let remedy = url_remedy(&self.endpoint);
             return Err(ModelError::Fatal(format!(
                 "There is no model API at {address}. {remedy}"
             )));
@@ -97,82 +97,40 @@ impl Client {
         Ok(())
     }
 
-    async fn ask<F: Fold>(
-        &self,
-        route: &str,
-        body: Bytes,
-        images: Images,
-        progress: &OnProgress<'_>,
-    ) -> Result<Reply, ModelError> {
-        let (mut tries, mut waited) = (0, Duration::ZERO);
-        loop {
-            let (cause, remedy, retries, wait) =
-                match self.attempt::<F>(route, &body, images, progress).await {
-                    Ok(reply) => return Ok(reply),
-                    Err(Fault::Lasting(error)) => return Err(error),
-                    Err(Fault::Passing {
-                        cause,
-                        remedy,
-                        retries,
-                        wait,
-                    }) => (cause, remedy, retries, wait),
-                };
-            let wait = wait.unwrap_or(FIRST_BACKOFF * (1 << tries));
-            let seconds = wait.as_secs_f64();
-            tries += 1;
-            waited = waited.saturating_add(wait);
-            if tries > retries {
-                return Err(ModelError::Fatal(format!(
-                    "{cause} Gave up after {tries} tries. {remedy}"
-                )));
-            } else if waited > PATIENCE {
-                return Err(ModelError::Fatal(format!(
-                    "{cause} A wait of {seconds:.0} s more is too long. {remedy}"
-                )));
-            }
-            progress(Progress::Retrying(format!(
-                "{cause} Trying again in {seconds:.1} s."
-            )));
-            tokio::time::sleep(wait).await;
-        }
+    async fn list_models(&self, endpoint: &Endpoint) -> reqwest::Result<Response> {
+        let request = self.request(Method::GET, endpoint.route("models"));
+        request.timeout(CHECK_LIMIT).send().await
     }
 
-    async fn attempt<F: Fold>(
+    /// One try at a reply.
+    async fn attempt(
         &self,
-        route: &str,
         body: &Bytes,
-        images: Images,
+        images: ImageState,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, Fault> {
-        let request = self.request(Method::POST, self.endpoint.route(route));
-        let sent = request
+        let response = self
+            .request(Method::POST, self.endpoint.route(self.protocol.route()))
             .header(CONTENT_TYPE, "application/json")
             .body(body.clone())
             .send()
-            .await;
-        let response = self
-            .accept(sent.map_err(|error| self.broken(error))?, images)
-            .await?;
+            .await
+            .map_err(|error| Fault::transport(&self.endpoint, error))?;
+        let response = self.accept(response, images).await?;
         if has_type(&response, "application/json") {
             return Err(Fault::wrong_server(
                 &self.endpoint,
                 "plain JSON instead of a stream",
             ));
         }
-        self.read::<F>(response, images, progress).await
+        self.read(response, images, progress).await
     }
 
-    async fn accept(&self, mut response: Response, images: Images) -> Result<Response, Fault> {
+    /// Passes a successful response from an API, and turns any other into its fault.
+    async fn accept(&self, response: Response, images: ImageState) -> Result<Response, Fault> {
         if !response.status().is_success() {
-            let body = error_body(&mut response).await;
-            let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
-            return Err(Fault::refusal(
-                &self.endpoint,
-                status,
-                response.headers(),
-                &body,
-                images,
-            ));
+            let refusal = Refusal::read(response).await;
+            return Err(refusal.fault(&self.endpoint, images));
         }
         if has_type(&response, "text/html") {
             return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
@@ -180,19 +138,20 @@ impl Client {
         Ok(response)
     }
 
-    pub(super) async fn read<F: Fold>(
+    /// Reads a stream of events into a reply.
+    pub(super) async fn read(
         &self,
         response: Response,
-        images: Images,
+        images: ImageState,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, Fault> {
         let mut size = 0;
         let chunks = response.bytes_stream().map(|chunk| {
-            let chunk = chunk.map_err(|error| self.broken(error))?;
+            let chunk = chunk.map_err(|error| Fault::transport(&self.endpoint, error))?;
             let has_mark = size == 0 && chunk.starts_with("\u{feff}".as_bytes());
             size += chunk.len();
-            if size > STREAM_BYTES {
-                let what = format!("a reply of more than {} MB", STREAM_BYTES >> 20);
+            if size > MAX_STREAM_BYTES {
+                let what = format!("a reply of more than {} MB", MAX_STREAM_BYTES >> 20);
                 return Err(Fault::wrong_server(&self.endpoint, &what));
             }
             Ok(if has_mark { chunk.slice(3..) } else { chunk })
@@ -200,46 +159,42 @@ impl Client {
         // The parser panics where a byte order mark comes first, so a blank line does.
         let mut events = pin!(stream::iter([Ok("\n".into())]).chain(chunks).eventsource());
         let garbled = || Fault::costly("The model server sent a garbled stream.");
-        let mut fold = F::default();
+        let mut builder = self.protocol.reply_builder();
         while let Some(event) = events.next().await {
             let data = match event {
                 Ok(event) => event.data,
-                Err(_) if fold.is_whole() => break,
+                Err(_) if builder.is_whole() => break,
                 Err(EventStreamError::Transport(fault)) => return Err(fault),
                 Err(_) => return Err(garbled()),
             };
             let event: Value = match data.trim() {
                 "" => continue,
-                "[DONE]" if fold.is_whole() || self.is_compatible() => return fold.finish(),
+                "[DONE]" if builder.is_whole() || self.is_chat() => return builder.finish(),
                 "[DONE]" => break,
                 data => serde_json::from_str(data).map_err(|_| garbled())?,
             };
-            if let Some(fault) = Fault::in_event(&self.endpoint, &event, images) {
-                return Err(fault);
+            if let Some(refusal) = Refusal::in_event(&event) {
+                return Err(refusal.fault(&self.endpoint, images));
             }
-            let text = fold.push(&event);
+            let text = builder.push(&event);
             if !text.is_empty() {
                 progress(Progress::Text(text));
             }
             // Only Chat Completions sends something of use, its usage, after the reply's end.
-            if fold.is_whole() && !self.is_compatible() {
+            if builder.is_whole() && !self.is_chat() {
                 break;
             }
         }
-        if !fold.is_whole() {
-            return Err(Fault::passing(
+        if !builder.is_whole() {
+            return Err(Fault::transient(
                 "The model server closed the connection before the reply was whole.",
             ));
         }
-        fold.finish()
+        builder.finish()
     }
 
-    fn is_compatible(&self) -> bool {
-        self.endpoint.provider == Provider::OpenaiCompatible
-    }
-
-    fn broken(&self, error: reqwest::Error) -> Fault {
-        Fault::transport(&self.endpoint, error)
+    fn is_chat(&self) -> bool {
+        self.protocol == Protocol::ChatCompletions
     }
 }
 
@@ -250,52 +205,46 @@ impl Model for Client {
         prompt: Prompt<'_>,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let images = match prompt.images {
-            [] => Images::None,
-            _ if prompt
-                .messages
-                .iter()
-                .any(|message| matches!(message, Message::Assistant(_))) =>
-            {
-                Images::Seen
-            }
-            _ => Images::Untried,
-        };
-        let mut reply = match self.endpoint.provider {
-            Provider::Anthropic | Provider::Claude => {
-                let body = anthropic::request(&self.options, prompt);
-                self.ask::<anthropic::Stream>("messages", body, images, progress)
-                    .await?
-            }
-            Provider::Openai | Provider::Codex => {
-                let body = responses::request(&self.options, prompt);
-                self.ask::<responses::Stream>("responses", body, images, progress)
-                    .await?
-            }
-            Provider::OpenaiCompatible => {
-                let body = chat::request(&self.options, prompt);
-                let reply = self
-                    .ask::<chat::Stream>("chat/completions", body.clone(), images, progress)
-                    .await?;
-                chat::check_nothing_dropped(prompt, body.len(), &reply)?;
-                reply
-            }
-        };
+        let images = image_state(prompt);
+        let body = self.protocol.request(&self.options, prompt);
+        let attempt = || self.attempt(&body, images, progress);
+        let mut reply = with_retries(attempt, progress).await?;
+        if self.is_chat() {
+            truncation::check(prompt, body.len(), &reply)?;
+        }
         if reply.stop == Stop::Refused {
             // A refusal can fall anywhere, even inside a call or its thinking.
             reply.calls.clear();
             reply.native.clear();
         }
-        let mut ids = HashSet::new();
-        for (position, call) in reply.calls.iter_mut().enumerate() {
-            while call.id.is_empty() || !ids.insert(call.id.clone()) {
-                call.id = format!("{}call_{}_{position}", call.id, prompt.messages.len());
-            }
-        }
+        make_ids_unique(&mut reply.calls, prompt.messages.len());
         Ok(reply)
     }
 }
 
+fn image_state(prompt: Prompt<'_>) -> ImageState {
+    if prompt.images.is_empty() {
+        ImageState::None
+    } else if prompt.messages.iter().any(|message| message.is_assistant()) {
+        ImageState::Seen
+    } else {
+        ImageState::Untried
+    }
+}
+
+/// Gives a new id to each call that has none, or an earlier call's. `turn` sets it apart from those
+/// of other replies.
+fn make_ids_unique(calls: &mut [ToolCall], turn: usize) {
+    let mut taken = HashSet::new();
+    for (position, call) in calls.iter_mut().enumerate() {
+        while call.id.is_empty() || taken.contains(&call.id) {
+            call.id += &format!("call_{turn}_{position}");
+        }
+        taken.insert(call.id.clone());
+    }
+}
+
+/// The headers of every request: the key, and the protocol's version.
 fn headers(endpoint: &Endpoint) -> anyhow::Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let (name, prefix) = if endpoint.provider == Provider::Anthropic {
@@ -318,5 +267,6 @@ fn headers(endpoint: &Endpoint) -> anyhow::Result<HeaderMap> {
 }
 
 fn has_type(response: &Response, media_type: &str) -> bool {
-    header(response.headers(), "content-type").is_some_and(|value| value.starts_with(media_type))
+    let content_type = response.headers().get(CONTENT_TYPE);
+    content_type.is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
 }

@@ -17,23 +17,27 @@ pub struct Price {
 }
 
 impl Price {
-    /// Counts against spending caps where the real price is unknown, so it errs high.
+    /// The price that counts against spending caps where the real one is unknown, so it errs high.
     pub const UNKNOWN: Price = Price {
         input: 10.0,
         cached: 1.0,
         output: 50.0,
     };
 
+    /// The cost of `tokens`, in dollars. A write to the cache costs a quarter more than plain input.
     pub fn cost(&self, tokens: Tokens) -> f64 {
         let plain = tokens
             .input
             .saturating_sub(tokens.cache_read)
             .saturating_sub(tokens.cache_write);
         let input = (plain as f64 + 1.25 * tokens.cache_write as f64) * self.input;
-        (input + tokens.cache_read as f64 * self.cached + tokens.output as f64 * self.output) / 1e6
+        let cached = tokens.cache_read as f64 * self.cached;
+        let output = tokens.output as f64 * self.output;
+        (input + cached + output) / 1e6
     }
 }
 
+/// A model's price, sizes and abilities.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
     pub price: Option<Price>,
@@ -44,6 +48,7 @@ pub struct Facts {
     pub thinks: bool,
 }
 
+/// One model in `models.toml`.
 #[derive(Deserialize)]
 struct Row {
     price: Price,
@@ -55,6 +60,7 @@ static TABLE: LazyLock<HashMap<String, Row>> = LazyLock::new(|| {
     toml::from_str(include_str!("models.toml")).expect("the bundled table is valid")
 });
 
+/// The facts of a known model, or cautious ones for any other.
 pub fn facts(model: &str) -> Facts {
     match TABLE.get(undated(model)) {
         Some(&Row {
@@ -76,13 +82,13 @@ pub fn facts(model: &str) -> Facts {
     }
 }
 
-/// Only a date is ignored: any other ending may name a model with another price.
+/// A model's name without a final date. Any other ending may name a model with another price.
 fn undated(model: &str) -> &str {
-    let without = |shape: &str| {
-        let (name, date) = model.split_at_checked(model.len().checked_sub(shape.len())?)?;
-        (date.replace(|c: char| c.is_ascii_digit(), "0") == shape).then_some(name)
-    };
-    without("-00000000")
-        .or_else(|| without("-0000-00-00"))
-        .unwrap_or(model)
+    let shape = model.replace(|c: char| c.is_ascii_digit(), "0");
+    for date in ["-00000000", "-0000-00-00"] {
+        if let Some(name) = shape.strip_suffix(date) {
+            return &model[..name.len()];
+        }
+    }
+    model
 }

@@ -1,17 +1,22 @@
 //! One conversation format, and the clients that speak it to each provider.
 
+mod admission;
 mod anthropic;
 mod chat;
 mod client;
+mod endpoint;
 pub(crate) mod estimate;
 mod facts;
 mod fault;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
-mod provider;
+mod protocol;
+mod refusal;
 mod relay;
+mod request_cache;
 mod responses;
-mod sent;
+mod retry;
+mod truncation;
 mod wire;
 
 use async_trait::async_trait;
@@ -21,16 +26,17 @@ use serde_json::Value;
 
 pub(crate) use anthropic::parts as anthropic_parts;
 pub use client::Client;
+pub use endpoint::Endpoint;
 pub use facts::{Facts, Price, facts};
-pub(crate) use fault::Images;
-pub use provider::Endpoint;
 pub use pullwright_protocol::Provider;
-pub(crate) use relay::{Relay, Setback};
-pub use sent::Sent;
+pub(crate) use refusal::ImageState;
+pub(crate) use relay::{Relay, RelayError};
+pub use request_cache::RequestCache;
 
+/// A language model that can call tools.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Asks for the next reply, trying again after passing faults.
+    /// Asks for the next reply, trying again after transient faults.
     async fn reply(
         &self,
         prompt: Prompt<'_>,
@@ -38,26 +44,30 @@ pub trait Model: Send + Sync {
     ) -> Result<Reply, ModelError>;
 }
 
+/// The callback that hears of a reply while it is on its way.
 pub type OnProgress<'a> = dyn Fn(Progress) + Send + Sync + 'a;
 
+/// News of a reply that is on its way.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     /// Text or reasoning, as it streams.
     Text(String),
-    /// What has streamed so far is dropped. Says what went wrong and how long the wait is.
+    /// A retry, with what went wrong and how long the wait is. What has streamed so far is dropped.
     Retrying(String),
 }
 
+/// All that a model is sent in one request.
 #[derive(Clone, Copy)]
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
-    /// They go with the first message.
+    /// The images that go with the first message.
     pub images: &'a [Image],
     pub messages: &'a [Message],
-    pub sent: &'a Sent,
+    pub cache: &'a RequestCache,
 }
 
+/// A tool as the model is told of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -66,7 +76,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
-/// Stored with the run, so a change here needs a migration.
+/// One message of a conversation. It is stored with the run, so a change here needs a migration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
@@ -76,6 +86,17 @@ pub enum Message {
     Results(Vec<ToolResult>),
 }
 
+impl Message {
+    pub(crate) fn is_user(&self) -> bool {
+        matches!(self, Self::User(_))
+    }
+
+    pub(crate) fn is_assistant(&self) -> bool {
+        matches!(self, Self::Assistant(_))
+    }
+}
+
+/// A model's whole answer to one request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
@@ -89,6 +110,7 @@ pub struct Reply {
     pub native: Vec<Value>,
 }
 
+/// Why a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
@@ -101,6 +123,7 @@ pub enum Stop {
     Refused,
 }
 
+/// A model's request to run a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// Never empty, and unique in its reply.
@@ -110,6 +133,7 @@ pub struct ToolCall {
     pub input: Value,
 }
 
+/// The answer to the [`ToolCall`] with the same id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub id: String,
@@ -117,6 +141,7 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
+/// What one request and its reply have used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     /// All input: `cache_read` and `cache_write` are parts of it.
@@ -126,14 +151,15 @@ pub struct Tokens {
     pub output: u64,
 }
 
+/// Why there is no reply, when trying the same request again will not help.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ModelError {
     #[error("The conversation does not fit the model's context window.")]
     ContextOverflow,
-    /// What the server said. The same prompt may pass without its images.
+    /// A refusal, in the server's words. The same prompt may pass without its images.
     #[error("The model server refused the images ({0}).")]
-    Blind(String),
-    /// Names the cause and the remedy.
+    ImagesRefused(String),
+    /// Anything else, with the cause and the remedy.
     #[error("{0}")]
     Fatal(String),
 }

@@ -5,229 +5,214 @@ use hyper::body::Bytes;
 use reqwest::{Method, Response, header::HeaderMap};
 use serde_json::Value;
 
-use super::fault::{Fault, Images, error_body, is_about_spending};
-use super::wire::{Fold, list, text};
-use super::{Client, ModelError, Provider, Tokens, anthropic, responses};
+use super::fault::{Fault, RETRIES};
+use super::refusal::{ImageState, Refusal};
+use super::wire::ReplyBuilder;
+use super::{Client, Endpoint, ModelError, Tokens};
 
-/// How the names of the headers that go on begin. None picks an account or an encoding.
-const SENT: &str = "anthropic-beta anthropic-version content-type openai-beta originator session-id thread-id \
-    user-agent x-app x-claude- x-client-request-id x-codex- x-openai- x-stainless-";
-const RETURNED: &str = "content-type request-id retry-after x-codex- x-request-id x-should-retry";
+/// How the names of the request headers that go on begin. None picks an account or an encoding.
+const REQUEST_HEADERS: &[&str] = &[
+    "anthropic-beta",
+    "anthropic-version",
+    "content-type",
+    "openai-beta",
+    "originator",
+    "session-id",
+    "thread-id",
+    "user-agent",
+    "x-app",
+    "x-claude-",
+    "x-client-request-id",
+    "x-codex-",
+    "x-openai-",
+    "x-stainless-",
+];
+/// How the names of the response headers that come back begin.
+const RESPONSE_HEADERS: &[&str] = &[
+    "content-type",
+    "request-id",
+    "retry-after",
+    "x-codex-",
+    "x-request-id",
+    "x-should-retry",
+];
 const MAX_LINE_BYTES: usize = 32 << 20;
 
-/// A request that got no reply.
-pub struct Setback {
-    /// With its remedy.
-    pub cause: String,
-    /// How many in a row are worth another try.
+/// Why a relayed request got no reply, and the HTTP answer that tells the program so.
+pub struct RelayError {
+    /// The cause and the remedy, for the user.
+    pub message: String,
+    /// How many such errors in a row are worth another try.
     pub retries: u32,
-    /// What the server said, where the request may pass without its images.
-    pub about_images: Option<String>,
+    /// The server's reason, where the request may pass without its images.
+    pub images_refused: Option<String>,
     pub status: u16,
     pub headers: HeaderMap,
-    /// Without the key.
+    /// The server's body, without the key.
     pub body: Vec<u8>,
 }
 
-/// Whole lines of a reply.
+/// The next part of a relayed reply.
 #[derive(Default)]
 pub struct Piece {
+    /// What the program is sent.
     pub bytes: Vec<u8>,
+    /// The model's text in those bytes.
     pub text: String,
-    /// On the piece that completes the reply.
+    /// The reply's usage, on the piece that completes it.
     pub tokens: Option<Tokens>,
 }
 
+/// A reply on its way from the provider to the program.
 pub struct Relay<'a> {
-    client: &'a Client,
+    endpoint: &'a Endpoint,
     response: Response,
     unread: Vec<u8>,
-    fold: Option<Reading>,
+    /// `None` once the reply is whole.
+    builder: Option<Box<dyn ReplyBuilder>>,
     /// What an error event in the stream has said.
-    pub setback: Option<Setback>,
-}
-
-enum Reading {
-    Messages(anthropic::Stream),
-    Responses(responses::Stream),
+    pub error: Option<RelayError>,
 }
 
 impl Client {
     /// The one route that is relayed, under `/v1`.
     pub fn relayed_route(&self) -> &'static str {
-        if self.endpoint.provider == Provider::Anthropic {
-            "messages"
-        } else {
-            "responses"
-        }
+        self.protocol.route()
     }
 
-    /// Why a request may not go on: we could not price it, or it would get round the network policy.
-    pub fn objection(&self, body: &[u8]) -> Option<&'static str> {
-        fn is_hosted(tool: &Value) -> bool {
-            !matches!(
-                text(&tool["type"]),
-                "" | "custom" | "function" | "namespace" | "tool_search"
-            ) || list(&tool["tools"]).iter().any(is_hosted)
-        }
-        let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let mut tools = list(&body["input"])
-            .iter()
-            .chain([&body])
-            .flat_map(|holder| list(&holder["tools"]));
-        if body["model"] != self.options.model || body["stream"] != true {
-            Some("Only streamed requests for the run's model are passed on.")
-        } else if tools.any(is_hosted) || !list(&body["mcp_servers"]).is_empty() {
-            Some("Tools that run at the provider are not passed on.")
-        } else {
-            None
-        }
-    }
-
+    /// Sends a program's request with our key, and returns once its reply has begun.
     pub async fn relay(
         &self,
         headers: &HeaderMap,
         is_beta: bool,
         body: Bytes,
-        images: Images,
-    ) -> Result<Relay<'_>, Setback> {
+        images: ImageState,
+    ) -> Result<Relay<'_>, RelayError> {
         let mut url = self.endpoint.route(self.relayed_route());
         if is_beta {
             url.query_pairs_mut().append_pair("beta", "true");
         }
-        let sent = self
+        let response = self
             .request(Method::POST, url)
-            .headers(only(SENT, headers))
+            .headers(keep_headers(headers, REQUEST_HEADERS))
             .body(body)
             .send()
-            .await;
-        let mut response =
-            sent.map_err(|error| Setback::from(Fault::transport(&self.endpoint, error)))?;
-        if response.status().is_success() {
-            return Ok(Relay::new(self, response));
+            .await
+            .map_err(|error| Fault::transport(&self.endpoint, error))?;
+        if !response.status().is_success() {
+            let refusal = Refusal::read(response).await;
+            return Err(RelayError::refused(&refusal, &self.endpoint, images));
         }
-        let body = error_body(&mut response).await;
-        let (status, headers, said) = (
-            response.status().as_u16(),
-            response.headers(),
-            body.to_str_lossy(),
-        );
-        let mut setback = Setback::from(Fault::refusal(
-            &self.endpoint,
-            status,
-            headers,
-            &said,
-            Images::None,
-        ));
-        if let Fault::Lasting(ModelError::Blind(said)) =
-            Fault::refusal(&self.endpoint, status, headers, &said, images)
-        {
-            setback.about_images = Some(said);
-        }
-        if matches!(status, 400 | 413) && !is_about_spending(&said) {
-            // The program may mend its own request: it compacts, or drops what a gateway does not know.
-            setback.retries = 8;
-        }
-        Err(Setback {
-            status,
-            headers: only(RETURNED, headers),
-            body: self.endpoint.without_key(&body),
-            ..setback
-        })
+        Ok(Relay::new(self, response))
     }
 }
 
 impl<'a> Relay<'a> {
     pub(super) fn new(client: &'a Client, response: Response) -> Self {
-        let fold = match client.endpoint.provider {
-            Provider::Anthropic => Reading::Messages(Default::default()),
-            _ => Reading::Responses(Default::default()),
-        };
         Self {
-            client,
+            endpoint: &client.endpoint,
             response,
             unread: Vec::new(),
-            fold: Some(fold),
-            setback: None,
+            builder: Some(client.protocol.reply_builder()),
+            error: None,
         }
     }
 
+    /// The headers that the program is sent.
     pub fn headers(&self) -> HeaderMap {
-        only(RETURNED, self.response.headers())
+        keep_headers(self.response.headers(), RESPONSE_HEADERS)
     }
 
-    /// `None` once the stream has ended, whole or not.
+    /// The next piece, or `None` once the stream has ended, whole or not.
     pub async fn next(&mut self) -> Option<Piece> {
-        let chunk = self
-            .response
-            .chunk()
-            .await
-            .ok()?
-            .filter(|_| self.unread.len() < MAX_LINE_BYTES)?;
+        let Ok(Some(chunk)) = self.response.chunk().await else {
+            return None;
+        };
+        if self.unread.len() >= MAX_LINE_BYTES {
+            return None;
+        }
         let whole = chunk
             .rfind_byte(b'\n')
             .map_or(0, |last| self.unread.len() + last + 1);
         self.unread.extend(chunk);
-        let (lines, mut piece) = (Vec::from_iter(self.unread.drain(..whole)), Piece::default());
+        let lines: Vec<u8> = self.unread.drain(..whole).collect();
+        let mut piece = Piece::default();
         for line in lines.lines_with_terminator() {
-            let data = line
-                .strip_prefix(b"data:")
-                .and_then(|data| serde_json::from_slice(data).ok());
-            let event: Value = data.unwrap_or_default();
-            if let Some(fault) = Fault::in_event(&self.client.endpoint, &event, Images::None) {
-                self.setback = Some(fault.into());
-                piece.bytes.extend(self.client.endpoint.without_key(line));
-                continue;
-            }
-            piece.bytes.extend(line);
-            self.fold = match self.fold.take() {
-                Some(Reading::Messages(fold)) => piece.read(fold, &event).map(Reading::Messages),
-                Some(Reading::Responses(fold)) => piece.read(fold, &event).map(Reading::Responses),
-                None => None,
-            };
+            let data = line.strip_prefix(b"data:").unwrap_or_default();
+            let event: Value = serde_json::from_slice(data).unwrap_or_default();
+            self.pass_on(line, &event, &mut piece);
         }
         Some(piece)
     }
-}
 
-impl Piece {
-    /// Gives the fold back until the reply is whole.
-    fn read<F: Fold>(&mut self, mut fold: F, event: &Value) -> Option<F> {
-        self.text += &fold.push(event);
-        if !fold.is_whole() {
-            return Some(fold);
+    /// Adds one event to `piece`. `raw` is the event as it arrived.
+    fn pass_on(&mut self, raw: &[u8], event: &Value, piece: &mut Piece) {
+        if let Some(refusal) = Refusal::in_event(event) {
+            self.error = Some(refusal.fault(self.endpoint, ImageState::None).into());
+            piece.bytes.extend(self.endpoint.without_key(raw));
+            return;
         }
-        self.tokens = fold.finish().ok().and_then(|reply| reply.tokens);
-        None
+        piece.bytes.extend(raw);
+        let Some(mut builder) = self.builder.take() else {
+            return;
+        };
+        piece.text += &builder.push(event);
+        if !builder.is_whole() {
+            self.builder = Some(builder);
+        } else if let Ok(reply) = builder.finish() {
+            piece.tokens = reply.tokens;
+        }
     }
 }
 
-impl From<Fault> for Setback {
+impl RelayError {
+    /// The error for an HTTP refusal, which the program gets as the server sent it.
+    fn refused(refusal: &Refusal, endpoint: &Endpoint, images: ImageState) -> Self {
+        let mut error = Self::from(refusal.fault(endpoint, ImageState::None));
+        if let Fault::Permanent(ModelError::ImagesRefused(reason)) = refusal.fault(endpoint, images)
+        {
+            error.images_refused = Some(reason);
+        }
+        if matches!(refusal.status, 400 | 413) && !refusal.is_about_spending() {
+            // The program may mend its own request: it compacts, or drops what a gateway does not know.
+            error.retries = RETRIES;
+        }
+        error.status = refusal.status;
+        error.headers = keep_headers(&refusal.headers, RESPONSE_HEADERS);
+        error.body = endpoint.without_key(&refusal.body);
+        error
+    }
+}
+
+impl From<Fault> for RelayError {
     fn from(fault: Fault) -> Self {
-        let retries = match fault {
-            Fault::Passing { retries, .. } => retries,
-            Fault::Lasting(ModelError::ContextOverflow) => 2,
-            Fault::Lasting(ModelError::Fatal(_) | ModelError::Blind(_)) => 0,
+        let retries = match &fault {
+            Fault::Transient(fault) => fault.retries,
+            Fault::Permanent(ModelError::ContextOverflow) => 2,
+            Fault::Permanent(ModelError::Fatal(_) | ModelError::ImagesRefused(_)) => 0,
         };
-        let cause = fault.into_error().to_string();
+        let message = fault.into_error().to_string();
         Self {
-            body: cause.clone().into(),
-            cause,
+            body: message.clone().into(),
+            message,
             retries,
-            about_images: None,
+            images_refused: None,
             status: 502,
             headers: HeaderMap::new(),
         }
     }
 }
 
-fn only(starts: &str, headers: &HeaderMap) -> HeaderMap {
-    (headers.iter())
-        .filter(|(name, _)| {
-            starts
-                .split_whitespace()
-                .any(|start| name.as_str().starts_with(start))
-        })
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
+/// The headers whose names start with one of `prefixes`.
+fn keep_headers(headers: &HeaderMap, prefixes: &[&str]) -> HeaderMap {
+    let mut kept = HeaderMap::new();
+    for (name, value) in headers {
+        if prefixes
+            .iter()
+            .any(|prefix| name.as_str().starts_with(prefix))
+        {
+            kept.append(name, value.clone());
+        }
+    }
+    kept
 }

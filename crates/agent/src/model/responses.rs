@@ -5,17 +5,14 @@ use pullwright_protocol::Image;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
-use super::wire::{self, Fold, Options, count, fields, filled, list, paragraphs, text};
-use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, sent};
+use super::wire::{self, Options, ReplyBuilder, count, fields, list, non_empty, paragraphs, text};
+use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult, request_cache};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
-    sent::body(
-        prompt,
-        || head(options, prompt),
-        |turn, images| wire::illustrated(turn, images).flat_map(items).collect(),
-    )
+    request_cache::body(prompt, || head(options, prompt), items)
 }
 
+/// A request without its input.
 fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     let mut body = json!({
         "model": options.model,
@@ -43,70 +40,90 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     body
 }
 
-fn items((message, images): (&Message, &[Image])) -> Vec<Value> {
-    match message {
-        Message::User(said) => vec![wire::user(said, "input_text", images, image)],
-        Message::Assistant(reply) if reply.text.trim().is_empty() && reply.calls.is_empty() => vec![],
-        Message::Assistant(reply) => replay(reply),
-        Message::Results(results) => (results.iter())
-            .map(|result| (&result.id, filled(&result.output)))
-            .map(|(id, output)| json!({"type": "function_call_output", "call_id": id, "output": output}))
-            .collect(),
+/// A turn's input items, the first with the images.
+fn items(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
+    let mut items = Vec::new();
+    for message in turn {
+        match message {
+            Message::User(text) => items.push(wire::user(text, "input_text", images, image)),
+            Message::Assistant(reply) => items.extend(replay(reply)),
+            Message::Results(results) => items.extend(results.iter().map(function_call_output)),
+        }
+        images = &[];
     }
+    items
+}
+
+fn function_call_output(result: &ToolResult) -> Value {
+    json!({"type": "function_call_output", "call_id": result.id, "output": non_empty(&result.output)})
 }
 
 fn image(image: &Image) -> Value {
     json!({"type": "input_image", "image_url": wire::data_url(image), "detail": "auto"})
 }
 
+/// A reply's items as they are sent back: its own where the provider would take them.
 fn replay(reply: &Reply) -> Vec<Value> {
-    let mut calls = reply.calls.iter();
-    let mut items: Vec<Value> = (reply.native.iter())
-        .filter_map(|item| match text(&item["type"]) {
-            "function_call" => calls.next().map(|call| function_call(call, item)),
-            _ => Some(item.clone()),
-        })
-        .collect();
-    // Reasoning is refused without the item that it led to.
-    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
-    if !items.is_empty() && !items.iter().any(is_bare_reasoning) {
-        return items;
+    let has_text = !reply.text.trim().is_empty();
+    if !has_text && reply.calls.is_empty() {
+        return Vec::new();
     }
-    let said = (!reply.text.trim().is_empty())
-        .then(|| json!({"role": "assistant", "content": reply.text}));
-    said.into_iter()
-        .chain(
-            reply
-                .calls
-                .iter()
-                .map(|call| function_call(call, &Value::Null)),
-        )
-        .collect()
+    let native = native_items(reply);
+    if !native.is_empty() && !native.iter().any(is_bare_reasoning) {
+        return native;
+    }
+    let mut items = Vec::new();
+    if has_text {
+        items.push(json!({"role": "assistant", "content": reply.text}));
+    }
+    for call in &reply.calls {
+        items.push(function_call(call, &Value::Null));
+    }
+    items
 }
 
-/// Only an id, which the provider cannot look up. The items after it are tied to it by their own ids.
+fn native_items(reply: &Reply) -> Vec<Value> {
+    let mut calls = reply.calls.iter();
+    let mut items = Vec::new();
+    for item in &reply.native {
+        if item["type"] != "function_call" {
+            items.push(item.clone());
+        } else if let Some(call) = calls.next() {
+            items.push(function_call(call, item));
+        }
+    }
+    // Reasoning is refused without the item that it led to.
+    while items.last().is_some_and(|item| item["type"] == "reasoning") {
+        items.pop();
+    }
+    items
+}
+
+/// Whether `item` is reasoning with only an id, which the provider cannot look up. The items after
+/// it are tied to it by their own ids.
 fn is_bare_reasoning(item: &Value) -> bool {
     item["type"] == "reasoning"
         && item["encrypted_content"].is_null()
         && list(&item["content"]).is_empty()
 }
 
-fn function_call(call: &ToolCall, sent: &Value) -> Value {
-    let mut item = Value::Object(fields(sent));
+fn function_call(call: &ToolCall, native: &Value) -> Value {
+    let mut item = Value::Object(fields(native));
     item["type"] = "function_call".into();
     item["call_id"] = call.id.as_str().into();
     item["name"] = call.name.as_str().into();
-    item["arguments"] = wire::replayed_arguments(call, &sent["arguments"]);
+    item["arguments"] = wire::replayed_arguments(call, &native["arguments"]);
     item
 }
 
+/// A reply's finished items so far.
 #[derive(Default)]
-pub struct Stream {
+pub struct Builder {
     items: Vec<Value>,
-    ending: Option<Value>,
+    last_event: Option<Value>,
 }
 
-impl Fold for Stream {
+impl ReplyBuilder for Builder {
     fn push(&mut self, event: &Value) -> String {
         match text(&event["type"]) {
             "response.output_text.delta"
@@ -115,19 +132,20 @@ impl Fold for Stream {
             "response.output_item.done" if event["item"].is_object() => {
                 self.items.push(event["item"].clone())
             }
-            "response.completed" | "response.incomplete" => self.ending = Some(event.clone()),
+            "response.completed" | "response.incomplete" => self.last_event = Some(event.clone()),
             _ => {}
         }
         String::new()
     }
 
     fn is_whole(&self) -> bool {
-        self.ending.is_some()
+        self.last_event.is_some()
     }
 
-    fn finish(self) -> Result<Reply, Fault> {
-        let ending = self.ending.unwrap_or_default();
-        let (response, mut native) = (&ending["response"], self.items);
+    fn finish(self: Box<Self>) -> Result<Reply, Fault> {
+        let last_event = self.last_event.unwrap_or_default();
+        let response = &last_event["response"];
+        let mut native = self.items;
         // An item that was cut off may have had no event of its own.
         native.extend(list(&response["output"]).iter().skip(native.len()).cloned());
         let of_type = |kind| native.iter().filter(move |item| item["type"] == kind);
@@ -138,10 +156,9 @@ impl Fold for Stream {
         let stop = match text(&response["incomplete_details"]["reason"]) {
             "content_filter" => Stop::Refused,
             _ if parts("message").any(|part| part["type"] == "refusal") => Stop::Refused,
-            "" if ending["type"] == "response.completed" => Stop::Complete,
+            "" if last_event["type"] == "response.completed" => Stop::Complete,
             _ => Stop::Truncated,
         };
-        let usage = &response["usage"];
         Ok(Reply {
             text: paragraphs(
                 parts("message").flat_map(|part| [text(&part["text"]), text(&part["refusal"])]),
@@ -157,13 +174,21 @@ impl Fold for Stream {
                 })
                 .collect(),
             stop,
-            tokens: usage.is_object().then(|| Tokens {
-                input: count(&usage["input_tokens"]),
-                cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
-                cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-                output: count(&usage["output_tokens"]),
-            }),
+            tokens: tokens(&response["usage"]),
             native,
         })
     }
+}
+
+fn tokens(usage: &Value) -> Option<Tokens> {
+    if !usage.is_object() {
+        return None;
+    }
+    let details = &usage["input_tokens_details"];
+    Some(Tokens {
+        input: count(&usage["input_tokens"]),
+        cache_read: count(&details["cached_tokens"]),
+        cache_write: count(&details["cache_write_tokens"]),
+        output: count(&usage["output_tokens"]),
+    })
 }

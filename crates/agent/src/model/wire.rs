@@ -4,7 +4,7 @@ use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
-use super::{Message, Reply, ToolCall};
+use super::{Reply, ToolCall};
 use crate::images::label;
 
 /// The parts of a request that stay the same for a whole run.
@@ -14,40 +14,44 @@ pub struct Options {
     pub thinks: bool,
 }
 
-/// Gathers a stream's events into a reply.
-pub trait Fold: Default {
-    /// Returns the text that the event adds, if any, for showing as it streams.
+/// A reply that is being gathered from a stream's events.
+pub trait ReplyBuilder: Send {
+    /// Takes the next event, and returns the text that it adds, if any, for showing as it streams.
     fn push(&mut self, event: &Value) -> String;
     /// Whether the server has said that the reply is whole.
     fn is_whole(&self) -> bool;
-    fn finish(self) -> Result<Reply, Fault>;
+    fn finish(self: Box<Self>) -> Result<Reply, Fault>;
 }
 
-/// Each message of a turn, the first with the images.
-pub fn illustrated<'a>(
-    turn: &'a [Message],
-    images: &'a [Image],
-) -> impl Iterator<Item = (&'a Message, &'a [Image])> {
-    turn.iter()
-        .zip([images].into_iter().chain(std::iter::repeat(&[][..])))
+/// A user's message as content parts: `text`, then each image after its label. `text_type` is the
+/// protocol's name for a part that holds text.
+pub fn parts(
+    text: &str,
+    text_type: &str,
+    images: &[Image],
+    image_part: fn(&Image) -> Value,
+) -> Vec<Value> {
+    let mut parts = vec![json!({"type": text_type, "text": non_empty(text)})];
+    for image in images {
+        parts.push(json!({"type": text_type, "text": label(image)}));
+        parts.push(image_part(image));
+    }
+    parts
 }
 
-/// Words in parts of the type `kind`, then each image after its label.
-pub fn parts(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Vec<Value> {
-    let words = |text: &str| json!({"type": kind, "text": text});
-    let images = images
-        .iter()
-        .flat_map(|image| [words(&label(image)), part(image)]);
-    [words(filled(said))].into_iter().chain(images).collect()
-}
-
-/// OpenAI's protocols take plain text where there is no image, and some servers take nothing else.
-pub fn user(said: &str, kind: &str, images: &[Image], part: fn(&Image) -> Value) -> Value {
+/// A user's message in OpenAI's protocols. They take plain text where there is no image, and some
+/// servers take nothing else.
+pub fn user(
+    text: &str,
+    text_type: &str,
+    images: &[Image],
+    image_part: fn(&Image) -> Value,
+) -> Value {
     let mut message = json!({"role": "user"});
     message["content"] = if images.is_empty() {
-        filled(said).into()
+        non_empty(text).into()
     } else {
-        parts(said, kind, images, part).into()
+        parts(text, text_type, images, image_part).into()
     };
     message
 }
@@ -56,25 +60,29 @@ pub fn data_url(image: &Image) -> String {
     format!("data:{};base64,{}", image.media_type, image.base64)
 }
 
+/// A string, or an empty one for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A whole number, or zero for any other value.
 pub fn count(value: &Value) -> u64 {
     // Capped, so that totals over a run cannot overflow.
     value.as_u64().unwrap_or_default().min(u32::MAX.into())
 }
 
+/// An array's items, or none for any other value.
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// An object's fields, or none for any other value.
 pub fn fields(value: &Value) -> Map<String, Value> {
     value.as_object().cloned().unwrap_or_default()
 }
 
-/// Providers refuse empty content.
-pub fn filled(text: &str) -> &str {
+/// `text`, or a stand-in where it is blank: providers refuse empty content.
+pub fn non_empty(text: &str) -> &str {
     if text.trim().is_empty() {
         "(empty)"
     } else {
@@ -82,6 +90,7 @@ pub fn filled(text: &str) -> &str {
     }
 }
 
+/// The parts that are not blank, with an empty line between them.
 pub fn paragraphs<'a>(parts: impl Iterator<Item = &'a str>) -> String {
     parts
         .filter(|part| !part.trim().is_empty())
@@ -89,7 +98,7 @@ pub fn paragraphs<'a>(parts: impl Iterator<Item = &'a str>) -> String {
         .join("\n\n")
 }
 
-/// Arguments come as JSON text, as a value, or not at all.
+/// A tool call from its parts. Arguments come as JSON text, as a value, or not at all.
 pub fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
     let input = match arguments {
         Value::Null => json!({}),
@@ -110,10 +119,11 @@ pub fn replayed_input(call: &ToolCall) -> Value {
     Value::Object(fields(&call.input))
 }
 
-/// The same as JSON text, keeping the model's own spacing, on which a server's cache depends.
-pub fn replayed_arguments(call: &ToolCall, sent: &Value) -> Value {
-    match serde_json::from_str::<Value>(text(sent)) {
-        Ok(Value::Object(_)) => sent.clone(),
+/// A call's input as it is sent back in JSON text. It keeps the model's own spacing, on which a
+/// server's cache depends.
+pub fn replayed_arguments(call: &ToolCall, native: &Value) -> Value {
+    match serde_json::from_str::<Value>(text(native)) {
+        Ok(Value::Object(_)) => native.clone(),
         _ => replayed_input(call).to_string().into(),
     }
 }

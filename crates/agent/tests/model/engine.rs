@@ -49,10 +49,8 @@ impl Run {
     }
 
     pub async fn work(&self, instruction: Instruction) -> Outcome {
-        let (provider, url) = (
-            self.provider,
-            base_url(self.provider, &self.model).parse().unwrap(),
-        );
+        let provider = self.provider;
+        let url = base_url(provider, &self.model).parse().unwrap();
         let endpoints = vec![Endpoint {
             provider,
             url,
@@ -77,7 +75,8 @@ impl Run {
             Usage::default(),
             Default::default(),
         );
-        let (saved, toolbox) = (self.saved.lock().unwrap().clone(), &mcp::Toolbox::default());
+        let saved = self.saved.lock().unwrap().clone();
+        let toolbox = &mcp::Toolbox::default();
         let job = Job {
             goal: self.goal,
             instruction,
@@ -140,13 +139,13 @@ async fn runs_side_by_side_each_get_their_own_replies() {
     });
     let client = client(Provider::Anthropic, &model.url(), KEY);
     let ask = async |task: &str| {
-        let (messages, sent) = (&[Message::User(task.into())], &Sent::default());
+        let messages = &[Message::User(task.into())];
         let prompt = Prompt {
             system: "",
             tools: &[],
             images: &[],
             messages,
-            sent,
+            cache: &RequestCache::default(),
         };
         client.reply(prompt, &|_| ()).await.unwrap().text
     };

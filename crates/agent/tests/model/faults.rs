@@ -1,4 +1,4 @@
-//! Passing faults are tried again. Lasting ones stop at once, with the cause and the remedy.
+//! Transient faults are tried again. Permanent ones stop at once, with the cause and the remedy.
 
 use std::time::{Duration, Instant};
 
@@ -23,10 +23,9 @@ async fn a_partial_reply_is_dropped_and_asked_for_again() {
         on_each_protocol(async move |provider| {
             let mut talk = Talk::start(provider, [broken.clone(), say("Whole.")]).await;
             let reply = talk.reply().await;
-            assert_eq!(
-                (&*reply.text, reply.calls.len(), talk.retries().len()),
-                ("Whole.", 0, 1)
-            );
+            assert_eq!(reply.text, "Whole.");
+            assert!(reply.calls.is_empty());
+            assert_eq!(talk.retries().len(), 1);
             let requests = talk.model.requests();
             assert_eq!(requests[0].raw, requests[1].raw);
         })
@@ -47,7 +46,7 @@ async fn a_rate_limit_is_waited_out() {
 }
 
 #[tokio::test]
-async fn passing_faults_are_tried_again_but_not_for_ever() {
+async fn transient_faults_are_tried_again_but_not_for_ever() {
     on_each_protocol(async |provider| {
         let advised = at_once(status(400).header("x-should-retry", true));
         let script = [408, 409, 429, 500, 502, 503, 504].map(|code| at_once(status(code)));
@@ -66,9 +65,10 @@ async fn passing_faults_are_tried_again_but_not_for_ever() {
 }
 
 #[tokio::test]
-async fn lasting_faults_stop_at_once_and_name_the_remedy() {
+async fn permanent_faults_stop_at_once_and_name_the_remedy() {
     on_each_protocol(async |provider| {
-        let (key, url) = (provider.key_variable(), provider.url_variable());
+        let key = provider.key_variable();
+        let url = provider.url_variable();
         let tomorrow = (chrono::Utc::now() + chrono::Days::new(1)).format("%a, %d %b %Y %T GMT");
         for (turn, words) in [
             (spending_cap(), ["spending cap", key]),

@@ -11,10 +11,9 @@ const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and pixels";
 const DROPPED: &str = "goes on without them";
 
 fn image(bytes: &[u8]) -> Image {
-    let (source, media_type) = ("https://example.com/shot".into(), "image/png".into());
     Image {
-        source,
-        media_type,
+        source: "https://example.com/shot".into(),
+        media_type: "image/png".into(),
         base64: BASE64_STANDARD.encode(bytes),
     }
 }
@@ -55,10 +54,8 @@ async fn images_outlast_a_revision_and_a_compaction() {
         ];
         let run = Run::new(provider, Goal::Change, script).await;
 
-        assert_eq!(
-            (run.start(vec![image(PNG)]).await, run.go_on().await),
-            (done(), done())
-        );
+        assert_eq!(run.start(vec![image(PNG)]).await, done());
+        assert_eq!(run.go_on().await, done());
 
         let requests = run.model.requests();
         for request in &requests {
@@ -88,12 +85,11 @@ async fn a_blind_model_or_a_broken_image_costs_one_request() {
                 run.model.blind();
             }
 
-            assert_eq!(
-                (run.start(vec![image(bytes)]).await, run.go_on().await),
-                (done(), done())
-            );
+            assert_eq!(run.start(vec![image(bytes)]).await, done());
+            assert_eq!(run.go_on().await, done());
 
-            assert_eq!((counts(&run), run.mentions(DROPPED)), (vec![1, 0, 0, 0], 1));
+            assert_eq!(counts(&run), vec![1, 0, 0, 0]);
+            assert_eq!(run.mentions(DROPPED), 1);
             assert_mentions(
                 &run.model.requests()[3].user_texts().concat(),
                 &["cannot be shown"],
@@ -111,10 +107,8 @@ async fn a_late_refusal_leaves_no_signature_without_its_history() {
         run.start(vec![image(PNG)]).await;
         run.model.blind();
 
-        assert_eq!(
-            (run.go_on().await, counts(&run)),
-            (done(), vec![1, 1, 1, 0])
-        );
+        assert_eq!(run.go_on().await, done());
+        assert_eq!(counts(&run), vec![1, 1, 1, 0]);
         run.model.assert_finished();
     })
     .await;
@@ -146,10 +140,8 @@ async fn refusals_are_told_from_other_faults() {
             [fault, say("Done.")],
         )
         .await;
-        assert_eq!(
-            (run.start(vec![image(PNG)]).await, counts(&run)),
-            (done(), vec![1, images_after])
-        );
+        assert_eq!(run.start(vec![image(PNG)]).await, done());
+        assert_eq!(counts(&run), vec![1, images_after]);
     }
     let run = Run::new(
         Provider::Openai,
@@ -173,10 +165,8 @@ async fn images_count_by_number_and_fit_the_window() {
     run.start(vec![image(&[PNG, &[0; 500_000]].concat()); 3])
         .await;
 
-    assert_eq!(
-        (counts(&run), run.mentions("only 2 of the 3 images")),
-        (vec![2], 1)
-    );
+    assert_eq!(counts(&run), vec![2]);
+    assert_eq!(run.mentions("only 2 of the 3 images"), 1);
     let input = run
         .events()
         .iter()

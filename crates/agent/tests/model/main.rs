@@ -48,7 +48,7 @@ impl Talk {
             tools: &[tool("read"), tool("write")],
             images: &[],
             messages: &self.messages,
-            sent: &Sent::default(),
+            cache: &RequestCache::default(),
         };
         let reply = self
             .client

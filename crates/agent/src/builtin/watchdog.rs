@@ -1,4 +1,4 @@
-//! The ways in which a model goes wrong. Each is corrected, a few times at most.
+//! Notices the ways in which a model goes wrong. Each is corrected, a few times at most.
 
 use std::{
     collections::VecDeque,
@@ -14,21 +14,22 @@ use crate::{
     tools,
 };
 
-const MAX_SLIPS: u32 = 3;
+const MAX_BAD_REPLIES: u32 = 3;
 const WARN_AT_REPEATS: u32 = 2;
 const STOP_AT_REPEATS: u32 = 8;
 const REMEMBERED_CALLS: usize = 8;
 
 /// A reply that can be neither acted on nor taken for an answer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Slip {
+pub enum BadReply {
     Refused,
     Truncated,
     CallAsText,
     Empty,
 }
 
-impl Slip {
+impl BadReply {
+    /// What is wrong with `reply`, if anything.
     pub fn find(reply: &Reply) -> Option<Self> {
         match reply.stop {
             Stop::Refused => Some(Self::Refused),
@@ -36,10 +37,12 @@ impl Slip {
             Stop::Paused => None,
             Stop::Complete if !reply.calls.is_empty() => None,
             Stop::Complete if reply.text.trim().is_empty() => Some(Self::Empty),
-            Stop::Complete => is_call_as_text(&reply.text).then_some(Self::CallAsText),
+            Stop::Complete if is_call_as_text(&reply.text) => Some(Self::CallAsText),
+            Stop::Complete => None,
         }
     }
 
+    /// The message that tells the model what to do instead.
     pub fn correction(self, reply: &Reply) -> Message {
         let text = match self {
             Self::Truncated => include_str!("../../prompts/truncated.md"),
@@ -54,6 +57,7 @@ impl Slip {
         }
     }
 
+    /// What the user is told when the run stops over it.
     fn cause(self) -> &'static str {
         match self {
             Self::Refused => {
@@ -71,13 +75,14 @@ impl Slip {
     }
 }
 
-/// The markup of the common chat templates, a call as JSON, or one as code.
+/// Whether `text` is a tool call in the markup of a common chat template, in JSON, or as code.
 fn is_call_as_text(text: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
         let specs = [Goal::Change, Goal::Review]
             .into_iter()
             .flat_map(tools::specs);
-        let names = Vec::from_iter(specs.map(|tool| tool.name.as_str())).join("|");
+        let names: Vec<&str> = specs.map(|tool| tool.name.as_str()).collect();
+        let names = names.join("|");
         Regex::new(&format!(
             r#"(?xm-u) ^\s* <\|?/?(tool_call|function_calls|python_tag) | \[TOOL_CALLS\]
              | (<function=|<invoke\ name="|^\s*<) ({names}) [">]
@@ -89,34 +94,39 @@ fn is_call_as_text(text: &str) -> bool {
     CALL.is_match(text)
 }
 
+/// The counts that tell when a model has stopped making progress.
 #[derive(Default)]
-pub struct Faults {
-    /// In a row.
-    slips: u32,
+pub struct Watchdog {
+    /// Bad replies in a row.
+    bad_replies: u32,
     /// Calls in a row that were made a moment before, with the same result. A cycle counts too.
     repeats: u32,
+    /// Hashes of the latest calls with their results, the newest first.
     recent: VecDeque<u64>,
     hasher: RandomState,
 }
 
-impl Faults {
-    /// Returns the reason to stop, once corrections have not helped.
-    pub fn slipped(&mut self, slip: Slip) -> Option<String> {
-        self.slips += 1;
-        (slip == Slip::Refused || self.slips > MAX_SLIPS).then(|| slip.cause().into())
+impl Watchdog {
+    /// Counts a bad reply. Returns the reason to stop, once corrections have not helped.
+    pub fn count_bad_reply(&mut self, bad: BadReply) -> Option<String> {
+        self.bad_replies += 1;
+        if bad == BadReply::Refused || self.bad_replies > MAX_BAD_REPLIES {
+            return Some(bad.cause().into());
+        }
+        None
     }
 
-    /// Adds a warning to a result that is one repeat too many.
-    pub fn watch(&mut self, call: &ToolCall, result: &mut ToolResult) {
+    /// Counts a call, and adds a warning to a result that is one repeat too many.
+    pub fn count_call(&mut self, call: &ToolCall, result: &mut ToolResult) {
         let step = self
             .hasher
             .hash_one((&call.name, call.input.to_string(), &result.output));
-        self.slips = 0;
-        self.repeats = if self.recent.contains(&step) {
-            self.repeats + 1
+        self.bad_replies = 0;
+        if self.recent.contains(&step) {
+            self.repeats += 1;
         } else {
-            0
-        };
+            self.repeats = 0;
+        }
         self.recent.push_front(step);
         self.recent.truncate(REMEMBERED_CALLS);
         if self.repeats >= WARN_AT_REPEATS {
@@ -124,10 +134,15 @@ impl Faults {
         }
     }
 
+    /// The reason to stop, once warnings about repeats have not helped.
     pub fn stuck(&self) -> Option<String> {
-        let cause =
-            "The model kept repeating the same calls with the same results. Give it more to go on.";
-        (self.repeats >= STOP_AT_REPEATS).then(|| cause.into())
+        if self.repeats < STOP_AT_REPEATS {
+            return None;
+        }
+        Some(
+            "The model kept repeating the same calls with the same results. Give it more to go on."
+                .into(),
+        )
     }
 }
 
