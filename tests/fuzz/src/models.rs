@@ -64,16 +64,24 @@ async fn read(client: &Client, input: &[u8]) {
     serde_json::from_slice::<Value>(&client.write_request(prompt)).unwrap();
 }
 
-/// Whole lines pass as they are, unless they hold the key.
+/// However a stream is cut, its whole events pass as they are, unless they hold the key.
 async fn relay(client: &Client, input: &[u8]) {
     let relayed = client.relayed(response(pieces(input))).await;
+    assert_eq!(client.relayed(response([input])).await, relayed);
     if !String::from_utf8_lossy(input).contains(KEY) {
-        assert_eq!(
-            relayed,
-            input[..input
-                .iter()
-                .rposition(|byte| *byte == b'\n')
-                .map_or(0, |at| at + 1)]
-        );
+        assert_eq!(relayed, whole_events(input));
     }
+}
+
+/// `input` up to the end of its last blank line.
+fn whole_events(mut input: &[u8]) -> &[u8] {
+    while let [shorter @ .., _] = input {
+        let line_ends: [&[u8]; 3] = [b"\r\n", b"\n", b"\r"];
+        let before = line_ends.iter().find_map(|end| input.strip_suffix(*end));
+        if let Some([] | [.., b'\r' | b'\n'] | b"\xef\xbb\xbf") = before {
+            break;
+        }
+        input = shorter;
+    }
+    input
 }

@@ -1,18 +1,14 @@
-//! Sends requests for a reply over HTTP, and reads their streams.
+//! Sends requests for a reply over HTTP.
 
 use std::collections::HashSet;
-use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use eventsource_stream::{EventStreamError, Eventsource};
-use futures::{StreamExt, stream};
 use hyper::body::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::ExposeSecret;
-use serde_json::Value;
 use url::Url;
 
 use super::fault::{Fault, url_remedy};
@@ -21,15 +17,13 @@ use super::refusal::{ImageState, Refusal};
 use super::retry::with_retries;
 use super::wire::Options;
 use super::{
-    Endpoint, Model, ModelError, OnProgress, Progress, Prompt, Provider, Reply, Stop, ToolCall,
-    facts, truncation,
+    Endpoint, Model, ModelError, OnProgress, Prompt, Provider, Reply, Stop, ToolCall, facts,
+    truncation,
 };
 use crate::http;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 const CHECK_LIMIT: Duration = Duration::from_secs(15);
-/// The longest stream. A token costs some hundred bytes on the wire, so a real reply is well below this.
-const MAX_STREAM_BYTES: usize = 32 << 20;
 
 /// A client for one model at one endpoint.
 pub struct Client {
@@ -138,62 +132,7 @@ impl Client {
         Ok(response)
     }
 
-    /// Reads a stream of events into a reply.
-    pub(super) async fn read(
-        &self,
-        response: Response,
-        images: ImageState,
-        progress: &OnProgress<'_>,
-    ) -> Result<Reply, Fault> {
-        let mut size = 0;
-        let chunks = response.bytes_stream().map(|chunk| {
-            let chunk = chunk.map_err(|error| Fault::transport(&self.endpoint, error))?;
-            let has_mark = size == 0 && chunk.starts_with("\u{feff}".as_bytes());
-            size += chunk.len();
-            if size > MAX_STREAM_BYTES {
-                let what = format!("a reply of more than {} MB", MAX_STREAM_BYTES >> 20);
-                return Err(Fault::wrong_server(&self.endpoint, &what));
-            }
-            Ok(if has_mark { chunk.slice(3..) } else { chunk })
-        });
-        // The parser panics where a byte order mark comes first, so a blank line does.
-        let mut events = pin!(stream::iter([Ok("\n".into())]).chain(chunks).eventsource());
-        let garbled = || Fault::costly("The model server sent a garbled stream.");
-        let mut builder = self.protocol.reply_builder();
-        while let Some(event) = events.next().await {
-            let data = match event {
-                Ok(event) => event.data,
-                Err(_) if builder.is_whole() => break,
-                Err(EventStreamError::Transport(fault)) => return Err(fault),
-                Err(_) => return Err(garbled()),
-            };
-            let event: Value = match data.trim() {
-                "" => continue,
-                "[DONE]" if builder.is_whole() || self.is_chat() => return builder.finish(),
-                "[DONE]" => break,
-                data => serde_json::from_str(data).map_err(|_| garbled())?,
-            };
-            if let Some(refusal) = Refusal::in_event(&event) {
-                return Err(refusal.fault(&self.endpoint, images));
-            }
-            let text = builder.push(&event);
-            if !text.is_empty() {
-                progress(Progress::Text(text));
-            }
-            // Only Chat Completions sends something of use, its usage, after the reply's end.
-            if builder.is_whole() && !self.is_chat() {
-                break;
-            }
-        }
-        if !builder.is_whole() {
-            return Err(Fault::transient(
-                "The model server closed the connection before the reply was whole.",
-            ));
-        }
-        builder.finish()
-    }
-
-    fn is_chat(&self) -> bool {
+    pub(super) fn is_chat(&self) -> bool {
         self.protocol == Protocol::ChatCompletions
     }
 }

@@ -13,9 +13,11 @@ pub mod fuzz;
 mod protocol;
 mod refusal;
 mod relay;
+mod reply_stream;
 mod request_cache;
 mod responses;
 mod retry;
+mod sse;
 mod truncation;
 mod wire;
 

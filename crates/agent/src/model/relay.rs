@@ -1,6 +1,5 @@
 //! Passes another program's request on with our key, and reads the reply as it goes by.
 
-use bstr::ByteSlice;
 use hyper::body::Bytes;
 use reqwest::{Method, Response, header::HeaderMap};
 use serde_json::Value;
@@ -8,7 +7,7 @@ use serde_json::Value;
 use super::fault::{Fault, RETRIES};
 use super::refusal::{ImageState, Refusal};
 use super::wire::ReplyBuilder;
-use super::{Client, Endpoint, ModelError, Tokens};
+use super::{Client, Endpoint, ModelError, Tokens, sse};
 
 /// How the names of the request headers that go on begin. None picks an account or an encoding.
 const REQUEST_HEADERS: &[&str] = &[
@@ -36,7 +35,7 @@ const RESPONSE_HEADERS: &[&str] = &[
     "x-request-id",
     "x-should-retry",
 ];
-const MAX_LINE_BYTES: usize = 32 << 20;
+const MAX_EVENT_BYTES: usize = 32 << 20;
 
 /// Why a relayed request got no reply, and the HTTP answer that tells the program so.
 pub struct RelayError {
@@ -52,7 +51,7 @@ pub struct RelayError {
     pub body: Vec<u8>,
 }
 
-/// The next part of a relayed reply.
+/// The next whole events of a relayed reply.
 #[derive(Default)]
 pub struct Piece {
     /// What the program is sent.
@@ -67,7 +66,7 @@ pub struct Piece {
 pub struct Relay<'a> {
     endpoint: &'a Endpoint,
     response: Response,
-    unread: Vec<u8>,
+    reader: sse::Reader,
     /// `None` once the reply is whole.
     builder: Option<Box<dyn ReplyBuilder>>,
     /// What an error event in the stream has said.
@@ -112,7 +111,7 @@ impl<'a> Relay<'a> {
         Self {
             endpoint: &client.endpoint,
             response,
-            unread: Vec::new(),
+            reader: sse::Reader::default(),
             builder: Some(client.protocol.reply_builder()),
             error: None,
         }
@@ -128,35 +127,32 @@ impl<'a> Relay<'a> {
         let Ok(Some(chunk)) = self.response.chunk().await else {
             return None;
         };
-        if self.unread.len() >= MAX_LINE_BYTES {
+        if self.reader.held_bytes() >= MAX_EVENT_BYTES {
             return None;
         }
-        let whole = chunk
-            .rfind_byte(b'\n')
-            .map_or(0, |last| self.unread.len() + last + 1);
-        self.unread.extend(chunk);
-        let lines: Vec<u8> = self.unread.drain(..whole).collect();
         let mut piece = Piece::default();
-        for line in lines.lines_with_terminator() {
-            let data = line.strip_prefix(b"data:").unwrap_or_default();
-            let event: Value = serde_json::from_slice(data).unwrap_or_default();
-            self.pass_on(line, &event, &mut piece);
+        for event in self.reader.push(&chunk) {
+            self.pass_on(&event, &mut piece);
         }
         Some(piece)
     }
 
-    /// Adds one event to `piece`. `raw` is the event as it arrived.
-    fn pass_on(&mut self, raw: &[u8], event: &Value, piece: &mut Piece) {
-        if let Some(refusal) = Refusal::in_event(event) {
+    /// Adds one event to `piece`. Errors lose the key, and so does whatever we cannot read.
+    fn pass_on(&mut self, event: &sse::Event, piece: &mut Piece) {
+        let Ok(data) = serde_json::from_slice::<Value>(&event.data) else {
+            piece.bytes.extend(self.endpoint.without_key(&event.raw));
+            return;
+        };
+        if let Some(refusal) = Refusal::in_event(&data) {
             self.error = Some(refusal.fault(self.endpoint, ImageState::None).into());
-            piece.bytes.extend(self.endpoint.without_key(raw));
+            piece.bytes.extend(self.endpoint.without_key(&event.raw));
             return;
         }
-        piece.bytes.extend(raw);
+        piece.bytes.extend(&event.raw);
         let Some(mut builder) = self.builder.take() else {
             return;
         };
-        piece.text += &builder.push(event);
+        piece.text += &builder.push(&data);
         if !builder.is_whole() {
             self.builder = Some(builder);
         } else if let Ok(reply) = builder.finish() {
