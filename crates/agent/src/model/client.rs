@@ -147,7 +147,7 @@ impl Model for Client {
         let images = image_state(prompt);
         let body = self.protocol.request(&self.options, prompt);
         let attempt = || self.attempt(&body, images, progress);
-        let mut reply = with_retries(attempt, progress).await?;
+        let mut reply = with_retries(attempt, tokio::time::sleep, progress).await?;
         if self.is_chat() {
             truncation::check(prompt, body.len(), &reply)?;
         }
