@@ -5,8 +5,6 @@ use pullwright_protocol::{Event, Image};
 
 use crate::{Host, Instruction, model::estimate::IMAGE_TOKENS};
 
-/// Beyond this, Anthropic takes only small ones.
-const MAX_IMAGES: u64 = 20;
 /// What a model is told in place of images that it cannot see.
 pub const UNSEEN: &str = include_str!("../prompts/no-images.md");
 
@@ -19,7 +17,7 @@ pub fn label(image: &Image) -> String {
 
 /// Keeps the images that fit a quarter of the window, since no compaction makes them smaller.
 pub async fn fit(instruction: &mut Instruction, window: u64, host: &dyn Host) -> Result<()> {
-    let room = (window / 4 / IMAGE_TOKENS).min(MAX_IMAGES) as usize;
+    let room = (window / 4 / IMAGE_TOKENS) as usize;
     if let Instruction::Start { images, .. } = instruction
         && images.len() > room
     {
