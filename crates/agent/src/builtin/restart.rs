@@ -2,7 +2,8 @@
 //! call can lose its result and no signature its history.
 
 use anyhow::Result;
-use minijinja::{Environment, context};
+use minijinja::{Environment, UndefinedBehavior, context};
+use pullwright_protocol::PlanItem;
 use pullwright_sandbox::cut::cut;
 use serde::Serialize;
 use serde_json::Value;
@@ -36,10 +37,24 @@ impl Restart<'_> {
         let values = context! {
             instructions => self.instructions,
             summary => self.summary,
-            plan => self.plan,
+            plan => self.plan_items(),
             steps => self.latest_steps(),
         };
-        Ok(Environment::new().render_str(TEMPLATE, values)?)
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        Ok(environment.render_str(TEMPLATE, values)?)
+    }
+
+    /// The plan, with every field present: the template is strict, and a model may send anything.
+    fn plan_items(&self) -> Vec<PlanItem> {
+        let mut items = Vec::new();
+        for item in self.plan.as_array().into_iter().flatten() {
+            items.push(PlanItem {
+                text: item["text"].as_str().unwrap_or_default().into(),
+                done: item["done"] == true,
+            });
+        }
+        items
     }
 
     fn latest_steps(&self) -> Vec<Step<'_>> {
@@ -60,5 +75,49 @@ impl Restart<'_> {
             });
         }
         steps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Reply, ToolCall, ToolResult};
+
+    #[test]
+    fn every_part_is_rendered_even_with_a_malformed_plan() {
+        let call = ToolCall {
+            id: "1".into(),
+            name: "read_file".into(),
+            input: json!({"path": "a"}),
+        };
+        let result = ToolResult {
+            id: "1".into(),
+            output: "Hello.".into(),
+            is_error: false,
+        };
+        let reply = Reply {
+            calls: vec![call],
+            ..Reply::default()
+        };
+        let restart = Restart {
+            instructions: &["Fix it.".into()],
+            summary: "Half done.",
+            plan: &json!([{"text": "Look", "done": true}, {"text": "Mend"}, 7]),
+            messages: &[Message::Assistant(reply), Message::Results(vec![result])],
+            window: 100_000,
+        };
+
+        let text = restart.render().unwrap();
+
+        for part in [
+            "Fix it.",
+            "Half done.",
+            "- [x] Look\n- [ ] Mend\n",
+            "read_file with {\"path\":\"a\"}, which returned:\nHello.",
+        ] {
+            assert!(text.contains(part), "{part:?} is not in: {text}");
+        }
     }
 }
