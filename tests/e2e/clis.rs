@@ -36,6 +36,7 @@ both!(
     a_cancelled_run_leaves_no_process,
     it_sees_images_or_goes_on_without,
     it_reviews,
+    the_provider_is_never_asked_to_fetch_a_url,
     doctor_reports_the_version
 );
 
@@ -294,6 +295,41 @@ async fn it_reviews(cli: Cli) {
         "lines count from 1",
     );
     assert_eq!(pull.reviews()[0].comments[0].line, 2);
+}
+
+/// A command in the sandbox can call the broker, and a URL that the provider fetches would carry
+/// data past the network policy.
+async fn the_provider_is_never_asked_to_fetch_a_url(mut cli: Cli) {
+    let url = "https://elsewhere.invalid/?secret";
+    let request;
+    let address;
+    if cli.name == "claude" {
+        let image = json!({"type": "image", "source": {"type": "url", "url": url}});
+        request = json!({
+            "model": "claude-sonnet-5-5",
+            "stream": true,
+            "max_tokens": 9,
+            "messages": [{"role": "user", "content": [image]}],
+        });
+        address = "$ANTHROPIC_BASE_URL/v1/messages";
+    } else {
+        let file = json!({"type": "input_file", "file_url": url});
+        request = json!({
+            "model": "gpt-6.2-sol",
+            "stream": true,
+            "store": false,
+            "input": [{"role": "user", "content": [file]}],
+        });
+        address = "$(grep -o 'http://[0-9.:]*/v1' $CODEX_HOME/config.toml)/responses";
+    }
+    cli.replace(&format!(
+        r#"curl -s -H "x-api-key: $ANTHROPIC_API_KEY$PULLWRIGHT_PLACEHOLDER" "{address}" -d '{request}' > port.txt"#
+    ));
+
+    let ran = cli.world.fix().await;
+
+    assert_eq!(cli.world.model.request_count(), 0);
+    ran.says("Send it inline");
 }
 
 async fn doctor_reports_the_version(cli: Cli) {

@@ -19,6 +19,7 @@ mod responses;
 mod retry;
 mod sse;
 mod truncation;
+mod unique_keys;
 mod wire;
 
 use async_trait::async_trait;

@@ -1,5 +1,6 @@
 //! The model clients, against a scripted server.
 
+mod admission;
 mod compatible;
 mod conversations;
 mod engine;
