@@ -18,8 +18,8 @@ pub trait Engine: Send + Sync {
 
 /// One stretch of work for an engine, with all that it needs.
 pub struct Job<'a> {
-    /// What the work is to end with. It stays the same for a whole conversation, since signatures are
-    /// bound to its tools.
+    /// What the work is to end with. It stays the same for a whole conversation, since signatures
+    /// are bound to its tools.
     pub goal: Goal,
     pub instruction: Instruction,
     /// All that the engine has saved for this run, in order.
@@ -59,7 +59,8 @@ pub enum Instruction {
 pub trait Host: Send + Sync {
     async fn emit(&self, event: Event) -> Result<()>;
 
-    /// Appends to the engine's state. Where files were touched, a checkpoint is stored with it or not at all.
+    /// Appends to the engine's state. Where files were touched, a checkpoint is stored with it or
+    /// not at all.
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
 
     /// What the engine is to do next. Asked before each model call.

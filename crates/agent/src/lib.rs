@@ -1,4 +1,5 @@
-//! Engines: what explores, edits and tests in a sandbox. They know nothing of GitHub or the database.
+//! Engines: what explores, edits and tests in a sandbox. They know nothing of GitHub or the
+//! database.
 
 mod builtin;
 mod cli;

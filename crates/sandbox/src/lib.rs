@@ -35,7 +35,8 @@ const SHELL: &str = "bash";
 
 const MAX_STDERR_BYTES: usize = 4096;
 
-/// The error of a sandbox that has ended, so that nothing in it can work again. Callers may start another.
+/// The error of a sandbox that has ended, so that nothing in it can work again. Callers may start
+/// another.
 #[derive(Debug, thiserror::Error)]
 #[error("The sandbox has stopped.")]
 pub struct Gone;

@@ -1,4 +1,5 @@
-//! Runs a person's or a model's command in the project's environment, within limits on time and output.
+//! Runs a person's or a model's command in the project's environment, within limits on time and
+//! output.
 
 use std::{
     fmt,

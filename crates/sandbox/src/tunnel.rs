@@ -20,9 +20,9 @@ const RESTART_PAUSE: Duration = Duration::from_millis(200);
 /// The connections that are made to one port, as they arrive.
 pub type Connections<'a> = stream::BoxStream<'a, Box<dyn Connection>>;
 
-/// Listens on 127.0.0.1:`port` in the sandbox, and returns once that accepts connections. The stream
-/// ends with the sandbox, and dropping it closes the port and its connections. While it is polled, a
-/// listener that was killed is started again.
+/// Listens on 127.0.0.1:`port` in the sandbox, and returns once that accepts connections. The
+/// stream ends with the sandbox, and dropping it closes the port and its connections. While it is
+/// polled, a listener that was killed is started again.
 pub async fn listen<'a>(
     sandbox: impl Deref<Target: Sandbox> + Send + 'a,
     port: u16,

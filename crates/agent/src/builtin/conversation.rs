@@ -1,5 +1,5 @@
-//! The conversation only grows, so each request extends the last one: caches hit and signatures hold.
-//! The one exception is a restart, which begins a new conversation with a single message.
+//! The conversation only grows, so each request extends the last one: caches hit and signatures
+//! hold. The one exception is a restart, which begins a new conversation with a single message.
 
 use anyhow::{Context, Result};
 use pullwright_protocol::Image;
@@ -18,9 +18,11 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 enum Entry {
     System(String),
-    /// The tools of MCP servers. They stay as they were at the start, since signatures are bound to them.
+    /// The tools of MCP servers. They stay as they were at the start, since signatures are bound to
+    /// them.
     Tools(Vec<ToolSpec>),
-    /// The images that go with the first message, also after a restart. Empty once a server has refused them.
+    /// The images that go with the first message, also after a restart. Empty once a server has
+    /// refused them.
     Images(Vec<Image>),
     /// A person's words, which every restart repeats.
     Instruction(String),
@@ -41,7 +43,8 @@ pub struct Conversation {
     plan: Value,
     messages: Vec<Message>,
     cache: RequestCache,
-    /// The size of the next request: the provider's last count, and an estimate for what came after.
+    /// The size of the next request: the provider's last count, and an estimate for what came
+    /// after.
     tokens: u64,
     /// The model's context window, in tokens.
     window: u64,
@@ -180,7 +183,8 @@ impl Conversation {
         Ok(())
     }
 
-    /// Takes the images out. Signatures are bound to them, so a conversation that is under way begins again.
+    /// Takes the images out. Signatures are bound to them, so a conversation that is under way
+    /// begins again.
     pub fn drop_images(&mut self) -> Result<()> {
         self.append(Entry::Images(Vec::new()));
         self.instruct(images::UNSEEN.into());

@@ -94,6 +94,7 @@ impl Agent<'_> {
             }
         }
     }
+
     /// One model call, and all that follows from it. `None` means that the work goes on.
     async fn turn(&mut self) -> Result<Option<Outcome>> {
         if let Some(limit) = self.meter.exhausted() {

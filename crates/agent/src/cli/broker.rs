@@ -1,4 +1,5 @@
-//! Stands between a CLI and its model: holds it to the limits, adds the key, and counts what is used.
+//! Stands between a CLI and its model: holds it to the limits, adds the key, and counts what is
+//! used.
 
 use anyhow::Result;
 use futures::{StreamExt, stream};

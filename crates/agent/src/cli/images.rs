@@ -1,4 +1,5 @@
-//! Images for a CLI: as files in its home, and taken out of its requests where the model cannot see.
+//! Images for a CLI: as files in its home, and taken out of its requests where the model cannot
+//! see.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::body::Bytes;
@@ -16,7 +17,8 @@ pub fn path(position: usize, image: &Image) -> String {
     format!("{HOME}/image-{}.{}", position + 1, kind.unwrap_or("png"))
 }
 
-/// An image's bytes. What is not base64 becomes an empty file, which a CLI treats as any broken image.
+/// An image's bytes. What is not base64 becomes an empty file, which a CLI treats as any broken
+/// image.
 pub fn content(image: &Image) -> Vec<u8> {
     BASE64_STANDARD.decode(&image.base64).unwrap_or_default()
 }

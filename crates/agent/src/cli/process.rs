@@ -139,7 +139,8 @@ impl Invocation<'_> {
         Ok(launch)
     }
 
-    /// Writes the home from what is stored, so that every process starts as it would in a new sandbox.
+    /// Writes the home from what is stored, so that every process starts as it would in a new
+    /// sandbox.
     async fn write_home(&self, launch: &Launch, transcript: &Transcript) -> Result<()> {
         let renew = Command::bash(r#"rm -rf "$1"; mkdir -p "$1" && cat > "$1/$2""#)
             .arg(HOME)
@@ -171,8 +172,8 @@ impl Invocation<'_> {
             .args(&launch.args)
     }
 
-    /// Reads the CLI's output to its end. Passes over a line that is too long, is not JSON, or is an
-    /// event that we do not know.
+    /// Reads the CLI's output to its end. Passes over a line that is too long, is not JSON, or is
+    /// an event that we do not know.
     async fn follow(
         &self,
         stdout: Box<dyn AsyncRead + Send + Unpin>,

@@ -130,7 +130,8 @@ fn read(body: Incoming) -> BoxFuture<'static, Option<Bytes>> {
 async fn listen(sandbox: &dyn Sandbox) -> Result<(u16, Connections<'_>)> {
     let mut retries = 0;
     loop {
-        // Any port may be the repository's own, and these are below the ones that the kernel hands out.
+        // Any port may be the repository's own, and these are below the ones that the kernel hands
+        // out.
         let port = 20_000 + u16::from_le_bytes(random()?) % 7000;
         match tunnel::listen(sandbox, port).await {
             Ok(connections) => return Ok((port, connections)),

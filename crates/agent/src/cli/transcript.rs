@@ -28,8 +28,8 @@ pub enum Entry {
     #[serde(rename = "blind")]
     ImagesRefused,
     Instruction(String),
-    /// The session file as it is now: its first `kept` bytes as before, then `added`. It holds every
-    /// instruction so far.
+    /// The session file as it is now: its first `kept` bytes as before, then `added`. It holds
+    /// every instruction so far.
     Session {
         id: String,
         path: String,
@@ -119,7 +119,8 @@ impl Transcript {
         Ok(())
     }
 
-    /// Stores the new entries. They are kept until that is done, since the work can end in the middle of a save.
+    /// Stores the new entries. They are kept until that is done, since the work can end in the
+    /// middle of a save.
     pub async fn save(&mut self, host: &dyn Host, files: Files) -> Result<()> {
         let entries = self
             .unsaved

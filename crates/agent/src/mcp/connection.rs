@@ -29,12 +29,14 @@ type Client = RunningService<RoleClient, ()>;
 /// A client that has shaken hands with its server.
 pub struct Connection {
     pub client: Client,
-    /// The task that waits for the server's process, if it has one. Dropping it ends a process in a sandbox.
+    /// The task that waits for the server's process, if it has one. Dropping it ends a process in a
+    /// sandbox.
     _watcher: Option<JoinSet<String>>,
     _group: Option<Group>,
 }
 
-/// A process group on the host, which is killed on drop. A launcher such as `npx` has children of its own.
+/// A process group on the host, which is killed on drop. A launcher such as `npx` has children of
+/// its own.
 struct Group(Pid);
 
 impl Drop for Group {
@@ -83,7 +85,8 @@ impl Connection {
         }
     }
 
-    /// Where the handshake fails, the process's exit code and error output say more than the client does.
+    /// Where the handshake fails, the process's exit code and error output say more than the client
+    /// does.
     async fn over_stdio(process: Process, group: Option<Group>) -> Result<Self> {
         let Process {
             stdin,

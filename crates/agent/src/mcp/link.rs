@@ -13,7 +13,8 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::{Guard, Server, connection::Connection};
 
-/// The most that a server's tools may take to describe, since every request to the model carries them.
+/// The most that a server's tools may take to describe, since every request to the model carries
+/// them.
 const MAX_LIST_BYTES: usize = 100_000;
 /// The largest result. It is cleaned whole, and only then cut.
 const MAX_REPLY_BYTES: usize = 1_000_000;

@@ -1,4 +1,5 @@
-//! The tools of the operator's MCP servers. A server's fault costs a warning or one call, never the run.
+//! The tools of the operator's MCP servers. A server's fault costs a warning or one call, never the
+//! run.
 
 mod connection;
 mod link;
@@ -35,7 +36,8 @@ struct Route {
 }
 
 impl Toolbox {
-    /// Starts the servers side by side. Also returns a warning for each server or tool that is left out.
+    /// Starts the servers side by side. Also returns a warning for each server or tool that is left
+    /// out.
     pub async fn start(
         servers: Vec<(Server, Box<dyn Guard>)>,
         sandbox: Option<Arc<dyn Sandbox>>,

@@ -1,9 +1,9 @@
 //! Which of another program's requests may go on to the provider.
 //!
-//! Any command in a sandbox can send one, and the provider is outside the network policy. So a request
-//! has to be complete in itself: it may not have the provider run a tool, fetch a URL, or load
-//! something stored, which we cannot inspect. The rules go by the names of fields at any depth, so
-//! they also hold for kinds of block that we do not know.
+//! Any command in a sandbox can send one, and the provider is outside the network policy. So a
+//! request has to be complete in itself: it may not have the provider run a tool, fetch a URL, or
+//! load something stored, which we cannot inspect. The rules go by the names of fields at any
+//! depth, so they also hold for kinds of block that we do not know.
 
 use serde_json::Value;
 
@@ -46,7 +46,8 @@ const OPAQUE_FIELDS: [&str; 7] = [
 type Check = Result<(), &'static str>;
 
 impl Client {
-    /// Why a request may not go on: we could not price it, or it would get round the network policy.
+    /// Why a request may not go on: we could not price it, or it would get round the network
+    /// policy.
     pub fn objection(&self, body: &[u8]) -> Option<&'static str> {
         self.check_request(body).err()
     }

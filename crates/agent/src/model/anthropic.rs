@@ -40,8 +40,8 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     body
 }
 
-/// A turn's messages, the first with the images. Empty ones are left out; the service joins the user
-/// messages around them.
+/// A turn's messages, the first with the images. Empty ones are left out; the service joins the
+/// user messages around them.
 fn messages(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
     let mut messages = Vec::new();
     for message in turn {

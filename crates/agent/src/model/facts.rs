@@ -24,7 +24,8 @@ impl Price {
         output: 50.0,
     };
 
-    /// The cost of `tokens`, in dollars. A write to the cache costs a quarter more than plain input.
+    /// The cost of `tokens`, in dollars. A write to the cache costs a quarter more than plain
+    /// input.
     pub fn cost(&self, tokens: Tokens) -> f64 {
         let plain = tokens
             .input

@@ -170,7 +170,8 @@ impl RelayError {
             error.images_refused = Some(reason);
         }
         if matches!(refusal.status, 400 | 413) && !refusal.is_about_spending() {
-            // The program may mend its own request: it compacts, or drops what a gateway does not know.
+            // The program may mend its own request: it compacts, or drops what a gateway does not
+            // know.
             error.retries = RETRIES;
         }
         error.status = refusal.status;

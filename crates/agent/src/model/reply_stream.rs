@@ -9,7 +9,8 @@ use super::fault::Fault;
 use super::refusal::{ImageState, Refusal};
 use super::{Client, Endpoint, OnProgress, Progress, Reply, sse};
 
-/// The longest stream. A token costs some hundred bytes on the wire, so a real reply is well below this.
+/// The longest stream. A token costs some hundred bytes on the wire, so a real reply is well below
+/// this.
 const MAX_STREAM_BYTES: usize = 32 << 20;
 const GARBLED: &str = "The model server sent a garbled stream.";
 const CUT_OFF: &str = "The model server closed the connection before the reply was whole.";

@@ -11,7 +11,8 @@ use super::{Message, Prompt};
 /// What closes a request's list of messages, and the request.
 const END: &[u8] = b"]}";
 
-/// The start of a conversation's last request. It holds for as long as the prompt only gains messages.
+/// The start of a conversation's last request. It holds for as long as the prompt only gains
+/// messages.
 #[derive(Default)]
 pub struct RequestCache(Mutex<Prefix>);
 
@@ -23,9 +24,9 @@ struct Prefix {
     messages: usize,
 }
 
-/// The body of the request for `prompt`. `head` is an object that ends in the list that the messages
-/// go on. `items` makes a turn's part of that list, where a turn is a reply, its results, or all that
-/// the user says in a row.
+/// The body of the request for `prompt`. `head` is an object that ends in the list that the
+/// messages go on. `items` makes a turn's part of that list, where a turn is a reply, its results,
+/// or all that the user says in a row.
 pub fn body(
     prompt: Prompt<'_>,
     head: impl FnOnce() -> Value,

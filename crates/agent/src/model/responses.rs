@@ -22,7 +22,8 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
         "instructions": prompt.system,
     });
     if options.thinks {
-        // Some models do not reason unless asked, and older deployments withhold the encrypted form.
+        // Some models do not reason unless asked, and older deployments withhold the encrypted
+        // form.
         body["reasoning"] = json!({"effort": "medium"});
         body["include"] = json!(["reasoning.encrypted_content"]);
     }

@@ -1,6 +1,7 @@
 //! Reads server-sent events, by the rules of the HTML standard.
 //!
-//! It is our own because the relay passes each event on byte for byte, and no library keeps the bytes.
+//! It is our own because the relay passes each event on byte for byte, and no library keeps the
+//! bytes.
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -9,12 +10,13 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct Event {
     /// The bytes as they arrived, comments and line ends included.
     pub raw: Vec<u8>,
-    /// The values of its `data` lines, each followed by LF. No provider's other fields add anything.
+    /// The values of its `data` lines, each followed by LF. No provider's other fields add
+    /// anything.
     pub data: Vec<u8>,
 }
 
-/// A parser that is given a stream in chunks. Where those are cut makes no difference to the events,
-/// and an event that the stream never finishes is never returned.
+/// A parser that is given a stream in chunks. Where those are cut makes no difference to the
+/// events, and an event that the stream never finishes is never returned.
 #[derive(Default)]
 pub struct Reader {
     /// The event that is being read.

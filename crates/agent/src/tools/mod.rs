@@ -1,4 +1,5 @@
-//! The model's tools, written once on top of any sandbox. A failure is a result that says what to do next.
+//! The model's tools, written once on top of any sandbox. A failure is a result that says what to
+//! do next.
 
 mod call;
 mod edit;

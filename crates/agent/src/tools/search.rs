@@ -14,8 +14,9 @@ const MAX_ENTRIES: usize = 300;
 const MAX_MATCHES: usize = 200;
 const MAX_MATCH_CHARS: usize = 300;
 
-/// Prints the files under `$1`, each ended by a NUL. A deleted file is listed twice, and so dropped.
-/// `find` serves where git knows nothing: an ignored folder asked for by name, or a broken `.git`.
+/// Prints the files under `$1`, each ended by a NUL. A deleted file is listed twice, and so
+/// dropped. `find` serves where git knows nothing: an ignored folder asked for by name, or a broken
+/// `.git`.
 const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files to see what does." >&2; exit 1; }
     [[ -L $1 ]] && set -- "$(realpath --relative-base=. -- "$1")"
     files() { git --literal-pathspecs ls-files -z --deduplicate "${@:2}" -- "$1" 2>/dev/null; }

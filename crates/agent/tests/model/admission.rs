@@ -1,4 +1,5 @@
-//! A CLI's request goes on only if it is complete in itself, so that the provider reaches nothing for it.
+//! A CLI's request goes on only if it is complete in itself, so that the provider reaches nothing
+//! for it.
 
 use super::*;
 

@@ -52,7 +52,8 @@ pub async fn connect(config: &Config) -> Result<Docker> {
     })
 }
 
-/// Our containers. Not through bollard, which fails on a state that only Podman has, such as `stopped`.
+/// Our containers. Not through bollard, which fails on a state that only Podman has, such as
+/// `stopped`.
 pub async fn list(config: &Config) -> Result<Vec<Listed>> {
     let client = reqwest::Client::builder()
         .unix_socket(socket(config)?)

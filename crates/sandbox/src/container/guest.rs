@@ -1,8 +1,8 @@
 //! A container's first process, which starts every other one. `guest.pl` is its script.
 //!
-//! One attached stream carries them all, because an engine's own `exec` is slow to start and cannot kill.
-//! The frame `S` starts a process. Its channel takes the input and brings back the exit code, and the
-//! next two bring the output and the errors.
+//! One attached stream carries them all, because an engine's own `exec` is slow to start and cannot
+//! kill. The frame `S` starts a process. Its channel takes the input and brings back the exit code,
+//! and the next two bring the output and the errors.
 
 use std::{
     io,

@@ -1,5 +1,5 @@
-//! The container backend: Docker or Podman, through its socket alone, so the engine may be in a virtual
-//! machine or on another host.
+//! The container backend: Docker or Podman, through its socket alone, so the engine may be in a
+//! virtual machine or on another host.
 
 mod engine;
 mod guest;
@@ -66,7 +66,8 @@ impl Container {
         let is_podman = engine::is_podman(&engine).await?;
         let recipe = recipe::container(image, policy, spec.label, is_podman);
 
-        // Only a container that has started removes itself, so this goes on even if the caller leaves.
+        // Only a container that has started removes itself, so this goes on even if the caller
+        // leaves.
         let policy = policy.clone();
         let starting = tokio::spawn(async move {
             let id = engine.create_container(None, recipe).await?.id;

@@ -42,7 +42,8 @@ pub fn container(
             ..Default::default()
         }),
         stop_signal: Some("SIGKILL".into()),
-        // When our process dies, the guest's input closes, it leaves, and the engine removes the container.
+        // When our process dies, the guest's input closes, it leaves, and the engine removes the
+        // container.
         attach_stdin: Some(true),
         open_stdin: Some(true),
         stdin_once: Some(true),

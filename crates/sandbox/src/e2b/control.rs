@@ -14,7 +14,8 @@ use crate::{Existing, Gone};
 
 pub(super) const DOMAIN: &str = "e2b.app";
 
-/// How long a sandbox lives unless it is extended, and so how long it outlives a host that has died.
+/// How long a sandbox lives unless it is extended, and so how long it outlives a host that has
+/// died.
 const LIFE_SECONDS: u32 = 300;
 
 /// A client of the API that creates, lists and kills sandboxes.

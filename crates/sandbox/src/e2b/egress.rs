@@ -17,7 +17,8 @@ pub(super) fn rules(network: &Network) -> Result<Value> {
                 rule.host
             );
         }
-        // E2B takes names only when all else is denied. Under `public`, a public name needs no rule.
+        // E2B takes names only when all else is denied. Under `public`, a public name needs no
+        // rule.
         let host = rule.host.trim_matches(['[', ']']);
         if network.reach == Reach::Listed || host.parse::<IpAddr>().is_ok() {
             allow.push(host);

@@ -71,7 +71,8 @@ impl Envd {
         Ok(())
     }
 
-    /// [`Gone`] if the sandbox has ended, and else `error`. A stream that breaks does not say which.
+    /// [`Gone`] if the sandbox has ended, and else `error`. A stream that breaks does not say
+    /// which.
     pub async fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let health = self.request(Method::GET, "health").timeout(http::TIMEOUT);
         match self.send(health).await {

@@ -1,4 +1,5 @@
-//! The E2B backend: a microVM for each sandbox, which lives for minutes unless we keep extending it.
+//! The E2B backend: a microVM for each sandbox, which lives for minutes unless we keep extending
+//! it.
 
 mod control;
 mod egress;

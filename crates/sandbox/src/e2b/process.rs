@@ -209,7 +209,8 @@ async fn feed(envd: &Envd, pid: u64, mut input: DuplexStream) -> Result<()> {
             .await
     };
     match fed.await {
-        // The process has ended or closed its input, and its exit code says whether that is a fault.
+        // The process has ended or closed its input, and its exit code says whether that is a
+        // fault.
         Err(error) if matches!(http::status(&error), Some(404 | 500)) => Ok(()),
         Err(error) => Err(envd.explain(error).await),
         Ok(()) => Ok(()),

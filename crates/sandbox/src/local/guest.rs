@@ -1,8 +1,8 @@
 //! The first process of a local sandbox: it starts what the host asks for.
 //!
-//! Each request is four descriptors. The first is a socket that brings the shell's arguments as a line of JSON
-//! and takes back the exit code as a byte; the others are the process's input, output and errors.
-//! As process 1 the guest cannot be killed from inside, and has to reap orphans.
+//! Each request is four descriptors. The first is a socket that brings the shell's arguments as a
+//! line of JSON and takes back the exit code as a byte; the others are the process's input, output
+//! and errors. As process 1 the guest cannot be killed from inside, and has to reap orphans.
 
 use std::{
     collections::HashMap,
@@ -133,7 +133,8 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
     Ok(())
 }
 
-/// Reaps every child for ever, orphans included, and reports the exit codes that the host waits for.
+/// Reaps every child for ever, orphans included, and reports the exit codes that the host waits
+/// for.
 fn reap() {
     loop {
         if process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).is_err() {

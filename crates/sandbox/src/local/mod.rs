@@ -37,7 +37,8 @@ pub struct Config {
     pub path: Vec<PathBuf>,
     pub home: PathBuf,
     pub rustup_home: PathBuf,
-    /// Folders that are never shown, and neither is a folder above them. The home folder counts as one.
+    /// Folders that are never shown, and neither is a folder above them. The home folder counts as
+    /// one.
     pub private: Vec<PathBuf>,
     /// More host folders, shown at the same path.
     pub read_only: Vec<PathBuf>,

@@ -46,7 +46,8 @@ const SYSTEM: [&str; 8] = [
 /// Settings and other people's code, which may hold credentials, inside the system folders.
 const SYSTEM_PRIVATE: [&str; 4] = ["/usr/etc", "/usr/local/etc", "/usr/local/var", "/usr/src"];
 
-/// The parts of `/etc` that are shown. Where the host's user is root, the whole would include `shadow`.
+/// The parts of `/etc` that are shown. Where the host's user is root, the whole would include
+/// `shadow`.
 const ETC: [&str; 16] = [
     "alternatives",
     "fonts",

@@ -109,7 +109,8 @@ impl Forwarder {
         })
     }
 
-    /// Connects to the very addresses that were judged, so a second look-up cannot answer differently.
+    /// Connects to the very addresses that were judged, so a second look-up cannot answer
+    /// differently.
     async fn connect(&self, target: &Target) -> Result<TcpStream> {
         let addresses = self.allowed_addresses(target).await?;
         match &target.upstream {

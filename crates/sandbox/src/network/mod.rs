@@ -1,4 +1,5 @@
-//! One network policy for a whole run, and the proxy that enforces it for sandboxes on this machine.
+//! One network policy for a whole run, and the proxy that enforces it for sandboxes on this
+//! machine.
 
 mod forward;
 mod proxy;

@@ -1,9 +1,9 @@
 //! Many byte streams over one process's input and output. `channels.pl` is the other half.
 //!
-//! A frame is a letter, a channel's number, a length and that many bytes. `D` carries a chunk, and an
-//! empty one ends the stream. `A` says that a chunk was taken, `X` that no more are wanted, and `O` that
-//! the sandbox has opened a channel. A sender stays within [`WINDOW`] chunks of its reader, so frames
-//! are always read at once: no stream stalls another, and memory is bounded.
+//! A frame is a letter, a channel's number, a length and that many bytes. `D` carries a chunk, and
+//! an empty one ends the stream. `A` says that a chunk was taken, `X` that no more are wanted, and
+//! `O` that the sandbox has opened a channel. A sender stays within [`WINDOW`] chunks of its
+//! reader, so frames are always read at once: no stream stalls another, and memory is bounded.
 
 use std::{
     collections::HashMap,
