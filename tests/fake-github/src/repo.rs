@@ -1,6 +1,8 @@
 //! A test's handle on a repository.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
+
+use chrono::Utc;
 
 use crate::{
     Issue, git,
@@ -44,7 +46,9 @@ impl Repo {
 
     /// Runs git in the bare repository, and returns its trimmed output.
     pub fn git(&self, args: &[&str]) -> String {
-        git::run(&self.path(), args)
+        let output = git::run(&self.path(), args);
+        self.with(RepoState::update_pushed_at);
+        output
     }
 
     pub fn branches(&self) -> Vec<String> {
@@ -76,6 +80,21 @@ impl Repo {
         .unwrap();
         self.state.lock().pushed(self.id);
         self.with(|repo| repo.tip(branch)).unwrap()
+    }
+
+    /// As [`Self::commit`], once the clock has reached its next second. `pushedAt` has whole seconds,
+    /// so only then is it later than all that was said before.
+    pub async fn commit_later(
+        &self,
+        branch: &str,
+        subject: &str,
+        files: &[(&str, &str)],
+    ) -> String {
+        let second = Utc::now().timestamp();
+        while Utc::now().timestamp() == second {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        self.commit(branch, subject, files)
     }
 
     /// Makes every push fail with `message`, until it is called with `None`.
@@ -199,6 +218,17 @@ impl Repo {
             repo: self.clone(),
             number,
         }
+    }
+
+    /// Closes the open pull request from `branch`, whoever opened it.
+    pub fn close_pull_from(&self, branch: &str) {
+        let number = self.with(|repo| {
+            repo.pulls()
+                .find(|(_, issue, pull)| !issue.closed && pull.head == branch)
+                .map(|(number, ..)| number)
+        });
+        let number = number.unwrap_or_else(|| panic!("no pull request from {branch} is open"));
+        self.get(number).close();
     }
 
     /// The check runs that the App made, as they were posted.

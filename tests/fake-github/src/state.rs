@@ -71,7 +71,10 @@ pub struct RepoState {
     pub unready_for: usize,
     pub private: bool,
     pub archived: bool,
+    /// When a branch last changed.
     pub pushed_at: Option<DateTime<Utc>>,
+    /// Each branch's commit as of `pushed_at`.
+    pub tips: BTreeMap<String, String>,
     pub installed: bool,
     pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
@@ -340,30 +343,26 @@ impl State {
             &self.repos[id].path,
             &["fetch", from, "refs/heads/*:refs/heads/*"],
         );
-        (self.repos[id].parent, self.repos[id].installed) = (Some(parent), false);
+        // As on GitHub, a new fork has its parent's time of the last push.
+        let pushed_at = self.repos[parent].pushed_at;
+        let fork = &mut self.repos[id];
+        fork.parent = Some(parent);
+        fork.installed = false;
+        fork.pushed_at = pushed_at;
+        fork.tips = fork.read_tips();
         id
     }
 
+    /// Does what GitHub does after a push.
     pub fn pushed(&mut self, repo: usize) {
-        self.repos[repo].pushed_at = Some(Utc::now());
+        self.repos[repo].update_pushed_at();
         self.update_pull_refs(repo);
     }
 
     /// Points `refs/pull/N/head` of each open pull request from `head_repo` at its branch, if that moved.
     fn update_pull_refs(&mut self, head_repo: usize) {
         let from = self.repos[head_repo].path.clone();
-        let tips = git::run(
-            &from,
-            &[
-                "for-each-ref",
-                "--format=%(refname:lstrip=2) %(objectname)",
-                "refs/heads",
-            ],
-        );
-        let tips: BTreeMap<_, _> = tips
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .collect();
+        let tips = self.repos[head_repo].read_tips();
         for repo in &mut self.repos {
             for (number, issue) in repo.issues.iter_mut().filter(|(_, issue)| !issue.closed) {
                 let Some(pull) = issue
@@ -436,6 +435,25 @@ impl RepoState {
         self.issues
             .iter()
             .filter_map(|(number, issue)| Some((*number, issue, issue.pull.as_ref()?)))
+    }
+
+    /// Sets `pushed_at` if a branch has changed, which a refused push does not do.
+    pub fn update_pushed_at(&mut self) {
+        let tips = self.read_tips();
+        if tips != self.tips {
+            self.tips = tips;
+            self.pushed_at = Some(Utc::now());
+        }
+    }
+
+    /// Each branch's present commit.
+    fn read_tips(&self) -> BTreeMap<String, String> {
+        let format = "--format=%(refname:lstrip=2) %(objectname)";
+        git::run(&self.path, &["for-each-ref", format, "refs/heads"])
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(branch, commit)| (branch.into(), commit.into()))
+            .collect()
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {

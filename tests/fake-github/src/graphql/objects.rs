@@ -1,6 +1,6 @@
 //! The state as the objects of GitHub's schema.
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 use serde_json::{Value, json};
 
 use crate::{
@@ -14,7 +14,11 @@ pub fn repository(state: &State, id: usize) -> Value {
     let default_branch = repo
         .tip(&repo.default_branch)
         .map(|_| json!({ "name": repo.default_branch }));
-    json!({ "nameWithOwner": repo.name, "defaultBranchRef": default_branch })
+    json!({
+        "nameWithOwner": repo.name,
+        "defaultBranchRef": default_branch,
+        "pushedAt": repo.pushed_at.map(|at| at.trunc_subsecs(0)),
+    })
 }
 
 pub fn issue(state: &State, repository: &Value, number: &Value) -> Option<Value> {
@@ -106,7 +110,8 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
         "isDraft": pull.draft,
         "headRefName": pull.head,
         "headRefOid": pull.sha,
-        "headRepository": (!head_repo.deleted).then(|| json!({ "nameWithOwner": head_repo.name })),
+        "headRepository": (!head_repo.deleted).then(|| repository(state, pull.head_repo)),
+        "isCrossRepository": pull.head_repo != id,
         "maintainerCanModify": pull.maintainer_can_modify,
         "additions": total("additions"),
         "deletions": total("deletions"),

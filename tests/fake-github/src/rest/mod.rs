@@ -55,7 +55,7 @@ pub fn router() -> Router<Shared> {
         )
         .route("/issues/comments/{id}/reactions", post(comments::react))
         .route("/pulls", get(pulls::list).post(pulls::create))
-        .route("/pulls/{number}", get(pulls::get))
+        .route("/pulls/{number}", get(pulls::get).patch(pulls::update))
         .route(
             "/pulls/{number}/reviews",
             get(reviews::list).post(reviews::create),

@@ -2,59 +2,88 @@
 
 use axum::{
     Json,
-    extract::{Query, State},
+    extract::State,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{InRepo, shapes};
+use super::{InRepo, Parameters, page, shapes};
 use crate::{
     auth::Caller,
     git,
-    server::{NOT_FOUND, Reply},
+    server::{Refusal, Reply},
     state::{self, Kind, PullState, Shared},
 };
 
+const TITLE_CHARS: usize = 256;
+const BODY_CHARS: usize = 65_536;
+
 pub async fn get(State(state): State<Shared>, repo: InRepo) -> Reply {
-    let (state, number) = (state.lock(), repo.segment("number")?);
-    state.repos[repo.id]
-        .pulls()
-        .find(|(it, ..)| *it == number)
-        .ok_or(NOT_FOUND)?;
+    let state = state.lock();
+    let number = repo.number(&state)?;
     Ok(Json(shapes::pull(&state, repo.id, number)))
 }
 
-#[derive(Deserialize)]
-pub struct Filter {
-    state: Option<String>,
-    head: Option<String>,
+/// Lists the newest first, filtered by `state` and `head`.
+pub async fn list(State(state): State<Shared>, repo: InRepo, query: Parameters) -> Json<Value> {
+    let state = state.lock();
+    let wanted = query.get("state").map_or("open", String::as_str);
+    // GitHub ignores a `head` without an owner.
+    let head = query.get("head").and_then(|head| head.split_once(':'));
+    let mut pulls = Vec::new();
+    for (number, issue, pull) in state.repos[repo.id].pulls() {
+        let pull_state = if issue.closed { "closed" } else { "open" };
+        let head_owner = state.repos[pull.head_repo].owner();
+        let is_from_head = head.is_none_or(|(owner, branch)| {
+            head_owner.eq_ignore_ascii_case(owner) && pull.head == branch
+        });
+        if is_from_head && (wanted == "all" || wanted == pull_state) {
+            pulls.push(shapes::pull(&state, repo.id, number));
+        }
+    }
+    pulls.reverse();
+    Json(page(&query, pulls))
 }
 
-pub async fn list(
+#[derive(Deserialize)]
+pub struct Update {
+    title: Option<String>,
+    body: Option<String>,
+}
+
+/// Changes the title or the body. Its author may, and so may whoever can write to the repository.
+pub async fn update(
     State(state): State<Shared>,
-    InRepo { id, .. }: InRepo,
-    Query(filter): Query<Filter>,
-) -> Json<Value> {
-    let state = state.lock();
-    let wanted = filter.state.as_deref().unwrap_or("open");
-    // GitHub ignores a `head` without an owner.
-    let head = filter.head.as_deref().and_then(|head| head.split_once(':'));
-    let pulls = state.repos[id].pulls().filter(|(_, _, pull)| {
-        head.is_none_or(|(owner, branch)| {
-            state.repos[pull.head_repo]
-                .owner()
-                .eq_ignore_ascii_case(owner)
-                && pull.head == branch
-        })
-    });
-    let pulls = pulls.map(|(number, ..)| shapes::pull(&state, id, number));
-    Json(
-        pulls
-            .filter(|pull| wanted == "all" || pull["state"] == wanted)
-            .collect(),
-    )
+    repo: InRepo,
+    Json(update): Json<Update>,
+) -> Reply {
+    let mut state = state.lock();
+    let number = repo.number(&state)?;
+    let opening = state.repos[repo.id].issues[&number].opening;
+    if state.posts[opening].author != repo.caller.login() {
+        repo.caller.check(&state, repo.id, "contents", "write")?;
+    }
+    let is_bad_title = |title: &str| title.trim().is_empty() || title.chars().count() > TITLE_CHARS;
+    let is_bad_body = |body: &str| body.chars().count() > BODY_CHARS;
+    if update.title.as_deref().is_some_and(is_bad_title)
+        || update.body.as_deref().is_some_and(is_bad_body)
+    {
+        return Err(Refusal(422, "Validation Failed"));
+    }
+    let issue = state.repos[repo.id].issues.get_mut(&number).unwrap();
+    if let Some(title) = update.title
+        && title != issue.title
+    {
+        issue.title = title;
+        issue.renamed_at.push(Utc::now());
+    }
+    if let Some(body) = update.body {
+        state.posts[opening].edit(&body);
+    }
+    Ok(Json(shapes::pull(&state, repo.id, number)))
 }
 
 #[derive(Deserialize)]
@@ -159,11 +188,11 @@ fn objection(
     });
     let message = if title.trim().is_empty() {
         return field("title", "missing_field");
-    } else if title.chars().count() > 256 {
+    } else if title.chars().count() > TITLE_CHARS {
         "title is too long (maximum is 256 characters)".into()
     } else if body
         .as_ref()
-        .is_some_and(|body| body.chars().count() > 65_536)
+        .is_some_and(|body| body.chars().count() > BODY_CHARS)
     {
         "body is too long (maximum is 65536 characters)".into()
     } else if *draft && repo.refuses_drafts {
