@@ -36,10 +36,10 @@ pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;
 pub use failure::{SignedOut, is_lasting, is_signed_out};
 pub use oauth::{Grant, OAuth};
-pub use pull::{NewPull, NoDrafts, PullFacts};
+pub use pull::{NewPull, NoDrafts, OpenedPull, PullFacts};
 pub use review::{DiffLines, Fingerprints};
 pub use sanitise::Untrusted;
 pub use thread::{Pull, Thread};
 
-/// How our own status comments begin.
+/// The start of every hidden marker that we put in a comment, a review or a pull request.
 pub const STATUS_MARKER: &str = "<!-- pullwright";

@@ -108,7 +108,8 @@ async fn the_facts_hold_the_bases_present_tip() {
             head,
             base,
             open: true,
-            author: "renovate[bot]".into()
+            author: "renovate[bot]".into(),
+            fork_pushed_at: None,
         }
     );
     for number in [7, 9] {

@@ -206,15 +206,15 @@ async fn a_person_does_what_their_role_allows() {
     let (fake, repo, _) = start().await;
     let (github, name) = (sign_in(&fake, "alice").await, widgets(7).repo);
     repo.commit("fix", "Fix", &[("a", "b")]);
-    let [head, base, title, body] = ["fix", "trunk", "Fix", ""].map(String::from);
     let pull = NewPull {
         repo: name.clone(),
         head_repo: None,
-        head,
-        base,
-        title,
-        body,
+        head: "fix".into(),
+        base: "trunk".into(),
+        title: "Fix".into(),
+        body: String::new(),
         draft: false,
+        key: "run1".into(),
     };
 
     assert_eq!(github.access(&name).await.unwrap(), Access::Read);

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use minijinja::context;
-use pullwright_github::{NewPull, NoDrafts, STATUS_MARKER, outbound};
+use pullwright_github::{NewPull, NoDrafts, outbound};
 use pullwright_protocol::{Approval, Event, Oid, Proof, Repository, Solution, Step, Verdict};
 
 use super::{Attempt, Bench, Ending, approve::FORK};
@@ -83,6 +83,7 @@ impl Attempt<'_> {
                         title,
                         body,
                         draft,
+                        key: self.run.id.to_string(),
                     },
                 );
                 let opened = match github.open_pull(&pull).await {
@@ -97,7 +98,7 @@ impl Attempt<'_> {
                     }
                     opened => opened,
                 };
-                Some(opened.context("Publishing failed")?)
+                Some(opened.context("Publishing failed")?.url)
             }
             _ => None,
         };
@@ -179,7 +180,6 @@ impl Attempt<'_> {
             proof => proof_markdown(&solution.proof)?,
             is_failing => solution.proof.verdict == Verdict::Failing,
             unfinished => solution.unfinished.is_some(),
-            marker => STATUS_MARKER,
             closes,
             continues => number,
             model => outbound::markdown(&self.run.crew.model.model).trim(),
