@@ -15,6 +15,7 @@ mod file;
 mod fork;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod html;
 mod images;
 pub mod manifest;
 mod oauth;

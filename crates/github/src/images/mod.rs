@@ -10,13 +10,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::future::join_all;
 use pulldown_cmark::{Event, Tag};
 use pullwright_protocol::{Image, RepoName};
-use regex::regex;
 use serde_json::json;
 use url::Url;
 
 use self::hosts::{is_attachment, uuid};
 use crate::{
-    GitHub, Thread, Untrusted, failure::Failure, sanitise::markdown::parse, transport::unreachable,
+    GitHub, Thread, Untrusted,
+    failure::Failure,
+    html::{self, Kind},
+    sanitise::markdown::parse,
+    transport::unreachable,
     waiting::Patience,
 };
 
@@ -44,7 +47,7 @@ impl GitHub {
                 .into_iter()
                 .filter(|source| seen.insert(source.clone()))
             {
-                let url = Url::parse(&source.replace("&amp;", "&")).ok();
+                let url = Url::parse(&source).ok();
                 let url = url.filter(|url| is_attachment(self.endpoints().server(), url));
                 shown.extend(url.map(|url| Shown { post, source, url }));
             }
@@ -125,7 +128,7 @@ impl GitHub {
             .filter_map(|it| it["bodyHTML"].as_str());
         let links = pages
             .flat_map(in_html)
-            .filter_map(|link| Url::parse(&link.replace("&amp;", "&")).ok());
+            .filter_map(|link| Url::parse(&link).ok());
         Ok(links
             .filter(|link| is_attachment(self.endpoints().server(), link))
             .collect())
@@ -166,9 +169,7 @@ fn sources(body: &Untrusted) -> Vec<String> {
         for (event, _) in parse(&body.sanitise()) {
             match event {
                 Event::Start(Tag::Image { dest_url, .. }) => sources.push(dest_url.into_string()),
-                Event::Html(html) | Event::InlineHtml(html) => {
-                    sources.extend(in_html(&html).map(Into::into))
-                }
+                Event::Html(html) | Event::InlineHtml(html) => sources.extend(in_html(&html)),
                 _ => {}
             }
         }
@@ -176,7 +177,16 @@ fn sources(body: &Untrusted) -> Vec<String> {
     sources
 }
 
-fn in_html(html: &str) -> impl Iterator<Item = &str> {
-    let images = regex!(r#"(?i)<img\s(?:[^<>]*?\s)?src="([^"]*)""#).captures_iter(html);
-    images.filter_map(|found| Some(found.get(1)?.as_str()))
+/// The decoded `src` of each `<img>` in `html`.
+fn in_html(html: &str) -> Vec<String> {
+    let mut sources = Vec::new();
+    for token in html::tokens(html) {
+        if let Kind::Tag(tag) = token.kind
+            && tag.name == "img"
+            && let Some(source) = tag.attribute("src")
+        {
+            sources.push(source.to_owned());
+        }
+    }
+    sources
 }

@@ -5,8 +5,14 @@ use std::{iter::repeat_n, ops::Range};
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Tag, TagEnd};
 use regex::regex;
 
-use super::{apply, triggers};
-use crate::sanitise::markdown::parse;
+use super::{
+    apply,
+    triggers::{self, Edit},
+};
+use crate::{
+    html::{self, Kind},
+    sanitise::markdown::parse,
+};
 
 /// Comments go, other HTML is shown as it was typed, and an image becomes a link.
 pub fn escape_html_and_images(text: &str) -> String {
@@ -14,18 +20,7 @@ pub fn escape_html_and_images(text: &str) -> String {
     for (event, range) in parse(text) {
         match event {
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
-                // Tags within a line may turn out to be code once the block is no longer HTML.
-                let opening = regex!(
-                    r"(?ms)<!--(?:-?>|.*?(?:-->|\z))|^[ \t>]*<(?:!--(?:-?>|.*?(?:-->|\z)))?"
-                );
-                for found in opening.find_iter(&text[range.clone()]) {
-                    let start =
-                        range.start + found.start() + found.as_str().find('<').unwrap_or_default();
-                    edits.push(match found.as_str().ends_with("-->") {
-                        true => (start..range.start + found.end(), String::new()),
-                        false => (start..start + 1, "&lt;".into()),
-                    });
-                }
+                edits.extend(escape_html(&text[range.clone()], range.start));
             }
             Event::Start(Tag::Image { .. }) => {
                 let label = if text[range.clone()].starts_with("![]") {
@@ -39,6 +34,28 @@ pub fn escape_html_and_images(text: &str) -> String {
         }
     }
     apply(text, edits)
+}
+
+/// The edits that remove the comments of `piece`, and escape each other `<` that begins a line of it.
+/// Tags within a line wait for the next round: they may turn out to be code once the block is no
+/// longer HTML. `offset` is the place of `piece` in the whole text.
+fn escape_html(piece: &str, offset: usize) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for token in html::tokens(piece) {
+        if matches!(token.kind, Kind::Comment) && !token.is_unclosed {
+            let comment = offset + token.range.start..offset + token.range.end;
+            edits.push((comment, String::new()));
+            continue;
+        }
+        for (index, _) in token.source.match_indices('<') {
+            let at = token.range.start + index;
+            let before = piece[..at].trim_end_matches([' ', '\t', '>']);
+            if before.is_empty() || before.ends_with('\n') {
+                edits.push((offset + at..offset + at + 1, "&lt;".to_owned()));
+            }
+        }
+    }
+    edits
 }
 
 /// Mentions and commands become code, and closing keywords lose their force.

@@ -1,19 +1,73 @@
-//! Raw HTML within Markdown, as a browser reads it.
+//! Copies what a page shows of the raw HTML within Markdown.
 
-use pulldown_cmark::Event;
-use regex::{Captures, regex};
+use std::collections::HashMap;
 
-use super::{
-    markdown::{destination, parse},
-    text::without_invisibles,
-};
+use regex::regex;
+
+use super::{markdown::destination, text::without_invisibles};
+use crate::html::{self, Kind, Tag, Token};
 
 /// Elements that leave a mark on the page.
-const SHOWN: &str = "a b blockquote br code dd del details div dl dt em h1 h2 h3 h4 h5 h6 hr i img ins kbd \
-    li ol p pre q s samp script span strike strong style sub summary sup table tbody td th thead tr tt ul var";
+const SHOWN: &[&str] = &[
+    "a",
+    "b",
+    "blockquote",
+    "br",
+    "code",
+    "dd",
+    "del",
+    "details",
+    "div",
+    "dl",
+    "dt",
+    "em",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "hr",
+    "i",
+    "img",
+    "ins",
+    "kbd",
+    "li",
+    "ol",
+    "p",
+    "pre",
+    "q",
+    "s",
+    "samp",
+    "script",
+    "span",
+    "strike",
+    "strong",
+    "style",
+    "sub",
+    "summary",
+    "sup",
+    "table",
+    "tbody",
+    "td",
+    "th",
+    "thead",
+    "tr",
+    "tt",
+    "ul",
+    "var",
+];
 
 /// Elements whose content is not shown.
-const CONCEALING: &str = "audio math noscript rp svg template video";
+const CONCEALING: &[&str] = &[
+    "audio", "math", "noscript", "rp", "svg", "template", "video",
+];
+
+/// Elements that have no content and no end tag.
+const VOID: &[&str] = &[
+    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track",
+    "wbr",
+];
 
 /// What one piece of HTML leaves open for the next, across the Markdown between them.
 #[derive(Default)]
@@ -21,114 +75,152 @@ pub struct Html {
     in_comment: bool,
     /// Where an attribute's quote is never closed, we cannot tell what is shown after it.
     in_attribute: bool,
-    /// An element that hides its content, and where in the output that began.
-    concealing: Option<(String, usize)>,
+    /// The open elements that hide their content: for each name, how many end tags are still to come.
+    concealing: HashMap<String, usize>,
+    /// Where in the output the outermost of them began.
+    concealed_from: usize,
 }
 
 impl Html {
+    /// Whether the Markdown that comes next is swallowed by a comment or an attribute.
     pub fn hides_markdown(&self) -> bool {
         self.in_comment || self.in_attribute
     }
 
-    pub fn copy_visible(&mut self, mut html: &str, out: &mut String) {
-        if self.in_comment
-            && let Some((_, rest)) = html.split_once("-->")
-        {
-            (self.in_comment, html) = (false, rest);
-        }
-        if self.hides_markdown() {
+    /// Appends the visible part of the next piece of HTML to `out`, which holds the page so far.
+    pub fn copy_visible(&mut self, piece: &str, out: &mut String) {
+        if self.in_attribute {
             return;
         }
-        // Whatever begins also matches, at worst to the end, so nothing is scanned twice.
-        let markup = regex!(
-            r#"(?xs)
-              <!-- (?: -?> | .*? (?: --> | (?<open_comment>\z) ) )
-            | <!\[CDATA\[ .*? (?: \]\]> | \z )
-            | <\? .*? (?: \?> | \z )
-            | < (?<slash>/?) (?<name>[a-zA-Z][^\s/>]*)
-              (?<attributes> (?: =\s* (?: "[^"]*" | '[^']*' | (?<open_quote>["'].*) ) | [^>] )* ) >?
-            | <[!/] [^>]* >?"#
-        );
-        let mut at = 0;
-        for found in markup.captures_iter(html) {
-            *out += &without_invisible_entities(&html[at..found.get_match().start()]);
-            at = found.get_match().end();
-            self.in_comment = found.name("open_comment").is_some();
-            self.in_attribute = found.name("open_quote").is_some();
-            if found.name("name").is_some() {
-                self.copy_tag(&found["slash"], &found["name"], &found["attributes"], out);
+        let reopening = if self.in_comment { "<!-- " } else { "" };
+        let piece = format!("{reopening}{piece}");
+        let mut hidden_until = 0;
+        for token in html::tokens(&piece) {
+            let is_hidden = token.range.start < hidden_until;
+            match &token.kind {
+                Kind::Text => {
+                    let start = token.range.start.max(hidden_until);
+                    let text = piece.get(start..token.range.end).unwrap_or_default();
+                    copy_text(text, out);
+                }
+                Kind::Tag(tag) => {
+                    self.in_attribute = token.is_unclosed;
+                    if tag.is_end && self.concealing.contains_key(&tag.name) {
+                        self.close_concealing(tag, out);
+                        continue;
+                    }
+                    self.open_if_concealing(tag, out);
+                    if !is_hidden {
+                        copy_tag(tag, token.source, out);
+                    }
+                }
+                Kind::Comment => self.in_comment = token.is_unclosed,
+                Kind::Declaration if is_hidden => {}
+                Kind::Declaration => hidden_until = declaration_end(&token, &piece),
             }
         }
-        *out += &without_invisible_entities(&html[at..]);
     }
 
-    fn copy_tag(&mut self, slash: &str, name: &str, attributes: &str, out: &mut String) {
-        let is_among = |names: &str| {
-            names
-                .split(' ')
-                .any(|known| known.eq_ignore_ascii_case(name))
-        };
-        let opens = slash.is_empty();
-        if let Some((_, start)) = self
-            .concealing
-            .take_if(|(open, _)| !opens && open.eq_ignore_ascii_case(name))
-        {
-            return out.truncate(out.floor_char_boundary(start));
+    /// Counts a start tag that hides its content, or that takes the next end tag of one that does.
+    fn open_if_concealing(&mut self, tag: &Tag, out: &str) {
+        if tag.is_end || VOID.contains(&tag.name.as_str()) {
+            return;
         }
-        if opens
-            && (is_among(CONCEALING)
-                || regex!(r"(?i)\shidden(?:[\s=]|$)|display:\s*none").is_match(attributes))
-        {
-            self.concealing.get_or_insert((name.to_owned(), out.len()));
+        if self.concealing.is_empty() {
+            self.concealed_from = out.len();
         }
-        // The page swallows the argument of `Vec<String>`, but its author meant it to be read.
-        let is_type_argument = opens
-            && out.ends_with(|c: char| c.is_alphanumeric() || c == ':')
-            && regex!("^[[:alnum:]]{1,32}$").is_match(name);
-        if is_among(SHOWN) || is_type_argument {
-            let link =
-                regex!(r#"(?i)^(?:a\s(?:.*\s)?(href)|img\s(?:.*\s)?(src))="(https?://[^"\s]*)""#);
-            *out += &match link
-                .captures(&format!("{name}{attributes}"))
-                .map(|it| it.extract())
-            {
-                Some((_, [key, url])) => {
-                    format!(
-                        "<{name} {key}=\"{}\">",
-                        destination(&without_invisible_entities(url))
-                    )
-                }
-                None => format!("<{slash}{name}>"),
-            };
+        if conceals(tag) || self.concealing.contains_key(&tag.name) {
+            *self.concealing.entry(tag.name.clone()).or_default() += 1;
+        }
+    }
+
+    /// Takes back what was copied while hidden. That waits for an end tag, since a `<video>` without
+    /// one is most likely a word in a sentence.
+    fn close_concealing(&mut self, tag: &Tag, out: &mut String) {
+        out.truncate(out.floor_char_boundary(self.concealed_from));
+        match self.concealing.get_mut(&tag.name) {
+            Some(open) if *open > 1 => *open -= 1,
+            _ => {
+                self.concealing.remove(&tag.name);
+            }
         }
     }
 }
 
-fn without_invisible_entities(text: &str) -> String {
-    let keep_visible = |entity: &Captures| {
-        // A browser, unlike Markdown, takes any number of leading zeros and needs no semicolon.
-        let number = |group, radix| {
-            char::from_u32(u32::from_str_radix(entity.get(group)?.as_str(), radix).ok()?)
-        };
-        let decoded = number(1, 16)
-            .or(number(2, 10))
-            .map(String::from)
-            .or_else(|| {
-                parse(&entity[0]).find_map(|(event, _)| {
-                    if let Event::Text(text) = event {
-                        Some(text.into_string())
-                    } else {
-                        None
-                    }
-                })
-            });
-        if decoded.is_some_and(|it| without_invisibles(&it).is_empty()) {
-            String::new()
-        } else {
-            entity[0].to_owned()
-        }
+/// Whether a start tag hides its element's content.
+fn conceals(tag: &Tag) -> bool {
+    let style = tag.attribute("style").unwrap_or_default();
+    CONCEALING.contains(&tag.name.as_str())
+        || tag.attribute("hidden").is_some()
+        || regex!(r"(?i)display\s*:\s*none").is_match(style)
+}
+
+/// Where a declaration in `piece` ends. A browser ends each at its first `>`, but Markdown takes two
+/// kinds further, and what either of them hides counts as hidden.
+fn declaration_end(declaration: &Token, piece: &str) -> usize {
+    let ending = if declaration.source.starts_with("<![CDATA[") {
+        "]]>"
+    } else if declaration.source.starts_with("<?") {
+        "?>"
+    } else {
+        return declaration.range.end;
     };
-    regex!("&(?:#[xX]([[:xdigit:]]+);?|#([0-9]+);?|[[:alnum:]]+;)")
-        .replace_all(text, keep_visible)
-        .into_owned()
+    let content_start = declaration.range.start + "<?".len();
+    match piece[content_start..].find(ending) {
+        Some(offset) => content_start + offset + ending.len(),
+        None => piece.len(),
+    }
+}
+
+/// Copies a tag that the page shows, with no attribute but the address of a link or an image.
+fn copy_tag(tag: &Tag, source: &str, out: &mut String) {
+    let opening = if tag.is_end { "</" } else { "<" };
+    // The name keeps the case in which it was typed.
+    let Some(name) = source.get(opening.len()..opening.len() + tag.name.len()) else {
+        return;
+    };
+    // The page swallows the argument of `Vec<String>`, but its author meant it to be read.
+    let is_type_argument = !tag.is_end
+        && out.ends_with(|c: char| c.is_alphanumeric() || c == ':')
+        && regex!("^[[:alnum:]]{1,32}$").is_match(&tag.name);
+    if !SHOWN.contains(&tag.name.as_str()) && !is_type_argument {
+        return;
+    }
+    let address = address_attribute(tag).unwrap_or_default();
+    *out += &format!("{opening}{name}{address}>");
+}
+
+/// A link's `href` or an image's `src`, as it is written after the tag's name, if it is a web address.
+fn address_attribute(tag: &Tag) -> Option<String> {
+    let attribute = match tag.name.as_str() {
+        "a" => "href",
+        "img" => "src",
+        _ => return None,
+    };
+    let url = tag.attribute(attribute)?;
+    if !regex!(r"(?i)^https?://\S*$").is_match(url) {
+        return None;
+    }
+    Some(format!(" {attribute}=\"{}\"", destination(url)))
+}
+
+/// Copies text, without the character references that stand for invisible characters.
+fn copy_text(text: &str, out: &mut String) {
+    // A browser drops an end tag that has no name.
+    let text = text.replace("</>", "");
+    let mut parts = text.split('&');
+    *out += parts.next().unwrap_or_default();
+    for after_ampersand in parts {
+        // A part holds at most one reference, at its start.
+        let part = format!("&{after_ampersand}");
+        let decoded = html::decode(&part);
+        match decoded.strip_prefix(is_invisible) {
+            Some(rest) => *out += rest,
+            None => *out += &part,
+        }
+    }
+}
+
+fn is_invisible(c: char) -> bool {
+    without_invisibles(c.encode_utf8(&mut [0; 4])).is_empty()
 }

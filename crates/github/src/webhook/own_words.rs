@@ -3,10 +3,35 @@
 use pulldown_cmark::{Event, Tag, TagEnd};
 use regex::regex;
 
-use crate::sanitise::markdown::parse;
+use crate::{
+    html::{self, Kind},
+    sanitise::markdown::parse,
+};
 
 /// Stands for what is left out, so that its neighbours do not become words of their own.
 const GAP: &str = "¶";
+
+/// Elements whose tags neither separate words nor change whose they are.
+const EMPHASIS: &[&str] = &["b", "em", "i", "strong"];
+
+/// Elements whose tags begin a new line.
+const BREAKS: &[&str] = &[
+    "br", "details", "div", "hr", "img", "li", "p", "summary", "td",
+];
+
+/// Elements whose content is quoted, linked, struck out or shown as code.
+const QUOTING: &[&str] = &[
+    "a",
+    "blockquote",
+    "code",
+    "del",
+    "kbd",
+    "pre",
+    "q",
+    "s",
+    "samp",
+    "tt",
+];
 
 pub fn own_words(markdown: &str) -> String {
     let mut html = String::new();
@@ -42,32 +67,25 @@ pub fn own_words(markdown: &str) -> String {
     unparsed.replace_all(&outside_tags(&html), GAP).into_owned()
 }
 
+/// The text of `html` that is outside every [`QUOTING`] element.
 fn outside_tags(html: &str) -> String {
-    let (mut words, mut depth) = (String::new(), 0_usize);
-    for piece in
-        regex!(r"(?s)<!--.*?-->|<(/?)([a-zA-Z][\w-]*)[^<>]*>|(<|[^<]+)").captures_iter(html)
-    {
-        let name = piece
-            .get(2)
-            .map_or(String::new(), |name| name.as_str().to_lowercase());
-        match (name.as_str(), piece.get(3)) {
-            (_, Some(text)) if depth == 0 => words += text.as_str(),
-            ("" | "b" | "em" | "i" | "strong", _) => {}
-            ("br" | "details" | "div" | "hr" | "img" | "li" | "p" | "summary" | "td", _) => {
-                words += "\n"
-            }
-            (
-                "a" | "blockquote" | "code" | "del" | "kbd" | "pre" | "q" | "s" | "samp" | "tt",
-                _,
-            ) => {
-                depth = if piece[1].is_empty() {
-                    depth + 1
+    let mut words = String::new();
+    let mut quote_depth = 0_usize;
+    for token in html::tokens(html) {
+        match token.kind {
+            Kind::Text if quote_depth == 0 => words += token.source,
+            Kind::Text | Kind::Comment => {}
+            Kind::Tag(tag) if EMPHASIS.contains(&tag.name.as_str()) => {}
+            Kind::Tag(tag) if BREAKS.contains(&tag.name.as_str()) => words += "\n",
+            Kind::Tag(tag) if QUOTING.contains(&tag.name.as_str()) => {
+                if tag.is_end {
+                    quote_depth = quote_depth.saturating_sub(1);
                 } else {
-                    depth.saturating_sub(1)
-                };
+                    quote_depth += 1;
+                }
                 words += GAP;
             }
-            _ => words += GAP,
+            Kind::Tag(_) | Kind::Declaration => words += GAP,
         }
     }
     words

@@ -61,6 +61,26 @@ async fn the_visible_images_of_a_private_repository_are_fetched() {
 }
 
 #[tokio::test]
+async fn an_image_tag_is_read_as_a_browser_reads_it() {
+    let (_fake, repo, github) = start_app().await;
+    repo.make_private();
+    let [unquoted, encoded, after_bracket, unseen] =
+        [1, 2, 3, 4].map(|width| repo.attach(png(width, 1)));
+    let body = format!(
+        "<IMG SRC={unquoted}> <img src='{}'> <img alt=\">\" src=\"{after_bracket}\">\n\
+         <img alt=' src=\"{unseen}\"'> <img data-src=\"{unseen}\">",
+        encoded.replace('/', "&#47;")
+    );
+    repo.issue(7, "alice", "Title", Some(&body));
+
+    let (images, notes) = images(&github).await;
+
+    let sources: Vec<_> = images.into_iter().map(|image| image.source).collect();
+    assert_eq!(sources, [unquoted, encoded, after_bracket]);
+    assert_eq!(notes, [""; 0]);
+}
+
+#[tokio::test]
 async fn nothing_but_the_servers_attachments_is_requested() {
     let ((fake, repo, github), other) = (start().await, FakeGitHub::start().await);
     let foreign = other.repo("a/b", "main").attach(png(1, 1));

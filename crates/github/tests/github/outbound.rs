@@ -71,6 +71,23 @@ fn markdown_cannot_act() {
 }
 
 #[test]
+fn a_comment_is_removed_up_to_where_a_browser_ends_it() {
+    for (text, safe) in [
+        ("<!-- pullwright run --!>a", "a"),
+        ("<!-->a<!--->b", "ab"),
+        ("<!-- a -- > b --->c", "c"),
+        ("<DIV title='<!--'>a<!-- b -->", "&lt;DIV title='<!--'>a"),
+        (
+            "<div title=\"\n<IMG SRC=a>",
+            "&lt;div title=\"\n&lt;IMG SRC=a>",
+        ),
+    ] {
+        assert_eq!(markdown(text), safe);
+    }
+    assert_eq!(markdown(&"<div\n".repeat(50)), "&lt;div\n".repeat(50));
+}
+
+#[test]
 fn plain_text_changes_as_little_as_it_can() {
     let own = widgets(7);
     for text in [

@@ -61,6 +61,63 @@ fn what_the_page_hides_is_removed() {
 }
 
 #[test]
+fn html_is_read_as_a_browser_reads_it() {
+    for (html, visible) in [
+        // Quotes.
+        ("<p title=\"a>SECRET\" x='>SECRET'>b</p>", "<p>b</p>"),
+        ("<p>a</p title='>SECRET'>b", "<p>a</p>b"),
+        ("<p title=a=\">b\">", "<p>b\">"),
+        ("<p title=a=\"><!--\">SECRET-->b", "<p>b"),
+        ("<p title='<!--'>a<!-- SECRET -->", "<p>a"),
+        // The endings of comments and declarations.
+        ("<p><!-->a<!--->b<!-- SECRET --!>c", "<p>abc"),
+        ("<p><!-- -- > SECRET --\n> SECRET --->a", "<p>a"),
+        ("<p><!--\n\nSECRET\n\n<p>SECRET--!>a", "<p>a"),
+        ("<p><? > <!-- ?> SECRET -->a", "<p>a"),
+        ("<p><![CDATA[ > <b title=']]> SECRET'>a", "<p>a"),
+        ("<p></ SECRET>a</>b<!DOCTYPE SECRET>", "<p>ab"),
+        // Hidden elements.
+        (
+            "<P><SPAN HIDDEN>SECRET</span>a<Video>SECRET</VIDEO>",
+            "<P>a",
+        ),
+        ("<p><b/hidden>SECRET</b><b x=''hidden>SECRET</b>a", "<p>a"),
+        ("<p><b style=display&colon;&#110;one>SECRET</b>a", "<p>a"),
+        ("<div hidden><div>SECRET</div>SECRET</div>a", "a"),
+        ("<div hidden>SECRET<div>SECRET</div>", ""),
+        ("<p><br hidden><b hidden>SECRET</b>a", "<p><br>a"),
+        ("<p><video>SECRET<div hidden></video>SECRET</div>a", "<p>a"),
+        ("<p title='a hidden b'>c</p>", "<p>c</p>"),
+        // Tags that never end.
+        ("<p>a<b SECRET", "<p>a<b>"),
+        ("<p>a</b title='\n\nSECRET", "<p>a</b>"),
+        // References without their semicolon.
+        ("<p>a&shyb&ampc&", "<p>ab&ampc&"),
+    ] {
+        assert_eq!(sanitise(html), visible, "{html:?}");
+    }
+}
+
+#[test]
+fn an_address_is_the_one_that_a_browser_would_follow() {
+    for html in [
+        "<img src=https://a.test/b>",
+        "<img SRC = 'https://a.test/b'>",
+        "<img src=\"&#104;ttps&colon;//a.test/&#8203;b\">",
+        "<img src=\"https://a.test/b\" src=\"https://a.test/SECRET\">",
+        "<img src='https://a.test/b' alt=' src=\"https://a.test/SECRET\"'>",
+    ] {
+        assert_eq!(sanitise(html), "<img src=\"https://a.test/b\">", "{html}");
+    }
+    for html in [
+        "<img alt=' src=\"https://a.test/SECRET\"'>",
+        "<img src=\"https://a.test/&#32;SECRET\">",
+    ] {
+        assert_eq!(sanitise(html), "<img>", "{html}");
+    }
+}
+
+#[test]
 fn what_the_page_shows_is_unchanged() {
     for text in VISIBLE {
         assert_eq!(sanitise(text), *text);
@@ -187,6 +244,10 @@ fn a_giant_run_of_openers_is_handled() {
         "<!--",
         "<a b='",
         "<?",
+        "<?>",
+        "<![CDATA[>",
+        "<b hidden>",
+        "</a ",
         "[",
         "![a](",
         "> ",

@@ -90,6 +90,29 @@ fn the_keyword_counts_only_in_the_authors_own_prose() {
 }
 
 #[test]
+fn html_around_the_keyword_is_read_as_a_browser_reads_it() {
+    for text in [
+        "<div title=\"> /code \">",
+        "<div><BLOCKQUOTE title='<'> /code </BLOCKQUOTE>",
+        "<div><q title='</q>'> /code </q>",
+        "<div><q><!-- </q> --!> /code </q>",
+        "<div><!--><q> --> /code </q>",
+        "<div><code/> /code",
+        "<blockquote\n\n/code",
+        "<div><!-- -- > /code",
+    ] {
+        assert_eq!(command(text), None, "{text:?}");
+    }
+    for text in [
+        "<div title='<q>'>\n/code fix it",
+        "<div><!-- <q> --!>\n/code fix it",
+        "<div><Q>quoted</Q >\n/code fix it",
+    ] {
+        assert!(command(text).is_some(), "{text:?}");
+    }
+}
+
+#[test]
 fn an_order_counts_only_as_the_whole_command() {
     for text in [
         "/code approve",
