@@ -33,9 +33,11 @@ impl Patience {
         self,
         attempt: impl FnMut() -> F,
     ) -> anyhow::Result<T> {
+        // Jitter adds up to as much again, so that runs which failed together do not retry together.
         let backoff = ExponentialBuilder::new()
+            .with_jitter()
             .with_min_delay(Duration::from_millis(200))
-            .with_max_delay(Duration::from_secs(30))
+            .with_max_delay(Duration::from_secs(20))
             .with_max_times(self.retries);
         attempt
             .retry(backoff)
