@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use crate::{
     Endpoints,
     app::App,
-    failure::{Actor, Failure},
+    failure::{Auth, Failure},
     transport::Transport,
     waiting::{Pace, Patience},
 };
@@ -72,19 +72,19 @@ impl GitHub {
         );
         Ok(Self::new(
             endpoints,
-            Transport::new(Actor::Token)?,
+            Transport::new(Auth::Token)?,
             Arc::new(Fixed(token.into())),
         ))
     }
 
     /// Acts as a person who signed in.
     pub fn with_tokens(endpoints: Endpoints, tokens: Arc<dyn Tokens>) -> anyhow::Result<Self> {
-        Ok(Self::new(endpoints, Transport::new(Actor::Person)?, tokens))
+        Ok(Self::new(endpoints, Transport::new(Auth::Person)?, tokens))
     }
 
     /// Acts as the App, with a token for each repository that is good for no other.
     pub fn as_app(endpoints: Endpoints, app_id: &str, pem: SecretString) -> anyhow::Result<Self> {
-        let transport = Transport::new(Actor::App)?;
+        let transport = Transport::new(Auth::App)?;
         let app = Arc::new(App::new(
             endpoints.api.clone(),
             transport.clone(),
@@ -142,8 +142,8 @@ impl GitHub {
         self.app.is_some()
     }
 
-    pub(crate) fn actor(&self) -> Actor {
-        self.transport.actor
+    pub(crate) fn auth(&self) -> Auth {
+        self.transport.auth
     }
 
     /// The token for everything that concerns `repo`: git's password, and the API's.
@@ -254,7 +254,7 @@ impl GitHub {
             // An installation token keeps the permissions that it was issued with, and more may be granted.
             let is_stale = matches!(
                 reply,
-                Err(Failure::BadToken(_) | Failure::Forbidden(Actor::App, _))
+                Err(Failure::BadToken(_) | Failure::Forbidden(Auth::App, _))
             );
             if is_renewed || !is_stale || !self.tokens.forget(repo).await {
                 return Ok(reply?);

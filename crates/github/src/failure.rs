@@ -9,11 +9,14 @@ use serde_json::Value;
 
 use crate::Untrusted;
 
-/// As whom a client acts, which decides the remedy.
+/// How a client authenticates, which decides the remedy that an error names.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Actor {
+pub enum Auth {
+    /// With `GITHUB_TOKEN`.
     Token,
+    /// As the GitHub App.
     App,
+    /// As a person who signed in.
     Person,
 }
 
@@ -26,32 +29,32 @@ pub enum Failure {
     #[error("GitHub's rate limit is used up: try again in {} min", .0.as_secs().div_ceil(60).max(1))]
     RateLimited(Duration),
     #[error("GitHub rejected {}", match .0 {
-        Actor::Token => "the token: set GITHUB_TOKEN to one that is valid and has not expired",
-        Actor::App => "the App's credentials: check GITHUB_APP_ID, GITHUB_PRIVATE_KEY and this machine's clock",
-        Actor::Person => "your sign-in: sign in again",
+        Auth::Token => "the token: set GITHUB_TOKEN to one that is valid and has not expired",
+        Auth::App => "the App's credentials: check GITHUB_APP_ID, GITHUB_PRIVATE_KEY and this machine's clock",
+        Auth::Person => "your sign-in: sign in again",
     })]
-    BadToken(Actor),
+    BadToken(Auth),
     #[error("{}", match .0 {
-        Actor::Token => format!(
+        Auth::Token => format!(
             "the GitHub token lacks a permission ({_1}): let GITHUB_TOKEN read the repository's issues, \
              and write its contents and pull requests"
         ),
-        Actor::App => format!(
+        Auth::App => format!(
             "the GitHub App lacks a permission ({_1}): let it write contents, issues and pull requests, \
              and accept the change where it is installed"
         ),
-        Actor::Person => format!(
+        Auth::Person => format!(
             "your account lacks a permission ({_1}): you need write access to the repository, \
              and the GitHub App must be installed on it"
         ),
     })]
-    Forbidden(Actor, String),
+    Forbidden(Auth, String),
     #[error("GitHub has no such repository, or {}", match .0 {
-        Actor::Token => "the token cannot see it: check the name and GITHUB_TOKEN",
-        Actor::App => "the App cannot see it: check the name, and that the App is installed on it",
-        Actor::Person => "you cannot see it: check the name, and that the GitHub App is installed on it",
+        Auth::Token => "the token cannot see it: check the name and GITHUB_TOKEN",
+        Auth::App => "the App cannot see it: check the name, and that the App is installed on it",
+        Auth::Person => "you cannot see it: check the name, and that the GitHub App is installed on it",
     })]
-    NotFound(Actor),
+    NotFound(Auth),
     #[error(
         "the GitHub App is not installed on {0}, or is suspended there: install it from its page on GitHub"
     )]
@@ -76,7 +79,7 @@ pub fn is_signed_out(error: &anyhow::Error) -> bool {
     error.is::<SignedOut>()
         || matches!(
             Failure::of(error),
-            Some(Failure::BadToken(Actor::Token | Actor::Person))
+            Some(Failure::BadToken(Auth::Token | Auth::Person))
         )
 }
 
@@ -102,7 +105,7 @@ impl Failure {
 
     /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
     pub fn in_reply(
-        actor: Actor,
+        auth: Auth,
         status: StatusCode,
         headers: &HeaderMap,
         body: &Value,
@@ -117,7 +120,7 @@ impl Failure {
             (200..300, _) if error.is_null() => return None,
             (429, _) | (_, Some("RATE_LIMITED" | "RATE_LIMIT")) => Self::RateLimited(wait(headers)),
             (403, _) if is_limited => Self::RateLimited(wait(headers)),
-            (401, _) => Self::BadToken(actor),
+            (401, _) => Self::BadToken(auth),
             (403, _) if message.contains("is locked") || message.contains("archived") => {
                 Self::Refused(message)
             }
@@ -125,10 +128,10 @@ impl Failure {
                 Self::RateLimited(wait(headers))
             }
             (403, _) | (_, Some("FORBIDDEN" | "INSUFFICIENT_SCOPES")) => {
-                Self::Forbidden(actor, message)
+                Self::Forbidden(auth, message)
             }
             (_, Some("NOT_FOUND")) if error["path"][1] == "issueOrPullRequest" => Self::NoIssue,
-            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NotFound(actor),
+            (_, Some("NOT_FOUND")) if error["path"][0] == "repository" => Self::NotFound(auth),
             (408 | 500.., _) | (_, Some("INTERNAL" | "SERVICE_UNAVAILABLE")) => {
                 Self::Unavailable(message)
             }
@@ -137,7 +140,7 @@ impl Failure {
             }
             (300..=399, _) => Self::Unexpected(status.to_string()),
             _ if body.is_null() => Self::Unexpected(status.to_string()),
-            (404, _) => Self::NotFound(actor),
+            (404, _) => Self::NotFound(auth),
             _ => Self::Refused(message),
         })
     }
@@ -180,7 +183,7 @@ mod tests {
             .iter()
             .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         Failure::in_reply(
-            Actor::Token,
+            Auth::Token,
             status.try_into().unwrap(),
             &headers.collect(),
             &body,
@@ -221,7 +224,7 @@ mod tests {
         );
         assert_eq!(
             graphql(Some("FORBIDDEN"), "SAML"),
-            Failure::Forbidden(Actor::Token, "SAML".into())
+            Failure::Forbidden(Auth::Token, "SAML".into())
         );
         assert!(matches!(
             graphql(None, "Something went wrong"),

@@ -12,7 +12,7 @@ use crate::{
     account::is_login,
     client::found,
     endpoints::base,
-    failure::Actor,
+    failure::Auth,
     transport::{Transport, parse},
     waiting::Patience,
 };
@@ -80,7 +80,7 @@ pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp
         "GitHub does not know this code, which works once and for an hour: start the set-up again";
     ensure!(regex!("^[[:word:]-]+$").is_match(code), STALE);
     let (transport, url) = (
-        Transport::new(Actor::App)?,
+        Transport::new(Auth::App)?,
         format!("{}/app-manifests/{code}/conversions", endpoints.api),
     );
     let send = || async { Ok(transport.send(None, &Method::POST, &url, None).await?) };

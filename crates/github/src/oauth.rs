@@ -13,7 +13,7 @@ use url::Url;
 use crate::{
     Endpoints, SignedOut, Untrusted,
     client::found,
-    failure::Actor,
+    failure::Auth,
     transport::{Transport, field},
     waiting::Patience,
 };
@@ -44,7 +44,7 @@ impl OAuth {
         client_id: String,
         client_secret: SecretString,
     ) -> anyhow::Result<Self> {
-        let mut transport = Transport::new(Actor::App)?;
+        let mut transport = Transport::new(Auth::App)?;
         // With any other, the answer is a form.
         transport.accept = "application/json";
         let (client_id, client_secret) = (

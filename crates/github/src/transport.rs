@@ -12,19 +12,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::failure::{Actor, Failure};
+use crate::failure::{Auth, Failure};
 
 const API_VERSION: &str = "2022-11-28";
 
 #[derive(Clone)]
 pub struct Transport {
     http: reqwest::Client,
-    pub actor: Actor,
+    pub auth: Auth,
     pub accept: &'static str,
 }
 
 impl Transport {
-    pub fn new(actor: Actor) -> anyhow::Result<Self> {
+    pub fn new(auth: Auth) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(30))
@@ -33,7 +33,7 @@ impl Transport {
             .build()?;
         Ok(Self {
             http,
-            actor,
+            auth,
             accept: "application/vnd.github+json",
         })
     }
@@ -87,7 +87,7 @@ impl Transport {
             }
             let text = response.text().await.map_err(unreachable)?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
-            return Failure::in_reply(self.actor, status, &headers, &reply)
+            return Failure::in_reply(self.auth, status, &headers, &reply)
                 .map_or(Ok((headers, reply)), Err);
         }
         Err(Failure::Unexpected("it redirects without end".into()))

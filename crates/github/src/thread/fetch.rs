@@ -122,7 +122,7 @@ impl GitHub {
                 &self.graphql(&issue.repo, THREAD, &variables).await?,
                 "/repository",
             )?;
-            ensure!(repo.is_object(), Failure::NotFound(self.actor()));
+            ensure!(repo.is_object(), Failure::NotFound(self.auth()));
             ensure!(repo["issueOrPullRequest"].is_object(), Failure::NoIssue);
             let mut has_more = false;
             for (name, list) in LISTS.into_iter().zip(&mut lists) {
