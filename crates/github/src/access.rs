@@ -2,10 +2,11 @@
 
 use anyhow::Context;
 use pullwright_protocol::RepoName;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::{GitHub, account::is_login, client::found, failure::Failure, transport::field};
+use crate::{GitHub, account::is_login, client::found, failure::Failure, rest::RestRepo};
 
+/// What an account may do in a repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     None,
@@ -13,40 +14,44 @@ pub enum Access {
     Write,
 }
 
+/// Someone's role in a repository.
+#[derive(Deserialize)]
+struct RestCollaborator {
+    permission: String,
+}
+
 impl GitHub {
-    /// This account's own. The App can write wherever it is installed.
+    /// This account's access to `repo`. The App can write wherever it is installed.
     pub async fn access(&self, repo: &RepoName) -> anyhow::Result<Access> {
-        match found(self.get(Some(repo), "").await) {
-            Ok(Some(reply)) => Ok(if self.may_push(&reply) {
-                Access::Write
-            } else {
-                Access::Read
-            }),
-            Err(error) if !matches!(Failure::of(&error), Some(Failure::NotInstalled(_))) => {
-                Err(error)
-            }
-            _ => Ok(Access::None),
+        match self.get::<RestRepo>(Some(repo), "").await {
+            Ok(repo) if self.may_push(&repo) => Ok(Access::Write),
+            Ok(_) => Ok(Access::Read),
+            Err(error) => match Failure::of(&error) {
+                Some(Failure::NotFound(_) | Failure::NotInstalled(_)) => Ok(Access::None),
+                _ => Err(error),
+            },
         }
     }
 
-    /// By what REST says of a repository. An archived one takes no push, whatever the role.
-    pub(crate) fn may_push(&self, repo: &Value) -> bool {
-        (self.is_app() || repo["permissions"]["push"] == true) && repo["archived"] != true
+    /// Whether this account may push to `repo`. An archived one takes no push, whatever the role.
+    pub(crate) fn may_push(&self, repo: &RestRepo) -> bool {
+        let has_role = repo.permissions.as_ref().is_some_and(|may| may.push);
+        (self.is_app() || has_role) && !repo.archived
     }
 
-    /// A look-up that fails is an error, never a refusal.
+    /// Whether `login` may write to `repo`. A look-up that fails is an error, never a refusal.
     pub async fn can_write(&self, repo: &RepoName, login: &str) -> anyhow::Result<bool> {
         if !is_login(login) {
             return Ok(false);
         }
-        let reply = found(
-            self.get(Some(repo), &format!("/collaborators/{login}/permission"))
-                .await,
-        )
-        .with_context(|| format!("cannot tell whether {login} may write to {repo}"))?;
-        let Some(reply) = reply else { return Ok(false) };
+        let path = format!("/collaborators/{login}/permission");
+        let collaborator = found(self.get::<RestCollaborator>(Some(repo), &path).await)
+            .with_context(|| format!("cannot tell whether {login} may write to {repo}"))?;
+        let Some(collaborator) = collaborator else {
+            return Ok(false);
+        };
         Ok(matches!(
-            field::<String>(&reply, "/permission")?.as_str(),
+            collaborator.permission.as_str(),
             "admin" | "maintain" | "write"
         ))
     }

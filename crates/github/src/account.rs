@@ -1,18 +1,13 @@
-//! The person whose token a client holds.
+//! The account that a client acts as.
 
 use anyhow::{Context, ensure};
 use pullwright_protocol::Identity;
 use regex::regex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{
-    Endpoints, GitHub, Untrusted,
-    client::found,
-    failure::Failure,
-    transport::{field, parse},
-};
+use crate::{Endpoints, GitHub, Untrusted, client::found, failure::Failure, rest::RestAccount};
 
+/// A person's account on GitHub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct User {
     pub id: u64,
@@ -20,83 +15,93 @@ pub struct User {
     pub name: Option<String>,
 }
 
+/// A person's place in an organisation.
+#[derive(Deserialize)]
+struct RestMembership {
+    /// `active` or `pending`.
+    state: String,
+}
+
 impl User {
     /// The author under which GitHub shows a commit as this person's.
     pub fn identity(&self, endpoints: &Endpoints) -> Identity {
-        // Git allows no angle brackets in a name, nor a name of punctuation alone.
-        let name = self
-            .name
-            .as_ref()
-            .map(|name| Untrusted::from(name.replace(['<', '>'], "")).sanitise_line());
         Identity {
-            name: name
-                .filter(|name| name.contains(char::is_alphanumeric))
-                .unwrap_or(self.login.clone()),
+            name: self.name_for_git().unwrap_or_else(|| self.login.clone()),
             email: endpoints.noreply_address(self.id, &self.login),
         }
+    }
+
+    /// The person's name as git takes it: without angle brackets, and not of punctuation alone.
+    fn name_for_git(&self) -> Option<String> {
+        let name = self.name.as_ref()?.replace(['<', '>'], "");
+        let name = Untrusted::from(name).sanitise_line();
+        if !name.contains(char::is_alphanumeric) {
+            return None;
+        }
+        Some(name)
     }
 }
 
 impl GitHub {
+    /// The person whose token this client holds.
     pub async fn user(&self) -> anyhow::Result<User> {
         ensure!(
             !self.is_app(),
             "the GitHub App is not a person: sign in, or set GITHUB_TOKEN"
         );
         let user = found(self.get(None, "/user").await)?;
-        Ok(parse(
-            user.ok_or(Failure::Unexpected("404 Not Found".into()))?,
-        )?)
+        Ok(user.ok_or(Failure::Unexpected("404 Not Found".into()))?)
     }
 
-    /// Whose token this is.
+    /// The login of the person or the bot that this client acts as.
     pub async fn login(&self) -> anyhow::Result<String> {
-        Ok(if self.is_app() {
-            self.bot_identity().await?.name
+        if self.is_app() {
+            Ok(self.bot_identity().await?.name)
         } else {
-            self.user().await?.login
-        })
-    }
-
-    /// Those of REST's comments or reviews that begin with `marker`, and that this account wrote.
-    /// Anyone can type a marker. It is one try.
-    pub(crate) async fn ours<'a>(
-        &self,
-        posts: &'a [Value],
-        marker: &str,
-    ) -> anyhow::Result<Vec<&'a Value>> {
-        let is_marked = |post: &&Value| {
-            post["body"]
-                .as_str()
-                .is_some_and(|body| body.starts_with(marker))
-        };
-        let mut marked: Vec<_> = posts.iter().filter(is_marked).collect();
-        if !marked.is_empty() {
-            // Unlike a login, an id outlasts a change of name.
-            let look_up = || async {
-                match &self.app {
-                    Some(app) => app.bot_account().await.map(|(id, _)| id),
-                    None => Ok(field(&self.get_once(None, "/user").await?, "/id")?),
-                }
-            };
-            let id = *self.own_id.get_or_try_init(look_up).await?;
-            marked.retain(|post| post["user"]["id"] == id);
+            Ok(self.user().await?.login)
         }
-        Ok(marked)
     }
 
-    /// Someone who was only invited is not a member.
+    /// Whether a comment or a review begins with `marker`, and this account wrote it: anyone can type
+    /// a marker. It makes one try.
+    pub(crate) async fn is_own_post(
+        &self,
+        author: Option<&RestAccount>,
+        body: Option<&str>,
+        marker: &str,
+    ) -> anyhow::Result<bool> {
+        if !body.is_some_and(|body| body.starts_with(marker)) {
+            return Ok(false);
+        }
+        let own_id = self.own_id.get_or_try_init(|| self.read_own_id()).await?;
+        Ok(author.is_some_and(|author| author.id == *own_id))
+    }
+
+    async fn read_own_id(&self) -> anyhow::Result<u64> {
+        match &self.app {
+            Some(app) => Ok(app.bot().await?.id),
+            None => {
+                let account: RestAccount = self.get_once(None, "/user").await?;
+                Ok(account.id)
+            }
+        }
+    }
+
+    /// Whether this person is a member of `organisation`. Someone who was only invited is not.
     pub async fn is_member(&self, organisation: &str) -> anyhow::Result<bool> {
         if !is_login(organisation) {
             return Ok(false);
         }
-        match found(self.get(None, &format!("/user/memberships/orgs/{organisation}")).await) {
-            Err(error) if matches!(Failure::of(&error), Some(Failure::Forbidden(..))) => {
-                Err(error).context(format!(
+        let path = format!("/user/memberships/orgs/{organisation}");
+        match self.get::<RestMembership>(None, &path).await {
+            Ok(membership) => Ok(membership.state == "active"),
+            Err(error) => match Failure::of(&error) {
+                Some(Failure::NotFound(_)) => Ok(false),
+                Some(Failure::Forbidden(..)) => Err(error).context(format!(
                     "GitHub does not say who is in {organisation}: install the App there, and let it read members"
-                ))
-            }
-            membership => Ok(membership?.is_some_and(|membership| membership["state"] == "active")),
+                )),
+                _ => Err(error),
+            },
         }
     }
 }

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use pullwright_protocol::RepoName;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -14,7 +15,7 @@ use crate::{
     Endpoints,
     app::App,
     failure::{Auth, Failure},
-    transport::Transport,
+    transport::{Transport, parse},
     waiting::{Pace, Patience},
 };
 
@@ -26,7 +27,7 @@ const PAGE: usize = 100;
 pub trait Tokens: Send + Sync {
     async fn token(&self, repo: Option<&RepoName>) -> anyhow::Result<SecretString>;
 
-    /// Called after a 401. True if another try can get a different token.
+    /// Drops the token that GitHub just rejected. True if another try can get a different token.
     async fn forget(&self, repo: Option<&RepoName>) -> bool;
 }
 
@@ -36,6 +37,7 @@ pub trait Fence: Send + Sync {
     async fn check(&self) -> anyhow::Result<()>;
 }
 
+/// A token that never changes.
 struct Fixed(SecretString);
 
 #[async_trait]
@@ -49,7 +51,8 @@ impl Tokens for Fixed {
     }
 }
 
-/// Clones share their tokens and the pace of their writes. Making one needs a Tokio runtime.
+/// A client of GitHub's API. Clones share their tokens and the pace of their writes. Making one needs a
+/// Tokio runtime.
 #[derive(Clone)]
 pub struct GitHub {
     endpoints: Arc<Endpoints>,
@@ -59,6 +62,7 @@ pub struct GitHub {
     pub(crate) patience: Patience,
     pace: Arc<Pace>,
     fence: Option<Arc<dyn Fence>>,
+    /// The id of the account that this client writes as, once it is known.
     pub(crate) own_id: Arc<OnceCell<u64>>,
 }
 
@@ -70,11 +74,9 @@ impl GitHub {
             !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "GITHUB_TOKEN is empty, or holds characters that no token has: copy it again"
         );
-        Ok(Self::new(
-            endpoints,
-            Transport::new(Auth::Token)?,
-            Arc::new(Fixed(token.into())),
-        ))
+        let transport = Transport::new(Auth::Token)?;
+        let tokens = Arc::new(Fixed(token.into()));
+        Ok(Self::new(endpoints, transport, tokens))
     }
 
     /// Acts as a person who signed in.
@@ -85,12 +87,8 @@ impl GitHub {
     /// Acts as the App, with a token for each repository that is good for no other.
     pub fn as_app(endpoints: Endpoints, app_id: &str, pem: SecretString) -> anyhow::Result<Self> {
         let transport = Transport::new(Auth::App)?;
-        let app = Arc::new(App::new(
-            endpoints.api.clone(),
-            transport.clone(),
-            app_id,
-            &pem,
-        )?);
+        let app = App::new(endpoints.api.clone(), transport.clone(), app_id, &pem)?;
+        let app = Arc::new(app);
         Ok(Self {
             app: Some(app.clone()),
             ..Self::new(endpoints, transport, app)
@@ -98,10 +96,9 @@ impl GitHub {
     }
 
     fn new(endpoints: Endpoints, transport: Transport, tokens: Arc<dyn Tokens>) -> Self {
-        let (endpoints, transport) = (endpoints.into(), transport.into());
         Self {
-            endpoints,
-            transport,
+            endpoints: Arc::new(endpoints),
+            transport: Arc::new(transport),
             tokens,
             app: None,
             patience: Patience::BRIEF,
@@ -127,6 +124,7 @@ impl GitHub {
         }
     }
 
+    /// A clone that writes without asking a fence.
     pub(crate) fn unfenced(&self) -> Self {
         Self {
             fence: None,
@@ -151,8 +149,8 @@ impl GitHub {
         self.patience.retry(|| self.tokens.token(Some(repo))).await
     }
 
-    /// The App's token for this only reads `repo`, and with `may_comment` writes its issues. A person's
-    /// token cannot be narrowed, and comes as it is.
+    /// A token that only reads `repo`, and with `may_comment` writes its issues. Only the App's can be
+    /// narrowed so: a person's comes as it is.
     pub async fn reading_token(
         &self,
         repo: &RepoName,
@@ -168,7 +166,7 @@ impl GitHub {
         }
     }
 
-    /// For when git was refused. True if [`Self::git_token`] can now give a different token.
+    /// Drops the token that git was refused with. True if [`Self::git_token`] can now give a different token.
     pub async fn forget_token(&self, repo: &RepoName) -> bool {
         self.tokens.forget(Some(repo)).await
     }
@@ -182,38 +180,37 @@ impl GitHub {
     ) -> anyhow::Result<Value> {
         let body = json!({ "query": query, "variables": variables });
         let writes = query.lines().any(|line| line.starts_with("mutation"));
-        let send = || {
-            self.send(
-                Some(repo),
-                Method::POST,
-                &self.endpoints.graphql,
-                Some(&body),
-                writes,
-            )
-        };
+        let url = &self.endpoints.graphql;
+        let send = || self.send(Some(repo), Method::POST, url, Some(&body), writes);
         let mut reply = self.patience.retry(send).await?;
-        reply
+        let data = reply
             .get_mut("data")
-            .map(Value::take)
-            .context(Failure::Unexpected("it has no data".into()))
+            .context(Failure::Unexpected("it has no data".into()))?;
+        Ok(data.take())
     }
 
     /// Reads `path`, with retries.
-    pub(crate) async fn get(&self, repo: Option<&RepoName>, path: &str) -> anyhow::Result<Value> {
-        self.patience.retry(|| self.get_once(repo, path)).await
-    }
-
-    /// Here and elsewhere, a path is below the repository's own, where there is one.
-    pub(crate) async fn get_once(
+    pub(crate) async fn get<T: DeserializeOwned>(
         &self,
         repo: Option<&RepoName>,
         path: &str,
-    ) -> anyhow::Result<Value> {
-        self.send(repo, Method::GET, &self.url(repo, path), None, false)
-            .await
+    ) -> anyhow::Result<T> {
+        self.patience.retry(|| self.get_once(repo, path)).await
     }
 
-    /// One try, since only the caller knows how to repeat it safely.
+    /// Reads `path` in one try, for a caller that retries more than this request.
+    pub(crate) async fn get_once<T: DeserializeOwned>(
+        &self,
+        repo: Option<&RepoName>,
+        path: &str,
+    ) -> anyhow::Result<T> {
+        let url = self.url(repo, path);
+        let reply = self.send(repo, Method::GET, &url, None, false).await?;
+        Ok(parse(reply)?)
+    }
+
+    /// Writes to `path` in one try, since only the caller knows how to repeat it safely. A `body` of
+    /// null is not sent.
     pub(crate) async fn write(
         &self,
         repo: &RepoName,
@@ -221,18 +218,22 @@ impl GitHub {
         path: &str,
         body: &Value,
     ) -> anyhow::Result<Value> {
-        let body = Some(body).filter(|body| !body.is_null());
-        self.send(Some(repo), method, &self.url(Some(repo), path), body, true)
-            .await
+        let url = self.url(Some(repo), path);
+        let body = if body.is_null() { None } else { Some(body) };
+        self.send(Some(repo), method, &url, body, true).await
     }
 
+    /// The URL of a REST path. Here and elsewhere, a path is below the repository's own, if one is given.
     pub(crate) fn url(&self, repo: Option<&RepoName>, path: &str) -> String {
-        let repo = repo
-            .map(|repo| format!("/repos/{repo}"))
-            .unwrap_or_default();
-        format!("{}{repo}{path}", self.endpoints.api)
+        let api = &self.endpoints.api;
+        match repo {
+            Some(repo) => format!("{api}/repos/{repo}{path}"),
+            None => format!("{api}{path}"),
+        }
     }
 
+    /// Sends a request, and once more with a new token if the first is stale. One that `writes` keeps
+    /// to the pace and asks the fence.
     pub(crate) async fn send(
         &self,
         repo: Option<&RepoName>,
@@ -256,32 +257,39 @@ impl GitHub {
                 reply,
                 Err(Failure::BadToken(_) | Failure::Forbidden(Auth::App, _))
             );
-            if is_renewed || !is_stale || !self.tokens.forget(repo).await {
+            if is_renewed || !is_stale {
                 return Ok(reply?);
             }
-            is_renewed = true;
+            is_renewed = self.tokens.forget(repo).await;
+            if !is_renewed {
+                return Ok(reply?);
+            }
         }
     }
 }
 
-/// `None` in place of a 404.
+/// The outcome of a request, with `None` in place of a 404.
 pub fn found<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
     match outcome {
+        Ok(value) => Ok(Some(value)),
         Err(error) if matches!(Failure::of(&error), Some(Failure::NotFound(_))) => Ok(None),
-        outcome => outcome.map(Some),
+        Err(error) => Err(error),
     }
 }
 
+/// The outcome of a request about an issue or pull request, in which a 404 means a wrong number.
+pub fn on_issue<T>(outcome: anyhow::Result<T>) -> anyhow::Result<T> {
+    Ok(found(outcome)?.ok_or(Failure::NoIssue)?)
+}
+
 /// The items of a REST list, up to its end or about `most`. `get` is given each page's query.
-pub async fn pages<F: Future<Output = anyhow::Result<Value>>>(
+pub async fn pages<T, F: Future<Output = anyhow::Result<Vec<T>>>>(
     most: usize,
     get: impl Fn(String) -> F,
-) -> anyhow::Result<Vec<Value>> {
+) -> anyhow::Result<Vec<T>> {
     let mut items = Vec::new();
     for number in 1..=most.div_ceil(PAGE) {
-        let Value::Array(page) = get(format!("per_page={PAGE}&page={number}")).await? else {
-            return Err(Failure::Unexpected("it is not a list".into()).into());
-        };
+        let page = get(format!("per_page={PAGE}&page={number}")).await?;
         let is_last = page.len() < PAGE;
         items.extend(page);
         if is_last {

@@ -1,6 +1,6 @@
-//! Our comments.
+//! Posts and edits our comments. Each begins with a hidden marker, by which it is posted only once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Context;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 
 use crate::{
     GitHub, STATUS_MARKER,
-    client::{found, pages},
-    failure::Failure,
+    client::{found, on_issue, pages},
     outbound,
-    transport::{field, parse},
+    rest::RestAccount,
+    transport::parse,
 };
 
-/// Begins the key of a reply to a reviewer, which a later run reads, unlike a status comment.
+/// The first word in the key of a reply to a reviewer, which a later run reads, unlike a status comment.
 pub const ANSWER: &str = "answer";
 
 /// Where an answer goes.
@@ -26,15 +26,28 @@ pub struct Place {
     pub issue: IssueRef,
     /// The top comment of the review thread to reply in.
     pub review_thread: Option<u64>,
-    /// No answer of ours is older than this.
+    /// A time that no answer of ours is older than, which bounds the search for one.
     pub since: DateTime<Utc>,
 }
 
+/// A comment of ours on GitHub.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct Posted {
     pub id: u64,
-    /// By GitHub's clock.
+    /// When it was last written, by GitHub's clock.
     pub updated_at: DateTime<Utc>,
+}
+
+/// Anyone's comment or review comment.
+#[derive(Deserialize)]
+struct RestComment {
+    id: u64,
+    /// `None` where the account was deleted.
+    user: Option<RestAccount>,
+    body: Option<String>,
+    updated_at: DateTime<Utc>,
+    /// For a reply in a review thread, the thread's top comment.
+    in_reply_to_id: Option<u64>,
 }
 
 impl GitHub {
@@ -46,25 +59,16 @@ impl GitHub {
         key: &str,
         body: &str,
     ) -> anyhow::Result<Posted> {
-        let comment = comment(key, body);
-        let posted = found(
-            self.patience
-                .retry(|| self.find_or_post(place, key, &comment))
-                .await,
-        );
-        let posted = posted.and_then(|posted| Ok(posted.ok_or(Failure::NoIssue)?));
-        posted.with_context(|| format!("cannot comment on {}", place.issue))
+        let post = || self.find_or_post(place, key, body);
+        let posted = self.patience.retry(post).await;
+        on_issue(posted).with_context(|| format!("cannot comment on {}", place.issue))
     }
 
     /// Deletes all but the oldest of our comments that bear the key's marker.
     pub async fn remove_duplicates(&self, place: &Place, key: &str) -> anyhow::Result<()> {
-        let remove = || async {
-            self.keep_oldest(place, key, &self.comments(place).await?)
-                .await
-        };
-        let kept = found(self.patience.retry(remove).await);
-        kept.map(drop)
-            .with_context(|| format!("cannot tidy the comments on {}", place.issue))
+        let kept = self.patience.retry(|| self.find_comment(place, key)).await;
+        found(kept).with_context(|| format!("cannot tidy the comments on {}", place.issue))?;
+        Ok(())
     }
 
     /// Answers review threads, each given by its top comment, once for each `key`. One that was deleted
@@ -76,48 +80,14 @@ impl GitHub {
         key: &str,
         replies: &[(u64, String)],
     ) -> anyhow::Result<()> {
-        let key = &format!("{ANSWER} {key}");
-        let place = |top| Place {
-            issue: pull.clone(),
-            review_thread: Some(top),
-            since,
-        };
-        let by_thread = || async {
-            let mut threads = HashMap::<_, Vec<_>>::new();
-            for comment in self.comments(&place(0)).await? {
-                threads
-                    .entry(comment["in_reply_to_id"].as_u64())
-                    .or_default()
-                    .push(comment);
-            }
-            anyhow::Ok(threads)
-        };
-        // One listing comes before all the writes, and one after them for duplicates.
-        let reply = || async {
-            for may_post in [true, false] {
-                let threads = by_thread().await?;
-                let mut seen = HashSet::new();
-                for (top, text) in replies.iter().filter(|(top, _)| seen.insert(*top)) {
-                    let comments = threads.get(&Some(*top)).map_or(&[][..], Vec::as_slice);
-                    if self
-                        .keep_oldest(&place(*top), key, comments)
-                        .await?
-                        .is_none()
-                        && may_post
-                    {
-                        found(self.add_comment(&place(*top), &comment(key, text)).await)?;
-                    }
-                }
-            }
-            Ok(())
-        };
+        let key = format!("{ANSWER} {key}");
         self.patience
-            .retry(reply)
+            .retry(|| self.find_or_reply(pull, since, &key, replies))
             .await
             .with_context(|| format!("cannot answer the reviews of {pull}"))
     }
 
-    /// `None` where someone deleted the comment.
+    /// Replaces the text of our comment. `None` where someone deleted it.
     pub async fn edit_comment(
         &self,
         place: &Place,
@@ -125,97 +95,169 @@ impl GitHub {
         key: &str,
         body: &str,
     ) -> anyhow::Result<Option<Posted>> {
-        let (path, comment) = (
-            format!("/{}/comments/{id}", place.kind()),
-            comment(key, body),
-        );
-        let edit = || self.write(&place.issue.repo, Method::PATCH, &path, &comment);
+        let path = place.comment_path(id);
+        let request = comment_request(key, body);
+        let edit = || self.write(&place.issue.repo, Method::PATCH, &path, &request);
         let edited = found(self.patience.retry(edit).await)
             .with_context(|| format!("cannot edit the comment on {}", place.issue))?;
-        Ok(edited.map(parse).transpose()?)
+        match edited {
+            Some(comment) => Ok(Some(parse(comment)?)),
+            None => Ok(None),
+        }
     }
 
-    /// Looks before it writes, so it is safe to repeat after a reply was lost.
-    async fn find_or_post(
-        &self,
-        place: &Place,
-        key: &str,
-        comment: &Value,
-    ) -> anyhow::Result<Posted> {
-        if let Some(ours) = self
-            .keep_oldest(place, key, &self.comments(place).await?)
-            .await?
-        {
+    /// Makes one try at [`Self::post_comment`]. It looks before it writes, so it is safe to repeat after
+    /// a reply was lost.
+    async fn find_or_post(&self, place: &Place, key: &str, body: &str) -> anyhow::Result<Posted> {
+        if let Some(ours) = self.find_comment(place, key).await? {
             return Ok(ours);
         }
-        let posted = self.add_comment(place, comment).await?;
-        Ok(self
-            .keep_oldest(place, key, &self.comments(place).await?)
-            .await?
-            .unwrap_or(posted))
+        let posted = self.add_comment(place, key, body).await?;
+        // Another process may have posted since we looked.
+        let oldest = self.find_comment(place, key).await?;
+        Ok(oldest.unwrap_or(posted))
     }
 
-    async fn add_comment(&self, place: &Place, comment: &Value) -> anyhow::Result<Posted> {
-        let thread = place
-            .review_thread
-            .map(|top| format!("/{top}/replies"))
-            .unwrap_or_default();
-        let path = format!("{}{thread}", place.list());
-        let posted = self
-            .write(&place.issue.repo, Method::POST, &path, comment)
+    /// Makes one try at [`Self::reply_in_threads`]. However many the replies, one listing comes before
+    /// all the writes, and one after them for duplicates.
+    async fn find_or_reply(
+        &self,
+        pull: &IssueRef,
+        since: DateTime<Utc>,
+        key: &str,
+        replies: &[(u64, String)],
+    ) -> anyhow::Result<()> {
+        let in_thread = |top| Place {
+            issue: pull.clone(),
+            review_thread: Some(top),
+            since,
+        };
+        // The listing of any one thread holds the comments of all.
+        let any_thread = in_thread(0);
+
+        let comments = self.list_comments(&any_thread).await?;
+        let mut answered = HashSet::new();
+        for (top, text) in replies {
+            if !answered.insert(*top) {
+                continue;
+            }
+            let place = in_thread(*top);
+            let ours = self.keep_oldest(&place, key, &comments).await?;
+            if ours.is_none() {
+                found(self.add_comment(&place, key, text).await)?;
+            }
+        }
+
+        let comments = self.list_comments(&any_thread).await?;
+        for top in answered {
+            self.keep_oldest(&in_thread(top), key, &comments).await?;
+        }
+        Ok(())
+    }
+
+    /// Our oldest comment with the key's marker. Any later ones are deleted.
+    async fn find_comment(&self, place: &Place, key: &str) -> anyhow::Result<Option<Posted>> {
+        let comments = self.list_comments(place).await?;
+        self.keep_oldest(place, key, &comments).await
+    }
+
+    async fn add_comment(&self, place: &Place, key: &str, body: &str) -> anyhow::Result<Posted> {
+        let path = match place.review_thread {
+            Some(top) => format!("{}/{top}/replies", place.list_path()),
+            None => place.list_path(),
+        };
+        let request = comment_request(key, body);
+        let reply = self
+            .write(&place.issue.repo, Method::POST, &path, &request)
             .await?;
-        // This saves asking who we are.
-        self.own_id.set(field(&posted, "/user/id")?).ok();
-        Ok(parse(posted)?)
+        let comment: RestComment = parse(reply)?;
+        if let Some(author) = &comment.user {
+            // This saves asking who we are.
+            self.own_id.set(author.id).ok();
+        }
+        Ok(comment.posted())
     }
 
-    /// Everyone's since `place.since`. For a review thread, those of the other threads too.
-    async fn comments(&self, place: &Place) -> anyhow::Result<Vec<Value>> {
+    /// Everyone's comments since `place.since`. For a review thread, those of the other threads too.
+    async fn list_comments(&self, place: &Place) -> anyhow::Result<Vec<RestComment>> {
         // GitHub counts in whole seconds, and we may have answered within the same one.
         let since = place
             .since
             .checked_sub_signed(TimeDelta::seconds(1))
-            .unwrap_or_default();
-        let list = &format!(
-            "{}?since={}",
-            place.list(),
-            since.to_rfc3339_opts(SecondsFormat::Secs, true)
-        );
+            .unwrap_or_default()
+            .to_rfc3339_opts(SecondsFormat::Secs, true);
+        let list = &format!("{}?since={since}", place.list_path());
         let get = |page| async move {
-            self.get_once(Some(&place.issue.repo), &format!("{list}&{page}"))
-                .await
+            let path = format!("{list}&{page}");
+            self.get_once(Some(&place.issue.repo), &path).await
         };
         pages(10_000, get).await
     }
 
+    /// Of our `comments` in that place with the key's marker, returns the oldest and deletes the rest.
     async fn keep_oldest(
         &self,
         place: &Place,
         key: &str,
-        comments: &[Value],
+        comments: &[RestComment],
     ) -> anyhow::Result<Option<Posted>> {
-        let mut ours = self.ours(comments, &marker(key)).await?;
-        ours.retain(|it| it["in_reply_to_id"].as_u64() == place.review_thread);
-        ours.sort_by_key(|it| it["id"].as_u64());
-        for extra in ours.iter().skip(1) {
-            let path = format!("/{}/comments/{}", place.kind(), field::<u64>(extra, "/id")?);
-            // It is the process that lost its work that has most likely left a duplicate.
-            found(
-                self.unfenced()
-                    .write(&place.issue.repo, Method::DELETE, &path, &Value::Null)
-                    .await,
-            )?;
+        let marker = marker(key);
+        let mut ours = Vec::new();
+        for comment in comments {
+            if comment.in_reply_to_id != place.review_thread {
+                continue;
+            }
+            let author = comment.user.as_ref();
+            if self
+                .is_own_post(author, comment.body.as_deref(), &marker)
+                .await?
+            {
+                ours.push(comment.posted());
+            }
         }
-        Ok(ours.first().map(|oldest| field(oldest, "")).transpose()?)
+        ours.sort_by_key(|comment| comment.id);
+        let Some((oldest, duplicates)) = ours.split_first() else {
+            return Ok(None);
+        };
+        for duplicate in duplicates {
+            self.delete_duplicate(place, duplicate.id).await?;
+        }
+        Ok(Some(*oldest))
+    }
+
+    /// Deletes a comment in spite of the fence: it is the process that lost its work that has most
+    /// likely left the duplicate.
+    async fn delete_duplicate(&self, place: &Place, id: u64) -> anyhow::Result<()> {
+        let path = place.comment_path(id);
+        let deleted = self
+            .unfenced()
+            .write(&place.issue.repo, Method::DELETE, &path, &Value::Null)
+            .await;
+        found(deleted)?;
+        Ok(())
+    }
+}
+
+impl RestComment {
+    fn posted(&self) -> Posted {
+        Posted {
+            id: self.id,
+            updated_at: self.updated_at,
+        }
     }
 }
 
 impl Place {
-    fn list(&self) -> String {
-        format!("/{}/{}/comments", self.kind(), self.issue.number)
+    fn list_path(&self) -> String {
+        format!("/{}/{}/comments", self.collection(), self.issue.number)
     }
 
-    fn kind(&self) -> &'static str {
+    fn comment_path(&self, id: u64) -> String {
+        format!("/{}/comments/{id}", self.collection())
+    }
+
+    /// Where REST keeps this kind of comment. A pull request's plain ones are below `issues` too.
+    fn collection(&self) -> &'static str {
         if self.review_thread.is_some() {
             "pulls"
         } else {
@@ -224,11 +266,14 @@ impl Place {
     }
 }
 
+/// The hidden first line of the comment or review that has `key`.
 pub fn marker(key: &str) -> String {
     format!("{STATUS_MARKER} {key} -->")
 }
 
-fn comment(key: &str, body: &str) -> Value {
-    let marker = marker(key);
-    json!({ "body": format!("{marker}\n{}", outbound::fit_body(body, marker.len() + 1)) })
+/// The JSON that creates or edits a comment.
+fn comment_request(key: &str, body: &str) -> Value {
+    let first_line = marker(key) + "\n";
+    let body = outbound::fit_body(body, first_line.len());
+    json!({ "body": first_line + &body })
 }

@@ -20,6 +20,7 @@ pub enum Auth {
     Person,
 }
 
+/// A failed request, sorted by what can be done about it.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     #[error("cannot reach GitHub at {server} ({cause}): check the network and GITHUB_SERVER_URL")]
@@ -70,6 +71,7 @@ pub enum Failure {
     Unexpected(String),
 }
 
+/// The error for a sign-in that can no longer be renewed.
 #[derive(Debug, thiserror::Error)]
 #[error("your GitHub sign-in has ended: sign in again")]
 pub struct SignedOut;
@@ -99,11 +101,13 @@ pub fn is_refusal(error: &anyhow::Error, words: &str) -> bool {
 }
 
 impl Failure {
+    /// The failure that caused `error`, if a request did.
     pub fn of(error: &anyhow::Error) -> Option<&Self> {
         error.downcast_ref()
     }
 
-    /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200.
+    /// The failure in a reply, if there is one. GraphQL reports its own under HTTP 200. The body has no
+    /// fixed shape, since a proxy may have written it.
     pub fn in_reply(
         auth: Auth,
         status: StatusCode,
@@ -114,7 +118,7 @@ impl Failure {
         let error = &body["errors"][0];
         let is_limited =
             headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
-        Some(match (status.as_u16(), error["type"].as_str()) {
+        let failure = match (status.as_u16(), error["type"].as_str()) {
             (202 | 204, _) => return None,
             (200..300, _) if body.is_null() => Self::Unexpected("it is not JSON".into()),
             (200..300, _) if error.is_null() => return None,
@@ -142,34 +146,46 @@ impl Failure {
             _ if body.is_null() => Self::Unexpected(status.to_string()),
             (404, _) => Self::NotFound(auth),
             _ => Self::Refused(message),
-        })
+        };
+        Some(failure)
     }
 }
 
+/// What a reply says went wrong, sanitised: its first three errors, or else its own message.
 fn messages(body: &Value) -> Option<String> {
-    let describe = |error: &Value| match error["message"].as_str().or(error.as_str()) {
-        Some(message) => Some(message.to_owned()),
-        None => Some(format!(
-            "{} is {}",
-            error["field"].as_str()?,
-            error["code"].as_str()?
-        )),
+    let errors = body["errors"].as_array().into_iter().flatten();
+    let messages: Vec<_> = errors.take(3).filter_map(message).collect();
+    let text = if messages.is_empty() {
+        message(body)?
+    } else {
+        messages.join("; ")
     };
-    let errors = body["errors"].as_array().into_iter().flatten().take(3);
-    let text = errors
-        .filter_map(describe)
-        .reduce(|all, next| format!("{all}; {next}"))
-        .or(describe(body))?;
     Some(Untrusted::from(text).sanitise_line())
 }
 
-/// The wait that GitHub's documentation asks for.
+/// The words of one error, which is a string, or has a message, or names a field and a code.
+fn message(error: &Value) -> Option<String> {
+    if let Some(message) = error["message"].as_str().or(error.as_str()) {
+        return Some(message.to_owned());
+    }
+    let field = error["field"].as_str()?;
+    let code = error["code"].as_str()?;
+    Some(format!("{field} is {code}"))
+}
+
+/// How long to wait after a rate limit, as GitHub's documentation asks.
 fn wait(headers: &HeaderMap) -> Duration {
     let number = |name| headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let until_reset =
-        reset.map(|reset| reset.saturating_sub(Utc::now().timestamp().unsigned_abs()));
-    Duration::from_secs(number("retry-after").or(until_reset).unwrap_or(60))
+    if let Some(seconds) = number("retry-after") {
+        return Duration::from_secs(seconds);
+    }
+    if number("x-ratelimit-remaining") == Some(0)
+        && let Some(reset) = number("x-ratelimit-reset")
+    {
+        let now = Utc::now().timestamp().unsigned_abs();
+        return Duration::from_secs(reset.saturating_sub(now));
+    }
+    Duration::from_secs(60)
 }
 
 #[cfg(test)]

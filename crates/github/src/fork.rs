@@ -3,13 +3,15 @@
 use anyhow::{Context, bail, ensure};
 use pullwright_protocol::RepoName;
 use reqwest::Method;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::{
     GitHub,
     client::found,
     failure::{Failure, is_refusal},
-    transport::field,
+    rest::RestRepo,
+    transport::parse,
 };
 
 impl GitHub {
@@ -25,27 +27,28 @@ impl GitHub {
             .patience
             .retry(|| self.write(repo, Method::POST, "/forks", &nothing))
             .await;
-        if let Some(Failure::Forbidden(_, why) | Failure::Refused(why)) =
-            reply.as_ref().err().and_then(Failure::of)
+        if let Err(error) = &reply
+            && let Some(Failure::Forbidden(_, why) | Failure::Refused(why)) = Failure::of(error)
         {
             bail!(Failure::Refused(format!(
                 "{repo} cannot be forked ({why}): ask its owner to allow forks or to give you write access, \
                  and use a token that may create repositories"
             )));
         }
-        Ok(field(
-            &reply.with_context(|| format!("cannot fork {repo}"))?,
-            "/full_name",
-        )?)
+        let reply = reply.with_context(|| format!("cannot fork {repo}"))?;
+        let fork: RestRepo = parse(reply)?;
+        Ok(fork.full_name)
     }
 
     /// Whether a fork has its commits yet. That takes seconds, and at worst five minutes.
     pub async fn is_ready(&self, fork: &RepoName) -> anyhow::Result<bool> {
-        match found(self.get(Some(fork), "/commits?per_page=1").await) {
+        let commits = self
+            .get::<IgnoredAny>(Some(fork), "/commits?per_page=1")
+            .await;
+        match found(commits) {
+            Ok(commits) => Ok(commits.is_some()),
             Err(error) if is_refusal(&error, "empty") => Ok(false),
-            commits => Ok(commits
-                .with_context(|| format!("cannot read {fork}"))?
-                .is_some()),
+            Err(error) => Err(error).context(format!("cannot read {fork}")),
         }
     }
 }

@@ -21,6 +21,7 @@ pub mod manifest;
 mod oauth;
 pub mod outbound;
 mod pull;
+mod rest;
 mod review;
 mod sanitise;
 mod thread;

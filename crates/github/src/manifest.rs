@@ -17,8 +17,10 @@ use crate::{
     waiting::Patience,
 };
 
+/// GitHub's limit on an App's name.
 const NAME_CHARS: usize = 34;
 
+/// An App that GitHub has just created, with its secrets.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NewApp {
     pub id: u64,
@@ -30,7 +32,8 @@ pub struct NewApp {
     pub webhook_secret: Option<String>,
 }
 
-/// Where the browser posts, and the value of the form's one field, `manifest`.
+/// The form that creates the App: the URL that the browser posts to, and the value of its one field,
+/// `manifest`.
 pub fn form(
     endpoints: &Endpoints,
     public_url: &Url,
@@ -44,34 +47,43 @@ pub fn form(
         organisation.is_none_or(is_login),
         "that is not an organisation's name: give it as it is in its URL, such as acme"
     );
-    let owner = organisation
-        .map(|name| format!("/organizations/{name}"))
-        .unwrap_or_default();
-    let mut url = endpoints.page(&format!("{owner}/settings/apps/new"));
+    let mut url = match organisation {
+        Some(name) => endpoints.page(&format!("/organizations/{name}/settings/apps/new")),
+        None => endpoints.page("/settings/apps/new"),
+    };
     url.query_pairs_mut().append_pair("state", state);
+    Ok((url, manifest(endpoints, public_url, organisation)))
+}
 
+/// The description of an App whose server is at `public_url`.
+fn manifest(endpoints: &Endpoints, public_url: &Url, organisation: Option<&str>) -> Value {
     let public = base(public_url);
     // Names are unique across GitHub. The next page lets the person change it.
-    let name = format!(
-        "Pullwright {}",
-        organisation.or(public_url.host_str()).unwrap_or_default()
-    );
-    // `members` is for sign-in alone, to admit an organisation's people.
-    let permissions = PERMISSIONS.iter().chain(&[("members", "read")]);
+    let owner = organisation.or(public_url.host_str()).unwrap_or_default();
+    let name: String = format!("Pullwright {owner}")
+        .chars()
+        .take(NAME_CHARS)
+        .collect();
+    let mut permissions: Map<_, _> = PERMISSIONS
+        .iter()
+        .map(|(name, level)| (name.to_string(), json!(level)))
+        .collect();
+    // This one is for sign-in alone, to admit an organisation's people.
+    permissions.insert("members".into(), json!("read"));
     let mut manifest = json!({
-        "name": String::from_iter(name.chars().take(NAME_CHARS)),
+        "name": name,
         "url": public,
         "public": false,
         "redirect_url": format!("{public}/setup/callback"),
         "callback_urls": [format!("{public}/auth/github/callback")],
-        "default_permissions": Map::from_iter(permissions.map(|(name, level)| (name.to_string(), json!(level)))),
+        "default_permissions": permissions,
     });
     // Another machine cannot deliver to our loopback address. Without a webhook, the web app still works.
     if !is_loopback(public_url) || is_loopback(endpoints.server()) {
         manifest["hook_attributes"] = json!({ "url": format!("{public}/webhook") });
         manifest["default_events"] = json!(EVENTS);
     }
-    Ok((url, manifest))
+    manifest
 }
 
 /// Trades the code that the browser brings back for the new App's keys.
@@ -79,14 +91,11 @@ pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp
     const STALE: &str =
         "GitHub does not know this code, which works once and for an hour: start the set-up again";
     ensure!(regex!("^[[:word:]-]+$").is_match(code), STALE);
-    let (transport, url) = (
-        Transport::new(Auth::App)?,
-        format!("{}/app-manifests/{code}/conversions", endpoints.api),
-    );
+    let transport = Transport::new(Auth::App)?;
+    let url = format!("{}/app-manifests/{code}/conversions", endpoints.api);
     let send = || async { Ok(transport.send(None, &Method::POST, &url, None).await?) };
-    Ok(parse(
-        found(Patience::BRIEF.retry(send).await)?.context(STALE)?,
-    )?)
+    let reply = found(Patience::BRIEF.retry(send).await)?.context(STALE)?;
+    Ok(parse(reply)?)
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -13,6 +13,7 @@ use crate::{
     GitHub, STATUS_MARKER,
     failure::{Failure, is_refusal},
     outbound,
+    rest::RestRepo,
     thread::Author,
     transport::{field, parse},
 };
@@ -85,6 +86,7 @@ impl GitHub {
         Ok(open.map(|pull| pull.html_url))
     }
 
+    /// Reads a pull request's present state, in one request.
     pub async fn pull_facts(&self, pull: &IssueRef) -> anyhow::Result<PullFacts> {
         self.read_facts(pull)
             .await
@@ -122,9 +124,8 @@ impl GitHub {
             return Err(error);
         }
         // It was opened since we looked, or we looked under the repository's former owner.
-        let repo = self.get_once(Some(&pull.repo), "").await?;
-        let present_name: RepoName = field(&repo, "/full_name")?;
-        match self.find_existing(pull, present_name.owner()).await? {
+        let repo: RestRepo = self.get_once(Some(&pull.repo), "").await?;
+        match self.find_existing(pull, repo.full_name.owner()).await? {
             Some(existing) => self.update_pull(existing, pull).await,
             None => Err(error),
         }
@@ -160,7 +161,7 @@ impl GitHub {
         let head_owner = fork.map_or(repo_owner, RepoName::owner);
         let head: String = byte_serialize(format!("{head_owner}:{branch}").as_bytes()).collect();
         let path = format!("/pulls?state=all&per_page=100&head={head}");
-        let mut pulls: Vec<RestPull> = parse(self.get_once(Some(repo), &path).await?)?;
+        let mut pulls: Vec<RestPull> = self.get_once(Some(repo), &path).await?;
         // GitHub ignores a filter that it does not understand, and an owner can have a fork of their own.
         pulls.retain(|pull| pull.is_from(fork, branch));
         Ok(pulls)
@@ -219,7 +220,7 @@ impl NewPull {
         format!("{}{short_hash} -->", self.marker_start())
     }
 
-    /// The body as it is posted. The marker is added after the shortening, which so cannot cut it.
+    /// The body as it is posted. The marker is added last, so that shortening cannot cut it.
     fn marked_body(&self) -> String {
         let ending = format!("\n\n{}", self.marker());
         outbound::fit_body(self.body.trim_end(), ending.len()) + &ending

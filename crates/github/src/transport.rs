@@ -2,9 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
-use reqwest::Response;
 use reqwest::{
-    Method,
+    Method, RequestBuilder, Response, StatusCode,
     header::{self, HeaderMap},
 };
 use secrecy::{ExposeSecret, SecretString};
@@ -16,6 +15,10 @@ use crate::failure::{Auth, Failure};
 
 const API_VERSION: &str = "2022-11-28";
 
+/// How many requests a chain of redirects may take.
+const MOST_HOPS: usize = 4;
+
+/// An HTTP client that follows redirects by hand, so that it decides where a token goes.
 #[derive(Clone)]
 pub struct Transport {
     http: reqwest::Client,
@@ -38,6 +41,7 @@ impl Transport {
         })
     }
 
+    /// The JSON of the reply to an API request.
     pub async fn send(
         &self,
         token: Option<&SecretString>,
@@ -45,10 +49,12 @@ impl Transport {
         url: &str,
         body: Option<&Value>,
     ) -> Result<Value, Failure> {
-        Ok(self.exchange(token, method, url, body).await?.1)
+        let (_, reply) = self.exchange(token, method, url, body).await?;
+        Ok(reply)
     }
 
-    /// A renamed repository redirects, which is followed on the same server alone.
+    /// The headers and the JSON of the reply to an API request. A renamed repository redirects, which
+    /// is followed on the same server alone.
     pub async fn exchange(
         &self,
         token: Option<&SecretString>,
@@ -57,40 +63,54 @@ impl Transport {
         body: Option<&Value>,
     ) -> Result<(HeaderMap, Value), Failure> {
         let mut url = Url::parse(url).map_err(|error| Failure::Unexpected(error.to_string()))?;
-        let first = url.clone();
-        let unreachable = |error: reqwest::Error| unreachable(&first, &error);
-        for _ in 0..4 {
-            let request = self
-                .http
-                .request(method.clone(), url.clone())
-                .header(header::ACCEPT, self.accept);
-            let mut request = request.header("x-github-api-version", API_VERSION);
-            if let Some(token) = token {
-                request = request.bearer_auth(token.expose_secret());
-            }
-            request = match body {
-                Some(body) => request.json(body),
-                // GitHub wants a length on every write.
-                None if method != Method::GET => request.header(header::CONTENT_LENGTH, 0),
-                None => request,
-            };
-            let response = request.send().await.map_err(unreachable)?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            let location = headers
-                .get(header::LOCATION)
-                .and_then(|to| url.join(to.to_str().ok()?).ok());
-            if let Some(to) =
-                location.filter(|to| status.is_redirection() && to.origin() == first.origin())
+        for _ in 0..MOST_HOPS {
+            let request = self.api_request(token, method, &url, body);
+            let response = request
+                .send()
+                .await
+                .map_err(|error| unreachable(&url, &error))?;
+            if let Some(target) = redirect_target(&url, &response)
+                && target.origin() == url.origin()
             {
-                url = to;
+                url = target;
                 continue;
             }
-            let text = response.text().await.map_err(unreachable)?;
+            let status = response.status();
+            let headers = response.headers().clone();
+            let text = response
+                .text()
+                .await
+                .map_err(|error| unreachable(&url, &error))?;
             let reply = serde_json::from_str(&text).unwrap_or_default();
-            return Failure::in_reply(self.auth, status, &headers, &reply)
-                .map_or(Ok((headers, reply)), Err);
+            return match Failure::in_reply(self.auth, status, &headers, &reply) {
+                Some(failure) => Err(failure),
+                None => Ok((headers, reply)),
+            };
         }
         Err(Failure::Unexpected("it redirects without end".into()))
+    }
+
+    fn api_request(
+        &self,
+        token: Option<&SecretString>,
+        method: &Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> RequestBuilder {
+        let mut request = self
+            .http
+            .request(method.clone(), url.clone())
+            .header(header::ACCEPT, self.accept)
+            .header("x-github-api-version", API_VERSION);
+        if let Some(token) = token {
+            request = request.bearer_auth(token.expose_secret());
+        }
+        match body {
+            Some(body) => request.json(body),
+            // GitHub wants a length on every write.
+            None if method != Method::GET => request.header(header::CONTENT_LENGTH, 0),
+            None => request,
+        }
     }
 
     /// A reply of any status whose body is yet to be read, within `limit`. Only redirects that `may_follow`
@@ -102,7 +122,7 @@ impl Transport {
         limit: Duration,
         may_follow: impl Fn(&Url) -> bool,
     ) -> Result<Response, Failure> {
-        for _ in 0..4 {
+        for _ in 0..MOST_HOPS {
             let mut request = self.http.get(url.clone()).timeout(limit);
             if let Some(token) = token {
                 request = request.bearer_auth(token.expose_secret());
@@ -111,21 +131,30 @@ impl Transport {
                 .send()
                 .await
                 .map_err(|error| unreachable(&url, &error))?;
-            let to = response
-                .headers()
-                .get(header::LOCATION)
-                .and_then(|to| url.join(to.to_str().ok()?).ok());
-            let Some(to) = to.filter(|to| response.status().is_redirection() && may_follow(to))
-            else {
+            let Some(target) = redirect_target(&url, &response).filter(&may_follow) else {
                 return Ok(response);
             };
-            token = token.filter(|_| response.status() == 301 && to.origin() == url.origin());
-            url = to;
+            let is_rename = response.status() == StatusCode::MOVED_PERMANENTLY
+                && target.origin() == url.origin();
+            if !is_rename {
+                token = None;
+            }
+            url = target;
         }
         Err(Failure::Unexpected("it redirects without end".into()))
     }
 }
 
+/// Where the response from `url` redirects to, if it does.
+fn redirect_target(url: &Url, response: &Response) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
+    url.join(location).ok()
+}
+
+/// A reply as a `T`. One of another shape is a failure.
 pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Failure> {
     serde_json::from_value(value).map_err(|error| Failure::Unexpected(error.to_string()))
 }
@@ -135,7 +164,8 @@ pub fn field<T: DeserializeOwned>(value: &Value, pointer: &str) -> Result<T, Fai
     parse(value.pointer(pointer).cloned().unwrap_or_default())
 }
 
-/// It names only the server, since the rest of a download's URL is a secret.
+/// The failure for a broken connection. It names only the server, since the rest of a download's URL
+/// is a secret.
 pub fn unreachable(url: &Url, error: &dyn Error) -> Failure {
     Failure::Unreachable {
         server: url.origin().ascii_serialization(),

@@ -9,15 +9,16 @@ use backon::{ExponentialBuilder, Retryable};
 
 use crate::failure::Failure;
 
+/// A retry policy: how long a client keeps trying before it reports a failure.
 #[derive(Clone, Copy)]
 pub struct Patience {
     retries: usize,
-    /// A rate limit that lasts longer is reported.
+    /// The longest rate limit that is waited out. A longer one is reported.
     longest_limit: Duration,
 }
 
 impl Patience {
-    /// Someone is watching, to whom a long wait would look like a hang.
+    /// A few seconds of retries, for when someone is watching, to whom more would look like a hang.
     pub const BRIEF: Self = Self {
         retries: 4,
         longest_limit: Duration::from_secs(120),
@@ -28,7 +29,7 @@ impl Patience {
         longest_limit: Duration::from_secs(3_900),
     };
 
-    /// `attempt` must be safe to repeat.
+    /// Calls `attempt` until it succeeds or fails for good. It must be safe to repeat.
     pub async fn retry<T, F: Future<Output = anyhow::Result<T>>>(
         self,
         attempt: impl FnMut() -> F,
@@ -41,7 +42,10 @@ impl Patience {
             .with_max_times(self.retries);
         attempt
             .retry(backoff)
-            .adjust(|error, step| self.delay(Failure::of(error)?, step?))
+            .adjust(|error, step| match (Failure::of(error), step) {
+                (Some(failure), Some(step)) => self.delay(failure, step),
+                _ => None,
+            })
             .await
     }
 
@@ -55,7 +59,8 @@ impl Patience {
     }
 }
 
-/// GitHub asks for a second between writes. A short burst passes, so that a first answer is quick.
+/// The throttle on writes. GitHub asks for a second between them. A short burst passes, so that a
+/// first answer is quick.
 pub struct Pace {
     /// When the writes so far would be done, at one a second.
     caught_up: Mutex<Instant>,
@@ -68,10 +73,12 @@ impl Pace {
         }
     }
 
+    /// Waits until the next write may go out.
     pub async fn wait(&self) {
         tokio::time::sleep(self.reserve(Instant::now())).await;
     }
 
+    /// Books a write, and returns how long it must wait.
     fn reserve(&self, now: Instant) -> Duration {
         let mut caught_up = self
             .caught_up

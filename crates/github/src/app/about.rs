@@ -1,12 +1,15 @@
 //! What GitHub says about the App.
 
+use std::collections::HashMap;
+
 use anyhow::Context;
 use pullwright_protocol::Identity;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::{App, EVENTS, PERMISSIONS};
-use crate::{GitHub, client::found, failure::Failure, transport::field};
+use crate::{GitHub, client::found, failure::Failure, rest::RestAccount};
 
+/// What the App's settings on GitHub lack.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AppReport {
     pub slug: String,
@@ -15,27 +18,53 @@ pub struct AppReport {
     pub missing_events: Vec<String>,
 }
 
+/// The account that the App writes as.
+pub struct Bot {
+    pub id: u64,
+    pub login: String,
+}
+
+/// The App's settings.
+#[derive(Deserialize)]
+struct RestApp {
+    slug: String,
+    /// The level that it asks for, for each permission.
+    permissions: HashMap<String, String>,
+    events: Vec<String>,
+}
+
+impl RestApp {
+    fn has_permission(&self, name: &str, needed_level: &str) -> bool {
+        match self.permissions.get(name) {
+            Some(level) => level != "read" || needed_level == "read",
+            None => false,
+        }
+    }
+
+    fn has_event(&self, name: &str) -> bool {
+        self.events.iter().any(|event| event == name)
+    }
+}
+
 impl GitHub {
     /// How the App's settings fall short of [`PERMISSIONS`] and [`EVENTS`].
     pub async fn app_report(&self) -> anyhow::Result<AppReport> {
         let app = self.own_app()?;
         let settings = self.patience.retry(|| app.settings()).await?;
-        let lacking = PERMISSIONS.iter().filter(|(name, level)| {
-            settings["permissions"][name]
-                .as_str()
-                .is_none_or(|has| has == "read" && *level != "read")
-        });
-        let events: Vec<String> = field(&settings, "/events")?;
-        let unheard = EVENTS
+        let missing_permissions = PERMISSIONS
             .iter()
+            .filter(|(name, level)| !settings.has_permission(name, level))
+            .map(|(name, level)| format!("{name}: {level}"))
+            .collect();
+        let missing_events = EVENTS
+            .iter()
+            .filter(|event| !settings.has_event(event))
             .map(|event| event.to_string())
-            .filter(|event| !events.contains(event));
+            .collect();
         Ok(AppReport {
-            slug: field(&settings, "/slug")?,
-            missing_permissions: lacking
-                .map(|(name, level)| format!("{name}: {level}"))
-                .collect(),
-            missing_events: unheard.collect(),
+            slug: settings.slug,
+            missing_permissions,
+            missing_events,
         })
     }
 
@@ -43,18 +72,17 @@ impl GitHub {
     pub async fn bot_identity(&self) -> anyhow::Result<Identity> {
         let app = self.own_app()?;
         let look_up = || async {
-            let (id, name) = app.bot_account().await?;
-            Ok(Identity {
-                email: self.endpoints().noreply_address(id, &name),
-                name,
+            let bot = self.patience.retry(|| app.bot()).await?;
+            anyhow::Ok(Identity {
+                email: self.endpoints().noreply_address(bot.id, &bot.login),
+                name: bot.login,
             })
         };
-        app.identity
-            .get_or_try_init(|| self.patience.retry(look_up))
-            .await
-            .cloned()
+        let identity = app.identity.get_or_try_init(look_up).await?;
+        Ok(identity.clone())
     }
 
+    /// The App that this client acts as. It is an error if it acts as a person.
     pub(super) fn own_app(&self) -> anyhow::Result<&App> {
         self.app
             .as_deref()
@@ -63,33 +91,38 @@ impl GitHub {
 }
 
 impl App {
-    /// Its id and its login.
-    pub async fn bot_account(&self) -> anyhow::Result<(u64, String)> {
-        let slug: String = field(&self.settings().await?, "/slug")?;
-        Ok((
-            field(&self.bot(&slug).await?, "/id")?,
-            format!("{slug}[bot]"),
-        ))
+    pub async fn bot(&self) -> anyhow::Result<Bot> {
+        let slug = self.settings().await?.slug;
+        let account = self.bot_account(&slug).await?;
+        Ok(Bot {
+            id: account.id,
+            login: format!("{slug}[bot]"),
+        })
     }
 
-    async fn settings(&self) -> anyhow::Result<Value> {
-        found(self.get(Some(&self.key.jwt()?), "/app").await)?
+    async fn settings(&self) -> anyhow::Result<RestApp> {
+        let jwt = self.key.jwt()?;
+        found(self.get(Some(&jwt), "/app").await)?
             .context("GitHub has no such App: check GITHUB_APP_ID and GITHUB_SERVER_URL")
     }
 
-    /// This route takes no JWT. It needs no token either, unless the server is private or busy.
-    async fn bot(&self, slug: &str) -> anyhow::Result<Value> {
+    /// Looks up the bot's account. That route takes no JWT. It needs no token either, unless the server
+    /// is private or busy.
+    async fn bot_account(&self, slug: &str) -> anyhow::Result<RestAccount> {
         let path = format!("/users/{slug}%5Bbot%5D");
         let error = match self.get(None, &path).await {
-            Err(error) if !matches!(Failure::of(&error), Some(Failure::Unavailable(_))) => error,
-            outcome => return outcome,
+            Ok(account) => return Ok(account),
+            Err(error) => error,
         };
+        if matches!(Failure::of(&error), Some(Failure::Unavailable(_))) {
+            return Err(error);
+        }
         let Some(installation) = self.installations().await?.pop() else {
             return Err(
                 error.context("the GitHub App is installed nowhere: install it on a repository")
             );
         };
-        self.get(Some(&self.metadata_token(&installation).await?), &path)
-            .await
+        let token = self.metadata_token(&installation).await?;
+        self.get(Some(&token), &path).await
     }
 }

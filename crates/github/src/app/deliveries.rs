@@ -15,15 +15,18 @@ use url::Url;
 use super::{App, EVENTS};
 use crate::{GitHub, client::found, transport::parse};
 
-/// Of a hundred attempts each.
+/// How many pages of a hundred attempts are read.
 const MOST_PAGES: usize = 100;
 
+/// A delivery that never reached us.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Missed {
+    /// The id of an attempt at it, for [`GitHub::redeliver`].
     pub id: u64,
     pub guid: String,
 }
 
+/// One of GitHub's attempts at a delivery. All the attempts at one share its GUID.
 #[derive(Deserialize)]
 struct Attempt {
     id: u64,
@@ -34,85 +37,106 @@ struct Attempt {
     status_code: Option<i64>,
 }
 
+/// A page of attempts, newest first.
+struct Page {
+    attempts: Vec<Attempt>,
+    next_cursor: Option<String>,
+}
+
 impl GitHub {
-    /// Those of which no attempt since `since` got a 2xx, oldest first, among the latest 10,000 attempts.
+    /// The deliveries of which no attempt since `since` got a 2xx, oldest first, among the latest 10,000
+    /// attempts.
     pub async fn missed_deliveries(&self, since: DateTime<Utc>) -> anyhow::Result<Vec<Missed>> {
-        let app = self.own_app()?;
-        let (mut attempts, mut cursor) = (Vec::new(), None);
-        for _ in 0..MOST_PAGES {
-            // An App without a webhook has no list.
-            let page = found(
-                self.patience
-                    .retry(|| app.attempts(cursor.as_deref()))
-                    .await,
-            );
-            let Some((page, next)) = page.context("cannot list the App's webhook deliveries")?
-            else {
-                break;
-            };
-            let is_last =
-                next.is_none() || page.last().is_none_or(|oldest| oldest.delivered_at < since);
-            attempts.extend(page.into_iter().filter(|it| it.delivered_at >= since));
-            if is_last {
-                break;
+        let attempts = self.attempts_since(since).await?;
+        let arrived: HashSet<_> = attempts
+            .iter()
+            .filter(|attempt| matches!(attempt.status_code, Some(200..300)))
+            .map(|attempt| &attempt.guid)
+            .collect();
+        let mut listed = HashSet::new();
+        let mut missed = Vec::new();
+        for attempt in attempts.iter().rev() {
+            if arrived.contains(&attempt.guid) || !EVENTS.contains(&attempt.event.as_str()) {
+                continue;
             }
-            cursor = next;
+            if listed.insert(&attempt.guid) {
+                missed.push(Missed {
+                    id: attempt.id,
+                    guid: attempt.guid.clone(),
+                });
+            }
         }
-        let arrived = attempts
-            .iter()
-            .filter(|it| matches!(it.status_code, Some(200..300)));
-        let mut seen: HashSet<_> = arrived.map(|it| &it.guid).collect();
-        let missed = attempts
-            .iter()
-            .rev()
-            .filter(|it| EVENTS.contains(&&*it.event) && seen.insert(&it.guid));
-        Ok(missed
-            .map(|it| Missed {
-                id: it.id,
-                guid: it.guid.clone(),
-            })
-            .collect())
+        Ok(missed)
     }
 
-    /// GitHub sends it a moment later, under the same GUID.
+    /// Asks for a delivery again. GitHub sends it a moment later, under the same GUID.
     pub async fn redeliver(&self, id: u64) -> anyhow::Result<()> {
         self.own_app()?;
-        let url = self.url(None, &format!("/app/hook/deliveries/{id}/attempts"));
-        let asked = found(
-            self.patience
-                .retry(|| self.send(None, Method::POST, &url, None, true))
-                .await,
-        );
-        let asked = asked.and_then(|reply| reply.context("GitHub no longer has it"));
-        asked
-            .map(drop)
+        self.request_redelivery(id)
+            .await
             .with_context(|| format!("cannot have delivery {id} sent again"))
+    }
+
+    async fn request_redelivery(&self, id: u64) -> anyhow::Result<()> {
+        let url = self.url(None, &format!("/app/hook/deliveries/{id}/attempts"));
+        let send = || self.send(None, Method::POST, &url, None, true);
+        found(self.patience.retry(send).await)?.context("GitHub no longer has it")?;
+        Ok(())
+    }
+
+    /// The attempts since `since`, newest first.
+    async fn attempts_since(&self, since: DateTime<Utc>) -> anyhow::Result<Vec<Attempt>> {
+        let app = self.own_app()?;
+        let mut attempts = Vec::new();
+        let mut cursor = None;
+        for _ in 0..MOST_PAGES {
+            let page = self
+                .patience
+                .retry(|| app.attempts(cursor.as_deref()))
+                .await;
+            let page = found(page).context("cannot list the App's webhook deliveries")?;
+            // An App without a webhook has no list.
+            let Some(page) = page else { break };
+            let is_far_enough = page
+                .attempts
+                .last()
+                .is_none_or(|oldest| oldest.delivered_at < since);
+            attempts.extend(page.attempts);
+            cursor = page.next_cursor;
+            if is_far_enough || cursor.is_none() {
+                break;
+            }
+        }
+        attempts.retain(|attempt| attempt.delivered_at >= since);
+        Ok(attempts)
     }
 }
 
 impl App {
-    /// One page, newest first, and the cursor of the next.
-    async fn attempts(
-        &self,
-        cursor: Option<&str>,
-    ) -> anyhow::Result<(Vec<Attempt>, Option<String>)> {
+    /// The page of attempts at `cursor`, or the first.
+    async fn attempts(&self, cursor: Option<&str>) -> anyhow::Result<Page> {
         let mut url = Url::parse(&format!("{}/app/hook/deliveries?per_page=100", self.api))?;
-        url.query_pairs_mut()
-            .extend_pairs(cursor.map(|cursor| ("cursor", cursor)));
-        let (headers, page) = self
+        if let Some(cursor) = cursor {
+            url.query_pairs_mut().append_pair("cursor", cursor);
+        }
+        let jwt = self.key.jwt()?;
+        let (headers, reply) = self
             .transport
-            .exchange(Some(&self.key.jwt()?), &Method::GET, url.as_str(), None)
+            .exchange(Some(&jwt), &Method::GET, url.as_str(), None)
             .await?;
-        Ok((parse(page)?, next_cursor(&headers)))
+        Ok(Page {
+            attempts: parse(reply)?,
+            next_cursor: next_cursor(&headers),
+        })
     }
 }
 
-/// Only the cursor is taken from the link, so that the App's key goes nowhere else.
+/// The cursor in the link to the next page. The link itself is not followed, so that the App's JWT goes
+/// nowhere else.
 fn next_cursor(headers: &HeaderMap) -> Option<String> {
-    let link = regex!(r#"<([^<>]*)>;\s*rel="next""#)
-        .captures(headers.get(header::LINK)?.to_str().ok()?)?;
-    let url = Url::parse(&link[1]).ok()?;
-    url.query_pairs()
-        .find(|(name, _)| name == "cursor")
-        .map(|(_, cursor)| cursor.into_owned())
+    let links = headers.get(header::LINK)?.to_str().ok()?;
+    let next = regex!(r#"<([^<>]*)>;\s*rel="next""#).captures(links)?;
+    let url = Url::parse(&next[1]).ok()?;
+    let (_, cursor) = url.query_pairs().find(|(name, _)| name == "cursor")?;
+    Some(cursor.into_owned())
 }

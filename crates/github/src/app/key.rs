@@ -11,6 +11,7 @@ use regex::regex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
+/// The App's credentials.
 pub struct Key {
     /// The App's number, or its client id.
     issuer: Value,
@@ -28,20 +29,21 @@ impl Key {
             "GITHUB_PRIVATE_KEY is not an RSA private key: give the whole text of the .pem file \
              that GitHub generates in the App's settings",
         )?;
-        Ok(Self {
-            issuer: app_id.parse::<u64>().map_or(app_id.into(), Value::from),
-            pair,
-        })
+        let issuer = match app_id.parse::<u64>() {
+            Ok(number) => json!(number),
+            Err(_) => json!(app_id),
+        };
+        Ok(Self { issuer, pair })
     }
 
+    /// A token that stands for the App itself, for the next five minutes.
     pub fn jwt(&self) -> anyhow::Result<SecretString> {
         // GitHub's clock may differ from ours, and it refuses more than ten minutes.
         let now = Utc::now().timestamp();
         let claims = json!({ "iss": self.issuer, "iat": now - 60, "exp": now + 300 });
-        let parts = [json!({ "alg": "RS256", "typ": "JWT" }), claims];
-        let signed = parts
-            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
-            .join(".");
+        let header = json!({ "alg": "RS256", "typ": "JWT" });
+        let encode = |part: Value| BASE64_URL_SAFE_NO_PAD.encode(part.to_string());
+        let signed = format!("{}.{}", encode(header), encode(claims));
         let mut signature = vec![0; self.pair.public_modulus_len()];
         self.pair
             .sign(
@@ -55,12 +57,12 @@ impl Key {
     }
 }
 
-/// On its way through an environment variable, a key's line breaks turn into all sorts of things.
+/// The key in a PEM text, read leniently: on its way through an environment variable, a key's line
+/// breaks turn into all sorts of things.
 fn read_pem(pem: &str) -> Option<RsaKeyPair> {
     let body = regex!(r"-----BEGIN [A-Z ]+-----([^-]+)-----END").captures(pem)?;
-    let der = BASE64_STANDARD
-        .decode(&*regex!(r"\\+[nr]|\s").replace_all(&body[1], ""))
-        .ok()?;
+    let base64 = regex!(r"\\+[nr]|\s").replace_all(&body[1], "");
+    let der = BASE64_STANDARD.decode(base64.as_bytes()).ok()?;
     RsaKeyPair::from_der(&der)
         .or_else(|_| RsaKeyPair::from_pkcs8(&der))
         .ok()

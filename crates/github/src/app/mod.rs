@@ -11,7 +11,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 use pullwright_protocol::{Identity, RepoName};
 use reqwest::Method;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
@@ -21,10 +24,11 @@ use crate::{
     Tokens,
     client::{found, pages},
     failure::Failure,
-    transport::{Transport, field, parse},
+    rest::RestRepo,
+    transport::{Transport, parse},
 };
 
-/// What the App needs. It also uses `workflows`, where an installation has that.
+/// The permissions that the App needs. It also uses `workflows`, where an installation has that.
 pub const PERMISSIONS: &[(&str, &str)] = &[
     ("actions", "read"),
     ("checks", "write"),
@@ -34,6 +38,7 @@ pub const PERMISSIONS: &[(&str, &str)] = &[
     ("pull_requests", "write"),
 ];
 
+/// The webhook events that the App needs.
 pub const EVENTS: &[&str] = &[
     "check_run",
     "issue_comment",
@@ -54,23 +59,66 @@ const READABLE: [&str; 7] = [
     "statuses",
 ];
 
-/// A token that is handed out must outlast a slow clone.
+/// The least life that a token has left when it is handed out. It must outlast a slow clone.
 const MARGIN: TimeDelta = TimeDelta::minutes(10);
 
-/// Each of its requests is one try: the client that needs it does the retrying.
+/// The GitHub App, as the source of a client's tokens. Each of its requests is one try: the client
+/// does the retrying.
 pub struct App {
     api: String,
     transport: Transport,
     key: Key,
-    /// Each repository has its own lock, so that a slow answer for one holds up no other.
-    tokens: Mutex<HashMap<RepoName, Arc<Mutex<Option<Token>>>>>,
+    tokens: Mutex<HashMap<RepoName, TokenSlot>>,
     identity: OnceCell<Identity>,
 }
 
+/// A repository's cached token. Each has its own lock, so that a slow answer for one holds up no other.
+type TokenSlot = Arc<Mutex<Option<Token>>>;
+
+/// An installation token.
 #[derive(Deserialize)]
 struct Token {
     token: SecretString,
     expires_at: DateTime<Utc>,
+}
+
+/// The App's installation on one account.
+#[derive(Deserialize)]
+struct RestInstallation {
+    id: u64,
+    /// The level that was granted for each permission.
+    permissions: HashMap<String, String>,
+    suspended_at: Option<IgnoredAny>,
+}
+
+/// A page of an installation's repositories.
+#[derive(Deserialize)]
+struct RestRepos {
+    repositories: Vec<RestRepo>,
+}
+
+impl RestInstallation {
+    fn is_active(&self) -> bool {
+        self.suspended_at.is_none()
+    }
+
+    /// As much of `wanted` as was granted. Asking for more gets no token at all, not even one to say
+    /// what is missing.
+    fn granted(&self, wanted: &[(&str, &str)]) -> Map<String, Value> {
+        let mut permissions = Map::new();
+        for &(name, wanted_level) in wanted {
+            let Some(granted_level) = self.permissions.get(name) else {
+                continue;
+            };
+            let level = if granted_level == "read" {
+                "read"
+            } else {
+                wanted_level
+            };
+            permissions.insert(name.into(), level.into());
+        }
+        permissions
+    }
 }
 
 impl App {
@@ -89,93 +137,77 @@ impl App {
         })
     }
 
-    async fn get(&self, token: Option<&SecretString>, path: &str) -> anyhow::Result<Value> {
-        Ok(self
-            .transport
-            .send(token, &Method::GET, &format!("{}{path}", self.api), None)
-            .await?)
+    async fn get<T: DeserializeOwned>(
+        &self,
+        token: Option<&SecretString>,
+        path: &str,
+    ) -> anyhow::Result<T> {
+        let url = format!("{}{path}", self.api);
+        let reply = self.transport.send(token, &Method::GET, &url, None).await?;
+        Ok(parse(reply)?)
     }
 
-    async fn slot(&self, repo: &RepoName) -> Arc<Mutex<Option<Token>>> {
-        self.tokens
-            .lock()
-            .await
-            .entry(repo.clone())
-            .or_default()
-            .clone()
+    async fn slot(&self, repo: &RepoName) -> TokenSlot {
+        let mut slots = self.tokens.lock().await;
+        slots.entry(repo.clone()).or_default().clone()
     }
 
+    /// A new token that only reads `repo`, and with `may_comment` writes its issues.
     pub async fn reading_token(
         &self,
         repo: &RepoName,
         may_comment: bool,
     ) -> anyhow::Result<SecretString> {
-        let level = |name| {
-            if may_comment && name == "issues" {
-                "write"
-            } else {
-                "read"
-            }
-        };
-        Ok(self
-            .repository_token(repo, &READABLE.map(|name| (name, level(name))))
-            .await?
-            .token)
+        let wanted = READABLE.map(|name| match name {
+            "issues" if may_comment => (name, "write"),
+            _ => (name, "read"),
+        });
+        let token = self.repository_token(repo, &wanted).await?;
+        Ok(token.token)
     }
 
+    /// A new token for `repo` alone, with those of the `wanted` permissions that were granted.
     async fn repository_token(
         &self,
         repo: &RepoName,
         wanted: &[(&str, &str)],
     ) -> anyhow::Result<Token> {
-        let installation = found(
-            self.get(
-                Some(&self.key.jwt()?),
-                &format!("/repos/{repo}/installation"),
-            )
-            .await,
-        )?;
-        let installation = installation
-            .filter(is_active)
-            .ok_or(Failure::NotInstalled(repo.clone()))?;
-        // Asking for more than was granted gets no token at all, not even one to say what is missing.
-        let permissions = wanted.iter().filter_map(|(name, level)| {
-            let granted = installation["permissions"][name].as_str()?;
-            Some((
-                name.to_string(),
-                if granted == "read" { granted } else { level }.into(),
-            ))
+        let not_installed = || Failure::NotInstalled(repo.clone());
+        let jwt = self.key.jwt()?;
+        let path = format!("/repos/{repo}/installation");
+        let installation = found(self.get(Some(&jwt), &path).await)?
+            .filter(RestInstallation::is_active)
+            .ok_or_else(not_installed)?;
+        let scope = json!({
+            "repositories": [repo.name()],
+            "permissions": installation.granted(wanted),
         });
-        let scope =
-            json!({ "repositories": [repo.name()], "permissions": Map::from_iter(permissions) });
         // A bare 404 would read as the answer to the request that wanted this token.
-        Ok(found(self.issue(&installation, &scope).await)?
-            .ok_or(Failure::NotInstalled(repo.clone()))?)
+        let token = found(self.create_token(&installation, &scope).await)?;
+        Ok(token.ok_or_else(not_installed)?)
     }
 
-    async fn installations(&self) -> anyhow::Result<Vec<Value>> {
+    /// The installations that are not suspended.
+    async fn installations(&self) -> anyhow::Result<Vec<RestInstallation>> {
         let jwt = &self.key.jwt()?;
         let get = |page| async move {
-            self.get(Some(jwt), &format!("/app/installations?{page}"))
-                .await
+            let path = format!("/app/installations?{page}");
+            self.get(Some(jwt), &path).await
         };
-        Ok(pages(1_000, get)
-            .await?
-            .into_iter()
-            .filter(is_active)
-            .collect())
+        let mut installations = pages(1_000, get).await?;
+        installations.retain(RestInstallation::is_active);
+        Ok(installations)
     }
 
-    /// Those of every installation, as REST describes them.
-    pub async fn repositories(&self) -> anyhow::Result<Vec<Value>> {
+    /// The repositories of every installation.
+    pub async fn repositories(&self) -> anyhow::Result<Vec<RestRepo>> {
         let mut all = Vec::new();
         for installation in self.installations().await? {
             let token = &self.metadata_token(&installation).await?;
             let get = |page| async move {
-                let reply = self
-                    .get(Some(token), &format!("/installation/repositories?{page}"))
-                    .await?;
-                Ok(field(&reply, "/repositories")?)
+                let path = format!("/installation/repositories?{page}");
+                let reply: RestRepos = self.get(Some(token), &path).await?;
+                Ok(reply.repositories)
             };
             all.extend(pages(1_000, get).await?);
         }
@@ -183,32 +215,31 @@ impl App {
     }
 
     /// A token that can list an installation's repositories, and read nothing in them.
-    async fn metadata_token(&self, installation: &Value) -> anyhow::Result<SecretString> {
-        Ok(self
-            .issue(
-                installation,
-                &json!({ "permissions": { "metadata": "read" } }),
-            )
-            .await?
-            .token)
+    async fn metadata_token(
+        &self,
+        installation: &RestInstallation,
+    ) -> anyhow::Result<SecretString> {
+        let scope = json!({ "permissions": { "metadata": "read" } });
+        let token = self.create_token(installation, &scope).await?;
+        Ok(token.token)
     }
 
-    async fn issue(&self, installation: &Value, scope: &Value) -> anyhow::Result<Token> {
+    async fn create_token(
+        &self,
+        installation: &RestInstallation,
+        scope: &Value,
+    ) -> anyhow::Result<Token> {
+        let jwt = self.key.jwt()?;
         let url = format!(
             "{}/app/installations/{}/access_tokens",
-            self.api,
-            field::<u64>(installation, "/id")?
+            self.api, installation.id
         );
-        Ok(parse(
-            self.transport
-                .send(Some(&self.key.jwt()?), &Method::POST, &url, Some(scope))
-                .await?,
-        )?)
+        let reply = self
+            .transport
+            .send(Some(&jwt), &Method::POST, &url, Some(scope))
+            .await?;
+        Ok(parse(reply)?)
     }
-}
-
-fn is_active(installation: &Value) -> bool {
-    installation["suspended_at"].is_null()
 }
 
 #[async_trait]
@@ -218,23 +249,23 @@ impl Tokens for App {
             return self.key.jwt();
         };
         let slot = self.slot(repo).await;
-        let mut slot = slot.lock().await;
-        let token = match slot
-            .take()
-            .filter(|token| token.expires_at > Utc::now() + MARGIN)
+        let mut cached = slot.lock().await;
+        if let Some(token) = &*cached
+            && token.expires_at > Utc::now() + MARGIN
         {
-            Some(token) => token,
-            None => {
-                self.repository_token(repo, &[PERMISSIONS, &[("workflows", "write")]].concat())
-                    .await?
-            }
-        };
-        Ok(slot.insert(token).token.clone())
+            return Ok(token.token.clone());
+        }
+        let wanted = [PERMISSIONS, &[("workflows", "write")]].concat();
+        let token = self.repository_token(repo, &wanted).await?;
+        let secret = token.token.clone();
+        *cached = Some(token);
+        Ok(secret)
     }
 
     async fn forget(&self, repo: Option<&RepoName>) -> bool {
         let Some(repo) = repo else { return false };
-        self.slot(repo).await.lock().await.take();
+        let slot = self.slot(repo).await;
+        *slot.lock().await = None;
         true
     }
 }
