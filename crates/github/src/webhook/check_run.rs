@@ -7,8 +7,9 @@ use serde::Deserialize;
 use super::{Command, Source, WebhookEvent};
 use crate::{CheckState, Place, check};
 
+/// The body of a `check_run` delivery.
 #[derive(Deserialize)]
-pub struct CheckEvent {
+pub struct CheckPayload {
     action: String,
     check_run: CheckRun,
     repository: Repository,
@@ -31,6 +32,7 @@ struct Pull {
     base: Side,
 }
 
+/// A pull request's head or base.
 #[derive(Deserialize)]
 struct Side {
     sha: Oid,
@@ -53,24 +55,20 @@ struct Sender {
     login: String,
 }
 
-impl CheckEvent {
-    pub fn trigger(self) -> Option<WebhookEvent> {
-        let Self {
-            action,
-            check_run: run,
-            repository,
-            sender,
-        } = self;
+impl CheckPayload {
+    /// The event, if someone else's check has failed on the head of a pull request.
+    pub fn into_event(self) -> Option<WebhookEvent> {
+        let run = self.check_run;
         let has_failed = CheckState::of(run.conclusion.as_deref()) == CheckState::Failed;
-        if action != "completed" || !has_failed || run.name == check::NAME {
+        if self.action != "completed" || !has_failed || run.name == check::NAME {
             return None;
         }
         // GitHub also lists pull requests into other repositories, and those whose branch has moved on.
-        let mut pulls = run.pull_requests.iter();
-        let pull =
-            pulls.find(|it| it.base.repo.id == repository.id && it.head.sha == run.head_sha)?;
+        let pull = run.pull_requests.iter().find(|pull| {
+            pull.base.repo.id == self.repository.id && pull.head.sha == run.head_sha
+        })?;
         let issue = IssueRef {
-            repo: repository.full_name,
+            repo: self.repository.full_name,
             number: pull.number,
         };
         Some(WebhookEvent {
@@ -81,7 +79,7 @@ impl CheckEvent {
             },
             is_pull: true,
             head: Some(run.head_sha),
-            sender: sender.login,
+            sender: self.sender.login,
             at: run.completed_at,
             source: Source::Check,
             command: Command::Repair,

@@ -14,7 +14,7 @@ const PUNCTUATION: [char; 13] = [
     '.', ',', ':', ';', '!', '?', ')', '…', '，', '。', '：', '！', '？',
 ];
 
-/// `None` where the keyword is not among the author's own visible words.
+/// The command in a text. `None` where the keyword is not among the author's own visible words.
 pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     // Only the source tells for certain what is quoted, and only the sanitiser what is hidden.
     if keyword.is_empty() || !has_keyword(&unix_lines(text), keyword) {
@@ -24,66 +24,84 @@ pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     if !has_keyword(&text, keyword) {
         return None;
     }
-    let word = after_keyword(without_quotes(own_part(&text)), keyword).unwrap_or_default();
-    if is_pull && let Some(focus) = after_keyword(word, "review") {
-        return Some(Command::Review(
-            (!focus.is_empty()).then(|| focus.to_owned()),
-        ));
+    let own_text = without_leading_quotes(without_older_mail(&text));
+    let arguments = after_keyword(own_text, keyword).unwrap_or_default();
+    if is_pull && let Some(focus) = after_keyword(arguments, "review") {
+        return Some(Command::Review(non_empty(focus)));
     }
-    Some(
-        match word.trim_end_matches(['.', '!']).to_lowercase().as_str() {
-            "approve" => Command::Approve,
-            "cancel" => Command::Cancel,
-            "help" => Command::Help,
-            _ => {
-                let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));
-                Command::Work((!task.is_empty()).then(|| task.to_owned()))
-            }
-        },
-    )
+    let word = arguments.trim_end_matches(['.', '!']).to_lowercase();
+    let command = match word.as_str() {
+        "approve" => Command::Approve,
+        "cancel" => Command::Cancel,
+        "help" => Command::Help,
+        _ => {
+            let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));
+            Command::Work(non_empty(task))
+        }
+    };
+    Some(command)
 }
 
+fn non_empty(text: &str) -> Option<String> {
+    if text.is_empty() {
+        None
+    } else {
+        Some(text.to_owned())
+    }
+}
+
+/// Whether the keyword is a whole word, in any case, among the author's own words.
 fn has_keyword(text: &str, keyword: &str) -> bool {
-    let (text, keyword) = (text.to_lowercase(), keyword.to_lowercase());
+    let text = text.to_lowercase();
+    let keyword = keyword.to_lowercase();
     if !text.contains(&keyword) {
         return false;
     }
-    let words = own_words(own_part(&text));
+    let words = own_words(without_older_mail(&text));
     words.match_indices(&keyword).any(|(at, _)| {
-        let before = words[..at].trim_end_matches('(').chars().next_back();
-        before.is_none_or(char::is_whitespace) && after_word(&words[at + keyword.len()..]).is_some()
+        let before = words[..at].trim_end_matches('(');
+        let begins_word = before.is_empty() || before.ends_with(char::is_whitespace);
+        begins_word && after_word(&words[at + keyword.len()..]).is_some()
     })
 }
 
 /// What follows the keyword, in a text that begins with it.
 fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (start, rest) = text.trim().split_at_checked(keyword.len())?;
-    after_word(rest).filter(|_| start.to_lowercase() == keyword.to_lowercase())
+    if start.to_lowercase() != keyword.to_lowercase() {
+        return None;
+    }
+    after_word(rest)
 }
 
-/// `None` where `rest` continues the word before it.
+/// The text after a word, without the word's punctuation. `None` where `rest` continues that word.
 fn after_word(rest: &str) -> Option<&str> {
     let after = rest.trim_start_matches(PUNCTUATION);
+    let punctuation = &rest[..rest.len() - after.len()];
     // No space follows a full-width mark.
-    let ends = after.chars().next().is_none_or(char::is_whitespace)
-        || !rest[..rest.len() - after.len()].is_ascii();
-    ends.then(|| after.trim())
+    let ends_word =
+        after.is_empty() || after.starts_with(char::is_whitespace) || !punctuation.is_ascii();
+    if !ends_word {
+        return None;
+    }
+    Some(after.trim())
 }
 
-/// Without the older message that a mail program appends to a reply, with or without quote marks.
-fn own_part(text: &str) -> &str {
+/// The text without the older message that a mail program appends to a reply, quoted or not.
+fn without_older_mail(text: &str) -> &str {
     let older = regex!(
         r"(?imx) ^ (?: on\ .* (?:\n.*)? wrote:\ * (?:\n\ *)* \n>.* (?: \n\ *(?:>.*)? )* \z
                      | -+\ ?(?:original|forwarded)\ message\ ?-+
                      | from:\ .*\n (?:sent|date):\  )"
     );
-    older
-        .find(text)
-        .map_or(text, |older| &text[..older.start()])
+    match older.find(text) {
+        Some(older) => &text[..older.start()],
+        None => text,
+    }
 }
 
-/// From the first block that is not a quote.
-fn without_quotes(text: &str) -> &str {
+/// The text from its first block that is not a quote.
+fn without_leading_quotes(text: &str) -> &str {
     let mut end = 0;
     for (event, range) in parse(text) {
         match event {

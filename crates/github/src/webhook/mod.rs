@@ -12,10 +12,10 @@ use pullwright_protocol::Oid;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 pub use self::signature::Signature;
-use self::{check_run::CheckEvent, payload::Payload};
+use self::{check_run::CheckPayload, payload::Payload};
 use crate::{EVENTS, Place};
 
-/// Adding this label is a trigger.
+/// The label that asks for a run when it is added.
 pub const LABEL: &str = "pullwright";
 
 /// A person's request, or an event that may call for a run. Whether it is allowed is still to be checked.
@@ -26,18 +26,19 @@ pub struct WebhookEvent {
     /// The pull request's head, which the payload of a plain comment lacks.
     pub head: Option<Oid>,
     pub sender: String,
-    /// By GitHub's clock. The thread is frozen at this time.
+    /// When it happened, by GitHub's clock. The thread is frozen at this time.
     pub at: DateTime<Utc>,
     pub source: Source,
     pub command: Command,
 }
 
+/// The thing on GitHub that an event comes from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Comment(u64),
     ReviewComment(u64),
-    /// With its node id.
+    /// A review, by its node id.
     Review(String),
     /// The body or title of a new issue or pull request.
     Opening,
@@ -48,15 +49,17 @@ pub enum Source {
     Check,
 }
 
+/// What an event asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     Approve,
     Cancel,
     Help,
-    /// Sanitised. `None` for a bare keyword, a label or an opening, where the thread says it all.
+    /// Work on a sanitised task. `None` for a bare keyword, a label or an opening, where the thread says
+    /// it all.
     Work(Option<String>),
-    /// Of a pull request, with a sanitised focus.
+    /// Review a pull request, with a sanitised focus.
     Review(Option<String>),
     /// Someone requested changes on a pull request, whoever opened it.
     FollowUp,
@@ -74,13 +77,11 @@ impl Command {
 }
 
 impl WebhookEvent {
-    /// The same for two deliveries of one comment, review, opening or labelling, and for no others.
-    /// All the checks of one commit share theirs.
+    /// The key that tells repeats: the same for two deliveries of one comment, review, opening or
+    /// labelling, and for no others. All the checks of one commit share theirs.
     pub fn key(&self) -> String {
-        let (issue, head) = (
-            &self.place.issue,
-            self.head.as_ref().map_or("", Oid::as_str),
-        );
+        let issue = &self.place.issue;
+        let head = self.head.as_ref().map_or("", Oid::as_str);
         match &self.source {
             Source::Comment(id) => format!("comment:{id}"),
             Source::ReviewComment(id) => format!("review-comment:{id}"),
@@ -97,20 +98,22 @@ impl WebhookEvent {
     }
 }
 
-/// Fails only where `body` is not JSON. Whatever is not a trigger is `None`, whatever its shape.
+/// Reads a delivery of the kind `event`. One that asks nothing of us is `None`, whatever its shape: this
+/// fails only where `body` is not JSON.
 pub fn trigger(
     event: &str,
     body: &[u8],
     keyword: &str,
 ) -> Result<Option<WebhookEvent>, serde_json::Error> {
     if event == "check_run" {
-        if let Ok(payload) = serde_json::from_slice::<CheckEvent>(body) {
-            return Ok(payload.trigger());
+        if let Ok(payload) = serde_json::from_slice::<CheckPayload>(body) {
+            return Ok(payload.into_event());
         }
     } else if EVENTS.contains(&event)
         && let Ok(payload) = serde_json::from_slice::<Payload>(body)
     {
-        return Ok(payload.trigger(event, keyword.trim()));
+        return Ok(payload.into_event(event, keyword.trim()));
     }
-    serde_json::from_slice(body).map(|IgnoredAny| None)
+    serde_json::from_slice::<IgnoredAny>(body)?;
+    Ok(None)
 }

@@ -33,9 +33,19 @@ const QUOTING: &[&str] = &[
     "tt",
 ];
 
+/// The author's own words in a Markdown text, with [`GAP`] in place of the rest.
 pub fn own_words(markdown: &str) -> String {
+    let words = outside_tags(&outside_markdown_quotes(markdown));
+    // Right below a tag, Markdown's quotes and fences are not parsed, though they are still meant.
+    let unparsed = regex!(r"(?m)^[ \t]*>.*|(?s:```.*?(?:```|\z))|`[^`\n]*`");
+    unparsed.replace_all(&words, GAP).into_owned()
+}
+
+/// The text and the raw HTML of `markdown`, without its quotes, code, links and struck words.
+fn outside_markdown_quotes(markdown: &str) -> String {
     let mut html = String::new();
-    let (mut skip_until, mut follows_emphasis) = (0, false);
+    let mut skip_until = 0;
+    let mut follows_emphasis = false;
     for (event, range) in parse(markdown) {
         match event {
             _ if range.start < skip_until => {}
@@ -49,9 +59,10 @@ pub fn own_words(markdown: &str) -> String {
                 // A word with emphasis inside it is two words, as it is for `outbound`.
                 let is_in_word = text.starts_with(char::is_alphanumeric)
                     && html.ends_with(|c: char| !c.is_whitespace() && c != '(');
-                if std::mem::take(&mut follows_emphasis) && is_in_word {
+                if follows_emphasis && is_in_word {
                     html += GAP;
                 }
+                follows_emphasis = false;
                 html += &text.replace('<', GAP);
             }
             Event::Html(tags) | Event::InlineHtml(tags) => html += &tags,
@@ -62,9 +73,7 @@ pub fn own_words(markdown: &str) -> String {
             _ => html += "\n",
         }
     }
-    // Right below a tag, Markdown's quotes and fences are not parsed, though they are still meant.
-    let unparsed = regex!(r"(?m)^[ \t]*>.*|(?s:```.*?(?:```|\z))|`[^`\n]*`");
-    unparsed.replace_all(&outside_tags(&html), GAP).into_owned()
+    html
 }
 
 /// The text of `html` that is outside every [`QUOTING`] element.

@@ -7,6 +7,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{Command, LABEL, Source, WebhookEvent, command};
 use crate::{Place, STATUS_MARKER, Untrusted, thread::quote_hunk};
 
+/// The body of a delivery about an issue, a pull request, or something said on one.
 #[derive(Deserialize)]
 pub struct Payload {
     action: String,
@@ -30,6 +31,7 @@ struct User {
     r#type: Option<String>,
 }
 
+/// An issue or a pull request.
 #[derive(Deserialize)]
 struct Issue {
     number: u32,
@@ -56,7 +58,7 @@ struct Comment {
     node_id: String,
     user: User,
     body: Option<String>,
-    /// A review's.
+    /// A review's verdict.
     state: Option<String>,
     #[serde(alias = "submitted_at")]
     created_at: DateTime<Utc>,
@@ -76,100 +78,168 @@ struct Label {
     name: String,
 }
 
+/// What a payload asks of us.
+struct Request {
+    source: Source,
+    command: Command,
+    at: DateTime<Utc>,
+    /// The top comment of the review thread that it was made in.
+    review_thread: Option<u64>,
+}
+
+impl Request {
+    /// A request that was not made in a review thread.
+    fn new(source: Source, command: Command, at: DateTime<Utc>) -> Self {
+        Self {
+            source,
+            command,
+            at,
+            review_thread: None,
+        }
+    }
+}
+
 impl Payload {
-    pub fn trigger(self, event: &str, keyword: &str) -> Option<WebhookEvent> {
-        let Self {
-            action,
-            repository,
-            sender,
-            issue,
-            comment,
-            label,
-        } = self;
-        if sender.is_bot() {
+    /// The event, if it asks something of us. `name` is GitHub's name for its kind.
+    pub fn into_event(self, name: &str, keyword: &str) -> Option<WebhookEvent> {
+        if self.sender.is_bot() {
             return None;
         }
-        // It is the sender whose permission is checked, so the words must be theirs.
-        let is_own = |author: &User, text: &str| {
-            author.login == sender.login && !text.starts_with(STATUS_MARKER)
-        };
-        let is_pull = issue.head.is_some() || issue.pull_request.is_some();
-        let read = |text: &str| command::read(text, keyword, is_pull);
-        let comment = comment.and_then(|it| {
-            let text = Some(it.body.as_deref().unwrap_or_default())
-                .filter(|text| is_own(&it.user, text))?;
-            let wants_changes = it
-                .state
-                .as_ref()
-                .is_some_and(|it| it.eq_ignore_ascii_case("changes_requested"));
-            Some((
-                read(text).or(wants_changes.then_some(Command::FollowUp))?,
-                it,
-            ))
-        });
-        let mut review_thread = None;
-        let (source, at, command) = match (event, action.as_str(), comment) {
-            ("issue_comment", "created", Some((command, it))) => {
-                (Source::Comment(it.id), it.created_at, command)
+        let request = match (name, self.action.as_str()) {
+            ("issue_comment", "created") => self.read_comment(keyword)?,
+            ("pull_request_review", "submitted") => self.read_review(keyword)?,
+            ("pull_request_review_comment", "created") => self.read_review_comment(keyword)?,
+            ("issues" | "pull_request", "opened") | ("pull_request", "ready_for_review") => {
+                self.read_opening(keyword)?
             }
-            ("pull_request_review", "submitted", Some((command, it))) => {
-                (Source::Review(it.node_id), it.created_at, command)
-            }
-            ("pull_request_review_comment", "created", Some((command, it))) => {
-                review_thread = it.in_reply_to_id.or(Some(it.id));
-                // A review's comments are drafted first, and updated when they are published.
-                let published = it.updated_at.unwrap_or(it.created_at);
-                let (at, command) = match command {
-                    Command::Work(text) => (published, Command::Work(it.located(text))),
-                    Command::Review(text) => (published, Command::Review(it.located(text))),
-                    command => (it.created_at, command),
-                };
-                (Source::ReviewComment(it.id), at, command)
-            }
-            ("issues" | "pull_request", "opened", _) | ("pull_request", "ready_for_review", _) => {
-                let (author, texts) = (issue.user?, [issue.title, issue.body.unwrap_or_default()]);
-                if author.is_bot() || texts.iter().any(|text| text.contains(STATUS_MARKER)) {
-                    return None;
-                }
-                let is_new = action == "opened";
-                let at = if is_new {
-                    issue.created_at
-                } else {
-                    issue.updated_at
-                };
-                match texts.iter().find_map(|text| read(text)) {
-                    None if is_pull && issue.draft != Some(true) => {
-                        (Source::Ready, at, Command::AutoReview)
-                    }
-                    _ if !is_new || author.login != sender.login => return None,
-                    Some(review @ Command::Review(_)) => (Source::Opening, at, review),
-                    Some(_) => (Source::Opening, at, Command::Work(None)),
-                    None => return None,
-                }
-            }
-            ("issues" | "pull_request", "labeled", _)
-                if label.as_ref()?.name.eq_ignore_ascii_case(LABEL) =>
-            {
-                (Source::Label, issue.updated_at, Command::Work(None))
-            }
+            ("issues" | "pull_request", "labeled") => self.read_label()?,
             _ => return None,
+        };
+        let issue = IssueRef {
+            repo: self.repository.full_name,
+            number: self.issue.number,
         };
         Some(WebhookEvent {
             place: Place {
-                issue: IssueRef {
-                    repo: repository.full_name,
-                    number: issue.number,
-                },
-                review_thread,
-                since: at,
+                issue,
+                review_thread: request.review_thread,
+                since: request.at,
             },
-            is_pull,
-            head: issue.head.map(|head| head.sha),
-            sender: sender.login,
-            at,
-            source,
-            command,
+            is_pull: self.issue.is_pull(),
+            head: self.issue.head.map(|head| head.sha),
+            sender: self.sender.login,
+            at: request.at,
+            source: request.source,
+            command: request.command,
         })
+    }
+
+    fn read_comment(&self, keyword: &str) -> Option<Request> {
+        let comment = self.comment.as_ref()?;
+        let command = self.command_in(comment, keyword)?;
+        Some(Request::new(
+            Source::Comment(comment.id),
+            command,
+            comment.created_at,
+        ))
+    }
+
+    fn read_review(&self, keyword: &str) -> Option<Request> {
+        let review = self.comment.as_ref()?;
+        let command = self.command_in(review, keyword)?;
+        let source = Source::Review(review.node_id.clone());
+        Some(Request::new(source, command, review.created_at))
+    }
+
+    fn read_review_comment(&self, keyword: &str) -> Option<Request> {
+        let comment = self.comment.as_ref()?;
+        let command = match self.command_in(comment, keyword)? {
+            Command::Work(text) => Command::Work(Some(comment.with_code(text))),
+            Command::Review(text) => Command::Review(Some(comment.with_code(text))),
+            command => command,
+        };
+        let at = match command {
+            // A review's comments are drafted first, and updated when they are published.
+            Command::Work(_) | Command::Review(_) => {
+                comment.updated_at.unwrap_or(comment.created_at)
+            }
+            _ => comment.created_at,
+        };
+        Some(Request {
+            source: Source::ReviewComment(comment.id),
+            command,
+            at,
+            review_thread: Some(comment.in_reply_to_id.unwrap_or(comment.id)),
+        })
+    }
+
+    /// Reads a new issue or pull request, or one that is no longer a draft.
+    fn read_opening(&self, keyword: &str) -> Option<Request> {
+        let issue = &self.issue;
+        let author = issue.user.as_ref()?;
+        let texts = [&issue.title, issue.body.as_deref().unwrap_or_default()];
+        if author.is_bot() || texts.iter().any(|text| text.contains(STATUS_MARKER)) {
+            return None;
+        }
+        let is_new = self.action == "opened";
+        let at = if is_new {
+            issue.created_at
+        } else {
+            issue.updated_at
+        };
+        let command = texts
+            .iter()
+            .find_map(|text| command::read(text, keyword, issue.is_pull()));
+        let Some(command) = command else {
+            if issue.is_pull() && issue.draft != Some(true) {
+                return Some(Request::new(Source::Ready, Command::AutoReview, at));
+            }
+            return None;
+        };
+        if !is_new || !self.is_sender(author) {
+            return None;
+        }
+        let command = match command {
+            Command::Review(focus) => Command::Review(focus),
+            _ => Command::Work(None),
+        };
+        Some(Request::new(Source::Opening, command, at))
+    }
+
+    fn read_label(&self) -> Option<Request> {
+        let label = self.label.as_ref()?;
+        if !label.name.eq_ignore_ascii_case(LABEL) {
+            return None;
+        }
+        Some(Request::new(
+            Source::Label,
+            Command::Work(None),
+            self.issue.updated_at,
+        ))
+    }
+
+    /// What a comment or a review asks for, in words or by requesting changes.
+    fn command_in(&self, comment: &Comment, keyword: &str) -> Option<Command> {
+        let text = comment.body.as_deref().unwrap_or_default();
+        if !self.is_sender(&comment.user) || text.starts_with(STATUS_MARKER) {
+            return None;
+        }
+        match command::read(text, keyword, self.issue.is_pull()) {
+            None if comment.requests_changes() => Some(Command::FollowUp),
+            command => command,
+        }
+    }
+
+    /// Whether `author` caused this event. It is the sender whose permission is checked, so the words of
+    /// a command must be theirs.
+    fn is_sender(&self, author: &User) -> bool {
+        author.login == self.sender.login
+    }
+}
+
+impl Issue {
+    fn is_pull(&self) -> bool {
+        self.head.is_some() || self.pull_request.is_some()
     }
 }
 
@@ -180,17 +250,26 @@ impl User {
 }
 
 impl Comment {
+    fn requests_changes(&self) -> bool {
+        let state = self.state.as_deref().unwrap_or_default();
+        state.eq_ignore_ascii_case("changes_requested")
+    }
+
     /// A review comment's text, followed by the code that it is about.
-    fn located(&self, text: Option<String>) -> Option<String> {
-        let (lines, selected) = match (self.start_line, self.line.or(self.original_line)) {
-            (Some(start), Some(end)) if start < end => (format!(":{start}-{end}"), end - start),
-            (_, line) => (line.map(|line| format!(":{line}")).unwrap_or_default(), 0),
-        };
-        let (text, path) = (text.unwrap_or_default(), self.path.sanitise_line());
-        let located = format!(
-            "{text}\n\n(on {path}{lines}){}",
-            quote_hunk(&self.diff_hunk, selected)
-        );
-        Some(located.trim_start_matches('\n').to_owned())
+    fn with_code(&self, text: Option<String>) -> String {
+        let mut place = self.path.sanitise_line();
+        let mut more_lines = 0;
+        match (self.start_line, self.line.or(self.original_line)) {
+            (Some(first), Some(last)) if first < last => {
+                place += &format!(":{first}-{last}");
+                more_lines = last - first;
+            }
+            (_, Some(line)) => place += &format!(":{line}"),
+            (_, None) => {}
+        }
+        let text = text.unwrap_or_default();
+        let code = quote_hunk(&self.diff_hunk, more_lines);
+        let with_code = format!("{text}\n\n(on {place}){code}");
+        with_code.trim_start_matches('\n').to_owned()
     }
 }

@@ -1,4 +1,4 @@
-//! The first answer to a trigger.
+//! The first answer to a command.
 
 use pullwright_protocol::IssueRef;
 use reqwest::Method;
@@ -8,28 +8,28 @@ use super::{Source, WebhookEvent};
 use crate::GitHub;
 
 impl GitHub {
-    /// Shows that the trigger was seen. GitHub adds the same reaction only once.
-    pub async fn react(&self, trigger: &WebhookEvent) -> anyhow::Result<()> {
-        let IssueRef { repo, number } = &trigger.place.issue;
-        let path = match &trigger.source {
-            // Nobody asked, and most of these come to nothing.
-            _ if trigger.command.is_automatic() => return Ok(()),
+    /// Reacts with eyes, to show that the command was seen. GitHub adds the same reaction only once.
+    pub async fn react(&self, event: &WebhookEvent) -> anyhow::Result<()> {
+        // Nobody asked, and most of these come to nothing.
+        if event.command.is_automatic() {
+            return Ok(());
+        }
+        let IssueRef { repo, number } = &event.place.issue;
+        let path = match &event.source {
             Source::Ready | Source::Check => return Ok(()),
             Source::Comment(id) => format!("/issues/comments/{id}/reactions"),
             Source::ReviewComment(id) => format!("/pulls/comments/{id}/reactions"),
             Source::Opening | Source::Label => format!("/issues/{number}/reactions"),
+            // REST has no reactions to a review.
             Source::Review(id) => {
                 let mutation = include_str!("../../queries/react.graphql");
-                return self
-                    .graphql(repo, mutation, &json!({ "id": id }))
-                    .await
-                    .map(drop);
+                self.graphql(repo, mutation, &json!({ "id": id })).await?;
+                return Ok(());
             }
         };
         let eyes = json!({ "content": "eyes" });
-        self.patience
-            .retry(|| self.write(repo, Method::POST, &path, &eyes))
-            .await
-            .map(drop)
+        let react = || self.write(repo, Method::POST, &path, &eyes);
+        self.patience.retry(react).await?;
+        Ok(())
     }
 }

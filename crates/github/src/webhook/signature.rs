@@ -1,3 +1,5 @@
+//! Proof that a delivery comes from GitHub.
+
 use aws_lc_rs::{constant_time, hmac};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -6,10 +8,8 @@ pub struct Signature(hmac::Context);
 
 impl Signature {
     pub fn new(secret: &SecretString) -> Self {
-        Self(hmac::Context::with_key(&hmac::Key::new(
-            hmac::HMAC_SHA256,
-            secret.expose_secret().as_bytes(),
-        )))
+        let key = hmac::Key::new(hmac::HMAC_SHA256, secret.expose_secret().as_bytes());
+        Self(hmac::Context::with_key(&key))
     }
 
     pub fn update(&mut self, bytes: &[u8]) {
@@ -18,11 +18,12 @@ impl Signature {
 
     /// Compares with the value of `X-Hub-Signature-256`, in constant time.
     pub fn matches(self, header: &str) -> bool {
-        let given = header
-            .strip_prefix("sha256=")
-            .and_then(|digits| hex::decode(digits).ok());
-        given.is_some_and(|given| {
-            constant_time::verify_slices_are_equal(self.0.sign().as_ref(), &given).is_ok()
-        })
+        let Some(digits) = header.strip_prefix("sha256=") else {
+            return false;
+        };
+        let Ok(given) = hex::decode(digits) else {
+            return false;
+        };
+        constant_time::verify_slices_are_equal(self.0.sign().as_ref(), &given).is_ok()
     }
 }
