@@ -3,6 +3,7 @@
 /// Room for a note that says what was left out.
 const NOTE: usize = 64;
 
+/// The bytes that `entries` take, each with a separator.
 pub fn size(entries: &[String], separator: &str) -> usize {
     entries
         .iter()
@@ -24,7 +25,8 @@ pub fn share(sizes: impl Iterator<Item = usize>, mut budget: usize) -> usize {
     usize::MAX
 }
 
-/// Joins `entries`. Giant ones lose their middle first, and then the list loses its own.
+/// Joins `entries` in about `budget` bytes. Giant ones lose their middle first, and then the list loses
+/// its own.
 pub fn fit(entries: &[String], separator: &str, budget: usize) -> String {
     let cost = |entry: &String| entry.len() + separator.len();
     let longest = share(entries.iter().map(cost), budget)
@@ -32,45 +34,43 @@ pub fn fit(entries: &[String], separator: &str, budget: usize) -> String {
         .max(4 * NOTE);
     let mut entries: Vec<_> = entries
         .iter()
-        .map(|entry| cut(entry, longest - separator.len()))
+        .map(|entry| cut_middle(entry, longest - separator.len()))
         .collect();
     if size(&entries, separator) > budget {
         let half = budget.saturating_sub(NOTE) / 2;
         let start = how_many_fit(entries.iter().map(cost), half);
         let end = entries.len() - how_many_fit(entries.iter().rev().map(cost), half);
-        entries.splice(
-            start..end,
-            [format!(
-                "[… {} of {} left out for length …]",
-                end - start,
-                entries.len()
-            )],
+        let note = format!(
+            "[… {} of {} left out for length …]",
+            end - start,
+            entries.len()
         );
+        entries.splice(start..end, [note]);
     }
     entries.join(separator)
 }
 
-fn how_many_fit(costs: impl Iterator<Item = usize>, budget: usize) -> usize {
-    costs
-        .scan(budget, |left, cost| {
-            left.checked_sub(cost).map(|rest| *left = rest)
-        })
-        .count()
+/// How many of the first `costs` stay within `budget` together.
+fn how_many_fit(costs: impl Iterator<Item = usize>, mut budget: usize) -> usize {
+    let mut count = 0;
+    for cost in costs {
+        if cost > budget {
+            break;
+        }
+        budget -= cost;
+        count += 1;
+    }
+    count
 }
 
-fn cut(text: &str, budget: usize) -> String {
+/// `text` in at most `budget` bytes, with a note in place of its middle.
+fn cut_middle(text: &str, budget: usize) -> String {
     if text.len() <= budget {
         return text.to_owned();
     }
     let half = (budget - NOTE) / 2;
-    let (start, end) = (
-        text.floor_char_boundary(half),
-        text.ceil_char_boundary(text.len() - half),
-    );
-    format!(
-        "{}\n[… {} bytes left out for length …]\n{}",
-        &text[..start],
-        end - start,
-        &text[end..]
-    )
+    let start = text.floor_char_boundary(half);
+    let end = text.ceil_char_boundary(text.len() - half);
+    let note = format!("[… {} bytes left out for length …]", end - start);
+    format!("{}\n{note}\n{}", &text[..start], &text[end..])
 }

@@ -10,8 +10,10 @@ use crate::{
 
 const FINDINGS_BYTES: usize = 12_000;
 
+/// A summary of our earlier reviews.
 #[derive(Debug, Default)]
 pub struct Earlier {
+    /// The commit that the latest one read.
     commit: Option<Oid>,
     fingerprints: Fingerprints,
     text: String,
@@ -19,37 +21,29 @@ pub struct Earlier {
 
 impl Earlier {
     pub(super) fn read(reviews: &[Post], threads: &[ReviewThread]) -> Self {
-        let (mut earlier, mut entries) = (Self::default(), Vec::new());
+        let mut earlier = Self::default();
+        let mut entries = Vec::new();
         for review in reviews.iter().filter(|review| review.viewer_did_author) {
             let Some((commit, fingerprints)) = record(&review.body) else {
                 continue;
             };
-            entries.push((
-                review.time(),
-                format!("(review of {commit}) {}", review.text()),
-            ));
+            let entry = format!("(review of {commit}) {}", review.text());
+            entries.push((review.time(), entry));
             earlier.fingerprints.0.extend(fingerprints.map(Into::into));
             earlier.commit = Some(commit);
         }
         for thread in threads {
-            let top = thread
-                .comments
-                .nodes
-                .first()
-                .filter(|top| top.is_ours(FINDING));
-            entries.extend(top.map(|top| {
-                (
-                    top.time(),
-                    format!("(on {}) {}", thread.place(), top.text()),
-                )
-            }));
+            if let Some(top) = thread.comments.nodes.first()
+                && top.is_ours(FINDING)
+            {
+                let entry = format!("(on {}) {}", thread.place(), top.text());
+                entries.push((top.time(), entry));
+            }
         }
         entries.sort_by_key(|(time, _)| *time);
         let entries: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
-        Self {
-            text: budget::fit(&entries, "\n\n", FINDINGS_BYTES),
-            ..earlier
-        }
+        earlier.text = budget::fit(&entries, "\n\n", FINDINGS_BYTES);
+        earlier
     }
 }
 

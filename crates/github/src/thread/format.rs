@@ -6,88 +6,114 @@ use regex::regex;
 use super::{Author, Post, Pull, ReviewThread, Thread};
 use crate::{Untrusted, budget, outbound::code_block};
 
-/// A hunk ends at the line that the comment is about, and can begin a whole file earlier.
+/// How many of a hunk's last lines are quoted. It ends at the line that the comment is about, and can
+/// begin a whole file earlier.
 const HUNK_LINES: usize = 12;
+
+/// A part of the prompt that is shortened on its own.
+struct Section {
+    tag: &'static str,
+    entries: Vec<String>,
+    /// What stands between two entries.
+    separator: &'static str,
+}
 
 impl Thread {
     /// The thread in the prompt's tags, in at most about `budget` bytes.
     pub fn format(&self, budget: usize) -> String {
-        let mut sections = vec![
-            ("pr_or_issue_body", "\n", vec![self.opening.text()]),
-            (
-                "comments",
-                "\n\n",
-                self.comments.iter().map(|post| post.entry("")).collect(),
-            ),
-        ];
-        if let Some(pull) = &self.pull {
-            sections.push(("review_comments", "\n\n", pull.review_entries()));
-            sections.push(("changed_files", "\n", pull.file_entries()));
-        }
         let mut prompt = tagged("formatted_context", &self.context());
-        let tags: usize = sections
+        let sections = self.sections();
+        let frames: usize = sections
             .iter()
-            .map(|(tag, ..)| tagged(tag, "").len() + 2)
+            .map(|section| "\n\n".len() + tagged(section.tag, "").len())
             .sum();
         let sizes = sections
             .iter()
-            .map(|(_, separator, entries)| budget::size(entries, separator));
-        let share = budget::share(sizes, budget.saturating_sub(prompt.len() + tags));
-        for (tag, separator, entries) in sections {
+            .map(|section| budget::size(&section.entries, section.separator));
+        let share = budget::share(sizes, budget.saturating_sub(prompt.len() + frames));
+        for section in sections {
+            let text = budget::fit(&section.entries, section.separator, share);
             prompt += "\n\n";
-            prompt += &tagged(tag, &budget::fit(&entries, separator, share));
+            prompt += &tagged(section.tag, &text);
         }
         prompt
     }
 
-    fn context(&self) -> String {
-        let (title, state) = (self.title.sanitise_line(), self.state.sanitise_line());
-        let author = self.opening.login();
-        let Some(
-            pull @ Pull {
-                additions,
-                deletions,
-                commits,
-                changed_files,
-                ..
+    fn sections(&self) -> Vec<Section> {
+        let mut sections = vec![
+            Section {
+                tag: "pr_or_issue_body",
+                entries: vec![self.opening.text()],
+                separator: "\n",
             },
-        ) = &self.pull
-        else {
+            Section {
+                tag: "comments",
+                entries: self.comments.iter().map(|post| post.entry("")).collect(),
+                separator: "\n\n",
+            },
+        ];
+        if let Some(pull) = &self.pull {
+            sections.push(Section {
+                tag: "review_comments",
+                entries: pull.review_entries(),
+                separator: "\n\n",
+            });
+            sections.push(Section {
+                tag: "changed_files",
+                entries: pull.file_entries(),
+                separator: "\n",
+            });
+        }
+        sections
+    }
+
+    /// The title, the author, the state and a pull request's figures, a line each.
+    fn context(&self) -> String {
+        let title = self.title.sanitise_line();
+        let author = self.opening.login();
+        let state = self.state.sanitise_line();
+        let Some(pull) = &self.pull else {
             return format!("Issue Title: {title}\nIssue Author: {author}\nIssue State: {state}");
         };
-        let branches = Untrusted::from(format!("{} -> {}", pull.head_branch, pull.base_branch))
-            .sanitise_line();
-        format!(
-            "PR Title: {title}\nPR Author: {author}\nPR Branch: {branches}\nPR State: {state}\n\
-             PR Additions: {additions}\nPR Deletions: {deletions}\n\
-             Total Commits: {commits}\nChanged Files: {changed_files}"
-        )
+        let branches = format!("{} -> {}", pull.head_branch, pull.base_branch);
+        let branches = Untrusted::from(branches).sanitise_line();
+        let lines = [
+            format!("PR Title: {title}"),
+            format!("PR Author: {author}"),
+            format!("PR Branch: {branches}"),
+            format!("PR State: {state}"),
+            format!("PR Additions: {}", pull.additions),
+            format!("PR Deletions: {}", pull.deletions),
+            format!("Total Commits: {}", pull.commits),
+            format!("Changed Files: {}", pull.changed_files),
+        ];
+        lines.join("\n")
     }
 }
 
 fn tagged(tag: &str, text: &str) -> String {
-    format!(
-        "<{tag}>\n{}\n</{tag}>",
-        if text.is_empty() { "(none)" } else { text }
-    )
+    let text = if text.is_empty() { "(none)" } else { text };
+    format!("<{tag}>\n{text}\n</{tag}>")
 }
 
 impl Pull {
     /// Reviews and review threads in the order in which they began. Replies stay with their thread.
     fn review_entries(&self) -> Vec<String> {
-        // GitHub wraps each lone review comment in an empty review.
-        let reviews = self
-            .reviews
-            .iter()
-            .filter(|it| it.state != "COMMENTED" || !it.text().is_empty());
-        let reviews = reviews.map(|review| {
+        let mut groups = Vec::new();
+        for review in &self.reviews {
+            // GitHub wraps each lone review comment in an empty review.
+            if review.state == "COMMENTED" && review.text().is_empty() {
+                continue;
+            }
             let verdict = Untrusted::from(format!("(review: {})", review.state)).sanitise_line();
-            (review.time(), vec![review.entry(&format!("{verdict} "))])
-        });
-        let threads = self.review_threads.iter();
-        let threads =
-            threads.filter_map(|it| Some((it.comments.nodes.first()?.time(), it.entries())));
-        let mut groups: Vec<_> = reviews.chain(threads).collect();
+            let entry = review.entry(&format!("{verdict} "));
+            groups.push((review.time(), vec![entry]));
+        }
+        for thread in &self.review_threads {
+            if let Some(first) = thread.comments.nodes.first() {
+                groups.push((first.time(), thread.entries()));
+            }
+        }
         groups.sort_by_key(|(time, _)| *time);
         groups
             .into_iter()
@@ -96,46 +122,52 @@ impl Pull {
     }
 
     fn file_entries(&self) -> Vec<String> {
-        let entries = self.files.iter().map(|file| {
-            let (path, change) = (file.path.sanitise_line(), file.change_type.sanitise_line());
-            format!(
+        let mut entries = Vec::new();
+        for file in &self.files {
+            let path = file.path.sanitise_line();
+            let change = file.change_type.sanitise_line();
+            entries.push(format!(
                 "- {path} ({change}) +{}/-{}",
                 file.additions, file.deletions
-            )
-        });
+            ));
+        }
         let unlisted = self.changed_files.saturating_sub(self.files.len() as u64);
+        if unlisted > 0 {
+            entries.push(format!("[{unlisted} more that GitHub does not list]"));
+        }
         entries
-            .chain((unlisted > 0).then(|| format!("[{unlisted} more that GitHub does not list]")))
-            .collect()
     }
 }
 
 impl ReviewThread {
+    /// Its file, line and state, such as `src/port.rs:12, resolved`.
     pub(super) fn place(&self) -> String {
-        let line = self
-            .line
-            .or(self.original_line)
-            .map(|line| format!(":{line}"))
-            .unwrap_or_default();
-        let resolved = if self.is_resolved { ", resolved" } else { "" };
-        let outdated = if self.is_outdated { ", outdated" } else { "" };
-        format!("{}{line}{resolved}{outdated}", self.path.sanitise_line())
+        let mut place = self.path.sanitise_line();
+        if let Some(line) = self.line.or(self.original_line) {
+            place += &format!(":{line}");
+        }
+        if self.is_resolved {
+            place += ", resolved";
+        }
+        if self.is_outdated {
+            place += ", outdated";
+        }
+        place
     }
 
+    /// An entry for each comment. The first also quotes the code.
     fn entries(&self) -> Vec<String> {
-        let id = self
-            .open_id()
-            .map(|id| format!(", thread {id}"))
-            .unwrap_or_default();
-        let place = format!("(on {}{id}) ", self.place());
-        let mut entries: Vec<_> = self
-            .comments
-            .nodes
-            .iter()
-            .map(|post| post.entry(&place))
-            .collect();
-        if let Some((entry, post)) = entries.first_mut().zip(self.comments.nodes.first()) {
-            *entry += &quote_hunk(&post.diff_hunk, 0);
+        let about = match self.open_id() {
+            Some(id) => format!("(on {}, thread {id}) ", self.place()),
+            None => format!("(on {}) ", self.place()),
+        };
+        let mut entries = Vec::new();
+        for post in &self.comments.nodes {
+            let mut entry = post.entry(&about);
+            if entries.is_empty() {
+                entry += &quote_hunk(&post.diff_hunk, 0);
+            }
+            entries.push(entry);
         }
         entries
     }
@@ -145,12 +177,12 @@ impl ReviewThread {
 pub fn quote_hunk(hunk: &Untrusted, more: usize) -> String {
     let hunk = hunk.sanitise_code();
     let lines: Vec<_> = hunk.lines().collect();
-    let end = lines[lines.len().saturating_sub(HUNK_LINES).saturating_sub(more)..].join("\n");
+    let first = lines.len().saturating_sub(HUNK_LINES).saturating_sub(more);
+    let end = lines[first..].join("\n");
     if end.is_empty() {
-        end
-    } else {
-        format!("\n{}", code_block("diff", &end))
+        return String::new();
     }
+    format!("\n{}", code_block("diff", &end))
 }
 
 impl Post {
@@ -165,10 +197,10 @@ impl Post {
         body.trim_start_matches('\n').trim_end().to_owned()
     }
 
+    /// The post as the prompt lists it: its author and time, then `about`, then its text.
     fn entry(&self, about: &str) -> String {
         let time = self.time().to_rfc3339_opts(SecondsFormat::Secs, true);
-        format!("[{} at {time}]: {about}{}", self.login(), self.text())
-            .trim_end()
-            .to_owned()
+        let entry = format!("[{} at {time}]: {about}{}", self.login(), self.text());
+        entry.trim_end().to_owned()
     }
 }

@@ -4,6 +4,8 @@ mod earlier;
 mod fetch;
 mod format;
 
+use std::{cmp::Reverse, iter};
+
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::Deserialize;
@@ -12,9 +14,10 @@ pub use self::format::quote_hunk;
 use self::{earlier::Earlier, fetch::Page};
 use crate::{STATUS_MARKER, Untrusted, comment::ANSWER, review::FINDING};
 
+/// An issue or a pull request, with its conversation.
 #[derive(Debug)]
 pub struct Thread {
-    /// Under the repository's present name, which differs from the one asked for after a rename.
+    /// Its reference, under the repository's present name. After a rename that is not the one asked for.
     pub issue: IssueRef,
     pub title: Untrusted,
     /// `None` where the repository has no commits.
@@ -25,6 +28,7 @@ pub struct Thread {
     comments: Vec<Post>,
 }
 
+/// What a pull request has beyond an issue.
 #[derive(Debug)]
 pub struct Pull {
     pub url: String,
@@ -69,12 +73,14 @@ struct Post {
     pull_request_review: Option<Submission>,
 }
 
+/// The review that a review comment belongs to.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Submission {
     submitted_at: Option<DateTime<Utc>>,
 }
 
+/// Who wrote a post, as GraphQL describes them.
 #[derive(Debug, Deserialize)]
 pub struct Author {
     login: Untrusted,
@@ -83,13 +89,17 @@ pub struct Author {
 }
 
 impl Author {
-    /// As REST spells it. GraphQL gives a bot a name that a person could have.
+    /// The sanitised login, as REST spells it. GraphQL gives a bot a name that a person could have.
     pub fn login(author: Option<&Self>) -> String {
-        let suffix = |it: &Self| if it.kind == "Bot" { "[bot]" } else { "" };
-        author.map_or("ghost".into(), |it| it.login.sanitise_line() + suffix(it))
+        match author {
+            Some(bot) if bot.kind == "Bot" => format!("{}[bot]", bot.login.sanitise_line()),
+            Some(person) => person.login.sanitise_line(),
+            None => "ghost".into(),
+        }
     }
 }
 
+/// A review comment on some lines, with the replies to it.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ReviewThread {
@@ -105,6 +115,7 @@ struct ReviewThread {
     top: Option<u64>,
 }
 
+/// A file that a pull request changes.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct File {
@@ -117,15 +128,15 @@ struct File {
 impl Thread {
     /// The node id and the text of each post: the opening, and then the others from the newest.
     pub(crate) fn posts(&self) -> impl Iterator<Item = (&str, &Untrusted)> {
-        let in_reviews = self.pull.iter().flat_map(|pull| {
-            pull.reviews
-                .iter()
-                .chain(pull.review_threads.iter().flat_map(|it| &it.comments.nodes))
-        });
-        let mut others: Vec<_> = self.comments.iter().chain(in_reviews).collect();
-        others.sort_by_key(|post| std::cmp::Reverse(post.time()));
-        [&self.opening]
-            .into_iter()
+        let mut others: Vec<_> = self.comments.iter().collect();
+        if let Some(pull) = &self.pull {
+            others.extend(&pull.reviews);
+            for thread in &pull.review_threads {
+                others.extend(&thread.comments.nodes);
+            }
+        }
+        others.sort_by_key(|post| Reverse(post.time()));
+        iter::once(&self.opening)
             .chain(others)
             .map(|post| (post.id.as_str(), &post.body))
     }
@@ -135,40 +146,41 @@ impl Pull {
     /// The unresolved review threads in which our answer is not the last word, each by its top comment, with
     /// who has spoken in it.
     pub fn open_threads(&self) -> Vec<(u64, Vec<String>)> {
-        let speakers = |it: &ReviewThread| {
-            it.comments
-                .nodes
-                .iter()
-                .map(|post| Author::login(post.author.as_ref()))
-                .collect()
-        };
-        self.review_threads
-            .iter()
-            .filter_map(|thread| Some((thread.open_id()?, speakers(thread))))
-            .collect()
+        let mut open = Vec::new();
+        for thread in &self.review_threads {
+            if let Some(id) = thread.open_id() {
+                let speakers = thread.comments.nodes.iter().map(Post::login).collect();
+                open.push((id, speakers));
+            }
+        }
+        open
     }
 }
 
 impl ReviewThread {
+    /// The comment to reply to, if the thread still waits for our answer.
     fn open_id(&self) -> Option<u64> {
+        if self.is_resolved || self.comments.nodes.is_empty() {
+            return None;
+        }
         self.top
-            .filter(|_| !self.is_resolved && !self.comments.nodes.is_empty())
     }
 
-    /// Findings and our answers bear our marker, and still belong to the conversation.
+    /// Notes which comment to reply to, and drops those that the model must not read.
     fn freeze(&mut self, frozen_at: DateTime<Utc>) {
-        let (posts, answer) = (
-            &mut self.comments.nodes,
-            format!("{STATUS_MARKER} {ANSWER} "),
-        );
+        let answer = format!("{STATUS_MARKER} {ANSWER} ");
+        let posts = &mut self.comments.nodes;
         let is_answered = posts.last().is_some_and(|last| last.is_ours(&answer));
-        self.top = posts
-            .first()
-            .filter(|_| !is_answered)
-            .and_then(|top| top.full_database_id.as_ref()?.parse().ok());
-        let is_marked = |post: &Post| post.body.starts_with(FINDING) || post.is_ours(&answer);
+        if !is_answered {
+            self.top = posts.first().and_then(Post::rest_id);
+        }
         posts.retain(|post| {
-            post.belongs_in_prompt(frozen_at) || is_marked(post) && post.was_shown(frozen_at)
+            // Findings and our answers bear our marker, and still belong to the conversation.
+            if post.body.starts_with(FINDING) || post.is_ours(&answer) {
+                post.was_shown(frozen_at)
+            } else {
+                post.belongs_in_prompt(frozen_at)
+            }
         });
     }
 }
@@ -181,26 +193,30 @@ impl Post {
             .or(self.published_at)
             .unwrap_or(self.created_at);
         // A review's comments may be stamped a moment after it, and it is the review that freezes the thread.
-        let review = self
-            .pull_request_review
-            .as_ref()
-            .and_then(|review| review.submitted_at);
-        review.map_or(published, |review| {
-            published.min(review.max(self.created_at))
-        })
+        if let Some(review) = &self.pull_request_review
+            && let Some(submitted) = review.submitted_at
+        {
+            return published.min(submitted.max(self.created_at));
+        }
+        published
     }
 
-    /// Anyone can type a marker.
+    fn rest_id(&self) -> Option<u64> {
+        self.full_database_id.as_ref()?.parse().ok()
+    }
+
+    /// Whether it begins with `marker`, and this account wrote it: anyone can type a marker.
     fn is_ours(&self, marker: &str) -> bool {
         self.viewer_did_author && self.body.starts_with(marker)
     }
 
+    /// Whether the page showed it, with its present text, at `frozen_at`.
     fn was_shown(&self, frozen_at: DateTime<Utc>) -> bool {
-        self.time().max(self.last_edited_at.unwrap_or_default()) <= frozen_at
-            && self.state != "PENDING"
-            && !self.is_minimized
+        let last_change = self.time().max(self.last_edited_at.unwrap_or_default());
+        last_change <= frozen_at && self.state != "PENDING" && !self.is_minimized
     }
 
+    /// Whether it was shown, and is not a status comment.
     fn belongs_in_prompt(&self, frozen_at: DateTime<Utc>) -> bool {
         self.was_shown(frozen_at) && !self.body.starts_with(STATUS_MARKER)
     }
