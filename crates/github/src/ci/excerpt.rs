@@ -1,7 +1,7 @@
 //! Cuts a log, as it streams by, to its first failures, its last ones, and the end of the step that failed.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     sync::{Arc, LazyLock},
 };
 
@@ -9,17 +9,18 @@ use regex::{bytes::Regex, regex};
 
 use crate::{Untrusted, sanitise::text::unix_lines};
 
-/// For each of the three parts.
+/// The size of each of the three parts.
 const PART_BYTES: usize = 3_400;
 
-/// A longer line counts as several, so a log without line breaks takes no more memory than another.
+/// The longest line. A longer one counts as several, so a log without line breaks takes no more memory
+/// than another.
 const LINE_BYTES: usize = 400;
 
 /// How many lines are kept around a sign of failure.
 const BEFORE: usize = 2;
 const AFTER: usize = 8;
 
-/// How compilers and test runners report. A colour code may stand on either side of the word.
+/// A sign of failure, as compilers and test runners write it. A colour code may stand on either side.
 static SIGN: LazyLock<Regex> = LazyLock::new(|| {
     let signs = r"(?x-u)
         (?: \b | \dm ) (?: (?i: error | fatal | panic ) (?: \x1b\[[\d;]*m )* (?: [:!\[\]] | \ TS\d )
@@ -28,23 +29,36 @@ static SIGN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(signs).expect("the pattern is valid")
 });
 
-/// With its number, and with its line break if it has one.
-type Line = (u64, Arc<[u8]>);
+/// A line of the log.
+#[derive(Clone)]
+struct Line {
+    number: u64,
+    /// Its bytes, with the line break if it has one.
+    text: Arc<[u8]>,
+}
 
+/// The lines worth keeping of a log that is fed in pieces.
 #[derive(Default)]
 pub struct Excerpt {
+    /// The start of the next line.
     unfinished: Vec<u8>,
+    /// The number of lines so far.
     count: u64,
     /// The few lines before this one, unless they are kept already.
     before: VecDeque<Line>,
+    /// The number of the last line that is kept for the latest sign of failure.
     keep_until: u64,
+    /// The lines around the first signs of failure.
     first: Part,
+    /// The lines around the last signs of failure.
     last: Part,
-    /// What came since Actions last reported an error, and what led up to that. Cleaning up follows it.
+    /// What came since Actions last reported an error. At the end, that is only cleaning up.
     recent: Part,
+    /// What led up to the last error that Actions reported.
     ending: Part,
-    /// The heading of the present step, and of the one that failed.
+    /// The heading of the present step.
     step: Option<Line>,
+    /// The heading of the step that failed.
     failed_step: Option<Line>,
 }
 
@@ -57,29 +71,27 @@ struct Part {
 
 impl Part {
     fn push(&mut self, line: Line) {
-        self.bytes += line.1.len();
+        self.bytes += line.text.len();
         self.lines.push_back(line);
-        while self.bytes > PART_BYTES {
-            self.bytes -= self
-                .lines
-                .pop_front()
-                .map_or(self.bytes, |(_, text)| text.len());
+        while self.bytes > PART_BYTES
+            && let Some(oldest) = self.lines.pop_front()
+        {
+            self.bytes -= oldest.text.len();
         }
     }
 }
 
 impl Excerpt {
+    /// Takes the next piece of the log, which may end anywhere.
     pub fn feed(&mut self, mut chunk: &[u8]) {
         while !chunk.is_empty() {
             let room = chunk.len().min(LINE_BYTES - self.unfinished.len());
-            let end = chunk[..room]
-                .iter()
-                .position(|byte| *byte == b'\n')
-                .map(|at| at + 1);
-            let (taken, rest) = chunk.split_at(end.unwrap_or(room));
+            let line_break = chunk[..room].iter().position(|byte| *byte == b'\n');
+            let length = line_break.map_or(room, |at| at + 1);
+            let (taken, rest) = chunk.split_at(length);
             self.unfinished.extend_from_slice(taken);
             chunk = rest;
-            if end.is_some() || self.unfinished.len() == LINE_BYTES {
+            if line_break.is_some() || self.unfinished.len() == LINE_BYTES {
                 self.end_line();
             }
         }
@@ -87,69 +99,99 @@ impl Excerpt {
 
     fn end_line(&mut self) {
         self.count += 1;
-        let line: Line = (self.count, without_time(&self.unfinished).into());
+        let line = Line {
+            number: self.count,
+            text: without_time(&self.unfinished).into(),
+        };
         self.unfinished.clear();
+        self.follow_steps(&line);
+        self.keep_near_failure(line);
+    }
+
+    /// Notes the steps and the errors that Actions itself reports.
+    fn follow_steps(&mut self, line: &Line) {
         self.recent.push(line.clone());
-        if line.1.starts_with(b"##[group]Run ") {
+        if line.text.starts_with(b"##[group]Run ") {
             self.step = Some(line.clone());
-        } else if line.1.starts_with(b"##[error]") {
-            std::mem::take(&mut self.recent)
-                .lines
-                .into_iter()
-                .for_each(|line| self.ending.push(line));
-            self.failed_step.clone_from(&self.step);
-        }
-        if SIGN.is_match(&line.1) {
-            self.keep_until = self.count + AFTER as u64;
-        }
-        self.before.push_back(line);
-        if self.count <= self.keep_until {
-            for line in self.before.drain(..) {
-                let is_early =
-                    self.last.lines.is_empty() && self.first.bytes + line.1.len() <= PART_BYTES;
-                if is_early {
-                    &mut self.first
-                } else {
-                    &mut self.last
-                }
-                .push(line);
+        } else if line.text.starts_with(b"##[error]") {
+            for line in std::mem::take(&mut self.recent).lines {
+                self.ending.push(line);
             }
-        } else if self.before.len() > BEFORE {
-            self.before.pop_front();
+            self.failed_step = self.step.clone();
         }
     }
 
-    /// Sanitised, without colour codes and time stamps.
+    /// Keeps a line that is near a sign of failure, or holds it for a while in case one follows.
+    fn keep_near_failure(&mut self, line: Line) {
+        if SIGN.is_match(&line.text) {
+            self.keep_until = line.number + AFTER as u64;
+        }
+        self.before.push_back(line);
+        if self.count > self.keep_until {
+            if self.before.len() > BEFORE {
+                self.before.pop_front();
+            }
+            return;
+        }
+        for line in self.before.drain(..) {
+            let fits_first = self.first.bytes + line.text.len() <= PART_BYTES;
+            if fits_first && self.last.lines.is_empty() {
+                self.first.push(line);
+            } else {
+                self.last.push(line);
+            }
+        }
+    }
+
+    /// The excerpt, sanitised, without colour codes and time stamps.
     pub fn finish(mut self) -> String {
         if !self.unfinished.is_empty() {
             self.end_line();
         }
+        let log = join(self.into_lines());
+        let log = String::from_utf8_lossy(&log);
+        let codes = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
+        let log = codes.replace_all(&log, "");
+        Untrusted::from(unix_lines(&log)).sanitise_code()
+    }
+
+    /// The lines that were kept, in order, each once.
+    fn into_lines(self) -> Vec<Line> {
         let ending = if self.ending.lines.is_empty() {
             self.recent
         } else {
             self.ending
         };
-        let parts = [self.first, self.last, ending]
-            .into_iter()
-            .flat_map(|part| part.lines);
-        let (mut log, mut next) = (Vec::new(), 1);
-        for (number, text) in BTreeMap::from_iter(parts.chain(self.failed_step)) {
-            if number > next {
-                log.extend(log.last().filter(|last| **last != b'\n').map(|_| b'\n'));
-                log.extend("[…]\n".as_bytes());
-            }
-            log.extend_from_slice(&text);
-            next = number + 1;
-        }
-        let codes = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
-        Untrusted::from(unix_lines(
-            &codes.replace_all(&String::from_utf8_lossy(&log), ""),
-        ))
-        .sanitise_code()
+        let mut lines = Vec::new();
+        lines.extend(self.first.lines);
+        lines.extend(self.last.lines);
+        lines.extend(ending.lines);
+        lines.extend(self.failed_step);
+        lines.sort_by_key(|line| line.number);
+        lines.dedup_by_key(|line| line.number);
+        lines
     }
 }
 
-/// Actions begins each line like `2026-01-01T00:00:00.0000000Z `, and the first with a byte order mark.
+/// Joins lines, with a mark wherever some are left out.
+fn join(lines: Vec<Line>) -> Vec<u8> {
+    let mut log = Vec::new();
+    let mut next_number = 1;
+    for line in lines {
+        if line.number > next_number {
+            if !log.is_empty() && !log.ends_with(b"\n") {
+                log.push(b'\n');
+            }
+            log.extend_from_slice("[…]\n".as_bytes());
+        }
+        log.extend_from_slice(&line.text);
+        next_number = line.number + 1;
+    }
+    log
+}
+
+/// A line without its time stamp. Actions begins each like `2026-01-01T00:00:00.0000000Z `, and the first
+/// with a byte order mark.
 fn without_time(line: &[u8]) -> &[u8] {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     match line.split_at_checked(29) {

@@ -8,35 +8,36 @@ use url::Url;
 const UUID: &str = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 
 static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(UUID).expect("the pattern is valid"));
+/// The path of an attachment, below the server's own.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     let folder = r"user-attachments/assets|[[:word:].-]+/[[:word:].-]+/assets/[0-9]+|(?:storage/)?user/[0-9]+/files";
     Regex::new(&format!("^/(?:{folder})/{UUID}$")).expect("the pattern is valid")
 });
-/// Those of github.com, which serve nothing but attachments.
+/// The hosts that serve the attachments of github.com, and nothing else.
 const STORES: [&str; 3] = [
     "user-images.githubusercontent.com",
     "private-user-images.githubusercontent.com",
     "github-production-user-asset-6210df.s3.amazonaws.com",
 ];
 
+/// Whether `url` is that of an attachment of the GitHub at `server`.
 pub fn is_attachment(server: &Url, url: &Url) -> bool {
     let (Some(own), Some(host)) = (server.host_str(), url.host_str()) else {
         return false;
     };
     let own = own.trim_start_matches("www.");
-    if (url.scheme(), url.port()) != (server.scheme(), server.port())
-        || url.authority().contains('@')
-    {
+    let has_credentials = url.authority().contains('@');
+    if url.scheme() != server.scheme() || url.port() != server.port() || has_credentials {
         return false;
     }
 
     match host.strip_suffix(own) {
         // An Enterprise Server may keep uploads on a subdomain.
-        Some("" | "media.") => PATH.is_match(
-            url.path()
-                .strip_prefix(server.path().trim_end_matches('/'))
-                .unwrap_or_default(),
-        ),
+        Some("" | "media.") => {
+            let root = server.path().trim_end_matches('/');
+            let path = url.path().strip_prefix(root);
+            path.is_some_and(|path| PATH.is_match(path))
+        }
         Some(subdomain) if subdomain.ends_with('.') && own.ends_with(".ghe.com") => {
             uuid(url).is_some()
         }
@@ -44,7 +45,7 @@ pub fn is_attachment(server: &Url, url: &Url) -> bool {
     }
 }
 
-/// What an attachment's lasting URL and its signed one have in common.
+/// An attachment's id, which its lasting URL and its signed one have in common.
 pub fn uuid(url: &Url) -> Option<&str> {
     Some(ID.find(url.path())?.as_str())
 }
