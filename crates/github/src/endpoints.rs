@@ -1,4 +1,6 @@
-use anyhow::{Context, ensure};
+//! The addresses of one GitHub, and the reading of URLs that people paste.
+
+use anyhow::{Context, bail};
 use pullwright_protocol::{IssueRef, RepoName};
 use regex::regex;
 use url::Url;
@@ -12,24 +14,24 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    /// `api` and `graphql` follow from `server` unless they are given.
+    /// The endpoints of the web site at `server`. `api` and `graphql` follow from it unless they are given.
     pub fn new(server: Url, api: Option<Url>, graphql: Option<Url>) -> Self {
         let host = host(&server);
-        let (usual_api, usual_graphql) = if host == "github.com" || host.ends_with(".ghe.com") {
-            (
-                format!("https://api.{host}"),
-                format!("https://api.{host}/graphql"),
-            )
-        } else {
-            (
-                format!("{}/api/v3", base(&server)),
-                format!("{}/api/graphql", base(&server)),
-            )
+        let has_api_host = host == "github.com" || host.ends_with(".ghe.com");
+        let api = match api {
+            Some(url) => base(&url).to_owned(),
+            None if has_api_host => format!("https://api.{host}"),
+            None => format!("{}/api/v3", base(&server)),
+        };
+        let graphql = match graphql {
+            Some(url) => base(&url).to_owned(),
+            None if has_api_host => format!("https://api.{host}/graphql"),
+            None => format!("{}/api/graphql", base(&server)),
         };
         Self {
-            api: api.map_or(usual_api, |url| base(&url).to_owned()),
-            graphql: graphql.map_or(usual_graphql, |url| base(&url).to_owned()),
             server,
+            api,
+            graphql,
         }
     }
 
@@ -43,11 +45,9 @@ impl Endpoints {
 
     /// A page of the web site, as opposed to the API.
     pub(crate) fn page(&self, path: &str) -> Url {
+        let root = self.server.path().trim_end_matches('/');
         let mut url = self.server.clone();
-        url.set_path(&format!(
-            "{}{path}",
-            self.server.path().trim_end_matches('/')
-        ));
+        url.set_path(&format!("{root}{path}"));
         url
     }
 
@@ -59,9 +59,8 @@ impl Endpoints {
     /// Reads `owner/repo#7`, or the URL of an issue or pull request as people paste it.
     pub fn parse_issue(&self, text: &str) -> anyhow::Result<IssueRef> {
         let text = text.trim().trim_matches(['<', '>']);
-        if let Some(issue) = text
-            .split_once('#')
-            .and_then(|(repo, number)| issue_ref(repo, number))
+        if let Some((repo, number)) = text.split_once('#')
+            && let Some(issue) = issue_ref(repo, number)
         {
             return Ok(issue);
         }
@@ -75,31 +74,30 @@ impl Endpoints {
             _ => None,
         };
         let issue = issue.with_context(usage)?;
-        self.check_host(&url).map(|()| issue)
+        self.check_host(&url)?;
+        Ok(issue)
     }
 
     /// Reads `owner/name`, or the URL of a repository, of a page in it, or of its clone.
     pub fn parse_repo(&self, text: &str) -> anyhow::Result<RepoName> {
         let text = text.trim().trim_matches(['<', '>']).trim_end_matches('/');
-        let name = |text: &str| {
-            text.strip_suffix(".git")
-                .unwrap_or(text)
-                .parse::<RepoName>()
-                .ok()
-        };
         // No owner has a dot in their name: `github.com/acme` is half a URL.
-        if let Some(repo) = name(text).filter(|repo| !repo.owner().contains('.')) {
+        if let Some(repo) = repo_name(text)
+            && !repo.owner().contains('.')
+        {
             return Ok(repo);
         }
         // The text is not repeated, since a clone's URL can hold a token.
         const USAGE: &str = "that is not a repository: give its URL, or owner/name";
+        // Git's short form for SSH, such as `git@github.com:acme/widgets`, becomes a URL.
         let text = regex!("^([[:word:]-]+@[^/:]+):/?").replace(text, "ssh://$1/");
         let (url, segments) = self.read_url(&text).context(USAGE)?;
-        let repo = segments
-            .get(..2)
-            .and_then(|parts| name(&parts.join("/")))
-            .context(USAGE)?;
-        self.check_host(&url).map(|()| repo)
+        let [owner, name, ..] = &segments[..] else {
+            bail!(USAGE);
+        };
+        let repo = repo_name(&format!("{owner}/{name}")).context(USAGE)?;
+        self.check_host(&url)?;
+        Ok(repo)
     }
 
     /// A URL that may lack its scheme, and the parts of its path below the server's own.
@@ -122,31 +120,38 @@ impl Endpoints {
         Some((url, segments))
     }
 
+    /// Refuses a URL that is on another server, and says how to work there.
     fn check_host(&self, url: &Url) -> anyhow::Result<()> {
         let is_ssh = url.scheme() == "ssh";
-        ensure!(
-            host(url).eq_ignore_ascii_case(host(&self.server))
-                && (is_ssh || url.port() == self.server.port()),
-            "that URL is not on {}: to work there, set GITHUB_SERVER_URL={}",
-            base(&self.server),
-            if is_ssh {
-                format!("https://{}", host(url))
-            } else {
-                url.origin().ascii_serialization()
-            }
-        );
-        Ok(())
+        let is_same_host = host(url).eq_ignore_ascii_case(host(&self.server));
+        if is_same_host && (is_ssh || url.port() == self.server.port()) {
+            return Ok(());
+        }
+        let ours = base(&self.server);
+        let theirs = if is_ssh {
+            format!("https://{}", host(url))
+        } else {
+            url.origin().ascii_serialization()
+        };
+        bail!("that URL is not on {ours}: to work there, set GITHUB_SERVER_URL={theirs}")
     }
 }
 
+/// A URL without its final slashes, so that a path can follow.
 pub fn base(url: &Url) -> &str {
     url.as_str().trim_end_matches('/')
 }
 
+/// A URL's host, without `www.`.
 fn host(url: &Url) -> &str {
     url.host_str()
         .unwrap_or_default()
         .trim_start_matches("www.")
+}
+
+/// Reads `owner/name`, with or without `.git`.
+fn repo_name(text: &str) -> Option<RepoName> {
+    text.strip_suffix(".git").unwrap_or(text).parse().ok()
 }
 
 fn issue_ref(repo: &str, number: &str) -> Option<IssueRef> {

@@ -12,6 +12,7 @@ use crate::sanitise::{
     text::{one_line, redact, scrub, unix_lines},
 };
 
+/// GitHub's limits on a title and on a body.
 const TITLE_CHARS: usize = 256;
 pub(crate) const BODY_CHARS: usize = 65_536;
 
@@ -29,11 +30,8 @@ pub fn markdown(text: &str) -> String {
     // One change can alter how the rest parses, so the text is safe only once no pass objects to it.
     let mut safe = unix_lines(text);
     for _ in 0..16 {
-        match PASSES
-            .iter()
-            .map(|pass| pass(&safe))
-            .find(|changed| *changed != safe)
-        {
+        let mut results = PASSES.iter().map(|pass| pass(&safe));
+        match results.find(|result| *result != safe) {
             Some(changed) => safe = changed,
             None => return safe,
         }
@@ -44,13 +42,17 @@ pub fn markdown(text: &str) -> String {
 /// A commit message or a title that mentions nobody, and closes no issue but `own`.
 pub fn plain(text: &str, own: Option<&IssueRef>) -> String {
     let text = scrub(&unix_lines(text));
-    // Backticks mean nothing here, so the sign gives way to its full-width twin.
-    let mentions = triggers::mentions(&text).filter(|mention| !text[mention.clone()].contains('/'));
-    let mentions = mentions.map(|mention| (mention.start..mention.start + 1, "＠".to_owned()));
-    apply(
-        &text,
-        mentions.chain(triggers::closings(&text, own)).collect(),
-    )
+    let mut edits = Vec::new();
+    for mention in triggers::mentions(&text) {
+        // With a slash it is most likely a package, such as `@scope/name`.
+        if text[mention.clone()].contains('/') {
+            continue;
+        }
+        // Backticks mean nothing here, so the sign gives way to its full-width twin.
+        edits.push((mention.start..mention.start + 1, "＠".to_owned()));
+    }
+    edits.extend(triggers::closings(&text, own));
+    apply(&text, edits)
 }
 
 /// A fenced code block that `text` cannot break out of. Tokens are redacted.
@@ -65,17 +67,19 @@ pub fn code_block(language: &str, text: &str) -> String {
         .split(|c: char| c == '`' || c.is_whitespace())
         .next()
         .unwrap_or_default();
-    format!(
-        "{fence}{language}\n{}\n{fence}",
-        redact(text.strip_suffix('\n').unwrap_or(text))
-    )
+    let code = redact(text.strip_suffix('\n').unwrap_or(text));
+    format!("{fence}{language}\n{code}\n{fence}")
 }
 
 /// A block that GitHub offers to apply. `None` where `code` holds a token, which we may neither post nor alter.
 pub(crate) fn suggestion(code: &str) -> Option<String> {
-    (redact(code) == code).then(|| passes::indent_fences(&code_block("suggestion", code)))
+    if redact(code) != code {
+        return None;
+    }
+    Some(passes::indent_fences(&code_block("suggestion", code)))
 }
 
+/// A title on one line, within GitHub's limit.
 pub(crate) fn fit_title(title: &str) -> String {
     let title = one_line(title);
     if title.chars().count() <= TITLE_CHARS {
@@ -97,54 +101,54 @@ pub(crate) fn fit_body(body: &str, reserved: usize) -> String {
         .nth(room.saturating_sub(2 * TAIL))
         .map_or(0, |(at, _)| at);
     let starts = block_starts(body);
-    let broken = starts
+    let cut_block = starts
         .iter()
         .copied()
         .rfind(|start| *start <= cut)
         .unwrap_or(0);
-    let tail = starts
+    let first_of_tail = starts
         .iter()
         .copied()
-        .find(|start| body.len() - start <= TAIL)
-        .unwrap_or(body.len());
-    let join = |part: &str| {
-        format!(
-            "{}{part}\n\n*Shortened to fit.*\n\n{}",
-            &body[..broken],
-            &body[tail..]
-        )
-    };
+        .find(|start| body.len() - start <= TAIL);
+
+    let head = &body[..cut_block];
     // Half a block may parse differently from the whole, so it is made safe again.
-    let fitted = join(&markdown(&body[broken..cut]));
+    let half_block = markdown(&body[cut_block..cut]);
+    let note = "\n\n*Shortened to fit.*\n\n";
+    let tail = &body[first_of_tail.unwrap_or(body.len())..];
+    let fitted = format!("{head}{half_block}{note}{tail}");
     if fitted.chars().count() <= room {
-        fitted
-    } else {
-        join("")
+        return fitted;
     }
+    format!("{head}{note}{tail}")
 }
 
 /// Where the first line of each outermost block begins.
 fn block_starts(text: &str) -> Vec<usize> {
-    let mut end = 0;
-    let outermost = parse(text).filter(|(event, range)| {
-        let is_new = matches!(event, Event::Start(_) | Event::Rule) && range.start >= end;
-        end = end.max(range.end);
-        is_new
-    });
-    outermost
-        .map(|(_, range)| text[..range.start].rfind('\n').map_or(0, |at| at + 1))
-        .collect()
+    let mut starts = Vec::new();
+    let mut block_end = 0;
+    for (event, range) in parse(text) {
+        if matches!(event, Event::Start(_) | Event::Rule) && range.start >= block_end {
+            let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+            starts.push(line_start);
+        }
+        block_end = block_end.max(range.end);
+    }
+    starts
 }
 
-/// Of two edits that overlap, the first wins.
+/// `text` with the edits made. Of two that overlap, the first wins.
 fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut out, mut at) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied_until = 0;
     for (range, replacement) in edits {
-        if let Some(before) = text.get(at..range.start) {
-            out.extend([before, &replacement]);
-            at = range.end;
-        }
+        let Some(before) = text.get(copied_until..range.start) else {
+            continue;
+        };
+        out += before;
+        out += &replacement;
+        copied_until = range.end;
     }
-    out + &text[at..]
+    out + &text[copied_until..]
 }

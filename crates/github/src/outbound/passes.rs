@@ -14,7 +14,7 @@ use crate::{
     sanitise::markdown::parse,
 };
 
-/// Comments go, other HTML is shown as it was typed, and an image becomes a link.
+/// Removes comments, has other HTML shown as it was typed, and turns each image into a link.
 pub fn escape_html_and_images(text: &str) -> String {
     let mut edits = Vec::new();
     for (event, range) in parse(text) {
@@ -58,43 +58,39 @@ fn escape_html(piece: &str, offset: usize) -> Vec<Edit> {
     edits
 }
 
-/// Mentions and commands become code, and closing keywords lose their force.
+/// Turns mentions and commands into code, and takes the force from closing keywords.
 pub fn defuse_prose(text: &str) -> String {
     let Prose { words, origins } = Prose::of(text);
-    let as_code = triggers::mentions(&words)
-        .chain(triggers::commands(&words))
-        .map(|found| {
-            let origin = origins[found.start].start..origins[found.end - 1].end;
-            let before = if text[..origin.start].ends_with(['`', '\\']) {
-                " "
-            } else {
-                ""
-            };
-            let after = if text[origin.end..].starts_with('`') {
-                " "
-            } else {
-                ""
-            };
-            (origin, format!("{before}`{}`{after}", &words[found]))
-        });
-    let closings = triggers::closings(&words, None).map(|(found, word)| {
-        let at = origins[found.start - 1].end;
-        (at..at, word)
-    });
-    apply(text, as_code.chain(closings).collect())
+    let mut edits = Vec::new();
+    for found in triggers::mentions(&words).chain(triggers::commands(&words)) {
+        let origin = origins[found.start].start..origins[found.end - 1].end;
+        let mut code = format!("`{}`", &words[found]);
+        // A backtick or a backslash that touched ours would change what they mean.
+        if text[..origin.start].ends_with(['`', '\\']) {
+            code.insert(0, ' ');
+        }
+        if text[origin.end..].starts_with('`') {
+            code.push(' ');
+        }
+        edits.push((origin, code));
+    }
+    for (found, word) in triggers::closings(&words, None) {
+        let keyword_end = origins[found.start - 1].end;
+        edits.push((keyword_end..keyword_end, word));
+    }
+    apply(text, edits)
 }
 
+/// Closes a code block that would swallow whatever follows the text.
 pub fn close_fence(text: &str) -> String {
     let followed = format!("{text}\n\nmore");
-    match parse(&followed).last() {
-        Some((Event::End(TagEnd::CodeBlock), block)) => {
-            let fence = regex!("`+|~+")
-                .find(&followed[block])
-                .map_or("", |fence| fence.as_str());
-            format!("{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
-        }
-        _ => text.to_owned(),
-    }
+    let Some((Event::End(TagEnd::CodeBlock), block)) = parse(&followed).last() else {
+        return text.to_owned();
+    };
+    let fence = regex!("`+|~+")
+        .find(&followed[block])
+        .map_or("", |fence| fence.as_str());
+    format!("{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// The words outside code as they are rendered, since GitHub also acts on `&#64;name` and `**fixes** \#1`.
@@ -126,13 +122,7 @@ impl Prose {
                 }
                 Event::Text(_) if range.start < literal_until => {}
                 Event::Text(words) if text[range.clone()] == *words => {
-                    let follows = prose.origins.last().map_or(0, |last| last.end);
-                    let is_escaped = range.start > follows && text[..range.start].ends_with('\\');
-                    for (offset, c) in words.char_indices() {
-                        let at = range.start + offset;
-                        let start = at - usize::from(is_escaped && offset == 0);
-                        prose.push(c.encode_utf8(&mut [0; 4]), start..at + c.len_utf8());
-                    }
+                    prose.push_verbatim(text, range)
                 }
                 Event::Text(entity) => prose.push(&entity, range),
                 Event::Code(_) => prose.push("¶", here),
@@ -149,32 +139,44 @@ impl Prose {
         prose
     }
 
+    /// Adds a part of `text` that is rendered as it stands. A backslash that escapes its first character
+    /// counts as a part of that character.
+    fn push_verbatim(&mut self, text: &str, range: Range<usize>) {
+        let previous_end = self.origins.last().map_or(0, |last| last.end);
+        let is_escaped = range.start > previous_end && text[..range.start].ends_with('\\');
+        let mut start = if is_escaped {
+            range.start - 1
+        } else {
+            range.start
+        };
+        for (offset, c) in text[range.clone()].char_indices() {
+            let end = range.start + offset + c.len_utf8();
+            self.push(c.encode_utf8(&mut [0; 4]), start..end);
+            start = end;
+        }
+    }
+
     fn push(&mut self, words: &str, origin: Range<usize>) {
         self.words += words;
         self.origins.extend(repeat_n(origin, words.len()));
     }
 }
 
-/// Some bots read a comment's raw lines. Indenting a whole fence hides them, and shows the same code.
+/// Indents each fenced block that holds a command. Some bots read a comment's raw lines: this hides
+/// those lines from them, and shows the same code.
 pub fn indent_fences(text: &str) -> String {
-    let fences = parse(text).filter(|(event, range)| {
-        matches!(
-            event,
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
-        ) && (range.start == 0 || text[..range.start].ends_with('\n'))
-            && regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])")
-                .is_match(&text[range.clone()])
-    });
-    let indented = |block: &str| {
-        block
-            .split_inclusive('\n')
-            .map(|line| format!(" {line}"))
-            .collect()
-    };
-    apply(
-        text,
-        fences
-            .map(|(_, range)| (range.clone(), indented(&text[range])))
-            .collect(),
-    )
+    let command = regex!(r"\n(/[a-z][a-z-]*(\s|$)|@[[:alnum:]-]+ [a-z])");
+    let mut edits = Vec::new();
+    for (event, range) in parse(text) {
+        let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) = event else {
+            continue;
+        };
+        let block = &text[range.clone()];
+        let is_at_margin = range.start == 0 || text[..range.start].ends_with('\n');
+        if is_at_margin && command.is_match(block) {
+            let indented = block.split_inclusive('\n').map(|line| format!(" {line}"));
+            edits.push((range, indented.collect()));
+        }
+    }
+    apply(text, edits)
 }

@@ -8,7 +8,7 @@ use regex::regex;
 /// A part of a text, and what takes its place.
 pub type Edit = (Range<usize>, String);
 
-/// `@person` and `@organisation/team`, but not within a URL or an e-mail address.
+/// Finds `@person` and `@organisation/team`, but not within a URL or an e-mail address.
 pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
     let url_or_name = regex!(
         r"(?:^|[\s(])https?://[[:alnum:].:-]+/[^\s<]*|@[[:alnum:]][[:word:]-]*(?:[/.][[:word:]-]+)*"
@@ -16,21 +16,30 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
     url_or_name.find_iter(text).filter_map(|found| {
         let name = found.as_str().strip_prefix('@')?.split('/').next()?;
         let follows_word = text[..found.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
-        (!follows_word && !name.contains('.')).then(|| found.range())
+        if follows_word || name.contains('.') {
+            return None;
+        }
+        Some(found.range())
     })
 }
 
-/// `/deploy` at the start of a line, and the default keyword as a word anywhere. Paths are not commands.
+/// Finds `/deploy` at the start of a line, and the default keyword as a word anywhere. Paths are not
+/// commands.
 pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
     regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)")
         .captures_iter(text)
         .filter_map(|found| {
             let command = found.get(1).or(found.get(2))?;
-            (!command.as_str()[1..].contains('/')).then(|| command.range())
+            let is_path = command.as_str()[1..].contains('/');
+            if is_path {
+                return None;
+            }
+            Some(command.range())
         })
 }
 
-/// Turns "fixes #12" into "fixes issue #12", which still links to the issue but does not close it.
+/// The edits that turn "fixes #12" into "fixes issue #12", which still links to the issue but does not
+/// close it. `own` may be closed.
 pub fn closings(text: &str, own: Option<&IssueRef>) -> impl Iterator<Item = Edit> {
     let closing = regex!(
         r"(?xi)
@@ -45,17 +54,15 @@ pub fn closings(text: &str, own: Option<&IssueRef>) -> impl Iterator<Item = Edit
             found["number"].parse() == Ok(own.number)
                 && repo.is_none_or(|repo| repo.as_str().eq_ignore_ascii_case(own.repo.as_str()))
         });
+        if is_own {
+            return None;
+        }
         let at = found.name("keyword")?.end();
-        (!is_own).then(|| {
-            (
-                at..at,
-                if found["space"].is_empty() {
-                    " issue "
-                } else {
-                    " issue"
-                }
-                .to_owned(),
-            )
-        })
+        let word = if found["space"].is_empty() {
+            " issue "
+        } else {
+            " issue"
+        };
+        Some((at..at, word.to_owned()))
     })
 }

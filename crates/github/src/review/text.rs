@@ -16,12 +16,14 @@ use crate::{
 /// How each comment of our reviews begins.
 pub const FINDING: &str = "<!-- pullwright finding -->";
 
-/// For a summary, a finding's words, and its suggestion.
+/// The limit for a summary, a finding's words, and its suggestion.
 const PART_CHARS: usize = 16_000;
 
 /// Room for the record's frame, a heading, and a note on what was left out.
 const FRAME_CHARS: usize = 400;
 
+/// A review's body: its marker, the record, the summary, as many of the findings `in_body` as fit, and
+/// the footer. The record lists only findings that are posted.
 pub fn body(
     key: &str,
     commit: &Oid,
@@ -30,30 +32,43 @@ pub fn body(
     in_body: &[&ReviewFinding],
     footer: &str,
 ) -> String {
-    let print = |finding: &ReviewFinding| format!(" {}", fingerprint(finding));
-    let (marker, mut parts) = (marker(key), vec![prose(summary)]);
-    let mut prints: String = on_lines.iter().map(|finding| print(finding)).collect();
-    let used = [&marker, &prints, &parts[0], footer].map(|text: &str| text.chars().count());
-    let mut room = BODY_CHARS.saturating_sub(FRAME_CHARS + used.iter().sum::<usize>());
+    let marker = marker(key);
+    let summary = prose(summary);
+    let mut recorded: String = on_lines.iter().copied().map(record_entry).collect();
+    let used = chars(&marker) + chars(&recorded) + chars(&summary) + chars(footer);
+    let mut room = BODY_CHARS.saturating_sub(FRAME_CHARS + used);
+
+    let mut parts = vec![summary];
     let mut left_out = 0;
     for finding in in_body {
-        let (entry, print) = (in_list(finding), print(finding));
-        match room.checked_sub(entry.chars().count() + 2 + print.len()) {
-            Some(rest) => {
-                room = rest;
-                parts.push(entry);
-                prints += &print;
-            }
-            None => left_out += 1,
+        let part = in_list(finding);
+        let entry = record_entry(finding);
+        let cost = chars(&part) + "\n\n".len() + entry.len();
+        if cost > room {
+            left_out += 1;
+            continue;
         }
+        room -= cost;
+        parts.push(part);
+        recorded += &entry;
     }
-    parts.extend((left_out > 0).then(|| format!("*Findings left out for length: {left_out}.*")));
+    if left_out > 0 {
+        parts.push(format!("*Findings left out for length: {left_out}.*"));
+    }
     parts.push(footer.into());
-    let head = format!("{marker}\n{STATUS_MARKER} reviewed {commit}{prints} -->\n");
-    format!(
-        "{head}{}",
-        outbound::fit_body(parts.join("\n\n").trim_end(), head.len())
-    )
+
+    let head = format!("{marker}\n{STATUS_MARKER} reviewed {commit}{recorded} -->\n");
+    let text = outbound::fit_body(parts.join("\n\n").trim_end(), head.len());
+    head + &text
+}
+
+/// What a finding adds to the record.
+fn record_entry(finding: &ReviewFinding) -> String {
+    format!(" {}", fingerprint(finding))
+}
+
+fn chars(text: &str) -> usize {
+    text.chars().count()
 }
 
 /// The commit that a review of ours read, and the fingerprints of what it found. Only the second line
@@ -64,35 +79,34 @@ pub fn record(body: &Untrusted) -> Option<(Oid, impl Iterator<Item = &str>)> {
         Regex::new(&record).expect("the pattern is valid")
     });
     let mut words = body.extract(&RECORD)?.split(' ');
-    Some((words.next()?.parse().ok()?, words))
+    let commit = words.next()?.parse().ok()?;
+    Some((commit, words))
 }
 
+/// A finding as the text of a comment on its lines.
 pub fn on_line(finding: &ReviewFinding) -> String {
-    let block = |code| outbound::suggestion(code).unwrap_or_else(|| plain(code));
-    format!(
-        "{FINDING}\n{}{}",
-        prose(&finding.body),
-        suggested(finding, block)
-    )
+    let text = prose(&finding.body);
+    let suggestion = suggestion(finding, applicable_block);
+    format!("{FINDING}\n{text}{suggestion}")
 }
 
-/// Away from its lines, a suggestion cannot be applied.
+/// A finding as a part of the review's body. Away from its lines, a suggestion cannot be applied.
 fn in_list(finding: &ReviewFinding) -> String {
-    let (path, (first, last)) = (one_line(&finding.path).replace('`', "'"), lines(finding));
+    let path = one_line(&finding.path).replace('`', "'");
+    let (first, last) = lines(finding);
     let lines = if first < last {
         format!("{first}-{last}")
     } else {
         last.to_string()
     };
     let place = outbound::markdown(&format!("**`{path}:{lines}`**"));
-    format!(
-        "{place}\n\n{}{}",
-        prose(&finding.body),
-        suggested(finding, plain)
-    )
+    let text = prose(&finding.body);
+    let suggestion = suggestion(finding, plain_block);
+    format!("{place}\n\n{text}{suggestion}")
 }
 
-fn suggested<'a>(finding: &'a ReviewFinding, block: impl Fn(&'a str) -> String) -> String {
+/// A finding's suggestion as a `block` to follow its text. Empty where it has none.
+fn suggestion(finding: &ReviewFinding, block: fn(&str) -> String) -> String {
     match finding.suggestion.as_deref() {
         None => String::new(),
         // Half a suggestion would break the code that it is applied to.
@@ -101,16 +115,19 @@ fn suggested<'a>(finding: &'a ReviewFinding, block: impl Fn(&'a str) -> String) 
     }
 }
 
-fn plain(code: &str) -> String {
-    format!(
-        "Suggestion:\n\n{}",
-        outbound::markdown(&outbound::code_block("", code))
-    )
+/// Suggested code that GitHub offers to apply, if it can be posted so.
+fn applicable_block(code: &str) -> String {
+    outbound::suggestion(code).unwrap_or_else(|| plain_block(code))
 }
 
+/// Suggested code that is only shown.
+fn plain_block(code: &str) -> String {
+    let block = outbound::markdown(&outbound::code_block("", code));
+    format!("Suggestion:\n\n{block}")
+}
+
+/// A model's words, made safe to post, in at most [`PART_CHARS`].
 fn prose(text: &str) -> String {
-    outbound::fit_body(
-        outbound::markdown(text.trim()).trim_end(),
-        BODY_CHARS - PART_CHARS,
-    )
+    let safe = outbound::markdown(text.trim());
+    outbound::fit_body(safe.trim_end(), BODY_CHARS - PART_CHARS)
 }

@@ -9,10 +9,34 @@ use std::{fmt, sync::LazyLock};
 use regex::Regex;
 use serde::Deserialize;
 
-/// Not `repository`: it encloses no outside text, and every Maven project has it.
-const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review_comments|changed_files|\
-    issue_number|base_branch|trigger_comment|repository_instructions|pull_request_template|\
-    earlier_findings|earlier_work|failed_checks)";
+/// The tags in which a prompt encloses outside text. `repository` is not among them: it encloses no
+/// outside text, and every Maven project has it.
+const PROMPT_TAGS: &[&str] = &[
+    "formatted_context",
+    "pr_or_issue_body",
+    "comments",
+    "review_comments",
+    "changed_files",
+    "issue_number",
+    "base_branch",
+    "trigger_comment",
+    "repository_instructions",
+    "pull_request_template",
+    "earlier_findings",
+    "earlier_work",
+    "failed_checks",
+];
+
+/// What a model could take for one of [`PROMPT_TAGS`], which is more than a browser would. A comparison
+/// such as `i < comments.len()` is no tag. The group is all but the `<`.
+static PROMPT_TAG: LazyLock<Regex> = LazyLock::new(|| {
+    let name = format!("(?:{})", PROMPT_TAGS.join("|"));
+    let end_tag = format!(r"\s*/\s*{name}(?-u:\b)");
+    let start_tag = format!(r"{name}(?:[\s/>]|$)");
+    let spaced_start_tag = format!(r"\s+{name}\s*(?:/?>|\s\w+=)");
+    let pattern = format!("(?i)<({end_tag}|{start_tag}|{spaced_start_tag})");
+    Regex::new(&pattern).expect("the pattern is valid")
+});
 
 /// Text from GitHub. Only the sanitiser turns it into prompt text.
 #[derive(Clone, Default, Deserialize)]
@@ -20,28 +44,22 @@ const PROMPT_TAGS: &str = "(?:formatted_context|pr_or_issue_body|comments|review
 pub struct Untrusted(String);
 
 impl Untrusted {
-    /// For Markdown.
+    /// Prompt text from Markdown: what the page shows of it.
     pub fn sanitise(&self) -> String {
         // Parsing comes first: without its invisible characters, the text could parse another way.
-        Self(markdown::visible(&text::unix_lines(&self.0))).sanitise_code()
+        let visible = markdown::visible(&text::unix_lines(&self.0));
+        Self(visible).sanitise_code()
     }
 
-    /// For titles, branch names, paths and logins, which are not Markdown and fill one line.
+    /// Prompt text from a title, a branch name, a path or a login, which is not Markdown and fills one line.
     pub fn sanitise_line(&self) -> String {
         Self(text::one_line(&self.0)).sanitise_code()
     }
 
-    /// For text that GitHub shows as it is.
+    /// Prompt text from what GitHub shows as it is: without invisible characters, tokens and prompt tags.
     pub fn sanitise_code(&self) -> String {
-        // A comparison such as `i < comments.len()` is no tag.
-        static TAG: LazyLock<Regex> = LazyLock::new(|| {
-            let tag = format!(
-                r"(?i)<(\s*/\s*{PROMPT_TAGS}(?-u:\b)|{PROMPT_TAGS}(?:[\s/>]|$)|\s+{PROMPT_TAGS}\s*(?:/?>|\s\w+=))"
-            );
-            Regex::new(&tag).expect("the pattern is valid")
-        });
-        TAG.replace_all(&text::scrub(&self.0), "&lt;$1")
-            .into_owned()
+        let scrubbed = text::scrub(&self.0);
+        PROMPT_TAG.replace_all(&scrubbed, "&lt;$1").into_owned()
     }
 
     pub(crate) fn contains(&self, part: &str) -> bool {
