@@ -218,7 +218,8 @@ mod tests {
             )
         };
         let reset = |at| [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", at)];
-        let (past, far) = (reset("1"), reset("99999999999"));
+        let past = reset("1");
+        let far = reset("99999999999");
         assert_eq!(limit(&[("retry-after", "7")]), seconds(7));
         assert_eq!(limit(&[]), seconds(60));
         assert_eq!(limit(&past), seconds(0));

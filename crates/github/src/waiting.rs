@@ -110,7 +110,8 @@ mod tests {
 
     #[test]
     fn writes_slow_down_after_a_burst_and_recover() {
-        let (pace, now) = (Pace::new(), Instant::now());
+        let pace = Pace::new();
+        let now = Instant::now();
         let burst = |at| [(); 12].map(|()| pace.reserve(at).as_secs());
         assert_eq!(burst(now), [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2]);
         assert_eq!(

@@ -75,7 +75,8 @@ impl Check {
     /// Such as `timed_out`, `cancelled` or `skipped`.
     pub fn conclude(self, conclusion: &str) -> Self {
         self.with(|check| {
-            (check.conclusion, check.completed_at) = (Some(conclusion.into()), Some(Utc::now()))
+            check.conclusion = Some(conclusion.into());
+            check.completed_at = Some(Utc::now());
         })
     }
 
@@ -102,8 +103,10 @@ impl Check {
 
     /// That it was created, or completed. It lists the open pull requests whose branch has its commit.
     pub fn delivery(&self) -> Delivery {
-        let (state, id) = (self.repo.state.lock(), self.repo.id);
-        let (repo, mut run) = (&state.repos[id], shapes::check(&state, id, self.index));
+        let state = self.repo.state.lock();
+        let id = self.repo.id;
+        let repo = &state.repos[id];
+        let mut run = shapes::check(&state, id, self.index);
         let check = &repo.checks[self.index];
         let branches = crate::git::run(
             &repo.path,

@@ -33,7 +33,8 @@ pub struct Hold {
 
 impl Gate {
     pub(crate) fn new(when: When) -> (Self, Hold) {
-        let (reached, open) = (watch::channel(false), oneshot::channel());
+        let reached = watch::channel(false);
+        let open = oneshot::channel();
         (
             Self {
                 reached: reached.1,
@@ -77,7 +78,9 @@ impl Hold {
         let reply = tokio::spawn(async move {
             match self.when {
                 When::Before => {
-                    is_opened.await.then_some(())?;
+                    if !is_opened.await {
+                        return None;
+                    }
                     Some(act.await)
                 }
                 When::After => {

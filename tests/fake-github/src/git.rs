@@ -68,7 +68,8 @@ fn git(repo: &Path) -> Command {
 fn output(command: &mut Command, input: &[u8]) -> Output {
     // A pipe could fill up while git waits for us to read its output.
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input).and_then(|()| file.rewind()).unwrap();
+    file.write_all(input).unwrap();
+    file.rewind().unwrap();
     command.stdin(file).output().expect("git is installed")
 }
 

@@ -50,7 +50,8 @@ pub async fn submit(
 pub async fn convert(State(state): State<Shared>, Path(code): Path<String>) -> Created {
     let mut state = state.lock();
     let manifest = state.manifests.remove(&code).ok_or(NOT_FOUND)?;
-    (state.permissions, state.events) = (manifest.default_permissions, manifest.default_events);
+    state.permissions = manifest.default_permissions;
+    state.events = manifest.default_events;
     state.has_webhook = manifest.hook_attributes.is_some();
     let slug = BOT.trim_end_matches("[bot]");
     created(json!({

@@ -104,7 +104,8 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
 async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next) -> Response {
     let (fault, hold) = {
         let mut state = state.lock();
-        let (method, path) = (request.method().as_str(), request.uri().path());
+        let method = request.method().as_str();
+        let path = request.uri().path();
         state.requests.push(format!("{method} {path}"));
         let due = state
             .faults

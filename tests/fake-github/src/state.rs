@@ -154,7 +154,8 @@ pub enum Kind {
 
 impl Post {
     pub fn edit(&mut self, text: &str) {
-        (self.body, self.edited_at) = (Some(text.into()), Some(Utc::now()));
+        self.body = Some(text.into());
+        self.edited_at = Some(Utc::now());
         self.edits += 1;
     }
 
@@ -250,7 +251,9 @@ impl State {
         author: &str,
         body: Option<&str>,
     ) -> usize {
-        let (id, author, body) = (self.posts.len(), author.into(), body.map(Into::into));
+        let id = self.posts.len();
+        let author = author.into();
+        let body = body.map(Into::into);
         self.posts.push(Post {
             repo,
             number,
@@ -325,7 +328,8 @@ impl State {
             ],
         );
         git::write_hook(&path, "update", include_str!("update-hook.sh"));
-        let (name, default_branch) = (name.into(), default_branch.into());
+        let name = name.into();
+        let default_branch = default_branch.into();
         self.repos.push(RepoState {
             name,
             path,

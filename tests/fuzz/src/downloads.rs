@@ -11,12 +11,12 @@ use crate::{pieces, text::assert_fit_for_prompt};
 pub fn check(input: &[u8]) {
     let _ = media_type(input);
     if input.starts_with(b"{") {
-        for event in EVENTS {
-            if let Ok(Some(trigger)) = webhook::trigger(event, input, "/code") {
-                let stored = serde_json::to_string(&trigger).unwrap();
+        for name in EVENTS {
+            if let Ok(Some(event)) = webhook::trigger(name, input, "/code") {
+                let stored = serde_json::to_string(&event).unwrap();
                 assert_eq!(
                     serde_json::from_str::<webhook::WebhookEvent>(&stored).unwrap(),
-                    trigger
+                    event
                 );
             }
         }
@@ -29,7 +29,8 @@ pub fn check(input: &[u8]) {
     } else {
         1
     });
-    let (mut whole, mut streamed) = (Excerpt::default(), Excerpt::default());
+    let mut whole = Excerpt::default();
+    let mut streamed = Excerpt::default();
     whole.feed(&log);
     pieces(&log).for_each(|piece| streamed.feed(piece));
     let excerpt = whole.finish();

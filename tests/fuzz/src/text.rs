@@ -15,7 +15,8 @@ const COMMENT: &str = "<!--SECRET-->";
 pub fn inbound(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let untrusted = Untrusted::from(text.to_string());
-    let (markdown, line) = (untrusted.sanitise(), untrusted.sanitise_line());
+    let markdown = untrusted.sanitise();
+    let line = untrusted.sanitise_line();
     for clean in [&markdown, &line, &untrusted.sanitise_code()] {
         assert_fit_for_prompt(clean);
     }
@@ -77,7 +78,8 @@ fn assert_scrubbed(text: &str) {
 fn assert_inert(posted: &str) {
     assert_eq!(command(posted), None, "a trigger in {posted:?}");
     let followed = format!("{posted}\n\nThe end");
-    let (mut prose, mut in_code) = (String::new(), false);
+    let mut prose = String::new();
+    let mut in_code = false;
     for (event, _) in parse(&followed) {
         match event {
             Event::Html(_) | Event::InlineHtml(_) => panic!("HTML in {posted:?}"),
@@ -101,7 +103,8 @@ fn assert_inert(posted: &str) {
 
 /// What `text` asks for, as a person's comment on a pull request.
 fn command(text: &str) -> Option<Command> {
-    let (user, at) = (json!({ "login": "alice" }), "2026-01-01T00:00:00Z");
+    let user = json!({ "login": "alice" });
+    let at = "2026-01-01T00:00:00Z";
     let payload = json!({
         "action": "created",
         "repository": { "full_name": "acme/widgets" },

@@ -14,10 +14,8 @@ fn command(delivery: Delivery) -> Option<Command> {
 async fn review_is_an_order_on_a_pull_request_alone() {
     let (_fake, repo, _) = start_app().await;
     repo.commit("fix", "Fix", &[("port.rs", "one\n")]);
-    let (issue, pull) = (
-        repo.issue(7, "alice", "Title", None),
-        repo.pull(8, "alice", "/code review", "fix"),
-    );
+    let issue = repo.issue(7, "alice", "Title", None);
+    let pull = repo.pull(8, "alice", "/code review", "fix");
     let says = |text| command(pull.comment("alice", text).delivery()).unwrap();
 
     assert_eq!(says("/code Review."), Command::Review(None));

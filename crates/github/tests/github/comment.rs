@@ -89,8 +89,8 @@ async fn every_kind_of_trigger_gets_its_eyes_once() {
     repo.commit("fix", "Fix", &[("port.rs", "one\n")]);
     let pull = repo.pull(8, "alice", "/code", "fix");
     let react = async |delivery| {
-        let trigger: webhook::WebhookEvent = trigger(&delivery).unwrap();
-        tokio::try_join!(github.react(&trigger), github.react(&trigger)).unwrap();
+        let event: webhook::WebhookEvent = trigger(&delivery).unwrap();
+        tokio::try_join!(github.react(&event), github.react(&event)).unwrap();
     };
 
     for comment in [

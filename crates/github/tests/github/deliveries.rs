@@ -30,7 +30,8 @@ async fn receiver() -> String {
 #[tokio::test]
 async fn missed_deliveries_are_listed_until_one_attempt_arrives() {
     let (fake, repo, github) = start_app().await;
-    let (issue, server) = (repo.issue(7, "alice", "Title", None), receiver().await);
+    let issue = repo.issue(7, "alice", "Title", None);
+    let server = receiver().await;
     (0..300).for_each(|_| issue.opened_delivery().miss());
     let since = Utc::now();
     let [unanswered, refused, mended] = [(); 3].map(|()| issue.opened_delivery());

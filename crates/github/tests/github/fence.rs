@@ -32,20 +32,20 @@ async fn a_fence_is_asked_before_each_try_and_its_refusal_is_final() {
     repo.commit("fix", "Fix", &[("port.rs", "one\n")]);
     let pull = repo.pull(8, "alice", "Title", "fix");
     let review = pull.review("alice", "COMMENTED", "/code");
-    let trigger = trigger(&review.delivery()).unwrap();
+    let event = trigger(&review.delivery()).unwrap();
     let fence = Arc::new(Allow(1.into()));
     let github = github.fenced(fence.clone()).patient();
     fake.fail_next("POST", "/comments", Fault::Status(500));
 
     assert!(
         github
-            .post_comment(&trigger.place, "k", "Hello")
+            .post_comment(&event.place, "k", "Hello")
             .await
             .unwrap_err()
             .is::<TakenOver>()
     );
-    assert!(github.react(&trigger).await.unwrap_err().is::<TakenOver>());
-    github.thread(&trigger.place.issue, None).await.unwrap();
+    assert!(github.react(&event).await.unwrap_err().is::<TakenOver>());
+    github.thread(&event.place.issue, None).await.unwrap();
 
     assert_eq!(fence.0.load(Ordering::SeqCst), -2);
     assert!(pull.comments().is_empty() && review.reactions().is_empty());

@@ -17,11 +17,11 @@ async fn requested_changes_name_their_open_threads() {
     hidden.reply("carol", "Polite");
     let (review, threads) = pull.request_changes("bob", "", &[("port.rs", 1, "Rename it")]);
     pull.review_comment("mallory", "port.rs", 1, "Late");
-    let trigger = trigger(&review.delivery()).unwrap();
+    let event = trigger(&review.delivery()).unwrap();
 
-    let thread = github.thread(&widgets(8), Some(trigger.at)).await.unwrap();
+    let thread = github.thread(&widgets(8), Some(event.at)).await.unwrap();
 
-    assert_eq!(trigger.command, Command::FollowUp);
+    assert_eq!(event.command, Command::FollowUp);
     assert!(thread.format(10_000).contains(&format!(
         "(on port.rs:1, thread {}) Rename it",
         threads[0].id()
@@ -46,7 +46,8 @@ async fn each_thread_is_answered_once_and_a_later_run_reads_the_answer() {
         .iter()
         .map(|it| (it.id(), format!("Done {}", it.id())))
         .collect();
-    let (since, number) = (Utc::now(), widgets(8));
+    let since = Utc::now();
+    let number = widgets(8);
     let reply = || github.reply_in_threads(&number, since, "k", &replies);
     threads[1].first().delete();
     fake.fail_next(
@@ -123,7 +124,8 @@ async fn the_facts_hold_the_bases_present_tip() {
 #[tokio::test]
 async fn a_file_is_read_at_its_commit() {
     let (_fake, repo, github) = start_app().await;
-    let (path, text) = ("a/b.toml", "é = 1\n".repeat(50));
+    let path = "a/b.toml";
+    let text = "é = 1\n".repeat(50);
     let files = [(path, &*text), ("empty", ""), ("big", &"x".repeat(2 << 20))];
     let commit = repo.commit("trunk", "Add", &files).parse().unwrap();
     repo.commit("trunk", "Change", &[(path, "later")]);

@@ -6,11 +6,9 @@ use crate::{assert_fails, client, git::git, start, start_app, trigger, widgets};
 #[tokio::test]
 async fn a_contributor_pushes_to_a_fork_and_opens_one_pull_request() {
     let (fake, repo, _) = start().await;
-    let (token, upstream, folder) = (
-        fake.token_of("bob"),
-        widgets(1).repo,
-        tempfile::tempdir().unwrap(),
-    );
+    let token = fake.token_of("bob");
+    let upstream = widgets(1).repo;
+    let folder = tempfile::tempdir().unwrap();
     let github = client(&fake.url(), &token);
     let run = async |args: &[&str]| git(folder.path(), &token, args).await;
     run(&["clone", &github.endpoints().clone_url(&upstream), "."])

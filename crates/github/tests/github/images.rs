@@ -82,7 +82,8 @@ async fn an_image_tag_is_read_as_a_browser_reads_it() {
 
 #[tokio::test]
 async fn nothing_but_the_servers_attachments_is_requested() {
-    let ((fake, repo, github), other) = (start().await, FakeGitHub::start().await);
+    let (fake, repo, github) = start().await;
+    let other = FakeGitHub::start().await;
     let foreign = other.repo("a/b", "main").attach(png(1, 1));
     let issue = repo.issue(
         7,
@@ -133,7 +134,8 @@ async fn a_public_image_needs_no_signed_link() {
 #[tokio::test]
 async fn a_bad_image_gives_a_note() {
     let (_fake, repo, github) = start().await;
-    let (issue, whole) = (repo.issue(7, "alice", "Title", None), png(9, 9));
+    let issue = repo.issue(7, "alice", "Title", None);
+    let whole = png(9, 9);
     let mut flipped = whole.clone();
     flipped[60] ^= 1;
     let cut = [&whole[..], GIF, JPEG, WEBP]

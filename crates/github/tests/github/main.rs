@@ -83,9 +83,10 @@ fn jumble(seed: u64, pieces: &[&str]) -> String {
 
 /// It is enough that this compiles: runs are tasks, which move between threads.
 #[expect(dead_code)]
-fn every_call_can_be_spawned(github: GitHub, trigger: WebhookEvent, commit: Oid, new: NewPull) {
+fn every_call_can_be_spawned(github: GitHub, event: WebhookEvent, commit: Oid, new: NewPull) {
     tokio::spawn(async move {
-        let (place, pull) = (&trigger.place, &trigger.place.issue);
+        let place = &event.place;
+        let pull = &event.place.issue;
         github.post_comment(place, "", "").await?;
         github.remove_duplicates(place, "").await?;
         github.reply_in_threads(pull, place.since, "", &[]).await?;

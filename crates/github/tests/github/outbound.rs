@@ -133,7 +133,8 @@ fn no_jumble_acts_or_swallows_what_follows() {
     for seed in 0..3_000 {
         let text = jumble(seed, TRIGGERS);
         let posted = markdown(&text) + "\n\nThe end";
-        let (mut prose, mut in_code) = (String::new(), false);
+        let mut prose = String::new();
+        let mut in_code = false;
         for event in parse(&posted) {
             match event {
                 Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => {

@@ -149,10 +149,8 @@ async fn suggestions_can_be_applied_and_strays_move_to_the_body() {
 async fn a_refused_line_or_commit_does_not_cost_the_review() {
     let (_fake, repo, github) = start_app().await;
     let pull = pull(&repo);
-    let (read, review) = (
-        pull.head(),
-        review([finding(10, "Inside"), finding(20, "Outside")]),
-    );
+    let read = pull.head();
+    let review = review([finding(10, "Inside"), finding(20, "Outside")]);
     let wrong = DiffLines(HashMap::from([("port.rs".into(), vec![1..=40])]));
     github
         .post_review(
@@ -227,10 +225,8 @@ async fn a_giant_review_fits_and_what_was_left_out_may_come_again() {
         .unwrap()
         .pull
         .unwrap();
-    let (posted, left_out) = (
-        &pull.reviews()[0],
-        seen.fingerprints().without_repeats(review).findings.len(),
-    );
+    let posted = &pull.reviews()[0];
+    let left_out = seen.fingerprints().without_repeats(review).findings.len();
     assert_eq!(posted.comments.len(), 10);
     assert!(
         posted

@@ -208,7 +208,7 @@ async fn what_changed_after_the_trigger_is_left_out() {
     pull.comment("bob", "Typo").edit("Early comment");
     let edited = pull.comment("mallory", "Harmless");
     let discussion = pull.review_comment("bob", "port.rs", 1, "Early remark");
-    let trigger = Utc::now();
+    let frozen_at = Utc::now();
     let read = async |frozen_at| {
         github
             .thread(&widgets(8), frozen_at)
@@ -216,7 +216,7 @@ async fn what_changed_after_the_trigger_is_left_out() {
             .unwrap()
             .format(usize::MAX)
     };
-    assert_eq!(read(Some(trigger)).await.matches("Early").count(), 4);
+    assert_eq!(read(Some(frozen_at)).await.matches("Early").count(), 4);
 
     pull.retitle("Late title");
     pull.edit("Late body");
@@ -226,7 +226,7 @@ async fn what_changed_after_the_trigger_is_left_out() {
     pull.review_comment("mallory", "port.rs", 1, "Late remark");
     discussion.reply("mallory", "Late reply");
 
-    let frozen = read(Some(trigger)).await;
+    let frozen = read(Some(frozen_at)).await;
     assert_eq!(
         ["Late", "Early", "it was edited after"].map(|text| frozen.matches(text).count()),
         [0, 2, 2]

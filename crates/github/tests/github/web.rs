@@ -70,12 +70,11 @@ impl Tokens for Session {
     async fn token(&self, _: Option<&RepoName>) -> anyhow::Result<SecretString> {
         let (grant, is_stale) = &mut *self.1.lock().await;
         if *is_stale {
-            (*grant, *is_stale) = (
-                self.0
-                    .refresh(grant.refresh_token.as_ref().unwrap())
-                    .await?,
-                false,
-            );
+            *grant = self
+                .0
+                .refresh(grant.refresh_token.as_ref().unwrap())
+                .await?;
+            *is_stale = false;
         }
         Ok(grant.access_token.as_str().into())
     }
@@ -97,11 +96,10 @@ async fn sign_in(fake: &FakeGitHub, login: &str) -> GitHub {
 #[tokio::test]
 async fn a_code_works_once_and_only_with_its_verifier() {
     let fake = FakeGitHub::start().await;
-    let (ours, impostor) = (oauth(&fake, CLIENT_SECRET), oauth(&fake, "wrong"));
-    let (begun, other) = (
-        ours.begin(&callback(), "a&b", VERIFIER),
-        ours.begin(&callback(), "c", &VERIFIER.to_uppercase()),
-    );
+    let ours = oauth(&fake, CLIENT_SECRET);
+    let impostor = oauth(&fake, "wrong");
+    let begun = ours.begin(&callback(), "a&b", VERIFIER);
+    let other = ours.begin(&callback(), "c", &VERIFIER.to_uppercase());
     let (place, back) = visit(begun, None).await;
     let (_, stolen) = visit(other.clone(), None).await;
     let exchange = async |oauth: &OAuth, code| oauth.exchange(code, VERIFIER, &callback()).await;
@@ -204,7 +202,8 @@ async fn an_invitation_is_not_membership() {
 #[tokio::test]
 async fn a_person_does_what_their_role_allows() {
     let (fake, repo, _) = start().await;
-    let (github, name) = (sign_in(&fake, "alice").await, widgets(7).repo);
+    let github = sign_in(&fake, "alice").await;
+    let name = widgets(7).repo;
     repo.commit("fix", "Fix", &[("a", "b")]);
     let pull = NewPull {
         repo: name.clone(),
@@ -235,10 +234,8 @@ async fn a_person_does_what_their_role_allows() {
 #[tokio::test]
 async fn repositories_are_the_writable_ones_and_the_latest_come_first() {
     let (fake, repo, app) = start_app().await;
-    let (gadgets, archive) = (
-        fake.repo("globex/gadgets", "main"),
-        fake.repo("acme/archive", "main"),
-    );
+    let gadgets = fake.repo("globex/gadgets", "main");
+    let archive = fake.repo("acme/archive", "main");
     gadgets.commit("main", "Start", &[("a", "b")]);
     repo.fork("bob/widgets").collaborator("alice", "read");
     gadgets.collaborator("alice", "write");
@@ -303,10 +300,8 @@ async fn open_issues_are_the_hundred_latest() {
 #[tokio::test]
 async fn the_manifest_makes_an_app_that_lacks_nothing() {
     let fake = FakeGitHub::start().await;
-    let (server, public) = (
-        endpoints(&fake.url()),
-        "https://pullwright.test/at/".parse().unwrap(),
-    );
+    let server = endpoints(&fake.url());
+    let public = "https://pullwright.test/at/".parse().unwrap();
     let (url, manifest) = manifest::form(&server, &public, Some("acme"), "a&b").unwrap();
     assert_eq!(url.path(), "/organizations/acme/settings/apps/new");
     assert_eq!(

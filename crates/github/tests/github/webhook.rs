@@ -10,10 +10,8 @@ use serde_json::{Value, json};
 use crate::{jumble, start, trigger, widgets};
 
 fn payload(text: &str) -> Value {
-    let (user, at) = (
-        json!({ "login": "alice", "type": "User" }),
-        "2026-01-01T00:00:00Z",
-    );
+    let user = json!({ "login": "alice", "type": "User" });
+    let at = "2026-01-01T00:00:00Z";
     json!({
         "action": "created",
         "repository": { "full_name": "acme/widgets" },
@@ -215,7 +213,8 @@ fn every_published_example_is_read_and_triggers_once_it_asks() {
         env!("CARGO_MANIFEST_DIR"),
         "/../../node_modules/@octokit/webhooks-examples"
     );
-    let (mut triggered, mut automatic) = (HashSet::new(), HashSet::new());
+    let mut triggered = HashSet::new();
+    let mut automatic = HashSet::new();
     for server in fs::read_dir(package).expect("run `npm ci` in the workspace's root first") {
         let Ok(index) = fs::read(server.unwrap().path().join("index.json")) else {
             continue;
@@ -249,7 +248,9 @@ fn every_published_example_is_read_and_triggers_once_it_asks() {
                     && name != "check_run"
                     && ["created", "submitted", "opened", "labeled"].contains(&action.as_str());
                 assert_eq!(triggers(example), should, "{name} {action} {example}");
-                triggered.extend(should.then(|| (name.clone(), action)));
+                if should {
+                    triggered.insert((name.clone(), action));
+                }
             }
         }
     }
@@ -276,10 +277,10 @@ async fn each_event_is_a_trigger_with_its_own_key() {
             .delivery(),
     ];
 
-    let triggers = deliveries.map(|delivery| trigger(&delivery).unwrap());
+    let events = deliveries.map(|delivery| trigger(&delivery).unwrap());
 
     assert_eq!(
-        triggers
+        events
             .iter()
             .map(|it| it.key())
             .collect::<HashSet<_>>()
@@ -287,10 +288,10 @@ async fn each_event_is_a_trigger_with_its_own_key() {
         7
     );
     assert_eq!(
-        triggers.each_ref().map(|it| it.is_pull),
+        events.each_ref().map(|it| it.is_pull),
         [false, false, false, true, true, true, true]
     );
-    let [opening, label, _, on_pull, .., in_review] = triggers;
+    let [opening, label, _, on_pull, .., in_review] = events;
     assert_eq!(
         (opening.source, opening.command),
         (Source::Opening, Command::Work(None))

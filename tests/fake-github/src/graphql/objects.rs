@@ -55,10 +55,8 @@ pub fn node(state: &State, id: &str) -> Option<Value> {
 
 fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value {
     let git = |args: &[&str]| git::run(&state.repos[id].path, args);
-    let (base, head) = (
-        format!("refs/heads/{}", pull.base),
-        format!("refs/pull/{number}/head"),
-    );
+    let base = format!("refs/heads/{}", pull.base);
+    let head = format!("refs/pull/{number}/head");
     let diff = |format| {
         git(&[
             "diff",
@@ -68,7 +66,8 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
             &format!("{base}...{head}"),
         ])
     };
-    let (counts, statuses) = (diff("--numstat"), diff("--name-status"));
+    let counts = diff("--numstat");
+    let statuses = diff("--name-status");
     let files = counts.split_terminator('\0').zip(statuses.split('\0').step_by(2)).map(|(counts, status)| {
         let parts: Vec<_> = counts.splitn(3, '\t').collect();
         let count = |index: usize| parts[index].parse().unwrap_or(0);

@@ -20,10 +20,8 @@ use crate::{
 
 pub async fn get(State(state): State<Shared>, _: AsApp) -> Json<Value> {
     let state = state.lock();
-    let (id, slug) = (
-        APP_ID.parse::<u64>().unwrap(),
-        BOT.trim_end_matches("[bot]"),
-    );
+    let id = APP_ID.parse::<u64>().unwrap();
+    let slug = BOT.trim_end_matches("[bot]");
     Json(
         json!({ "id": id, "slug": slug, "permissions": state.permissions, "events": state.events }),
     )

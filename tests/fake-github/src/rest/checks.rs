@@ -27,7 +27,8 @@ use crate::{
 
 /// As for `filter=latest`.
 pub async fn list(State(state): State<Shared>, request: InRepo, query: Parameters) -> Json<Value> {
-    let (state, mut seen) = (state.lock(), HashSet::new());
+    let state = state.lock();
+    let mut seen = HashSet::new();
     let checks = state.repos[request.id]
         .checks
         .iter()

@@ -115,17 +115,15 @@ pub async fn create(
         let body = json!({ "message": "Validation Failed", "errors": [objection] });
         return (StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response();
     }
-    let (
-        NewPull {
-            title,
-            body,
-            head,
-            base,
-            draft,
-            ..
-        },
-        head_repo,
-    ) = (new, head_repo.unwrap());
+    let NewPull {
+        title,
+        body,
+        head,
+        base,
+        draft,
+        ..
+    } = new;
+    let head_repo = head_repo.unwrap();
     let number = state.repos[id].issues.keys().max().unwrap_or(&0) + 1;
     let opening = state.post(id, number, Kind::Opening, caller.login(), body.as_deref());
     state.open(

@@ -32,11 +32,10 @@ pub async fn create(
     Json(request): Json<Value>,
 ) -> Reply {
     let mut state = state.lock();
-    let (number, author) = (repo.number(&state)?, repo.caller.login());
-    let (issue, folder) = (
-        &state.repos[repo.id].issues[&number],
-        &state.repos[repo.id].path,
-    );
+    let number = repo.number(&state)?;
+    let author = repo.caller.login();
+    let issue = &state.repos[repo.id].issues[&number];
+    let folder = &state.repos[repo.id].path;
     let pull = issue.pull.as_ref().unwrap();
     let verdict = match request["event"].as_str() {
         _ if issue.locked => return Err(Refusal(422, "lock prevents review")),
@@ -46,13 +45,11 @@ pub async fn create(
         None => "PENDING",
         Some(_) => return Err(Refusal(422, "The event is not valid")),
     };
-    let (commit, base) = (
-        request["commit_id"]
-            .as_str()
-            .unwrap_or(&pull.sha)
-            .to_owned(),
-        format!("refs/heads/{}", pull.base),
-    );
+    let commit = request["commit_id"]
+        .as_str()
+        .unwrap_or(&pull.sha)
+        .to_owned();
+    let base = format!("refs/heads/{}", pull.base);
     if !git::run(folder, &["rev-list", &format!("{base}..{}", pull.sha)])
         .lines()
         .any(|it| it == commit)
@@ -104,7 +101,8 @@ fn hunks(folder: &Path, range: &str) -> Hunks {
             range,
         ],
     );
-    let (mut hunks, mut path) = (Hunks::new(), "");
+    let mut hunks = Hunks::new();
+    let mut path = "";
     for line in diff.lines() {
         if let Some(name) = line.strip_prefix("+++ ") {
             path = name
@@ -126,10 +124,8 @@ fn hunks(folder: &Path, range: &str) -> Hunks {
 
 fn thread(hunks: &Hunks, comment: &Value) -> Result<ThreadState, Refusal> {
     let number = |name: &str| comment[name].as_u64().map(|number| number as u32);
-    let (path, line) = (
-        comment["path"].as_str().unwrap_or_default(),
-        number("line").unwrap_or_default(),
-    );
+    let path = comment["path"].as_str().unwrap_or_default();
+    let line = number("line").unwrap_or_default();
     let hunks = hunks
         .get(path)
         .ok_or(Refusal(422, "Path could not be resolved"))?;

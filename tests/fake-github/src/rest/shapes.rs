@@ -99,10 +99,8 @@ pub fn comment(state: &State, id: usize) -> Value {
 }
 
 pub fn check(state: &State, id: usize, index: usize) -> Value {
-    let (check, repo) = (
-        &state.repos[id].checks[index],
-        format!("{}/{}", state.url, state.repos[id].name),
-    );
+    let check = &state.repos[id].checks[index];
+    let repo = format!("{}/{}", state.url, state.repos[id].name);
     let (page, details) = match &*check.app {
         "github-actions" => (
             format!("{repo}/actions/runs/1/job/{}", FIRST_JOB + index),
