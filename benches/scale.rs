@@ -126,7 +126,8 @@ async fn with_history(database: &str, runs: u32) -> (World, crate::server::Serve
         .await
         .exits(0)
         .id();
-    let columns = "state, title, request, crew, usage, basis, push, repository, door, latest_order, actor, attempt, seen_at";
+    let columns =
+        "state, title, spec, usage, base, push, repository, door, phase, actor, epoch, seen_at";
     world
         .sql(&format!(
             "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {runs} - 1)

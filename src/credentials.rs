@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use chrono::{TimeDelta, Utc};
 use pullwright_github::{Endpoints, GitHub, Grant, OAuth, SignedOut, Tokens, manifest::NewApp};
-use pullwright_protocol::{Actor, RepoName};
-use pullwright_run::{Accounts, Misuse, store::Role};
+use pullwright_protocol::{Actor, Refusal, Refusal::Misuse, RepoName};
+use pullwright_run::Accounts;
+use pullwright_store::Role;
 use secrecy::SecretString;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -92,7 +93,7 @@ impl Credentials {
             .get_or_try_init(connect)
             .await
             .cloned()
-            .map_err(Misuse::caused_by)
+            .map_err(Refusal::misuse)
     }
 
     async fn token_from_gh(&self) -> Option<SecretString> {
@@ -136,7 +137,7 @@ impl Credentials {
                     "The App needs all three of {APP_VARIABLES}."
                 ))),
             };
-        let github = GitHub::as_app(self.endpoints.clone(), &id, key).map_err(Misuse::caused_by)?;
+        let github = GitHub::as_app(self.endpoints.clone(), &id, key).map_err(Refusal::misuse)?;
         Ok(Some(self.app.get_or_init(|| App {
             github,
             webhook_secret,
@@ -175,22 +176,6 @@ impl Credentials {
         self.vault()?.put(&grant_name(person), grant, None).await
     }
 
-    /// Does not wait out an outage: for someone who is waiting for the answer.
-    pub async fn impatient(&self, actor: &Actor) -> Result<GitHub> {
-        match actor {
-            Actor::Person(id) => self.person(*id).await,
-            Actor::Operator if let Some(github) = self.operator().await? => Ok(github),
-            _ if let Some(app) = self.app()? => Ok(app.github.clone()),
-            Actor::App => bail!(Misuse(format!("This needs the App. Set {APP_VARIABLES}."))),
-            Actor::Operator => {
-                bail!(Misuse(
-                    "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`."
-                        .into()
-                ))
-            }
-        }
-    }
-
     async fn person(&self, id: u64) -> Result<GitHub> {
         let mut people = self.people.lock().await;
         if let Some(github) = people.get(&id) {
@@ -221,10 +206,24 @@ impl Credentials {
 
 #[async_trait]
 impl Accounts for Credentials {
+    async fn impatient(&self, actor: &Actor) -> Result<GitHub> {
+        match actor {
+            Actor::Person(id) => self.person(*id).await,
+            Actor::Operator if let Some(github) = self.operator().await? => Ok(github),
+            _ if let Some(app) = self.app()? => Ok(app.github.clone()),
+            Actor::App => bail!(Misuse(format!("This needs the App. Set {APP_VARIABLES}."))),
+            Actor::Operator => {
+                bail!(Misuse(
+                    "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`."
+                        .into()
+                ))
+            }
+        }
+    }
+
     async fn github(&self, actor: &Actor) -> Result<GitHub> {
         self.look_for_app().await?;
         let github = self.impatient(actor).await?;
-        // Nobody sits waiting at a server, so its runs can outlast an outage.
         Ok(if self.role == Role::Server {
             github.patient()
         } else {

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use pullwright_agent::{Vendor, model::Provider};
 use pullwright_github::AppReport;
 use pullwright_protocol::api::{Finding, Health};
-use pullwright_run::{McpServer, store::Role};
+use pullwright_run::McpServer;
 use pullwright_sandbox::{Command, Spec};
+use pullwright_store::Role;
 
 use crate::{config::Settings, credentials::Credentials};
 

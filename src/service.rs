@@ -6,7 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use pullwright_run::{Misuse, Runner, store::Role};
+use pullwright_protocol::{Refusal, Refusal::Misuse};
+use pullwright_run::{Caps, Runner};
+use pullwright_store::Role;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{Level, info};
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -55,7 +57,7 @@ impl Service {
         });
         Ok(Self {
             runner: Runner {
-                dollars_per_day: Some(options.dollars_per_day),
+                caps: Caps::new(options.dollars_per_day, options.runs_per_hour),
                 ..runner
             },
             credentials,
@@ -74,7 +76,7 @@ pub async fn work(settings: &Settings) -> Result<()> {
     // Without a key it would take runs from the workers that have one, and fail them.
     let model = settings.model()?;
     let Service { runner, .. } = Service::start(settings, &options).await?;
-    runner.engines.check(&model).map_err(Misuse::caused_by)?;
+    runner.engines.check(&model).map_err(Refusal::misuse)?;
     info!(workers = options.workers, "working");
     runner.work(options.workers, options.retention).await;
     Ok(())

@@ -9,7 +9,8 @@ use aws_lc_rs::{
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::TimeDelta;
-use pullwright_run::{Misuse, store::Store};
+use pullwright_protocol::Refusal::Misuse;
+use pullwright_store::Store;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -40,9 +41,10 @@ impl Vault {
         value: &impl Serialize,
         life: Option<TimeDelta>,
     ) -> Result<()> {
-        self.store
+        Ok(self
+            .store
             .put_sealed(name, &self.seal(name, value)?, life)
-            .await
+            .await?)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -71,7 +73,7 @@ impl Vault {
     }
 
     pub async fn remove(&self, name: &str) -> Result<()> {
-        self.store.remove_sealed(name).await
+        Ok(self.store.remove_sealed(name).await?)
     }
 
     /// For a cookie, which its holder can neither read nor change.

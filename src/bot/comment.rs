@@ -4,12 +4,12 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use minijinja::context;
 use pullwright_github::{
-    Check, Failures,
+    Check,
     outbound::{code_block, markdown},
     webhook::WebhookEvent,
 };
 use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
-use pullwright_run::{proof_markdown, render};
+use pullwright_run::{LeftAlone, proof_markdown, render};
 use url::Url;
 
 // A proof, a diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
@@ -24,20 +24,15 @@ pub fn help(keyword: &str) -> Result<String> {
     render(include_str!("wording/help.md"), context!(keyword))
 }
 
-pub fn late(trigger: &WebhookEvent) -> String {
-    let at = trigger.at.format("%Y-%m-%d %H:%M UTC");
+pub fn late(event: &WebhookEvent) -> String {
+    let at = event.at.format("%Y-%m-%d %H:%M UTC");
     format!(
         "A command from {at} reached me only now, after newer ones, so I did nothing. Repeat it if you like."
     )
 }
 
-/// Failed checks that get no run: `log` is of the first, and `tried` is what each repair said.
-pub fn left_alone(
-    failures: &Failures,
-    log: &str,
-    tried: &[String],
-    keyword: &str,
-) -> Result<String> {
+/// Says why failed checks get no run.
+pub fn left_alone(checks: &LeftAlone, keyword: &str) -> Result<String> {
     let line = |check: &Check| {
         format!(
             "{} ([details]({}))",
@@ -46,113 +41,140 @@ pub fn left_alone(
         )
     };
     let list = |checks: &[Check]| Vec::from_iter(checks.iter().take(MAX_LINES).map(line));
-    let tried = Vec::from_iter(tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES)));
-    let (failed, on_base, log) = (
-        list(&failures.new),
-        list(&failures.on_base),
-        prose(log, 3 * MAX_PROSE_BYTES),
+    let values = context!(
+        keyword,
+        failed => list(&checks.failures.new),
+        on_base => list(&checks.failures.on_base),
+        tried => Vec::from_iter(checks.tried.iter().map(|summary| prose(summary, MAX_PROSE_BYTES))),
+        log => prose(&checks.log, 3 * MAX_PROSE_BYTES),
     );
-    let values = context!(keyword, failed, on_base, tried, log);
     render(include_str!("wording/checks.md"), values)
+}
+
+/// Where a run is, by its latest event that says so.
+#[derive(Default)]
+enum Status {
+    #[default]
+    Queued,
+    Working(Step, String),
+    /// With what holds it, or what went wrong.
+    Waiting(String),
+    Answered(String),
+    /// With the review's URL.
+    Reviewed(String),
+    /// With the pull request's URL.
+    Published(Option<String>),
+    Failed(String),
+    Cancelled,
 }
 
 /// A journal, folded into what a comment shows.
 #[derive(Default)]
 pub struct Progress {
     seq: i64,
-    /// `None` while the run is queued.
-    status: Option<(Step, String)>,
+    status: Status,
     plan: Vec<PlanItem>,
+    /// Those from preparing, which are about the input. Later ones are about the work, and are on the page.
     notes: Vec<String>,
     usage: Option<Usage>,
+    /// The latest solution, and when it was proposed.
     solution: Option<(Box<Solution>, DateTime<Utc>)>,
     /// The model's last words before a solution, where a revision was only a question.
     remark: Option<String>,
-    ending: Option<Event>,
 }
 
 impl Progress {
     pub fn add(&mut self, record: Record) {
         self.seq = record.seq.unwrap_or(self.seq);
         match record.event {
-            Event::Queued => self.status = None,
-            Event::Status { step, message } => self.status = Some((step, message)),
+            Event::Queued => self.status = Status::Queued,
+            Event::Status {
+                step: Step::WaitingConfirm,
+                approved_in_advance: false,
+                waiting,
+                message,
+            } => {
+                self.status =
+                    Status::Waiting(waiting.map_or(message, |waiting| waiting.reasons.join(" ")));
+            }
+            Event::Status { step, message, .. } => self.status = Status::Working(step, message),
             Event::Note { message } if self.is_preparing() && !self.notes.contains(&message) => {
                 self.notes.push(message)
             }
             Event::Plan { items } => self.plan = items,
-            Event::Usage(usage) => (self.usage, self.remark) = (Some(usage), None),
+            Event::Usage(usage) => {
+                self.usage = Some(usage);
+                self.remark = None;
+            }
             Event::Thinking { content } => self.remark = Some(content),
             Event::ToolCall { .. } => self.remark = None,
             Event::Solution { data } => self.solution = Some((data, record.at)),
-            ending @ (Event::Done { .. } | Event::Error { .. } | Event::Cancelled) => {
-                self.ending = Some(ending)
-            }
+            Event::Done {
+                answer: Some(answer),
+                ..
+            } => self.status = Status::Answered(answer),
+            Event::Done {
+                review_url: Some(url),
+                ..
+            } => self.status = Status::Reviewed(url),
+            Event::Done { pr_url, .. } => self.status = Status::Published(pr_url),
+            Event::Error { message } => self.status = Status::Failed(message),
+            Event::Cancelled => self.status = Status::Cancelled,
             _ => {}
         }
     }
 
+    /// The number of the last event that was added.
     pub fn seq(&self) -> i64 {
         self.seq
     }
 
     pub fn is_queued(&self) -> bool {
-        self.status.is_none()
+        matches!(self.status, Status::Queued)
     }
 
-    /// Notes from then are about the input. Later ones are about the work, and are on the page.
     fn is_preparing(&self) -> bool {
-        matches!(self.status, Some((Step::Cloning, _)))
+        matches!(self.status, Status::Working(Step::Cloning, _))
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.status, Status::Waiting(_))
     }
 
     pub fn has_ended(&self) -> bool {
-        self.ending.is_some()
+        !matches!(
+            self.status,
+            Status::Queued | Status::Working(..) | Status::Waiting(_)
+        )
     }
 
     /// The tree that awaits approval, and when it was proposed.
     pub fn offer(&self) -> Option<(&Oid, DateTime<Utc>)> {
-        let (solution, at) = self.solution.as_ref()?;
-        matches!(
-            (&self.status, &self.ending),
-            (Some((Step::WaitingConfirm, _)), None)
-        )
-        .then_some((&solution.tree, *at))
+        let (solution, at) = self.solution.as_ref().filter(|_| self.is_waiting())?;
+        Some((&solution.tree, *at))
     }
 
-    pub fn comment(
-        &self,
-        id: &RunId,
-        is_waiting: bool,
-        keyword: &str,
-        public_url: &Url,
-    ) -> Result<String> {
+    /// The comment's text.
+    pub fn comment(&self, id: &RunId, keyword: &str, public_url: &Url) -> Result<String> {
         let solution = self.solution.as_ref().map(|(solution, _)| solution);
-        let message = self.status.as_ref().map_or("", |(_, message)| message);
-        let (state, text, link) = match &self.ending {
-            Some(Event::Done {
-                answer: Some(answer),
-                ..
-            }) => ("answered", answer.as_str(), None),
-            Some(Event::Done {
-                review_url: Some(url),
-                ..
-            }) => ("reviewed", "", Some(url)),
-            Some(Event::Done { pr_url, .. }) => ("done", "", pr_url.as_ref()),
-            Some(Event::Error { message }) => ("failed", message.as_str(), None),
-            Some(_) => ("cancelled", "", None),
-            None if is_waiting => (
-                "waiting",
-                message.trim_start_matches("Waiting for approval."),
-                None,
-            ),
-            None if self.is_queued() => ("queued", "", None),
-            None => ("working", message, None),
+        let short = |text: &str| prose(text, MAX_PROSE_BYTES);
+        let (state, text, link) = match &self.status {
+            Status::Queued => ("queued", String::new(), None),
+            Status::Working(_, message) => ("working", short(message), None),
+            Status::Waiting(reasons) if solution.is_some() => ("waiting", short(reasons), None),
+            Status::Waiting(reasons) => ("interrupted", short(reasons), None),
+            Status::Answered(answer) => ("answered", prose(answer, MAX_ANSWER_BYTES), None),
+            Status::Reviewed(url) => ("reviewed", String::new(), Some(url)),
+            Status::Published(url) => ("done", String::new(), url.as_ref()),
+            Status::Failed(message) => ("failed", short(message), None),
+            Status::Cancelled => ("cancelled", String::new(), None),
         };
         let plan = self
             .plan
             .iter()
             .take(MAX_LINES)
             .map(|it| item(if it.done { "[x] " } else { "[ ] " }, &it.text));
+        let notes = self.notes.iter().map(|note| item("", note));
         let remark = self
             .remark
             .as_ref()
@@ -160,21 +182,24 @@ impl Progress {
         let left_out = solution
             .map(|it| it.left_out.join("\n"))
             .filter(|paths| !paths.is_empty());
+        let diff = solution
+            .filter(|_| self.is_waiting())
+            .map(|it| start(&it.diff, MAX_DIFF_BYTES));
         let values = context!(
             id,
             state,
+            text,
             link,
             keyword,
             page => format!("{public_url}runs/{id}"),
-            text => prose(text, if state == "answered" { MAX_ANSWER_BYTES } else { MAX_PROSE_BYTES }),
-            plan => prose(&String::from_iter(plan), MAX_PROSE_BYTES),
-            notes => prose(&String::from_iter(self.notes.iter().map(|note| item("", note))), MAX_NOTES_BYTES),
+            plan => short(&String::from_iter(plan)),
+            notes => prose(&String::from_iter(notes), MAX_NOTES_BYTES),
             proof => solution.map(|solution| proof_markdown(&solution.proof)).transpose()?,
-            summary => solution.map(|solution| prose(&solution.summary, MAX_PROSE_BYTES)),
-            remark => remark.map(|remark| prose(remark, MAX_PROSE_BYTES)),
+            summary => solution.map(|solution| short(&solution.summary)),
+            remark => remark.map(|remark| short(remark)),
             left_out => left_out.map(|paths| code_block("", start(&paths, 1000))),
             files => solution.map(|solution| solution.changes.len()),
-            diff => solution.filter(|_| is_waiting).map(|it| code_block("diff", start(&it.diff, MAX_DIFF_BYTES))),
+            diff => diff.map(|diff| code_block("diff", diff)),
             is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),
             cost => self.usage.map(|usage| usage.cost()),
         );
@@ -184,21 +209,17 @@ impl Progress {
 
 /// One line of a list.
 fn item(mark: &str, text: &str) -> String {
-    format!(
-        "- {mark}{}\n",
-        Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace()).join(" ")
-    )
+    let words = Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace());
+    format!("- {mark}{}\n", words.join(" "))
 }
 
-/// Escaping can make a text longer, so it is measured afterwards.
+/// `text` as harmless Markdown of about `most` bytes. Escaping can make it longer, so it is measured afterwards.
 fn prose(text: &str, most: usize) -> String {
-    let (text, mut room) = (text.trim(), most);
+    let text = text.trim();
+    let mut room = most;
     loop {
-        let safe = markdown(&format!(
-            "{}{}",
-            start(text, room),
-            if text.len() > room { "…" } else { "" }
-        ));
+        let cut = if text.len() > room { "…" } else { "" };
+        let safe = markdown(&format!("{}{cut}", start(text, room)));
         if safe.len() <= most + 100 {
             return safe.trim().into();
         }

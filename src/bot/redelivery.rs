@@ -31,15 +31,15 @@ impl Bot {
         let github = self.github()?;
         for missed in github.missed_deliveries(since).await? {
             // It may have been stored, and only our answer lost.
-            if !self.runner.store.has_received(&missed.guid).await? {
-                match github.redeliver(missed.id).await {
-                    Err(error) if pullwright_github::is_lasting(&error) => {
-                        warn!(guid = missed.guid, "{error:#}")
-                    }
-                    asked => {
-                        asked.map(|()| info!(guid = missed.guid, "asked for a missed delivery"))?
-                    }
+            if self.runner.store.has_received(&missed.guid).await? {
+                continue;
+            }
+            match github.redeliver(missed.id).await {
+                Ok(()) => info!(guid = missed.guid, "asked for a missed delivery"),
+                Err(error) if pullwright_github::is_lasting(&error) => {
+                    warn!(guid = missed.guid, "{error:#}")
                 }
+                Err(error) => return Err(error),
             }
         }
         Ok(())

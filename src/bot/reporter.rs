@@ -4,106 +4,119 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pullwright_github::{Posted, is_lasting};
-use pullwright_protocol::RunId;
-use pullwright_run::{
-    State,
-    store::{Offer, Reply},
-};
+use pullwright_protocol::{RunId, State};
+use pullwright_run::{ShownSolution, StatusReply};
+use pullwright_store::Follower;
 use tokio::time::timeout;
 use tracing::warn;
 
 use super::{Bot, comment::Progress};
 
-/// Changes within this time share one edit. A run's end is shown at once.
+/// Changes within this time share one edit. A run's end, and its wait for a person, are shown at once.
 const COALESCE: Duration = Duration::from_secs(3);
 
 impl Bot {
-    /// Follows the run until it rests.
+    /// Follows the run until it ends, or waits for a person or a worker.
     pub(super) async fn report(&self, id: &RunId) -> Result<()> {
         let store = &self.runner.store;
-        let Some(mut reply) = store.reply(id).await? else {
+        let Some(mut reply) = store.reply::<StatusReply>(id).await? else {
             return Ok(());
         };
-        let (mut events, mut progress, mut shown) =
-            (store.follow(id, 0), Progress::default(), String::new());
+        let mut events = store.follow(id, 0);
+        let mut progress = Progress::default();
+        let mut shown = String::new();
         loop {
-            let state = store.run(id).await?.state;
+            let state = store.run(id).await?.state();
             while let Some(record) = events.next_stored().await? {
                 progress.add(record);
             }
-            let offered = progress.offer().filter(|_| state == State::Waiting);
-            let body = progress.comment(
-                id,
-                offered.is_some(),
-                &self.options.keyword,
-                &self.public_url,
-            )?;
+            let body = progress.comment(id, &self.options.keyword, &self.public_url)?;
             if body != shown {
-                match self.write(id, &reply, &body).await {
-                    Ok(Posted {
-                        id,
-                        updated_at: shown_at,
-                    }) => {
-                        reply.comment = Some(id);
-                        if let Some((tree, proposed_at)) = offered
-                            && reply.offer.as_ref().is_none_or(|offer| offer.tree != *tree)
-                        {
-                            reply.offer = Some(Offer {
-                                tree: tree.clone(),
-                                proposed_at,
-                                shown_at,
-                            });
-                        }
-                    }
-                    // The thread may be locked or gone. The run's next event brings another try.
-                    Err(error) if is_lasting(&error) => {
-                        warn!("cannot write the run's comment: {error:#}")
-                    }
-                    Err(error) => return Err(error),
-                }
+                self.show(id, &mut reply, &progress, &body).await?;
                 shown = body;
             }
             if progress.has_ended() {
-                // A server that was paused may have posted one more as it woke.
-                match self
-                    .github()?
-                    .remove_duplicates(&reply.place, id.as_str())
-                    .await
-                {
-                    Err(error) if !is_lasting(&error) => return Err(error),
-                    _ => {}
-                }
-                return store.close_reply(id).await;
+                return self.close(id, &reply).await;
             }
-            if offered.is_some()
-                || state == State::Queued && reply.comment.is_some() && progress.is_queued()
-            {
-                return store.save_reply(id, progress.seq(), &reply).await;
+            let shows_queued =
+                state == State::Queued && progress.is_queued() && reply.comment.is_some();
+            if progress.is_waiting() || shows_queued {
+                return Ok(store.save_reply(id, progress.seq(), &reply).await?);
             }
             // One event behind, so that a restart takes the comment up again.
             store.save_reply(id, progress.seq() - 1, &reply).await?;
-            let until_rest = async {
-                while !progress.has_ended() && progress.offer().is_none() {
-                    progress.add(events.next().await?);
-                }
-                // An approval in advance passes through waiting, and is not worth an edit.
-                tokio::time::sleep(Duration::from_millis(50)).await;
-                anyhow::Ok(())
-            };
-            timeout(COALESCE, until_rest).await.unwrap_or(Ok(()))?;
+            if let Ok(followed) =
+                timeout(COALESCE, follow_until_rest(&mut events, &mut progress)).await
+            {
+                followed?;
+            }
         }
     }
 
-    /// A comment that someone deleted is posted again.
-    async fn write(&self, id: &RunId, reply: &Reply, body: &str) -> Result<Posted> {
-        let (github, place, key) = (self.github()?.patient(), &reply.place, id.as_str());
+    /// Writes the comment, and notes in `reply` which solution it offers since when.
+    async fn show(
+        &self,
+        id: &RunId,
+        reply: &mut StatusReply,
+        progress: &Progress,
+        body: &str,
+    ) -> Result<()> {
+        let posted = match self.write(id, reply, body).await {
+            Ok(posted) => posted,
+            // The thread may be locked or gone. The run's next event brings another try.
+            Err(error) if is_lasting(&error) => {
+                warn!("cannot write the run's comment: {error:#}");
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        reply.comment = Some(posted.id);
+        if let Some((tree, proposed_at)) = progress.offer()
+            && reply.offer.as_ref().is_none_or(|offer| offer.tree != *tree)
+        {
+            reply.offer = Some(ShownSolution {
+                tree: tree.clone(),
+                proposed_at,
+                shown_at: posted.updated_at,
+            });
+        }
+        Ok(())
+    }
+
+    /// Edits the comment, or posts it where there is none or someone has deleted it.
+    async fn write(&self, id: &RunId, reply: &StatusReply, body: &str) -> Result<Posted> {
+        let github = self.github()?.patient();
         if let Some(comment) = reply.comment
-            && let Some(posted) = github.edit_comment(place, comment, key, body).await?
+            && let Some(posted) = github
+                .edit_comment(&reply.place, comment, id.as_str(), body)
+                .await?
         {
             return Ok(posted);
         }
+        let place = reply.place.clone();
+        let key = id.to_string();
+        let body = body.to_owned();
         // A task of its own: once it has posted, it must get to remove a duplicate, even where we were replaced.
-        let (place, key, body) = (place.clone(), key.to_owned(), body.to_owned());
         tokio::spawn(async move { github.post_comment(&place, &key, &body).await }).await?
     }
+
+    async fn close(&self, id: &RunId, reply: &StatusReply) -> Result<()> {
+        // A server that was paused may have posted one more as it woke.
+        if let Err(error) = self
+            .github()?
+            .remove_duplicates(&reply.place, id.as_str())
+            .await
+            && !is_lasting(&error)
+        {
+            return Err(error);
+        }
+        Ok(self.runner.store.close_reply(id).await?)
+    }
+}
+
+async fn follow_until_rest(events: &mut Follower, progress: &mut Progress) -> Result<()> {
+    while !progress.has_ended() && !progress.is_waiting() {
+        progress.add(events.next().await?);
+    }
+    Ok(())
 }

@@ -1,9 +1,10 @@
+//! The command line. Doc comments here are its help text.
+
 use clap::{
     Args, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use pullwright_protocol::RunId;
-use pullwright_run::{RepoConfig, Requirement};
+use pullwright_protocol::{RepoConfig, Requirement, RunId};
 
 use crate::config::Flags;
 
@@ -31,22 +32,14 @@ pub enum Command {
     Fix(Fix),
     /// Review a pull request, and post the findings once you approve them
     #[command(after_help = EXIT_CODES)]
-    Review {
-        /// The pull request's URL, or owner/repo#7
-        pull: String,
-        /// What to look for
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        task: Option<String>,
-        /// Approve in advance
-        #[arg(long, short)]
-        yes: bool,
-        #[command(flatten)]
-        overrides: Overrides,
-    },
+    Review(Review),
     /// Publish a run's solution, or post its review
     Approve {
         /// As `pullwright runs` lists it
         run: RunId,
+        /// Refuse unless the solution is this tree [default: the one that was last shown here]
+        #[arg(long, value_name = "ID", value_parser = tree_id)]
+        tree: Option<String>,
         #[command(flatten)]
         publishing: Publishing,
     },
@@ -60,7 +53,7 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Go on with a run whose process was killed, from its last turn
+    /// Go on with a run that was interrupted, from its last turn
     Resume {
         /// As `pullwright runs` lists it
         run: RunId,
@@ -134,6 +127,20 @@ pub struct Fix {
 }
 
 #[derive(Args)]
+pub struct Review {
+    /// The pull request's URL, or owner/repo#7
+    pub pull: String,
+    /// What to look for
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub task: Option<String>,
+    /// Approve in advance
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
 pub struct Overrides {
     /// The command that installs the dependencies; "" for none [default: from .pullwright.toml, else inferred]
     #[arg(long, value_name = "COMMAND")]
@@ -171,6 +178,16 @@ pub struct Publishing {
     /// Add a Signed-off-by line to the commit
     #[arg(long)]
     pub signoff: bool,
+}
+
+/// A git object's id, whole or cut short as git prints it.
+fn tree_id(text: &str) -> Result<String, &'static str> {
+    let is_id = (7..=64).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit());
+    if is_id {
+        Ok(text.to_lowercase())
+    } else {
+        Err("give at least the first 7 digits of the id that `pullwright show` prints")
+    }
 }
 
 fn requirement() -> impl TypedValueParser<Value = Requirement> {

@@ -3,17 +3,22 @@
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Actor, Approval, RunId};
-use pullwright_run::{Rest, Runner, store::Lease};
+use pullwright_protocol::{Actor, End, Phase, RunId, State, Wait};
+use pullwright_run::{Action, Runner, Seen};
+use pullwright_store::{Follower, Lease};
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
-    Exit, report,
+    Exit, Terminal, report,
     text::{err, next_steps},
     view::{Format, View},
 };
 
+/// Taking a run fails where guidance comes at that very moment.
+const TRIES_TO_TAKE: usize = 5;
+
+/// What a person wants done with a solution.
 enum Answer {
     Approve,
     Revise(String),
@@ -21,106 +26,122 @@ enum Answer {
     Later,
 }
 
-pub async fn attend(runner: &Runner, id: &RunId, format: Format) -> Result<Exit> {
-    let asker = &Actor::Operator.into();
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let can_ask = format == Format::Text
-        && stdin().is_terminal()
-        && stdout().is_terminal()
-        && stderr().is_terminal();
-    err(format_args!("Run {id}"));
-    loop {
-        let Some(lease) = runner.store.take(id).await? else {
-            return Ok(Exit::Cancelled);
-        };
-        let rest = watch(runner, lease, format, &mut interrupt).await?;
-        if !matches!(rest, Rest::Waiting | Rest::Setback) {
-            if rest == Rest::HandedBack {
-                err(format_args!(
-                    "Someone has added guidance, so a server goes on with it: pullwright show {id}"
-                ));
-            }
-            if rest == Rest::Cancelled && runner.store.proposal(id).await?.is_some() {
-                err(format_args!(
-                    "Its last solution can still be read: pullwright show {id} --diff"
-                ));
-            }
-            return Ok(rest.into());
+impl Terminal {
+    /// Carries out a run that this process has queued, and every order that the person then gives it here.
+    pub(super) async fn attend(&self, runner: &Runner, id: &RunId) -> Result<Exit> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        // An approval here is for what this command has shown, whatever others show meanwhile.
+        let mut seen = self.shown.last(id);
+        err(format_args!("Run {id}"));
+        loop {
+            let Some((lease, events)) = take(runner, id).await? else {
+                return Ok(Exit::Cancelled);
+            };
+            let mut view = View::live(self.format, self.shown.clone());
+            let phase = watch(runner, lease, events, &mut view, &mut interrupt).await?;
+            seen = view.into_offer().or(seen);
+
+            let Phase::Waiting { on, .. } = &phase else {
+                if phase.state() == State::Cancelled && runner.store.proposal(id).await?.is_some() {
+                    err(format_args!(
+                        "Its last solution can still be read: pullwright show {id} --diff"
+                    ));
+                }
+                return Ok((&phase).into());
+            };
+            let answer = match on {
+                Wait::Solution | Wait::Review if self.can_ask() => tokio::select! {
+                    answer = ask() => answer?,
+                    _ = interrupt.recv() => Answer::Cancel,
+                },
+                _ => Answer::Later,
+            };
+            let action = match answer {
+                Answer::Approve => {
+                    Action::Approve(id.clone(), Box::default(), Seen::LastShown(seen.clone()))
+                }
+                Answer::Revise(text) => {
+                    Action::Revise(id.clone(), text, self.revision_order(false))
+                }
+                Answer::Cancel => {
+                    self.cancel_in(&runner.store, id).await?;
+                    return Ok(Exit::Cancelled);
+                }
+                Answer::Later => {
+                    err(next_steps(id, on, seen.as_ref()));
+                    return Ok((&phase).into());
+                }
+            };
+            runner.order(Actor::Operator, action).await?;
         }
-        // Read before the question: the approval is for what was shown, whatever happens meanwhile.
-        let tree = runner
-            .store
-            .proposal(id)
-            .await?
-            .map(|proposal| proposal.solution.tree);
-        let seen = Approval {
-            tree,
-            review: runner.store.run(id).await?.review,
-            ..Approval::default()
-        };
-        let answer = tokio::select! {
-            answer = async { if can_ask { ask().await } else { Ok(Answer::Later) } } => answer?,
-            _ = interrupt.recv() => Answer::Cancel,
-        };
-        match answer {
-            Answer::Approve => runner.approve(id, seen, asker).await?,
-            Answer::Revise(text) => runner.revise(id, &text, false, asker).await?,
-            Answer::Cancel => {
-                return super::history::cancel(&runner.store, id, format)
-                    .await
-                    .and(Ok(Exit::Cancelled));
-            }
-            Answer::Later => {
-                err(next_steps(id));
-                return Ok(rest.into());
-            }
-        };
+    }
+
+    fn can_ask(&self) -> bool {
+        self.format == Format::Text
+            && stdin().is_terminal()
+            && stdout().is_terminal()
+            && stderr().is_terminal()
     }
 }
 
+/// Takes a queued run, with its events from here on. `None` where it was cancelled or taken meanwhile.
+async fn take(runner: &Runner, id: &RunId) -> Result<Option<(Lease, Follower)>> {
+    for _ in 0..TRIES_TO_TAKE {
+        let run = runner.store.run(id).await?;
+        let is_new = run.epoch == 0;
+        let earlier_events = if is_new {
+            0
+        } else {
+            runner.store.last_seq(id).await?
+        };
+        if let Some(lease) = runner.take(&run).await? {
+            return Ok(Some((lease, runner.store.follow(id, earlier_events))));
+        }
+    }
+    Ok(None)
+}
+
+/// Drives a run and shows it, until it is no longer this process's. Returns the phase in which it was left.
 async fn watch(
     runner: &Runner,
     lease: Lease,
-    format: Format,
+    mut events: Follower,
+    view: &mut View,
     interrupt: &mut Signal,
-) -> Result<Rest> {
+) -> Result<Phase> {
+    const CANCELLED: Phase = Phase::Ended(End::Cancelled);
     let id = lease.id().clone();
-    let (mut events, mut view) = (lease.follow(), View::live(format));
+    let interrupted = || {
+        format!(
+            "The run was interrupted. Once the cause is mended, `pullwright resume {id}` goes on from its last turn"
+        )
+    };
     // A task of its own, so that a slow terminal never holds the run up.
     let mut driver = tokio::spawn({
         let runner = runner.clone();
         async move { runner.drive(lease).await }
     });
     let mut was_interrupted = false;
-    let rest = loop {
+    let phase = loop {
         tokio::select! {
             biased;
             _ = interrupt.recv() => {
-                if std::mem::replace(&mut was_interrupted, true) {
-                    return Ok(Rest::Cancelled);
+                if was_interrupted {
+                    return Ok(CANCELLED);
                 }
-                cancel(runner, &id).await;
+                was_interrupted = true;
+                if let Err(error) = runner.order(Actor::Operator, Action::Cancel(id.clone())).await {
+                    report(&error);
+                }
             }
-            record = events.next() => view.show(&record.with_context(|| interrupted(&id))?),
-            rest = &mut driver => break rest.context("The run crashed")?.with_context(|| interrupted(&id))?,
+            record = events.next() => view.show(&record.with_context(interrupted)?),
+            phase = &mut driver => break phase.context("The run crashed")?.with_context(interrupted)?,
         }
     };
     while let Some(record) = events.next_stored().await? {
         view.show(&record);
     }
-    Ok(rest)
-}
-
-fn interrupted(id: &RunId) -> String {
-    format!(
-        "The run was interrupted. Once the cause is mended, `pullwright resume {id}` goes on from its last turn"
-    )
-}
-
-async fn cancel(runner: &Runner, id: &RunId) {
-    if let Err(error) = runner.store.cancel(id).await {
-        report(&error);
-    }
+    Ok(phase.unwrap_or(CANCELLED))
 }
 
 async fn ask() -> Result<Answer> {
@@ -145,7 +166,7 @@ async fn ask() -> Result<Answer> {
     }
 }
 
-/// `None` at the end of input.
+/// Asks for one line. `None` at the end of input.
 async fn prompt(question: &str) -> Result<Option<String>> {
     write!(stderr(), "{}", console::style(question).for_stderr().bold())?;
     let line = tokio::task::spawn_blocking(|| stdin().lines().next())

@@ -3,50 +3,52 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use pullwright_protocol::Repository;
-use pullwright_run::{Misuse, Runner};
+use pullwright_protocol::{Refusal, RepoConfig, Repository};
+use pullwright_run::Checked;
 
 use super::{
-    Exit,
+    Exit, Terminal,
     text::{err, out, printable},
     view::Format,
 };
-use crate::config::Settings;
 
-pub async fn check(
-    settings: &Settings,
-    runner: &Runner,
-    place: &str,
-    format: Format,
-) -> Result<Exit> {
-    let repository = if Path::new(place).is_dir() {
-        settings
-            .git
-            .repository(&std::path::absolute(place)?)
-            .await?
-    } else {
-        let repo = settings
-            .endpoints
-            .parse_repo(place)
-            .context("There is no such folder");
-        Repository::Github(repo.map_err(Misuse::caused_by)?)
-    };
-    let stopping = runner.stopping.clone();
-    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stopping.cancel()) });
+impl Terminal {
+    /// Tries the repository at `place`, which is a folder or a name on GitHub.
+    pub(super) async fn check(&self, place: &str, overrides: RepoConfig) -> Result<Exit> {
+        let runner = self.runner().await?;
+        let repository = if Path::new(place).is_dir() {
+            self.settings
+                .git
+                .repository(&std::path::absolute(place)?)
+                .await?
+        } else {
+            let repo = self
+                .settings
+                .endpoints
+                .parse_repo(place)
+                .context("There is no such folder");
+            Repository::Github(repo.map_err(Refusal::misuse)?)
+        };
+        let stopping = runner.stopping.clone();
+        tokio::spawn(async move {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                stopping.cancel();
+            }
+        });
 
-    err(format_args!(
-        "Checking the last commit of {repository}, in the {} sandbox.",
-        runner.sandboxes.name()
-    ));
-    let checked = match runner
-        .check(&repository, |command| {
-            err(format_args!("$ {}", printable(command)))
-        })
-        .await
-    {
-        Err(_) if runner.stopping.is_cancelled() => return Ok(Exit::Cancelled),
-        checked => checked?,
-    };
+        let sandbox = runner.sandboxes.name();
+        err(format_args!(
+            "Checking the last commit of {repository}, in the {sandbox} sandbox."
+        ));
+        let progress = |command: &str| err(format_args!("$ {}", printable(command)));
+        match runner.check(&repository, overrides, progress).await {
+            Err(_) if runner.stopping.is_cancelled() => Ok(Exit::Cancelled),
+            checked => print(&checked?, self.format),
+        }
+    }
+}
+
+fn print(checked: &Checked, format: Format) -> Result<Exit> {
     for text in checked
         .test_output
         .iter()
@@ -55,25 +57,23 @@ pub async fn check(
     {
         err(printable(text.trim_end()));
     }
-    let (works, cached) = (
-        checked.failures.is_empty(),
-        if checked.was_cached {
-            ", from the cache"
-        } else {
-            ""
-        },
-    );
-    let verdict = if works {
+    let works = checked.failures.is_empty();
+    let seconds = checked.setup_seconds;
+    let cached = if checked.was_cached {
+        ", from the cache"
+    } else {
+        ""
+    };
+    let advice = if works {
         "The tests pass. Commit this as"
     } else {
         "It does not work yet. Start from this"
     };
     err(format_args!(
-        "\nSet-up took {:.2} s{cached}. {verdict} .pullwright.toml:\n",
-        checked.setup_seconds
+        "\nSet-up took {seconds:.2} s{cached}. {advice} .pullwright.toml:\n"
     ));
     match format {
-        Format::Json => out(serde_json::to_string(&checked)?),
+        Format::Json => out(serde_json::to_string(checked)?),
         Format::Text => {
             let to_fill_in = if checked.config.test.is_none() {
                 "# test = \"make test\"\n"

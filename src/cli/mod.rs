@@ -5,6 +5,8 @@ mod attend;
 mod check;
 mod history;
 mod manual;
+mod orders;
+mod shown;
 mod text;
 mod view;
 
@@ -12,29 +14,26 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use console::style;
-use pullwright_protocol::{
-    Actor, Approval, Door, Identity, Purpose, Repository, Request, api::DemoTask,
-};
-use pullwright_run::{
-    Misuse, RepoConfig, Rest, Runner, explain,
-    store::{Role, Store},
-};
+use pullwright_protocol::{End, Phase};
+use pullwright_run::{Fault, Runner, explain};
+use pullwright_store::{Role, Store};
 
 pub use self::arguments::Arguments;
 use self::{
-    arguments::{Command, Fix, Publishing},
-    attend::attend,
+    arguments::Command,
+    shown::Shown,
     text::{err, printable},
     view::Format,
 };
 use crate::{
     config::Settings,
     credentials::Credentials,
-    demo, doctor,
+    doctor,
     server::{self, Mode},
     service,
 };
 
+/// The program's exit codes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Done = 0,
@@ -50,31 +49,69 @@ impl From<Exit> for ExitCode {
     }
 }
 
-impl From<Rest> for Exit {
-    fn from(rest: Rest) -> Self {
-        match rest {
-            Rest::Done => Self::Done,
-            Rest::Waiting => Self::Waiting,
-            Rest::Setback | Rest::Failed | Rest::HandedBack => Self::Failed,
-            Rest::Misconfigured => Self::Misuse,
-            Rest::Cancelled => Self::Cancelled,
+impl From<&Phase> for Exit {
+    fn from(phase: &Phase) -> Self {
+        match phase {
+            Phase::Ended(End::Answered | End::Published) => Self::Done,
+            Phase::Ended(End::Misconfigured) => Self::Misuse,
+            Phase::Ended(End::Cancelled) => Self::Cancelled,
+            Phase::Waiting {
+                after_fault: false, ..
+            } => Self::Waiting,
+            Phase::Waiting { .. }
+            | Phase::Ended(End::Failed)
+            | Phase::Queued { .. }
+            | Phase::Running { .. } => Self::Failed,
         }
     }
 }
 
-pub fn report(error: &anyhow::Error) -> Exit {
-    err(format_args!(
-        "{} {}",
-        style("error:").for_stderr().red().bold(),
-        printable(&explain(error))
-    ));
-    if error.is::<Misuse>() {
-        Exit::Misuse
-    } else {
-        Exit::Failed
+/// One command's settings, and how it prints.
+struct Terminal {
+    settings: Settings,
+    format: Format,
+    shown: Shown,
+}
+
+impl Terminal {
+    async fn store(&self) -> Result<Store> {
+        self.settings.store(Role::Terminal).await
+    }
+
+    async fn credentials(&self, store: &Store) -> Result<Credentials> {
+        let vault = self.settings.vault(store).await?;
+        self.settings.credentials(Role::Terminal, vault).await
+    }
+
+    async fn runner(&self) -> Result<Runner> {
+        let store = self.store().await?;
+        let credentials = self.credentials(&store).await?;
+        self.settings.runner(store, Arc::new(credentials))
+    }
+
+    async fn doctor(&self) -> Exit {
+        let credentials = async { self.credentials(&self.store().await?).await };
+        let findings = match credentials.await {
+            Ok(credentials) => {
+                doctor::examine(&self.settings, Role::Terminal, Ok(&credentials)).await
+            }
+            Err(error) => doctor::examine(&self.settings, Role::Terminal, Err(error)).await,
+        };
+        text::findings(&findings, self.format)
     }
 }
 
+/// Prints an error, and returns the exit code for it.
+pub fn report(error: &anyhow::Error) -> Exit {
+    let label = style("error:").for_stderr().red().bold();
+    err(format_args!("{label} {}", printable(&explain(error))));
+    match Fault::of(error) {
+        Fault::Misuse | Fault::NoSuchRun => Exit::Misuse,
+        _ => Exit::Failed,
+    }
+}
+
+/// Carries out a command line.
 pub async fn run(
     Arguments {
         command,
@@ -82,205 +119,46 @@ pub async fn run(
         flags,
     }: Arguments,
 ) -> Result<Exit> {
-    // These must work where the settings are broken, or absent, as when a package is built.
+    // Not every command reads the settings: a package is built where they are broken or absent.
+    let terminal = || {
+        let settings = Settings::read(flags)?;
+        anyhow::Ok(Terminal {
+            format: if json { Format::Json } else { Format::Text },
+            shown: Shown::new(&settings.home),
+            settings,
+        })
+    };
     match command {
-        Command::Completions { shell } => return Ok(manual::completions(shell)),
-        Command::Man => return manual::page(),
-        _ => {}
+        Command::Fix(fix) => terminal()?.fix(fix).await,
+        Command::Review(review) => terminal()?.review(review).await,
+        Command::Approve {
+            run,
+            tree,
+            publishing,
+        } => terminal()?.approve(run, tree, publishing).await,
+        Command::Revise { run, text, yes } => terminal()?.revise(run, text, yes).await,
+        Command::Resume { run } => terminal()?.resume(run).await,
+        Command::Cancel { run } => terminal()?.cancel(&run).await,
+        Command::Runs { limit } => terminal()?.list(limit).await,
+        Command::Show { run, diff: true } => terminal()?.show_patch(&run).await,
+        Command::Show { run, diff: false } => terminal()?.show(&run).await,
+        Command::Check { repo, overrides } => terminal()?.check(&repo, overrides.into()).await,
+        Command::Doctor => Ok(terminal()?.doctor().await),
+        Command::Demo { web: false } => terminal()?.demo().await,
+        Command::Demo { web: true } => {
+            err(text::DEMO);
+            server::serve(terminal()?.settings, Mode::Demo).await?;
+            Ok(Exit::Done)
+        }
+        Command::Serve => {
+            server::serve(terminal()?.settings, Mode::Real).await?;
+            Ok(Exit::Done)
+        }
+        Command::Worker => {
+            service::work(&terminal()?.settings).await?;
+            Ok(Exit::Done)
+        }
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Man => manual::page(),
     }
-    let settings = Settings::read(flags)?;
-    let format = if json { Format::Json } else { Format::Text };
-    let store = || settings.store(Role::Terminal);
-    match command {
-        Command::Fix(fix) => start(&settings, fix, format).await,
-        Command::Review {
-            pull,
-            task,
-            yes,
-            overrides,
-        } => {
-            let pull = settings
-                .endpoints
-                .parse_issue(&pull)
-                .map_err(Misuse::caused_by)?;
-            let request = Request::new(
-                Door::Terminal,
-                Repository::Github(pull.repo.clone()),
-                Some(pull),
-                task,
-            );
-            let (request, model) = (
-                Request {
-                    purpose: Purpose::Review,
-                    ..request
-                },
-                settings.model()?,
-            );
-            let runner = Runner {
-                overrides: overrides.into(),
-                ..runner(&settings).await?
-            };
-            attend(
-                &runner,
-                &runner
-                    .start(&request, model, yes, &Actor::Operator.into())
-                    .await?,
-                format,
-            )
-            .await
-        }
-        Command::Approve { run, publishing } => {
-            let runner = runner(&settings).await?;
-            runner
-                .approve(
-                    &run,
-                    approval(&settings, publishing).await?,
-                    &Actor::Operator.into(),
-                )
-                .await?;
-            attend(&runner, &run, format).await
-        }
-        Command::Revise { run, text, yes } => {
-            let runner = runner(&settings).await?;
-            runner
-                .revise(&run, &text, yes, &Actor::Operator.into())
-                .await?;
-            attend(&runner, &run, format).await
-        }
-        Command::Resume { run } => {
-            let runner = runner(&settings).await?;
-            runner.resume(&run, &Actor::Operator.into()).await?;
-            attend(&runner, &run, format).await
-        }
-        Command::Cancel { run } => history::cancel(&store().await?, &run, format).await,
-        Command::Runs { limit } => history::list(&store().await?, limit, format).await,
-        Command::Show { run, diff: true } => history::patch(&store().await?, &run).await,
-        Command::Show { run, diff: false } => history::show(&store().await?, &run, format).await,
-        Command::Check { repo, overrides } => {
-            let runner = Runner {
-                overrides: overrides.into(),
-                ..runner(&settings).await?
-            };
-            check::check(&settings, &runner, &repo, format).await
-        }
-        Command::Serve => server::serve(settings, Mode::Real)
-            .await
-            .map(|()| Exit::Done),
-        Command::Worker => service::work(&settings).await.map(|()| Exit::Done),
-        Command::Doctor => {
-            let credentials = async { credentials(&settings, &store().await?).await }.await;
-            let findings = match credentials {
-                Ok(credentials) => {
-                    doctor::examine(&settings, Role::Terminal, Ok(&credentials)).await
-                }
-                Err(error) => doctor::examine(&settings, Role::Terminal, Err(error)).await,
-            };
-            Ok(text::findings(&findings, format))
-        }
-        Command::Demo { web } => {
-            err(
-                "This is a demo: the model's replies are recorded. The sandbox, the tests and git are real.",
-            );
-            if web {
-                return server::serve(settings, Mode::Demo)
-                    .await
-                    .map(|()| Exit::Done);
-            }
-            let mut runner = runner(&settings).await?;
-            let (DemoTask { repo_url, task }, model) = demo::stage(&settings, &mut runner).await?;
-            let repository = settings.git.repository(repo_url.as_ref()).await?;
-            let mut request = Request::new(Door::Terminal, repository, None, Some(task));
-            request.publish.author = Some(Identity::ours());
-            let id = runner
-                .start(&request, model, true, &Actor::Operator.into())
-                .await?;
-            let exit = attend(&runner, &id, format).await?;
-            err(format_args!(
-                "The demo's repository is {repo_url}. To work on your own, start with: pullwright doctor"
-            ));
-            Ok(exit)
-        }
-        Command::Completions { .. } | Command::Man => unreachable!("answered above"),
-    }
-}
-
-async fn start(settings: &Settings, fix: Fix, format: Format) -> Result<Exit> {
-    let issue = fix
-        .issue
-        .map(|text| settings.endpoints.parse_issue(&text))
-        .transpose()
-        .map_err(Misuse::caused_by)?;
-    let model = settings.model()?;
-    let repository = async {
-        match issue.as_ref().filter(|_| !fix.local) {
-            Some(issue) => Ok(Repository::Github(issue.repo.clone())),
-            None => settings.git.repository(&std::env::current_dir()?).await,
-        }
-    };
-    let (runner, repository, publish) = tokio::join!(
-        runner(settings),
-        repository,
-        approval(settings, fix.publishing)
-    );
-    let runner = Runner {
-        overrides: RepoConfig {
-            require: fix.require,
-            ..fix.overrides.into()
-        },
-        ..runner?
-    };
-    let sweeper = runner.clone();
-    tokio::spawn(async move { sweeper.remove_orphans().await });
-
-    let request = Request {
-        publish: publish?,
-        ..Request::new(Door::Terminal, repository?, issue, fix.task)
-    };
-    attend(
-        &runner,
-        &runner
-            .start(&request, model, fix.yes, &Actor::Operator.into())
-            .await?,
-        format,
-    )
-    .await
-}
-
-async fn runner(settings: &Settings) -> Result<Runner> {
-    let store = settings.store(Role::Terminal).await?;
-    let credentials = credentials(settings, &store).await?;
-    settings.runner(store, Arc::new(credentials))
-}
-
-async fn credentials(settings: &Settings, store: &Store) -> Result<Credentials> {
-    settings
-        .credentials(Role::Terminal, settings.vault(store).await?)
-        .await
-}
-
-async fn approval(
-    settings: &Settings,
-    Publishing {
-        branch,
-        draft,
-        no_draft,
-        signoff,
-    }: Publishing,
-) -> Result<Approval> {
-    let git = settings.git.at(&std::env::current_dir()?);
-    let (author, signs) = tokio::join!(
-        git.identity(),
-        git.text(&["config", "--bool", "commit.gpgSign"])
-    );
-    if signs.is_ok_and(|signs| signs == "true") {
-        err("note: commit.gpgSign is set, but Pullwright does not sign commits.");
-    }
-    let draft = (draft || no_draft).then_some(draft);
-    Ok(Approval {
-        branch,
-        draft,
-        signoff,
-        author,
-        ..Approval::default()
-    })
 }

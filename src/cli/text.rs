@@ -6,18 +6,24 @@ use std::{
 };
 
 use console::{Style, style};
+use pullwright_git::patch::{self, LineKind};
 use pullwright_protocol::{
-    Proof, Review, RunId, Solution, TestRun, Verdict,
+    Proof, Review, RunId, Solution, TestRun, Verdict, Wait,
     api::{Finding, Health},
 };
+use pullwright_run::Offer;
 
 use super::{Exit, view::Format};
 
-/// A reader that has gone away, like `head`, is no reason to stop a run.
+pub const DEMO: &str =
+    "This is a demo: the model's replies are recorded. The sandbox, the tests and git are real.";
+
+/// Prints a result. A reader that has gone away, like `head`, is no reason to stop a run.
 pub fn out(line: impl Display) {
     let _ = writeln!(stdout(), "{line}");
 }
 
+/// Prints progress, in one write, so that it never splits another line.
 pub fn err(line: impl Display) {
     let _ = stderr().write_all(format!("{line}\n").as_bytes());
 }
@@ -36,9 +42,15 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-pub fn next_steps(id: &RunId) -> String {
+/// The commands that a waiting run takes. `shown` is what the person has seen of it.
+pub fn next_steps(id: &RunId, on: &Wait, shown: Option<&Offer>) -> String {
+    let first = match (on, shown) {
+        (Wait::Resume(_), _) => format!("resume {id}"),
+        (_, Some(Offer::Solution { tree, .. })) => format!("approve {id} --tree {tree:.12}"),
+        _ => format!("approve {id}"),
+    };
     format!(
-        "Next: pullwright approve {id}\n  or: pullwright revise {id} \"what to change\"\n  or: pullwright cancel {id}"
+        "Next: pullwright {first}\n  or: pullwright revise {id} \"what to change\"\n  or: pullwright cancel {id}"
     )
 }
 
@@ -51,39 +63,30 @@ pub fn proof(proof: &Proof) -> String {
         Verdict::Passing | Verdict::Untested => verdict.yellow(),
     };
     let mut text = format!("\n{verdict}: {}", proof.reason);
-    for (name, run) in [
-        ("Before", &proof.before),
-        ("After", &proof.after),
-        ("The repository's tests", &proof.suite),
-    ] {
-        let Some(TestRun {
+    for (
+        name,
+        TestRun {
             command,
             passed,
             output,
-        }) = run
-        else {
-            continue;
+        },
+    ) in proof.runs()
+    {
+        let result = if *passed {
+            style("passes").green()
+        } else {
+            style("fails").red()
         };
-        let (output, result) = (
-            printable(output),
-            if *passed {
-                style("passes").green()
-            } else {
-                style("fails").red()
-            },
-        );
         text += &format!("\n{name}, {result}: {}", printable(command));
-        let last = output
-            .lines()
-            .skip(output.lines().count().saturating_sub(SHOWN_LINES));
-        text.extend(last.map(|line| format!("\n    {}", style(line).dim())));
+        let output = printable(output);
+        let hidden = output.lines().count().saturating_sub(SHOWN_LINES);
+        for line in output.lines().skip(hidden) {
+            text += &format!("\n    {}", style(line).dim());
+        }
     }
-    text.extend(
-        proof
-            .warnings
-            .iter()
-            .map(|warning| format!("\n{} {}", style("warning:").yellow(), printable(warning))),
-    );
+    for warning in &proof.warnings {
+        text += &format!("\n{} {}", style("warning:").yellow(), printable(warning));
+    }
     text
 }
 
@@ -95,10 +98,8 @@ pub fn solution(solution: &Solution) -> String {
         diff(&solution.diff)
     );
     for change in &solution.changes {
-        let (added, deleted) = (
-            format!("+{}", change.additions),
-            format!("-{}", change.deletions),
-        );
+        let added = format!("+{}", change.additions);
+        let deleted = format!("-{}", change.deletions);
         let path = printable(&change.path).replace('\n', "\\n");
         text += &format!(
             "{:>6} {:<6} {path}\n",
@@ -141,21 +142,21 @@ pub fn review(review: &Review) -> String {
 }
 
 pub fn diff(diff: &str) -> String {
-    let mut in_hunk = false;
-    let mut paint = |line: &str| {
-        in_hunk = line.starts_with("@@") || in_hunk && !line.starts_with("diff ");
-        let style = match line.as_bytes() {
-            _ if !in_hunk => Style::new().bold(),
-            [b'+', ..] => Style::new().green(),
-            [b'-', ..] => Style::new().red(),
-            [b'@', ..] => Style::new().cyan(),
-            _ => Style::new(),
+    let paint = |(kind, line)| {
+        let style = match kind {
+            LineKind::FileHeader => Style::new().bold(),
+            LineKind::HunkHeader => Style::new().cyan(),
+            LineKind::Added => Style::new().green(),
+            LineKind::Removed => Style::new().red(),
+            LineKind::Context => Style::new(),
         };
         style.apply_to(line).to_string()
     };
-    Vec::from_iter(printable(diff).lines().map(&mut paint)).join("\n")
+    let diff = printable(diff);
+    Vec::from_iter(patch::lines(&diff).map(paint)).join("\n")
 }
 
+/// Prints what `doctor` found, and returns its exit code.
 pub fn findings(findings: &[Finding], format: Format) -> Exit {
     for finding in findings {
         let mark = match finding.health {

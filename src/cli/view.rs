@@ -6,31 +6,44 @@ use chrono::{DateTime, Utc};
 use console::{Style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
 use pullwright_protocol::{Event, Record, Usage};
+use pullwright_run::Offer;
 use serde_json::Value;
 
-use super::text::{self, err, out, printable};
+use super::{
+    Shown,
+    text::{self, err, out, printable},
+};
 
 const LINE_WIDTH: usize = 110;
 
+/// Whether output is for a person or a program.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Text,
     Json,
 }
 
+/// Prints one run's events.
 pub struct View {
     format: Format,
+    shown: Shown,
+    /// The last solution or review that it printed.
+    offer: Option<Offer>,
     /// The last line of a terminal: time, cost, and what is happening now. A replay has none.
     spinner: Option<ProgressBar>,
     started: Option<DateTime<Utc>>,
     usage: Option<Usage>,
+    /// The end of the text that the model is writing.
     streamed: String,
 }
 
 impl View {
-    pub fn replay(format: Format) -> Self {
+    /// A view of a run's past, where all is a result.
+    pub fn replay(format: Format, shown: Shown) -> Self {
         Self {
             format,
+            shown,
+            offer: None,
             spinner: None,
             started: None,
             usage: None,
@@ -38,7 +51,8 @@ impl View {
         }
     }
 
-    pub fn live(format: Format) -> Self {
+    /// A view of a run as it works.
+    pub fn live(format: Format, shown: Shown) -> Self {
         let style = ProgressStyle::with_template(
             "{spinner:.cyan} {elapsed_precise}{prefix} {wide_msg:.dim}",
         );
@@ -53,16 +67,25 @@ impl View {
         }
         Self {
             spinner: Some(spinner),
-            ..Self::replay(format)
+            ..Self::replay(format, shown)
         }
     }
 
+    /// Ends the view, and returns the last solution or review that it printed.
+    pub fn into_offer(self) -> Option<Offer> {
+        self.offer
+    }
+
     pub fn show(&mut self, record: &Record) {
+        self.shown.note(record);
+        if let Some(offer) = Offer::in_event(&record.event) {
+            self.offer = Some(offer);
+        }
         if self.format == Format::Json {
             out(serde_json::to_string(record).unwrap_or_default());
-            if !matches!(record.event, Event::Note { .. } | Event::Error { .. })
-                || self.spinner.is_none()
-            {
+            // A person may be watching standard error, and should see what goes wrong.
+            let is_trouble = matches!(record.event, Event::Note { .. } | Event::Error { .. });
+            if !is_trouble || self.spinner.is_none() {
                 return;
             }
         }
@@ -126,9 +149,9 @@ impl View {
             }
             Event::Usage(usage) => {
                 self.usage = Some(*usage);
-                self.spinner
-                    .iter()
-                    .for_each(|spinner| spinner.set_prefix(format!(" cost {}", usage.cost())));
+                if let Some(spinner) = &self.spinner {
+                    spinner.set_prefix(format!(" cost {}", usage.cost()));
+                }
             }
             Event::Proof(proof) => self.around_spinner(|| out(text::proof(proof))),
             Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
@@ -159,7 +182,7 @@ impl View {
         }
     }
 
-    /// In a replay, this is the result too.
+    /// Prints a line of progress. In a replay, that is the result too.
     fn progress(&self, style: Style, line: &str) {
         match self.spinner {
             Some(_) => self.around_spinner(|| err(style.for_stderr().apply_to(printable(line)))),
@@ -174,13 +197,15 @@ impl View {
         }
     }
 
+    /// Shows beside the spinner what is happening now.
     fn doing(&self, what: &str) {
-        self.spinner
-            .iter()
-            .for_each(|spinner| spinner.set_message(one_line(what)));
+        if let Some(spinner) = &self.spinner {
+            spinner.set_message(one_line(what));
+        }
     }
 }
 
+/// The argument that best says what a tool call is about.
 fn subject(input: &Value) -> &str {
     ["command", "pattern", "path", "title"]
         .iter()

@@ -3,14 +3,37 @@
 use std::{collections::HashMap, ffi::OsString, fmt::Display, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use pullwright_run::decode;
+use pullwright_protocol::decode;
 use secrecy::SecretString;
 use url::Url;
 
 /// What git needs to find its configuration, its identity and the network.
-const FOR_GIT: &str = "PATH HOME XDG_CONFIG_HOME TMPDIR TZ EMAIL GIT_EXEC_PATH GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM \
-    GIT_CONFIG_NOSYSTEM GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_CEILING_DIRECTORIES GIT_SSL_CAINFO GIT_SSL_CAPATH \
-    SSL_CERT_FILE SSL_CERT_DIR http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY no_proxy NO_PROXY";
+const FOR_GIT: [&str; 24] = [
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "TMPDIR",
+    "TZ",
+    "EMAIL",
+    "GIT_EXEC_PATH",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_CEILING_DIRECTORIES",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "http_proxy",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+];
 
 pub struct Env(HashMap<String, String>);
 
@@ -70,7 +93,7 @@ impl Env {
 
     pub fn for_git(&self) -> impl Iterator<Item = (OsString, OsString)> {
         FOR_GIT
-            .split_whitespace()
+            .into_iter()
             .filter_map(|name| Some((name.into(), self.get(name)?.into())))
     }
 }

@@ -9,12 +9,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use pullwright_agent::model::{Price, Provider};
-use pullwright_protocol::RepoName;
-use pullwright_run::{Positive, RepoConfig, Requirement, parse_toml};
+use pullwright_protocol::{Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml};
 use pullwright_sandbox::network::{HostRule, Reach};
 use serde::Deserialize;
-
-use super::sandbox::Kind;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,7 +42,7 @@ pub struct Agent {
 pub struct Sandbox {
     pub read_only: Vec<PathBuf>,
     pub env: Vec<String>,
-    pub kind: Option<Kind>,
+    pub kind: Option<SandboxKind>,
     pub image: Option<String>,
     pub network: Reach,
     pub allow_hosts: Vec<HostRule>,

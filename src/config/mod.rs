@@ -16,16 +16,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use pullwright_agent::{
-    Engines, Limits, ModelChoice,
-    model::{Endpoint, Provider},
-};
+use pullwright_agent::{Engines, model::Endpoint};
+use pullwright_git::Git;
 use pullwright_github::Endpoints;
-use pullwright_run::{
-    Accounts, DEFAULT_BRANCH_PREFIX, McpServer, Misuse, Positive, RepoConfig, Runner,
-    git::Git,
-    store::{Role, Store},
+use pullwright_proof::setup::SetupCache;
+use pullwright_protocol::{
+    LimitSettings, ModelChoice, Positive, Provider, Refusal, Refusal::Misuse, SandboxKind,
 };
+use pullwright_run::{Accounts, Caps, DEFAULT_BRANCH_PREFIX, McpServer, Runner};
+use pullwright_store::{Role, Store};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -51,8 +50,8 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "NAME")]
     model: Option<String>,
     /// Where commands run [env: PULLWRIGHT_SANDBOX]
-    #[arg(long, global = true, value_name = "KIND")]
-    sandbox: Option<sandbox::Kind>,
+    #[arg(long, global = true, value_name = "KIND", value_parser = sandbox::kind_parser())]
+    sandbox: Option<SandboxKind>,
     /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
@@ -64,6 +63,7 @@ pub struct Flags {
     max_minutes: Option<Positive>,
 }
 
+/// What the flags, the environment and the operator's file say.
 pub struct Settings {
     pub home: PathBuf,
     pub git: Git,
@@ -71,10 +71,12 @@ pub struct Settings {
     pub mcp: Vec<McpServer>,
     pub endpoints: Endpoints,
     pub file: File,
-    sandbox: Option<sandbox::Kind>,
+    /// What this command's flags alone say of the sandbox and the limits.
+    pub sandbox_flag: Option<SandboxKind>,
+    pub limit_flags: LimitSettings,
     /// What no sandbox may see.
     private: Vec<PathBuf>,
-    limits: Limits,
+    limits: LimitSettings,
     provider: Option<Provider>,
     model: Option<String>,
     database_url: Option<String>,
@@ -83,7 +85,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(flags: Flags) -> Result<Self> {
-        Self::parse(flags).map_err(Misuse::caused_by)
+        Self::parse(flags).map_err(Refusal::misuse)
     }
 
     fn parse(flags: Flags) -> Result<Self> {
@@ -101,18 +103,17 @@ impl Settings {
         let file = File::read(&config, named.is_some())?;
 
         let agent = &file.agent;
-        let turns = flags.max_turns.or(env
-            .parse("PULLWRIGHT_MAX_TURNS")?
-            .or(agent.max_turns)
-            .map(NonZeroU32::get));
-        let dollars = flags
-            .max_cost
-            .or(env.parse("PULLWRIGHT_MAX_COST")?)
-            .or(agent.max_cost);
-        let minutes = flags
-            .max_minutes
-            .or(env.parse("PULLWRIGHT_MAX_MINUTES")?)
-            .or(agent.max_minutes);
+        let limit_flags = limits(flags.max_turns, flags.max_cost, flags.max_minutes);
+        let env_limits = limits(
+            env.parse("PULLWRIGHT_MAX_TURNS")?.map(NonZeroU32::get),
+            env.parse("PULLWRIGHT_MAX_COST")?,
+            env.parse("PULLWRIGHT_MAX_MINUTES")?,
+        );
+        let file_limits = limits(
+            agent.max_turns.map(NonZeroU32::get),
+            agent.max_cost,
+            agent.max_minutes,
+        );
         let server = env
             .url("GITHUB_SERVER_URL")?
             .unwrap_or(Url::parse("https://github.com")?);
@@ -122,7 +123,8 @@ impl Settings {
             .collect();
         Ok(Self {
             git: Git::new(env.for_git()),
-            sandbox: flags.sandbox,
+            sandbox_flag: flags.sandbox,
+            limit_flags,
             private,
             engines: engines(&env, &file)?,
             mcp: mcp::servers(&env, &file)?,
@@ -131,11 +133,7 @@ impl Settings {
                 env.url("GITHUB_API_URL")?,
                 env.url("GITHUB_GRAPHQL_URL")?,
             ),
-            limits: Limits {
-                turns: turns.unwrap_or(150),
-                dollars: dollars.map_or(5.0, |dollars| dollars.0),
-                minutes: minutes.map_or(60.0, |minutes| minutes.0),
-            },
+            limits: limit_flags.or(env_limits).or(file_limits),
             provider: flags.provider.or(env.parse("PROVIDER")?).or(agent.provider),
             model: flags
                 .model
@@ -173,7 +171,7 @@ impl Settings {
         })
     }
 
-    /// With a database of its own and no credential, so that a recording never answers a real run.
+    /// The settings for a demo: a database of its own and no credential, so that a recording never answers a real run.
     pub fn for_demo(self) -> Self {
         let env = self.env.without(|name| {
             name.starts_with("GITHUB_") || name.starts_with("E2B_") || name == "DATABASE_URL"
@@ -187,7 +185,7 @@ impl Settings {
         }
     }
 
-    /// Makes it, for its owner alone.
+    /// The home folder, which it makes, for its owner alone.
     fn home(&self) -> Result<&Path> {
         let cannot = || {
             format!(
@@ -229,18 +227,20 @@ impl Settings {
             .repo
             .iter()
             .map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
+        let cache_mib = self.file.sandbox.cache_mib.unwrap_or(10_240);
+        let sandboxes = self.sandboxes(store.role())?;
         Ok(Runner {
-            sandboxes: self.sandboxes(store.role())?,
+            other_sandboxes: self.other_sandboxes(store.role(), &sandboxes),
+            sandboxes,
             store,
             accounts,
-            dollars_per_day: None,
+            caps: Caps::default(),
             stopping: CancellationToken::new(),
             git: self.git.clone(),
             cache: self.cache(),
-            setup_cache_bytes: u64::from(self.file.sandbox.cache_mib.unwrap_or(10_240)) << 20,
+            setup_cache: SetupCache::new(&self.cache(), u64::from(cache_mib) << 20),
             endpoints: self.endpoints.clone(),
             require: self.file.require,
-            overrides: RepoConfig::default(),
             engines: self.engines.clone(),
             mcp: self.mcp.clone(),
             limits: self.limits,
@@ -255,6 +255,18 @@ impl Settings {
     }
 }
 
+fn limits(
+    turns: Option<u32>,
+    dollars: Option<Positive>,
+    minutes: Option<Positive>,
+) -> LimitSettings {
+    LimitSettings {
+        turns,
+        dollars: dollars.map(|dollars| dollars.0),
+        minutes: minutes.map(|minutes| minutes.0),
+    }
+}
+
 fn engines(env: &Env, file: &File) -> Result<Engines> {
     let mut endpoints = Vec::new();
     for provider in Provider::APIS {
@@ -263,10 +275,9 @@ fn engines(env: &Env, file: &File) -> Result<Engines> {
             .or(provider.default_url().map(Url::parse).transpose()?);
         let key = env.secret(provider.key_variable());
         let has_key = key.is_some() || provider == Provider::OpenaiCompatible;
-        endpoints.extend(
-            url.filter(|_| has_key)
-                .map(|url| Endpoint { provider, url, key }),
-        );
+        if has_key && let Some(url) = url {
+            endpoints.push(Endpoint { provider, url, key });
+        }
     }
     let context_tokens = env
         .parse("PULLWRIGHT_CONTEXT_TOKENS")?

@@ -8,107 +8,129 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_run::{Misuse, store::Role};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pullwright_protocol::{Refusal, SandboxKind};
 use pullwright_sandbox::{
     Backend, Limits, Policy, Sandboxes, container, e2b, local,
     network::{Network, Upstream},
 };
-use serde::Deserialize;
+use pullwright_store::Role;
 
 use super::Settings;
 
 /// Variables that `[sandbox] env` may not pass in, under their own name or another.
-const CREDENTIALS: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY GITHUB_TOKEN GH_TOKEN GITHUB_PRIVATE_KEY \
-    GITHUB_WEBHOOK_SECRET GITHUB_CLIENT_SECRET PULLWRIGHT_TOKEN PULLWRIGHT_SECRET_KEY DATABASE_URL";
+const CREDENTIALS: [&str; 11] = [
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "E2B_API_KEY",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GITHUB_PRIVATE_KEY",
+    "GITHUB_WEBHOOK_SECRET",
+    "GITHUB_CLIENT_SECRET",
+    "PULLWRIGHT_TOKEN",
+    "PULLWRIGHT_SECRET_KEY",
+    "DATABASE_URL",
+];
 const SYSTEM_BUNDLES: [&str; 3] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/cert.pem",
 ];
 
-#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Local,
-    Container,
-    E2b,
-}
-
-impl std::str::FromStr for Kind {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        clap::ValueEnum::from_str(text, true).map_err(|_| "use local, container or e2b")
-    }
+/// Reads `--sandbox`.
+pub fn kind_parser() -> impl TypedValueParser<Value = SandboxKind> {
+    PossibleValuesParser::new(["local", "container", "e2b"])
+        .try_map(|name| name.parse::<SandboxKind>())
 }
 
 impl Settings {
+    /// The kind of sandbox that new runs get.
     pub fn sandboxes(&self, role: Role) -> Result<Sandboxes> {
         let sandboxes = || {
             Ok(Sandboxes {
-                backend: self.backend(role)?,
+                backend: self.backend(self.sandbox_kind(role)?)?,
                 policy: self.policy()?,
             })
         };
-        sandboxes().map_err(Misuse::caused_by)
+        sandboxes().map_err(Refusal::misuse)
     }
 
-    fn backend(&self, role: Role) -> Result<Backend> {
-        let (env, file) = (&self.env, &self.file.sandbox);
-        let usual = match env.get("E2B_API_KEY") {
-            Some(_) if role == Role::Server => Kind::E2b,
-            _ if cfg!(target_os = "linux") => Kind::Local,
-            _ => Kind::Container,
+    /// The kinds besides `usual` that these settings are enough for.
+    ///
+    /// A server that is set to another kind never runs commands on its own machine.
+    pub fn other_sandboxes(&self, role: Role, usual: &Sandboxes) -> Vec<Sandboxes> {
+        let is_allowed = |kind: &SandboxKind| role == Role::Terminal || *kind != SandboxKind::Local;
+        let backends = SandboxKind::ALL
+            .into_iter()
+            .filter(is_allowed)
+            .filter_map(|kind| self.backend(kind).ok());
+        let all = backends.map(|backend| Sandboxes {
+            backend,
+            policy: usual.policy.clone(),
+        });
+        all.filter(|sandboxes| sandboxes.name() != usual.name())
+            .collect()
+    }
+
+    fn sandbox_kind(&self, role: Role) -> Result<SandboxKind> {
+        let default = match self.env.get("E2B_API_KEY") {
+            Some(_) if role == Role::Server => SandboxKind::E2b,
+            _ if cfg!(target_os = "linux") => SandboxKind::Local,
+            _ => SandboxKind::Container,
         };
+        let from_env = self.env.parse("PULLWRIGHT_SANDBOX")?;
+        Ok(self
+            .sandbox_flag
+            .or(from_env)
+            .or(self.file.sandbox.kind)
+            .unwrap_or(default))
+    }
+
+    fn backend(&self, kind: SandboxKind) -> Result<Backend> {
+        let env = &self.env;
+        let file = &self.file.sandbox;
         let home = dirs::home_dir().unwrap_or_else(|| self.home.clone());
-        Ok(
-            match self
-                .sandbox
-                .or(env.parse("PULLWRIGHT_SANDBOX")?)
-                .or(file.kind)
-                .unwrap_or(usual)
-            {
-                Kind::Local => {
-                    if let Some(folder) = file.read_only.iter().find(|folder| !folder.is_absolute())
-                    {
-                        bail!(
-                            "Mend [sandbox] read_only: {} must be a whole path, starting with /.",
-                            folder.display()
-                        );
-                    }
-                    Backend::Local(local::Config {
-                        guest: std::env::current_exe()?,
-                        scratch: self.cache().join("work"),
-                        path: std::env::split_paths(env.get("PATH").unwrap_or_default()).collect(),
-                        rustup_home: env
-                            .parse("RUSTUP_HOME")?
-                            .unwrap_or_else(|| home.join(".rustup")),
-                        home,
-                        private: self.private.clone(),
-                        read_only: file.read_only.clone(),
-                    })
+        Ok(match kind {
+            SandboxKind::Local => {
+                if let Some(folder) = file.read_only.iter().find(|folder| !folder.is_absolute()) {
+                    bail!(
+                        "Mend [sandbox] read_only: {} must be a whole path, starting with /.",
+                        folder.display()
+                    );
                 }
-                Kind::Container => {
-                    let sockets = match env.get("DOCKER_HOST").or(env.get("CONTAINER_HOST")) {
-                        Some(named) => vec![named.into()],
-                        None => usual_sockets(&home, env.get("XDG_RUNTIME_DIR")),
-                    };
-                    Backend::Container(container::Config {
-                        sockets,
-                        image: file.image.clone(),
-                    })
-                }
-                Kind::E2b => Backend::E2b(e2b::Config {
-                    key: env
-                        .secret("E2B_API_KEY")
-                        .context("The sandbox e2b needs E2B_API_KEY. Set it.")?,
-                    domain: env.parse("E2B_DOMAIN")?,
-                    api_url: env.url("E2B_API_URL")?,
-                    sandbox_url: env.url("E2B_SANDBOX_URL")?,
-                    template: env.parse("E2B_TEMPLATE")?,
-                }),
-            },
-        )
+                Backend::Local(local::Config {
+                    guest: std::env::current_exe()?,
+                    scratch: self.cache().join("work"),
+                    path: std::env::split_paths(env.get("PATH").unwrap_or_default()).collect(),
+                    rustup_home: env
+                        .parse("RUSTUP_HOME")?
+                        .unwrap_or_else(|| home.join(".rustup")),
+                    home,
+                    private: self.private.clone(),
+                    read_only: file.read_only.clone(),
+                })
+            }
+            SandboxKind::Container => {
+                let sockets = match env.get("DOCKER_HOST").or(env.get("CONTAINER_HOST")) {
+                    Some(named) => vec![named.into()],
+                    None => usual_sockets(&home, env.get("XDG_RUNTIME_DIR")),
+                };
+                Backend::Container(container::Config {
+                    sockets,
+                    image: file.image.clone(),
+                })
+            }
+            SandboxKind::E2b => Backend::E2b(e2b::Config {
+                key: env
+                    .secret("E2B_API_KEY")
+                    .context("The sandbox e2b needs E2B_API_KEY. Set it.")?,
+                domain: env.parse("E2B_DOMAIN")?,
+                api_url: env.url("E2B_API_URL")?,
+                sandbox_url: env.url("E2B_SANDBOX_URL")?,
+                template: env.parse("E2B_TEMPLATE")?,
+            }),
+        })
     }
 
     fn policy(&self) -> Result<Policy> {
@@ -123,7 +145,7 @@ impl Settings {
             let holds =
                 |secret: &str| value == secret || secret.len() > 8 && value.contains(secret);
             let is_secret = CREDENTIALS
-                .split_whitespace()
+                .into_iter()
                 .filter_map(|name| env.get(name))
                 .any(holds);
             ensure!(

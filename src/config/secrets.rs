@@ -1,10 +1,8 @@
 //! The settings that are keys.
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_run::{
-    Misuse,
-    store::{Role, Store},
-};
+use pullwright_protocol::Refusal::Misuse;
+use pullwright_store::{Role, Store};
 
 use super::Settings;
 use crate::{

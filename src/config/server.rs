@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 
 use anyhow::{Result, ensure};
 use chrono::TimeDelta;
-use pullwright_run::{Misuse, Retention};
+use pullwright_protocol::Refusal;
+use pullwright_run::Retention;
 use secrecy::SecretString;
 use tracing::Level;
 use url::Url;
@@ -30,7 +31,7 @@ pub struct ServerSettings {
 
 impl Settings {
     pub fn server(&self) -> Result<ServerSettings> {
-        self.parse_server().map_err(Misuse::caused_by)
+        self.parse_server().map_err(Refusal::misuse)
     }
 
     fn parse_server(&self) -> Result<ServerSettings> {

@@ -1,150 +1,125 @@
-//! What a signed-in caller can do. The API and the WebSocket both come here, so their rules are the same.
+//! Turns what a signed-in caller sends into orders. The API and the WebSocket both come here.
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use pullwright_github::Access;
+use anyhow::{Result, ensure};
 use pullwright_protocol::{
-    Approval, Door, Identity, IssueRef, Repository, Request, RunId, State,
-    api::{Confirm, Start},
+    Approval, Door, Identity, IssueRef, Policy, Refusal, Repository, RunId, RunSpec, ThreadOrder,
+    api::{Confirm, Start, Subject},
 };
-use pullwright_run::{Misuse, OutOfTurn};
+use pullwright_run::{Action, Seen};
 
-use super::{
-    Server,
-    caller::{Caller, needs_write},
-    problem::Answer,
-};
+use super::{Server, caller::Caller, problem::Answer};
+
+/// Where a run is to work.
+struct Target {
+    repository: Repository,
+    issue: Option<IssueRef>,
+}
 
 impl Server {
     pub async fn start(&self, caller: &Caller, start: Start) -> Answer<RunId> {
-        let mut request = self
-            .request(caller, start)
-            .await
-            .map_err(Misuse::caused_by)?;
-        if self
-            .access(caller, &request.repository, Access::Write)
-            .await?
-            < Access::Write
-        {
-            return Err(needs_write(&request.repository));
+        let number = start.issue.as_ref().and_then(|issue| issue.number);
+        let target = self.target(caller, start.repo_url.trim(), number).await;
+        let Target { repository, issue } = target.map_err(Refusal::misuse)?;
+        let task = task(start.issue, start.task);
+        if issue.is_none() && task.is_none() {
+            return Err(misuse("Give an issue's number, or describe a task.").into());
         }
-        self.check_daily_cap().await?;
-        request.publish.author = self.identity(caller, &request.repository).await?;
-        let model = self
-            .model
-            .clone()
-            .map_err(|cause| anyhow::Error::from(Misuse(cause)))?;
-        Ok(self
-            .runner
-            .start(&request, model, false, &caller.actor().into())
-            .await?)
+        let model = self.model.as_ref().map_err(|cause| misuse(cause))?;
+        let policy = Policy {
+            thread_order: ThreadOrder::AfterWork,
+            commits_as_app: true,
+            ..Policy::default()
+        };
+        let publish = Approval {
+            author: self.identity(caller, &repository).await?,
+            ..Approval::default()
+        };
+        let spec = RunSpec {
+            issue,
+            task,
+            publish,
+            ..self
+                .runner
+                .spec(Door::Web, repository, model.clone(), policy)
+        };
+        self.order(caller, Action::Start(spec.into())).await
     }
 
-    pub async fn confirm(&self, caller: &Caller, id: &str, confirm: Confirm) -> Answer<()> {
-        let (run, _) = self.run(caller, id, Access::Write).await?;
-        let Confirm {
-            branch_name,
-            branch,
-            title,
-            summary,
-            commit_message,
-            draft,
-            tree,
-            review,
-        } = confirm;
+    pub async fn confirm(&self, caller: &Caller, id: &str, confirm: Confirm) -> Answer<RunId> {
+        let (run, _) = self.readable_run(caller, id).await?;
+        let seen = match (confirm.review, confirm.tree) {
+            (Some(review), _) => Seen::Review(review),
+            (None, Some(tree)) => Seen::Tree(tree.to_string()),
+            (None, None) => Seen::OwnOrder,
+        };
         let given = |text: Option<String>| {
             text.map(|text| text.trim().to_owned())
                 .filter(|text| !text.is_empty())
         };
         let approval = Approval {
-            tree,
-            review,
-            draft,
-            summary,
-            branch: given(branch_name).or(given(branch)),
-            title: given(title),
-            commit_message: given(commit_message),
-            author: self.identity(caller, &run.request.repository).await?,
+            branch: given(confirm.branch_name).or(given(confirm.branch)),
+            draft: confirm.draft,
             signoff: false,
+            author: self.identity(caller, &run.spec.repository).await?,
+            title: given(confirm.title),
+            summary: confirm.summary,
+            commit_message: given(confirm.commit_message),
         };
-        Ok(self
-            .runner
-            .approve(&run.id, approval, &caller.actor().into())
-            .await?)
+        self.order(caller, Action::Approve(run.id, approval.into(), seen))
+            .await
     }
 
     /// Guidance while the run works, a request for changes while it waits.
-    pub async fn message(&self, caller: &Caller, id: &str, text: &str) -> Answer<()> {
-        let (run, _) = self.run(caller, id, Access::Write).await?;
-        if run.state != State::Waiting && self.runner.guide(&run.id, text).await? {
-            return Ok(());
-        }
-        self.check_daily_cap().await?;
-        Ok(self
-            .runner
-            .revise(&run.id, text, false, &caller.actor().into())
-            .await?)
+    pub async fn message(&self, caller: &Caller, id: &str, text: String) -> Answer<RunId> {
+        let (run, _) = self.readable_run(caller, id).await?;
+        self.order(caller, Action::Message(run.id, text)).await
     }
 
-    pub async fn cancel(&self, caller: &Caller, id: &str) -> Answer<()> {
-        let (run, _) = self.run(caller, id, Access::Write).await?;
-        Ok(self.runner.store.cancel(&run.id).await?)
+    pub async fn cancel(&self, caller: &Caller, id: &str) -> Answer<RunId> {
+        let (run, _) = self.readable_run(caller, id).await?;
+        self.order(caller, Action::Cancel(run.id)).await
     }
 
-    async fn request(
-        &self,
-        caller: &Caller,
-        Start {
-            repo_url,
-            issue,
-            task,
-        }: Start,
-    ) -> Result<Request> {
-        let (endpoints, place) = (&self.settings.endpoints, repo_url.trim());
+    async fn order(&self, caller: &Caller, action: Action) -> Answer<RunId> {
+        Ok(self.runner.order(caller.actor(), action).await?)
+    }
+
+    /// Reads `place`, which names a folder, a repository or an issue. `number` beats an issue's own.
+    async fn target(&self, caller: &Caller, place: &str, number: Option<u32>) -> Result<Target> {
         let is_recorded = self.demo.as_ref().is_none_or(|demo| demo.repo_url == place);
         ensure!(
             is_recorded,
             "The demo's replies are recorded, so it can only work on its own repository."
         );
-        let (number, words) = issue.map_or((None, [None, None]), |issue| {
-            (issue.number, [issue.title, issue.body])
-        });
-        let words = words
-            .into_iter()
-            .filter(|_| number.is_none())
-            .chain([task])
-            .flatten();
-        let task = words
-            .filter(|text| !text.trim().is_empty())
-            .reduce(|all, more| format!("{all}\n\n{more}"));
 
         let folder = Path::new(place.strip_prefix("file://").unwrap_or(place));
-        let (repository, issue) = if folder.is_absolute() {
+        if folder.is_absolute() {
+            // Refused before git looks, since its answer would tell what is on this machine.
             ensure!(
                 caller.is_operator(),
                 "Only the operator can work on a folder. Give a repository on GitHub."
             );
-            (self.settings.git.repository(folder).await?, None)
-        } else {
-            let linked = endpoints.parse_issue(place).ok();
-            let repo = linked.as_ref().map_or_else(
-                || endpoints.parse_repo(place),
-                |issue| Ok(issue.repo.clone()),
-            )?;
-            (
-                Repository::Github(repo.clone()),
-                number.map(|number| IssueRef { repo, number }).or(linked),
-            )
+            let repository = self.settings.git.repository(folder).await?;
+            return Ok(Target {
+                repository,
+                issue: None,
+            });
+        }
+        let endpoints = &self.settings.endpoints;
+        let linked = endpoints.parse_issue(place).ok();
+        let repo = match &linked {
+            Some(issue) => issue.repo.clone(),
+            None => endpoints.parse_repo(place)?,
         };
-        ensure!(
-            issue.is_some() || task.is_some(),
-            "Give an issue's number, or describe a task."
-        );
-        Ok(Request::new(Door::Web, repository, issue, task))
+        Ok(Target {
+            repository: Repository::Github(repo.clone()),
+            issue: number.map(|number| IssueRef { repo, number }).or(linked),
+        })
     }
 
-    /// `None` leaves the commit to the App, or to Pullwright.
+    /// The author of the caller's commits. `None` leaves that to the App, or to Pullwright.
     async fn identity(&self, caller: &Caller, repository: &Repository) -> Result<Option<Identity>> {
         let endpoints = &self.settings.endpoints;
         Ok(match (caller, repository) {
@@ -160,11 +135,25 @@ impl Server {
             },
         })
     }
+}
 
-    async fn check_daily_cap(&self) -> Result<()> {
-        self.runner
-            .daily_cap_reached()
-            .await?
-            .map_or(Ok(()), |cause| bail!(OutOfTurn(cause)))
+/// The title and body of a subject that has no issue, and any further instructions, as one text.
+fn task(subject: Option<Subject>, instructions: Option<String>) -> Option<String> {
+    let mut parts = Vec::new();
+    if let Some(Subject {
+        number: None,
+        title,
+        body,
+    }) = subject
+    {
+        parts.extend(title);
+        parts.extend(body);
     }
+    parts.extend(instructions);
+    parts.retain(|text| !text.trim().is_empty());
+    (!parts.is_empty()).then(|| parts.join("\n\n"))
+}
+
+fn misuse(words: &str) -> anyhow::Error {
+    Refusal::Misuse(words.into()).into()
 }

@@ -12,10 +12,11 @@ use axum::{
 use futures::{StreamExt, TryStreamExt, stream};
 use pullwright_github::Access;
 use pullwright_protocol::{
-    Door, Record, RepoName, Repository, State as RunState,
+    Door, Record, Refusal, RepoName, Repository, State as RunState,
     api::{Confirm, IssueChoice, Message, Problem, RunDetail, RunList, RunSummary, Start},
 };
-use pullwright_run::{Misuse, store::Search};
+use pullwright_run::Accounts;
+use pullwright_store::Search;
 use serde::Deserialize;
 use utoipa::{
     IntoParams, OpenApi,
@@ -127,7 +128,7 @@ async fn list(
 async fn readable(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
     let checks = stream::iter(server.runner.store.repositories().await?).map(|repo| async move {
         let access = server
-            .access(caller, &Repository::Github(repo.clone()), Access::Read)
+            .access(caller, &Repository::Github(repo.clone()))
             .await?;
         Ok((access >= Access::Read).then_some(repo))
     });
@@ -161,7 +162,7 @@ async fn show(
     caller: Caller,
     Path(id): Path<String>,
 ) -> Answer<Json<RunDetail>> {
-    let (run, access) = server.run(&caller, &id, Access::Read).await?;
+    let (run, access) = server.readable_run(&caller, &id).await?;
     Ok(Json(RunDetail {
         run: run.summary(),
         can_act: access == Access::Write,
@@ -177,7 +178,7 @@ async fn events(
     Path(id): Path<String>,
     Query(After { after }): Query<After>,
 ) -> Answer<Json<Vec<Record>>> {
-    let (run, _) = server.run(&caller, &id, Access::Read).await?;
+    let (run, _) = server.readable_run(&caller, &id).await?;
     Ok(Json(
         server
             .runner
@@ -196,10 +197,8 @@ async fn approve(
     Path(id): Path<String>,
     Sent(confirm): Sent<Confirm>,
 ) -> Answer<StatusCode> {
-    server
-        .confirm(&caller, &id, confirm)
-        .await
-        .map(|()| StatusCode::ACCEPTED)
+    server.confirm(&caller, &id, confirm).await?;
+    Ok(StatusCode::ACCEPTED)
 }
 
 /// Asks a waiting run for changes, or guides a working one.
@@ -211,10 +210,8 @@ async fn revise(
     Path(id): Path<String>,
     Sent(message): Sent<Message>,
 ) -> Answer<StatusCode> {
-    server
-        .message(&caller, &id, &message.content)
-        .await
-        .map(|()| StatusCode::ACCEPTED)
+    server.message(&caller, &id, message.content).await?;
+    Ok(StatusCode::ACCEPTED)
 }
 
 /// Ends a run, and publishes nothing.
@@ -225,10 +222,8 @@ async fn cancel(
     caller: Caller,
     Path(id): Path<String>,
 ) -> Answer<StatusCode> {
-    server
-        .cancel(&caller, &id)
-        .await
-        .map(|()| StatusCode::ACCEPTED)
+    server.cancel(&caller, &id).await?;
+    Ok(StatusCode::ACCEPTED)
 }
 
 /// Lists the repositories that the caller can write to.
@@ -256,7 +251,7 @@ async fn issues(
         .settings
         .endpoints
         .parse_repo(&format!("{owner}/{name}"))
-        .map_err(Misuse::caused_by)?;
+        .map_err(Refusal::misuse)?;
     Ok(Json(
         server
             .credentials

@@ -8,15 +8,15 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use axum_extra::extract::CookieJar;
-use pullwright_github::{Access, User, is_lasting, is_signed_out};
+use pullwright_github::{Access, User};
 use pullwright_protocol::{Actor, RepoName, Repository};
-use pullwright_run::{Misuse, Run};
+use pullwright_store::{Run, StoreError};
 use serde::{Deserialize, Serialize};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{
     Server,
-    problem::{Answer, Refusal},
+    problem::{Answer, ApiError},
 };
 use crate::vault::fingerprint;
 
@@ -55,7 +55,7 @@ impl Caller {
 }
 
 impl FromRequestParts<Arc<Server>> for Caller {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Answer<Self> {
         server.signed_in(&parts.headers).await
@@ -92,52 +92,34 @@ impl Server {
         let remedy = "Sign in, or send PULLWRIGHT_TOKEN as a bearer token.";
         self.caller(headers)
             .await?
-            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, remedy))
+            .ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, remedy))
     }
 
-    /// What the caller may do in a repository. A folder is the operator's alone.
-    pub async fn access(
-        &self,
-        caller: &Caller,
-        repository: &Repository,
-        wanted: Access,
-    ) -> Result<Access> {
-        let (user, repo) = match (caller, repository) {
-            (Caller::Operator { .. }, _) => return Ok(Access::Write),
-            (_, Repository::Local { .. }) => return Ok(Access::None),
-            (Caller::Person { user, .. }, Repository::Github(repo)) => (user, repo),
+    /// What the caller may do in a repository, as GitHub said within the last minute.
+    pub async fn access(&self, caller: &Caller, repository: &Repository) -> Result<Access> {
+        let (Caller::Person { user, .. }, Repository::Github(repo)) = (caller, repository) else {
+            return self.runner.access(&caller.actor(), repository).await;
         };
         let key = (user.id, repo.clone());
         let remembered = self.access.lock().await.get(&key).copied();
-        if let Some((access, _)) =
-            remembered.filter(|(_, at)| wanted < Access::Write && at.elapsed() < REMEMBER_ACCESS)
+        if let Some((access, at)) = remembered
+            && at.elapsed() < REMEMBER_ACCESS
         {
             return Ok(access);
         }
-        let access = match self
-            .credentials
-            .impatient(&caller.actor())
-            .await?
-            .access(repo)
-            .await
-        {
-            // Such as an organisation that wants its own sign-on first.
-            Err(error) if is_lasting(&error) && !is_signed_out(&error) => Access::None,
-            access => access?,
-        };
+        let access = self.runner.access(&caller.actor(), repository).await?;
         let mut cache = self.access.lock().await;
         cache.retain(|_, (_, at)| at.elapsed() < REMEMBER_ACCESS);
         cache.insert(key, (access, Instant::now()));
         Ok(access)
     }
 
-    /// A run that the caller may not read is told from no run by nothing.
-    pub async fn run(&self, caller: &Caller, id: &str, wanted: Access) -> Answer<(Run, Access)> {
-        let missing = || Refusal::new(StatusCode::NOT_FOUND, "There is no such run.");
+    /// A run, and what the caller may do with it. One that they may not read looks like one that does not exist.
+    pub async fn readable_run(&self, caller: &Caller, id: &str) -> Answer<(Run, Access)> {
+        let missing = || ApiError::new(StatusCode::NOT_FOUND, "There is no such run.");
         let run = self.find_run(id).await?.ok_or_else(missing)?;
-        match self.access(caller, &run.request.repository, wanted).await? {
+        match self.access(caller, &run.spec.repository).await? {
             Access::None => Err(missing()),
-            access if access < wanted => Err(needs_write(&run.request.repository)),
             access => Ok((run, access)),
         }
     }
@@ -145,15 +127,9 @@ impl Server {
     pub async fn find_run(&self, id: &str) -> Result<Option<Run>> {
         let Ok(id) = id.parse() else { return Ok(None) };
         match self.runner.store.run(&id).await {
-            Err(error) if error.is::<Misuse>() => Ok(None),
-            run => run.map(Some),
+            Ok(run) => Ok(Some(run)),
+            Err(StoreError::NoSuchRun(_)) => Ok(None),
+            Err(error) => Err(error.into()),
         }
     }
-}
-
-pub fn needs_write(repository: &Repository) -> Refusal {
-    Refusal::new(
-        StatusCode::FORBIDDEN,
-        format!("This needs write access to {repository}."),
-    )
 }

@@ -8,7 +8,7 @@ use axum::{
 };
 use url::Url;
 
-use super::{Shared, problem::Refusal};
+use super::{Shared, problem::ApiError};
 
 pub async fn protect(State(server): Shared, request: Request, next: Next) -> Response {
     let headers = request.headers();
@@ -23,7 +23,7 @@ pub async fn protect(State(server): Shared, request: Request, next: Next) -> Res
         })
     });
     let mut response = match acts && !is_ours {
-        true => Refusal::new(
+        true => ApiError::new(
             StatusCode::FORBIDDEN,
             "This request comes from another site.",
         )

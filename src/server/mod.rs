@@ -25,8 +25,8 @@ use axum::{
     serve::ListenerExt,
 };
 use pullwright_agent::ModelChoice;
-use pullwright_protocol::api::DemoTask;
-use pullwright_run::{Misuse, Runner};
+use pullwright_protocol::{Refusal::Misuse, api::DemoTask};
+use pullwright_run::Runner;
 use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::net::TcpListener;

@@ -5,7 +5,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::problem::{Answer, Refusal};
+use super::problem::{Answer, ApiError};
 
 /// Inside a release binary. A debug build reads the folder.
 #[derive(rust_embed::Embed)]
@@ -24,7 +24,7 @@ pub async fn serve(method: Method, uri: Uri) -> Answer<Response> {
         file => file,
     };
     let file =
-        file.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "There is no such route."))?;
+        file.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "There is no such route."))?;
     // An asset's name holds the hash of its content.
     let cache = if path.starts_with("assets/") {
         "max-age=31536000, immutable"
@@ -41,7 +41,7 @@ pub async fn serve(method: Method, uri: Uri) -> Answer<Response> {
         .into_response())
 }
 
-fn not_built() -> Refusal {
+fn not_built() -> ApiError {
     let remedy = "This binary was built without the page. Install Node.js 20 or later with npm, and build it again.";
-    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, remedy)
+    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, remedy)
 }

@@ -9,20 +9,22 @@ use axum::{
 };
 use pullwright_github::{SignedOut, is_lasting};
 use pullwright_protocol::api::Problem;
-use pullwright_run::{Misuse, OutOfTurn, store::is_outage};
+use pullwright_run::Fault;
+use pullwright_store::StoreError;
 use serde::de::DeserializeOwned;
 use tracing::error;
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-pub type Answer<T> = Result<T, Refusal>;
+pub type Answer<T> = Result<T, ApiError>;
 
-pub struct Refusal {
+/// An answer that is an error.
+pub struct ApiError {
     pub status: StatusCode,
     pub message: String,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self {
             status,
@@ -38,30 +40,37 @@ impl Refusal {
     }
 }
 
-impl From<anyhow::Error> for Refusal {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let message = format!("{error:#}");
-        let status = if error.is::<SignedOut>() {
-            StatusCode::UNAUTHORIZED
-        } else if error.is::<Misuse>() || is_lasting(&error) {
-            StatusCode::BAD_REQUEST
-        } else if error.is::<OutOfTurn>() {
-            StatusCode::CONFLICT
-        } else {
-            error!(error = message, "a request failed");
-            if is_outage(&error) {
-                return Self::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "The database does not answer.",
-                );
-            }
-            StatusCode::BAD_GATEWAY
+        let status = match Fault::of(&error) {
+            _ if error.is::<SignedOut>() => StatusCode::UNAUTHORIZED,
+            Fault::Misuse => StatusCode::BAD_REQUEST,
+            Fault::Forbidden => StatusCode::FORBIDDEN,
+            Fault::NoSuchRun => StatusCode::NOT_FOUND,
+            Fault::OutOfTurn => StatusCode::CONFLICT,
+            _ if is_lasting(&error) => StatusCode::BAD_REQUEST,
+            Fault::DatabaseAway | Fault::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
+            Fault::Lost | Fault::Network | Fault::Other => StatusCode::BAD_GATEWAY,
         };
-        Self { status, message }
+        if status.is_server_error() {
+            error!(error = message, "a request failed");
+        }
+        // What the database itself said is for the operator's log alone.
+        match error.downcast_ref::<StoreError>() {
+            Some(failure) if status.is_server_error() => Self::new(status, format!("{failure}.")),
+            _ => Self { status, message },
+        }
     }
 }
 
-impl IntoResponse for Refusal {
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        anyhow::Error::from(error).into()
+    }
+}
+
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (
             self.status,
@@ -75,10 +84,10 @@ impl IntoResponse for Refusal {
 
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
     if json.len() > MAX_MESSAGE_BYTES {
-        return Err(Refusal::too_large());
+        return Err(ApiError::too_large());
     }
     serde_json::from_slice(json).map_err(|error| {
-        Refusal::new(
+        ApiError::new(
             StatusCode::BAD_REQUEST,
             format!("Malformed message: {error}."),
         )
@@ -89,12 +98,12 @@ pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
 pub struct Sent<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Sent<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         let body = Bytes::from_request(request, state)
             .await
-            .map_err(|_| Refusal::too_large())?;
+            .map_err(|_| ApiError::too_large())?;
         parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
     }
 }

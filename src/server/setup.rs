@@ -8,14 +8,15 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use pullwright_github::manifest;
+use pullwright_protocol::Refusal;
 use pullwright_protocol::api::{AppForm, AppOwner, Problem, Setup};
-use pullwright_run::{Misuse, store::Role};
+use pullwright_store::Role;
 use tracing::warn;
 
 use super::{
     Shared,
     caller::Caller,
-    problem::{Answer, Refusal, Sent},
+    problem::{Answer, ApiError, Sent},
     sign_in::{Landing, Link, Purpose, failed},
 };
 use crate::{doctor, vault::random_token};
@@ -46,7 +47,7 @@ pub async fn make_app(
 ) -> Answer<(CookieJar, Json<AppForm>)> {
     operator_only(&caller)?;
     if server.credentials.app()?.is_some() {
-        return Err(Refusal::new(
+        return Err(ApiError::new(
             StatusCode::CONFLICT,
             "This server already has an App.",
         ));
@@ -58,7 +59,7 @@ pub async fn make_app(
         owner.organisation.as_deref(),
         &state,
     );
-    let (url, manifest) = form.map_err(Misuse::caused_by)?;
+    let (url, manifest) = form.map_err(Refusal::misuse)?;
     let jar = server.begin_visit(jar, state, Purpose::MakeApp)?;
     Ok((
         jar,
@@ -94,5 +95,5 @@ fn operator_only(caller: &Caller) -> Answer<()> {
     caller
         .is_operator()
         .then_some(())
-        .ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, "This is for the operator."))
+        .ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "This is for the operator."))
 }

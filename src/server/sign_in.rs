@@ -17,6 +17,7 @@ use axum_extra::extract::{
 use chrono::{DateTime, TimeDelta, Utc};
 use pullwright_github::{GitHub, OAuth, User};
 use pullwright_protocol::api::Session;
+use pullwright_run::Accounts;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 use url::Url;

@@ -12,12 +12,11 @@ use axum::{
     response::Response,
 };
 use chrono::TimeDelta;
-use pullwright_github::Access;
 use pullwright_protocol::{
     Record, RunId,
-    api::{ClientMessage, Notice},
+    api::{ClientMessage, Notice, Start},
 };
-use pullwright_run::store::Follower;
+use pullwright_store::Follower;
 use serde::Serialize;
 use tokio::time::{Instant, interval_at, timeout};
 
@@ -25,7 +24,7 @@ use super::{
     Server, Shared,
     api::After,
     caller::Caller,
-    problem::{Answer, MAX_MESSAGE_BYTES, Refusal, parse},
+    problem::{Answer, ApiError, MAX_MESSAGE_BYTES, parse},
 };
 use crate::vault::fingerprint;
 
@@ -84,14 +83,14 @@ impl Watch {
                     heard = Instant::now();
                     match message {
                         None | Some(Ok(Message::Close(_))) => return Ok(()),
-                        Some(Err(_)) => return send(socket, &Notice::Error { message: Refusal::too_large().message }).await,
+                        Some(Err(_)) => return send(socket, &Notice::Error { message: ApiError::too_large().message }).await,
                         Some(Ok(Message::Ping(_) | Message::Pong(_))) => None,
                         Some(Ok(message)) => self.act(&message.into_data()).await.err(),
                     }
                 }
                 _ = pings.tick() => {
                     let lost_right = self.check().await.err().filter(|refusal| refusal.status.is_client_error());
-                    if let Some(Refusal { message, .. }) = lost_right {
+                    if let Some(ApiError { message, .. }) = lost_right {
                         return send(socket, &Notice::Error { message }).await;
                     }
                     anyhow::ensure!(heard.elapsed() < PATIENCE);
@@ -99,52 +98,59 @@ impl Watch {
                 }
                 () = stopping.cancelled() => return Ok(()),
             };
-            if let Some(Refusal { message, .. }) = refusal {
+            if let Some(ApiError { message, .. }) = refusal {
                 send(socket, &Notice::Error { message }).await?;
             }
         }
     }
 
+    /// Carries out one message from the client.
     async fn act(&mut self, json: &[u8]) -> Answer<()> {
-        let (message, caller) = (parse(json)?, self.check().await?);
-        let out_of_turn = |message| Err(Refusal::new(StatusCode::CONFLICT, message));
+        let message = parse(json)?;
+        let caller = self.check().await?;
         let server = self.server.clone();
-        match (message, self.run.as_ref().map(|(id, _)| id.as_str())) {
-            (ClientMessage::Start(_), Some(id))
-                if !server
-                    .run(&caller, id, Access::Read)
-                    .await?
-                    .0
-                    .state
-                    .has_ended() =>
-            {
-                out_of_turn("This session's run has not ended. Cancel it, or use another session.")
-            }
-            (ClientMessage::Start(start), _) => {
-                let id = server.start(&caller, start).await?;
-                server
-                    .vault
-                    .put(&self.private_name(&caller), &id, Some(NAME_LIFE))
-                    .await?;
-                self.run = Some((id.clone(), server.runner.store.follow(&id, 0)));
-                Ok(())
-            }
-            (_, None) => out_of_turn("This session has no run. Send `start` first."),
+        let id = self.run.as_ref().map(|(id, _)| id.as_str());
+        match (message, id) {
+            (ClientMessage::Start(start), _) => return self.start(&caller, start).await,
+            (_, None) => return Err(out_of_turn("This session has no run. Send `start` first.")),
             (ClientMessage::Confirm(confirm), Some(id)) => {
-                server.confirm(&caller, id, confirm).await
+                server.confirm(&caller, id, confirm).await?
             }
             (ClientMessage::Message(message), Some(id)) => {
-                server.message(&caller, id, &message.content).await
+                server.message(&caller, id, message.content).await?
             }
-            (ClientMessage::Cancel, Some(id)) => server.cancel(&caller, id).await,
+            (ClientMessage::Cancel, Some(id)) => server.cancel(&caller, id).await?,
+        };
+        Ok(())
+    }
+
+    /// Starts a run under this session's name, and follows it.
+    async fn start(&mut self, caller: &Caller, start: Start) -> Answer<()> {
+        let server = &self.server;
+        if let Some((id, _)) = &self.run {
+            let (run, _) = server.readable_run(caller, id.as_str()).await?;
+            if !run.state().has_ended() {
+                return Err(out_of_turn(
+                    "This session's run has not ended. Cancel it, or use another session.",
+                ));
+            }
         }
+        let id = server.start(caller, start).await?;
+        server
+            .vault
+            .put(&self.private_name(caller), &id, Some(NAME_LIFE))
+            .await?;
+        self.run = Some((id.clone(), server.runner.store.follow(&id, 0)));
+        Ok(())
     }
 
     /// The caller, if they may still watch.
     async fn check(&mut self) -> Answer<Caller> {
         let caller = self.server.signed_in(&self.headers).await?;
         match &self.run {
-            Some((id, _)) => drop(self.server.run(&caller, id.as_str(), Access::Read).await?),
+            Some((id, _)) => {
+                self.server.readable_run(&caller, id.as_str()).await?;
+            }
             // Another connection may have started one under this name.
             None => self.attach(&caller, 0).await?,
         }
@@ -158,7 +164,7 @@ impl Watch {
             None => self.server.vault.get(&self.private_name(caller)).await?,
         };
         if let Some(id) = id {
-            self.server.run(caller, id.as_str(), Access::Read).await?;
+            self.server.readable_run(caller, id.as_str()).await?;
             self.run = Some((id.clone(), self.server.runner.store.follow(&id, after)));
         }
         Ok(())
@@ -174,9 +180,14 @@ impl Watch {
     }
 }
 
+fn out_of_turn(message: &str) -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, message)
+}
+
+/// The next event of the run that is followed. With none, it never comes.
 async fn next(run: &mut Option<(RunId, Follower)>) -> Result<Record> {
     match run {
-        Some((_, events)) => events.next().await,
+        Some((_, events)) => Ok(events.next().await?),
         None => pending().await,
     }
 }

@@ -77,7 +77,7 @@ async fn a_paused_worker_is_replaced_and_writes_nothing_when_it_wakes() {
     reply(&issue, 0, "**Done:**").await;
     paused.signal(Signal::CONT);
 
-    assert_eq!(paused.logs("given up", 1).await[0]["rest"], "Cancelled");
+    paused.logs("lost", 1).await;
     world.assert_done_once(&repo, &issue, 7).await;
     let opened = world
         .github
@@ -131,7 +131,7 @@ async fn runs_wait_out_a_database_that_is_away_and_the_webhook_says_503() {
     assert_eq!(world.model.request_count(), 3);
     assert_eq!(
         world
-            .sql("SELECT name FROM tallies WHERE name = 'takeovers_total'")
+            .sql("SELECT name FROM metrics WHERE name = 'takeovers_total'")
             .await,
         [""; 0]
     );
@@ -172,7 +172,12 @@ async fn a_run_on_a_folder_stays_on_its_machine() {
         .exits(2)
         .says("a folder of the machine elsewhere");
 
-    world.sql("UPDATE runs SET state = 'queued'").await;
+    let queued = r#"{"queued":{"stage":{"working":{}},"crashes":0}}"#;
+    world
+        .sql(&format!(
+            "UPDATE runs SET state = 'queued', phase = '{queued}'"
+        ))
+        .await;
     world.set("PULLWRIGHT_TOKEN", OPERATOR_TOKEN);
     world.model.script([hang()]);
     let server = world.serve().await;

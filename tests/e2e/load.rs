@@ -168,7 +168,7 @@ pub async fn work_off(count: usize, workers: usize, reply_time: Duration) -> Dur
     {
         assert_eq!(
             world
-                .sql("SELECT id FROM runs WHERE state = 'failed' OR attempt > 2")
+                .sql("SELECT id FROM runs WHERE state = 'failed' OR epoch > 2")
                 .await,
             [""; 0]
         );

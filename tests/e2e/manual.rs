@@ -26,6 +26,13 @@ fn the_manual_and_the_code_name_the_same_variables() {
         .map(|file| file.unwrap().path());
     let files = files.chain([format!("{root}/crates/protocol/src/model.rs").into()]);
     let code = String::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
+    // These two lists name what is passed on to git, and what is kept from a sandbox.
+    let code = ["const FOR_GIT", "const CREDENTIALS"]
+        .into_iter()
+        .fold(code, |code, list| {
+            let (before, rest) = code.split_once(list).unwrap();
+            format!("{before}{}", rest.split_once("];").unwrap().1)
+        });
     let lines = code.lines().filter(|line| !line.contains("value_name"));
 
     // The system's own, which the manual takes for granted.

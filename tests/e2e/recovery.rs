@@ -113,8 +113,7 @@ async fn a_run_that_only_reads_between_crashes_goes_on() {
     server.hears(&issue, "alice", "/code why?").await;
 
     for nth in 1..=3 {
-        let saved =
-            "SELECT entry FROM conversation, runs WHERE crashes = 0 AND entry LIKE '%is_error%'";
+        let saved = r#"SELECT entry FROM conversation, runs WHERE phase LIKE '%"crashes":0%' AND entry LIKE '%is_error%'"#;
         world.model.wait_for_requests(2 * nth).await;
         eventually("the turn is saved", async || {
             world.sql(saved).await.len() == nth

@@ -78,13 +78,14 @@ async fn restore_and_go_on(file: &str) {
         fs::create_dir_all(world.data()).unwrap();
         fs::copy(file, world.data().join("pullwright.db")).unwrap();
     }
+    world.json(&["runs"]).await.exits(0);
     // The fake has another port each time.
-    let crew = world.sql("SELECT crew FROM runs").await.remove(0);
-    let server = serde_json::from_str::<serde_json::Value>(&crew).unwrap()["github"].take();
-    let (old, new) = (server.as_str().unwrap(), world.github.url());
+    let spec = world.sql("SELECT spec FROM runs").await.remove(0);
+    let old = serde_json::from_str::<serde_json::Value>(&spec).unwrap()["github"].take();
+    let (old, new) = (old.as_str().unwrap(), world.github.url());
     world
         .sql(&format!(
-            "UPDATE runs SET crew = replace(crew, '{old}', '{new}/')"
+            "UPDATE runs SET spec = replace(spec, '{old}', '{new}/')"
         ))
         .await;
 

@@ -8,11 +8,35 @@ export type Record = { run_id: RunId,
 /**
  * Absent on events that are not stored.
  */
-seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
+seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, 
+/**
+ * Set where the run now waits for a person.
+ */
+waiting?: Waiting | null, 
+/**
+ * Set where `waiting_confirm` is passed with no wait.
+ */
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
 
-export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
+export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, 
+/**
+ * Set where the run now waits for a person.
+ */
+waiting?: Waiting | null, 
+/**
+ * Set where `waiting_confirm` is passed with no wait.
+ */
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
 
 export type Step = "cloning" | "analyzing" | "proposing" | "waiting_confirm" | "implementing" | "pushing" | "done";
+
+export type Waiting = { on: Awaited, 
+/**
+ * What holds the solution, or what went wrong. Empty where it only needs its approval.
+ */
+reasons: Array<string>, };
+
+export type Awaited = "solution" | "review" | "resume";
 
 export type PlanItem = { text: string, done: boolean, };
 

@@ -189,8 +189,9 @@ impl GitHub {
     }
 
     /// Gives `existing` the title and body of `pull`, unless its marker says that it got them before.
+    /// A closed one keeps its own, since its head no longer moves.
     async fn update_pull(&self, existing: RestPull, pull: &NewPull) -> anyhow::Result<OpenedPull> {
-        if existing.body_contains(&pull.marker()) {
+        if !existing.is_open() || existing.body_contains(&pull.marker()) {
             return Ok(existing.into());
         }
         let path = format!("/pulls/{}", existing.number);

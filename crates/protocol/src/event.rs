@@ -18,6 +18,7 @@ pub struct Record {
     pub at: DateTime<Utc>,
 }
 
+/// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -26,6 +27,12 @@ pub enum Event {
     Status {
         step: Step,
         message: String,
+        /// Set where the run now waits for a person.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        waiting: Option<Waiting>,
+        /// Set where `waiting_confirm` is passed with no wait.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        approved_in_advance: bool,
     },
     /// Something that the person should know, and that does not stop the run.
     Note {
@@ -90,6 +97,8 @@ impl Event {
         Self::Status {
             step,
             message: message.into(),
+            waiting: None,
+            approved_in_advance: false,
         }
     }
 
@@ -100,6 +109,26 @@ impl Event {
     }
 }
 
+/// What a run waits for, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Waiting {
+    pub on: Awaited,
+    /// What holds the solution, or what went wrong. Empty where it only needs its approval.
+    pub reasons: Vec<String>,
+}
+
+/// What a waiting run needs: approval of its solution or review, or to be resumed after a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Awaited {
+    Solution,
+    Review,
+    Resume,
+}
+
+/// A run's progress, as `status` events name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
@@ -135,7 +164,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// For people to read.
+    /// The cost, as people read it.
     pub fn cost(&self) -> String {
         match self.cost_usd {
             Some(dollars) => format!("${dollars:.2}"),

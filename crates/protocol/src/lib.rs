@@ -1,24 +1,36 @@
-//! What doors, runs and their views say to each other. No I/O.
+//! What doors, runs and their views say to each other, and what the store keeps of it. No I/O.
 
 pub mod api;
+mod approval;
+mod base;
 mod event;
 mod ids;
 mod image;
 mod model;
+mod phase;
 mod proof;
-mod request;
+mod refusal;
+mod repo_config;
 mod review;
 mod solution;
+mod spec;
 mod submission;
 #[cfg(test)]
 mod typescript;
 
-pub use event::{Event, PlanItem, Record, Step, Usage};
+pub use approval::{Approval, Identity};
+pub use base::{Base, Branch, Destination};
+pub use event::{Awaited, Event, PlanItem, Record, Step, Usage, Waiting};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;
 pub use model::{ModelChoice, Provider};
+pub use phase::{End, Order, Phase, Publication, Pushed, Stage, State, Wait};
 pub use proof::{Proof, TestRun, Verdict};
-pub use request::{Actor, Approval, Door, Identity, Purpose, Repository, Request, State};
+pub use refusal::Refusal;
+pub use repo_config::{Positive, RepoConfig, Requirement, Service, decode, parse_toml};
 pub use review::{Review, ReviewFinding};
-pub use solution::{Change, ChangeStatus, Solution};
+pub use solution::{Change, ChangeStatus, Checkpoint, Snapshot, Solution};
+pub use spec::{
+    Actor, Door, LimitSettings, Policy, Purpose, Repository, RunSpec, SandboxKind, ThreadOrder,
+};
 pub use submission::{Submission, ThreadReply};

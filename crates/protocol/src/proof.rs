@@ -26,7 +26,20 @@ pub struct Proof {
     pub repeat: Option<String>,
 }
 
-/// From the weakest to the strongest.
+impl Proof {
+    /// The commands that were run, each under the name that people see.
+    pub fn runs(&self) -> impl Iterator<Item = (&'static str, &TestRun)> {
+        let runs = [
+            ("Before", &self.before),
+            ("After", &self.after),
+            ("The repository's tests", &self.suite),
+        ];
+        runs.into_iter()
+            .filter_map(|(name, run)| Some((name, run.as_ref()?)))
+    }
+}
+
+/// What the tests show of a change, from the weakest to the strongest.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
 )]
@@ -46,6 +59,7 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// One command on one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TestRun {

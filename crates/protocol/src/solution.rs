@@ -24,6 +24,7 @@ pub struct Solution {
     pub proof: Proof,
 }
 
+/// What a solution does to one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Change {
@@ -36,6 +37,13 @@ pub struct Change {
     pub deletions: u64,
 }
 
+impl Change {
+    /// The paths that it touches: two for a rename.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.old_path.iter().chain([&self.path]).map(String::as_str)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
@@ -44,4 +52,18 @@ pub enum ChangeStatus {
     Modified,
     Deleted,
     Renamed,
+}
+
+/// The state of a workspace's files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: Oid,
+    /// New files that are not part of the tree.
+    pub left_out: Vec<String>,
+}
+
+/// A snapshot, with the git objects that are new since the checkpoint before.
+pub struct Checkpoint {
+    pub snapshot: Snapshot,
+    pub pack: Vec<u8>,
 }

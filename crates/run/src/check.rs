@@ -2,23 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use pullwright_protocol::{Actor, Repository};
-use pullwright_sandbox::{Sandbox, Spec, shell};
-use serde::Serialize;
-
-use crate::{
-    Misuse, RepoConfig, Runner,
-    git::Custody,
-    prompt::HouseRules,
-    run::Basis,
+use anyhow::{Context, Result};
+use pullwright_proof::{
+    Project,
     setup::{Occasion, set_up},
     workspace,
 };
+use pullwright_protocol::{Actor, Refusal, RepoConfig, Repository};
+use pullwright_sandbox::{Sandbox, shell};
+use serde::Serialize;
+
+use crate::{Runner, repository::configure, rules::HouseRules};
 
 const TEST_TIME: Duration = Duration::from_secs(30 * 60);
 const OUTPUT_BYTES: usize = 4000;
 
+/// What `pullwright check` found.
 #[derive(Serialize)]
 pub struct Checked {
     pub config: RepoConfig,
@@ -31,68 +30,70 @@ pub struct Checked {
 }
 
 impl Runner {
-    /// `progress` hears each command before it runs.
-    pub async fn check(&self, repository: &Repository, progress: impl Fn(&str)) -> Result<Checked> {
-        let custody = self.custody(repository, &Actor::Operator).await?;
-        let basis = self
+    /// Sets a repository up and runs its tests. `progress` hears each command before it runs.
+    pub async fn check(
+        &self,
+        repository: &Repository,
+        overrides: RepoConfig,
+        progress: impl Fn(&str),
+    ) -> Result<Checked> {
+        let custody = self.custody(repository)?;
+        let mut base = self
             .locate_head(&custody.mirror, repository, &Actor::Operator)
             .await?;
         let rules =
-            HouseRules::read(&self.reader(&custody.mirror, repository), &basis.commit).await?;
-        let mut basis = self.configure(basis, None, &rules).await?;
-        basis.config.test = basis.config.test.or(rules.inferred().test);
+            HouseRules::read(&self.reader(&custody.mirror, repository), &base.commit).await?;
+        let overrides = overrides.or(self.operators_config(&base.repository, None).await);
+        base.config = configure(overrides, &rules, &self.sandboxes)?;
+        base.config.test = base.config.test.or(rules.inferred().test);
+        base.config.require = base.config.require.max(self.require);
+        base.has_submodules = rules.has_submodules();
 
-        let (objects, image) = (custody.mirror.objects(), basis.config.image.as_deref());
-        let spec = Spec {
-            label: "check",
-            objects: Some(&objects),
-            image,
-        };
-        let sandbox = self
-            .sandboxes
-            .start(spec)
-            .await
-            .map_err(Misuse::caused_by)?;
-        let checked = tokio::select! {
-            checked = self.try_out(&*sandbox, &custody, &basis, progress) => checked,
-            () = self.stopping.cancelled() => Err(anyhow::anyhow!("Interrupted.")),
-        };
+        let project = self.project(&base, custody, &self.sandboxes, "check".into());
+        let sandbox = project.start_sandbox().await.map_err(Refusal::misuse)?;
+        let checked = self
+            .stopping
+            .run_until_cancelled(try_out(&project, &*sandbox, progress))
+            .await;
         sandbox.close().await;
-        checked
+        checked.context("Interrupted.")?
     }
+}
 
-    async fn try_out(
-        &self,
-        sandbox: &dyn Sandbox,
-        custody: &Custody,
-        basis: &Basis,
-        progress: impl Fn(&str),
-    ) -> Result<Checked> {
-        workspace::check_out(&self.sandboxes, sandbox, &custody.mirror, basis).await?;
-        let (config, start) = (basis.config.clone(), Instant::now());
-        config.setup_command().inspect(|command| progress(command));
-        let mut report = set_up(self, sandbox, custody, basis, Occasion::Work).await?;
-        let (setup_seconds, mut test_output) = (start.elapsed().as_secs_f64(), None);
-        match &config.test {
-            _ if !report.failures.is_empty() => {}
-            None => report.failures.push(
-                "No test command was found. Name one with --test, or in .pullwright.toml.".into(),
-            ),
-            Some(command) => {
-                progress(command);
-                match shell::run(sandbox, command, TEST_TIME, OUTPUT_BYTES).await? {
-                    ran if ran.succeeded() => test_output = Some(ran.output),
-                    ran => report.failures.push(format!("The tests failed:\n{ran}")),
-                }
-            }
-        }
-        Ok(Checked {
-            config,
-            setup_seconds,
-            was_cached: report.was_cached,
-            notes: report.notes,
-            failures: report.failures,
-            test_output,
-        })
+async fn try_out(
+    project: &Project,
+    sandbox: &dyn Sandbox,
+    progress: impl Fn(&str),
+) -> Result<Checked> {
+    workspace::check_out(project, sandbox).await?;
+    let config = &project.config;
+    if let Some(command) = config.setup_command() {
+        progress(command);
     }
+    let start = Instant::now();
+    let setup = set_up(project, sandbox, Occasion::Work).await?;
+    let mut checked = Checked {
+        config: config.clone(),
+        setup_seconds: start.elapsed().as_secs_f64(),
+        was_cached: setup.was_cached,
+        notes: setup.notes,
+        failures: setup.failures,
+        test_output: None,
+    };
+    if !checked.failures.is_empty() {
+        return Ok(checked);
+    }
+    let Some(command) = &config.test else {
+        let failure = "No test command was found. Name one with --test, or in .pullwright.toml.";
+        checked.failures.push(failure.into());
+        return Ok(checked);
+    };
+    progress(command);
+    let ran = shell::run(sandbox, command, TEST_TIME, OUTPUT_BYTES).await?;
+    if ran.succeeded() {
+        checked.test_output = Some(ran.output);
+    } else {
+        checked.failures.push(format!("The tests failed:\n{ran}"));
+    }
+    Ok(checked)
 }

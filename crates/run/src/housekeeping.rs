@@ -4,23 +4,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
+use pullwright_git::{Custody, Mirror};
+use pullwright_protocol::State;
 use tracing::{info, warn};
 
-use crate::{
-    Runner, State,
-    git::{Custody, Mirror},
-};
+use crate::Runner;
 
 const EVERY: Duration = Duration::from_secs(60);
-/// Counted in rounds of [`EVERY`].
+/// Old things are deleted in one round of this many.
 const RETENTION_EVERY: u64 = 60;
 
 /// How long things are kept. `None` means for ever.
 #[derive(Clone, Copy)]
 pub struct Retention {
-    /// After its end.
+    /// A run, after its end.
     pub run: Option<TimeDelta>,
-    /// After its last use.
+    /// A mirror, after its last use.
     pub mirror: Option<TimeDelta>,
 }
 
@@ -31,16 +30,16 @@ impl Runner {
                 warn!("cannot remove orphaned sandboxes: {error:#}");
             }
             if round % RETENTION_EVERY == 0
-                && let Err(error) = self.forget_the_old(retention).await
+                && let Err(error) = self.delete_the_old(retention).await
             {
                 warn!("cannot delete old runs and caches: {error:#}");
             }
-            // A process that died just now has its runs taken over first.
+            // The second round comes soon, for a process that died just now and whose runs are taken over by then.
             tokio::time::sleep(if round == 0 { EVERY / 10 } else { EVERY }).await;
         }
     }
 
-    /// Removes the sandboxes of attempts that are over. Those of runs that we do not know are another server's.
+    /// Removes the sandboxes of epochs that are over. Those of runs that we do not know are another server's.
     pub async fn remove_orphans(&self) -> Result<()> {
         Custody::remove_abandoned(&self.cache).await;
         for sandbox in self.sandboxes.existing().await? {
@@ -52,24 +51,25 @@ impl Runner {
             };
             // A terminal may only be suspended.
             let is_in_use =
-                run.state == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
-            if !is_in_use || run.label() != sandbox.label {
+                run.state() == State::Working && Utc::now() - run.seen_at < TimeDelta::hours(1);
+            if !is_in_use || run.sandbox_label() != sandbox.label {
                 self.sandboxes.remove(&sandbox).await?;
             }
         }
         Ok(())
     }
 
-    async fn forget_the_old(&self, retention: Retention) -> Result<()> {
-        crate::setup::remove_expired(&self.cache)?;
+    async fn delete_the_old(&self, retention: Retention) -> Result<()> {
+        self.setup_cache.remove_expired()?;
         if let Some(life) = retention.mirror {
             Mirror::remove_unused(&self.cache, life.to_std()?).await?;
         }
-        if let Some(life) = retention.run
-            && let runs @ 1.. = self.store.forget_runs(life).await?
-        {
-            info!(runs, "deleted old runs");
+        if let Some(life) = retention.run {
+            let runs = self.store.delete_old_runs(life).await?;
+            if runs > 0 {
+                info!(runs, "deleted old runs");
+            }
         }
-        self.store.forget_deliveries().await
+        Ok(self.store.delete_old_records().await?)
     }
 }

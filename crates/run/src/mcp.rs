@@ -15,10 +15,27 @@ const COMMENT: &str = "add_issue_comment";
 
 /// The tools of github-mcp-server that only read, and only in the repository that their arguments name.
 /// A search is not among them, since its query can name another.
-const READS: &str = "actions_get actions_list get_commit get_file_contents get_job_logs get_label \
-    get_latest_release get_release_by_tag get_tag issue_read list_branches list_commits list_issues \
-    list_pull_requests list_releases list_tags pull_request_read";
+const READS: [&str; 17] = [
+    "actions_get",
+    "actions_list",
+    "get_commit",
+    "get_file_contents",
+    "get_job_logs",
+    "get_label",
+    "get_latest_release",
+    "get_release_by_tag",
+    "get_tag",
+    "issue_read",
+    "list_branches",
+    "list_commits",
+    "list_issues",
+    "list_pull_requests",
+    "list_releases",
+    "list_tags",
+    "pull_request_read",
+];
 
+/// An MCP server that the operator has set up.
 #[derive(Clone)]
 pub struct McpServer {
     pub server: Server,
@@ -36,7 +53,7 @@ pub struct Scope {
 
 impl McpServer {
     pub fn is_github_tool(name: &str) -> bool {
-        name == COMMENT || READS.split_whitespace().any(|read| read == name)
+        name == COMMENT || READS.contains(&name)
     }
 
     /// Starts it for no run, and returns its tools' names.
@@ -50,6 +67,7 @@ impl McpServer {
             .collect())
     }
 
+    /// The server as a run in `scope` may use it, with the guard that holds it to that.
     pub(crate) fn guarded(&self, scope: Option<Scope>) -> (Server, Box<dyn Guard>) {
         let mut server = self.server.clone();
         if let (true, Some(tools), Some(Scope { thread: None, .. })) =
@@ -68,6 +86,7 @@ impl McpServer {
     }
 }
 
+/// The guard of one server in one run.
 struct Rules {
     server: Server,
     is_github: bool,

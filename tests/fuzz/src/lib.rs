@@ -7,9 +7,9 @@ mod text;
 
 // These two need nothing else of their crate, which would take minutes to build with instruments.
 #[expect(dead_code)]
-#[path = "../../../crates/run/src/workspace/checkpoint.rs"]
+#[path = "../../../crates/proof/src/workspace/checkpoint.rs"]
 mod checkpoint;
-#[path = "../../../crates/run/src/proof/signs.rs"]
+#[path = "../../../crates/proof/src/signs.rs"]
 mod signs;
 
 use std::{convert::Infallible, slice::Chunks};

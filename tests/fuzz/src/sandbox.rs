@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use pullwright_protocol::{Change, ChangeStatus};
+use pullwright_protocol::{Change, ChangeStatus, Checkpoint};
 use pullwright_sandbox::{
     cut::{Cut, cut},
     fuzz::{e2b_errors, tunnel},
@@ -25,7 +25,7 @@ pub fn check(input: &[u8]) {
 }
 
 fn read_checkpoint(output: &[u8]) {
-    if let Ok(checkpoint::Checkpoint { snapshot, pack }) = checkpoint::parse(output.to_vec()) {
+    if let Ok(Checkpoint { snapshot, pack }) = checkpoint::parse(output.to_vec()) {
         // It becomes an argument of git's.
         assert!(
             snapshot
@@ -39,8 +39,8 @@ fn read_checkpoint(output: &[u8]) {
 }
 
 fn read_diff(diff: &str) {
-    let change = |path: &str| Change {
-        path: path.into(),
+    let change = |path| Change {
+        path,
         old_path: None,
         status: ChangeStatus::Modified,
         additions: 0,

@@ -6,7 +6,7 @@ import { isAnswered, type Log } from "./log";
 export function Outcome({ log }: { log: Log }) {
   const { ending, state, status } = log;
   if (state === "waiting") {
-    const reason = status?.message.replace(/^Waiting for approval\.\s*/, "");
+    const reason = status?.waiting?.reasons.join(" ") ?? status?.message;
     return <Alert tone="warning">{reason && <p className="verbatim">{reason}</p>}</Alert>;
   }
   if (!ending) return null;

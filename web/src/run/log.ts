@@ -51,7 +51,7 @@ function apply(log: Log, event: RunEvent) {
       break;
     case "status":
       log.status = event;
-      log.state = event.step === "waiting_confirm" && event.message !== "Approved in advance" ? "waiting" : "working";
+      log.state = event.step === "waiting_confirm" && !event.approved_in_advance ? "waiting" : "working";
       log.streaming = "";
       log.entries.push(event);
       break;

@@ -1,74 +1,49 @@
-//! Approve: some changes always wait for a person, whatever was approved in advance.
+//! Approve: some solutions always wait for a person, whatever was approved in advance.
 
-use anyhow::Result;
-use pullwright_protocol::{Approval, Proof, Solution, Step, Verdict};
-
-use super::{Attempt, Bench, Ending};
-use crate::{
-    Order, Requirement,
-    run::{Basis, Destination},
+use anyhow::{Context, Result};
+use pullwright_protocol::{
+    Awaited, Base, Change, Destination, Proof, Requirement, Solution, Verdict,
 };
 
-pub(super) const FORK: &str = "The pull request's branch cannot be pushed to, so approval opens a new pull request. \
+use super::{Report, Tenure};
+use crate::machine::Input;
+
+/// Why a change to a fork's pull request waits, where it cannot go on the fork.
+pub const FORK: &str = "The pull request's branch cannot be pushed to, so approval opens a new pull request. \
     That republishes its commits, where CI may have secrets: read them first.";
 const MAX_NAMED_PATHS: usize = 10;
 
-impl Attempt<'_> {
-    /// The approval that was given in advance, where nothing holds the solution back.
-    pub(super) async fn approve(
-        &self,
-        bench: &Bench,
-        solution: &Solution,
-    ) -> Result<Option<Approval>> {
-        if !holds(&bench.basis, solution)?.is_empty() {
-            return Ok(None);
-        }
-        self.approved_in_advance(Approval {
-            tree: Some(solution.tree.clone()),
-            ..Approval::default()
-        })
-        .await
+/// Applies the rules for approval to the run's solution or review.
+pub async fn approve(tenure: &Tenure<'_>) -> Result<Report> {
+    if tenure.is_review() {
+        return Ok(Report::of(Input::Judged {
+            on: Awaited::Review,
+            holds: Vec::new(),
+            is_finished: true,
+        }));
     }
-
-    pub(super) async fn approved_in_advance(&self, approval: Approval) -> Result<Option<Approval>> {
-        let in_advance = matches!(
-            self.run.order,
-            Order::Start { approved: true } | Order::Revise { approved: true, .. }
-        );
-        if !in_advance || !self.lease.set_approved(approval.clone()).await? {
-            return Ok(None);
-        }
-        self.status(Step::WaitingConfirm, "Approved in advance")
-            .await?;
-        Ok(Some(approval))
-    }
-}
-
-pub(super) fn wait(basis: &Basis, solution: &Solution) -> Result<Ending> {
-    let reason = format!(
-        "Waiting for approval. {}",
-        holds(basis, solution)?.join(" ")
-    )
-    .trim()
-    .into();
-    Ok(Ending::Waiting {
-        reason,
+    let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
+    let solution = proposal.context("There is no solution.")?.solution;
+    Ok(Report::of(Input::Judged {
+        on: Awaited::Solution,
+        holds: holds(tenure.base()?, &solution, tenure.run.pull.is_some())?,
         is_finished: solution.unfinished.is_none(),
-    })
+    }))
 }
 
-fn holds(basis: &Basis, solution: &Solution) -> Result<Vec<String>> {
+/// The reasons why a person must see `solution`. `has_pull` says that the run has opened a pull request already.
+fn holds(base: &Base, solution: &Solution, has_pull: bool) -> Result<Vec<String>> {
     let mut holds = Vec::new();
     if let Some(cause) = &solution.unfinished {
         holds.push(format!("The work is unfinished. {cause}"));
     }
-    let paths = solution
-        .changes
-        .iter()
-        .flat_map(|change| change.old_path.iter().chain([&change.path]));
-    let mut protected = basis.config.protects(paths)?;
+
+    let mut protected = base
+        .config
+        .protects(solution.changes.iter().flat_map(Change::paths))?;
     if protected.len() > MAX_NAMED_PATHS {
-        protected.splice(MAX_NAMED_PATHS.., ["and more"]);
+        protected.truncate(MAX_NAMED_PATHS);
+        protected.push("and more");
     }
     if !protected.is_empty() {
         holds.push(format!(
@@ -76,25 +51,160 @@ fn holds(basis: &Basis, solution: &Solution) -> Result<Vec<String>> {
             protected.join(", ")
         ));
     }
-    if let Destination::NewPull { fork: true, .. } = &basis.destination {
+
+    if let Destination::NewPull { fork: true, .. } = base.destination {
         holds.push(FORK.into());
     }
+
     let Proof {
         verdict, warnings, ..
     } = &solution.proof;
-    match basis.config.require.map(Requirement::verdict) {
+    let joins_a_pull = has_pull || matches!(base.destination, Destination::Pull { .. });
+    match base.config.require.map(Requirement::verdict) {
         Some(required) if *verdict < required => {
             holds.push(format!("It is {verdict}, and {required} is required."))
         }
         Some(required) if !warnings.is_empty() => holds.push(format!(
             "It has warnings, and a clean {required} is required."
         )),
-        _ if *verdict == Verdict::Failing
-            && matches!(basis.destination, Destination::Pull { .. }) =>
-        {
-            holds.push("Its tests fail, and it would go on an open pull request.".into());
+        _ if *verdict == Verdict::Failing && joins_a_pull => {
+            holds.push("Its tests fail, and it would go on an open pull request.".into())
         }
         _ => {}
     }
     Ok(holds)
+}
+
+#[cfg(test)]
+mod tests {
+    use pullwright_protocol::{ChangeStatus, Oid, RepoConfig, Repository};
+
+    use super::*;
+
+    fn oid() -> Oid {
+        "a".repeat(40).parse().unwrap()
+    }
+
+    fn new_pull(fork: bool) -> Destination {
+        let base = "trunk".into();
+        Destination::NewPull { base, fork }
+    }
+
+    fn base(settings: &str, destination: Destination) -> Base {
+        let repository = Repository::Github("acme/widgets".parse().unwrap());
+        Base {
+            config: RepoConfig::read(settings.as_bytes()).unwrap(),
+            ..Base::new(repository, oid(), destination)
+        }
+    }
+
+    fn solution(verdict: Verdict, paths: &[&str]) -> Solution {
+        let change = |path: &&str| Change {
+            path: path.to_string(),
+            old_path: None,
+            status: ChangeStatus::Modified,
+            additions: 1,
+            deletions: 0,
+        };
+        Solution {
+            title: String::new(),
+            summary: String::new(),
+            commit_message: String::new(),
+            base: oid(),
+            tree: oid(),
+            changes: paths.iter().map(change).collect(),
+            left_out: Vec::new(),
+            diff: String::new(),
+            test_command: None,
+            unfinished: None,
+            proof: Proof {
+                verdict,
+                ..Proof::default()
+            },
+        }
+    }
+
+    fn held(base: &Base, solution: &Solution) -> String {
+        holds(base, solution, false).unwrap().join(" ")
+    }
+
+    #[test]
+    fn a_verdict_is_held_where_it_is_weaker_than_required_or_has_warnings() {
+        use Verdict::*;
+        for (settings, lets_through) in [
+            ("", &[Failing, Untested, Passing, Proven][..]),
+            ("require = 'passing'", &[Passing, Proven]),
+            ("require = 'proven'", &[Proven]),
+        ] {
+            let base = base(settings, new_pull(false));
+            for verdict in [Failing, Untested, Passing, Proven] {
+                let mut solution = solution(verdict, &["a.txt"]);
+                assert_eq!(
+                    held(&base, &solution).is_empty(),
+                    lets_through.contains(&verdict),
+                    "{settings} {verdict}"
+                );
+                solution.proof.warnings.push("A test is flaky.".into());
+                assert_eq!(
+                    held(&base, &solution).is_empty(),
+                    settings.is_empty(),
+                    "{settings} {verdict}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn failing_tests_never_join_a_pull_request_that_is_open() {
+        let theirs = Destination::Pull {
+            repo: "acme/widgets".parse().unwrap(),
+            branch: "topic".into(),
+            url: String::new(),
+        };
+        let failing = solution(Verdict::Failing, &["a.txt"]);
+        let hold = ["Its tests fail, and it would go on an open pull request."];
+        assert_eq!(
+            holds(&base("", theirs.clone()), &failing, false).unwrap(),
+            hold
+        );
+        assert_eq!(
+            holds(&base("", new_pull(false)), &failing, true).unwrap(),
+            hold
+        );
+        assert_eq!(
+            held(&base("", theirs), &solution(Verdict::Passing, &["a.txt"])),
+            ""
+        );
+    }
+
+    #[test]
+    fn protected_paths_are_held_under_their_old_name_too_and_no_pattern_lifts_ours() {
+        let base = base(
+            "protected = ['keys/', '!.github/workflows']",
+            new_pull(false),
+        );
+        let mut moved = solution(
+            Verdict::Proven,
+            &["open/a", ".GitHub/workflows/ci.yml", "src/keys.rs"],
+        );
+        moved.changes[0].old_path = Some("keys/a".into());
+        assert_eq!(
+            held(&base, &moved),
+            "It changes protected paths: keys/a, .GitHub/workflows/ci.yml."
+        );
+        assert!(
+            held(&base, &solution(Verdict::Proven, &["keys/a"; 11])).ends_with("keys/a, and more.")
+        );
+    }
+
+    #[test]
+    fn unfinished_work_and_a_forks_commits_are_held_whatever_the_verdict() {
+        let mut solution = solution(Verdict::Proven, &["a.txt"]);
+        assert_eq!(held(&base("", new_pull(true)), &solution), FORK);
+        solution.unfinished = Some("Out of turns.".into());
+        assert_eq!(
+            held(&base("", Destination::LocalBranch), &solution),
+            "The work is unfinished. Out of turns."
+        );
+    }
 }

@@ -1,154 +1,151 @@
 //! Which commit a run works on, and where its work will go.
 
 use anyhow::{Context, Result, ensure};
+use pullwright_git::Remote;
 use pullwright_github::{Access, Pull, Thread};
-use pullwright_protocol::{Door, Oid, Purpose, RepoName, Repository};
+use pullwright_protocol::{Base, Branch, Destination, Oid, Purpose, RepoName, Repository};
 
-use super::Attempt;
-use crate::{
-    git::{Mirror, Remote},
-    run::{Basis, Branch, Destination},
-};
+use super::Tenure;
 
-impl Attempt<'_> {
-    /// Also fetches what it names on GitHub.
-    pub(super) async fn locate(&self, mirror: &Mirror, thread: Option<&Thread>) -> Result<Basis> {
-        let (Repository::Github(_), Some(thread)) = (&self.run.request.repository, thread) else {
-            return self
-                .runner
-                .locate_head(mirror, &self.run.request.repository, &self.run.actor)
-                .await;
-        };
-        let (repo, pull) = (&thread.issue.repo, thread.pull.as_ref());
-        let repository = Repository::Github(repo.clone());
-        let source = self.remote(&repository).await?;
-
-        let empty = || format!("{repo} has no commits. Push a first commit, then try again.");
-        let name = pull
-            .map(|pull| pull.base_branch.clone())
-            .or(thread.default_branch.clone())
-            .with_context(empty)?;
-        let target = Branch {
-            commit: mirror.fetch_branch(&source, &name).await?,
-            name,
-        };
-        if let Some((branch, url)) = self.earlier_pull(thread).await? {
-            let commit = mirror.fetch_branch(&source, &branch).await?;
-            let destination = Destination::Pull {
-                repo: repo.clone(),
-                branch,
-                url,
-            };
-            Ok(Basis {
-                target: Some(target),
-                ..Basis::new(repository, commit, destination)
-            })
-        } else if let Some(pull) = pull {
-            ensure!(
-                pull.open,
-                "{} is closed. Reopen it, or open an issue for the new work.",
-                pull.url
-            );
-            let is_fork = pull.head_repo.as_ref() != Some(repo);
-            // Whoever asked saw this commit of the fork, whatever has been pushed since.
-            let head = self
-                .run
-                .request
-                .head
-                .as_ref()
-                .filter(|_| is_fork)
-                .unwrap_or(&pull.head);
-            fetch_pull(mirror, &source, thread.issue.number, head).await?;
-            let destination = self.destination(repo, pull).await?;
-            let mut basis = Basis {
-                target: Some(target),
-                ..Basis::new(repository, head.clone(), destination)
-            };
-            match self.run.request.purpose {
-                Purpose::Review => basis.findings = pull.fingerprints().clone(),
-                Purpose::FollowUp => {
-                    basis.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
-                }
-                Purpose::Change | Purpose::Repair => {}
-            }
-            Ok(basis)
-        } else {
-            let destination = Destination::NewPull {
-                base: target.name,
-                fork: false,
-            };
-            Ok(Basis::new(repository, target.commit, destination))
-        }
-    }
-
-    /// The branch and URL of a pull request that the App opened for this thread, while it is open.
-    async fn earlier_pull(&self, thread: &Thread) -> Result<Option<(String, String)>> {
-        let is_own_branch = thread
-            .pull
-            .as_ref()
-            .is_some_and(|pull| pull.head_repo.as_ref() == Some(&thread.issue.repo));
-        if self.run.request.door != Door::App || is_own_branch || self.is_review() {
-            return Ok(None);
-        }
-        let Some(branch) = self
+/// Finds the run's base, and fetches what that names on GitHub. Its settings are still to be read.
+pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base> {
+    let mirror = &tenure.custody()?.mirror;
+    let asked = &tenure.spec().repository;
+    let (Repository::Github(_), Some(thread)) = (asked, thread) else {
+        return tenure
             .runner
-            .store
-            .last_published_branch(&thread.issue)
-            .await?
-        else {
-            return Ok(None);
-        };
-        let url = self
-            .github()
-            .await?
-            .find_open_pull(&thread.issue.repo, &branch)
-            .await?;
-        Ok(url.map(|url| (branch, url)))
-    }
+            .locate_head(mirror, asked, &tenure.run.actor)
+            .await;
+    };
+    let repo = &thread.issue.repo;
+    let repository = Repository::Github(repo.clone());
+    let source = tenure.remote(&repository).await?;
 
-    async fn destination(&self, repo: &RepoName, pull: &Pull) -> Result<Destination> {
-        if self.is_review() {
-            return Ok(Destination::Review {
-                url: pull.url.clone(),
-            });
+    let name = match &thread.pull {
+        Some(pull) => pull.base_branch.clone(),
+        None => thread.default_branch.clone().with_context(|| {
+            format!("{repo} has no commits. Push a first commit, then try again.")
+        })?,
+    };
+    let commit = mirror.fetch_branch(&source, &name).await?;
+    let target = Branch { name, commit };
+
+    let mut base = if let Some(OwnPull { branch, url }) = own_pull(tenure, thread).await? {
+        let commit = mirror.fetch_branch(&source, &branch).await?;
+        let repo = repo.clone();
+        Base::new(repository, commit, Destination::Pull { repo, branch, url })
+    } else if let Some(pull) = &thread.pull {
+        ensure!(
+            pull.open,
+            "{} is closed. Reopen it, or open an issue for the new work.",
+            pull.url
+        );
+        let head = fetch_head(tenure, &source, thread, pull).await?;
+        let mut base = Base::new(repository, head, destination(tenure, repo, pull).await?);
+        match tenure.spec().purpose {
+            Purpose::Review => base.findings = pull.fingerprints().0.clone(),
+            Purpose::FollowUp => {
+                base.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
+            }
+            Purpose::Change | Purpose::Repair => {}
         }
-        let github = self.github().await?;
-        let can_push = match &pull.head_repo {
-            // An App's token is for one repository.
-            head_repo if github.is_app() => head_repo.as_ref() == Some(repo),
-            Some(head_repo)
-                if head_repo
-                    .owner()
-                    .eq_ignore_ascii_case(&github.login().await?) =>
-            {
-                true
-            }
-            Some(head_repo) if head_repo == repo || pull.maintainer_can_modify => {
-                github.access(repo).await? == Access::Write
-            }
-            _ => false,
+        base
+    } else {
+        let destination = Destination::NewPull {
+            base: target.name,
+            fork: false,
         };
-        Ok(match pull.head_repo.clone().filter(|_| can_push) {
-            Some(repo) => Destination::Pull {
-                repo,
-                branch: pull.head_branch.clone(),
-                url: pull.url.clone(),
-            },
-            None => Destination::NewPull {
-                base: pull.base_branch.clone(),
-                fork: true,
-            },
-        })
-    }
+        return Ok(Base::new(repository, target.commit, destination));
+    };
+    base.target = Some(target);
+    Ok(base)
 }
 
-async fn fetch_pull(mirror: &Mirror, source: &Remote, number: u32, head: &Oid) -> Result<()> {
-    if mirror
-        .fetch_ref(source, &format!("refs/pull/{number}/head"))
+/// An open pull request that an earlier run made for the same thread.
+struct OwnPull {
+    branch: String,
+    url: String,
+}
+
+async fn own_pull(tenure: &Tenure<'_>, thread: &Thread) -> Result<Option<OwnPull>> {
+    let repo = &thread.issue.repo;
+    let takes_commits = thread
+        .pull
+        .as_ref()
+        .is_some_and(|pull| pull.head_repo.as_ref() == Some(repo));
+    if !tenure.spec().policy.adds_to_own_pull || takes_commits || tenure.is_review() {
+        return Ok(None);
+    }
+    let Some(branch) = tenure
+        .runner
+        .store
+        .last_published_branch(&thread.issue)
         .await?
-        != *head
-    {
+    else {
+        return Ok(None);
+    };
+    let url = tenure.github().await?.find_open_pull(repo, &branch).await?;
+    Ok(url.map(|url| OwnPull { branch, url }))
+}
+
+/// Fetches a pull request's head. For a fork, that is the commit which whoever asked saw, whatever came since.
+async fn fetch_head(
+    tenure: &Tenure<'_>,
+    source: &Remote,
+    thread: &Thread,
+    pull: &Pull,
+) -> Result<Oid> {
+    let is_fork = pull.head_repo.as_ref() != Some(&thread.issue.repo);
+    let head = match &tenure.spec().head {
+        Some(seen) if is_fork => seen,
+        _ => &pull.head,
+    };
+    let mirror = &tenure.custody()?.mirror;
+    let latest = mirror
+        .fetch_ref(source, &format!("refs/pull/{}/head", thread.issue.number))
+        .await?;
+    if latest != *head {
         mirror.fetch_commit(source, head).await?;
     }
-    Ok(())
+    Ok(head.clone())
+}
+
+async fn destination(tenure: &Tenure<'_>, repo: &RepoName, pull: &Pull) -> Result<Destination> {
+    let url = pull.url.clone();
+    if tenure.is_review() {
+        return Ok(Destination::Review { url });
+    }
+    Ok(match &pull.head_repo {
+        Some(head_repo) if can_push(tenure, repo, head_repo, pull).await? => Destination::Pull {
+            repo: head_repo.clone(),
+            branch: pull.head_branch.clone(),
+            url,
+        },
+        _ => Destination::NewPull {
+            base: pull.base_branch.clone(),
+            fork: true,
+        },
+    })
+}
+
+/// Whether whoever acts can push to the pull request's branch, which is in `head_repo`.
+async fn can_push(
+    tenure: &Tenure<'_>,
+    repo: &RepoName,
+    head_repo: &RepoName,
+    pull: &Pull,
+) -> Result<bool> {
+    let github = tenure.github().await?;
+    // An App's token is for one repository.
+    if github.is_app() {
+        return Ok(head_repo == repo);
+    }
+    if head_repo
+        .owner()
+        .eq_ignore_ascii_case(&github.login().await?)
+    {
+        return Ok(true);
+    }
+    let maintainers_can = head_repo == repo || pull.maintainer_can_modify;
+    Ok(maintainers_can && github.access(repo).await? == Access::Write)
 }

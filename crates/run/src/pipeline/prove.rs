@@ -1,225 +1,341 @@
-//! Prove: the change comes back as a tree, and the tests run without and with it.
+//! Prove: the candidate's files become a solution, and its tests run without and with it.
 
-use anyhow::{Result, bail};
-use pullwright_agent::{Instruction, Outcome, Submission, ThreadReply};
+use anyhow::{Context, Result, bail};
+use pullwright_agent::Outcome;
+use pullwright_git::Diff;
 use pullwright_github::outbound;
-use pullwright_protocol::{Event, Proof, Review, Solution, Step};
+use pullwright_proof::{Claim, Measured};
+use pullwright_protocol::{Checkpoint, Destination, Proof, Snapshot, Solution, Step, Submission};
+use pullwright_store::{Proposal, Write};
 
-use super::{Attempt, Bench};
-use crate::{
-    git::Diff,
-    prompt,
-    proof::{Lab, Measured},
-    run::Destination,
-    store::Proposal,
-    workspace::{Checkpoint, Snapshot},
+use super::{
+    Candidate, Report, Tenure,
+    candidate::{limits, meter},
+    recover, review,
+    threads::answer_threads,
 };
+use crate::{machine::Input, prompt};
 
-pub(super) enum Finding {
-    /// No file changed.
-    Answer(String, Vec<ThreadReply>),
-    Solution(Box<Solution>),
-    /// A revision that got words and no change. Those approve nothing.
-    Unchanged(Box<Solution>),
-    Repair(Instruction),
-    Paused,
+/// How often a failed proof goes back to the model, for each order.
+const MAX_REPAIRS: u32 = 2;
+
+/// Whether the tests are run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Testing {
+    Run,
+    /// They may be what keeps killing the worker.
+    Skip,
 }
 
-impl Attempt<'_> {
-    /// `sent_back` holds what this attempt last returned to the engine.
-    pub(super) async fn prove(
-        &self,
-        bench: &Bench,
-        outcome: Outcome,
-        may_repair: bool,
-        sent_back: &mut Option<Proposal>,
-    ) -> Result<Finding> {
-        let stored = self.runner.store.proposal(&self.run.id).await?;
-        let earlier = sent_back.as_ref().or(stored.as_ref());
-        let (is_reply, kept) = (
-            matches!(outcome, Outcome::Replied(_)),
-            earlier.and_then(|it| it.submission.clone()),
-        );
-        let (submission, reply, stopped) = match outcome {
-            Outcome::Submitted(mut submission) => {
-                // A repair or a revision need not repeat its answers. The later one counts.
-                submission
-                    .replies
-                    .splice(..0, kept.into_iter().flat_map(|kept| kept.replies));
-                (Some(submission.clone()), submission.summary, None)
-            }
-            Outcome::Replied(reply) | Outcome::Reviewed(Review { summary: reply, .. }) => {
-                (kept, reply, None)
-            }
-            Outcome::Stopped(cause) => (
-                kept,
-                "The work stopped before the model described it.".into(),
-                Some(cause),
-            ),
-            Outcome::Paused => return Ok(Finding::Paused),
-        };
-        let Some((snapshot, diff)) = self.change(bench, stopped.is_some()).await? else {
-            if let Some(latest) = bench
-                .snapshots
-                .last()
-                .filter(|latest| !latest.left_out.is_empty())
-            {
-                self.note(format!(
-                    "No change, but for these leftovers: {}",
-                    latest.left_out.join(", ")
-                ))
-                .await?;
-            }
-            let replies = submission
-                .filter(|_| !is_reply)
-                .map(|it| it.replies)
-                .unwrap_or_default();
-            return stopped.map_or(Ok(Finding::Answer(reply, replies)), |cause| bail!(cause));
-        };
-        // A revision that did nothing leaves the solution before it as it was.
-        let unchanged = stored
-            .as_ref()
-            .filter(|stored| stored.solution.tree == snapshot.tree && sent_back.is_none());
-        if let (Some(cause), Some(_)) = (&stopped, unchanged) {
-            bail!(cause.clone());
-        }
-        let unchanged = unchanged.filter(|_| is_reply);
-        self.status(Step::Proposing, "Testing the change").await?;
+/// A state of the files that differs from the base.
+struct Changed {
+    snapshot: Snapshot,
+    diff: Diff,
+}
 
-        let title = self.runner.store.run(&self.run.id).await?.title;
-        let words = submission.clone().unwrap_or(Submission {
-            title,
-            summary: reply,
-            ..Submission::default()
-        });
-        let unfinished =
-            stopped.or(unchanged.and_then(|stored| stored.solution.unfinished.clone()));
-        let mut proposal = self.proposal(bench, snapshot, diff, &words);
-        (proposal.submission, proposal.solution.unfinished) = (submission, unfinished);
+/// What the candidate has proposed before.
+struct Earlier {
+    /// What a person was last offered.
+    offered: Option<Proposal>,
+    /// What went back to the model since.
+    sent_back: Option<Proposal>,
+}
 
-        let Measured {
-            proof,
-            needs_repair,
-        } = match earlier.filter(|earlier| is_same_test(earlier, &proposal)) {
-            Some(same) => Measured {
-                proof: same.solution.proof.clone(),
-                needs_repair: false,
-            },
-            // The tests may be what killed the worker.
-            None if self.is_giving_up() => Measured {
-                proof: Proof::default(),
-                needs_repair: false,
-            },
-            None => {
-                let lab = Lab {
-                    runner: self.runner,
-                    custody: &bench.custody,
-                    basis: &bench.basis,
-                    label: self.run.label(),
-                };
-                lab.prove(&proposal.solution, &words).await
-            }
-        };
-        self.lease
-            .emit(Event::Proof(Box::new(proof.clone())))
-            .await?;
-        proposal.solution.proof = proof;
-        if needs_repair && may_repair && proposal.solution.unfinished.is_none() {
-            let instruction = prompt::repair(&proposal.solution.proof)?;
-            *sent_back = Some(proposal);
-            return Ok(Finding::Repair(instruction));
-        }
-        self.lease.propose(&proposal).await?;
-        let solution = Box::new(proposal.solution);
-        Ok(if unchanged.is_some() {
-            Finding::Unchanged(solution)
-        } else {
-            Finding::Solution(solution)
+impl Earlier {
+    async fn read(tenure: &Tenure<'_>, candidate: &Candidate) -> Result<Self> {
+        Ok(Self {
+            offered: tenure.runner.store.proposal(&tenure.run.id).await?,
+            sent_back: tenure.lease.sent_back(candidate.id).await?,
         })
     }
 
-    /// A stop can fall just after `git stash`, so then the last state that differed from the base is kept.
-    async fn change(&self, bench: &Bench, was_stopped: bool) -> Result<Option<(Snapshot, Diff)>> {
-        let candidates =
-            bench
-                .snapshots
-                .iter()
-                .rev()
-                .take(if was_stopped { usize::MAX } else { 1 });
-        for (age, snapshot) in candidates.cloned().enumerate() {
-            let diff = bench
-                .custody
-                .diff(&bench.basis.commit, &snapshot.tree)
-                .await?;
-            if diff.changes.is_empty() {
-                continue;
-            }
-            if age > 0 {
-                self.lease
-                    .save(
-                        &[],
-                        Some(&Checkpoint {
-                            snapshot: snapshot.clone(),
-                            pack: Vec::new(),
-                        }),
-                        0,
-                    )
-                    .await?;
-            }
-            return Ok(Some((snapshot, diff)));
-        }
-        Ok(None)
+    fn latest(&self) -> Option<&Proposal> {
+        self.sent_back.as_ref().or(self.offered.as_ref())
     }
 
-    fn proposal(
-        &self,
-        bench: &Bench,
-        snapshot: Snapshot,
-        diff: Diff,
-        words: &Submission,
-    ) -> Proposal {
-        let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
-        let given = |text: &&String| !text.trim().is_empty();
-        // Made harmless here, so that the person approves the words that are published.
-        let harmless = |text: &str| match bench.basis.destination {
-            Destination::LocalBranch => text.replace('\0', ""),
-            _ => outbound::plain(text, self.run.request.issue.as_ref()),
-        };
-        let solution = Solution {
-            commit_message: harmless(Some(&words.commit_message).filter(given).unwrap_or(&title)),
-            title: harmless(&title),
-            summary: words.summary.clone(),
-            base: bench.basis.commit.clone(),
-            tree: snapshot.tree,
-            changes: diff.changes,
-            left_out: snapshot.left_out,
-            diff: diff.shown,
-            test_command: words.test_command.as_ref().filter(given).cloned(),
-            unfinished: None,
-            proof: Proof::default(),
-        };
-        Proposal {
-            solution,
-            submission: None,
-            patch: diff.patch,
+    fn submission(&self) -> Option<Submission> {
+        self.latest()?.submission.clone()
+    }
+
+    /// The solution that was offered, where the work since has come to nothing but the same files.
+    fn same_as(&self, changed: &Changed) -> Option<&Solution> {
+        let offered = &self.offered.as_ref()?.solution;
+        (self.sent_back.is_none() && offered.tree == changed.snapshot.tree).then_some(offered)
+    }
+}
+
+/// Proves what the candidate's engine ended with.
+pub async fn prove(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+    let outcome = tenure
+        .lease
+        .outcome(candidate.id)
+        .await?
+        .context("The work has no outcome.")?;
+    if tenure.is_review() {
+        return review::propose(tenure, outcome).await;
+    }
+    match outcome {
+        Outcome::Submitted(submission) => prove_submission(tenure, candidate, submission).await,
+        Outcome::Replied(reply) => prove_reply(tenure, candidate, reply).await,
+        Outcome::Stopped(cause) => match salvage(tenure, candidate, &cause, Testing::Run).await? {
+            Some(report) => Ok(report),
+            None => bail!(cause),
+        },
+        Outcome::Reviewed(_) | Outcome::Paused => {
+            bail!("The work ended with no change and no answer.")
         }
     }
 }
 
-/// Whether proving it again would run the same commands on the same trees.
-fn is_same_test(one: &Proposal, other: &Proposal) -> bool {
-    let inputs = |it: &Proposal| {
-        let tests = it
-            .submission
-            .as_ref()
-            .map(|words| (words.test_files.clone(), words.test_patch.clone()));
-        (
-            it.solution.base.clone(),
-            it.solution.tree.clone(),
-            it.solution.test_command.clone(),
-            tests,
+async fn prove_submission(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    submission: Submission,
+) -> Result<Report> {
+    let earlier = Earlier::read(tenure, candidate).await?;
+    let submission = inherit(submission, earlier.submission());
+    let Some(changed) = latest_change(tenure, candidate).await? else {
+        answer_threads(tenure, &submission.replies, None).await?;
+        return Ok(Report::of(Input::Answered(submission.summary)));
+    };
+    let (proposal, needs_repair) =
+        test(tenure, changed, &submission, &earlier, Testing::Run).await?;
+    let submission = Some(submission);
+    repair_or_offer(
+        tenure,
+        candidate,
+        Proposal {
+            submission,
+            ..proposal
+        },
+        needs_repair,
+    )
+    .await
+}
+
+/// Proves the files of a model that ended with words alone. Its last submission still describes them.
+async fn prove_reply(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    reply: String,
+) -> Result<Report> {
+    let earlier = Earlier::read(tenure, candidate).await?;
+    let Some(changed) = latest_change(tenure, candidate).await? else {
+        answer_threads(tenure, &[], None).await?;
+        return Ok(Report::of(Input::Answered(reply)));
+    };
+    let same = earlier.same_as(&changed);
+    let words = earlier
+        .submission()
+        .unwrap_or_else(|| unsubmitted(tenure, reply));
+    let (mut proposal, needs_repair) =
+        test(tenure, changed, &words, &earlier, Testing::Run).await?;
+    let Some(same) = same else {
+        return repair_or_offer(tenure, candidate, proposal, needs_repair).await;
+    };
+    proposal.solution.unfinished = same.unfinished.clone();
+    Ok(Report::of(Input::Unchanged).with(Write::Offer(candidate.id, proposal.into())))
+}
+
+/// Offers work that `cause` has cut short, as an unfinished solution. `None` where it holds nothing new.
+pub async fn salvage(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    cause: &str,
+    testing: Testing,
+) -> Result<Option<Report>> {
+    let earlier = Earlier::read(tenure, candidate).await?;
+    let changed = last_change_of_any(tenure, candidate).await?;
+    let Some(changed) = changed.filter(|changed| earlier.same_as(changed).is_none()) else {
+        return Ok(None);
+    };
+    let undescribed = || {
+        unsubmitted(
+            tenure,
+            "The work stopped before the model described it.".into(),
         )
     };
+    let words = earlier.submission().unwrap_or_else(undescribed);
+    let (mut proposal, _) = test(tenure, changed, &words, &earlier, testing).await?;
+    proposal.solution.unfinished = Some(cause.into());
+    Ok(Some(
+        Report::of(Input::Proposed).with(Write::Offer(candidate.id, proposal.into())),
+    ))
+}
+
+/// Fills in what a repair or a revision need not repeat.
+///
+/// The last test command runs again unless a new one replaces it, so leaving it out never hides a failure.
+fn inherit(mut submission: Submission, earlier: Option<Submission>) -> Submission {
+    let Some(earlier) = earlier else {
+        return submission;
+    };
+    if given(submission.test_command.as_deref()).is_none() {
+        submission.test_command = earlier.test_command;
+        submission.test_files = submission.test_files.or(earlier.test_files);
+    }
+    // Of two answers to one thread, the later counts.
+    submission.replies.splice(..0, earlier.replies);
+    submission
+}
+
+/// The words for a change that the model never submitted.
+fn unsubmitted(tenure: &Tenure<'_>, summary: String) -> Submission {
+    Submission {
+        title: tenure.run.title.clone(),
+        summary,
+        ..Submission::default()
+    }
+}
+
+fn given(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+/// The candidate's files, where they differ from the base.
+async fn latest_change(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Option<Changed>> {
+    let Some(snapshot) = candidate.snapshots(tenure).await?.last().cloned() else {
+        return Ok(None);
+    };
+    let diff = tenure
+        .custody()?
+        .diff(&tenure.base()?.commit, &snapshot.tree)
+        .await?;
+    if !diff.changes.is_empty() {
+        return Ok(Some(Changed { snapshot, diff }));
+    }
+    if !snapshot.left_out.is_empty() {
+        tenure
+            .note(format!(
+                "No change, but for these leftovers: {}",
+                snapshot.left_out.join(", ")
+            ))
+            .await?;
+    }
+    Ok(None)
+}
+
+/// The last state of the files that differed from the base, since a stop can fall just after `git stash`.
+async fn last_change_of_any(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+) -> Result<Option<Changed>> {
+    let id = candidate.id;
+    let snapshots = candidate.snapshots(tenure).await?;
+    for snapshot in snapshots.clone().into_iter().rev() {
+        let diff = tenure
+            .custody()?
+            .diff(&tenure.base()?.commit, &snapshot.tree)
+            .await?;
+        if diff.changes.is_empty() {
+            continue;
+        }
+        // A revision must find the files that the person saw.
+        if snapshots.last() != Some(&snapshot) {
+            let checkpoint = Checkpoint {
+                snapshot: snapshot.clone(),
+                pack: Vec::new(),
+            };
+            tenure.lease.save(id, &[], Some(&checkpoint), 0).await?;
+            snapshots.push(checkpoint.snapshot);
+        }
+        return Ok(Some(Changed { snapshot, diff }));
+    }
+    Ok(None)
+}
+
+/// Makes a proposal with its proof, and says whether the model could do something about that proof.
+async fn test(
+    tenure: &Tenure<'_>,
+    changed: Changed,
+    words: &Submission,
+    earlier: &Earlier,
+    testing: Testing,
+) -> Result<(Proposal, bool)> {
+    tenure.status(Step::Proposing, "Testing the change").await?;
+    let claim = Claim {
+        tree: &changed.snapshot.tree,
+        diff: &changed.diff,
+        command: given(words.test_command.as_deref()),
+        test_files: words.test_files.as_deref().unwrap_or_default(),
+        test_patch: words.test_patch.as_deref(),
+    };
+    let unmeasured = |proof| Measured {
+        proof,
+        needs_repair: false,
+    };
+    let measured = match earlier.latest() {
+        // The model has seen this proof, and stands by its change.
+        Some(same) if has_tested(tenure, same, &claim)? => unmeasured(same.solution.proof.clone()),
+        _ if testing == Testing::Skip => unmeasured(Proof::default()),
+        _ => measure(tenure, &claim).await?,
+    };
+
+    let base = tenure.base()?;
+    // Made harmless here, so that the person approves the words that are published.
+    let harmless = |text: &str| match base.destination {
+        Destination::LocalBranch => text.replace('\0', ""),
+        _ => outbound::plain(text, tenure.spec().issue.as_ref()),
+    };
+    let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
+    let solution = Solution {
+        commit_message: harmless(given(Some(&words.commit_message)).unwrap_or(&title)),
+        title: harmless(&title),
+        summary: words.summary.clone(),
+        base: base.commit.clone(),
+        test_command: claim.command.map(String::from),
+        tree: changed.snapshot.tree,
+        changes: changed.diff.changes,
+        left_out: changed.snapshot.left_out,
+        diff: changed.diff.shown,
+        unfinished: None,
+        proof: measured.proof,
+    };
+    let proposal = Proposal {
+        solution,
+        submission: earlier.submission(),
+        patch: changed.diff.patch,
+    };
+    Ok((proposal, measured.needs_repair))
+}
+
+/// Whether the proof of `proposal` ran the commands of `claim` on the same trees.
+fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, claim: &Claim) -> Result<bool> {
+    let solution = &proposal.solution;
+    let words = proposal.submission.clone().unwrap_or_default();
     // One that could not be run deserves another try.
-    inputs(one) == inputs(other) && one.solution.proof.after.is_some()
+    Ok(solution.proof.after.is_some()
+        && solution.base == tenure.base()?.commit
+        && solution.tree == *claim.tree
+        && solution.test_command.as_deref() == claim.command
+        && words.test_files.unwrap_or_default() == claim.test_files
+        && words.test_patch.as_deref() == claim.test_patch)
+}
+
+async fn measure(tenure: &Tenure<'_>, claim: &Claim<'_>) -> Result<Measured> {
+    let project = tenure.project(tenure.base()?)?;
+    match pullwright_proof::prove(&project, claim, limits(tenure)?.minutes).await {
+        Ok(measured) => Ok(measured),
+        Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
+        Err(fault) => Ok(Measured::untested(claim, &fault)),
+    }
+}
+
+/// Sends a proposal that needs it back to the model, while the allowance lasts. Otherwise it goes to a person.
+async fn repair_or_offer(
+    tenure: &Tenure<'_>,
+    candidate: &Candidate,
+    proposal: Proposal,
+    needs_repair: bool,
+) -> Result<Report> {
+    if needs_repair {
+        let allowance = tenure.lease.allowance(candidate.id).await?;
+        if allowance.repairs < MAX_REPAIRS && meter(tenure, &allowance)?.exhausted().is_none() {
+            let instruction = serde_json::to_value(prompt::repair(&proposal.solution.proof)?)?;
+            return Ok(Report::of(Input::Repair)
+                .with(Write::SentBack(candidate.id, proposal.into()))
+                .with(Write::Instruction(candidate.id, instruction)));
+        }
+    }
+    Ok(Report::of(Input::Proposed).with(Write::Offer(candidate.id, proposal.into())))
 }

@@ -1,158 +1,238 @@
-//! Commits the approved tree and pushes it. Each commit is recorded first, so a later attempt knows its own.
+//! Commits the approved tree and pushes it. Each commit is recorded first, so that a later owner knows its own.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use chrono::Utc;
-use pullwright_protocol::{Approval, Door, Identity, Oid, RepoName, Repository, Solution, Step};
-
-use super::{Attempt, Bench};
-use crate::{
-    git::{Remote, Update},
-    run::{Destination, Push},
+use pullwright_git::{Remote, Update};
+use pullwright_protocol::{
+    Approval, Destination, Identity, Oid, Pushed, RepoName, Repository, Solution, Step,
 };
+use pullwright_store::{Push, PushedCommit};
+
+use super::Tenure;
 
 const MAX_NAMES: usize = 200;
 
-impl Attempt<'_> {
-    /// Returns the branch that now ends in the solution's tree, and its last commit.
-    pub(super) async fn push(
-        &self,
-        bench: &Bench,
-        fork: Option<&RepoName>,
-        solution: &Solution,
-        approval: &Approval,
-    ) -> Result<(String, Oid)> {
-        let (remote, named) = match &bench.basis.destination {
-            Destination::Pull { repo, branch, .. } => (
-                self.remote(&Repository::Github(repo.clone())).await?,
-                Some(branch),
-            ),
-            _ => {
-                let repository = fork
-                    .cloned()
-                    .map_or(bench.basis.repository.clone(), Repository::Github);
-                (self.remote(&repository).await?, approval.branch.as_ref())
-            }
-        };
-        let kind = self
-            .run
-            .request
-            .issue
+/// A branch that exists, as it concerns one run.
+pub struct FoundBranch {
+    pub tip: Oid,
+    /// The latest of the run's commits that it holds.
+    pub our_commit: Option<PushedCommit>,
+    /// Whether the run's work belongs on it. Otherwise it is someone else's, of the same name.
+    pub is_ours: bool,
+}
+
+impl FoundBranch {
+    pub fn ends_in_our_commit(&self) -> bool {
+        self.our_commit
             .as_ref()
-            .map_or("task".into(), |issue| format!("issue-{}", issue.number));
-        let fresh = (Utc::now().timestamp()..)
-            .map(|time| format!("{}{kind}-{time}", self.runner.branch_prefix));
-        let earlier = self.run.push.as_ref().map(|push| &push.branch);
-        for branch in named
-            .or(earlier)
-            .cloned()
-            .into_iter()
-            .chain(fresh)
-            .take(MAX_NAMES)
-        {
-            if let Some(commit) = self
-                .push_to(&remote, &branch, bench, solution, approval)
-                .await?
-            {
-                return Ok((branch, commit));
-            }
-            ensure!(
-                named.is_none(),
-                "The branch {branch} exists already. Approve with another name: --branch NAME"
-            );
-        }
-        bail!("No free name for the branch was found. Approve with one: --branch NAME")
+            .is_some_and(|ours| ours.commit == self.tip)
     }
 
-    /// `None` means that the name belongs to someone else's branch.
-    async fn push_to(
-        &self,
-        remote: &Remote,
-        branch: &str,
-        bench: &Bench,
-        solution: &Solution,
-        approval: &Approval,
-    ) -> Result<Option<Oid>> {
-        let Bench { basis, custody, .. } = bench;
-        let tip = custody.tip(remote, branch).await?;
-        let earlier = self.run.push.as_ref().map_or(&[][..], |push| &push.commits);
-        let ours = earlier
-            .iter()
-            .find(|(commit, _)| Some(commit) == tip.as_ref());
-        let (parent, update) = match (ours, &tip, &basis.destination) {
-            (Some((_, tree)), ..) if *tree == solution.tree => {
-                self.status(Step::Pushing, format!("Already pushed {branch}"))
-                    .await?;
-                return Ok(tip);
-            }
-            (Some((commit, _)), ..) => {
-                custody.mirror.fetch_commit(remote, commit).await?;
-                (commit, Update::FastForward)
-            }
-            (None, Some(tip), Destination::Pull { .. }) if *tip == solution.base => {
-                (tip, Update::FastForward)
-            }
-            (None, _, Destination::Pull { .. }) => return Err(moved(branch)),
-            (None, Some(_), _) => return Ok(None),
-            (None, None, _) => (&solution.base, Update::Create),
-        };
-
-        let commit = self.commit(bench, solution, parent, approval).await?;
-        let commits = [earlier, &[(commit.clone(), solution.tree.clone())]].concat();
-        self.lease
-            .set_push(&Push {
-                branch: branch.into(),
-                commits: commits.clone(),
-            })
-            .await?;
-        self.status(Step::Pushing, format!("Pushing {branch}"))
-            .await?;
-        let Err(error) = custody.push(remote, &commit, branch, update).await else {
-            return Ok(Some(commit));
-        };
-        // Only the reply may have been lost, or a dead attempt's push came late, or another run took the name.
-        match custody.tip(remote, branch).await {
-            Ok(Some(tip)) if commits.contains(&(tip.clone(), solution.tree.clone())) => {
-                Ok(Some(tip))
-            }
-            Ok(Some(_)) if update == Update::Create => Ok(None),
-            Ok(Some(tip)) if tip != *parent => Err(moved(branch)),
-            _ => Err(error),
-        }
-    }
-
-    async fn commit(
-        &self,
-        bench: &Bench,
-        solution: &Solution,
-        parent: &Oid,
-        approval: &Approval,
-    ) -> Result<Oid> {
-        let author = &match &approval.author {
-            Some(author) => author.clone(),
-            None if self.run.request.door == Door::Terminal => {
-                self.note(
-                    "Git has no user.name and user.email here, so the commit is by Pullwright.",
-                )
-                .await?;
-                Identity::ours()
-            }
-            None => match self.github().await {
-                Ok(github) if github.is_app() => github.bot_identity().await?,
-                _ => Identity::ours(),
-            },
-        };
-        let mut message = format!("{}\n", solution.commit_message.trim());
-        if approval.signoff {
-            message = bench.custody.sign_off(&message, author).await?;
-        }
-        bench
-            .custody
-            .commit(&solution.tree, parent, &message, author)
-            .await
+    /// Our commit of `tree`, where the branch holds it, whatever others have added since.
+    fn commit_of(&self, tree: &Oid) -> Option<Oid> {
+        let ours = self.our_commit.as_ref()?;
+        (ours.tree == *tree).then(|| ours.commit.clone())
     }
 }
 
-fn moved(branch: &str) -> anyhow::Error {
+/// The repository that the run pushes to.
+pub async fn remote(tenure: &Tenure<'_>, fork: Option<&RepoName>) -> Result<Remote> {
+    let base = tenure.base()?;
+    match (&base.destination, fork) {
+        (Destination::Pull { repo, .. }, _) | (_, Some(repo)) => {
+            tenure.remote(&Repository::Github(repo.clone())).await
+        }
+        (_, None) => tenure.remote(&base.repository).await,
+    }
+}
+
+/// Looks at `branch`, and for the commits that the run has recorded in it.
+pub async fn look(
+    tenure: &Tenure<'_>,
+    remote: &Remote,
+    branch: &str,
+) -> Result<Option<FoundBranch>> {
+    look_for(tenure, remote, branch, tenure.run.push.as_ref()).await
+}
+
+async fn look_for(
+    tenure: &Tenure<'_>,
+    remote: &Remote,
+    branch: &str,
+    push: Option<&Push>,
+) -> Result<Option<FoundBranch>> {
+    let custody = tenure.custody()?;
+    let Some(mut tip) = custody.tip(remote, branch).await? else {
+        return Ok(None);
+    };
+    let push = push.filter(|push| push.branch == branch);
+    let mut our_commit = None;
+    if let Some(push) = push {
+        tip = custody.mirror.fetch_branch(remote, branch).await?;
+        for ours in push.commits.iter().rev() {
+            if custody.mirror.is_ancestor(&ours.commit, &tip).await {
+                our_commit = Some(ours.clone());
+                break;
+            }
+        }
+    }
+    let is_ours = our_commit.is_some()
+        || matches!(tenure.base()?.destination, Destination::Pull { .. })
+        // Someone has rewritten the branch of the pull request that we opened.
+        || push.is_some() && tenure.run.pull.is_some();
+    Ok(Some(FoundBranch {
+        tip,
+        our_commit,
+        is_ours,
+    }))
+}
+
+/// Puts `solution` on the branch that was named or used before, or else on a new one.
+pub async fn push(
+    tenure: &Tenure<'_>,
+    fork: Option<RepoName>,
+    solution: &Solution,
+    approval: &Approval,
+) -> Result<Pushed> {
+    let remote = remote(tenure, fork.as_ref()).await?;
+    let named = match &tenure.base()?.destination {
+        Destination::Pull { branch, .. } => Some(branch),
+        _ => approval.branch.as_ref(),
+    };
+    let used_before = tenure.run.push.as_ref().map(|push| &push.branch);
+    let names = named
+        .or(used_before)
+        .cloned()
+        .into_iter()
+        .chain(new_names(tenure));
+    for branch in names.take(MAX_NAMES) {
+        if let Some(commit) = push_to(tenure, &remote, &branch, solution, approval).await? {
+            return Ok(Pushed {
+                branch,
+                commit,
+                fork,
+            });
+        }
+        ensure!(
+            named.is_none(),
+            "The branch {branch} exists already. Approve with another name: --branch NAME"
+        );
+    }
+    bail!("No free name for the branch was found. Approve with one: --branch NAME")
+}
+
+/// Names for a new branch, without end.
+fn new_names(tenure: &Tenure<'_>) -> impl Iterator<Item = String> + use<> {
+    let prefix = &tenure.runner.branch_prefix;
+    let stem = match &tenure.spec().issue {
+        Some(issue) => format!("{prefix}issue-{}", issue.number),
+        None => format!("{prefix}task"),
+    };
+    (Utc::now().timestamp()..).map(move |time| format!("{stem}-{time}"))
+}
+
+/// Returns our commit of `solution` on `branch`. `None` means that the name belongs to someone else's branch.
+async fn push_to(
+    tenure: &Tenure<'_>,
+    remote: &Remote,
+    branch: &str,
+    solution: &Solution,
+    approval: &Approval,
+) -> Result<Option<Oid>> {
+    let found = look(tenure, remote, branch).await?;
+    if let Some(commit) = found
+        .as_ref()
+        .and_then(|found| found.commit_of(&solution.tree))
+    {
+        tenure
+            .status(Step::Pushing, format!("Already pushed {branch}"))
+            .await?;
+        return Ok(Some(commit));
+    }
+    let must_exist = matches!(tenure.base()?.destination, Destination::Pull { .. });
+    let (parent, update) = match &found {
+        None if must_exist => return Err(moved(branch)),
+        None => (&solution.base, Update::Create),
+        Some(found) if !found.is_ours => return Ok(None),
+        Some(found) if found.tip == solution.base || found.ends_in_our_commit() => {
+            (&found.tip, Update::FastForward)
+        }
+        Some(_) => return Err(moved(branch)),
+    };
+
+    let commit = commit(tenure, solution, parent, approval).await?;
+    let record = record(tenure, branch, &commit, &solution.tree).await?;
+    tenure
+        .status(Step::Pushing, format!("Pushing {branch}"))
+        .await?;
+    let Err(error) = tenure
+        .custody()?
+        .push(remote, &commit, branch, update)
+        .await
+    else {
+        return Ok(Some(commit));
+    };
+    // Only the reply may have been lost, or a dead owner's push came late, or another run took the name.
+    let Ok(Some(found)) = look_for(tenure, remote, branch, Some(&record)).await else {
+        return Err(error);
+    };
+    match found.commit_of(&solution.tree) {
+        Some(commit) => Ok(Some(commit)),
+        None if !found.is_ours => Ok(None),
+        None if found.tip != *parent => Err(moved(branch)),
+        None => Err(error),
+    }
+}
+
+/// Stores that `commit` is about to be pushed to `branch`.
+async fn record(tenure: &Tenure<'_>, branch: &str, commit: &Oid, tree: &Oid) -> Result<Push> {
+    let earlier = tenure.run.push.clone().filter(|push| push.branch == branch);
+    let mut push = earlier.unwrap_or(Push {
+        branch: branch.into(),
+        commits: Vec::new(),
+    });
+    push.commits.push(PushedCommit {
+        commit: commit.clone(),
+        tree: tree.clone(),
+    });
+    tenure.lease.set_push(&push).await?;
+    Ok(push)
+}
+
+async fn commit(
+    tenure: &Tenure<'_>,
+    solution: &Solution,
+    parent: &Oid,
+    approval: &Approval,
+) -> Result<Oid> {
+    let custody = tenure.custody()?;
+    let author = match &approval.author {
+        Some(author) => author.clone(),
+        None => default_author(tenure).await?,
+    };
+    let mut message = format!("{}\n", solution.commit_message.trim());
+    if approval.signoff {
+        message = custody.sign_off(&message, &author).await?;
+    }
+    custody
+        .commit(&solution.tree, parent, &message, &author)
+        .await
+}
+
+async fn default_author(tenure: &Tenure<'_>) -> Result<Identity> {
+    if !tenure.spec().policy.commits_as_app {
+        tenure
+            .note("Git has no user.name and user.email here, so the commit is by Pullwright.")
+            .await?;
+        return Ok(Identity::ours());
+    }
+    match tenure.github().await {
+        Ok(github) if github.is_app() => github.bot_identity().await,
+        _ => Ok(Identity::ours()),
+    }
+}
+
+fn moved(branch: &str) -> Error {
     anyhow!(
         "Someone has changed {branch} meanwhile, and nothing of theirs was overwritten. Ask for a revision, \
          which carries the change onto their commits."

@@ -1,57 +1,231 @@
-//! What a run does about faults of its host: crashes, and a damaged cache.
+//! What a run does about a fault.
+//!
+//! A passing one, such as a full disk, makes it wait and go on from its last stored phase. After a lasting
+//! one, whatever work it has is kept for a person.
 
-use anyhow::{Result, bail};
-use pullwright_agent::Outcome;
+use std::time::Duration;
 
-use super::{Attempt, Ending, approve, prove::Finding};
-use crate::Order;
+use anyhow::{Error, Result, anyhow};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use pullwright_protocol::{Awaited, Stage, Usage};
+use pullwright_store::Role;
+use tokio::time::{Instant, sleep};
+use tracing::warn;
 
-const MAX_CRASHES: i64 = 3;
+use super::{
+    Candidate, Report, Tenure,
+    prove::{Testing, salvage},
+};
+use crate::{Fault, explain, machine::Input};
 
-impl Attempt<'_> {
-    /// A run that keeps killing its worker stops, and keeps its work. It starts no sandbox for that.
-    pub(super) async fn give_up_after_crashes(&self) -> Result<Option<Ending>> {
-        if !self.is_giving_up() {
-            return Ok(None);
+/// A run whose owner has died this often, with no progress between, is not carried on.
+pub const MAX_CRASHES: u32 = 3;
+
+/// How long passing faults are waited out before they count as lasting.
+const SERVER_PATIENCE: Duration = Duration::from_secs(15 * 60);
+const TERMINAL_PATIENCE: Duration = Duration::from_secs(2 * 60);
+/// A fault that comes this long after the last wait is a new one.
+const SPELL_GAP: Duration = Duration::from_secs(10 * 60);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(Duration::from_secs(5))
+    .with_jitter()
+    .without_max_times();
+
+/// What has been tried against the faults of one tenure.
+#[derive(Default)]
+pub struct Recovery {
+    has_replaced_mirror: bool,
+    spell: Option<Spell>,
+}
+
+/// A series of passing faults with no step finished between.
+struct Spell {
+    began: Instant,
+    last_wait: Instant,
+    waits: ExponentialBackoff,
+}
+
+impl Recovery {
+    pub fn note_progress(&mut self) {
+        self.spell = None;
+    }
+
+    /// Leaves the run ready for its stage to be tried again, or else moves it out of that stage.
+    pub async fn recover(
+        &mut self,
+        tenure: &mut Tenure<'_>,
+        candidate: &mut Candidate,
+        fault: Error,
+    ) -> Result<()> {
+        if Fault::of(&fault) == Fault::Lost {
+            return Err(fault);
         }
-        let cause = format!(
-            "Its worker died {MAX_CRASHES} times with no progress between. The log may say why."
-        );
-        let is_publishing = matches!(self.run.order, Order::Publish(_));
-        if self.run.crashes > MAX_CRASHES + 1
-            || is_publishing
-            || self.is_review()
-            || self.run.basis.is_none()
-        {
-            bail!(cause);
-        }
-        let bench = self.reopen().await?;
-        match self
-            .prove(&bench, Outcome::Stopped(cause.clone()), false, &mut None)
-            .await?
-        {
-            Finding::Solution(solution) => approve::wait(&bench.basis, &solution).map(Some),
-            _ => bail!(cause),
+        tenure.reload().await?;
+        let mend = async {
+            candidate.reset().await;
+            Ok(self.replace_mirror(tenure, &fault).await? || self.wait_out(tenure, &fault).await)
+        };
+        let may_try_again = tenure.with_heartbeats(mend).await?;
+        tenure.drop_custody();
+        if !may_try_again {
+            let report = tenure
+                .with_heartbeats(keep_work(tenure, candidate, &fault))
+                .await?;
+            tenure.advance(report).await
+        } else if tenure.runner.stopping.is_cancelled() {
+            tenure.advance(Report::of(Input::HandBack)).await
+        } else {
+            Ok(())
         }
     }
 
-    pub(super) fn is_giving_up(&self) -> bool {
-        self.run.crashes >= MAX_CRASHES
-    }
-
-    /// `true` where the cache was at fault, and the run can go on from its last turn.
-    pub(super) async fn mend_cache(&self, error: &anyhow::Error) -> Result<bool> {
-        let Some(mirror) = self.mirror.get() else {
+    /// Discards a mirror that is the cause of `fault`, once. Returns whether it did.
+    async fn replace_mirror(&mut self, tenure: &Tenure<'_>, fault: &Error) -> Result<bool> {
+        let Some(mirror) = tenure.mirror_in_use() else {
             return Ok(false);
         };
-        if !mirror.explains(error).await {
+        if self.has_replaced_mirror || !mirror.is_at_fault(fault).await {
             return Ok(false);
         }
+        self.has_replaced_mirror = true;
         mirror.discard().await?;
-        self.note(
-            "The cached copy of the repository was damaged or deleted, so it is fetched again.",
-        )
-        .await?;
+        tenure
+            .note(
+                "The cached copy of the repository was damaged or deleted, so it is fetched again.",
+            )
+            .await?;
         Ok(true)
     }
+
+    /// Waits a while after a passing fault. Returns `false`, at once, for one that counts as lasting.
+    async fn wait_out(&mut self, tenure: &Tenure<'_>, fault: &Error) -> bool {
+        let patience = patience(tenure);
+        if !is_passing(tenure, fault) || patience.is_zero() {
+            return false;
+        }
+        self.spell
+            .take_if(|spell| spell.last_wait.elapsed() > SPELL_GAP);
+        if self.spell.is_none() {
+            let cause = explain(fault);
+            warn!(cause, "waiting for a fault to pass");
+            // The fault may keep this from being stored.
+            let _ = tenure
+                .note(format!(
+                    "{cause}\nThe run waits, and goes on once that has passed."
+                ))
+                .await;
+        }
+        let spell = self.spell.get_or_insert_with(|| Spell {
+            began: Instant::now(),
+            last_wait: Instant::now(),
+            waits: BACKOFF.build(),
+        });
+        if spell.began.elapsed() > patience {
+            return false;
+        }
+        let wait = sleep(spell.waits.next().unwrap_or_default());
+        tenure.runner.stopping.run_until_cancelled(wait).await;
+        spell.last_wait = Instant::now();
+        true
+    }
+}
+
+/// Whether trying again could mend `fault`, so that a step should report it and not work round it.
+pub async fn can_mend(tenure: &Tenure<'_>, fault: &Error) -> bool {
+    match tenure.mirror_in_use() {
+        _ if is_passing(tenure, fault) => true,
+        Some(mirror) => mirror.is_at_fault(fault).await,
+        None => false,
+    }
+}
+
+fn is_passing(tenure: &Tenure<'_>, fault: &Error) -> bool {
+    let has_disk_limit = tenure.runner.sandboxes.policy.limits.disk_mib.is_some();
+    match Fault::of(fault) {
+        // A sandbox that has reached its own limit would reach it again.
+        Fault::DiskFull if has_disk_limit && !fault.is::<pullwright_store::StoreError>() => false,
+        fault => fault.is_passing(),
+    }
+}
+
+/// Someone at a terminal is told at once where no work is at stake, or where it waits for them anyway.
+fn patience(tenure: &Tenure<'_>) -> Duration {
+    let run = &tenure.run;
+    match tenure.runner.store.role() {
+        Role::Server => SERVER_PATIENCE,
+        Role::Terminal if run.usage == Usage::default() || run.phase.is_publishing() => {
+            Duration::ZERO
+        }
+        Role::Terminal => TERMINAL_PATIENCE,
+    }
+}
+
+/// Stops a run that keeps killing its owner, and keeps its work. It starts no sandbox for that.
+pub async fn give_up(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    crashes: u32,
+) -> Result<Report> {
+    let cause = anyhow!(
+        "Its worker died {MAX_CRASHES} times with no progress between. The log may say why."
+    );
+    // By now, even gathering the work has killed two owners.
+    if crashes > MAX_CRASHES + 1 {
+        return fail(tenure, &cause, tenure.lease.has_checkpoints().await?).await;
+    }
+    salvage_or_fail(tenure, candidate, &cause, Testing::Skip).await
+}
+
+async fn keep_work(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    fault: &Error,
+) -> Result<Report> {
+    // Where proving is what failed, the tests are not tried again.
+    let testing = match tenure.run.phase.stage() {
+        Some(Stage::Working(_)) => Testing::Run,
+        _ => Testing::Skip,
+    };
+    salvage_or_fail(tenure, candidate, fault, testing).await
+}
+
+/// Offers the changes that a lasting fault has cut short. Where they cannot be reached, the run waits with them.
+async fn salvage_or_fail(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    fault: &Error,
+    testing: Testing,
+) -> Result<Report> {
+    let has_files = tenure.lease.has_checkpoints().await?;
+    let was_at_work = matches!(
+        tenure.run.phase.stage(),
+        Some(Stage::Working(_) | Stage::Proving(_))
+    );
+    if !has_files || !was_at_work || tenure.is_review() {
+        return fail(tenure, fault, has_files).await;
+    }
+    match salvage(tenure, candidate, &explain(fault), testing).await {
+        Ok(Some(report)) => Ok(report),
+        Ok(None) => fail(tenure, fault, false).await,
+        Err(_) => fail(tenure, fault, true).await,
+    }
+}
+
+/// Reports a lasting fault, with what a person can come back to.
+async fn fail(tenure: &Tenure<'_>, fault: &Error, may_hold_changes: bool) -> Result<Report> {
+    let run = &tenure.run;
+    let kept = if tenure.is_review() {
+        let keeps_review = run.review.is_some() && !run.spec.policy.drops_unposted_review;
+        keeps_review.then_some(Awaited::Review)
+    } else if tenure.runner.store.proposal(&run.id).await?.is_some() {
+        Some(Awaited::Solution)
+    } else {
+        may_hold_changes.then_some(Awaited::Resume)
+    };
+    Ok(Report::of(Input::Failed {
+        cause: explain(fault),
+        is_misuse: Fault::of(fault) == Fault::Misuse,
+        kept,
+    }))
 }

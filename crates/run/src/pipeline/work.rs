@@ -1,230 +1,285 @@
 //! Work: an engine has the sandbox, and the run keeps what it does.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_agent::{
-    Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, mcp::Toolbox,
+    Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox,
 };
-use pullwright_protocol::{Event, Purpose, Repository, Step, Usage};
+use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Usage};
 use pullwright_sandbox::Gone;
+use pullwright_store::{CandidateId, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Attempt, Bench};
-use crate::{
-    explain,
-    mcp::Scope,
-    prompt,
-    store::is_outage,
-    workspace::{self, Filling},
-};
+use super::{Candidate, Report, Tenure, candidate::meter};
+use crate::{machine::Input, mcp::Scope, prompt};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
 
-impl Attempt<'_> {
+/// Lets the candidate's engine work until it has an outcome.
+pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+    if !candidate.has_sandbox() {
+        tenure.note("The run goes on from its last turn.").await?;
+        candidate.restore(tenure, tenure.base()?).await?;
+    }
+    tenure
+        .status(
+            Step::Analyzing,
+            format!("Working with {}", tenure.spec().model.model),
+        )
+        .await?;
+
+    let allowance = tenure.lease.allowance(candidate.id).await?;
+    let mut meter = meter(tenure, &allowance)?;
+    let host = EngineHost::new(tenure, candidate, allowance.worked);
+    let outcome = host.work(&mut meter).await?;
+    let input = if outcome == Outcome::Paused {
+        Input::HandBack
+    } else {
+        Input::Worked
+    };
+    Ok(Report::of(input).with(Write::Outcome(
+        host.id,
+        serde_json::to_value(outcome)?,
+        host.worked(),
+    )))
+}
+
+/// The run, as the engine of one candidate sees it.
+struct EngineHost<'a> {
+    tenure: &'a Tenure<'a>,
+    id: CandidateId,
+    candidate: Mutex<&'a mut Candidate>,
+    began: Instant,
+    /// How long the candidate had worked before that.
+    worked_before: Duration,
+    turn: Mutex<Turn>,
+}
+
+/// What the host knows of the turn under way.
+struct Turn {
+    /// When its model call began, and the run's totals then.
+    began: Instant,
+    totals: Usage,
+    /// The last guidance that the engine was given. Its next save holds it.
+    heard: i64,
+    /// Whether a tool has answered since the last save.
+    has_result: bool,
+    /// Whether the run has crashes that a finished turn would forgive.
+    has_crashed: bool,
+}
+
+impl<'a> EngineHost<'a> {
+    fn new(tenure: &'a Tenure<'a>, candidate: &'a mut Candidate, worked_before: Duration) -> Self {
+        Self {
+            tenure,
+            id: candidate.id,
+            candidate: Mutex::new(candidate),
+            began: Instant::now(),
+            worked_before,
+            turn: Mutex::new(Turn {
+                began: Instant::now(),
+                totals: tenure.run.usage,
+                heard: 0,
+                has_result: false,
+                has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
+            }),
+        }
+    }
+
+    /// Runs the engine until it has an outcome and no guidance is left, in a new sandbox where one is lost.
+    async fn work(&self, meter: &mut Meter) -> Result<Outcome> {
+        let mut lost_sandboxes = 0;
+        let mut instruction = self.stored_instruction().await?;
+        loop {
+            let outcome = match self.run_engine(instruction, meter).await {
+                Ok(outcome) => outcome,
+                Err(error) if error.is::<Gone>() && lost_sandboxes < MAX_LOST_SANDBOXES => {
+                    lost_sandboxes += 1;
+                    self.replace_sandbox().await?;
+                    instruction = self.stored_instruction().await?;
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            if matches!(outcome, Outcome::Stopped(_) | Outcome::Paused) {
+                return Ok(outcome);
+            }
+            match self.guidance().await? {
+                Some(late) => instruction = Instruction::Continue(late),
+                None => return Ok(outcome),
+            }
+        }
+    }
+
+    /// The instruction that the conversation does not hold yet. With none, the engine goes on where it was.
+    async fn stored_instruction(&self) -> Result<Instruction> {
+        let stored = self.tenure.lease.instruction(self.id).await?;
+        Ok(stored.unwrap_or(Instruction::Resume))
+    }
+
+    async fn run_engine(&self, instruction: Instruction, meter: &mut Meter) -> Result<Outcome> {
+        let spec = self.tenure.spec();
+        let engine = self.tenure.runner.engines.engine(&spec.model)?;
+        let sandbox = self.candidate.lock().await.sandbox()?;
+        let job = Job {
+            goal: match spec.purpose {
+                Purpose::Change | Purpose::Repair => Goal::Change,
+                Purpose::FollowUp => Goal::FollowUp,
+                Purpose::Review => Goal::Review,
+            },
+            instruction,
+            saved: self.tenure.lease.conversation(self.id).await?,
+            sandbox: &*sandbox,
+            host: self,
+            toolbox: &self.toolbox().await?,
+            meter,
+        };
+        match engine.work(job).await {
+            Ok(outcome) => Ok(outcome),
+            Err(error) => Err(self
+                .candidate
+                .lock()
+                .await
+                .take_checkout_failure()
+                .unwrap_or(error)),
+        }
+    }
+
+    async fn replace_sandbox(&self) -> Result<()> {
+        let note =
+            "The sandbox stopped, so the run goes on in a new one, from its last checkpoint.";
+        self.tenure.note(note).await?;
+        // What the engine heard and had not saved is lost with its turn.
+        self.turn.lock().await.heard = 0;
+        self.candidate
+            .lock()
+            .await
+            .restore(self.tenure, self.tenure.base()?)
+            .await
+    }
+
     /// Starts the MCP servers, in the present sandbox or beside it.
-    async fn toolbox(&self, repository: &Repository) -> Result<Toolbox> {
-        let issue = self.run.request.issue.as_ref();
-        let repo = match repository {
+    async fn toolbox(&self) -> Result<Toolbox> {
+        let tenure = self.tenure;
+        let issue = tenure.spec().issue.as_ref();
+        let repo = match &tenure.base()?.repository {
             Repository::Github(repo) => Some(repo),
             Repository::Local { .. } => issue.map(|issue| &issue.repo),
         };
         let mut servers = Vec::new();
-        for server in &self.runner.mcp {
-            let scope = match (server.github, repo.cloned()) {
-                (false, _) => None,
-                (true, None) => continue,
-                (true, Some(repo)) => match self.github().await {
-                    Ok(github) => Some(Scope {
-                        github,
-                        repo,
-                        thread: issue.map(|issue| issue.number),
-                    }),
-                    Err(error) => {
-                        self.note(format!(
-                            "The MCP server {} did not start: {error:#}",
-                            server.server.name
-                        ))
-                        .await?;
-                        continue;
-                    }
-                },
+        for mcp in &tenure.runner.mcp {
+            if !mcp.github {
+                servers.push(mcp.guarded(None));
+                continue;
+            }
+            let Some(repo) = repo else {
+                continue;
             };
-            servers.push(server.guarded(scope));
+            match tenure.github().await {
+                Ok(github) => servers.push(mcp.guarded(Some(Scope {
+                    github,
+                    repo: repo.clone(),
+                    thread: issue.map(|issue| issue.number),
+                }))),
+                Err(error) => {
+                    tenure
+                        .note(format!(
+                            "The MCP server {} did not start: {error:#}",
+                            mcp.server.name
+                        ))
+                        .await?
+                }
+            }
         }
-        let (toolbox, warnings) = Toolbox::start(servers, Some(self.sandbox().await?)).await;
+        let sandbox = self.candidate.lock().await.sandbox()?;
+        let (toolbox, warnings) = Toolbox::start(servers, Some(sandbox)).await;
         for warning in warnings {
-            self.note(warning).await?;
+            tenure.note(warning).await?;
         }
         Ok(toolbox)
     }
 
-    pub(super) async fn work(
-        &self,
-        bench: &mut Bench,
-        mut instruction: Instruction,
-        meter: &mut Meter,
-    ) -> Result<Outcome> {
-        let engine = self.runner.engines.engine(&self.run.crew.model)?;
-        self.status(
-            Step::Analyzing,
-            format!("Working with {}", self.run.crew.model.model),
-        )
-        .await?;
-
-        let goal = match self.run.request.purpose {
-            Purpose::Change | Purpose::Repair => Goal::Change,
-            Purpose::FollowUp => Goal::FollowUp,
-            Purpose::Review => Goal::Review,
-        };
-        let repository = bench.basis.repository.clone();
-        let (bench, before_call) = (
-            Mutex::new(bench),
-            Mutex::new((meter.totals(), Instant::now())),
-        );
-        let (host, mut lost) = (
-            &Keeper {
-                attempt: self,
-                bench,
-                before_call,
-                heard: 0.into(),
-                has_result: false.into(),
-            },
-            0,
-        );
-        loop {
-            let (saved, sandbox) = (self.lease.conversation().await?, &*self.sandbox().await?);
-            let toolbox = &self.toolbox(&repository).await?;
-            let job = Job {
-                goal,
-                instruction,
-                saved,
-                sandbox,
-                host,
-                toolbox,
-                meter,
-            };
-            let mut ended = engine.work(job).await.map_err(Filling::cause);
-            if ended.as_ref().is_err_and(|error| error.is::<Gone>()) && lost < MAX_LOST_SANDBOXES {
-                self.note("The sandbox stopped, so the run goes on in a new one, from its last checkpoint.")
-                    .await?;
-                host.heard.store(0, Ordering::Relaxed);
-                let Err(error) = self.restore(&**host.bench.lock().await).await else {
-                    (instruction, lost) = (Instruction::Resume, lost + 1);
-                    continue;
-                };
-                ended = Err(error);
-            }
-            let outcome = match ended {
-                Err(error)
-                    if is_outage(&error)
-                        || host
-                            .bench
-                            .lock()
-                            .await
-                            .custody
-                            .mirror
-                            .explains(&error)
-                            .await =>
-                {
-                    return Err(error);
-                }
-                // Whatever else broke, the last checkpoint stands.
-                ended => ended.unwrap_or_else(|error| Outcome::Stopped(explain(&error))),
-            };
-            match (&outcome, host.guidance().await?) {
-                (
-                    Outcome::Submitted(_) | Outcome::Replied(_) | Outcome::Reviewed(_),
-                    Some(late),
-                ) => instruction = Instruction::Continue(late),
-                _ => return Ok(outcome),
-            }
-        }
-    }
-}
-
-struct Keeper<'a> {
-    attempt: &'a Attempt<'a>,
-    bench: Mutex<&'a mut Bench>,
-    /// The run's totals and the time, as the latest model call began.
-    before_call: Mutex<(Usage, Instant)>,
-    /// The last guidance that the engine was given. Its next save holds it.
-    heard: AtomicI64,
-    /// Since the last save.
-    has_result: AtomicBool,
-}
-
-impl Keeper<'_> {
+    /// The words of a person that the engine has not been given yet.
     async fn guidance(&self) -> Result<Option<String>> {
-        let guidance = self
-            .attempt
-            .lease
-            .guidance(self.heard.load(Ordering::Relaxed))
-            .await?;
-        let Some((seq, _)) = guidance.last() else {
+        let mut turn = self.turn.lock().await;
+        let guidance = self.tenure.lease.guidance(turn.heard).await?;
+        let Some(latest) = guidance.last() else {
             return Ok(None);
         };
-        self.heard.store(*seq, Ordering::Relaxed);
-        prompt::guidance(guidance.iter().map(|(_, text)| text)).map(Some)
+        turn.heard = latest.seq;
+        prompt::guidance(&guidance).map(Some)
+    }
+
+    /// How long the candidate has worked since the order.
+    fn worked(&self) -> Duration {
+        self.worked_before + self.began.elapsed()
+    }
+
+    /// Counts the model call that has raised the run's totals to `totals`.
+    async fn count(&self, totals: Usage) -> Result<()> {
+        let mut turn = self.turn.lock().await;
+        let call = ModelCall {
+            before: turn.totals,
+            totals,
+            dollars: (counted_dollars(&totals) - counted_dollars(&turn.totals)).clamp(0.0, 1e6),
+            time: turn.began.elapsed(),
+            worked: self.worked(),
+        };
+        turn.began = Instant::now();
+        turn.totals = totals;
+        Ok(self.tenure.lease.count(self.id, &call).await?)
     }
 }
 
 #[async_trait]
-impl Host for Keeper<'_> {
+impl Host for EngineHost<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
-        self.has_result
-            .fetch_or(matches!(event, Event::ToolResult { .. }), Ordering::Relaxed);
-        let Event::Usage(totals) = event else {
-            return self.attempt.lease.emit(event).await;
-        };
-        let (before, since) = std::mem::replace(
-            &mut *self.before_call.lock().await,
-            (totals, Instant::now()),
-        );
-        self.attempt
-            .lease
-            .count(before, totals, since.elapsed())
-            .await
+        match event {
+            Event::Usage(totals) => return self.count(totals).await,
+            Event::ToolResult { .. } => self.turn.lock().await.has_result = true,
+            _ => {}
+        }
+        Ok(self.tenure.lease.emit(event).await?)
     }
 
     async fn directive(&self) -> Result<Directive> {
-        let runner = self.attempt.runner;
-        self.before_call.lock().await.1 = Instant::now();
-        Ok(match runner.daily_cap_reached().await? {
-            Some(cause) => Directive::Stop(cause),
-            None if runner.stopping.is_cancelled() => Directive::Pause,
-            None => self
-                .guidance()
-                .await?
-                .map_or(Directive::Continue, Directive::Guidance),
-        })
+        let runner = self.tenure.runner;
+        self.turn.lock().await.began = Instant::now();
+        if let Some(cap) = runner.daily_cap_reached().await? {
+            return Ok(Directive::Stop(cap.to_string()));
+        }
+        if runner.stopping.is_cancelled() {
+            return Ok(Directive::Pause);
+        }
+        Ok(self
+            .guidance()
+            .await?
+            .map_or(Directive::Continue, Directive::Guidance))
     }
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {
-        let (lease, heard) = (self.attempt.lease, self.heard.load(Ordering::Relaxed));
-        let has_result = self.has_result.swap(false, Ordering::Relaxed);
-        if files == Files::Untouched {
-            lease.save(&entries, None, heard).await?;
-        } else {
-            let mut bench = self.bench.lock().await;
-            let last = bench
-                .snapshots
-                .last()
-                .map_or(&bench.basis.commit, |latest| &latest.tree);
-            let checkpoint = workspace::checkpoint(&*self.attempt.sandbox().await?, last).await?;
-            bench.custody.import(&checkpoint.pack).await?;
-            let is_new = bench.snapshots.last() != Some(&checkpoint.snapshot);
-            lease
-                .save(&entries, is_new.then_some(&checkpoint), heard)
-                .await?;
-            bench
-                .snapshots
-                .extend(is_new.then_some(checkpoint.snapshot));
-        }
-        if has_result && self.attempt.run.crashes > 0 {
-            lease.forgive_crashes().await?;
+        let mut turn = self.turn.lock().await;
+        let heard = turn.heard;
+        let forgives_crashes = turn.has_result && turn.has_crashed;
+        turn.has_result = false;
+        turn.has_crashed &= !forgives_crashes;
+        drop(turn);
+
+        // Held until the checkpoint is stored, since the next one builds on it.
+        let mut candidate = self.candidate.lock().await;
+        let checkpoint = match files {
+            Files::Touched => candidate.checkpoint(self.tenure).await?,
+            Files::Untouched => None,
+        };
+        self.tenure
+            .lease
+            .save(self.id, &entries, checkpoint.as_ref(), heard)
+            .await?;
+        if forgives_crashes {
+            self.tenure.apply(Report::of(Input::Progressed)).await?;
         }
         Ok(())
     }

@@ -1,0 +1,150 @@
+//! Runs the `git` program.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use pullwright_protocol::Refusal::Misuse;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+};
+
+use crate::GitError;
+
+const MAX_OUTPUT_BYTES: u64 = 512 << 20;
+
+/// The `git` program, with a folder and an environment to run in.
+#[derive(Clone)]
+pub struct Git {
+    program: PathBuf,
+    folder: PathBuf,
+    env: Vec<(OsString, OsString)>,
+    config: Vec<(String, String)>,
+}
+
+impl Git {
+    /// Git gets `env`, and nothing else of this process's environment.
+    pub fn new(env: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let env = Vec::from_iter(env);
+        // With a whole path, starting it takes no fork of this process.
+        let program = env
+            .iter()
+            .filter(|(name, _)| name == "PATH")
+            .flat_map(|(_, path)| std::env::split_paths(path))
+            .map(|folder| folder.join("git"))
+            .find(|git| git.is_absolute() && git.is_file());
+        let git = Self {
+            program: program.unwrap_or("git".into()),
+            folder: "/".into(),
+            env,
+            config: Vec::new(),
+        };
+        git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0")
+    }
+
+    /// The same git, in another folder.
+    pub fn at(&self, folder: &Path) -> Self {
+        Self {
+            folder: folder.into(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds a setting that beats the person's own. It travels in the environment, so it may hold a credential.
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        self.config.push((key.into(), value.into()));
+        self
+    }
+
+    /// Runs git, and returns what it printed, less the last line break.
+    pub async fn text(&self, args: &[&str]) -> Result<String> {
+        let output = self.bytes(args, b"").await?;
+        let output = output.strip_suffix(b"\n").unwrap_or(&output);
+        Ok(String::from_utf8_lossy(output).into())
+    }
+
+    pub(crate) async fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.run(args, input, &[0]).await
+    }
+
+    /// Runs git, which fails unless it exits with one of `good_codes`.
+    pub(crate) async fn run(
+        &self,
+        args: &[&str],
+        input: &[u8],
+        good_codes: &[i32],
+    ) -> Result<Vec<u8>> {
+        let mut git = self
+            .command(args)
+            .spawn()
+            .context("Cannot run git. Install it, or put it on PATH")?;
+        let mut stdin = git.stdin.take().context("git has no input")?;
+        let stdout = git.stdout.take().context("git has no output")?;
+
+        let mut output = Vec::new();
+        let feed = async move { stdin.write_all(input).await };
+        let read = async { stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await };
+        // Git may end without reading its input. Its exit code says whether that is a fault.
+        let (_, length, end) = tokio::join!(feed, read, git.wait_with_output());
+        ensure!(
+            (length? as u64) < MAX_OUTPUT_BYTES,
+            "git printed more than the limit of {MAX_OUTPUT_BYTES} bytes."
+        );
+
+        let end = end?;
+        if !end.status.code().is_some_and(|it| good_codes.contains(&it)) {
+            let name = args.first().unwrap_or(&"");
+            let said = String::from_utf8_lossy(&end.stderr);
+            bail!(GitError::new(format!("git {name}: {}", said.trim())));
+        }
+        Ok(output)
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg("-C").arg(&self.folder).args(args);
+        command.env_clear().envs(self.env.iter().cloned());
+        command.env("GIT_CONFIG_COUNT", self.config.len().to_string());
+        for (index, (key, value)) in self.config.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key);
+            command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        // In a group of its own, so that Ctrl-C cannot cut a push in half.
+        command.process_group(0).kill_on_drop(true);
+        command
+    }
+
+    /// Refuses a name that a branch cannot have.
+    pub async fn check_branch_name(&self, name: &str) -> Result<()> {
+        let is_plain = |part: &str| {
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|it| it.is_ascii_alphanumeric() || it == b'-')
+        };
+        let check = ["check-ref-format", &format!("refs/heads/{name}")];
+        // Most names are plain, and need no git to judge them.
+        let is_valid = name.split('/').all(is_plain) || self.text(&check).await.is_ok();
+        let is_misleading = name == "HEAD" || name.starts_with('-') || name.starts_with("refs/");
+        ensure!(
+            is_valid && !is_misleading,
+            Misuse(format!(
+                "{name:?} cannot be a branch's name. Use letters, digits, - and /."
+            ))
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Reads a commit, with no checkout.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use pullwright_protocol::Oid;
+
+use crate::Git;
+
+const CUT_SHORT: &str = "git cat-file ended early";
+
+impl Git {
+    /// The content of those of `paths` that are files in `commit`. Links are followed inside the commit alone.
+    pub async fn files<'a>(
+        &self,
+        commit: &Oid,
+        paths: &[&'a str],
+    ) -> Result<HashMap<&'a str, Vec<u8>>> {
+        let request = String::from_iter(paths.iter().map(|path| format!("{commit}:{path}\n")));
+        let read = [
+            "cat-file",
+            "--batch=%(objecttype) %(objectsize)",
+            "--follow-symlinks",
+        ];
+        let reply = self.bytes(&read, request.as_bytes()).await?;
+
+        let mut rest = &reply[..];
+        let mut files = HashMap::new();
+        for path in paths {
+            let end = rest
+                .iter()
+                .position(|&byte| byte == b'\n')
+                .context(CUT_SHORT)?;
+            let header = String::from_utf8_lossy(&rest[..end]);
+            rest = &rest[end + 1..];
+            let (kind, size) = header.split_once(' ').unwrap_or_default();
+            // The header of a missing path has no size, and no content follows it.
+            let Ok(size) = size.parse::<usize>() else {
+                continue;
+            };
+            let (content, after) = rest.split_at_checked(size + 1).context(CUT_SHORT)?;
+            rest = after;
+            if kind == "blob" {
+                files.insert(*path, content[..size].to_vec());
+            }
+        }
+        Ok(files)
+    }
+
+    /// The subjects of the ten commits up to `commit`, the newest first.
+    pub async fn subjects(&self, commit: &Oid) -> Result<Vec<String>> {
+        let list = [
+            "rev-list",
+            "--max-count=10",
+            "--no-merges",
+            "--no-commit-header",
+            "--encoding=UTF-8",
+            "--format=%<(120,trunc)%s",
+            commit.as_str(),
+        ];
+        let subjects = self.text(&list).await?;
+        Ok(subjects
+            .lines()
+            .map(|it| it.trim_end().to_owned())
+            .collect())
+    }
+
+    /// The names at the top of `commit`. A folder's ends in a slash.
+    pub async fn top_names(&self, commit: &Oid) -> Result<Vec<String>> {
+        let listing = self.text(&["ls-tree", "-z", commit.as_str()]).await?;
+        let entries = listing
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\t'));
+        let names = entries.map(|(object, name)| {
+            let slash = if object.contains("blob") { "" } else { "/" };
+            format!("{name}{slash}")
+        });
+        Ok(names.collect())
+    }
+}

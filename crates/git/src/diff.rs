@@ -1,0 +1,97 @@
+//! What a tree changes, as the host's own git sees it.
+
+use anyhow::{Context, Result, ensure};
+use pullwright_protocol::{Change, ChangeStatus, Oid};
+
+use crate::Custody;
+
+const MAX_SHOWN_BYTES: usize = 8 << 20;
+
+/// The difference between two trees.
+pub struct Diff {
+    pub changes: Vec<Change>,
+    /// The patch for reading: valid text, and without the content of binary files.
+    pub shown: String,
+    /// The patch for `git apply`.
+    pub patch: Vec<u8>,
+}
+
+impl Custody {
+    pub async fn diff(&self, base: &Oid, tree: &Oid) -> Result<Diff> {
+        let diff_as = async |format: &[&str]| {
+            let args = [
+                &["diff-tree", "-r", "-M"],
+                format,
+                &[base.as_str(), tree.as_str()],
+            ];
+            self.git.bytes(&args.concat(), b"").await
+        };
+        let ask_kind = ["cat-file", "-t", tree.as_str()];
+        let (kind, summary, shown, patch) = tokio::try_join!(
+            self.git.text(&ask_kind),
+            diff_as(&["-z", "--raw", "--numstat"]),
+            diff_as(&["--patch"]),
+            diff_as(&["--binary"])
+        )?;
+        ensure!(
+            kind == "tree",
+            "The sandbox sent a {kind} in place of its files."
+        );
+        let changes = changes(&String::from_utf8_lossy(&summary))
+            .context("git diff-tree printed an unknown form")?;
+        Ok(Diff {
+            changes,
+            shown: for_reading(shown),
+            patch,
+        })
+    }
+}
+
+fn for_reading(mut patch: Vec<u8>) -> String {
+    if patch.len() > MAX_SHOWN_BYTES {
+        let line_end = patch[..MAX_SHOWN_BYTES]
+            .iter()
+            .rposition(|&byte| byte == b'\n');
+        patch.truncate(line_end.unwrap_or(0));
+        patch.extend(b"\n[The diff is cut here. `pullwright show --diff` prints all of it.]\n");
+    }
+    String::from_utf8_lossy(&patch).into()
+}
+
+/// Reads git's summary: a raw entry for each file, then the counts of each. A rename has two paths in both.
+fn changes(summary: &str) -> Option<Vec<Change>> {
+    let mut fields = summary.split_terminator('\0').peekable();
+    let mut changes = Vec::new();
+    while let Some(raw) = fields.next_if(|field| field.starts_with(':')) {
+        let status = match raw.rsplit(' ').next()?.chars().next()? {
+            'A' => ChangeStatus::Added,
+            'D' => ChangeStatus::Deleted,
+            'R' => ChangeStatus::Renamed,
+            _ => ChangeStatus::Modified,
+        };
+        let old_path = match status {
+            ChangeStatus::Renamed => Some(fields.next()?.into()),
+            _ => None,
+        };
+        changes.push(Change {
+            path: fields.next()?.into(),
+            old_path,
+            status,
+            additions: 0,
+            deletions: 0,
+        });
+    }
+    for change in &mut changes {
+        // A binary file has dashes for counts.
+        let mut counts = fields
+            .next()?
+            .split('\t')
+            .map(|count| count.parse().unwrap_or(0));
+        change.additions = counts.next()?;
+        change.deletions = counts.next()?;
+        if change.status == ChangeStatus::Renamed {
+            fields.nth(1)?;
+        }
+    }
+    Some(changes)
+}

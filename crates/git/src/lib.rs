@@ -1,0 +1,27 @@
+//! The host's git work: mirrors, trees, diffs and pushes.
+//!
+//! It happens in the person's repository or in our mirror, never in a sandbox's folder.
+
+mod command;
+mod commit;
+mod custody;
+mod diff;
+mod error;
+pub mod files;
+mod graft;
+mod history;
+mod local;
+mod mirror;
+pub mod patch;
+mod remote;
+mod upkeep;
+
+pub use self::{
+    command::Git,
+    custody::{Custody, Merge, Update},
+    diff::Diff,
+    error::{GitError, GitErrorKind},
+    history::{History, Ref},
+    mirror::{Mirror, TreeEntry},
+    remote::{Credentials, Remote},
+};

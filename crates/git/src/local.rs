@@ -1,0 +1,75 @@
+//! The person's own repository. We only read it, until a run's end adds a branch.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use pullwright_protocol::{Identity, Refusal, Refusal::Misuse, RepoName, Repository};
+
+use crate::{Git, GitError, GitErrorKind};
+
+impl Git {
+    /// The repository that holds `folder`, at its `HEAD`.
+    pub async fn repository(&self, folder: &Path) -> Result<Repository> {
+        let place = folder.display();
+        let ask = ["rev-parse", "--show-toplevel", "--revs-only", "HEAD"];
+        let lines = match self.at(folder).text(&ask).await {
+            Ok(lines) => lines,
+            Err(error) if GitError::kind_of(&error) == Some(GitErrorKind::NotARepository) => {
+                bail!(Misuse(format!(
+                    "{place} is not in a git repository. Go to one, or name one on GitHub, as in: \
+                     pullwright fix OWNER/REPO#7"
+                )))
+            }
+            Err(error) => return Err(Refusal::misuse(error)),
+        };
+        let Some((path, head)) = lines.rsplit_once('\n') else {
+            bail!(Misuse(format!(
+                "The repository in {place} has no commits. Make a first commit."
+            )));
+        };
+        Ok(Repository::Local {
+            path: path.into(),
+            head: head.parse()?,
+        })
+    }
+
+    /// Who commits in this folder. A name that git would only guess from the machine does not count.
+    pub async fn identity(&self) -> Option<Identity> {
+        let git = self.clone().config("user.useConfigOnly", "true");
+        let author = git.text(&["var", "GIT_AUTHOR_IDENT"]).await.ok()?;
+        let (name, rest) = author.split_once(" <")?;
+        let (email, _time) = rest.split_once('>')?;
+        Some(Identity {
+            name: name.into(),
+            email: email.into(),
+        })
+    }
+
+    /// A git that sees the objects that a fetch would get, and never fills in those that a partial clone lacks.
+    pub fn offline(self) -> Self {
+        self.env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "none")
+    }
+
+    pub async fn has_branch(&self, name: &str) -> bool {
+        let find = ["show-ref", "--verify", &format!("refs/heads/{name}")];
+        self.text(&find).await.is_ok()
+    }
+
+    pub async fn has_uncommitted_work(&self) -> bool {
+        let git = self.clone().env("GIT_OPTIONAL_LOCKS", "0");
+        let changes = git.text(&["status", "--porcelain"]).await;
+        changes.is_ok_and(|changes| !changes.is_empty())
+    }
+
+    /// The owner and name in the URL of the remote `origin`.
+    pub async fn origin(&self) -> Option<RepoName> {
+        let url = self.text(&["config", "remote.origin.url"]).await.ok()?;
+        let path = url.trim_end_matches('/').trim_end_matches(".git");
+        let mut parts = path.rsplit(['/', ':']);
+        let name = parts.next()?;
+        let owner = parts.next()?;
+        format!("{owner}/{name}").parse().ok()
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs the set-up command, or takes its result from the cache.
+
+use anyhow::Result;
+use pullwright_sandbox::{Backend, Command, Gone, Sandbox, shell};
+
+use super::{
+    OUTPUT_BYTES, Occasion, Report, SETUP_TIME,
+    cache::{self, CLEAR_TEMPORARY, Entry},
+    infer::MANIFESTS,
+};
+use crate::{Project, workspace};
+
+/// Besides the manifests, these files decide what set-up installs.
+const INPUTS: [&str; 15] = [
+    "setup.cfg",
+    "Pipfile",
+    "Makefile",
+    "Gemfile",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "go.sum",
+    "go.work",
+    ".npmrc",
+    "pnpm-workspace.yaml",
+    "rust-toolchain.toml",
+    ".python-version",
+    ".nvmrc",
+    ".gitmodules",
+];
+
+/// What `git clean` spares: others' code, and what Cargo rebuilds by file times. All else in the workspace
+/// may have been built from old source.
+const KEPT: &str = "-e node_modules -e /.venv -e /venv -e /target";
+/// The file that says which commit a cached set-up saw.
+const STAMP: &str = "~/.pullwright-commit";
+
+/// Installs the dependencies. For a proof, it first lays the tree under test over the checkout.
+pub async fn install(
+    project: &Project,
+    sandbox: &dyn Sandbox,
+    occasion: Occasion<'_>,
+    report: &mut Report,
+) -> Result<()> {
+    let lay_tree = async || match occasion {
+        Occasion::Proof(Some(tree)) => workspace::restore(project, sandbox, tree).await,
+        _ => Ok(()),
+    };
+    let Some(command) = project.config.setup_command() else {
+        return lay_tree().await;
+    };
+    let bash = async |script: String| {
+        let script = Command::bash(&script).arg(&project.commit);
+        sandbox.output(&script, b"", 1 << 20).await
+    };
+    let is_for_work = matches!(occasion, Occasion::Work);
+
+    let entry = cache_entry(project, command).await?;
+    if let Some(entry) = &entry {
+        report.was_cached = entry.restore(sandbox).await?;
+    }
+    if report.was_cached {
+        let list_old_builds =
+            format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
+        if is_for_work && bash(list_old_builds).await?.is_empty() {
+            return Ok(());
+        }
+        bash(format!("{CLEAR_TEMPORARY}; git clean -dfxq {KEPT}")).await?;
+    }
+
+    lay_tree().await?;
+    let mut ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+    if !ran.succeeded() && report.was_cached {
+        // Not every command can run twice, and the cache must never change a result.
+        report.was_cached = false;
+        cache::forget(sandbox).await?;
+        lay_tree().await?;
+        ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+    }
+    report.add(&format!("Set-up (`{command}`)"), &ran);
+
+    // Only the base branch's own code may make what other runs will use.
+    let is_shareable = ran.succeeded() && is_for_work && project.target.is_none();
+    if is_shareable && let Some(entry) = entry {
+        bash(format!("echo $1 > {STAMP}")).await?;
+        match entry.store(sandbox).await {
+            Ok(()) => {}
+            Err(error) if error.is::<Gone>() => return Err(error),
+            Err(error) => report
+                .notes
+                .push(format!("Set-up is not cached: {error:#}.")),
+        }
+    }
+    Ok(())
+}
+
+/// The place in the cache for what `command` makes. `None` on E2B, where sending that costs as much as making it.
+async fn cache_entry(project: &Project, command: &str) -> Result<Option<Entry>> {
+    let Project {
+        config, sandboxes, ..
+    } = project;
+    let environment = match &sandboxes.backend {
+        Backend::Local(local) => format!("{:?}", local.path),
+        Backend::Container(container) => {
+            format!("{:?}", config.image.as_ref().or(container.image.as_ref()))
+        }
+        Backend::E2b(_) => return Ok(None),
+    };
+    let is_input = |path: &str| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        INPUTS.contains(&name)
+            || MANIFESTS.contains(&name)
+            || name.ends_with(".lock")
+            || path.contains("requirements")
+            || path.starts_with("patches/")
+            || command.contains(path)
+    };
+    let inputs = project.mirror().entries(&project.commit, is_input).await?;
+    let key = (
+        command,
+        inputs,
+        environment,
+        &config.env,
+        &sandboxes.policy.env,
+    );
+    Ok(Some(
+        project.setup_cache.entry(&project.mirror().name_for(key)),
+    ))
+}

@@ -1,0 +1,133 @@
+//! Gets a checkout ready for its tests: variables, submodules, dependencies, services.
+
+mod cache;
+pub mod infer;
+mod install;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use pullwright_protocol::{Oid, RepoConfig, Service};
+use pullwright_sandbox::{
+    Command, Sandbox,
+    shell::{self, PROFILE, Ran},
+};
+
+pub use self::cache::SetupCache;
+use crate::Project;
+
+const SETUP_TIME: Duration = Duration::from_secs(20 * 60);
+const SERVICE_TIME: Duration = Duration::from_secs(60);
+const OUTPUT_BYTES: usize = 6000;
+
+/// Puts what set-up installs on the path, and the tools' own files where the cache finds them.
+const TOOL_VARIABLES: &str = "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$PATH CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go\n";
+
+const FETCH_SUBMODULES: &str = "export GIT_TERMINAL_PROMPT=0
+    update() { git -c url.https://github.com/.insteadOf=git@github.com: submodule --quiet update --init --recursive \"$@\"; }
+    update --depth 1 2>/dev/null || update";
+
+/// How set-up went.
+#[derive(Default)]
+pub struct Report {
+    pub was_cached: bool,
+    /// The steps that failed, for the person and the model. The run goes on.
+    pub failures: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// What a sandbox is set up for.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Work,
+    /// To test this tree, or else the untouched base. The cache may save time, but set-up always runs.
+    Proof(Option<&'a Oid>),
+}
+
+impl Report {
+    /// Records a step, if it failed.
+    fn add(&mut self, step: &str, ran: &Ran) {
+        if !ran.succeeded() {
+            self.failures.push(format!("{step} failed:\n{ran}"));
+        }
+    }
+}
+
+/// Sets up the fresh checkout in `sandbox`.
+pub async fn set_up(
+    project: &Project,
+    sandbox: &dyn Sandbox,
+    occasion: Occasion<'_>,
+) -> Result<Report> {
+    let config = &project.config;
+    let has_setup = config.setup_command().is_some();
+    let mut report = Report::default();
+    if has_setup || config.env.is_some() {
+        sandbox.write(PROFILE, profile(config).as_bytes()).await?;
+    }
+    if project.has_submodules {
+        report.add(
+            "Fetching the submodules",
+            &fetch_submodules(project, sandbox).await?,
+        );
+    }
+    install::install(project, sandbox, occasion, &mut report).await?;
+    for service in config.services.iter().flatten() {
+        let step = format!("The service `{}`", service.run);
+        report.add(&step, &start_service(sandbox, service).await?);
+    }
+    if matches!(occasion, Occasion::Work) && (has_setup || config.services.is_some()) {
+        let undone = undo_changes(sandbox).await?.join(", ");
+        if !undone.is_empty() {
+            report.notes.push(format!(
+                "Set-up's changes to tracked files were undone: {undone}"
+            ));
+        }
+    }
+    Ok(report)
+}
+
+/// The lines that every command runs first.
+fn profile(config: &RepoConfig) -> String {
+    let mut profile = TOOL_VARIABLES.to_owned();
+    for (name, value) in config.env.iter().flatten() {
+        profile += &format!("export {}\n", quoted(&format!("{name}={value}")));
+    }
+    profile
+}
+
+async fn fetch_submodules(project: &Project, sandbox: &dyn Sandbox) -> Result<Ran> {
+    let script = match &project.url {
+        Some(url) => format!(
+            "git config remote.origin.url {}; {FETCH_SUBMODULES}",
+            quoted(url)
+        ),
+        None => FETCH_SUBMODULES.into(),
+    };
+    shell::run(sandbox, &script, SETUP_TIME, OUTPUT_BYTES).await
+}
+
+/// Starts a service in the background, and waits until it is ready or has died.
+async fn start_service(sandbox: &dyn Sandbox, service: &Service) -> Result<Ran> {
+    let run = quoted(&service.run);
+    let ready = quoted(service.ready.as_deref().unwrap_or("true"));
+    let script = format!(
+        "bash -c {run} & until bash -c {ready} >/dev/null 2>&1; do kill -0 $! 2>/dev/null || wait $! || exit; sleep 0.1; done"
+    );
+    shell::run(sandbox, &script, SERVICE_TIME, OUTPUT_BYTES).await
+}
+
+/// Keeps what set-up did from counting as the model's change. Returns the tracked files that it had changed.
+async fn undo_changes(sandbox: &dyn Sandbox) -> Result<Vec<String>> {
+    let script = Command::bash(include_str!("undo.sh"));
+    let changed = sandbox.output(&script, b"", 1 << 20).await?;
+    Ok(String::from_utf8_lossy(&changed)
+        .lines()
+        .map(String::from)
+        .collect())
+}
+
+/// `text` as one word of a shell command.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

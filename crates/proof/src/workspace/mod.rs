@@ -1,0 +1,82 @@
+//! The checkout inside a sandbox. Scripts there do the work, and all that comes back is bytes.
+
+mod checkpoint;
+mod pending;
+
+use anyhow::{Context, Result};
+use pullwright_git::{GitError, Remote};
+use pullwright_protocol::Oid;
+use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox};
+
+pub use self::{checkpoint::checkpoint, pending::PendingCheckout};
+use crate::Project;
+
+/// Where a sandbox that cannot borrow the mirror's objects is sent a pack of them.
+const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
+
+const FIND_TOOLS: &str =
+    "for tool in python3 pytest uv node npm pnpm yarn cargo go java mvn ruby cc make cmake; do
+    if hash $tool 2>/dev/null; then echo $tool; fi
+done";
+
+/// Those of the common tools that are installed, which saves the model a turn.
+pub async fn tools(sandbox: &dyn Sandbox) -> Result<Vec<String>> {
+    let found = sandbox
+        .output(&Command::bash(FIND_TOOLS), b"", 1000)
+        .await?;
+    Ok(String::from_utf8_lossy(&found)
+        .lines()
+        .map(String::from)
+        .collect())
+}
+
+/// Fills an empty workspace with the project's commit and its history.
+pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {
+    let Project { commit, target, .. } = project;
+    let mirror = project.mirror();
+    if let Some(folder) = &project.folder {
+        mirror
+            .fetch_commit(&Remote::Folder(folder.clone()), commit)
+            .await?;
+    }
+    let history = match project.sandboxes.backend {
+        Backend::Local(_) => mirror.whole_history(target.as_ref()).await?,
+        _ => mirror.recent_history(commit, target.as_ref()).await?,
+    };
+    let objects = match &history.pack {
+        Some(pack) => {
+            sandbox.write(SENT_OBJECTS, pack).await?;
+            SENT_OBJECTS
+        }
+        None => LENT_OBJECTS,
+    };
+    let shallow = history.shallow.iter().map(|id| format!("{id}\n"));
+    let refs = history
+        .refs
+        .iter()
+        .map(|it| format!("{} {}\n", it.id, it.name));
+    let input = String::from_iter(shallow.chain(refs));
+
+    let script = Command::bash(include_str!("checkout.sh"))
+        .arg(objects)
+        .arg(commit);
+    match sandbox.output(&script, input.as_bytes(), 0).await {
+        Ok(_) => Ok(()),
+        Err(error) if error.is::<Gone>() => Err(error),
+        // The sandbox's git reads the mirror's objects, so its failure may be the mirror's.
+        Err(error) => {
+            Err(GitError::new(format!("{error:#}"))).context("Cannot check the repository out")
+        }
+    }
+}
+
+/// Lays `tree` over a fresh checkout, as uncommitted work.
+pub async fn restore(project: &Project, sandbox: &dyn Sandbox, tree: &Oid) -> Result<()> {
+    let pack = project.custody.pack(&project.commit, tree).await?;
+    let script = Command::bash(include_str!("restore.sh")).arg(tree);
+    sandbox
+        .output(&script, &pack, 0)
+        .await
+        .context("Cannot restore the work so far")?;
+    Ok(())
+}

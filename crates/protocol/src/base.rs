@@ -1,0 +1,96 @@
+//! What a run found when it was prepared. All of this is stored, so a change here needs a migration.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{IssueRef, Oid, RepoConfig, RepoName, Repository};
+
+/// The commit that a run works on, the settings that hold there, and where its work will go.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Base {
+    /// Under its present name, which whoever asked may not know.
+    pub repository: Repository,
+    pub commit: Oid,
+    /// The repository's settings, as the base branch had them.
+    pub config: RepoConfig,
+    pub destination: Destination,
+    /// For a pull request, the branch that it would merge into.
+    pub target: Option<Branch>,
+    pub has_submodules: bool,
+    /// The review threads that a follow-up answers, each named by its top comment.
+    #[serde(default)]
+    pub threads: Vec<u64>,
+    /// The fingerprints of the findings that our earlier reviews posted.
+    #[serde(default)]
+    pub findings: BTreeSet<String>,
+}
+
+impl Base {
+    pub fn new(repository: Repository, commit: Oid, destination: Destination) -> Self {
+        Self {
+            repository,
+            commit,
+            destination,
+            config: RepoConfig::default(),
+            target: None,
+            has_submodules: false,
+            threads: Vec::new(),
+            findings: BTreeSet::new(),
+        }
+    }
+
+    /// The number of `issue`, where a new pull request resolves it.
+    pub fn closes(&self, issue: Option<&IssueRef>) -> Option<u32> {
+        match self.destination {
+            Destination::NewPull { fork: false, .. } => issue.map(|issue| issue.number),
+            _ => None,
+        }
+    }
+
+    /// The branch that the work is to be merged into.
+    pub fn base_branch(&self) -> Option<&str> {
+        match (&self.target, &self.destination) {
+            (Some(target), _) => Some(&target.name),
+            (None, Destination::NewPull { base, .. }) => Some(base),
+            (None, _) => None,
+        }
+    }
+
+    /// The commit whose settings and instructions count. A pull request must not write its own rules.
+    pub fn trusted_commit(&self) -> &Oid {
+        match &self.target {
+            Some(target) => &target.commit,
+            None => &self.commit,
+        }
+    }
+}
+
+/// A branch, and where it was.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branch {
+    pub name: String,
+    pub commit: Oid,
+}
+
+/// What publishing makes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Destination {
+    LocalBranch,
+    /// `fork` is set where it would republish a fork's commits, in a repository whose CI has secrets.
+    NewPull {
+        base: String,
+        fork: bool,
+    },
+    /// One more commit on an open pull request.
+    Pull {
+        repo: RepoName,
+        branch: String,
+        url: String,
+    },
+    /// A review of this pull request, and no commit.
+    Review {
+        url: String,
+    },
+}

@@ -1,0 +1,265 @@
+//! Checks an order, and turns it into a transition of its run.
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use pullwright_protocol::{
+    Actor, Approval, LimitSettings, Order, Refusal,
+    Refusal::{Misuse, OutOfTurn},
+    Repository, RunId, RunSpec, SandboxKind,
+};
+use pullwright_store::{Asker, Role, Run, Store, Transition, Write};
+
+use super::{Action, Decision, Seen, seen};
+use crate::{
+    DEFAULT_BRANCH_PREFIX, Runner,
+    machine::{self, Input, Misfit, transition},
+    wording::headline,
+};
+
+const MAX_TEXT_BYTES: usize = 100_000;
+
+impl Runner {
+    /// Carries out the order of someone who has the right to give it.
+    pub(super) async fn carry_out(&self, asker: &Asker, action: Action) -> Result<Decision> {
+        match action {
+            Action::Start(spec) => self.start(asker, *spec).await,
+            Action::Approve(id, approval, seen) => self.approve(asker, id, approval, &seen).await,
+            Action::Revise(id, text, order) => self.revise(asker, id, text, order).await,
+            Action::Message(id, text) => self.message(asker, id, text).await,
+            Action::Resume(id, limits, sandbox) => self.resume(asker, id, limits, sandbox).await,
+            Action::Cancel(id) => {
+                cancel(&self.store, &id).await?;
+                Ok(Decision::Obeyed(id))
+            }
+        }
+    }
+
+    async fn start(&self, asker: &Asker, mut spec: RunSpec) -> Result<Decision> {
+        self.engines.check(&spec.model).map_err(Refusal::misuse)?;
+        self.check_approval(&spec.publish).await?;
+        if self.branch_prefix != DEFAULT_BRANCH_PREFIX {
+            let checked = self
+                .git
+                .check_branch_name(&format!("{}task", self.branch_prefix))
+                .await;
+            checked.context("Mend branch_prefix in the configuration file")?;
+        }
+        if let Some(task) = &spec.task {
+            check_text(task)?;
+        }
+        if spec.issue.is_some() || matches!(spec.repository, Repository::Github(_)) {
+            self.check_credential(&asker.actor).await?;
+        }
+        // Stored with the run, since the process that goes on with it may not read the same file.
+        spec.overrides = spec.overrides.or(self
+            .operators_config(&spec.repository, spec.issue.as_ref())
+            .await);
+        let title = match &spec.issue {
+            Some(issue) => issue.to_string(),
+            None => headline(spec.task.as_deref().unwrap_or_default()),
+        };
+        let leave = self.pass_caps(&spec).await?;
+        let id = self
+            .store
+            .create(&spec, &title, asker, &machine::start(&spec), &leave.writes)
+            .await?;
+        Ok(Decision::Started(id))
+    }
+
+    async fn approve(
+        &self,
+        asker: &Asker,
+        id: RunId,
+        approval: Box<Approval>,
+        seen: &Seen,
+    ) -> Result<Decision> {
+        self.check_approval(&approval).await?;
+        let run = self.store.run(&id).await?;
+        let next = next_phase(&run, Input::Approve(approval))?;
+        self.check_reach(&run, &asker.actor).await?;
+        seen::check(&self.store, &run, &asker.actor, seen).await?;
+        self.apply_once(&run, &next, &[Write::Asker(asker.clone())])
+            .await?;
+        Ok(Decision::Obeyed(id))
+    }
+
+    async fn revise(
+        &self,
+        asker: &Asker,
+        id: RunId,
+        text: String,
+        order: Order,
+    ) -> Result<Decision> {
+        check_text(&text)?;
+        let run = self.store.run(&id).await?;
+        let limits = order.limits.or(self.limits);
+        let next = next_phase(&run, Input::Revise(text, Order { limits, ..order }))?;
+        self.check_reach(&run, &asker.actor).await?;
+        self.check_means(&run, &next)?;
+        let mut leave = self.pass_caps(&run.spec).await?;
+        leave
+            .writes
+            .extend([Write::Asker(asker.clone()), Write::FreshAllowance]);
+        self.apply_once(&run, &next, &leave.writes).await?;
+        Ok(Decision::Started(id))
+    }
+
+    async fn message(&self, asker: &Asker, id: RunId, text: String) -> Result<Decision> {
+        check_text(&text)?;
+        loop {
+            let run = self.store.run(&id).await?;
+            let Ok(next) = transition(&run.phase, Input::Guide(text.clone())) else {
+                return self.revise(asker, id, text, Order::default()).await;
+            };
+            if self
+                .store
+                .apply(&run, &next, &[Write::Guidance(text.clone())])
+                .await?
+            {
+                return Ok(Decision::Obeyed(id));
+            }
+        }
+    }
+
+    async fn resume(
+        &self,
+        asker: &Asker,
+        id: RunId,
+        limits: LimitSettings,
+        sandbox: Option<SandboxKind>,
+    ) -> Result<Decision> {
+        let run = self.store.run(&id).await?;
+        let owner_lives = self.store.owner_lives(&run).await?;
+        let next = next_phase(
+            &run,
+            Input::Resume {
+                owner_lives,
+                limits,
+                sandbox,
+            },
+        )?;
+        self.check_reach(&run, &asker.actor).await?;
+        self.check_means(&run, &next)?;
+        self.apply_once(&run, &next, &[Write::Asker(asker.clone())])
+            .await?;
+        Ok(Decision::Obeyed(id))
+    }
+
+    /// Applies an order that was checked against `run` as it was read, and so cannot be tried again.
+    async fn apply_once(&self, run: &Run, next: &Transition, writes: &[Write]) -> Result<()> {
+        ensure!(
+            self.store.apply(run, next, writes).await?,
+            OutOfTurn(format!("Someone else has just acted on run {}.", run.id))
+        );
+        Ok(())
+    }
+
+    /// Refuses a run whose repository this process cannot reach.
+    async fn check_reach(&self, run: &Run, actor: &Actor) -> Result<()> {
+        let id = &run.id;
+        if let Some(machine) = &run.machine
+            && self.store.role() == Role::Terminal
+            && self.store.machine() != Some(machine)
+        {
+            bail!(Misuse(format!(
+                "Run {id} works on a folder of the machine {machine}. Go on with it there."
+            )));
+        }
+        if let (Repository::Github(_), Some(server)) = (&run.spec.repository, &run.spec.github) {
+            self.check_credential(actor).await?;
+            ensure!(
+                self.endpoints.server().as_str() == server,
+                Misuse(format!(
+                    "Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."
+                ))
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses work for which this process lacks the run's model or its kind of sandbox.
+    fn check_means(&self, run: &Run, next: &Transition) -> Result<()> {
+        if let Some(order) = next.phase.stage().and_then(|stage| stage.order()) {
+            self.engines
+                .check(&run.spec.model)
+                .map_err(Refusal::misuse)?;
+            self.sandboxes_for(order.sandbox.unwrap_or(run.spec.sandbox))?;
+        }
+        Ok(())
+    }
+
+    async fn check_credential(&self, actor: &Actor) -> Result<()> {
+        self.accounts.github(actor).await?;
+        Ok(())
+    }
+
+    async fn check_approval(&self, approval: &Approval) -> Result<()> {
+        for text in approval.title.iter().chain(&approval.commit_message) {
+            check_text(text)?;
+            ensure!(
+                !text.contains('\0'),
+                Misuse("A title or a commit message cannot hold a NUL character.".into())
+            );
+        }
+        if let Some(name) = &approval.branch {
+            self.git.check_branch_name(name).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Ends a run at once, whoever owns it. Its owner finds that it can no longer write, and stops.
+///
+/// It needs the store alone, so that the operator can cancel also where other settings are broken.
+pub async fn cancel(store: &Store, id: &RunId) -> Result<()> {
+    loop {
+        let run = store.run(id).await?;
+        let owner_lives = store.owner_lives(&run).await?;
+        let next = next_phase(&run, Input::Cancel { owner_lives })?;
+        if store.apply(&run, &next, &[]).await? {
+            return Ok(());
+        }
+    }
+}
+
+/// The transition for a person's input, or a refusal in their words.
+fn next_phase(run: &Run, input: Input) -> Result<Transition> {
+    transition(&run.phase, input).map_err(|misfit| refusal(run, misfit))
+}
+
+fn refusal(run: &Run, misfit: Misfit) -> Error {
+    let (id, state) = (&run.id, run.state());
+    let words = match misfit {
+        Misfit::NotWaiting => {
+            format!("Run {id} is not waiting for approval: its state is {state}.")
+        }
+        Misfit::NothingToApprove => {
+            format!("Run {id} has no solution yet. Resume it, or tell it to go on.")
+        }
+        Misfit::NotInterrupted => format!("Run {id} was not interrupted: its state is {state}."),
+        Misfit::OwnerLives => {
+            format!("Run {id} gave a sign of life a moment ago. If it has just died, try again.")
+        }
+        Misfit::TooLateToCancel => {
+            format!("Run {id} is being published, and it is too late to cancel.")
+        }
+        Misfit::AlreadyEnded => format!("Run {id} has already ended: {state}."),
+        Misfit::NotListening | Misfit::Stale => {
+            format!("Run {id} cannot do that now: its state is {state}.")
+        }
+    };
+    OutOfTurn(words).into()
+}
+
+fn check_text(text: &str) -> Result<()> {
+    ensure!(
+        !text.trim().is_empty(),
+        Misuse("The text is empty. Say what you want done.".into())
+    );
+    ensure!(
+        text.len() <= MAX_TEXT_BYTES,
+        Misuse(format!(
+            "The text is over {MAX_TEXT_BYTES} bytes. Shorten it, or commit the bulk as a file."
+        ))
+    );
+    Ok(())
+}

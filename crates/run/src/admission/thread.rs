@@ -1,0 +1,350 @@
+//! What a command in a thread on GitHub comes to. Admitting one delivery twice, after a crash, acts once.
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
+use pullwright_github::{
+    GitHub, Place,
+    webhook::{Command, Source, WebhookEvent},
+};
+use pullwright_protocol::{
+    Actor, Door, IssueRef, Oid, Order, Phase, Purpose,
+    Refusal::{Misuse, OutOfTurn},
+    Repository, RunId, RunSpec, State, Wait,
+};
+use pullwright_store::{Asker, Delivery, DeliveryKind, Handled, NewDelivery, Run, Store};
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use super::{Action, Answer, AppRules, Cap, Decision, Seen, automatic};
+use crate::{Fault, Runner};
+
+/// A command that took longer than this to reach us was probably delivered again.
+const LATE: TimeDelta = TimeDelta::minutes(1);
+
+/// A run's one comment in its thread.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StatusReply {
+    pub place: Place,
+    /// The comment's id, once it is posted.
+    pub comment: Option<u64>,
+    pub offer: Option<ShownSolution>,
+}
+
+/// The solution that a run's comment last offered for approval.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ShownSolution {
+    pub tree: Oid,
+    /// When it was proposed, by our clock.
+    pub proposed_at: DateTime<Utc>,
+    /// When the comment began to show it, by GitHub's clock.
+    pub shown_at: DateTime<Utc>,
+}
+
+/// Stores a delivery, to be admitted later. Returns `false` where it was seen before.
+pub async fn receive(store: &Store, guid: &str, event: &WebhookEvent) -> Result<bool> {
+    let delivery = NewDelivery {
+        guid,
+        key: event.key(),
+        kind: if event.source == Source::Check {
+            DeliveryKind::Checks
+        } else {
+            DeliveryKind::Command
+        },
+        thread: &event.place.issue,
+        is_urgent: matches!(event.command, Command::Approve | Command::Cancel),
+        asked_at: event.at,
+        event,
+    };
+    Ok(store.receive(delivery).await?)
+}
+
+/// One delivery, as it is being decided on.
+pub struct Case<'a> {
+    pub runner: &'a Runner,
+    pub rules: &'a AppRules,
+    pub github: GitHub,
+    pub delivery: Delivery<WebhookEvent>,
+}
+
+pub async fn admit(
+    runner: &Runner,
+    delivery: &Delivery<WebhookEvent>,
+    rules: &AppRules,
+) -> Result<Decision> {
+    let mut case = Case {
+        runner,
+        rules,
+        github: runner.accounts.impatient(&Actor::App).await?,
+        delivery: delivery.clone(),
+    };
+    let turned_away = match delivery.event.command {
+        Command::Repair => automatic::aim_repair(&mut case).await?,
+        _ => case.check_sender().await,
+    };
+    if let Some(decision) = turned_away {
+        return Ok(decision);
+    }
+    let error = match case.decide().await {
+        Ok(decision) => return Ok(decision),
+        Err(error) => error,
+    };
+    if let Some(cap) = error.downcast_ref() {
+        return case.over_cap(*cap).await;
+    }
+    match Fault::of(&error) {
+        Fault::Misuse | Fault::OutOfTurn => Ok(case.answer(Answer::Refused(format!("{error:#}")))),
+        _ => Err(error),
+    }
+}
+
+impl Case<'_> {
+    pub fn event(&self) -> &WebhookEvent {
+        &self.delivery.event
+    }
+
+    pub fn thread(&self) -> &IssueRef {
+        &self.event().place.issue
+    }
+
+    /// Turns away a sender without write access. A look-up that fails is tried again, and never taken for a no.
+    async fn check_sender(&self) -> Option<Decision> {
+        match self
+            .github
+            .can_write(&self.thread().repo, &self.event().sender)
+            .await
+        {
+            Ok(true) => None,
+            Ok(false) => Some(Decision::Ignored),
+            Err(error) => {
+                warn!(
+                    error = format!("{error:#}"),
+                    tries = self.delivery.tries + 1,
+                    "not handled"
+                );
+                Some(Decision::Postponed)
+            }
+        }
+    }
+
+    async fn decide(&self) -> Result<Decision> {
+        let store = &self.runner.store;
+        let event = self.event();
+        if let Some(run) = store
+            .run_caused_by(self.thread(), &self.delivery.guid)
+            .await?
+        {
+            return self.started(run.id).await;
+        }
+        let open = store.open_runs(self.thread()).await?;
+        match &event.command {
+            // An issue that is opened with both the keyword and the label asks once.
+            Command::Work(_)
+                if matches!(event.source, Source::Opening | Source::Label) && !open.is_empty() =>
+            {
+                Ok(Decision::Ignored)
+            }
+            Command::Work(_) | Command::Review(_) | Command::Cancel
+                if self.is_overtaken().await? =>
+            {
+                Ok(self.answer(Answer::Late))
+            }
+            Command::Work(text) => match waiting(&open) {
+                Some(run) => self.revise(run, text.as_deref()).await,
+                None => self.start_for_sender(Purpose::Change, text.clone()).await,
+            },
+            Command::Review(focus) => self.start_for_sender(Purpose::Review, focus.clone()).await,
+            Command::Approve => self.approve(&open).await,
+            Command::Cancel => self.cancel(&open).await,
+            Command::Help => Ok(self.answer(Answer::Help)),
+            Command::FollowUp => automatic::follow_up(self).await,
+            Command::AutoReview => automatic::review(self).await,
+            Command::Repair => automatic::repair(self).await,
+        }
+    }
+
+    /// Whether GitHub sent it again, and meanwhile its author has typed it anew or changed their mind.
+    async fn is_overtaken(&self) -> Result<bool> {
+        let at = self.event().at;
+        let is_late = self.delivery.received_at - at > LATE;
+        Ok(is_late && self.runner.store.has_acted_after(self.thread(), at).await?)
+    }
+
+    /// Starts what a person asked for, on the commit that they saw.
+    async fn start_for_sender(&self, purpose: Purpose, task: Option<String>) -> Result<Decision> {
+        let event = self.event();
+        let mut spec = RunSpec {
+            task,
+            ..self.spec(purpose)?
+        };
+        // A plain comment's payload has no head, and the delivery may be handled days after it was written.
+        if event.is_pull && spec.head.is_none() {
+            let pull = self.github.pull_facts(self.thread()).await?;
+            ensure!(
+                pull.fork_pushed_at.is_none_or(|pushed_at| pushed_at <= event.at),
+                OutOfTurn(
+                    "The fork has had a push since this was written, so nothing was started. Read its \
+                     commits, and ask again."
+                        .into()
+                )
+            );
+            spec.head = Some(pull.head);
+        }
+        self.start(spec).await
+    }
+
+    /// The spec of a run for this delivery.
+    pub fn spec(&self, purpose: Purpose) -> Result<RunSpec> {
+        let event = self.event();
+        let model = self.rules.model.clone().map_err(Misuse)?;
+        let mut policy = self.rules.policy;
+        // A review changes nothing, so it waits for nobody.
+        policy.approved_in_advance |= purpose == Purpose::Review;
+        let repository = Repository::Github(self.thread().repo.clone());
+        Ok(RunSpec {
+            issue: Some(self.thread().clone()),
+            purpose,
+            frozen_at: Some(event.at),
+            head: event.head.clone(),
+            sender: Some(event.sender.clone()),
+            ..self.runner.spec(Door::App, repository, model, policy)
+        })
+    }
+
+    pub async fn start(&self, spec: RunSpec) -> Result<Decision> {
+        self.carry_out(Action::Start(spec.into())).await
+    }
+
+    async fn revise(&self, run: &Run, text: Option<&str>) -> Result<Decision> {
+        let order = Order {
+            approved: self.rules.policy.approved_in_advance,
+            ..Order::default()
+        };
+        self.carry_out(Action::Revise(
+            run.id.clone(),
+            text.unwrap_or("Go on.").into(),
+            order,
+        ))
+        .await
+    }
+
+    /// Approves the tree that the run's comment showed when the approval was written.
+    async fn approve(&self, open: &[Run]) -> Result<Decision> {
+        let store = &self.runner.store;
+        let run = waiting(open).filter(|run| {
+            matches!(
+                run.phase,
+                Phase::Waiting {
+                    on: Wait::Solution,
+                    ..
+                }
+            )
+        });
+        let Some(Run { id, .. }) = run else {
+            bail!(OutOfTurn("No change is waiting for approval here.".into()));
+        };
+        let tree = store
+            .proposal(id)
+            .await?
+            .context("There is no solution.")?
+            .solution
+            .tree;
+        let reply: StatusReply = store.reply(id).await?.context("The run has no comment.")?;
+        let shown = reply.offer.as_ref().filter(|shown| shown.tree == tree);
+        if shown.is_none() && store.stale_replies().await?.contains(id) {
+            return Ok(Decision::Postponed);
+        }
+        let was_shown = shown.is_some_and(|shown| {
+            shown.shown_at <= self.event().at && shown.proposed_at <= self.delivery.received_at
+        });
+        if !was_shown {
+            // GitHub may have refused the edit that would have shown it, so the comment is written again.
+            store.save_reply(id, 0, &reply).await?;
+            bail!(OutOfTurn(
+                "The change was not yet shown when this was written. Read it, and approve again."
+                    .into()
+            ));
+        }
+        self.carry_out(Action::Approve(
+            id.clone(),
+            Box::default(),
+            Seen::Tree(tree.to_string()),
+        ))
+        .await
+    }
+
+    async fn cancel(&self, open: &[Run]) -> Result<Decision> {
+        let mut decision = None;
+        // The newest first, so that no queued run starts as the one before it ends.
+        for run in open {
+            decision = Some(self.carry_out(Action::Cancel(run.id.clone())).await?);
+        }
+        Ok(decision.ok_or(OutOfTurn("There is no run to cancel here.".into()))?)
+    }
+
+    async fn carry_out(&self, action: Action) -> Result<Decision> {
+        let asker = Asker {
+            actor: Actor::App,
+            cause: Some(self.delivery.guid.clone()),
+        };
+        match self.runner.carry_out(&asker, action).await? {
+            Decision::Started(id) => self.started(id).await,
+            decision => Ok(decision),
+        }
+    }
+
+    /// Gives a run its comment. A review that nobody asked for appears without one.
+    async fn started(&self, id: RunId) -> Result<Decision> {
+        if self.event().command != Command::AutoReview {
+            let reply = StatusReply {
+                place: self.event().place.clone(),
+                comment: None,
+                offer: None,
+            };
+            self.runner.store.add_reply(&id, &reply).await?;
+        }
+        Ok(Decision::Started(id))
+    }
+
+    /// A cap is said once in a thread, until it could have lifted.
+    async fn over_cap(&self, cap: Cap) -> Result<Decision> {
+        let since = match cap {
+            Cap::DollarsPerDay(_) => Utc::now().date_naive().and_time(NaiveTime::MIN).and_utc(),
+            Cap::RunsPerHour(_) => Utc::now() - TimeDelta::hours(1),
+        };
+        if self
+            .runner
+            .store
+            .has_outcome_since(self.thread(), cap.into(), since)
+            .await?
+        {
+            return Ok(Decision::Ignored);
+        }
+        Ok(self.answer(Answer::OverCap(cap)))
+    }
+
+    /// Nothing is said about a review that nobody asked for.
+    pub fn answer(&self, answer: Answer) -> Decision {
+        if self.event().command != Command::AutoReview {
+            return Decision::Answer(self.event().place.clone(), answer);
+        }
+        if let Answer::Refused(cause) = answer {
+            warn!("no review: {cause}");
+        }
+        Decision::Ignored
+    }
+}
+
+impl From<Cap> for Handled {
+    fn from(cap: Cap) -> Self {
+        match cap {
+            Cap::DollarsPerDay(_) => Self::OverCostCap,
+            Cap::RunsPerHour(_) => Self::OverRunsCap,
+        }
+    }
+}
+
+/// The run that a comment can approve or revise. One from the page or a terminal is its own starter's to finish.
+fn waiting(open: &[Run]) -> Option<&Run> {
+    open.iter()
+        .find(|run| run.state() == State::Waiting && run.spec.door == Door::App)
+}

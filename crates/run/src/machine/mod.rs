@@ -1,0 +1,401 @@
+//! The state machine. Every change of a run's phase is worked out here, by one pure function.
+
+#[cfg(test)]
+mod tests;
+
+use pullwright_protocol::{
+    Approval, Awaited, End, Event, LimitSettings, Order, Phase, Publication, Pushed, RunSpec,
+    SandboxKind, Stage, Step, Wait, Waiting,
+};
+use pullwright_store::{Handover, Transition};
+
+/// Something that happens to a run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    // From a person.
+    Approve(Box<Approval>),
+    Revise(String, Order),
+    Guide(String),
+    /// The limits and the sandbox, where given, replace those that the work had.
+    Resume {
+        owner_lives: bool,
+        limits: LimitSettings,
+        sandbox: Option<SandboxKind>,
+    },
+    Cancel {
+        owner_lives: bool,
+    },
+
+    // From a worker.
+    Take,
+    /// Its owner is stopping.
+    HandBack,
+    /// Its owner has died.
+    Crash,
+
+    // From the pipeline.
+    Prepared,
+    /// There is nothing to do, for this reason.
+    Needless(String),
+    /// A turn was finished, so earlier crashes were not this run's doing.
+    Progressed,
+    Worked,
+    /// The proof failed, and goes back to the model.
+    Repair,
+    /// A solution or a review is stored.
+    Proposed,
+    /// A revision got words and no change. Those approve nothing.
+    Unchanged,
+    /// The model replied, and changed no file.
+    Answered(String),
+    /// The rules for approval were applied. `holds` is what they found against it.
+    Judged {
+        on: Awaited,
+        holds: Vec<String>,
+        is_finished: bool,
+    },
+    /// A person's guidance came after the model's last turn.
+    Guided,
+    Pushed(Pushed),
+    /// The pull request at this URL has the pushed commit.
+    PullReady(String),
+    Published,
+    ReviewPosted {
+        pr_url: String,
+        review_url: String,
+    },
+    /// A lasting fault. `kept` is what a person can still come back to.
+    Failed {
+        cause: String,
+        is_misuse: bool,
+        kept: Option<Awaited>,
+    },
+}
+
+impl Input {
+    /// Whether guidance that the model has not heard comes first, so that this becomes [`Self::Guided`].
+    ///
+    /// It does only where an engine is sure to hear it next. Otherwise the run would go round without end.
+    pub fn yields_to_guidance(&self) -> bool {
+        matches!(
+            self,
+            Self::Answered(_)
+                | Self::Judged {
+                    is_finished: true,
+                    ..
+                }
+        )
+    }
+}
+
+/// Why an input does not fit a phase.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Misfit {
+    NotWaiting,
+    /// It waits to be resumed.
+    NothingToApprove,
+    /// It has no next turn in which to hear guidance.
+    NotListening,
+    NotInterrupted,
+    OwnerLives,
+    TooLateToCancel,
+    AlreadyEnded,
+    /// A worker's or the pipeline's input, for a run that has moved on.
+    Stale,
+}
+
+/// The phase in which a run begins.
+pub fn start(spec: &RunSpec) -> Transition {
+    let order = Order {
+        approved: spec.policy.approved_in_advance,
+        ..Order::default()
+    };
+    enqueue(
+        Stage::Preparing {
+            order,
+            revision: None,
+        },
+        vec![Event::Queued],
+    )
+}
+
+/// The phase that follows from `input`, and the events that tell of it.
+pub fn transition(phase: &Phase, input: Input) -> Result<Transition, Misfit> {
+    match (phase, input) {
+        (
+            Phase::Waiting {
+                on: Wait::Resume(_),
+                ..
+            },
+            Input::Approve(_),
+        ) => Err(Misfit::NothingToApprove),
+        (Phase::Waiting { .. }, Input::Approve(approval)) => {
+            Ok(enqueue(publishing(*approval), Vec::new()))
+        }
+        (Phase::Waiting { .. }, Input::Revise(text, order)) => {
+            let events = vec![
+                Event::Guidance {
+                    content: text.clone(),
+                },
+                Event::Queued,
+            ];
+            let revision = Some(text);
+            Ok(enqueue(Stage::Preparing { order, revision }, events))
+        }
+        (_, Input::Approve(_) | Input::Revise(..)) => Err(Misfit::NotWaiting),
+
+        (_, Input::Guide(content)) if phase.stage().is_some() && !phase.is_publishing() => {
+            Ok(Transition {
+                phase: phase.clone(),
+                handover: Handover::Keep,
+                events: vec![Event::Guidance { content }],
+            })
+        }
+        (_, Input::Guide(_)) => Err(Misfit::NotListening),
+
+        (
+            Phase::Queued { .. } | Phase::Running { .. },
+            Input::Resume {
+                owner_lives: true, ..
+            },
+        ) => Err(Misfit::OwnerLives),
+        (
+            Phase::Queued { stage, .. }
+            | Phase::Running { stage, .. }
+            | Phase::Waiting {
+                on: Wait::Resume(stage),
+                ..
+            },
+            Input::Resume {
+                limits, sandbox, ..
+            },
+        ) => Ok(enqueue(
+            with_terms(stage.clone(), limits, sandbox),
+            vec![Event::Queued],
+        )),
+        (_, Input::Resume { .. }) => Err(Misfit::NotInterrupted),
+
+        (Phase::Ended(_), Input::Cancel { .. }) => Err(Misfit::AlreadyEnded),
+        (
+            Phase::Running {
+                stage: Stage::Publishing(_),
+                ..
+            },
+            Input::Cancel { owner_lives: true },
+        ) => Err(Misfit::TooLateToCancel),
+        (_, Input::Cancel { .. }) => Ok(end(End::Cancelled, vec![Event::Cancelled])),
+
+        (Phase::Queued { stage, crashes }, Input::Take) => Ok(Transition {
+            phase: Phase::Running {
+                stage: stage.clone(),
+                crashes: *crashes,
+            },
+            handover: Handover::Take,
+            events: Vec::new(),
+        }),
+        (Phase::Running { stage, crashes }, Input::HandBack) => {
+            Ok(requeue(stage, *crashes, vec![Event::Queued]))
+        }
+        (Phase::Running { stage, crashes }, Input::Crash) => {
+            Ok(requeue(stage, crashes + 1, Vec::new()))
+        }
+        (Phase::Running { stage, .. }, input) => advance(stage, input),
+        _ => Err(Misfit::Stale),
+    }
+}
+
+/// The transitions that the pipeline makes, from the stage that it has just carried out.
+fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
+    use Stage::{Approving, Preparing, Proving, Publishing, Working};
+    Ok(match (stage, input) {
+        (Preparing { order, .. }, Input::Prepared) => run(Working(*order)),
+        (Preparing { .. }, Input::Needless(reason)) => answered(reason),
+
+        (Working(order), Input::Progressed) => run(Working(*order)),
+        (Working(order), Input::Worked) => run(Proving(*order)),
+
+        (Proving(order), Input::Repair) => run(Working(*order)),
+        // After a lasting fault, work that was cut short is proposed as it is.
+        (Proving(order) | Working(order), Input::Proposed) => run(Approving(*order)),
+        (Proving(order), Input::Unchanged) => run(Approving(Order {
+            approved: false,
+            ..*order
+        })),
+        (Proving(_), Input::Answered(answer)) => answered(answer),
+        (Proving(order) | Approving(order), Input::Guided) => run(Working(*order)),
+
+        (Approving(order), Input::Judged { holds, .. }) if order.approved && holds.is_empty() => {
+            Transition {
+                events: vec![Event::Status {
+                    step: Step::WaitingConfirm,
+                    message: "Approved in advance".into(),
+                    waiting: None,
+                    approved_in_advance: true,
+                }],
+                ..run(publishing(Approval::default()))
+            }
+        }
+        (Approving(_), Input::Judged { on, holds, .. }) => {
+            let message = format!("Waiting for approval. {}", holds.join(" "));
+            wait(stage, Waiting { on, reasons: holds }, message.trim(), false)
+        }
+
+        (Publishing(so_far), Input::Pushed(pushed)) => run(Publishing(Box::new(Publication {
+            pushed: Some(pushed),
+            ..*so_far.clone()
+        }))),
+        (Publishing(so_far), Input::PullReady(url)) => run(Publishing(Box::new(Publication {
+            pr_url: Some(url),
+            ..*so_far.clone()
+        }))),
+        (Publishing(done), Input::Published) => {
+            let event = Event::Done {
+                branch: done.pushed.as_ref().map(|pushed| pushed.branch.clone()),
+                pr_url: done.pr_url.clone(),
+                review_url: None,
+                answer: None,
+            };
+            end(
+                End::Published,
+                vec![Event::status(Step::Done, "Published"), event],
+            )
+        }
+        (Publishing(_), Input::ReviewPosted { pr_url, review_url }) => {
+            let event = Event::Done {
+                branch: None,
+                pr_url: Some(pr_url),
+                review_url: Some(review_url),
+                answer: None,
+            };
+            end(
+                End::Published,
+                vec![Event::status(Step::Done, "Reviewed"), event],
+            )
+        }
+
+        (
+            _,
+            Input::Failed {
+                cause,
+                kept: Some(on),
+                ..
+            },
+        ) => {
+            let message = match on {
+                Awaited::Solution => {
+                    format!("{cause}\nThe solution is kept, and waits for approval again.")
+                }
+                Awaited::Review => {
+                    format!("{cause}\nThe review is kept, and waits for approval again.")
+                }
+                Awaited::Resume => {
+                    format!("{cause}\nThe work so far is kept, and can go on once that is mended.")
+                }
+            };
+            let reasons = vec![message.clone()];
+            wait(stage, Waiting { on, reasons }, &message, true)
+        }
+        (
+            _,
+            Input::Failed {
+                cause, is_misuse, ..
+            },
+        ) => {
+            let how = if is_misuse {
+                End::Misconfigured
+            } else {
+                End::Failed
+            };
+            end(how, vec![Event::Error { message: cause }])
+        }
+        _ => return Err(Misfit::Stale),
+    })
+}
+
+fn publishing(approval: Approval) -> Stage {
+    Stage::Publishing(Box::new(Publication {
+        approval,
+        ..Publication::default()
+    }))
+}
+
+/// `stage`, with the limits and the sandbox that a person has now given.
+fn with_terms(mut stage: Stage, limits: LimitSettings, sandbox: Option<SandboxKind>) -> Stage {
+    if let Stage::Preparing { order, .. }
+    | Stage::Working(order)
+    | Stage::Proving(order)
+    | Stage::Approving(order) = &mut stage
+    {
+        order.limits = limits.or(order.limits);
+        order.sandbox = sandbox.or(order.sandbox);
+    }
+    stage
+}
+
+fn enqueue(stage: Stage, events: Vec<Event>) -> Transition {
+    Transition {
+        phase: Phase::Queued { stage, crashes: 0 },
+        handover: Handover::Enqueue,
+        events,
+    }
+}
+
+fn requeue(stage: &Stage, crashes: u32, events: Vec<Event>) -> Transition {
+    Transition {
+        phase: Phase::Queued {
+            stage: stage.clone(),
+            crashes,
+        },
+        handover: Handover::Requeue,
+        events,
+    }
+}
+
+/// The owner goes on with `stage`. That is progress, so earlier crashes no longer count.
+fn run(stage: Stage) -> Transition {
+    Transition {
+        phase: Phase::Running { stage, crashes: 0 },
+        handover: Handover::Keep,
+        events: Vec::new(),
+    }
+}
+
+/// The run leaves `stage`, to wait for a person.
+fn wait(stage: &Stage, waiting: Waiting, message: &str, after_fault: bool) -> Transition {
+    let on = match waiting.on {
+        Awaited::Solution => Wait::Solution,
+        Awaited::Review => Wait::Review,
+        Awaited::Resume => Wait::Resume(stage.clone()),
+    };
+    Transition {
+        phase: Phase::Waiting { on, after_fault },
+        handover: Handover::Release,
+        events: vec![Event::Status {
+            step: Step::WaitingConfirm,
+            message: message.into(),
+            waiting: Some(waiting),
+            approved_in_advance: false,
+        }],
+    }
+}
+
+fn answered(answer: String) -> Transition {
+    let event = Event::Done {
+        branch: None,
+        pr_url: None,
+        review_url: None,
+        answer: Some(answer),
+    };
+    end(
+        End::Answered,
+        vec![Event::status(Step::Done, "Answered, with no change"), event],
+    )
+}
+
+fn end(how: End, events: Vec<Event>) -> Transition {
+    Transition {
+        phase: Phase::Ended(how),
+        handover: Handover::Release,
+        events,
+    }
+}

@@ -1,0 +1,96 @@
+//! The pull request that a pushed commit belongs to.
+
+use anyhow::{Result, bail};
+use minijinja::context;
+use pullwright_github::{NewPull, NoDrafts, outbound};
+use pullwright_protocol::{Approval, Destination, Pushed, RepoName, Repository, Solution, Verdict};
+use pullwright_store::Write;
+
+use super::{Report, Tenure};
+use crate::{machine::Input, proof_markdown, render};
+
+/// Leaves room, within GitHub's limit on a body, for the words that close the issue.
+const MAX_SUMMARY_BYTES: usize = 40_000;
+
+/// Sees to it that `pushed` has its pull request, and that one of ours describes `solution`.
+pub async fn make_ready(
+    tenure: &Tenure<'_>,
+    pushed: &Pushed,
+    solution: &Solution,
+    approval: &Approval,
+) -> Result<Report> {
+    let base = tenure.base()?;
+    let url = match (&base.destination, &base.repository) {
+        (Destination::Pull { url, .. }, _) => url.clone(),
+        (Destination::NewPull { base, .. }, Repository::Github(repo)) => {
+            open(tenure, repo, base, pushed, solution, approval).await?
+        }
+        _ => bail!("The run has no pull request."),
+    };
+    let mut report = Report::of(Input::PullReady(url.clone()));
+    if let Ok(pull) = tenure.runner.endpoints.parse_issue(&url) {
+        report = report.with(Write::Pull(pull, pushed.commit.clone()));
+    }
+    Ok(report)
+}
+
+/// Opens the run's pull request, or brings the one that it has opened up to date. Returns its URL.
+async fn open(
+    tenure: &Tenure<'_>,
+    repo: &RepoName,
+    base_branch: &str,
+    pushed: &Pushed,
+    solution: &Solution,
+    approval: &Approval,
+) -> Result<String> {
+    let closes = tenure.base()?.closes(tenure.spec().issue.as_ref());
+    let prefix = closes.map_or(String::new(), |number| format!("Fix #{number}: "));
+    let pull = NewPull {
+        key: tenure.run.id.to_string(),
+        repo: repo.clone(),
+        head_repo: pushed.fork.clone(),
+        head: pushed.branch.clone(),
+        base: base_branch.into(),
+        title: format!("{prefix}{}", solution.title.trim_start_matches(&prefix)),
+        body: body(tenure, solution, closes)?,
+        draft: approval
+            .draft
+            .unwrap_or(solution.proof.verdict == Verdict::Failing),
+    };
+    let github = tenure.github().await?;
+    let opened = match github.open_pull(&pull).await {
+        // Nobody asked for a draft, and the body says that it fails.
+        Err(error) if approval.draft.is_none() && error.is::<NoDrafts>() => {
+            github
+                .open_pull(&NewPull {
+                    draft: false,
+                    ..pull
+                })
+                .await?
+        }
+        opened => opened?,
+    };
+    if !opened.is_open {
+        tenure
+            .note(
+                "Someone has closed or merged the pull request meanwhile, and no other is opened.",
+            )
+            .await?;
+    }
+    Ok(opened.url)
+}
+
+fn body(tenure: &Tenure<'_>, solution: &Solution, closes: Option<u32>) -> Result<String> {
+    let spec = tenure.spec();
+    let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
+    let values = context!(
+        summary => outbound::markdown(summary).trim(),
+        proof => proof_markdown(&solution.proof)?,
+        is_failing => solution.proof.verdict == Verdict::Failing,
+        unfinished => solution.unfinished.is_some(),
+        closes,
+        continues => spec.issue.as_ref().map(|issue| issue.number),
+        model => outbound::markdown(&spec.model.model).trim(),
+    );
+    render(include_str!("../../prompts/pull-request.md"), values)
+}

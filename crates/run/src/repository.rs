@@ -1,0 +1,181 @@
+//! From a repository's name to a commit in its mirror, and the settings that hold for it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use pullwright_git::{Credentials, Custody, Git, Mirror, Remote};
+use pullwright_github::GitHub;
+use pullwright_proof::Project;
+use pullwright_protocol::{
+    Actor, Base, Destination, IssueRef, Oid, RepoConfig, RepoName, Repository,
+};
+use pullwright_sandbox::{Backend, Sandboxes};
+use secrecy::SecretString;
+
+use crate::{Runner, rules::HouseRules};
+
+/// An account's tokens for one repository.
+struct RepoTokens {
+    github: GitHub,
+    repo: RepoName,
+}
+
+#[async_trait]
+impl Credentials for RepoTokens {
+    async fn token(&self) -> Result<SecretString> {
+        self.github.git_token(&self.repo).await
+    }
+
+    async fn renew(&self) -> bool {
+        self.github.forget_token(&self.repo).await
+    }
+}
+
+impl Runner {
+    pub(crate) async fn remote(&self, repository: &Repository, actor: &Actor) -> Result<Remote> {
+        Ok(match repository {
+            Repository::Local { path, .. } => Remote::Folder(path.clone()),
+            Repository::Github(repo) => Remote::Server {
+                url: self.endpoints.clone_url(repo),
+                credentials: Arc::new(RepoTokens {
+                    github: self.accounts.github(actor).await?,
+                    repo: repo.clone(),
+                }),
+            },
+        })
+    }
+
+    /// The repository's mirror, with a new folder for one run's own objects.
+    pub(crate) fn custody(&self, repository: &Repository) -> Result<Arc<Custody>> {
+        let mirror = match repository {
+            Repository::Github(repo) => Mirror::new(
+                &self.git,
+                &self.cache,
+                &self.endpoints.clone_url(repo),
+                None,
+            ),
+            Repository::Local { path, head } => {
+                Mirror::new(&self.git, &self.cache, &path.to_string_lossy(), Some(head))
+            }
+        };
+        Ok(Arc::new(Custody::new(mirror?, &self.cache)?))
+    }
+
+    /// A git that reads the repository's commits. A folder is read where it is, so that nothing but its
+    /// checkout waits for the mirror.
+    pub(crate) fn reader(&self, mirror: &Mirror, repository: &Repository) -> Git {
+        match repository {
+            Repository::Local { path, .. } => self.git.at(path).offline(),
+            Repository::Github(_) => mirror.git.clone(),
+        }
+    }
+
+    /// A folder's `HEAD`, or the default branch, which it fetches.
+    pub(crate) async fn locate_head(
+        &self,
+        mirror: &Mirror,
+        repository: &Repository,
+        actor: &Actor,
+    ) -> Result<Base> {
+        match repository {
+            Repository::Local { head, .. } => Ok(Base::new(
+                repository.clone(),
+                head.clone(),
+                Destination::LocalBranch,
+            )),
+            Repository::Github(repo) => {
+                let (repo, base) = self
+                    .accounts
+                    .github(actor)
+                    .await?
+                    .default_branch(repo)
+                    .await?;
+                let repository = Repository::Github(repo);
+                let remote = self.remote(&repository, actor).await?;
+                let commit = mirror.fetch_branch(&remote, &base).await?;
+                Ok(Base::new(
+                    repository,
+                    commit,
+                    Destination::NewPull { base, fork: false },
+                ))
+            }
+        }
+    }
+
+    /// All that the commands of `base` need. `label` marks their sandboxes.
+    pub(crate) fn project(
+        &self,
+        base: &Base,
+        custody: Arc<Custody>,
+        sandboxes: &Sandboxes,
+        label: String,
+    ) -> Project {
+        let (url, folder) = match &base.repository {
+            Repository::Github(repo) => (Some(self.endpoints.clone_url(repo)), None),
+            Repository::Local { path, .. } => (None, Some(path.clone())),
+        };
+        Project {
+            sandboxes: sandboxes.clone(),
+            label,
+            setup_cache: self.setup_cache.clone(),
+            custody,
+            commit: base.commit.clone(),
+            target: base.target.clone(),
+            config: base.config.clone(),
+            has_submodules: base.has_submodules,
+            url,
+            folder,
+        }
+    }
+
+    /// A repository's settings, for a decision that comes before any run.
+    pub(crate) async fn config_at(
+        &self,
+        github: &GitHub,
+        repo: &RepoName,
+        commit: &Oid,
+    ) -> Result<RepoConfig> {
+        let file = github.file(repo, commit, RepoConfig::FILE).await?;
+        let its_own = RepoConfig::read(&file.unwrap_or_default())?;
+        Ok(self
+            .operators_config(&Repository::Github(repo.clone()), None)
+            .await
+            .or(its_own))
+    }
+
+    /// What the operator's file says of a repository. A folder goes by the issue's repository, or by its origin.
+    pub(crate) async fn operators_config(
+        &self,
+        repository: &Repository,
+        issue: Option<&IssueRef>,
+    ) -> RepoConfig {
+        if self.repos.is_empty() {
+            return RepoConfig::default();
+        }
+        let name = match (repository, issue) {
+            (Repository::Github(repo), _) => Some(repo.clone()),
+            (Repository::Local { .. }, Some(issue)) => Some(issue.repo.clone()),
+            (Repository::Local { path, .. }, None) => self.git.at(path).origin().await,
+        };
+        let config = name.and_then(|name| self.repos.get(&name.as_str().to_lowercase()));
+        config.cloned().unwrap_or_default()
+    }
+}
+
+/// A repository's settings. `overrides` beat its own file, which beats what its manifests suggest.
+pub(crate) fn configure(
+    overrides: RepoConfig,
+    rules: &HouseRules,
+    sandboxes: &Sandboxes,
+) -> Result<RepoConfig> {
+    let RepoConfig { setup, image, .. } = rules.inferred();
+    let wants_image =
+        matches!(&sandboxes.backend, Backend::Container(config) if config.image.is_none());
+    let inferred = RepoConfig {
+        setup,
+        image: image.filter(|_| wants_image),
+        ..RepoConfig::default()
+    };
+    Ok(overrides.or(rules.config()?).or(inferred))
+}

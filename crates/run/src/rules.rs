@@ -1,0 +1,101 @@
+//! What a repository says about itself: its settings, its instructions, and how it writes commits.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use pullwright_git::Git;
+use pullwright_proof::setup::infer::{MANIFESTS, REQUIREMENTS, infer};
+use pullwright_protocol::{Oid, RepoConfig, decode};
+use serde::Serialize;
+
+/// In each of these lists, the first file that exists counts.
+pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
+pub const PULL_TEMPLATES: &[&str] = &[
+    ".github/pull_request_template.md",
+    ".github/PULL_REQUEST_TEMPLATE.md",
+    "pull_request_template.md",
+    "PULL_REQUEST_TEMPLATE.md",
+    "docs/pull_request_template.md",
+    "docs/PULL_REQUEST_TEMPLATE.md",
+    ".github/PULL_REQUEST_TEMPLATE",
+];
+pub const GUIDES: &[&str] = &[
+    "CONTRIBUTING.md",
+    ".github/CONTRIBUTING.md",
+    "docs/CONTRIBUTING.md",
+    "CONTRIBUTING.rst",
+    "CONTRIBUTING",
+    "contributing.md",
+    "docs/contributing.md",
+    "docs/contributing.rst",
+];
+
+/// The files in which a repository sets its rules, as one commit has them.
+pub struct HouseRules {
+    files: HashMap<&'static str, Vec<u8>>,
+    /// Those of its latest commits.
+    pub subjects: Vec<String>,
+}
+
+/// A file's text, cut to size.
+#[derive(Serialize)]
+pub struct Quote {
+    path: &'static str,
+    text: String,
+}
+
+impl HouseRules {
+    pub async fn read(git: &Git, commit: &Oid) -> Result<Self> {
+        let others = &[RepoConfig::FILE, ".gitattributes", ".gitmodules"];
+        let paths = [
+            INSTRUCTIONS,
+            PULL_TEMPLATES,
+            GUIDES,
+            &MANIFESTS,
+            &REQUIREMENTS,
+            others,
+        ]
+        .concat();
+        let (files, subjects) = tokio::try_join!(git.files(commit, &paths), git.subjects(commit))?;
+        Ok(Self { files, subjects })
+    }
+
+    /// The settings in its own file.
+    pub fn config(&self) -> Result<RepoConfig> {
+        RepoConfig::read(self.files.get(RepoConfig::FILE).map_or(&[], Vec::as_slice))
+    }
+
+    /// The settings that its manifests suggest.
+    pub fn inferred(&self) -> RepoConfig {
+        infer(|name| self.files.get(name).map(|bytes| decode(bytes).into()))
+    }
+
+    pub fn has_submodules(&self) -> bool {
+        self.files.contains_key(".gitmodules")
+    }
+
+    pub fn uses_lfs(&self) -> bool {
+        let attributes = self.files.get(".gitattributes");
+        attributes.is_some_and(|file| decode(file).contains("filter=lfs"))
+    }
+
+    /// The first of `paths` that exists.
+    pub fn first(&self, paths: &[&'static str]) -> Option<&'static str> {
+        paths
+            .iter()
+            .copied()
+            .find(|path| self.files.contains_key(path))
+    }
+
+    /// Up to `max_bytes` of the first of `paths` that exists.
+    pub fn quote(&self, paths: &[&'static str], max_bytes: usize) -> Option<Quote> {
+        let path = self.first(paths)?;
+        let whole = decode(&self.files[path]).replace("\r\n", "\n");
+        let (shown, rest) = whole.split_at(whole.floor_char_boundary(max_bytes));
+        let mut text = shown.trim().to_owned();
+        if !rest.is_empty() {
+            text += &format!("\n[Cut here. Read the rest in {path}.]");
+        }
+        Some(Quote { path, text })
+    }
+}

@@ -1,0 +1,236 @@
+//! A run's row, and the ways to find one.
+
+use chrono::{DateTime, Utc};
+use pullwright_protocol::{
+    Actor, Base, Destination, IssueRef, Oid, Phase, Review, RunId, RunSpec, State, Usage,
+    api::{Publishes, RunSummary},
+};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+
+use crate::{
+    Result, Statement, Store, StoreError,
+    encoding::{
+        from_json, from_millis, from_name, from_optional_json, from_thread_key, thread_key,
+    },
+    owner::Owner,
+};
+
+/// A run, as its row was when it was read.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub created_at: DateTime<Utc>,
+    pub title: String,
+    pub spec: RunSpec,
+    pub phase: Phase,
+    /// Whoever gave the latest order. The run acts as them on GitHub.
+    pub actor: Actor,
+    pub usage: Usage,
+    /// `None` until it is prepared.
+    pub base: Option<Base>,
+    pub push: Option<Push>,
+    /// The pull request that it published to.
+    pub pull: Option<IssueRef>,
+    /// What a review has in place of a solution.
+    pub review: Option<Review>,
+    /// Where several machines share the database, the one that has its folder.
+    pub machine: Option<String>,
+    /// Raised each time a process takes it. The owner of an older epoch can no longer write.
+    pub epoch: i64,
+    /// Its owner's last heartbeat, or else its last transition.
+    pub seen_at: DateTime<Utc>,
+    pub(crate) owner: Option<Owner>,
+    pub(crate) version: i64,
+    pub(crate) job: Option<i64>,
+}
+
+/// What a run has tried to push. It is recorded before each push, so that a later owner knows its own work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Push {
+    pub branch: String,
+    /// Every commit that may have arrived there, the oldest first.
+    pub commits: Vec<PushedCommit>,
+}
+
+/// A commit of ours, and its tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PushedCommit {
+    pub commit: Oid,
+    pub tree: Oid,
+}
+
+impl Run {
+    pub fn state(&self) -> State {
+        self.phase.state()
+    }
+
+    /// The label of the sandboxes of its latest epoch.
+    pub fn sandbox_label(&self) -> String {
+        format!("{}.{}", self.id, self.epoch)
+    }
+
+    /// The run as lists show it.
+    pub fn summary(&self) -> RunSummary {
+        let RunSpec { issue, github, .. } = &self.spec;
+        let issue_url = issue.as_ref().zip(github.as_ref()).map(|(issue, server)| {
+            let server = server.trim_end_matches('/');
+            format!("{server}/{}/issues/{}", issue.repo, issue.number)
+        });
+        let publishes = self.base.as_ref().map(|base| match base.destination {
+            Destination::LocalBranch => Publishes::LocalBranch,
+            Destination::NewPull { .. } => Publishes::PullRequest,
+            Destination::Pull { .. } => Publishes::Commit,
+            Destination::Review { .. } => Publishes::Review,
+        });
+        RunSummary {
+            run_id: self.id.clone(),
+            state: self.state(),
+            door: self.spec.door,
+            title: self.title.clone(),
+            repository: self.spec.repository.to_string(),
+            issue_number: issue.as_ref().map(|issue| issue.number),
+            issue_url,
+            task: self.spec.task.clone(),
+            closes: self
+                .base
+                .as_ref()
+                .and_then(|base| base.closes(issue.as_ref())),
+            publishes,
+            created_at: self.created_at,
+            usage: self.usage,
+        }
+    }
+}
+
+#[derive(FromRow)]
+struct RunRow {
+    id: String,
+    created_at: i64,
+    title: String,
+    spec: String,
+    phase: String,
+    actor: String,
+    usage: String,
+    base: Option<String>,
+    push: Option<String>,
+    pull: Option<String>,
+    review: Option<String>,
+    machine: Option<String>,
+    epoch: i64,
+    seen_at: i64,
+    owner: Option<String>,
+    owner_kind: Option<String>,
+    owner_pid: Option<i64>,
+    version: i64,
+    job: Option<i64>,
+}
+
+impl TryFrom<RunRow> for Run {
+    type Error = StoreError;
+
+    fn try_from(row: RunRow) -> Result<Self> {
+        let owner = match (row.owner, row.owner_kind) {
+            (Some(name), Some(kind)) => Some(Owner {
+                name,
+                role: from_name(kind)?,
+                pid: row.owner_pid,
+            }),
+            _ => None,
+        };
+        Ok(Self {
+            id: row.id.try_into()?,
+            created_at: from_millis(row.created_at)?,
+            title: row.title,
+            spec: from_json(&row.spec)?,
+            phase: from_json(&row.phase)?,
+            actor: from_json(&row.actor)?,
+            usage: from_json(&row.usage)?,
+            base: from_optional_json(row.base)?,
+            push: from_optional_json(row.push)?,
+            pull: row.pull.as_deref().and_then(from_thread_key),
+            review: from_optional_json(row.review)?,
+            machine: row.machine,
+            epoch: row.epoch,
+            seen_at: from_millis(row.seen_at)?,
+            owner,
+            version: row.version,
+            job: row.job,
+        })
+    }
+}
+
+impl Store {
+    pub async fn run(&self, id: &RunId) -> Result<Run> {
+        let query = sqlx::query("SELECT * FROM runs WHERE id = $1").bind(id.as_str());
+        let found = self.find_run(query).await?;
+        found.ok_or_else(|| StoreError::NoSuchRun(id.clone()))
+    }
+
+    /// The latest runs, the newest first.
+    pub async fn runs(&self, limit: i64) -> Result<Vec<Run>> {
+        let query = sqlx::query("SELECT * FROM runs ORDER BY created_at DESC LIMIT $1");
+        self.find_runs(query.bind(limit)).await
+    }
+
+    /// A thread's runs that have not ended, the newest first.
+    pub async fn open_runs(&self, thread: &IssueRef) -> Result<Vec<Run>> {
+        let query = sqlx::query(
+            "SELECT * FROM runs WHERE thread = $1 AND state IN ('queued', 'working', 'waiting')
+             ORDER BY created_at DESC",
+        );
+        self.find_runs(query.bind(thread_key(thread))).await
+    }
+
+    /// The run in a thread whose latest order came with this delivery.
+    pub async fn run_caused_by(&self, thread: &IssueRef, delivery: &str) -> Result<Option<Run>> {
+        let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 AND cause = $2");
+        self.find_run(query.bind(thread_key(thread)).bind(delivery))
+            .await
+    }
+
+    /// The branch that a run in this thread published last.
+    pub async fn last_published_branch(&self, thread: &IssueRef) -> Result<Option<String>> {
+        let query = sqlx::query(
+            "SELECT * FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL
+             ORDER BY seen_at DESC LIMIT 1",
+        );
+        let run = self.find_run(query.bind(thread_key(thread))).await?;
+        Ok(run.and_then(|run| run.push).map(|push| push.branch))
+    }
+
+    /// The runs that published to a pull request, the oldest first.
+    pub async fn runs_on_pull(&self, pull: &IssueRef) -> Result<Vec<Run>> {
+        let query = sqlx::query("SELECT * FROM runs WHERE pull = $1 ORDER BY created_at");
+        self.find_runs(query.bind(thread_key(pull))).await
+    }
+
+    pub async fn run_that_pushed(&self, commit: &Oid) -> Result<Option<Run>> {
+        let query = sqlx::query("SELECT * FROM runs WHERE pushed = $1");
+        self.find_run(query.bind(commit.as_str())).await
+    }
+
+    /// A pull request's repairs that came as far as a model, or still may, the oldest first.
+    pub async fn repairs(&self, pull: &IssueRef) -> Result<Vec<Run>> {
+        let query = sqlx::query(
+            "SELECT * FROM runs WHERE thread = $1 AND purpose = 'repair'
+             AND (base IS NOT NULL OR state IN ('queued', 'working', 'waiting')) ORDER BY created_at",
+        );
+        self.find_runs(query.bind(thread_key(pull))).await
+    }
+
+    pub(crate) async fn find_run(&self, query: Statement<'_>) -> Result<Option<Run>> {
+        self.row::<RunRow>(query)
+            .await?
+            .map(Run::try_from)
+            .transpose()
+    }
+
+    pub(crate) async fn find_runs(&self, query: Statement<'_>) -> Result<Vec<Run>> {
+        self.rows::<RunRow>(query)
+            .await?
+            .into_iter()
+            .map(Run::try_from)
+            .collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! Every solution that a run has proposed, whether a person saw it or it went back for repair.
+
+use pullwright_protocol::{RunId, Solution, Submission};
+use sqlx::FromRow;
+
+use crate::{
+    CandidateId, Lease, Result, Statement, Store, Transaction,
+    encoding::{from_json, from_optional_json, to_json},
+};
+
+/// A solution, with what is kept beside it.
+pub struct Proposal {
+    pub solution: Solution,
+    /// The model's own words, where it gave them.
+    pub submission: Option<Submission>,
+    /// Exact bytes, binary files included, for `git apply`.
+    pub patch: Vec<u8>,
+}
+
+#[derive(FromRow)]
+struct SolutionRow {
+    solution: String,
+    submission: Option<String>,
+    patch: Vec<u8>,
+}
+
+impl Store {
+    /// The latest proposal that was offered to a person.
+    pub async fn proposal(&self, id: &RunId) -> Result<Option<Proposal>> {
+        let query = sqlx::query(
+            "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 1 ORDER BY seq DESC LIMIT 1",
+        );
+        self.find_proposal(query.bind(id.as_str())).await
+    }
+
+    async fn find_proposal(&self, query: Statement<'_>) -> Result<Option<Proposal>> {
+        let Some::<SolutionRow>(row) = self.row(query).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Proposal {
+            solution: from_json(&row.solution)?,
+            submission: from_optional_json(row.submission)?,
+            patch: row.patch,
+        }))
+    }
+}
+
+impl Lease {
+    /// The proposal that went back to the candidate for repair, unless it has made another since.
+    pub async fn sent_back(&self, candidate: CandidateId) -> Result<Option<Proposal>> {
+        let query = self.query(
+            "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 0
+             AND seq = (SELECT MAX(seq) FROM solutions WHERE run_id = $1 AND candidate = $2)",
+        );
+        self.store.find_proposal(query.bind(candidate.0)).await
+    }
+}
+
+pub async fn insert(
+    transaction: &mut Transaction,
+    id: &RunId,
+    candidate: CandidateId,
+    proposal: &Proposal,
+    is_offered: bool,
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO solutions (run_id, seq, candidate, is_offered, solution, submission, patch)
+         SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4, $5, $6 FROM solutions WHERE run_id = $1",
+    )
+    .bind(id.as_str())
+    .bind(candidate.0)
+    .bind(i64::from(is_offered))
+    .bind(to_json(&proposal.solution)?)
+    .bind(to_json(&proposal.submission)?)
+    .bind(&proposal.patch)
+    .execute(&mut **transaction)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! The commands that give a run an order, and then stay with it.
+
+use anyhow::Result;
+use pullwright_protocol::{
+    Actor, Approval, Door, Identity, Order, Policy, Purpose, Refusal, RepoConfig, Repository,
+    RunId, RunSpec, api::DemoTask,
+};
+use pullwright_run::{Action, Runner, Seen};
+
+use super::{
+    Exit, Terminal,
+    arguments::{Fix, Publishing, Review},
+    text::{DEMO, err},
+};
+use crate::demo;
+
+/// The rules for a terminal's runs. They take no turns in a thread, since a person sits and waits for each.
+fn policy(approved_in_advance: bool) -> Policy {
+    Policy {
+        approved_in_advance,
+        ..Policy::default()
+    }
+}
+
+impl Terminal {
+    pub(super) async fn fix(&self, fix: Fix) -> Result<Exit> {
+        let settings = &self.settings;
+        let issue = fix.issue.map(|text| settings.endpoints.parse_issue(&text));
+        let issue = issue.transpose().map_err(Refusal::misuse)?;
+        let model = settings.model()?;
+        let repository = async {
+            match &issue {
+                Some(issue) if !fix.local => Ok(Repository::Github(issue.repo.clone())),
+                _ => settings.git.repository(&std::env::current_dir()?).await,
+            }
+        };
+        let (runner, repository, publish) =
+            tokio::join!(self.runner(), repository, self.approval(fix.publishing));
+        let runner = runner?;
+        let sweeper = runner.clone();
+        tokio::spawn(async move { sweeper.remove_orphans().await });
+
+        let spec = RunSpec {
+            issue,
+            task: fix.task,
+            publish: publish?,
+            overrides: RepoConfig {
+                require: fix.require,
+                ..fix.overrides.into()
+            },
+            ..runner.spec(Door::Terminal, repository?, model, policy(fix.yes))
+        };
+        self.order(&runner, Action::Start(spec.into())).await
+    }
+
+    pub(super) async fn review(&self, review: Review) -> Result<Exit> {
+        let pull = self
+            .settings
+            .endpoints
+            .parse_issue(&review.pull)
+            .map_err(Refusal::misuse)?;
+        let model = self.settings.model()?;
+        let runner = self.runner().await?;
+        let repository = Repository::Github(pull.repo.clone());
+        let spec = RunSpec {
+            issue: Some(pull),
+            task: review.task,
+            purpose: Purpose::Review,
+            overrides: review.overrides.into(),
+            ..runner.spec(Door::Terminal, repository, model, policy(review.yes))
+        };
+        self.order(&runner, Action::Start(spec.into())).await
+    }
+
+    pub(super) async fn approve(
+        &self,
+        run: RunId,
+        tree: Option<String>,
+        publishing: Publishing,
+    ) -> Result<Exit> {
+        let seen = match tree {
+            Some(id) => Seen::Tree(id),
+            None => Seen::LastShown(self.shown.last(&run)),
+        };
+        let runner = self.runner().await?;
+        let approval = self.approval(publishing).await?;
+        self.order(&runner, Action::Approve(run, approval.into(), seen))
+            .await
+    }
+
+    pub(super) async fn revise(&self, run: RunId, text: String, approved: bool) -> Result<Exit> {
+        let order = self.revision_order(approved);
+        self.order(&self.runner().await?, Action::Revise(run, text, order))
+            .await
+    }
+
+    /// The terms of a revision, with what this command's flags say.
+    pub(super) fn revision_order(&self, approved: bool) -> Order {
+        Order {
+            approved,
+            limits: self.settings.limit_flags,
+            sandbox: self.settings.sandbox_flag,
+        }
+    }
+
+    /// Only a flag on this command replaces what the run was started with. The environment does not.
+    pub(super) async fn resume(&self, run: RunId) -> Result<Exit> {
+        let action = Action::Resume(run, self.settings.limit_flags, self.settings.sandbox_flag);
+        self.order(&self.runner().await?, action).await
+    }
+
+    pub(super) async fn demo(&self) -> Result<Exit> {
+        err(DEMO);
+        let mut runner = self.runner().await?;
+        let (DemoTask { repo_url, task }, model) = demo::stage(&self.settings, &mut runner).await?;
+        let repository = self.settings.git.repository(repo_url.as_ref()).await?;
+        let mut spec = runner.spec(Door::Terminal, repository, model, policy(true));
+        spec.task = Some(task);
+        spec.publish.author = Some(Identity::ours());
+        let exit = self.order(&runner, Action::Start(spec.into())).await?;
+        err(format_args!(
+            "The demo's repository is {repo_url}. To work on your own, start with: pullwright doctor"
+        ));
+        Ok(exit)
+    }
+
+    async fn order(&self, runner: &Runner, action: Action) -> Result<Exit> {
+        let id = runner.order(Actor::Operator, action).await?;
+        self.attend(runner, &id).await
+    }
+
+    /// The flags for publishing, with the git identity of the current folder.
+    async fn approval(&self, flags: Publishing) -> Result<Approval> {
+        let git = self.settings.git.at(&std::env::current_dir()?);
+        let (author, signs) = tokio::join!(
+            git.identity(),
+            git.text(&["config", "--bool", "commit.gpgSign"])
+        );
+        if signs.is_ok_and(|signs| signs == "true") {
+            err("note: commit.gpgSign is set, but Pullwright does not sign commits.");
+        }
+        Ok(Approval {
+            branch: flags.branch,
+            draft: (flags.draft || flags.no_draft).then_some(flags.draft),
+            signoff: flags.signoff,
+            author,
+            ..Approval::default()
+        })
+    }
+}
