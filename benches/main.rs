@@ -52,6 +52,7 @@ async fn main() {
         ("throughput", scale::throughput().boxed_local()),
         ("history", scale::history().boxed_local()),
         ("kills", scale::kills().boxed_local()),
+        ("starved", scale::starved().boxed_local()),
         ("review", pulls::review().boxed_local()),
         ("calls", pulls::calls().boxed_local()),
         ("turns", growth::turns().boxed_local()),

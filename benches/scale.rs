@@ -155,10 +155,61 @@ pub async fn kills() {
             kill_at_random(&world, &repo, seed, 20).await
         }));
         let recoveries = recoveries.await.concat();
+        assert!(!recoveries.is_empty(), "no kill met a working run");
         println!(
             "{database}: 200 kills, nothing lost or twice. {} hit a run at work, which went on within {:.1?}",
             recoveries.len(),
             recoveries.iter().max().unwrap()
+        );
+    }
+}
+
+/// A worker on a core that it shares with 200 busy processes, beside one that is free to take its runs.
+pub async fn starved() {
+    const BUSY: usize = 200;
+    const RUNS: u32 = 4;
+    for database in ["SQLite", "PostgreSQL"] {
+        let (world, repo) = on(database, World::with_app().await).await;
+        world.count_to_two(Duration::from_secs(20));
+        let server = world.serve_alone().await;
+        let starved = world.start(&["worker"], &[], "working").await;
+        let issues =
+            Vec::from_iter((1..=RUNS).map(|nth| repo.issue(100 * nth, "alice", "Count", None)));
+        for issue in &issues {
+            server.hears(issue, "alice", "/code count").await;
+        }
+        starved.logs("taken", RUNS as usize).await;
+        let _rival = world.start(&["worker"], &[], "working").await;
+
+        let pid = starved.child.id().unwrap().to_string();
+        let pin = world
+            .command("taskset")
+            .args(["--all-tasks", "--pid", "--cpu-list", "0", &pid])
+            .spawn();
+        Ran::wait(pin.unwrap()).await.exits(0);
+        let spin = ["--cpu-list", "0", "sh", "-c", "while :; do :; done"];
+        let busy =
+            Vec::from_iter((0..BUSY).map(|_| world.command("taskset").args(spin).spawn().unwrap()));
+        let start = Instant::now();
+        let mut longest_silence = 0;
+        while start.elapsed() < Duration::from_secs(90) {
+            let silences = "SELECT '' || ((SELECT now FROM clock) - seen_at) FROM runs WHERE state = 'working'";
+            for silence in world.sql(silences).await {
+                longest_silence = longest_silence.max(silence.parse().unwrap());
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        drop(busy);
+
+        for (nth, issue) in (1..).zip(&issues) {
+            world.assert_done_once(&repo, issue, 100 * nth).await;
+        }
+        let taken_over = world.sql("SELECT id FROM runs WHERE epoch > 1").await.len();
+        assert_eq!(taken_over, 0);
+        println!(
+            "{database}: a worker beside {BUSY} busy processes kept its {RUNS} runs for 90 s. \
+             Its longest silence was {:.1?}",
+            Duration::from_millis(longest_silence)
         );
     }
 }

@@ -10,11 +10,15 @@ use crate::{load::*, server::*, world::*};
 
 #[tokio::test]
 async fn a_server_that_is_killed_at_random_loses_nothing_and_does_nothing_twice() {
-    join_all((1..=3).map(async |seed| {
+    let recoveries = join_all((1..=3).map(async |seed| {
         let (world, repo, _) = World::with_app().await;
         kill_at_random(&world, &repo, seed, 2).await
-    }))
-    .await;
+    }));
+
+    assert!(
+        !recoveries.await.concat().is_empty(),
+        "no kill met a working run"
+    );
 }
 
 #[tokio::test]

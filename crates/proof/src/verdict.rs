@@ -114,3 +114,72 @@ impl Evidence {
         (before.is_set_up() && before.failed()).then_some(&before.ran.output)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pullwright_sandbox::shell::{Exit, Ran};
+
+    use super::*;
+
+    fn side(code: i32, output: &str) -> Side {
+        Side {
+            command: "pytest".into(),
+            ran: Ran {
+                output: output.into(),
+                exit: Exit::Code(code),
+            },
+            is_flaky: false,
+            setup_failures: Vec::new(),
+        }
+    }
+
+    fn passes() -> Side {
+        side(0, "1 passed")
+    }
+
+    fn fails() -> Side {
+        side(1, "AssertionError\n1 failed")
+    }
+
+    fn not_set_up() -> Side {
+        Side {
+            setup_failures: vec!["pip failed".into()],
+            ..fails()
+        }
+    }
+
+    #[test]
+    fn only_a_test_that_is_seen_to_fail_and_then_to_pass_proves_a_change() {
+        use Verdict::*;
+        let flaky = Side {
+            is_flaky: true,
+            ..passes()
+        };
+        for (before, after, suite, verdict, needs_repair) in [
+            (Some(fails()), passes(), None, Proven, false),
+            (Some(fails()), passes(), Some(passes()), Proven, false),
+            (Some(passes()), passes(), None, Passing, false),
+            (None, passes(), None, Passing, false),
+            (Some(fails()), side(0, "done"), None, Passing, false),
+            (Some(fails()), flaky, None, Passing, false),
+            (Some(not_set_up()), passes(), None, Passing, false),
+            (Some(fails()), fails(), None, Failing, true),
+            (Some(fails()), passes(), Some(fails()), Failing, true),
+            (Some(not_set_up()), not_set_up(), None, Untested, false),
+            (Some(fails()), not_set_up(), None, Untested, true),
+        ] {
+            let evidence = Evidence {
+                before,
+                after,
+                suite,
+                suite_fails_on_base: false,
+            };
+            let (found, reason) = evidence.verdict();
+            assert_eq!(
+                (found, evidence.needs_repair()),
+                (verdict, needs_repair),
+                "{reason}"
+            );
+        }
+    }
+}

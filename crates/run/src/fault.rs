@@ -62,9 +62,14 @@ impl Fault {
 /// Git and a sandbox's scripts report a full disk only in the system's words.
 fn speaks_of_a_full_disk(error: &anyhow::Error) -> bool {
     let said = format!("{error:#}");
-    ["No space left on device", "disk is full", "disk I/O error"]
-        .iter()
-        .any(|sign| said.contains(sign))
+    [
+        "No space left on device",
+        "Out of diskspace",
+        "disk is full",
+        "disk I/O error",
+    ]
+    .iter()
+    .any(|sign| said.contains(sign))
 }
 
 /// An error in words, with the remedy for a full disk, wherever that struck.

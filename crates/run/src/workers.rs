@@ -225,7 +225,7 @@ impl Workers {
         ))
     }
 
-    /// Keeps `may_judge` up to date, and takes over the runs that came with no job.
+    /// Keeps `may_judge` up to date, and takes over the runs that no job will bring again.
     async fn watch_owners(&self) {
         let store = &self.runner.store;
         let mut last_contact = Instant::now();

@@ -11,7 +11,7 @@ pub const HEARTBEAT: Duration = Duration::from_millis(500);
 /// An owner whose process has gone is dead after this many silent milliseconds.
 pub const SILENCE_WHEN_GONE: i64 = 4000;
 /// One whose process is still there gets longer, since it may only be short of processor time.
-const SILENCE_WHEN_THERE: i64 = 30_000;
+pub const SILENCE_WHEN_THERE: i64 = 30_000;
 
 /// What kind of process this is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use tokio::{sync::watch, time::timeout};
 
-use crate::{JobQueue, Result, Run, Store, owner::SILENCE_WHEN_GONE};
+use crate::{
+    JobQueue, Result, Run, Store,
+    owner::{SILENCE_WHEN_GONE, SILENCE_WHEN_THERE},
+};
 
 /// How often a worker looks for runs when it hears of none.
 const POLL: Duration = Duration::from_millis(500);
@@ -38,13 +41,16 @@ impl Store {
         self.find_run(query).await
     }
 
-    /// The runs that came with no job, and whose workers have missed their heartbeats.
+    /// The runs whose workers have missed their heartbeats, and that apalis will not bring again.
+    ///
+    /// Those are the ones that came with no job, and those whose job no worker has had room to fetch.
     pub async fn silent_runs(&self) -> Result<Vec<Run>> {
         let query = sqlx::query(
-            "SELECT * FROM runs WHERE state = 'working' AND owner_kind = 'server' AND job IS NULL
-             AND seen_at <= (SELECT now FROM clock) - $1",
+            "SELECT * FROM runs WHERE state = 'working' AND owner_kind = 'server'
+             AND seen_at <= (SELECT now FROM clock) - CASE WHEN job IS NULL THEN $1 ELSE $2 END",
         );
-        self.find_runs(query.bind(SILENCE_WHEN_GONE)).await
+        self.find_runs(query.bind(SILENCE_WHEN_GONE).bind(SILENCE_WHEN_THERE))
+            .await
     }
 
     /// The runs that this process owns.

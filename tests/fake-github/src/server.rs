@@ -20,6 +20,8 @@ pub enum Fault {
     RateLimit,
     /// Acts, then answers 502.
     LostReply,
+    /// Acts, then drops the connection halfway through the reply.
+    BreakOff,
     /// Answers 307, with this location.
     Redirect(String),
 }
@@ -143,6 +145,20 @@ async fn log_and_fail(State(state): State<Shared>, request: Request, next: Next)
         Some(Fault::LostReply) => {
             next.run(request).await;
             (StatusCode::BAD_GATEWAY, "<html>Bad Gateway</html>").into_response()
+        }
+        Some(Fault::BreakOff) => {
+            let (head, body) = next.run(request).await.into_parts();
+            let whole = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            let half = futures::stream::iter([Ok(whole.slice(..whole.len() / 2))]);
+            // After a pause, so that the first half is sent.
+            let drop = futures::stream::once(async {
+                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                Err(std::io::Error::other("broken off"))
+            });
+            Response::from_parts(
+                head,
+                axum::body::Body::from_stream(futures::StreamExt::chain(half, drop)),
+            )
         }
         Some(Fault::Redirect(to)) => {
             (StatusCode::TEMPORARY_REDIRECT, [(header::LOCATION, to)]).into_response()

@@ -3,12 +3,12 @@
 //! A passing one, such as a full disk, makes it wait and go on from its last stored phase. After a lasting
 //! one, whatever work it has is kept for a person.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Error, Result, anyhow};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use pullwright_protocol::{Awaited, Stage, Usage};
-use pullwright_store::Role;
+use pullwright_store::{Role, StoreError};
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
@@ -62,9 +62,14 @@ impl Recovery {
             return Err(fault);
         }
         tenure.reload().await?;
+        // Asked before the sandbox is closed, which may free some of a full disk.
+        let is_passing = is_passing(tenure, &fault);
         let mend = async {
             candidate.reset().await;
-            Ok(self.replace_mirror(tenure, &fault).await? || self.wait_out(tenure, &fault).await)
+            if self.replace_mirror(tenure, &fault).await? {
+                return Ok(true);
+            }
+            Ok(is_passing && self.wait_out(tenure, &fault).await)
         };
         let may_try_again = tenure.with_heartbeats(mend).await?;
         tenure.drop_custody();
@@ -98,10 +103,10 @@ impl Recovery {
         Ok(true)
     }
 
-    /// Waits a while after a passing fault. Returns `false`, at once, for one that counts as lasting.
+    /// Waits a while after a passing fault. Returns `false` once it must count as lasting.
     async fn wait_out(&mut self, tenure: &Tenure<'_>, fault: &Error) -> bool {
         let patience = patience(tenure);
-        if !is_passing(tenure, fault) || patience.is_zero() {
+        if patience.is_zero() {
             return false;
         }
         self.spell
@@ -143,10 +148,18 @@ pub async fn can_mend(tenure: &Tenure<'_>, fault: &Error) -> bool {
 fn is_passing(tenure: &Tenure<'_>, fault: &Error) -> bool {
     let has_disk_limit = tenure.runner.sandboxes.policy.limits.disk_mib.is_some();
     match Fault::of(fault) {
+        // Programs have many ways to fail on a full disk, and not all of them say so.
+        _ if is_full(&tenure.runner.cache) => true,
         // A sandbox that has reached its own limit would reach it again.
-        Fault::DiskFull if has_disk_limit && !fault.is::<pullwright_store::StoreError>() => false,
+        Fault::DiskFull if has_disk_limit && !fault.is::<StoreError>() => false,
         fault => fault.is_passing(),
     }
+}
+
+fn is_full(folder: &Path) -> bool {
+    const LEAST_BYTES: u64 = 1 << 20;
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_BYTES)
 }
 
 /// Someone at a terminal is told at once where no work is at stake, or where it waits for them anyway.

@@ -1,0 +1,54 @@
+//! apalis, on PostgreSQL.
+
+use std::future::pending;
+
+use pullwright_store::{Job, JobQueue};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, unbounded_channel},
+    task::JoinHandle,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::*;
+
+/// A worker that passes on each job that it fetches, and then holds it for good.
+async fn worker(database: &Database, limit: usize) -> (JoinHandle<()>, UnboundedReceiver<Job>) {
+    let store = database.open(Role::Server).await;
+    let (fetched, jobs) = unbounded_channel();
+    let hold = move |job| {
+        fetched.send(job).unwrap();
+        pending()
+    };
+    let work = async move {
+        store
+            .handle_jobs(JobQueue::Work, limit, &CancellationToken::new(), hold)
+            .await
+    };
+    (tokio::spawn(work), jobs)
+}
+
+#[tokio::test]
+async fn each_ready_run_gets_one_job_and_a_dead_workers_job_goes_to_another() {
+    let database = Database::postgres().await;
+    let store = database.open(Role::Server).await;
+    let first = create(&store, &change(1)).await;
+    let behind = create(&store, &change(1)).await;
+    let other = create(&store, &change(2)).await;
+    store.dispatch().await.unwrap();
+    store.dispatch().await.unwrap();
+
+    let (doomed, mut its_jobs) = worker(&database, 1).await;
+    assert_eq!(its_jobs.recv().await.unwrap().run, first);
+    let (_survivor, mut jobs) = worker(&database, 9).await;
+    assert_eq!(jobs.recv().await.unwrap().run, other);
+    take(&store, &first).await.unwrap();
+    doomed.abort();
+
+    let again = jobs.recv().await.unwrap();
+    assert!(again.run == first && again.is_for(&read(&store, &first).await));
+    apply(&store, &first, ended(), &[]).await;
+    assert!(!again.is_for(&read(&store, &first).await));
+    store.dispatch().await.unwrap();
+    assert_eq!(jobs.recv().await.unwrap().run, behind);
+    assert!(its_jobs.try_recv().is_err());
+}
