@@ -129,6 +129,21 @@ impl Store {
         Ok(())
     }
 
+    /// Deletes the jobs that are over, and the workers that are long dead. apalis itself keeps both for ever.
+    pub(crate) async fn delete_finished_jobs(&self) -> Result<()> {
+        let Some(pool) = &self.postgres else {
+            return Ok(());
+        };
+        let jobs = sqlx::query("DELETE FROM apalis.jobs WHERE status IN ('Done', 'Killed')");
+        jobs.execute(pool).await?;
+        let workers = sqlx::query(
+            "DELETE FROM apalis.workers AS worker WHERE last_seen < now() - INTERVAL '1 day'
+             AND NOT EXISTS (SELECT 1 FROM apalis.jobs WHERE lock_by = worker.id)",
+        );
+        workers.execute(pool).await?;
+        Ok(())
+    }
+
     /// Calls `handle` for the jobs of `queue`, at most `limit` at once. On PostgreSQL it never returns.
     ///
     /// Once `stopping` is cancelled it fetches at most one more job, and goes on sending heartbeats. A call of

@@ -28,7 +28,7 @@ impl Store {
         }
     }
 
-    /// Deletes the records of webhooks and admissions that no longer decide anything.
+    /// Deletes the records of webhooks, admissions and jobs that no longer decide anything.
     pub async fn delete_old_records(&self) -> Result<()> {
         let deliveries =
             sqlx::query("DELETE FROM deliveries WHERE outcome IS NOT NULL AND received_at < $1");
@@ -37,6 +37,6 @@ impl Store {
         let admissions = sqlx::query("DELETE FROM admissions WHERE admitted_at < $1");
         self.execute(admissions.bind((Utc::now() - ADMISSION_LIFE).timestamp_millis()))
             .await?;
-        Ok(())
+        self.delete_finished_jobs().await
     }
 }

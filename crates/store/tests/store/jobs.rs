@@ -52,3 +52,37 @@ async fn each_ready_run_gets_one_job_and_a_dead_workers_job_goes_to_another() {
     assert_eq!(jobs.recv().await.unwrap().run, behind);
     assert!(its_jobs.try_recv().is_err());
 }
+
+#[tokio::test]
+async fn finished_jobs_and_dead_workers_are_deleted_and_the_others_stay() {
+    let database = Database::postgres().await;
+    let store = database.open(Role::Server).await;
+    create(&store, &change(1)).await;
+    store.dispatch().await.unwrap();
+
+    let stopping = CancellationToken::new();
+    let finish_jobs = store.handle_jobs(JobQueue::Work, 1, &stopping, |_| async {});
+    let statuses = || database.sql("SELECT status FROM apalis.jobs");
+    let is_done = async {
+        while statuses().await != ["Done"] {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        () = finish_jobs => unreachable!(),
+        () = is_done => {}
+    }
+    create(&store, &change(2)).await;
+    store.dispatch().await.unwrap();
+
+    let workers = || database.sql("SELECT id FROM apalis.workers");
+    store.delete_old_records().await.unwrap();
+    assert_eq!(statuses().await, ["Pending"]);
+    assert_eq!(workers().await.len(), 1);
+
+    database
+        .sql("UPDATE apalis.workers SET last_seen = now() - INTERVAL '2 days'")
+        .await;
+    store.delete_old_records().await.unwrap();
+    assert!(workers().await.is_empty());
+}
