@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ffi::OsString, fmt::Display, path::Path, str::FromStr};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail};
 use pullwright_protocol::decode;
 use secrecy::SecretString;
 use url::Url;
@@ -35,27 +35,30 @@ const FOR_GIT: [&str; 24] = [
     "NO_PROXY",
 ];
 
+/// The variables that are set, by name.
 pub struct Env(HashMap<String, String>);
 
 impl Env {
-    /// The process's own variables beat the file's. An empty one counts as unset.
+    /// Reads the process's variables and those of `--env-file`. The process's beat the file's, and
+    /// an empty one counts as unset.
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let mut variables = match file {
             Some(file) => read_file(file)
                 .with_context(|| format!("Cannot read --env-file {}", file.display()))?,
             None => Vec::new(),
         };
-        let own = std::env::vars_os()
-            .map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        variables.extend(own.flatten());
-        Ok(Self(
-            variables
-                .into_iter()
-                .filter(|(_, value)| !value.trim().is_empty())
-                .collect(),
-        ))
+        for (name, value) in std::env::vars_os() {
+            if let Ok(name) = name.into_string()
+                && let Ok(value) = value.into_string()
+            {
+                variables.push((name, value));
+            }
+        }
+        variables.retain(|(_, value)| !value.trim().is_empty());
+        Ok(Self(variables.into_iter().collect()))
     }
 
+    /// The same variables, less those whose names `is_dropped` picks.
     pub fn without(mut self, is_dropped: impl Fn(&str) -> bool) -> Self {
         self.0.retain(|name, _| !is_dropped(name));
         self
@@ -69,28 +72,29 @@ impl Env {
         self.get(name).map(SecretString::from)
     }
 
+    /// A variable's value as a `T`. The error quotes the value, so this is not for secrets.
     pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
-        self.get(name)
-            .map(|value| {
-                value
-                    .parse()
-                    .map_err(|error| anyhow!("Mend {name}={value}: {error}"))
-            })
-            .transpose()
+        let Some(value) = self.get(name) else {
+            return Ok(None);
+        };
+        match value.parse() {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(error) => bail!("Mend {name}={value}: {error}"),
+        }
     }
 
+    /// A variable's value as an HTTP or HTTPS URL.
     pub fn url(&self, name: &str) -> Result<Option<Url>> {
-        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
-        let url = self
-            .get(name)
-            .map(|value| value.parse().ok().filter(is_web));
-        ensure!(
-            url != Some(None),
-            "Mend {name}: it must be a URL that starts with https:// or http://"
-        );
-        Ok(url.flatten())
+        let Some(value) = self.get(name) else {
+            return Ok(None);
+        };
+        match Url::parse(value) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url)),
+            _ => bail!("Mend {name}: it must be a URL that starts with https:// or http://"),
+        }
     }
 
+    /// The variables that git is run with.
     pub fn for_git(&self) -> impl Iterator<Item = (OsString, OsString)> {
         FOR_GIT
             .into_iter()
@@ -98,25 +102,43 @@ impl Env {
     }
 }
 
+/// The variables of a dotenv file, in its order.
 fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
-    let text = decode(&std::fs::read(file)?)
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
-    // The library's own message would print the line, and with it a key.
-    let explain = |error| match error {
-        dotenvy::Error::LineParse(line, _) => {
-            let fault = line.lines().next().unwrap_or_default().trim();
-            // It gives the line, or only its value.
-            let lines = (1..).zip(text.lines().map(str::trim));
-            let likely = lines.filter(|(_, it)| !it.starts_with('#') && it.ends_with(fault));
-            let number = likely
-                .min_by_key(|(_, it)| *it != fault)
-                .map_or(1, |(number, _)| number);
-            anyhow!("line {number} is not NAME=value. Put a value that has spaces in quotes.")
+    let bytes = std::fs::read(file)?;
+    let text = decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let mut variables = Vec::new();
+    for entry in dotenvy::from_read_iter(text.as_bytes()) {
+        match entry {
+            Ok(variable) => variables.push(variable),
+            // The library's own message would print the line, and with it a key.
+            Err(dotenvy::Error::LineParse(rejected, _)) => {
+                let number = line_number(&text, &rejected);
+                bail!("line {number} is not NAME=value. Put a value that has spaces in quotes.");
+            }
+            Err(error) => return Err(error.into()),
         }
-        error => error.into(),
-    };
-    dotenvy::from_read_iter(text.as_bytes())
-        .map(|pair| pair.map_err(explain))
-        .collect()
+    }
+    Ok(variables)
+}
+
+/// The number of the line of `text` that dotenvy rejected.
+///
+/// dotenvy gives no line number, only the text of the line or of its value. So this is the first
+/// line that equals that text, or else the first that ends with it.
+fn line_number(text: &str, rejected: &str) -> usize {
+    let rejected = rejected.lines().next().unwrap_or_default().trim();
+    let mut first_with_value = None;
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = line.trim();
+        if line.starts_with('#') {
+            continue;
+        }
+        if line == rejected {
+            return number;
+        }
+        if first_with_value.is_none() && line.ends_with(rejected) {
+            first_with_value = Some(number);
+        }
+    }
+    first_with_value.unwrap_or(1)
 }

@@ -13,6 +13,7 @@ use pullwright_protocol::{Positive, RepoConfig, RepoName, Requirement, SandboxKi
 use pullwright_sandbox::network::{HostRule, Reach};
 use serde::Deserialize;
 
+/// The whole file. `docs/settings.md` describes each key.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
@@ -26,6 +27,7 @@ pub struct File {
     pub mcp: BTreeMap<String, super::mcp::Table>,
 }
 
+/// The `[agent]` table: the model, and a run's limits.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
@@ -37,6 +39,7 @@ pub struct Agent {
     pub context_tokens: Option<NonZeroU64>,
 }
 
+/// The `[sandbox]` table: where commands run, and what they may use.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
@@ -52,6 +55,7 @@ pub struct Sandbox {
     pub cache_mib: Option<u32>,
 }
 
+/// The `[github]` table: how the App is called, and how it publishes.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GitHub {
@@ -60,6 +64,7 @@ pub struct GitHub {
     pub trigger_keyword: Option<String>,
 }
 
+/// The `[server]` table: workers, retention and caps.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Server {
@@ -70,6 +75,7 @@ pub struct Server {
     pub max_cost_per_day: Option<Positive>,
 }
 
+/// Whether the App's runs are approved in advance, or wait for a person.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalMode {
@@ -78,17 +84,13 @@ pub enum ApprovalMode {
 }
 
 impl File {
-    /// Only a file that nobody named may be missing.
+    /// Reads the file at `path`. It may be missing only if no flag or variable named it.
     pub fn read(path: &Path, was_named: bool) -> Result<Self> {
+        let name = path.display().to_string();
         match std::fs::read(path) {
+            Ok(bytes) => parse_toml(&name, &bytes),
             Err(error) if error.kind() == ErrorKind::NotFound && !was_named => Ok(Self::default()),
-            bytes => {
-                let name = path.display().to_string();
-                parse_toml(
-                    &name,
-                    &bytes.with_context(|| format!("Cannot read the configuration file {name}"))?,
-                )
-            }
+            Err(error) => Err(error).context(format!("Cannot read the configuration file {name}")),
         }
     }
 }

@@ -1,67 +1,39 @@
-//! Settings, parsed once and handed down as values. Flags beat the environment, which beats the file.
+//! Settings, parsed once and handed down as values. Flags beat the environment, which beats the
+//! file.
 
 mod env;
 mod file;
+mod flags;
 mod mcp;
+mod model;
 mod sandbox;
+mod sandbox_policy;
 mod secrets;
 mod server;
 
 use std::{
     fs::DirBuilder,
-    num::{NonZeroU32, NonZeroU64},
+    num::NonZeroU32,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
-use pullwright_agent::{Engines, model::Endpoint};
+use anyhow::{Context, Result, bail};
+use pullwright_agent::Engines;
 use pullwright_git::Git;
 use pullwright_github::Endpoints;
 use pullwright_proof::setup::SetupCache;
-use pullwright_protocol::{
-    LimitSettings, ModelChoice, Positive, Provider, Refusal, Refusal::Misuse, SandboxKind,
-};
+use pullwright_protocol::{LimitSettings, Positive, Provider, Refusal, SandboxKind};
 use pullwright_run::{Accounts, Caps, DEFAULT_BRANCH_PREFIX, McpServer, Runner};
 use pullwright_store::{Role, Store};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-pub use self::server::ServerSettings;
 use self::{env::Env, file::File};
+pub use self::{flags::Flags, server::ServerSettings};
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Settings")]
-pub struct Flags {
-    /// Read variables from this file. No such file is read unless it is named
-    #[arg(long, global = true, value_name = "FILE")]
-    env_file: Option<PathBuf>,
-    /// The operator's TOML file [env: PULLWRIGHT_CONFIG]
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Where runs are stored [default: SQLite in PULLWRIGHT_HOME]
-    #[arg(long, global = true, value_name = "URL")]
-    database_url: Option<String>,
-    /// anthropic, openai, openai-compatible, claude or codex [env: PROVIDER]
-    #[arg(long, global = true, value_name = "NAME")]
-    provider: Option<Provider>,
-    /// The model's name [env: PULLWRIGHT_MODEL]
-    #[arg(long, global = true, value_name = "NAME")]
-    model: Option<String>,
-    /// Where commands run [env: PULLWRIGHT_SANDBOX]
-    #[arg(long, global = true, value_name = "KIND", value_parser = sandbox::kind_parser())]
-    sandbox: Option<SandboxKind>,
-    /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_turns: Option<u32>,
-    /// Stop at this cost [env: PULLWRIGHT_MAX_COST] [default: 5]
-    #[arg(long, global = true, value_name = "DOLLARS")]
-    max_cost: Option<Positive>,
-    /// Stop after this long [env: PULLWRIGHT_MAX_MINUTES] [default: 60]
-    #[arg(long, global = true, value_name = "N")]
-    max_minutes: Option<Positive>,
-}
+const DEFAULT_CACHE_MIB: u32 = 10_240;
 
 /// What the flags, the environment and the operator's file say.
 pub struct Settings {
@@ -74,104 +46,69 @@ pub struct Settings {
     /// What this command's flags alone say of the sandbox and the limits.
     pub sandbox_flag: Option<SandboxKind>,
     pub limit_flags: LimitSettings,
-    /// What no sandbox may see.
+    /// The paths that no sandbox may see.
     private: Vec<PathBuf>,
     limits: LimitSettings,
     provider: Option<Provider>,
     model: Option<String>,
+    /// The value of `--database-url`.
     database_url: Option<String>,
     env: Env,
 }
 
 impl Settings {
+    /// Reads the settings. Any fault in them is the person's to mend.
     pub fn read(flags: Flags) -> Result<Self> {
         Self::parse(flags).map_err(Refusal::misuse)
     }
 
     fn parse(flags: Flags) -> Result<Self> {
         let env = Env::read(flags.env_file.as_deref())?;
-        let home = env
-            .parse("PULLWRIGHT_HOME")?
-            .or_else(|| Some(dirs::data_dir()?.join("pullwright")));
-        let home =
-            std::path::absolute(home.context("There is no home folder. Set PULLWRIGHT_HOME.")?)?;
-        let named = flags.config.or(env.parse("PULLWRIGHT_CONFIG")?);
-        let usual = dirs::config_dir()
-            .unwrap_or_else(|| home.clone())
-            .join("pullwright/config.toml");
-        let config = named.clone().unwrap_or(usual);
-        let file = File::read(&config, named.is_some())?;
+        let home = home_path(&env)?;
 
-        let agent = &file.agent;
+        let named_file = flags.config.or(env.parse("PULLWRIGHT_CONFIG")?);
+        let was_named = named_file.is_some();
+        let file_path = named_file.unwrap_or_else(|| default_file_path(&home));
+        let file = File::read(&file_path, was_named)?;
+
+        let mut private = vec![home.clone(), file_path];
+        if let Some(env_file) = flags.env_file {
+            private.push(env_file);
+        }
+
         let limit_flags = limits(flags.max_turns, flags.max_cost, flags.max_minutes);
-        let env_limits = limits(
-            env.parse("PULLWRIGHT_MAX_TURNS")?.map(NonZeroU32::get),
-            env.parse("PULLWRIGHT_MAX_COST")?,
-            env.parse("PULLWRIGHT_MAX_MINUTES")?,
-        );
-        let file_limits = limits(
-            agent.max_turns.map(NonZeroU32::get),
-            agent.max_cost,
-            agent.max_minutes,
-        );
-        let server = env
-            .url("GITHUB_SERVER_URL")?
-            .unwrap_or(Url::parse("https://github.com")?);
-        let private = [home.clone(), config]
-            .into_iter()
-            .chain(flags.env_file)
-            .collect();
+        let limits = limit_flags.or(env_limits(&env)?).or(file_limits(&file));
+        let endpoints = github_endpoints(&env)?;
+        let engines = model::engines(&env, &file)?;
+        let mcp = mcp::servers(&env, &file)?;
+        let provider = flags
+            .provider
+            .or(env.parse("PROVIDER")?)
+            .or(file.agent.provider);
+        let model = flags
+            .model
+            .or(env.parse("PULLWRIGHT_MODEL")?)
+            .or(file.agent.model.clone());
         Ok(Self {
+            home,
             git: Git::new(env.for_git()),
+            engines,
+            mcp,
+            endpoints,
+            file,
             sandbox_flag: flags.sandbox,
             limit_flags,
             private,
-            engines: engines(&env, &file)?,
-            mcp: mcp::servers(&env, &file)?,
-            endpoints: Endpoints::new(
-                server,
-                env.url("GITHUB_API_URL")?,
-                env.url("GITHUB_GRAPHQL_URL")?,
-            ),
-            limits: limit_flags.or(env_limits).or(file_limits),
-            provider: flags.provider.or(env.parse("PROVIDER")?).or(agent.provider),
-            model: flags
-                .model
-                .or(env.parse("PULLWRIGHT_MODEL")?)
-                .or(agent.model.clone()),
+            limits,
+            provider,
+            model,
             database_url: flags.database_url,
-            home,
-            file,
             env,
         })
     }
 
-    /// The model for new runs.
-    pub fn model(&self) -> Result<ModelChoice> {
-        let has_key = |provider: &Provider| self.env.get(provider.key_variable()).is_some();
-        let Some(provider) = self.provider.or([Provider::Anthropic, Provider::Openai]
-            .into_iter()
-            .find(has_key))
-        else {
-            bail!(Misuse(
-                "There is no model key. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or for your own server \
-                 PROVIDER=openai-compatible and OPENAI_BASE_URL. `pullwright demo` needs none."
-                    .into()
-            ));
-        };
-        let model = self.model.as_deref().or(provider.default_model());
-        let model = model.ok_or_else(|| {
-            Misuse(format!(
-                "The provider {provider} needs PULLWRIGHT_MODEL. Set it."
-            ))
-        })?;
-        Ok(ModelChoice {
-            provider,
-            model: model.into(),
-        })
-    }
-
-    /// The settings for a demo: a database of its own and no credential, so that a recording never answers a real run.
+    /// The settings for a demo: a database of its own and no credential, so that a recording never
+    /// answers a real run.
     pub fn for_demo(self) -> Self {
         let env = self.env.without(|name| {
             name.starts_with("GITHUB_") || name.starts_with("E2B_") || name == "DATABASE_URL"
@@ -185,49 +122,56 @@ impl Settings {
         }
     }
 
-    /// The home folder, which it makes, for its owner alone.
-    fn home(&self) -> Result<&Path> {
-        let cannot = || {
-            format!(
-                "Cannot make {}. Set PULLWRIGHT_HOME to a folder of yours",
-                self.home.display()
-            )
-        };
+    /// Makes the home folder if it is missing, for its owner alone.
+    fn make_home(&self) -> Result<()> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.home)
-            .with_context(cannot)?;
-        Ok(&self.home)
+            .with_context(|| {
+                let home = self.home.display();
+                format!("Cannot make {home}. Set PULLWRIGHT_HOME to a folder of yours")
+            })
     }
 
     fn cache(&self) -> PathBuf {
         self.home.join("cache")
     }
 
+    /// Opens the database.
     pub async fn store(&self, role: Role) -> Result<Store> {
-        let file = Url::from_file_path(self.home()?.join("pullwright.db"));
-        let file = file.map_err(|()| anyhow!("Mend PULLWRIGHT_HOME: it is not a whole path."))?;
-        let from_env = self
-            .env
-            .get("DATABASE_URL")
-            .filter(|_| role == Role::Server)
-            .map(String::from);
-        let url = self
-            .database_url
-            .clone()
-            .or(from_env)
-            .unwrap_or_else(|| format!("sqlite://{}", file.path()));
+        self.make_home()?;
+        let url = self.database_url(role)?;
         Store::open(&url, &self.home, role).await
     }
 
+    /// The database's URL. Only a server reads `DATABASE_URL`, since a developer's shell may set it
+    /// for another program.
+    fn database_url(&self, role: Role) -> Result<String> {
+        if let Some(url) = &self.database_url {
+            return Ok(url.clone());
+        }
+        if role == Role::Server
+            && let Some(url) = self.env.get("DATABASE_URL")
+        {
+            return Ok(url.into());
+        }
+        let Ok(file) = Url::from_file_path(self.home.join("pullwright.db")) else {
+            bail!("Mend PULLWRIGHT_HOME: it is not a whole path.");
+        };
+        Ok(format!("sqlite://{}", file.path()))
+    }
+
+    /// A runner with these settings, and with no caps: a server adds its own.
     pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Result<Runner> {
         let repos = self
             .file
             .repo
             .iter()
             .map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
-        let cache_mib = self.file.sandbox.cache_mib.unwrap_or(10_240);
+        let cache_mib = self.file.sandbox.cache_mib.unwrap_or(DEFAULT_CACHE_MIB);
+        let cache_bytes = u64::from(cache_mib) << 20;
+        let branch_prefix = self.file.github.branch_prefix.as_deref();
         let sandboxes = self.sandboxes(store.role())?;
         Ok(Runner {
             other_sandboxes: self.other_sandboxes(store.role(), &sandboxes),
@@ -238,21 +182,55 @@ impl Settings {
             stopping: CancellationToken::new(),
             git: self.git.clone(),
             cache: self.cache(),
-            setup_cache: SetupCache::new(&self.cache(), u64::from(cache_mib) << 20),
+            setup_cache: SetupCache::new(&self.cache(), cache_bytes),
             endpoints: self.endpoints.clone(),
             require: self.file.require,
             engines: self.engines.clone(),
             mcp: self.mcp.clone(),
             limits: self.limits,
-            branch_prefix: self
-                .file
-                .github
-                .branch_prefix
-                .clone()
-                .unwrap_or(DEFAULT_BRANCH_PREFIX.into()),
+            branch_prefix: branch_prefix.unwrap_or(DEFAULT_BRANCH_PREFIX).into(),
             repos: repos.collect(),
         })
     }
+}
+
+/// The folder that holds the database, the caches and the secret key.
+fn home_path(env: &Env) -> Result<PathBuf> {
+    let home = match env.parse::<PathBuf>("PULLWRIGHT_HOME")? {
+        Some(home) => home,
+        None => dirs::data_dir()
+            .context("There is no home folder. Set PULLWRIGHT_HOME.")?
+            .join("pullwright"),
+    };
+    Ok(std::path::absolute(home)?)
+}
+
+/// Where the operator's file is, unless a flag or a variable names another.
+fn default_file_path(home: &Path) -> PathBuf {
+    let folder = dirs::config_dir().unwrap_or_else(|| home.to_owned());
+    folder.join("pullwright/config.toml")
+}
+
+fn github_endpoints(env: &Env) -> Result<Endpoints> {
+    let server = match env.url("GITHUB_SERVER_URL")? {
+        Some(server) => server,
+        None => Url::parse("https://github.com")?,
+    };
+    let api = env.url("GITHUB_API_URL")?;
+    let graphql = env.url("GITHUB_GRAPHQL_URL")?;
+    Ok(Endpoints::new(server, api, graphql))
+}
+
+fn env_limits(env: &Env) -> Result<LimitSettings> {
+    let turns = env.parse("PULLWRIGHT_MAX_TURNS")?.map(NonZeroU32::get);
+    let dollars = env.parse("PULLWRIGHT_MAX_COST")?;
+    let minutes = env.parse("PULLWRIGHT_MAX_MINUTES")?;
+    Ok(limits(turns, dollars, minutes))
+}
+
+fn file_limits(file: &File) -> LimitSettings {
+    let turns = file.agent.max_turns.map(NonZeroU32::get);
+    limits(turns, file.agent.max_cost, file.agent.max_minutes)
 }
 
 fn limits(
@@ -265,28 +243,4 @@ fn limits(
         dollars: dollars.map(|dollars| dollars.0),
         minutes: minutes.map(|minutes| minutes.0),
     }
-}
-
-fn engines(env: &Env, file: &File) -> Result<Engines> {
-    let mut endpoints = Vec::new();
-    for provider in Provider::APIS {
-        let url = env
-            .url(provider.url_variable())?
-            .or(provider.default_url().map(Url::parse).transpose()?);
-        let key = env.secret(provider.key_variable());
-        let has_key = key.is_some() || provider == Provider::OpenaiCompatible;
-        if has_key && let Some(url) = url {
-            endpoints.push(Endpoint { provider, url, key });
-        }
-    }
-    let context_tokens = env
-        .parse("PULLWRIGHT_CONTEXT_TOKENS")?
-        .or(file.agent.context_tokens)
-        .map(NonZeroU64::get);
-    Ok(Engines {
-        endpoints,
-        prices: file.model.clone(),
-        context_tokens,
-        stand_in: None,
-    })
 }

@@ -1,0 +1,150 @@
+//! The settings that hold for every kind of sandbox: its variables, network and limits.
+
+use std::{collections::BTreeMap, num::NonZeroU32, path::Path, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use pullwright_sandbox::{
+    Limits, Policy,
+    network::{Network, Upstream},
+};
+
+use super::Settings;
+
+/// Variables that `[sandbox] env` may not pass in, under their own name or another.
+const CREDENTIALS: [&str; 11] = [
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "E2B_API_KEY",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GITHUB_PRIVATE_KEY",
+    "GITHUB_WEBHOOK_SECRET",
+    "GITHUB_CLIENT_SECRET",
+    "PULLWRIGHT_TOKEN",
+    "PULLWRIGHT_SECRET_KEY",
+    "DATABASE_URL",
+];
+
+/// Where systems keep the certificates that they trust.
+const SYSTEM_BUNDLES: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+];
+
+impl Settings {
+    /// What any sandbox is given, and what it may use.
+    pub(super) fn policy(&self) -> Result<Policy> {
+        let table = &self.file.sandbox;
+        let env = self.passed_variables()?;
+        let upstream = Upstream {
+            http_proxy: self.proxy("http_proxy").into(),
+            https_proxy: self.proxy("https_proxy").into(),
+            no_proxy: self.in_either_case("no_proxy").unwrap_or_default().into(),
+        };
+        let network = Network {
+            reach: table.network,
+            allow_hosts: table.allow_hosts.clone(),
+            upstream,
+            certificates: self.certificates()?,
+        };
+        let limits = Limits {
+            memory_mib: table.max_memory_mib.map(NonZeroU32::get),
+            processes: table.max_processes.map(NonZeroU32::get),
+            disk_mib: table.max_disk_mib.map(NonZeroU32::get),
+        };
+        Ok(Policy {
+            network,
+            limits,
+            env,
+        })
+    }
+
+    /// The variables that `[sandbox] env` passes in. Fails if one holds a credential.
+    fn passed_variables(&self) -> Result<BTreeMap<String, String>> {
+        let mut passed = BTreeMap::new();
+        for name in &self.file.sandbox.env {
+            if let Some(value) = self.env.get(name) {
+                passed.insert(name.clone(), value.to_owned());
+            }
+        }
+        for (name, value) in &passed {
+            if self.holds_credential(value) {
+                bail!("Remove {name} from [sandbox] env: no credential may enter a sandbox.");
+            }
+        }
+        Ok(passed)
+    }
+
+    fn holds_credential(&self, value: &str) -> bool {
+        let mut secrets = CREDENTIALS
+            .into_iter()
+            .filter_map(|name| self.env.get(name));
+        secrets.any(|secret| {
+            // A short key is a placeholder, as local model servers take, and may be part of any
+            // value by chance.
+            let is_placeholder = secret.len() <= 8;
+            if is_placeholder {
+                value == secret
+            } else {
+                value.contains(secret)
+            }
+        })
+    }
+
+    /// The proxy that the variable `name` gives, or else `all_proxy`. Empty if there is none.
+    fn proxy(&self, name: &str) -> &str {
+        self.in_either_case(name)
+            .or(self.in_either_case("all_proxy"))
+            .unwrap_or_default()
+    }
+
+    /// A variable's value under its lower-case name, or else its upper-case one.
+    fn in_either_case(&self, name: &str) -> Option<&str> {
+        self.env.get(name).or(self.env.get(&name.to_uppercase()))
+    }
+
+    /// The bundle of certificates that the operator's own programs trust.
+    fn certificates(&self) -> Result<Option<Arc<[u8]>>> {
+        let mut bundle = String::new();
+        for path in self.certificate_files() {
+            let bytes = std::fs::read(path)
+                .with_context(|| format!("Cannot read the certificates in {path}"))?;
+            bundle += &only_certificates(&String::from_utf8_lossy(&bytes));
+        }
+        if bundle.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(bundle.as_bytes().into()))
+    }
+
+    fn certificate_files(&self) -> Vec<&str> {
+        let system = SYSTEM_BUNDLES
+            .into_iter()
+            .find(|path| Path::new(path).exists());
+        let mut files = Vec::new();
+        if let Some(main) = self.env.get("SSL_CERT_FILE").or(system) {
+            files.push(main);
+        }
+        if let Some(extra) = self.env.get("NODE_EXTRA_CA_CERTS")
+            && !files.contains(&extra)
+        {
+            files.push(extra);
+        }
+        files
+    }
+}
+
+/// The certificates of a PEM text, without the rest: such a file can hold a private key too.
+///
+/// They are copied and not decoded, so that one malformed certificate does not stop every run.
+fn only_certificates(pem: &str) -> String {
+    let mut certificates = String::new();
+    for block in pem.split_inclusive("-----END CERTIFICATE-----") {
+        if let Some(start) = block.rfind("-----BEGIN CERTIFICATE-----") {
+            certificates += &block[start..];
+            certificates.push('\n');
+        }
+    }
+    certificates
+}
