@@ -17,6 +17,10 @@ use serde::{Serialize, de::DeserializeOwned};
 /// An entry that only shows which key the rest were stored with.
 pub const KEY_CHECK: &str = "key-check";
 
+const WRONG_KEY: &str = "The stored secrets were encrypted with another key. \
+    Restore PULLWRIGHT_SECRET_KEY or secret.key.";
+
+/// Named values in the database, each encrypted with the server's secret key.
 #[derive(Clone)]
 pub struct Vault {
     store: Store,
@@ -25,47 +29,48 @@ pub struct Vault {
 
 impl Vault {
     pub fn new(store: Store, secret: &SecretString) -> Result<Self> {
-        let key = RandomizedNonceKey::new(
-            &AES_256_GCM,
-            digest(&SHA256, secret.expose_secret().as_bytes()).as_ref(),
-        )?;
+        let key_bytes = digest(&SHA256, secret.expose_secret().as_bytes());
+        let key = RandomizedNonceKey::new(&AES_256_GCM, key_bytes.as_ref())?;
         Ok(Self {
             store,
             key: Arc::new(key),
         })
     }
 
+    /// Stores `value` under `name`, in place of any other. With a `life`, it expires after that.
     pub async fn put(
         &self,
         name: &str,
         value: &impl Serialize,
         life: Option<TimeDelta>,
     ) -> Result<()> {
-        Ok(self
-            .store
-            .put_sealed(name, &self.seal(name, value)?, life)
-            .await?)
+        let sealed = self.seal(name, value)?;
+        self.store.put_sealed(name, &sealed, life).await?;
+        Ok(())
     }
 
+    /// The value under `name`. Fails if it was stored with another key.
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let wrong_key = || {
-            Misuse("The stored secrets were encrypted with another key. Restore PULLWRIGHT_SECRET_KEY or secret.key.".into())
+        let Some(sealed) = self.store.sealed(name).await? else {
+            return Ok(None);
         };
-        self.store
-            .sealed(name)
-            .await?
-            .map(|sealed| self.open(name, sealed).with_context(wrong_key))
-            .transpose()
+        let value = self
+            .open(name, sealed)
+            .with_context(|| Misuse(WRONG_KEY.into()))?;
+        Ok(Some(value))
     }
 
-    /// Where two processes make one at once, both get the same.
+    /// The value under `name`, which becomes `new` if there is none. Where two processes make one
+    /// at once, both get the same.
     pub async fn get_or_make<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
         new: T,
     ) -> Result<T> {
-        self.store.add_sealed(name, &self.seal(name, &new)?).await?;
-        Ok(self.get(name).await?.unwrap_or(new))
+        let sealed = self.seal(name, &new)?;
+        self.store.add_sealed(name, &sealed).await?;
+        let stored = self.get(name).await?;
+        Ok(stored.unwrap_or(new))
     }
 
     pub fn store(&self) -> &Store {
@@ -76,16 +81,20 @@ impl Vault {
         Ok(self.store.remove_sealed(name).await?)
     }
 
-    /// For a cookie, which its holder can neither read nor change.
+    /// Encrypts `value` as text for a cookie, which its holder can neither read nor change.
     pub fn seal_text(&self, name: &str, value: &impl Serialize) -> Result<String> {
-        Ok(BASE64_URL_SAFE_NO_PAD.encode(self.seal(name, value)?))
+        let sealed = self.seal(name, value)?;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(sealed))
     }
 
+    /// Decrypts what `seal_text` made under the same name. `None` for any other text.
     pub fn open_text<T: DeserializeOwned>(&self, name: &str, text: &str) -> Option<T> {
-        self.open(name, BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)
+        let sealed = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
+        self.open(name, sealed)
     }
 
-    /// The name is sealed in, so that a value cannot be moved to another.
+    /// Encrypts `value`, and puts the nonce before it. The name is authenticated too, so that a
+    /// value cannot be moved to another.
     fn seal(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>> {
         let mut sealed = serde_json::to_vec(value)?;
         let nonce = self
@@ -94,13 +103,19 @@ impl Vault {
         Ok([nonce.as_ref(), &sealed[..]].concat())
     }
 
+    /// Decrypts what `seal` made with the same key and name. `None` for any other bytes.
     fn open<T: DeserializeOwned>(&self, name: &str, mut sealed: Vec<u8>) -> Option<T> {
-        let (nonce, rest) = sealed.split_at_mut_checked(NONCE_LEN)?;
+        let (nonce, ciphertext) = sealed.split_at_mut_checked(NONCE_LEN)?;
         let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
-        serde_json::from_slice(self.key.open_in_place(nonce, Aad::from(name), rest).ok()?).ok()
+        let json = self
+            .key
+            .open_in_place(nonce, Aad::from(name), ciphertext)
+            .ok()?;
+        serde_json::from_slice(json).ok()
     }
 }
 
+/// 256 random bits, as text that is safe in a URL.
 pub fn random_token() -> Result<String> {
     let mut bytes = [0; 32];
     aws_lc_rs::rand::fill(&mut bytes)
@@ -108,18 +123,21 @@ pub fn random_token() -> Result<String> {
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
-/// Stands for a token where the token itself must not be kept. Comparing two reveals nothing of either.
+/// A token's hash, for where the token itself must not be kept. Comparing two reveals nothing of
+/// either.
 pub fn fingerprint(token: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, token.as_bytes()))
 }
 
+/// Writes a new secret key to a file that only its owner can read. It never replaces a file.
 pub fn make_key_file(path: &Path) -> Result<()> {
-    let file = File::options()
+    let mut file = File::options()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(path);
-    let mut file = file.with_context(|| format!("Cannot make {}", path.display()))?;
+        .open(path)
+        .with_context(|| format!("Cannot make {}", path.display()))?;
     file.write_all(random_token()?.as_bytes())?;
-    Ok(file.sync_all()?)
+    file.sync_all()?;
+    Ok(())
 }

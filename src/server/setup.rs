@@ -82,7 +82,7 @@ pub async fn callback(
         return failed(jar, "expired");
     };
     match manifest::convert(&server.settings.endpoints, code).await {
-        Ok(app) => server.credentials.adopt(app).await?,
+        Ok(app) => server.credentials.store_app(app).await?,
         Err(error) => {
             warn!("the App was not made: {error:#}");
             return failed(jar, "github");

@@ -210,7 +210,7 @@ impl Server {
         if listed_as.is_none() && !by_operator {
             return Ok(None);
         }
-        self.credentials.keep_grant(user.id, &grant).await?;
+        self.credentials.store_grant(user.id, &grant).await?;
         Ok(Some(Caller::Person { user, listed_as }))
     }
 
