@@ -6,7 +6,8 @@ use anyhow::Result;
 use axum::{
     Json, Router,
     extract::{Path, Query, State},
-    http::{HeaderName, StatusCode, header::CONTENT_TYPE},
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use futures::{StreamExt, TryStreamExt, stream};
@@ -17,7 +18,7 @@ use pullwright_protocol::{
 };
 use pullwright_run::Accounts;
 use pullwright_store::Search;
-use serde::Deserialize;
+use serde::{Deserialize, de::value::StringDeserializer};
 use utoipa::{
     IntoParams, OpenApi,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -27,17 +28,22 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     Server, Shared,
     caller::Caller,
-    problem::{Answer, Sent},
+    problem::{Answer, JsonBody},
     setup,
 };
 
 const RUNS_A_PAGE: u32 = 50;
 const EVENTS_A_PAGE: i64 = 1000;
 
+/// How many repositories GitHub is asked about at a time.
+const CHECKS_AT_ONCE: usize = 8;
+
+/// The part of the OpenAPI description that no route gives.
 #[derive(OpenApi)]
 #[openapi(info(title = "Pullwright", description = "Starts, shows and steers runs."), security(("token" = [])))]
 struct Description;
 
+/// The API's routes, and one that serves their description.
 pub fn routes() -> Router<Arc<Server>> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(list, start))
@@ -63,6 +69,7 @@ pub fn routes() -> Router<Arc<Server>> {
     )
 }
 
+/// The query of a search for runs.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Filter {
@@ -77,15 +84,19 @@ struct Filter {
     offset: Option<u32>,
 }
 
-/// A form sends the fields that were left empty, too.
+/// Reads an empty field as `None`: a form sends the fields that were left empty, too.
 fn blank_is_none<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     field: D,
 ) -> Result<Option<T>, D::Error> {
-    let text = Some(String::deserialize(field)?).filter(|text| !text.is_empty());
-    text.map(|text| T::deserialize(serde::de::value::StringDeserializer::new(text)))
-        .transpose()
+    let text = String::deserialize(field)?;
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let value = T::deserialize(StringDeserializer::<D::Error>::new(text))?;
+    Ok(Some(value))
 }
 
+/// The query that says where in a run's events to start.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct After {
@@ -101,42 +112,45 @@ async fn list(
     caller: Caller,
     Query(filter): Query<Filter>,
 ) -> Answer<Json<RunList>> {
+    let repositories = if caller.is_operator() {
+        None
+    } else {
+        Some(readable_repositories(&server, &caller).await?)
+    };
     let search = Search {
         words: filter.q.unwrap_or_default(),
         state: filter.state,
         door: filter.door,
-        repositories: if caller.is_operator() {
-            None
-        } else {
-            Some(readable(&server, &caller).await?)
-        },
+        repositories,
         offset: filter.offset.unwrap_or(0),
+        // One more than a page shows whether there is another page.
         limit: RUNS_A_PAGE + 1,
     };
     let runs = server.runner.store.search(&search).await?;
     let has_more = runs.len() > RUNS_A_PAGE as usize;
-    Ok(Json(RunList {
-        runs: runs
-            .iter()
-            .take(RUNS_A_PAGE as usize)
-            .map(|run| run.summary())
-            .collect(),
-        has_more,
-    }))
+    let page = runs.iter().take(RUNS_A_PAGE as usize);
+    let runs = page.map(|run| run.summary()).collect();
+    Ok(Json(RunList { runs, has_more }))
 }
 
-async fn readable(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
-    let checks = stream::iter(server.runner.store.repositories().await?).map(|repo| async move {
-        let access = server
-            .access(caller, &Repository::Github(repo.clone()))
-            .await?;
-        Ok((access >= Access::Read).then_some(repo))
-    });
-    checks
-        .buffer_unordered(8)
-        .try_filter_map(async |repo| Ok(repo))
-        .try_collect()
-        .await
+/// The repositories that have runs, and that the caller may read.
+async fn readable_repositories(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
+    let check = |repo: RepoName| async move {
+        let repository = Repository::Github(repo.clone());
+        let access = server.access(caller, &repository).await?;
+        anyhow::Ok((repo, access))
+    };
+    let all = server.runner.store.repositories().await?;
+    let mut checks = stream::iter(all)
+        .map(check)
+        .buffer_unordered(CHECKS_AT_ONCE);
+    let mut readable = Vec::new();
+    while let Some((repo, access)) = checks.try_next().await? {
+        if access >= Access::Read {
+            readable.push(repo);
+        }
+    }
+    Ok(readable)
 }
 
 /// Starts a run, which will wait for approval.
@@ -145,13 +159,11 @@ async fn readable(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
 async fn start(
     State(server): Shared,
     caller: Caller,
-    Sent(start): Sent<Start>,
+    JsonBody(start): JsonBody<Start>,
 ) -> Answer<(StatusCode, Json<RunSummary>)> {
     let id = server.start(&caller, start).await?;
-    Ok((
-        StatusCode::CREATED,
-        Json(server.runner.store.run(&id).await?.summary()),
-    ))
+    let run = server.runner.store.run(&id).await?;
+    Ok((StatusCode::CREATED, Json(run.summary())))
 }
 
 /// Shows a run. Its solution is among its events.
@@ -179,13 +191,9 @@ async fn events(
     Query(After { after }): Query<After>,
 ) -> Answer<Json<Vec<Record>>> {
     let (run, _) = server.readable_run(&caller, &id).await?;
-    Ok(Json(
-        server
-            .runner
-            .store
-            .journal(&run.id, after.into(), EVENTS_A_PAGE)
-            .await?,
-    ))
+    let store = &server.runner.store;
+    let records = store.journal(&run.id, after.into(), EVENTS_A_PAGE).await?;
+    Ok(Json(records))
 }
 
 /// Publishes a waiting run's solution.
@@ -195,7 +203,7 @@ async fn approve(
     State(server): Shared,
     caller: Caller,
     Path(id): Path<String>,
-    Sent(confirm): Sent<Confirm>,
+    JsonBody(confirm): JsonBody<Confirm>,
 ) -> Answer<StatusCode> {
     server.confirm(&caller, &id, confirm).await?;
     Ok(StatusCode::ACCEPTED)
@@ -208,7 +216,7 @@ async fn revise(
     State(server): Shared,
     caller: Caller,
     Path(id): Path<String>,
-    Sent(message): Sent<Message>,
+    JsonBody(message): JsonBody<Message>,
 ) -> Answer<StatusCode> {
     server.message(&caller, &id, message.content).await?;
     Ok(StatusCode::ACCEPTED)
@@ -229,14 +237,9 @@ async fn cancel(
 /// Lists the repositories that the caller can write to.
 #[utoipa::path(get, path = "/api/repositories", responses((status = 200, body = Vec<String>), (status = "4XX", body = Problem)))]
 async fn repositories(State(server): Shared, caller: Caller) -> Answer<Json<Vec<RepoName>>> {
-    Ok(Json(
-        server
-            .credentials
-            .impatient(&caller.actor())
-            .await?
-            .repositories()
-            .await?,
-    ))
+    let github = server.credentials.impatient(&caller.actor()).await?;
+    let repositories = github.repositories().await?;
+    Ok(Json(repositories))
 }
 
 /// Lists a repository's latest open issues and pull requests.
@@ -252,24 +255,15 @@ async fn issues(
         .endpoints
         .parse_repo(&format!("{owner}/{name}"))
         .map_err(Refusal::misuse)?;
-    Ok(Json(
-        server
-            .credentials
-            .impatient(&caller.actor())
-            .await?
-            .open_issues(&repo)
-            .await?,
-    ))
+    let github = server.credentials.impatient(&caller.actor()).await?;
+    let issues = github.open_issues(&repo).await?;
+    Ok(Json(issues))
 }
 
 /// The figures of every server and worker, in Prometheus's text format.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String), (status = "4XX", body = Problem)))]
-async fn metrics(
-    State(server): Shared,
-    _: Caller,
-) -> Answer<([(HeaderName, &'static str); 1], String)> {
-    Ok((
-        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
-        server.runner.store.metrics().await?,
-    ))
+async fn metrics(State(server): Shared, _: Caller) -> Answer<Response> {
+    let metrics = server.runner.store.metrics().await?;
+    let headers = [(CONTENT_TYPE, "text/plain; version=0.0.4")];
+    Ok((headers, metrics).into_response())
 }

@@ -1,6 +1,6 @@
 //! Who is asking, and what they may see and do.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::{
@@ -9,10 +9,9 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use pullwright_github::{Access, User};
-use pullwright_protocol::{Actor, RepoName, Repository};
+use pullwright_protocol::{Actor, Repository};
 use pullwright_store::{Run, StoreError};
 use serde::{Deserialize, Serialize};
-use tokio::{sync::Mutex, time::Instant};
 
 use super::{
     Server,
@@ -22,19 +21,16 @@ use crate::vault::fingerprint;
 
 pub const SESSION_COOKIE: &str = "pullwright";
 
-/// How long someone can go on reading after GitHub has shut them out. Acting always asks GitHub.
-const REMEMBER_ACCESS: Duration = Duration::from_secs(60);
-
-pub type AccessCache = Mutex<HashMap<(u64, RepoName), (Access, Instant)>>;
-
-/// Stored as a session. Each kind holds what admitted it, and ends when that is withdrawn.
+/// Who is asking, as a session stores it. Each kind holds what admitted it, and ends when that is
+/// withdrawn.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
     Operator {
         token_fingerprint: String,
     },
-    /// `listed_as` is an entry of the allowed users. Without one, the operator let them in.
+    /// Someone who signed in with GitHub. `listed_as` is their entry in the allowed users. Without
+    /// one, the operator let them in.
     Person {
         user: User,
         listed_as: Option<String>,
@@ -42,6 +38,7 @@ pub enum Caller {
 }
 
 impl Caller {
+    /// Whose credentials for GitHub the caller acts with.
     pub fn actor(&self) -> Actor {
         match self {
             Self::Operator { .. } => Actor::Operator,
@@ -62,32 +59,51 @@ impl FromRequestParts<Arc<Server>> for Caller {
     }
 }
 
+/// The name of the vault's entry for the session with this cookie.
 pub fn session_name(cookie: &str) -> String {
     format!("session/{}", fingerprint(cookie))
 }
 
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let authorization = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let token = authorization.strip_prefix("Bearer ")?;
+    Some(token.trim())
+}
+
 impl Server {
+    /// Who sent a request, or `None` for a stranger.
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
-        let bearer = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-        let caller = match (bearer, CookieJar::from_headers(headers).get(SESSION_COOKIE)) {
-            (Some(token), _) => Some(Caller::Operator {
-                token_fingerprint: fingerprint(token.trim()),
-            }),
-            (None, Some(cookie)) => self.vault.get(&session_name(cookie.value())).await?,
-            (None, None) => None,
+        let caller = self.claimed_caller(headers).await?;
+        Ok(caller.filter(|caller| self.is_admitted(caller)))
+    }
+
+    /// The caller that a request's bearer token or session cookie stands for, admitted or not.
+    async fn claimed_caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
+        if let Some(token) = bearer_token(headers) {
+            let token_fingerprint = fingerprint(token);
+            return Ok(Some(Caller::Operator { token_fingerprint }));
+        }
+        let jar = CookieJar::from_headers(headers);
+        let Some(cookie) = jar.get(SESSION_COOKIE) else {
+            return Ok(None);
         };
-        Ok(caller.filter(|caller| match caller {
+        self.vault.get(&session_name(cookie.value())).await
+    }
+
+    /// Whether the token or the entry that let the caller in holds now.
+    fn is_admitted(&self, caller: &Caller) -> bool {
+        match caller {
             Caller::Operator { token_fingerprint } => {
                 *token_fingerprint == self.operator_fingerprint
             }
-            Caller::Person { listed_as, .. } => listed_as
-                .iter()
-                .all(|name| self.options.allowed_users.contains(name)),
-        }))
+            Caller::Person { listed_as, .. } => match listed_as {
+                Some(name) => self.options.allowed_users.contains(name),
+                None => true,
+            },
+        }
     }
 
+    /// Who sent a request. A stranger is refused.
     pub async fn signed_in(&self, headers: &HeaderMap) -> Answer<Caller> {
         let remedy = "Sign in, or send PULLWRIGHT_TOKEN as a bearer token.";
         self.caller(headers)
@@ -100,21 +116,16 @@ impl Server {
         let (Caller::Person { user, .. }, Repository::Github(repo)) = (caller, repository) else {
             return self.runner.access(&caller.actor(), repository).await;
         };
-        let key = (user.id, repo.clone());
-        let remembered = self.access.lock().await.get(&key).copied();
-        if let Some((access, at)) = remembered
-            && at.elapsed() < REMEMBER_ACCESS
-        {
+        if let Some(access) = self.access_cache.get(user.id, repo).await {
             return Ok(access);
         }
         let access = self.runner.access(&caller.actor(), repository).await?;
-        let mut cache = self.access.lock().await;
-        cache.retain(|_, (_, at)| at.elapsed() < REMEMBER_ACCESS);
-        cache.insert(key, (access, Instant::now()));
+        self.access_cache.insert(user.id, repo, access).await;
         Ok(access)
     }
 
-    /// A run, and what the caller may do with it. One that they may not read looks like one that does not exist.
+    /// A run, and what the caller may do with it. One that they may not read looks like one that
+    /// does not exist.
     pub async fn readable_run(&self, caller: &Caller, id: &str) -> Answer<(Run, Access)> {
         let missing = || ApiError::new(StatusCode::NOT_FOUND, "There is no such run.");
         let run = self.find_run(id).await?.ok_or_else(missing)?;
@@ -124,6 +135,7 @@ impl Server {
         }
     }
 
+    /// The run with this id, whoever may read it. `None` also for a text that is no id.
     pub async fn find_run(&self, id: &str) -> Result<Option<Run>> {
         let Ok(id) = id.parse() else { return Ok(None) };
         match self.runner.store.run(&id).await {

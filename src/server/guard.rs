@@ -2,7 +2,7 @@
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -10,41 +10,56 @@ use url::Url;
 
 use super::{Shared, problem::ApiError};
 
+/// Middleware that refuses to act for another site, and adds the security headers to each answer.
 pub async fn protect(State(server): Shared, request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
-    let acts = !matches!(*request.method(), Method::GET | Method::HEAD)
-        || header(header::UPGRADE).is_some();
-    // Browsers always say where such a request comes from. Other programs hold no one else's cookie.
-    let is_ours = header(header::ORIGIN).is_none_or(|origin| {
-        Url::parse(origin).is_ok_and(|origin| {
-            origin.origin() == server.public_url.origin()
-                || Some(origin.authority()) == header(header::HOST)
-        })
-    });
-    let mut response = match acts && !is_ours {
-        true => ApiError::new(
-            StatusCode::FORBIDDEN,
-            "This request comes from another site.",
-        )
-        .into_response(),
-        false => next.run(request).await,
+    let is_refused = can_act(&request) && is_cross_site(request.headers(), &server.public_url);
+    let mut response = if is_refused {
+        let message = "This request comes from another site.";
+        ApiError::new(StatusCode::FORBIDDEN, message).into_response()
+    } else {
+        next.run(request).await
     };
+    add_security_headers(response.headers_mut(), server.settings.endpoints.server());
+    response
+}
 
-    let github = server
-        .settings
-        .endpoints
-        .server()
-        .origin()
-        .ascii_serialization();
+/// Whether a request can change something. One that opens a WebSocket can.
+fn can_act(request: &Request) -> bool {
+    let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    !only_reads || request.headers().contains_key(header::UPGRADE)
+}
+
+/// Whether a request's origin is neither our public URL nor the host that it was sent to.
+fn is_cross_site(headers: &HeaderMap, public_url: &Url) -> bool {
+    // Browsers always say where a request that can act comes from. Other programs hold no one
+    // else's cookie.
+    let Some(origin) = headers.get(header::ORIGIN) else {
+        return false;
+    };
+    let Ok(origin) = origin.to_str() else {
+        return true;
+    };
+    let Ok(origin) = Url::parse(origin) else {
+        return true;
+    };
+    let host = headers
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok());
+    let is_ours = origin.origin() == public_url.origin() || Some(origin.authority()) == host;
+    !is_ours
+}
+
+/// Adds the headers that keep a browser to our own content. Only a form may go to `github`, which
+/// is how the App is made.
+fn add_security_headers(headers: &mut HeaderMap, github: &Url) {
+    let github = github.origin().ascii_serialization();
     let policy = format!(
-        "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; \
-         form-action 'self' {github}"
+        "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; \
+         frame-ancestors 'none'; form-action 'self' {github}"
     );
-    let headers = response.headers_mut();
-    headers.extend(
-        HeaderValue::try_from(policy).map(|policy| (header::CONTENT_SECURITY_POLICY, policy)),
-    );
+    if let Ok(policy) = HeaderValue::try_from(policy) {
+        headers.insert(header::CONTENT_SECURITY_POLICY, policy);
+    }
     headers.insert(
         header::X_CONTENT_TYPE_OPTIONS,
         HeaderValue::from_static("nosniff"),
@@ -56,5 +71,4 @@ pub async fn protect(State(server): Shared, request: Request, next: Next) -> Res
     headers
         .entry(header::CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
-    response
 }

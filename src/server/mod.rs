@@ -1,5 +1,6 @@
 //! `pullwright serve`: the HTTP routes, with the App and the workers behind them.
 
+mod access_cache;
 mod actions;
 mod api;
 mod caller;
@@ -9,16 +10,17 @@ mod problem;
 mod setup;
 mod sign_in;
 mod socket;
+mod visit;
 mod webhook;
 
 use std::{
     io::{Write, stdout},
-    net::{Ipv4Addr, Ipv6Addr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use axum::{
     Json, Router, middleware,
     routing::{get, post},
@@ -34,7 +36,7 @@ use tower_http::compression::CompressionLayer;
 use tracing::{info, warn};
 use url::Url;
 
-use self::caller::AccessCache;
+use self::access_cache::AccessCache;
 use crate::{
     bot::Bot,
     config::{ServerSettings, Settings},
@@ -53,77 +55,84 @@ struct Server {
     options: ServerSettings,
     public_url: Url,
     runner: Runner,
-    /// Or why there is none.
+    /// The model for new runs, or why there is none.
     model: Result<ModelChoice, String>,
     credentials: Arc<Credentials>,
     vault: Vault,
-    /// Of the operator's token.
+    /// The fingerprint of the operator's token.
     operator_fingerprint: String,
-    access: AccessCache,
+    access_cache: AccessCache,
     bot: Bot,
+    /// In a demo, the one task that the recording answers.
     demo: Option<DemoTask>,
 }
 
+/// The extractor through which a route gets the server.
 type Shared = axum::extract::State<Arc<Server>>;
 
+/// Whether runs use a real model, or the demo's recording.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Real,
     Demo,
 }
 
+/// Answers requests, acts for the App and works on runs, until the process is asked to stop.
 pub async fn serve(settings: Settings, mode: Mode) -> Result<()> {
-    let settings = if mode == Mode::Demo {
-        settings.for_demo()
-    } else {
-        settings
+    let settings = match mode {
+        Mode::Real => settings,
+        Mode::Demo => settings.for_demo(),
     };
     let options = settings.server()?;
-    let address = (options.host.as_str(), options.port);
-    let taken = |error| {
-        Misuse(format!(
-            "Cannot listen on {}:{}: {error}. Set HOST or PORT.",
-            address.0, address.1
-        ))
-    };
-    let listener = TcpListener::bind(address).await.map_err(taken)?;
-    let mut local = listener.local_addr()?;
-    if local.ip().is_unspecified() {
-        local.set_ip(if local.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    let local_url: Url = format!("http://{local}").parse()?;
-    let server = Arc::new(Server::new(settings, options, &local_url, mode).await?);
+    let listener = listen(&options.host, options.port).await?;
+    let local_url = local_url(listener.local_addr()?)?;
+    let server = Server::new(settings, options, &local_url, mode).await?;
+    let server = Arc::new(server);
     info!(url = local_url.origin().ascii_serialization(), "listening");
 
-    let stopping = &server.runner.stopping;
-    let http = axum::serve(
-        listener.tap_io(|socket| drop(socket.set_nodelay(true))),
-        routes(server.clone()),
-    );
-    let http = tokio::spawn(
-        http.with_graceful_shutdown(stopping.clone().cancelled_owned())
-            .into_future(),
-    );
-    let finish_requests = async {
-        stopping.cancelled().await;
-        let _ = tokio::time::timeout(GRACE, http).await;
-    };
-    let ServerSettings {
-        workers, retention, ..
-    } = server.options;
-    // Without a model it would take runs from the processes that have one, and fail them.
-    let is_idle = server.model.is_err() && server.runner.store.machine().is_some();
-    let workers = if is_idle { 0 } else { workers };
     tokio::join!(
-        finish_requests,
+        answer_requests(listener, server.clone()),
         server.bot.run(),
-        server.runner.work(workers, retention)
+        server
+            .runner
+            .work(server.workers(), server.options.retention)
     );
     Ok(())
+}
+
+async fn listen(host: &str, port: u16) -> Result<TcpListener> {
+    match TcpListener::bind((host, port)).await {
+        Ok(listener) => Ok(listener),
+        Err(error) => bail!(Misuse(format!(
+            "Cannot listen on {host}:{port}: {error}. Set HOST or PORT."
+        ))),
+    }
+}
+
+/// The URL at which this machine reaches a listener on `address`.
+fn local_url(mut address: SocketAddr) -> Result<Url> {
+    if address.ip().is_unspecified() {
+        let loopback = match address {
+            SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        };
+        address.set_ip(loopback);
+    }
+    Ok(format!("http://{address}").parse()?)
+}
+
+/// Serves HTTP until the process is asked to stop, then waits a little for open requests.
+async fn answer_requests(listener: TcpListener, server: Arc<Server>) {
+    let stopping = server.runner.stopping.clone();
+    let listener = listener.tap_io(|socket| {
+        // A connection on which this fails is only slower.
+        let _ = socket.set_nodelay(true);
+    });
+    let http = axum::serve(listener, routes(server))
+        .with_graceful_shutdown(stopping.clone().cancelled_owned());
+    let http = tokio::spawn(http.into_future());
+    stopping.cancelled().await;
+    let _ = tokio::time::timeout(GRACE, http).await;
 }
 
 impl Server {
@@ -138,15 +147,13 @@ impl Server {
             credentials,
             vault,
         } = Service::start(&settings, &options).await?;
-        let (model, demo) = match mode {
-            Mode::Demo => demo::stage(&settings, &mut runner)
-                .await
-                .map(|(task, model)| (Ok(model), Some(task)))?,
-            Mode::Real => {
-                let model = settings
-                    .model()
-                    .and_then(|model| runner.engines.check(&model).and(Ok(model)));
-                (model.map_err(|error| format!("{error:#}")), None)
+        let mut demo = None;
+        let model = match mode {
+            Mode::Real => usable_model(&settings, &runner).map_err(|error| format!("{error:#}")),
+            Mode::Demo => {
+                let (task, model) = demo::stage(&settings, &mut runner).await?;
+                demo = Some(task);
+                Ok(model)
             }
         };
         if let Err(cause) = &model {
@@ -164,16 +171,17 @@ impl Server {
             Some(token) => token.expose_secret().into(),
             None => made_token(&vault, &public_url).await?,
         };
+        let bot = Bot::new(
+            runner.clone(),
+            credentials.clone(),
+            model.clone(),
+            options.clone(),
+            &public_url,
+        );
         Ok(Self {
-            bot: Bot::new(
-                runner.clone(),
-                credentials.clone(),
-                model.clone(),
-                options.clone(),
-                &public_url,
-            ),
+            bot,
             operator_fingerprint: fingerprint(&operator_token),
-            access: AccessCache::default(),
+            access_cache: AccessCache::default(),
             settings,
             options,
             public_url,
@@ -184,6 +192,23 @@ impl Server {
             demo,
         })
     }
+
+    /// How many runs this process works on at once.
+    fn workers(&self) -> usize {
+        let shares_database = self.runner.store.machine().is_some();
+        // Without a model it would take runs from the processes that have one, and fail them.
+        if self.model.is_err() && shares_database {
+            return 0;
+        }
+        self.options.workers
+    }
+}
+
+/// The model for new runs. Fails if a setting that it needs is missing.
+fn usable_model(settings: &Settings, runner: &Runner) -> Result<ModelChoice> {
+    let model = settings.model()?;
+    runner.engines.check(&model)?;
+    Ok(model)
 }
 
 /// The operator's token where they have set none. It is made once, and printed at every start.
@@ -196,6 +221,7 @@ async fn made_token(vault: &Vault, public_url: &Url) -> Result<String> {
     Ok(token)
 }
 
+/// Every route. `/health` and `/webhook` are not for browsers, and stand outside the guard.
 fn routes(server: Arc<Server>) -> Router {
     Router::new()
         .merge(api::routes())

@@ -14,8 +14,10 @@ use pullwright_store::StoreError;
 use serde::de::DeserializeOwned;
 use tracing::error;
 
+/// The size of the largest JSON message that a client may send.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
+/// What a route answers with.
 pub type Answer<T> = Result<T, ApiError>;
 
 /// An answer that is an error.
@@ -43,16 +45,7 @@ impl ApiError {
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let message = format!("{error:#}");
-        let status = match Fault::of(&error) {
-            _ if error.is::<SignedOut>() => StatusCode::UNAUTHORIZED,
-            Fault::Misuse => StatusCode::BAD_REQUEST,
-            Fault::Forbidden => StatusCode::FORBIDDEN,
-            Fault::NoSuchRun => StatusCode::NOT_FOUND,
-            Fault::OutOfTurn => StatusCode::CONFLICT,
-            _ if is_lasting(&error) => StatusCode::BAD_REQUEST,
-            Fault::DatabaseAway | Fault::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
-            Fault::Lost | Fault::Network | Fault::Other => StatusCode::BAD_GATEWAY,
-        };
+        let status = status_of(&error);
         if status.is_server_error() {
             error!(error = message, "a request failed");
         }
@@ -64,6 +57,22 @@ impl From<anyhow::Error> for ApiError {
     }
 }
 
+/// The HTTP status that says whose fault an error is.
+fn status_of(error: &anyhow::Error) -> StatusCode {
+    if error.is::<SignedOut>() {
+        return StatusCode::UNAUTHORIZED;
+    }
+    match Fault::of(error) {
+        Fault::Misuse => StatusCode::BAD_REQUEST,
+        Fault::Forbidden => StatusCode::FORBIDDEN,
+        Fault::NoSuchRun => StatusCode::NOT_FOUND,
+        Fault::OutOfTurn => StatusCode::CONFLICT,
+        _ if is_lasting(error) => StatusCode::BAD_REQUEST,
+        Fault::DatabaseAway | Fault::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
+        Fault::Lost | Fault::Network | Fault::Other => StatusCode::BAD_GATEWAY,
+    }
+}
+
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         anyhow::Error::from(error).into()
@@ -72,16 +81,14 @@ impl From<StoreError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (
-            self.status,
-            Json(Problem {
-                message: self.message,
-            }),
-        )
-            .into_response()
+        let problem = Problem {
+            message: self.message,
+        };
+        (self.status, Json(problem)).into_response()
     }
 }
 
+/// Reads a client's JSON message.
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
     if json.len() > MAX_MESSAGE_BYTES {
         return Err(ApiError::too_large());
@@ -94,16 +101,17 @@ pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
     })
 }
 
-/// A JSON body, where none stands for `{}`.
-pub struct Sent<T>(pub T);
+/// A request's JSON body. An empty body stands for `{}`.
+pub struct JsonBody<T>(pub T);
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Sent<T> {
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         let body = Bytes::from_request(request, state)
             .await
             .map_err(|_| ApiError::too_large())?;
-        parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
+        let json: &[u8] = if body.is_empty() { b"{}" } else { &body };
+        Ok(Self(parse(json)?))
     }
 }

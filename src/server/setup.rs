@@ -8,16 +8,18 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use pullwright_github::manifest;
-use pullwright_protocol::Refusal;
-use pullwright_protocol::api::{AppForm, AppOwner, Problem, Setup};
+use pullwright_protocol::{
+    Refusal,
+    api::{AppForm, AppOwner, Problem, Setup},
+};
 use pullwright_store::Role;
 use tracing::warn;
 
 use super::{
     Shared,
     caller::Caller,
-    problem::{Answer, ApiError, Sent},
-    sign_in::{Landing, Link, Purpose, failed},
+    problem::{Answer, ApiError, JsonBody},
+    visit::{Callback, Landing, VisitReason, error_page},
 };
 use crate::{doctor, vault::random_token};
 
@@ -25,13 +27,16 @@ use crate::{doctor, vault::random_token};
 #[utoipa::path(get, path = "/api/setup", responses((status = 200, body = Setup), (status = "4XX", body = Problem)))]
 pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup>> {
     operator_only(&caller)?;
+    let credentials = &server.credentials;
+    let findings = doctor::examine(&server.settings, Role::Server, Ok(credentials)).await;
+    let has_app = credentials.app()?.is_some();
+    let install_url = credentials
+        .made_app()
+        .map(|app| format!("{}/installations/new", app.html_url));
     Ok(Json(Setup {
-        findings: doctor::examine(&server.settings, Role::Server, Ok(&server.credentials)).await,
-        has_app: server.credentials.app()?.is_some(),
-        install_url: server
-            .credentials
-            .made_app()
-            .map(|app| format!("{}/installations/new", app.html_url)),
+        findings,
+        has_app,
+        install_url,
         public_url: server.public_url.origin().ascii_serialization(),
     }))
 }
@@ -43,7 +48,7 @@ pub async fn make_app(
     State(server): Shared,
     caller: Caller,
     jar: CookieJar,
-    Sent(owner): Sent<AppOwner>,
+    JsonBody(owner): JsonBody<AppOwner>,
 ) -> Answer<(CookieJar, Json<AppForm>)> {
     operator_only(&caller)?;
     if server.credentials.app()?.is_some() {
@@ -53,47 +58,52 @@ pub async fn make_app(
         ));
     }
     let state = random_token()?;
-    let form = manifest::form(
+    let (url, manifest) = manifest::form(
         &server.settings.endpoints,
         &server.public_url,
         owner.organisation.as_deref(),
         &state,
-    );
-    let (url, manifest) = form.map_err(Refusal::misuse)?;
-    let jar = server.begin_visit(jar, state, Purpose::MakeApp)?;
-    Ok((
-        jar,
-        Json(AppForm {
-            url: url.into(),
-            manifest: manifest.to_string(),
-        }),
-    ))
+    )
+    .map_err(Refusal::misuse)?;
+    let jar = server.begin_visit(jar, state, VisitReason::MakeApp)?;
+    let form = AppForm {
+        url: url.into(),
+        manifest: manifest.to_string(),
+    };
+    Ok((jar, Json(form)))
 }
 
+/// Where GitHub sends the operator once the App is made. Trades the code for the App's keys.
 pub async fn callback(
     State(server): Shared,
     caller: Caller,
     jar: CookieJar,
-    Query(link): Query<Link>,
+    Query(callback): Query<Callback>,
 ) -> Answer<Landing> {
     operator_only(&caller)?;
-    let (jar, purpose) = server.end_visit(jar, &link);
-    let (Some(Purpose::MakeApp), Some(code)) = (purpose, &link.code) else {
-        return failed(jar, "expired");
+    let (jar, reason) = server.end_visit(jar, &callback);
+    let Some(VisitReason::MakeApp) = reason else {
+        return Ok(error_page(jar, "expired"));
+    };
+    let Some(code) = &callback.code else {
+        return Ok(error_page(jar, "expired"));
     };
     match manifest::convert(&server.settings.endpoints, code).await {
         Ok(app) => server.credentials.store_app(app).await?,
         Err(error) => {
             warn!("the App was not made: {error:#}");
-            return failed(jar, "github");
+            return Ok(error_page(jar, "github"));
         }
     }
     Ok((jar, Redirect::to("/setup")))
 }
 
 fn operator_only(caller: &Caller) -> Answer<()> {
-    caller
-        .is_operator()
-        .then_some(())
-        .ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "This is for the operator."))
+    if !caller.is_operator() {
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "This is for the operator.",
+        ));
+    }
+    Ok(())
 }

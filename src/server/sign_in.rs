@@ -14,11 +14,11 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use pullwright_github::{GitHub, OAuth, User};
 use pullwright_protocol::api::Session;
 use pullwright_run::Accounts;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tracing::warn;
 use url::Url;
 
@@ -26,52 +26,37 @@ use super::{
     Server, Shared,
     caller::{Caller, SESSION_COOKIE, session_name},
     problem::Answer,
+    visit::{Callback, Landing, SignIn, VisitReason, error_page},
 };
 use crate::vault::{fingerprint, random_token};
 
 const SESSION_LIFE: TimeDelta = TimeDelta::days(7);
-const VISIT_COOKIE: &str = "pullwright_visit";
 
-pub type Landing = (CookieJar, Redirect);
-
-/// A visit to GitHub that is under way. The browser carries it, so strangers cost us no storage.
-#[derive(Serialize, Deserialize)]
-pub struct Visit {
-    pub state: String,
-    pub purpose: Purpose,
-    pub until: DateTime<Utc>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Purpose {
-    SignIn {
-        verifier: String,
-        next: String,
-        by_operator: bool,
-    },
-    MakeApp,
-}
-
+/// The query of a link that signs someone in.
 #[derive(Deserialize)]
-pub struct Link {
+struct Link {
+    /// The operator's token.
     token: Option<String>,
     next: Option<String>,
-    pub code: Option<String>,
-    state: Option<String>,
 }
 
 impl Link {
-    /// Only a page of our own: `//host` and `/\host` would lead elsewhere.
+    /// The path of the page to show after signing in.
     fn next(&self) -> &str {
-        let is_ours = |path: &&str| {
-            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_?=&".contains(&byte);
-            path.starts_with('/')
-                && !path.starts_with("//")
-                && path.len() < 500
-                && path.bytes().all(is_plain)
-        };
-        self.next.as_deref().filter(is_ours).unwrap_or("/")
+        match &self.next {
+            Some(path) if is_own_page(path) => path,
+            _ => "/",
+        }
     }
+}
+
+/// Whether a redirect to `path` stays on this server: `//host` and `/\host` would lead elsewhere.
+fn is_own_page(path: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_?=&".contains(&byte);
+    path.starts_with('/')
+        && !path.starts_with("//")
+        && path.len() < 500
+        && path.bytes().all(is_plain)
 }
 
 pub fn routes() -> Router<Arc<Server>> {
@@ -83,28 +68,34 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/auth/logout", post(logout))
 }
 
-/// The page has a sentence for each code.
-pub fn failed(jar: CookieJar, code: &str) -> Answer<Landing> {
-    Ok((jar, Redirect::to(&format!("/?error={code}"))))
-}
-
+/// Tells the page who is signed in, and what the server offers them.
 async fn session(State(server): Shared, headers: HeaderMap) -> Answer<Json<Session>> {
     let caller = server.caller(&headers).await?;
+    let github_sign_in = server.credentials.oauth()?.is_some();
+    let Some(caller) = caller else {
+        return Ok(Json(Session {
+            login: None,
+            is_operator: false,
+            github_sign_in,
+            has_github: false,
+            demo: None,
+        }));
+    };
+    let login = match &caller {
+        Caller::Operator { .. } => "operator".into(),
+        Caller::Person { user, .. } => user.login.clone(),
+    };
+    let has_github = server.credentials.impatient(&caller.actor()).await.is_ok();
     Ok(Json(Session {
-        login: caller.as_ref().map(|caller| match caller {
-            Caller::Operator { .. } => "operator".into(),
-            Caller::Person { user, .. } => user.login.clone(),
-        }),
-        is_operator: caller.as_ref().is_some_and(Caller::is_operator),
-        github_sign_in: server.credentials.oauth()?.is_some(),
-        has_github: match &caller {
-            Some(caller) => server.credentials.impatient(&caller.actor()).await.is_ok(),
-            None => false,
-        },
-        demo: caller.and(server.demo.clone()),
+        login: Some(login),
+        is_operator: caller.is_operator(),
+        github_sign_in,
+        has_github,
+        demo: server.demo.clone(),
     }))
 }
 
+/// Signs the operator in, by the token in the link.
 async fn with_token(
     State(server): Shared,
     jar: CookieJar,
@@ -112,13 +103,13 @@ async fn with_token(
 ) -> Answer<Landing> {
     let token_fingerprint = fingerprint(link.token.as_deref().unwrap_or_default());
     if token_fingerprint != server.operator_fingerprint {
-        return failed(jar, "bad_token");
+        return Ok(error_page(jar, "bad_token"));
     }
-    server
-        .admit(jar, &Caller::Operator { token_fingerprint }, link.next())
-        .await
+    let caller = Caller::Operator { token_fingerprint };
+    server.start_session(jar, &caller, link.next()).await
 }
 
+/// Sends the browser to GitHub to sign in.
 async fn login(
     State(server): Shared,
     headers: HeaderMap,
@@ -126,158 +117,119 @@ async fn login(
     Query(link): Query<Link>,
 ) -> Answer<Landing> {
     let Some(oauth) = server.credentials.oauth()? else {
-        return failed(jar, "unavailable");
+        return Ok(error_page(jar, "unavailable"));
     };
-    let by_operator = server
-        .caller(&headers)
-        .await?
-        .is_some_and(|caller| caller.is_operator());
-    let (state, verifier) = (random_token()?, random_token()?);
+    let caller = server.caller(&headers).await?;
+    let by_operator = caller.is_some_and(|caller| caller.is_operator());
+    let state = random_token()?;
+    let verifier = random_token()?;
     let url = oauth.begin(&server.redirect_uri()?, &state, &verifier);
-    let purpose = Purpose::SignIn {
+    let sign_in = SignIn {
         verifier,
         next: link.next().into(),
         by_operator,
     };
-    Ok((
-        server.begin_visit(jar, state, purpose)?,
-        Redirect::to(url.as_str()),
-    ))
+    let jar = server.begin_visit(jar, state, VisitReason::SignIn(sign_in))?;
+    Ok((jar, Redirect::to(url.as_str())))
 }
 
+/// Ends a sign-in, when GitHub sends the browser back.
 async fn callback(
     State(server): Shared,
     jar: CookieJar,
-    Query(link): Query<Link>,
+    Query(callback): Query<Callback>,
 ) -> Answer<Landing> {
-    let (jar, purpose) = server.end_visit(jar, &link);
-    let (
-        Some(Purpose::SignIn {
-            verifier,
-            next,
-            by_operator,
-        }),
-        Some(oauth),
-    ) = (purpose, server.credentials.oauth()?)
-    else {
-        return failed(jar, "expired");
+    let (jar, reason) = server.end_visit(jar, &callback);
+    let Some(oauth) = server.credentials.oauth()? else {
+        return Ok(error_page(jar, "expired"));
     };
-    let Some(code) = &link.code else {
-        return failed(jar, "denied");
+    let Some(VisitReason::SignIn(sign_in)) = reason else {
+        return Ok(error_page(jar, "expired"));
     };
-    match server.identify(&oauth, code, &verifier, by_operator).await {
-        Ok(Some(caller)) => server.admit(jar, &caller, &next).await,
-        Ok(None) => failed(jar, "not_allowed"),
+    let Some(code) = &callback.code else {
+        return Ok(error_page(jar, "denied"));
+    };
+    match server.identify(&oauth, code, &sign_in).await {
+        Ok(Some(caller)) => server.start_session(jar, &caller, &sign_in.next).await,
+        Ok(None) => Ok(error_page(jar, "not_allowed")),
         Err(error) => {
             warn!("a sign-in failed: {error:#}");
-            failed(jar, "github")
+            Ok(error_page(jar, "github"))
         }
     }
 }
 
+/// Ends the browser's session.
 async fn logout(State(server): Shared, jar: CookieJar) -> Answer<(CookieJar, StatusCode)> {
     if let Some(cookie) = jar.get(SESSION_COOKIE) {
         server.vault.remove(&session_name(cookie.value())).await?;
     }
-    Ok((
-        jar.remove(server.cookie(SESSION_COOKIE, String::new())),
-        StatusCode::NO_CONTENT,
-    ))
+    let jar = jar.remove(server.cookie(SESSION_COOKIE, String::new()));
+    Ok((jar, StatusCode::NO_CONTENT))
 }
 
 impl Server {
-    /// `None` for someone who may not sign in. Their token is not kept.
+    /// Trades GitHub's code for a person's tokens, and finds out who they are. `None` for someone
+    /// who may not sign in, whose tokens are not kept.
     async fn identify(
         &self,
         oauth: &OAuth,
         code: &str,
-        verifier: &str,
-        by_operator: bool,
+        sign_in: &SignIn,
     ) -> Result<Option<Caller>> {
+        let redirect_uri = self.redirect_uri()?;
         let grant = oauth
-            .exchange(code, verifier, &self.redirect_uri()?)
+            .exchange(code, &sign_in.verifier, &redirect_uri)
             .await?;
-        let github = GitHub::with_token(
-            self.settings.endpoints.clone(),
-            grant.access_token.as_str().into(),
-        )?;
+        let token = grant.access_token.as_str().into();
+        let github = GitHub::with_token(self.settings.endpoints.clone(), token)?;
         let user = github.user().await?;
-        let listed_as = if by_operator {
-            None
-        } else {
-            self.listing(&github, &user).await
-        };
-        if listed_as.is_none() && !by_operator {
-            return Ok(None);
+        let mut listed_as = None;
+        if !sign_in.by_operator {
+            listed_as = self.allowed_entry(&github, &user).await;
+            if listed_as.is_none() {
+                return Ok(None);
+            }
         }
         self.credentials.store_grant(user.id, &grant).await?;
         Ok(Some(Caller::Person { user, listed_as }))
     }
 
-    async fn listing(&self, github: &GitHub, user: &User) -> Option<String> {
+    /// The entry of the allowed users that lets `user` in: their login, or else an organisation of
+    /// theirs.
+    async fn allowed_entry(&self, github: &GitHub, user: &User) -> Option<String> {
         let allowed = &self.options.allowed_users;
-        if let Some(name) = allowed
-            .iter()
-            .find(|name| name.eq_ignore_ascii_case(&user.login))
-        {
-            return Some(name.clone());
+        for name in allowed {
+            if name.eq_ignore_ascii_case(&user.login) {
+                return Some(name.clone());
+            }
         }
         for name in allowed {
-            if github
-                .is_member(name)
-                .await
-                .inspect_err(|error| warn!("{error:#}"))
-                .unwrap_or(false)
-            {
-                return Some(name.clone());
+            match github.is_member(name).await {
+                Ok(true) => return Some(name.clone()),
+                Ok(false) => {}
+                Err(error) => warn!("{error:#}"),
             }
         }
         None
     }
 
-    async fn admit(&self, jar: CookieJar, caller: &Caller, next: &str) -> Answer<Landing> {
+    /// Stores a session for `caller`, gives the browser its cookie, and sends it to `next`.
+    async fn start_session(&self, jar: CookieJar, caller: &Caller, next: &str) -> Answer<Landing> {
         let secret = random_token()?;
-        self.vault
-            .put(&session_name(&secret), caller, Some(SESSION_LIFE))
-            .await?;
+        let name = session_name(&secret);
+        self.vault.put(&name, caller, Some(SESSION_LIFE)).await?;
+        let max_age = SESSION_LIFE
+            .to_std()
+            .ok()
+            .and_then(|life| life.try_into().ok());
         let mut cookie = self.cookie(SESSION_COOKIE, secret);
-        cookie.set_max_age(
-            SESSION_LIFE
-                .to_std()
-                .ok()
-                .and_then(|life| life.try_into().ok()),
-        );
+        cookie.set_max_age(max_age);
         Ok((jar.add(cookie), Redirect::to(next)))
     }
 
-    pub fn begin_visit(
-        &self,
-        jar: CookieJar,
-        state: String,
-        purpose: Purpose,
-    ) -> Result<CookieJar> {
-        let visit = Visit {
-            state,
-            purpose,
-            until: Utc::now() + TimeDelta::hours(1),
-        };
-        Ok(jar.add(self.cookie(VISIT_COOKIE, self.vault.seal_text(VISIT_COOKIE, &visit)?)))
-    }
-
-    /// The purpose of the visit that this browser began, if `link` is its end.
-    pub fn end_visit(&self, jar: CookieJar, link: &Link) -> (CookieJar, Option<Purpose>) {
-        let visit = jar
-            .get(VISIT_COOKIE)
-            .and_then(|cookie| self.vault.open_text::<Visit>(VISIT_COOKIE, cookie.value()));
-        let visit = visit
-            .filter(|visit| Some(&visit.state) == link.state.as_ref() && Utc::now() < visit.until);
-        (
-            jar.remove(self.cookie(VISIT_COOKIE, String::new())),
-            visit.map(|visit| visit.purpose),
-        )
-    }
-
-    fn cookie(&self, name: &'static str, value: String) -> Cookie<'static> {
+    /// A cookie that scripts cannot read, and that other sites' forms do not send.
+    pub fn cookie(&self, name: &'static str, value: String) -> Cookie<'static> {
         let is_secure = self.public_url.scheme() == "https";
         Cookie::build((name, value))
             .path("/")
@@ -287,11 +239,11 @@ impl Server {
             .build()
     }
 
+    /// Where GitHub sends a browser back to after a sign-in.
     fn redirect_uri(&self) -> Result<Url> {
-        Ok(self
-            .options
-            .redirect_uri
-            .clone()
-            .unwrap_or(self.public_url.join("auth/github/callback")?))
+        match &self.options.redirect_uri {
+            Some(uri) => Ok(uri.clone()),
+            None => Ok(self.public_url.join("auth/github/callback")?),
+        }
     }
 }

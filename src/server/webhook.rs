@@ -2,7 +2,6 @@
 
 use std::{
     io::{Read, Seek, Write},
-    sync::Arc,
     time::Duration,
 };
 
@@ -11,6 +10,7 @@ use axum::{
     body::{Body, BodyDataStream},
     extract::State,
     http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
 };
 use futures::StreamExt;
 use pullwright_github::webhook::{self, Signature};
@@ -18,106 +18,166 @@ use tempfile::SpooledTempFile;
 use tokio::time::timeout;
 use tracing::{error, warn};
 
-use super::Server;
+use super::{Server, Shared};
 
-/// GitHub sends nothing larger.
+/// The size of the largest body. GitHub sends nothing larger.
 const MAX_BYTES: usize = 25 << 20;
-/// Until its signature is checked, the rest of a body waits on disk.
+
+/// How much of a body is held in memory. Until its signature is checked, the rest waits on disk.
 const IN_MEMORY_BYTES: usize = 256 << 10;
+
+/// How long a whole delivery may take.
 const MAX_TIME: Duration = Duration::from_secs(30);
 
-/// GitHub waits ten seconds for its answer.
+/// How long storing a delivery may take. GitHub waits ten seconds for its answer.
 const MAX_STORE_TIME: Duration = Duration::from_secs(8);
 
-type Reply = (StatusCode, &'static str);
+/// How long the rest of a refused body is read.
+const MAX_DRAIN_TIME: Duration = Duration::from_secs(2);
 
-const TOO_LARGE: Reply = (StatusCode::PAYLOAD_TOO_LARGE, "The body is over 25 MB.");
-const UNSIGNED: Reply = (
-    StatusCode::UNAUTHORIZED,
-    "The signature does not match GITHUB_WEBHOOK_SECRET.",
-);
+/// What became of a delivery.
+#[derive(Clone, Copy)]
+enum Receipt {
+    Stored,
+    SeenBefore,
+    Ignored,
+    TooLarge,
+    TooSlow,
+    BrokenOff,
+    BadSignature,
+    MissingHeader,
+    NotJson,
+    NotStored,
+}
 
-pub async fn receive(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Reply {
+impl Receipt {
+    fn status(self) -> StatusCode {
+        match self {
+            Self::Stored => StatusCode::ACCEPTED,
+            Self::SeenBefore | Self::Ignored => StatusCode::OK,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::BrokenOff | Self::MissingHeader | Self::NotJson => StatusCode::BAD_REQUEST,
+            Self::BadSignature => StatusCode::UNAUTHORIZED,
+            Self::NotStored => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn message(self) -> &'static str {
+        match self {
+            Self::Stored => "Stored.",
+            Self::SeenBefore => "Seen before.",
+            Self::Ignored => "Ignored.",
+            Self::TooLarge => "The body is over 25 MB.",
+            Self::TooSlow => "The body came too slowly.",
+            Self::BrokenOff => "The body broke off.",
+            Self::BadSignature => "The signature does not match GITHUB_WEBHOOK_SECRET.",
+            Self::MissingHeader => "X-GitHub-Event or X-GitHub-Delivery is missing.",
+            Self::NotJson => "The body is not JSON.",
+            Self::NotStored => "The delivery was not stored.",
+        }
+    }
+}
+
+/// Answers one delivery from GitHub.
+pub async fn receive(State(server): Shared, headers: HeaderMap, body: Body) -> Response {
     let mut body = body.into_data_stream();
-    let answer = match timeout(MAX_TIME, accept(&server, &headers, &mut body)).await {
-        Ok(Ok(answer)) => answer,
+    let receipt = match timeout(MAX_TIME, accept(&server, &headers, &mut body)).await {
+        Ok(Ok(receipt)) => receipt,
         Ok(Err(error)) => {
             error!(
                 error = pullwright_run::explain(&error),
                 "cannot store a delivery"
             );
-            (
-                StatusCode::SERVICE_UNAVAILABLE,
-                "The delivery was not stored.",
-            )
+            Receipt::NotStored
         }
-        Err(_) => (StatusCode::REQUEST_TIMEOUT, "The body came too slowly."),
+        Err(_) => Receipt::TooSlow,
     };
-    if answer.0.is_client_error() {
+    let status = receipt.status();
+    let message = receipt.message();
+    if status.is_client_error() {
         warn!(
-            status = answer.0.as_u16(),
-            reason = answer.1,
+            status = status.as_u16(),
+            reason = message,
             "refused a delivery"
         );
         // A sender that is cut off in mid-body would see a reset, and not the answer.
-        tokio::spawn(timeout(
-            Duration::from_secs(2),
-            body.take_while(|piece| std::future::ready(piece.is_ok()))
-                .count(),
-        ));
+        tokio::spawn(timeout(MAX_DRAIN_TIME, drain(body)));
     }
-    answer
+    (status, message).into_response()
 }
 
-async fn accept(server: &Server, headers: &HeaderMap, body: &mut BodyDataStream) -> Result<Reply> {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    if header("content-length").and_then(|length| length.parse().ok()) > Some(MAX_BYTES) {
-        return Ok(TOO_LARGE);
+/// Reads the rest of a body, and discards it.
+async fn drain(mut body: BodyDataStream) {
+    while let Some(Ok(_)) = body.next().await {}
+}
+
+/// Reads a delivery's body, and stores the delivery if its signature matches.
+async fn accept(
+    server: &Server,
+    headers: &HeaderMap,
+    body: &mut BodyDataStream,
+) -> Result<Receipt> {
+    if let Some(length) = header(headers, "content-length")
+        && let Ok(length) = length.parse::<usize>()
+        && length > MAX_BYTES
+    {
+        return Ok(Receipt::TooLarge);
     }
-    let secret = server
-        .credentials
-        .app()?
-        .and_then(|app| app.webhook_secret.as_ref());
-    let (Some(secret), Some(signed)) = (secret, header("x-hub-signature-256")) else {
-        return Ok(UNSIGNED);
+    let app = server.credentials.app()?;
+    let Some(secret) = app.and_then(|app| app.webhook_secret.as_ref()) else {
+        return Ok(Receipt::BadSignature);
+    };
+    let Some(claimed_signature) = header(headers, "x-hub-signature-256") else {
+        return Ok(Receipt::BadSignature);
     };
 
-    let (mut signature, mut length) = (Signature::new(secret), 0);
+    let mut signature = Signature::new(secret);
+    let mut length = 0;
     let mut spool = SpooledTempFile::new(IN_MEMORY_BYTES);
     while let Some(piece) = body.next().await {
         let Ok(piece) = piece else {
-            return Ok((StatusCode::BAD_REQUEST, "The body broke off."));
+            return Ok(Receipt::BrokenOff);
         };
         length += piece.len();
         if length > MAX_BYTES {
-            return Ok(TOO_LARGE);
+            return Ok(Receipt::TooLarge);
         }
         signature.update(&piece);
         spool.write_all(&piece)?;
     }
-    if !signature.matches(signed) {
-        return Ok(UNSIGNED);
+    if !signature.matches(claimed_signature) {
+        return Ok(Receipt::BadSignature);
     }
 
-    let (Some(event), Some(guid)) = (header("x-github-event"), header("x-github-delivery")) else {
-        return Ok((
-            StatusCode::BAD_REQUEST,
-            "X-GitHub-Event or X-GitHub-Delivery is missing.",
-        ));
-    };
     let mut json = Vec::with_capacity(length);
     spool.rewind()?;
     spool.read_to_end(&mut json)?;
-    Ok(
-        match webhook::trigger(event, &json, &server.options.keyword) {
-            Err(_) => (StatusCode::BAD_REQUEST, "The body is not JSON."),
-            Ok(None) => (StatusCode::OK, "Ignored."),
-            Ok(Some(trigger)) => {
-                match timeout(MAX_STORE_TIME, server.bot.receive(guid, &trigger)).await?? {
-                    true => (StatusCode::ACCEPTED, "Stored."),
-                    false => (StatusCode::OK, "Seen before."),
-                }
-            }
-        },
-    )
+    store(server, headers, &json).await
+}
+
+/// Stores a delivery whose signature matches, if it asks something of us.
+async fn store(server: &Server, headers: &HeaderMap, json: &[u8]) -> Result<Receipt> {
+    let Some(kind) = header(headers, "x-github-event") else {
+        return Ok(Receipt::MissingHeader);
+    };
+    let Some(guid) = header(headers, "x-github-delivery") else {
+        return Ok(Receipt::MissingHeader);
+    };
+    let event = match webhook::trigger(kind, json, &server.options.keyword) {
+        Ok(Some(event)) => event,
+        Ok(None) => return Ok(Receipt::Ignored),
+        Err(_) => return Ok(Receipt::NotJson),
+    };
+    let is_new = timeout(MAX_STORE_TIME, server.bot.receive(guid, &event)).await??;
+    if is_new {
+        Ok(Receipt::Stored)
+    } else {
+        Ok(Receipt::SeenBefore)
+    }
+}
+
+/// A header's value, if it is there and is text.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
