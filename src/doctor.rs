@@ -2,108 +2,125 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pullwright_agent::{Vendor, model::Provider};
-use pullwright_github::AppReport;
 use pullwright_protocol::api::{Finding, Health};
 use pullwright_run::McpServer;
-use pullwright_sandbox::{Command, Spec};
+use pullwright_sandbox::{Command, Sandbox, Sandboxes, Spec};
 use pullwright_store::Role;
 
 use crate::{config::Settings, credentials::Credentials};
 
+/// The major and minor version of the oldest git that works.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
+/// A script that fails without git, and prints the toolchains that it finds.
 const TOOLS: &str = r#"git --version >/dev/null || exit
     for tool in python3 node cargo go java ruby cc; do command -v $tool >/dev/null && printf ' %s' $tool; done; true"#;
 
-type Checked = Result<(Health, String)>;
+/// What a check reports of a part that has no fault. A fault is the check's error.
+enum Report {
+    Good(String),
+    /// The part is optional, and not set up.
+    Absent(String),
+}
 
-/// `credentials` are those of a store that opened, or why it did not.
+/// Checks every part. `credentials` are those of a store that opened, or why it did not.
 pub async fn examine(
     settings: &Settings,
     role: Role,
     credentials: Result<&Credentials>,
 ) -> Vec<Finding> {
-    let (git, sandbox, model) =
-        tokio::join!(git(settings), sandbox(settings, role), model(settings));
-    let mut checks = vec![("git", git), ("sandbox", sandbox), ("model", model)];
+    let (git, sandbox, model) = tokio::join!(
+        check_git(settings),
+        check_sandbox(settings, role),
+        check_model(settings)
+    );
+    let mut findings = vec![
+        finding("git", git),
+        finding("sandbox", sandbox),
+        finding("model", model),
+    ];
     match credentials {
         Ok(credentials) => {
-            let (github, app) =
-                tokio::join!(github(settings, credentials), app(settings, credentials));
-            let store = Ok((
-                Health::Good,
-                format!("opens; the home folder is {}", settings.home.display()),
-            ));
-            checks.extend([("store", store), ("github", github), ("app", app)]);
+            let (github, app) = tokio::join!(
+                check_github(settings, credentials),
+                check_app(settings, credentials)
+            );
+            let opens = format!("opens; the home folder is {}", settings.home.display());
+            findings.push(finding("store", Ok(Report::Good(opens))));
+            findings.push(finding("github", github));
+            findings.push(finding("app", app));
         }
-        Err(error) => checks.push(("store", Err(error))),
+        Err(error) => findings.push(finding("store", Err(error))),
     }
-    checks.extend(clis(settings, role).await.into_iter().flatten());
+    findings.extend(examine_clis(settings, role).await);
     for server in &settings.mcp {
-        checks.push(("mcp", mcp(settings, role, server).await));
+        let report = check_mcp(settings, role, server).await;
+        findings.push(finding("mcp", report));
     }
-    let finding = |(part, checked): (&str, Checked)| {
-        let (health, message) =
-            checked.unwrap_or_else(|error| (Health::Faulty, format!("{error:#}")));
-        Finding {
-            part: part.into(),
-            health,
-            message,
-        }
-    };
-    checks.into_iter().map(finding).collect()
+    findings
 }
 
-async fn git(settings: &Settings) -> Checked {
+fn finding(part: &str, report: Result<Report>) -> Finding {
+    let (health, message) = match report {
+        Ok(Report::Good(message)) => (Health::Good, message),
+        Ok(Report::Absent(message)) => (Health::Absent, message),
+        Err(error) => (Health::Faulty, format!("{error:#}")),
+    };
+    Finding {
+        part: part.into(),
+        health,
+        message,
+    }
+}
+
+async fn check_git(settings: &Settings) -> Result<Report> {
     let version = settings.git.text(&["--version"]).await?;
+    if major_and_minor(&version).is_none_or(|found| found < OLDEST_GIT) {
+        let (major, minor) = OLDEST_GIT;
+        bail!("{version} is too old. Install {major}.{minor} or later.");
+    }
+    let git = settings.git.at(&std::env::current_dir()?);
+    let report = match git.identity().await {
+        Some(identity) => Report::Good(format!("{version}; commits are by {identity}")),
+        None => Report::Absent(format!(
+            "{version}; commits are by Pullwright until you set user.name and user.email"
+        )),
+    };
+    Ok(report)
+}
+
+/// The first two numbers of a text such as `git version 2.39.5`.
+fn major_and_minor(version: &str) -> Option<(u32, u32)> {
     let mut numbers = version
         .split([' ', '.'])
-        .filter_map(|part| part.parse::<u32>().ok());
-    let (major, minor) = OLDEST_GIT;
-    ensure!(
-        numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT),
-        "{version} is too old. Install {major}.{minor} or later."
-    );
-    Ok(
-        match settings.git.at(&std::env::current_dir()?).identity().await {
-            Some(identity) => (
-                Health::Good,
-                format!("{version}; commits are by {identity}"),
-            ),
-            None => (
-                Health::Absent,
-                format!(
-                    "{version}; commits are by Pullwright until you set user.name and user.email"
-                ),
-            ),
-        },
-    )
+        .filter_map(|part| part.parse().ok());
+    let major = numbers.next()?;
+    let minor = numbers.next()?;
+    Some((major, minor))
 }
 
-async fn sandbox(settings: &Settings, role: Role) -> Checked {
+async fn start_sandbox(sandboxes: &Sandboxes) -> Result<Box<dyn Sandbox>> {
+    let spec = Spec {
+        label: "doctor",
+        ..Spec::default()
+    };
+    sandboxes.start(spec).await
+}
+
+async fn check_sandbox(settings: &Settings, role: Role) -> Result<Report> {
     let sandboxes = settings.sandboxes(role)?;
-    let sandbox = sandboxes
-        .start(Spec {
-            label: "doctor",
-            ..Spec::default()
-        })
-        .await?;
-    let tools = sandbox.output(&Command::bash(TOOLS), b"", 1000).await;
+    let sandbox = start_sandbox(&sandboxes).await?;
+    let output = sandbox.output(&Command::bash(TOOLS), b"", 1000).await;
     sandbox.close().await;
-    let tools = tools.context("The sandbox needs bash and git. Install them")?;
-    Ok((
-        Health::Good,
-        format!(
-            "{} starts, with git{}",
-            sandboxes.name(),
-            String::from_utf8_lossy(&tools)
-        ),
-    ))
+    let output = output.context("The sandbox needs bash and git. Install them")?;
+    let kind = sandboxes.name();
+    let tools = String::from_utf8_lossy(&output);
+    Ok(Report::Good(format!("{kind} starts, with git{tools}")))
 }
 
-async fn model(settings: &Settings) -> Checked {
+async fn check_model(settings: &Settings) -> Result<Report> {
     let choice = settings.model()?;
     settings.engines.client(&choice)?.check().await?;
     let price = match settings.engines.price(&choice) {
@@ -116,103 +133,84 @@ async fn model(settings: &Settings) -> Checked {
             choice.model
         ),
     };
-    Ok((
-        Health::Good,
-        format!("{} answers; {}, {price}", choice.provider, choice.model),
-    ))
+    let message = format!("{} answers; {}, {price}", choice.provider, choice.model);
+    Ok(Report::Good(message))
 }
 
-/// `None` where no sandbox starts, which has a finding of its own. A missing CLI matters only if it is chosen.
-async fn clis(settings: &Settings, role: Role) -> Option<Vec<(&'static str, Checked)>> {
-    let sandbox = settings
-        .sandboxes(role)
-        .ok()?
-        .start(Spec {
-            label: "doctor",
-            ..Spec::default()
-        })
-        .await
-        .ok()?;
-    let mut checks = Vec::new();
-    for (part, provider) in [("claude", Provider::Claude), ("codex", Provider::Codex)] {
-        let version = Vendor::of(provider)?.version(&*sandbox).await;
-        if version.is_ok()
-            || settings
-                .model()
-                .is_ok_and(|choice| choice.provider == provider)
-        {
-            checks.push((part, version.map(|version| (Health::Good, version))));
+/// The findings on the vendors' CLIs. A missing CLI matters only if it is chosen.
+async fn examine_clis(settings: &Settings, role: Role) -> Vec<Finding> {
+    // A sandbox that does not start has a finding of its own.
+    let Ok(sandboxes) = settings.sandboxes(role) else {
+        return Vec::new();
+    };
+    let Ok(sandbox) = start_sandbox(&sandboxes).await else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for provider in [Provider::Claude, Provider::Codex] {
+        let Some(vendor) = Vendor::of(provider) else {
+            continue;
+        };
+        let version = vendor.version(&*sandbox).await;
+        let is_chosen = settings
+            .model()
+            .is_ok_and(|choice| choice.provider == provider);
+        if version.is_ok() || is_chosen {
+            findings.push(finding(&provider.to_string(), version.map(Report::Good)));
         }
     }
     sandbox.close().await;
-    Some(checks)
+    findings
 }
 
-async fn mcp(settings: &Settings, role: Role, mcp: &McpServer) -> Checked {
+async fn check_mcp(settings: &Settings, role: Role, mcp: &McpServer) -> Result<Report> {
     let mut sandbox = None;
     if mcp.server.is_in_sandbox() {
-        let spec = Spec {
-            label: "doctor",
-            ..Spec::default()
-        };
-        sandbox = Some(Arc::from(settings.sandboxes(role)?.start(spec).await?));
+        let sandboxes = settings.sandboxes(role)?;
+        sandbox = Some(Arc::from(start_sandbox(&sandboxes).await?));
     }
     let tools = mcp.examine(sandbox.clone()).await;
     if let Some(sandbox) = sandbox {
         sandbox.close().await;
     }
-    Ok((
-        Health::Good,
-        format!("{} offers [{}]", mcp.server.name, tools?.join(", ")),
-    ))
+    let name = &mcp.server.name;
+    let tools = tools?.join(", ");
+    Ok(Report::Good(format!("{name} offers [{tools}]")))
 }
 
-async fn github(settings: &Settings, credentials: &Credentials) -> Checked {
-    Ok(match credentials.operator().await? {
-        Some(github) => (
-            Health::Good,
-            format!(
-                "{} on {}",
-                github.login().await?,
-                settings.endpoints.server()
-            ),
-        ),
-        None => (
-            Health::Absent,
-            "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`".into(),
-        ),
-    })
-}
-
-async fn app(settings: &Settings, credentials: &Credentials) -> Checked {
-    let Some(app) = credentials.app()? else {
-        return Ok((
-            Health::Absent,
-            format!(
-                "none, so `{}` in a comment does nothing",
-                settings.server()?.keyword
-            ),
-        ));
+async fn check_github(settings: &Settings, credentials: &Credentials) -> Result<Report> {
+    let Some(github) = credentials.operator().await? else {
+        let message =
+            "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`";
+        return Ok(Report::Absent(message.into()));
     };
-    let AppReport {
-        slug,
-        missing_permissions,
-        missing_events,
-    } = app.github.app_report().await?;
-    let missing = [
-        ("permissions", missing_permissions),
-        ("events", missing_events),
-    ];
-    let missing = missing.iter().filter(|(_, names)| !names.is_empty());
-    let missing =
-        Vec::from_iter(missing.map(|(kind, names)| format!("the {kind} {}", names.join(", "))));
+    let login = github.login().await?;
+    let server = settings.endpoints.server();
+    Ok(Report::Good(format!("{login} on {server}")))
+}
+
+async fn check_app(settings: &Settings, credentials: &Credentials) -> Result<Report> {
+    let Some(app) = credentials.app()? else {
+        let keyword = settings.server()?.keyword;
+        let message = format!("none, so `{keyword}` in a comment does nothing");
+        return Ok(Report::Absent(message));
+    };
+    let registered = app.github.app_report().await?;
+    let slug = registered.slug;
+    let mut missing = Vec::new();
+    if !registered.missing_permissions.is_empty() {
+        let permissions = registered.missing_permissions.join(", ");
+        missing.push(format!("the permissions {permissions}"));
+    }
+    if !registered.missing_events.is_empty() {
+        let events = registered.missing_events.join(", ");
+        missing.push(format!("the events {events}"));
+    }
     ensure!(
         missing.is_empty(),
         "{slug} lacks {}. Add them under Permissions & events.",
         missing.join(" and ")
     );
-    Ok((
-        Health::Good,
-        format!("{slug} has the permissions and events that it needs"),
-    ))
+    let message = format!("{slug} has the permissions and events that it needs");
+    Ok(Report::Good(message))
 }

@@ -17,20 +17,25 @@ use pullwright_sandbox::local::guest;
 
 fn main() -> ExitCode {
     // Inside a local sandbox this program is the guest, which needs no runtime and no settings.
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|argument| argument == guest::ARGUMENT)
-    {
-        return guest::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    let first_argument = std::env::args_os().nth(1);
+    if first_argument.is_some_and(|argument| argument == guest::ARGUMENT) {
+        return match guest::serve() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(_) => ExitCode::FAILURE,
+        };
     }
     let arguments = cli::Arguments::parse();
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(cli::run(arguments));
-            // A question may still be waiting for its line of input.
-            runtime.shutdown_background();
-            outcome
-        });
-    outcome.unwrap_or_else(|error| cli::report(&error)).into()
+    match run(arguments) {
+        Ok(exit) => exit.into(),
+        Err(error) => cli::report(&error).into(),
+    }
+}
+
+/// Carries out a command line on a new async runtime.
+fn run(arguments: cli::Arguments) -> anyhow::Result<cli::Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(cli::run(arguments));
+    // A question may still be waiting for its line of input.
+    runtime.shutdown_background();
+    outcome
 }
