@@ -11,6 +11,7 @@ const SEE_ALSO: &str = ".SH \"SEE ALSO\"
 The manual, which the Debian package puts in /usr/share/doc/pullwright/docs.
 Its settings.md lists the variables and the configuration files.";
 
+/// Prints the completion script for a shell.
 pub fn completions(shell: Shell) -> Exit {
     // Not straight to standard output, where a closed pipe would be a panic.
     let mut script = Vec::new();
@@ -19,7 +20,7 @@ pub fn completions(shell: Shell) -> Exit {
     Exit::Done
 }
 
-/// One page for all commands, so that it can be piped to `man`.
+/// Prints the man page. It is one page for all commands, so that it can be piped to `man`.
 pub fn page() -> Result<Exit> {
     let program = Arguments::command();
     let man = Man::new(program.clone());
@@ -32,37 +33,36 @@ pub fn page() -> Result<Exit> {
     for command in program.get_subcommands() {
         // A command may name the shared flags, which the page has listed already.
         let shared = program.get_arguments().map(|flag| flag.clone().hide(true));
-        page.extend(subsection(command.clone().args(shared))?.bytes());
+        let command = command.clone().args(shared);
+        page.extend(subsection(command)?.bytes());
     }
     let exit_codes = program.get_after_help().cloned().unwrap_or_default();
+    let page = String::from_utf8(page)?;
     out(format_args!(
-        "{}.SH \"EXIT STATUS\"\n{exit_codes}\n{SEE_ALSO}",
-        String::from_utf8(page)?
+        "{page}.SH \"EXIT STATUS\"\n{exit_codes}\n{SEE_ALSO}"
     ));
     Ok(Exit::Done)
 }
 
+/// One command's part of the man page, in roff.
 fn subsection(command: clap::Command) -> Result<String> {
     let name = command.get_name().to_owned();
-    let man = Man::new(
-        command
-            .bin_name(format!("pullwright {name}"))
-            .disable_help_flag(true),
-    );
+    let command = command
+        .bin_name(format!("pullwright {name}"))
+        .disable_help_flag(true);
+    let man = Man::new(command);
     let mut text = format!(".SS {name}\n").into_bytes();
     man.render_synopsis_section(&mut text)?;
     man.render_description_section(&mut text)?;
     man.render_options_section(&mut text)?;
     // The library writes whole pages, whose headings become paragraphs here.
-    let text = String::from_utf8(text)?;
-    Ok(text
-        .split_inclusive('\n')
-        .map(|line| {
-            if line.starts_with(".SH") {
-                ".PP\n"
-            } else {
-                line
-            }
-        })
-        .collect())
+    let mut subsection = String::new();
+    for line in String::from_utf8(text)?.split_inclusive('\n') {
+        if line.starts_with(".SH") {
+            subsection += ".PP\n";
+        } else {
+            subsection += line;
+        }
+    }
+    Ok(subsection)
 }

@@ -15,8 +15,12 @@ use pullwright_run::Offer;
 
 use super::{Exit, view::Format};
 
+/// The notice with which a demo starts.
 pub const DEMO: &str =
     "This is a demo: the model's replies are recorded. The sandbox, the tests and git are real.";
+
+/// How many of the last lines of a test's output are shown.
+const SHOWN_LINES: usize = 12;
 
 /// Prints a result. A reader that has gone away, like `head`, is no reason to stop a run.
 pub fn out(line: impl Display) {
@@ -32,14 +36,30 @@ pub fn err(line: impl Display) {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
-        if reorders || letter.is_control() && !matches!(letter, '\n' | '\t') {
+        if is_deceptive(letter) {
             shown.extend(letter.escape_default());
         } else {
             shown.push(letter);
         }
     }
     shown
+}
+
+/// Whether a terminal would obey or hide this character, and not show it.
+fn is_deceptive(letter: char) -> bool {
+    match letter {
+        '\n' | '\t' => false,
+        // These change the direction of text.
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        // Tag characters, which are invisible.
+        '\u{e0000}'..='\u{e007f}' => true,
+        _ => letter.is_control(),
+    }
+}
+
+/// A path that is printable and stays on one line.
+fn printable_path(path: &str) -> String {
+    printable(path).replace('\n', "\\n")
 }
 
 /// The commands that a waiting run takes. `shown` is what the person has seen of it.
@@ -54,8 +74,8 @@ pub fn next_steps(id: &RunId, on: &Wait, shown: Option<&Offer>) -> String {
     )
 }
 
+/// A proof: its verdict, each run of the tests, and its warnings.
 pub fn proof(proof: &Proof) -> String {
-    const SHOWN_LINES: usize = 12;
     let verdict = style(proof.verdict.to_string().to_uppercase()).bold();
     let verdict = match proof.verdict {
         Verdict::Proven => verdict.green(),
@@ -63,26 +83,8 @@ pub fn proof(proof: &Proof) -> String {
         Verdict::Passing | Verdict::Untested => verdict.yellow(),
     };
     let mut text = format!("\n{verdict}: {}", proof.reason);
-    for (
-        name,
-        TestRun {
-            command,
-            passed,
-            output,
-        },
-    ) in proof.runs()
-    {
-        let result = if *passed {
-            style("passes").green()
-        } else {
-            style("fails").red()
-        };
-        text += &format!("\n{name}, {result}: {}", printable(command));
-        let output = printable(output);
-        let hidden = output.lines().count().saturating_sub(SHOWN_LINES);
-        for line in output.lines().skip(hidden) {
-            text += &format!("\n    {}", style(line).dim());
-        }
+    for (name, run) in proof.runs() {
+        text += &test_run(name, run);
     }
     for warning in &proof.warnings {
         text += &format!("\n{} {}", style("warning:").yellow(), printable(warning));
@@ -90,59 +92,68 @@ pub fn proof(proof: &Proof) -> String {
     text
 }
 
+/// One run of the tests: its result, its command and the end of its output.
+fn test_run(name: &str, run: &TestRun) -> String {
+    let result = if run.passed {
+        style("passes").green()
+    } else {
+        style("fails").red()
+    };
+    let mut text = format!("\n{name}, {result}: {}", printable(&run.command));
+    let output = printable(&run.output);
+    let hidden = output.lines().count().saturating_sub(SHOWN_LINES);
+    for line in output.lines().skip(hidden) {
+        text += &format!("\n    {}", style(line).dim());
+    }
+    text
+}
+
+/// A solution as a person reviews it: its title, summary, diff, files and commit message.
 pub fn solution(solution: &Solution) -> String {
     let title = style(printable(&solution.title)).bold();
-    let mut text = format!(
-        "\n{title}\n\n{}\n\n{}\n\n",
-        printable(solution.summary.trim()),
-        diff(&solution.diff)
-    );
+    let summary = printable(solution.summary.trim());
+    let diff = diff(&solution.diff);
+    let mut text = format!("\n{title}\n\n{summary}\n\n{diff}\n\n");
     for change in &solution.changes {
-        let added = format!("+{}", change.additions);
-        let deleted = format!("-{}", change.deletions);
-        let path = printable(&change.path).replace('\n', "\\n");
-        text += &format!(
-            "{:>6} {:<6} {path}\n",
-            style(added).green(),
-            style(deleted).red()
-        );
+        let added = style(format!("+{}", change.additions)).green();
+        let deleted = style(format!("-{}", change.deletions)).red();
+        let path = printable_path(&change.path);
+        text += &format!("{added:>6} {deleted:<6} {path}\n");
     }
-    text += &format!(
-        "Commit: {}\n",
-        printable(solution.commit_message.trim()).replace('\n', "\n        ")
-    );
+    let commit_message = printable(solution.commit_message.trim()).replace('\n', "\n        ");
+    text += &format!("Commit: {commit_message}\n");
     if !solution.left_out.is_empty() {
         text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
     }
     text
 }
 
+/// A review: its summary, then each finding with its place and any suggestion.
 pub fn review(review: &Review) -> String {
     let mut text = format!("\n{}\n", printable(review.summary.trim()));
     for finding in &review.findings {
-        let first = finding
-            .start_line
-            .map(|first| format!("{first}-"))
-            .unwrap_or_default();
-        let place = format!(
-            "{}:{first}{}",
-            printable(&finding.path).replace('\n', "\\n"),
-            finding.line
-        );
-        text += &format!(
-            "\n{}\n{}\n",
-            style(place).cyan().bold(),
-            printable(finding.body.trim())
-        );
-        for line in printable(finding.suggestion.as_deref().unwrap_or_default()).lines() {
-            text += &format!("{}\n", style(format!("+{line}")).green());
+        let path = printable_path(&finding.path);
+        let place = match finding.start_line {
+            Some(start_line) => format!("{path}:{start_line}-{}", finding.line),
+            None => format!("{path}:{}", finding.line),
+        };
+        let place = style(place).cyan().bold();
+        let body = printable(finding.body.trim());
+        text += &format!("\n{place}\n{body}\n");
+        if let Some(suggestion) = &finding.suggestion {
+            for line in printable(suggestion).lines() {
+                text += &format!("{}\n", style(format!("+{line}")).green());
+            }
         }
     }
     text
 }
 
+/// A unified diff in colour.
 pub fn diff(diff: &str) -> String {
-    let paint = |(kind, line)| {
+    let diff = printable(diff);
+    let mut lines = Vec::new();
+    for (kind, line) in patch::lines(&diff) {
         let style = match kind {
             LineKind::FileHeader => Style::new().bold(),
             LineKind::HunkHeader => Style::new().cyan(),
@@ -150,10 +161,9 @@ pub fn diff(diff: &str) -> String {
             LineKind::Removed => Style::new().red(),
             LineKind::Context => Style::new(),
         };
-        style.apply_to(line).to_string()
-    };
-    let diff = printable(diff);
-    Vec::from_iter(patch::lines(&diff).map(paint)).join("\n")
+        lines.push(style.apply_to(line).to_string());
+    }
+    lines.join("\n")
 }
 
 /// Prints what `doctor` found, and returns its exit code.
@@ -173,12 +183,8 @@ pub fn findings(findings: &[Finding], format: Format) -> Exit {
             )),
         }
     }
-    if findings
+    let has_fault = findings
         .iter()
-        .any(|finding| finding.health == Health::Faulty)
-    {
-        Exit::Misuse
-    } else {
-        Exit::Done
-    }
+        .any(|finding| finding.health == Health::Faulty);
+    if has_fault { Exit::Misuse } else { Exit::Done }
 }

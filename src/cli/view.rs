@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use console::{Style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
-use pullwright_protocol::{Event, Record, Usage};
+use pullwright_protocol::{Event, PlanItem, Record, Usage};
 use pullwright_run::Offer;
 use serde_json::Value;
 
@@ -14,7 +14,11 @@ use super::{
     text::{self, err, out, printable},
 };
 
+/// The columns to which a one-line summary is cut.
 const LINE_WIDTH: usize = 110;
+
+/// How much of the text that the model is writing is shown beside the spinner.
+const STREAMED_BYTES: usize = 60;
 
 /// Whether output is for a person or a program.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +35,7 @@ pub struct View {
     offer: Option<Offer>,
     /// The last line of a terminal: time, cost, and what is happening now. A replay has none.
     spinner: Option<ProgressBar>,
+    /// The time of the first event that it printed.
     started: Option<DateTime<Utc>>,
     usage: Option<Usage>,
     /// The end of the text that the model is writing.
@@ -76,6 +81,7 @@ impl View {
         self.offer
     }
 
+    /// Prints one event.
     pub fn show(&mut self, record: &Record) {
         self.shown.note(record);
         if let Some(offer) = Offer::in_event(&record.event) {
@@ -89,107 +95,136 @@ impl View {
                 return;
             }
         }
-        let seconds = (record.at - *self.started.get_or_insert(record.at)).num_seconds();
+        self.show_as_text(record);
+    }
+
+    fn show_as_text(&mut self, record: &Record) {
+        let started = *self.started.get_or_insert(record.at);
         match &record.event {
             Event::Queued | Event::Diff { .. } => {}
-            Event::Status { message, .. } => {
-                let spent = self
-                    .usage
-                    .map_or(String::new(), |usage| format!(", cost {}", usage.cost()));
-                self.progress(
-                    Style::new().bold(),
-                    &format!("[{}:{:02}{spent}] {message}", seconds / 60, seconds % 60),
-                );
-            }
+            Event::Status { message, .. } => self.show_status(message, record.at - started),
             Event::Note { message } => {
-                self.progress(Style::new().yellow(), &format!("note: {message}"))
+                self.progress(Style::new().yellow(), &format!("note: {message}"));
             }
             Event::Guidance { content } => {
-                self.progress(Style::new().green(), &format!("> {content}"))
+                self.progress(Style::new().green(), &format!("> {content}"));
             }
-            Event::Delta { content } => {
-                self.streamed += content;
-                let start = self
-                    .streamed
-                    .ceil_char_boundary(self.streamed.len().saturating_sub(60));
-                self.streamed.drain(..start);
-                self.doing(&self.streamed);
-            }
-            Event::Thinking { content } => {
-                for line in content.lines().filter(|line| !line.trim().is_empty()) {
-                    self.progress(Style::new().dim(), &format!("  {line}"));
-                }
-            }
+            Event::Delta { content } => self.show_delta(content),
+            Event::Thinking { content } => self.show_thinking(content),
+            // The plan has an event of its own.
             Event::ToolCall { name, .. } if name == "update_plan" => {}
-            Event::ToolCall { name, input, .. } => {
-                let call = format!("{name} {}", one_line(subject(input)));
-                self.progress(Style::new().cyan(), &format!("  → {call}"));
-                self.doing(&call);
-            }
+            Event::ToolCall { name, input, .. } => self.show_tool_call(name, input),
             Event::ToolResult {
                 output, is_error, ..
-            } => {
-                if *is_error {
-                    self.progress(
-                        Style::new().red(),
-                        &format!("    {}", one_line(output.lines().last().unwrap_or(""))),
-                    );
-                }
-                self.streamed.clear();
-                self.doing("thinking");
-            }
-            Event::Plan { items } => {
-                for item in items {
-                    let mark = if item.done { 'x' } else { ' ' };
-                    self.progress(
-                        Style::new().magenta(),
-                        &format!("  [{mark}] {}", one_line(&item.text)),
-                    );
-                }
-            }
-            Event::Usage(usage) => {
-                self.usage = Some(*usage);
-                if let Some(spinner) = &self.spinner {
-                    spinner.set_prefix(format!(" cost {}", usage.cost()));
-                }
-            }
-            Event::Proof(proof) => self.around_spinner(|| out(text::proof(proof))),
-            Event::Solution { data } => self.around_spinner(|| out(text::solution(data))),
-            Event::Review { data, .. } => self.around_spinner(|| out(text::review(data))),
+            } => self.show_tool_result(output, *is_error),
+            Event::Plan { items } => self.show_plan(items),
+            Event::Usage(usage) => self.show_usage(*usage),
+            Event::Proof(proof) => self.result(&text::proof(proof)),
+            Event::Solution { data } => self.result(&text::solution(data)),
+            Event::Review { data, .. } => self.result(&text::review(data)),
             Event::Done {
                 review_url: Some(url),
                 ..
-            } => self.around_spinner(|| out(format!("Review: {}", printable(url)))),
+            } => {
+                self.result(&format!("Review: {}", printable(url)));
+            }
             Event::Done {
                 branch,
                 pr_url,
                 answer,
                 ..
             } => {
-                let branch = branch.as_ref().map(|branch| format!("Branch: {branch}"));
-                let pull = pr_url.as_ref().map(|url| format!("Pull request: {url}"));
-                for line in [answer, &branch, &pull].into_iter().flatten() {
-                    self.around_spinner(|| out(printable(line)));
+                if let Some(answer) = answer {
+                    self.result(&printable(answer));
+                }
+                if let Some(branch) = branch {
+                    self.result(&format!("Branch: {}", printable(branch)));
+                }
+                if let Some(url) = pr_url {
+                    self.result(&format!("Pull request: {}", printable(url)));
                 }
             }
             Event::Error { message } => {
-                self.progress(Style::new().red(), &format!("error: {message}"))
+                self.progress(Style::new().red(), &format!("error: {message}"));
             }
-            Event::Cancelled => self.progress(
-                Style::new().bold(),
-                "Cancelled. Nothing more will be published.",
-            ),
+            Event::Cancelled => {
+                let line = "Cancelled. Nothing more will be published.";
+                self.progress(Style::new().bold(), line);
+            }
         }
+    }
+
+    fn show_status(&self, message: &str, elapsed: TimeDelta) {
+        let minutes = elapsed.num_seconds() / 60;
+        let seconds = elapsed.num_seconds() % 60;
+        let cost = match self.usage {
+            Some(usage) => format!(", cost {}", usage.cost()),
+            None => String::new(),
+        };
+        let line = format!("[{minutes}:{seconds:02}{cost}] {message}");
+        self.progress(Style::new().bold(), &line);
+    }
+
+    fn show_delta(&mut self, content: &str) {
+        self.streamed += content;
+        let excess = self.streamed.len().saturating_sub(STREAMED_BYTES);
+        let start = self.streamed.ceil_char_boundary(excess);
+        self.streamed.drain(..start);
+        self.show_activity(&self.streamed);
+    }
+
+    fn show_thinking(&self, content: &str) {
+        for line in content.lines().filter(|line| !line.trim().is_empty()) {
+            self.progress(Style::new().dim(), &format!("  {line}"));
+        }
+    }
+
+    fn show_tool_call(&self, name: &str, input: &Value) {
+        let call = format!("{name} {}", one_line(subject(input)));
+        self.progress(Style::new().cyan(), &format!("  → {call}"));
+        self.show_activity(&call);
+    }
+
+    fn show_tool_result(&mut self, output: &str, is_error: bool) {
+        if is_error {
+            let last_line = one_line(output.lines().last().unwrap_or(""));
+            self.progress(Style::new().red(), &format!("    {last_line}"));
+        }
+        self.streamed.clear();
+        self.show_activity("thinking");
+    }
+
+    fn show_plan(&self, items: &[PlanItem]) {
+        for item in items {
+            let mark = if item.done { 'x' } else { ' ' };
+            let line = format!("  [{mark}] {}", one_line(&item.text));
+            self.progress(Style::new().magenta(), &line);
+        }
+    }
+
+    fn show_usage(&mut self, usage: Usage) {
+        self.usage = Some(usage);
+        if let Some(spinner) = &self.spinner {
+            spinner.set_prefix(format!(" cost {}", usage.cost()));
+        }
+    }
+
+    /// Prints a result, which the caller has made printable.
+    fn result(&self, text: &str) {
+        self.around_spinner(|| out(text));
     }
 
     /// Prints a line of progress. In a replay, that is the result too.
     fn progress(&self, style: Style, line: &str) {
-        match self.spinner {
-            Some(_) => self.around_spinner(|| err(style.for_stderr().apply_to(printable(line)))),
-            None => out(style.apply_to(printable(line))),
+        let line = printable(line);
+        if self.spinner.is_some() {
+            self.around_spinner(|| err(style.for_stderr().apply_to(line)));
+        } else {
+            out(style.apply_to(line));
         }
     }
 
+    /// Calls `print` with the spinner out of the way.
     fn around_spinner(&self, print: impl FnOnce()) {
         match &self.spinner {
             Some(spinner) => spinner.suspend(print),
@@ -198,7 +233,7 @@ impl View {
     }
 
     /// Shows beside the spinner what is happening now.
-    fn doing(&self, what: &str) {
+    fn show_activity(&self, what: &str) {
         if let Some(spinner) = &self.spinner {
             spinner.set_message(one_line(what));
         }
@@ -213,7 +248,9 @@ fn subject(input: &Value) -> &str {
         .unwrap_or("")
 }
 
+/// The start of `text`, as one printable line.
 fn one_line(text: &str) -> String {
-    let words = Vec::from_iter(text.split_whitespace().take(LINE_WIDTH));
-    truncate_str(&printable(&words.join(" ")), LINE_WIDTH, "…").into()
+    let words: Vec<_> = text.split_whitespace().take(LINE_WIDTH).collect();
+    let line = printable(&words.join(" "));
+    truncate_str(&line, LINE_WIDTH, "…").into()
 }
