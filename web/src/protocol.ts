@@ -6,25 +6,25 @@ export type Oid = string;
 
 export type Record = { run_id: RunId, 
 /**
- * Absent on events that are not stored.
+ * The event's number in the journal. Absent on events that are not stored.
  */
 seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, 
 /**
- * Set where the run now waits for a person.
+ * What the run now waits for, if it waits for a person.
  */
 waiting?: Waiting | null, 
 /**
- * Set where `waiting_confirm` is passed with no wait.
+ * Whether the run passes `waiting_confirm` with no wait.
  */
 approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
 
 export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, 
 /**
- * Set where the run now waits for a person.
+ * What the run now waits for, if it waits for a person.
  */
 waiting?: Waiting | null, 
 /**
- * Set where `waiting_confirm` is passed with no wait.
+ * Whether the run passes `waiting_confirm` with no wait.
  */
 approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
 
@@ -42,11 +42,11 @@ export type PlanItem = { text: string, done: boolean, };
 
 export type Usage = { 
 /**
- * All input, the cached part included.
+ * All input tokens, the cached ones included.
  */
 input_tokens: number, cached_tokens: number, output_tokens: number, 
 /**
- * Absent where the model's price is unknown.
+ * The cost in dollars. Absent where the model's price is unknown.
  */
 cost_usd?: number | null, };
 
@@ -84,7 +84,7 @@ export type TestRun = { command: string, passed: boolean, output: string, };
 
 export type Change = { path: string, 
 /**
- * Where a renamed file was.
+ * The path that a renamed file had before.
  */
 old_path?: string | null, status: ChangeStatus, additions: number, deletions: number, };
 
@@ -98,11 +98,11 @@ export type Review = { summary: string, findings: Array<ReviewFinding>, };
 
 export type ReviewFinding = { path: string, 
 /**
- * In the pull request's version of the file, from 1.
+ * The line's number in the pull request's version of the file, from 1.
  */
 line: number, 
 /**
- * Where the finding is about several lines, the first of them.
+ * The first line, where the finding is about several.
  */
 start_line?: number | null, body: string, 
 /**
@@ -116,7 +116,8 @@ export type Notice = { "type": "connected", session_id: string, run_id: RunId | 
 
 export type Start = { 
 /**
- * A repository's URL or `owner/name`. Without `issue`, an issue's. The operator may give a folder.
+ * A repository's URL or `owner/name`. Without `issue`, it may be an issue's URL. The operator
+ * may give a folder.
  */
 repo_url: string, issue?: Subject, 
 /**
@@ -132,11 +133,11 @@ export type Confirm = { branch_name?: string,
  */
 branch?: string, title?: string, summary?: string, commit_message?: string, draft?: boolean, 
 /**
- * Refused if it is no longer the solution.
+ * The tree that is approved. The approval is refused if it is no longer the solution.
  */
 tree?: Oid, 
 /**
- * For a review. Refused if it is no longer the one that waits.
+ * The review that is approved. The approval is refused if another one now waits.
  */
 review?: Review, };
 
@@ -144,7 +145,7 @@ export type Message = { content: string, };
 
 export type RunSummary = { run_id: RunId, state: State, door: Door, title: string, 
 /**
- * `owner/name`, or a folder.
+ * The repository's `owner/name`, or its folder.
  */
 repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
 /**
@@ -152,7 +153,7 @@ repository: string, issue_number: number | null, issue_url: string | null, task:
  */
 closes: number | null, 
 /**
- * What approval makes. Unknown until the run is prepared.
+ * What approving the run publishes. Unknown until the run is prepared.
  */
 publishes: Publishes | null, created_at: string, usage: Usage, };
 
@@ -164,7 +165,7 @@ export type RunDetail = {
  */
 can_act: boolean, run_id: RunId, state: State, door: Door, title: string, 
 /**
- * `owner/name`, or a folder.
+ * The repository's `owner/name`, or its folder.
  */
 repository: string, issue_number: number | null, issue_url: string | null, task: string | null, 
 /**
@@ -172,7 +173,7 @@ repository: string, issue_number: number | null, issue_url: string | null, task:
  */
 closes: number | null, 
 /**
- * What approval makes. Unknown until the run is prepared.
+ * What approving the run publishes. Unknown until the run is prepared.
  */
 publishes: Publishes | null, created_at: string, usage: Usage, };
 
@@ -182,9 +183,13 @@ export type IssueChoice = { number: number, title: string, is_pull: boolean, };
 
 export type Session = { 
 /**
- * Absent for someone who has not signed in.
+ * The caller's login. Absent for someone who has not signed in.
  */
-login: string | null, is_operator: boolean, github_sign_in: boolean, 
+login: string | null, is_operator: boolean, 
+/**
+ * Whether the server offers signing in with GitHub.
+ */
+github_sign_in: boolean, 
 /**
  * Whether this person has a credential for GitHub's repositories.
  */
@@ -212,7 +217,7 @@ export type Health = "good" | "absent" | "faulty";
 
 export type AppOwner = { 
 /**
- * Absent for a personal account.
+ * The organisation's name. Absent for a personal account.
  */
 organisation?: string, };
 

@@ -18,7 +18,7 @@ pub enum ClientMessage {
     Cancel,
 }
 
-/// What a WebSocket's server sends that is not part of a run. These have no `seq`.
+/// What a WebSocket's server sends that is not part of a run. A notice has no `seq`.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -32,17 +32,20 @@ pub enum Notice {
     },
 }
 
+/// A request to start a run.
 #[derive(Debug, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Start {
-    /// A repository's URL or `owner/name`. Without `issue`, an issue's. The operator may give a folder.
+    /// A repository's URL or `owner/name`. Without `issue`, it may be an issue's URL. The operator
+    /// may give a folder.
     pub repo_url: String,
     pub issue: Option<Subject>,
     /// Instructions that add to an issue.
     pub task: Option<String>,
 }
 
-/// An issue's `number`, or the `title` and `body` of a task that has no issue and gets none.
+/// What a run works on: an issue's `number`, or the `title` and `body` of a task that has no issue
+/// and gets none.
 #[derive(Debug, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Subject {
@@ -51,6 +54,7 @@ pub struct Subject {
     pub body: Option<String>,
 }
 
+/// The approval of a waiting run, with any changes to how it is published.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Confirm {
@@ -61,12 +65,13 @@ pub struct Confirm {
     pub summary: Option<String>,
     pub commit_message: Option<String>,
     pub draft: Option<bool>,
-    /// Refused if it is no longer the solution.
+    /// The tree that is approved. The approval is refused if it is no longer the solution.
     pub tree: Option<Oid>,
-    /// For a review. Refused if it is no longer the one that waits.
+    /// The review that is approved. The approval is refused if another one now waits.
     pub review: Option<Review>,
 }
 
+/// A person's words to a run: guidance, or a request for changes.
 #[derive(Debug, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Message {
@@ -74,6 +79,7 @@ pub struct Message {
     pub content: String,
 }
 
+/// A run, as a list shows it.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunSummary {
@@ -81,30 +87,32 @@ pub struct RunSummary {
     pub state: State,
     pub door: Door,
     pub title: String,
-    /// `owner/name`, or a folder.
+    /// The repository's `owner/name`, or its folder.
     pub repository: String,
     pub issue_number: Option<u32>,
     pub issue_url: Option<String>,
     pub task: Option<String>,
     /// The issue that its pull request will close, and name in its title.
     pub closes: Option<u32>,
-    /// What approval makes. Unknown until the run is prepared.
+    /// What approving the run publishes. Unknown until the run is prepared.
     pub publishes: Option<Publishes>,
     pub created_at: DateTime<Utc>,
     pub usage: Usage,
 }
 
+/// What approving a run publishes.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Publishes {
     PullRequest,
-    /// On a pull request that is open.
+    /// A commit on a pull request that is open.
     Commit,
     LocalBranch,
     Review,
 }
 
+/// A run, and what the caller may do with it.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunDetail {
@@ -114,7 +122,7 @@ pub struct RunDetail {
     pub can_act: bool,
 }
 
-/// Those that wait for a person come first, then the newest.
+/// One page of runs. Those that wait for a person come first, then the newest.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunList {
@@ -122,6 +130,7 @@ pub struct RunList {
     pub has_more: bool,
 }
 
+/// An open issue or pull request that a run can be started on.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct IssueChoice {
@@ -134,9 +143,10 @@ pub struct IssueChoice {
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Session {
-    /// Absent for someone who has not signed in.
+    /// The caller's login. Absent for someone who has not signed in.
     pub login: Option<String>,
     pub is_operator: bool,
+    /// Whether the server offers signing in with GitHub.
     pub github_sign_in: bool,
     /// Whether this person has a credential for GitHub's repositories.
     pub has_github: bool,
@@ -144,6 +154,7 @@ pub struct Session {
     pub demo: Option<DemoTask>,
 }
 
+/// The task that the demo's recording answers, and its repository.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct DemoTask {
@@ -151,6 +162,7 @@ pub struct DemoTask {
     pub task: String,
 }
 
+/// How far the server is set up.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Setup {
@@ -162,7 +174,7 @@ pub struct Setup {
     pub public_url: String,
 }
 
-/// One of `doctor`'s.
+/// What `doctor` found on one part, such as git or the sandbox.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Finding {
@@ -171,24 +183,27 @@ pub struct Finding {
     pub message: String,
 }
 
+/// Whether a part works.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     Good,
-    /// Optional, and not set up.
+    /// The part is optional, and not set up.
     Absent,
     Faulty,
 }
 
+/// The account that is to own a new GitHub App.
 #[derive(Debug, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct AppOwner {
-    /// Absent for a personal account.
+    /// The organisation's name. Absent for a personal account.
     pub organisation: Option<String>,
 }
 
-/// The browser posts `manifest` to `url`, as a form field of that name.
+/// The form that makes a GitHub App. The browser posts `manifest` to `url`, as a field of that
+/// name.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct AppForm {

@@ -1,3 +1,5 @@
+//! The events of a run, as they are stored and sent.
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,7 +14,7 @@ pub struct Record {
     #[serde(flatten)]
     pub event: Event,
     pub run_id: RunId,
-    /// Absent on events that are not stored.
+    /// The event's number in the journal. Absent on events that are not stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seq: Option<i64>,
     pub at: DateTime<Utc>,
@@ -23,59 +25,53 @@ pub struct Record {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
+    /// The run waits for a worker.
     Queued,
+    /// The run has reached a step.
     Status {
         step: Step,
         message: String,
-        /// Set where the run now waits for a person.
+        /// What the run now waits for, if it waits for a person.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         waiting: Option<Waiting>,
-        /// Set where `waiting_confirm` is passed with no wait.
+        /// Whether the run passes `waiting_confirm` with no wait.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         approved_in_advance: bool,
     },
     /// Something that the person should know, and that does not stop the run.
-    Note {
-        message: String,
-    },
+    Note { message: String },
     /// The model's text as it streams. Not stored.
-    Delta {
-        content: String,
-    },
-    Thinking {
-        content: String,
-    },
+    Delta { content: String },
+    /// A finished piece of the model's reasoning or text.
+    Thinking { content: String },
     /// A person's words: guidance, or a request for changes.
-    Guidance {
-        content: String,
-    },
+    Guidance { content: String },
+    /// The model calls a tool.
     ToolCall {
         id: String,
         name: String,
         #[cfg_attr(test, ts(type = "unknown"))]
         input: Value,
     },
+    /// The output of the tool call with the same `id`.
     ToolResult {
         id: String,
         output: String,
         is_error: bool,
     },
-    Plan {
-        items: Vec<PlanItem>,
-    },
+    /// The model's whole plan, in place of any before it.
+    Plan { items: Vec<PlanItem> },
+    /// The run's totals so far.
     Usage(Usage),
+    /// The result of testing a change.
     Proof(Box<Proof>),
-    Solution {
-        data: Box<Solution>,
-    },
-    /// In place of a solution, for the pull request as of `commit`.
-    Review {
-        commit: Oid,
-        data: Review,
-    },
-    Diff {
-        data: String,
-    },
+    /// The change that the run offers.
+    Solution { data: Box<Solution> },
+    /// The review that the run offers in place of a solution, of the pull request as of `commit`.
+    Review { commit: Oid, data: Review },
+    /// The solution's unified diff.
+    Diff { data: String },
+    /// The run has ended, with what it published or answered.
     Done {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
@@ -86,9 +82,9 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answer: Option<String>,
     },
-    Error {
-        message: String,
-    },
+    /// A fault that stopped the run.
+    Error { message: String },
+    /// The run was cancelled.
     Cancelled,
 }
 
@@ -142,6 +138,7 @@ pub enum Step {
     Done,
 }
 
+/// One step of the model's plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PlanItem {
@@ -150,15 +147,15 @@ pub struct PlanItem {
     pub done: bool,
 }
 
-/// A run's totals.
+/// The tokens that a run has used, and their cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Usage {
-    /// All input, the cached part included.
+    /// All input tokens, the cached ones included.
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
-    /// Absent where the model's price is unknown.
+    /// The cost in dollars. Absent where the model's price is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
 }

@@ -1,9 +1,11 @@
-//! Names that are checked once, when they are parsed, and are safe in a path, URL or argument after that.
+//! Names that are checked once, when they are parsed, and are safe in a path, URL or argument after
+//! that.
 
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+/// The error for a text that is not the kind of name that was expected.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct Invalid {
@@ -11,6 +13,7 @@ pub struct Invalid {
     expected: &'static str,
 }
 
+/// Defines a string type that holds only texts that `$is_valid` accepts.
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $expected:literal, $is_valid:expr) => {
         $(#[$doc])*
@@ -51,6 +54,7 @@ macro_rules! checked_name {
 }
 
 checked_name!(
+    /// The id of a run.
     RunId,
     "the id of a run; `pullwright runs` lists them",
     |text| {
@@ -66,12 +70,13 @@ checked_name!(
 );
 
 checked_name!(
-    /// `owner/name` on GitHub.
+    /// A repository's `owner/name` on GitHub.
     RepoName,
     "a repository's name, such as acme/widgets",
     |text| text.split_once('/').is_some_and(|(owner, name)| is_segment(owner) && is_segment(name))
 );
 
+/// Whether `text` can be the name of an owner or of a repository.
 fn is_segment(text: &str) -> bool {
     !matches!(text, "" | "." | "..")
         && text.len() <= 100

@@ -15,23 +15,23 @@ pub struct ModelChoice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
-    /// Messages.
+    /// Anthropic's Messages API.
     Anthropic,
-    /// Responses.
+    /// OpenAI's Responses API.
     Openai,
-    /// Chat Completions.
+    /// Any server with a Chat Completions API.
     OpenaiCompatible,
     /// Claude Code, on Anthropic's API.
     Claude,
-    /// The Codex CLI, on OpenAI's.
+    /// The Codex CLI, on OpenAI's API.
     Codex,
 }
 
 impl Provider {
-    /// Those that have an endpoint of their own.
+    /// The providers that have an endpoint of their own.
     pub const APIS: [Self; 3] = [Self::Anthropic, Self::Openai, Self::OpenaiCompatible];
 
-    /// Whose key, URL and protocol it uses.
+    /// The provider whose key, URL and protocol this one uses.
     pub fn api(self) -> Self {
         match self {
             Self::Claude => Self::Anthropic,
@@ -40,6 +40,7 @@ impl Provider {
         }
     }
 
+    /// The model to use where the operator names none.
     pub fn default_model(self) -> Option<&'static str> {
         match self {
             Self::Anthropic | Self::Claude => Some("claude-sonnet-5-5"),
@@ -48,6 +49,7 @@ impl Provider {
         }
     }
 
+    /// The API's base URL where the operator sets none.
     pub fn default_url(self) -> Option<&'static str> {
         match self {
             Self::Anthropic | Self::Claude => Some("https://api.anthropic.com"),
@@ -56,6 +58,7 @@ impl Provider {
         }
     }
 
+    /// The name of the variable that holds the API's key.
     pub fn key_variable(self) -> &'static str {
         if self.api() == Self::Anthropic {
             "ANTHROPIC_API_KEY"
@@ -64,6 +67,7 @@ impl Provider {
         }
     }
 
+    /// The name of the variable that holds the API's base URL.
     pub fn url_variable(self) -> &'static str {
         if self.api() == Self::Anthropic {
             "ANTHROPIC_BASE_URL"

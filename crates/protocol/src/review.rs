@@ -1,3 +1,5 @@
+//! A review of a pull request.
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -10,13 +12,14 @@ pub struct Review {
     pub findings: Vec<ReviewFinding>,
 }
 
+/// A review's comment on one or more lines of a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ReviewFinding {
     pub path: String,
-    /// In the pull request's version of the file, from 1.
+    /// The line's number in the pull request's version of the file, from 1.
     pub line: u32,
-    /// Where the finding is about several lines, the first of them.
+    /// The first line, where the finding is about several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_line: Option<u32>,
     pub body: String,

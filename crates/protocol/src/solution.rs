@@ -1,3 +1,5 @@
+//! The change that a run offers, and the snapshots of the work that leads to it.
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -29,7 +31,7 @@ pub struct Solution {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Change {
     pub path: String,
-    /// Where a renamed file was.
+    /// The path that a renamed file had before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_path: Option<String>,
     pub status: ChangeStatus,
@@ -44,6 +46,7 @@ impl Change {
     }
 }
 
+/// The kind of change to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
