@@ -56,8 +56,11 @@ pub async fn files() {
 pub async fn comments() {
     for comments in [200, 2000] {
         let world = World::empty().await;
-        let (issue, words) = (world.widgets().1, "It *still* fails for `me`. ".repeat(20));
-        (0..comments).for_each(|_| drop(issue.comment("bob", &words)));
+        let issue = world.widgets().1;
+        let words = "It *still* fails for `me`. ".repeat(20);
+        for _ in 0..comments {
+            issue.comment("bob", &words);
+        }
         world.model.respond(|_| say("Read."));
         println!(
             "{comments} comments: {}",

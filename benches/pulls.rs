@@ -8,20 +8,16 @@ use crate::{cost_of, server::*, world::*};
 pub async fn review() {
     for (files, comments) in [(100, 50), (1000, 500)] {
         let world = World::empty().await;
-        let (repo, names) = (
-            world.widgets().0,
-            Vec::from_iter((0..files).map(|nth| format!("src/{nth}.txt"))),
-        );
+        let repo = world.widgets().0;
+        let names = Vec::from_iter((0..files).map(|nth| format!("src/{nth}.txt")));
         let text = "a line of the change\n".repeat(50);
         repo.commit(
             "topic",
             "Add many",
             &Vec::from_iter(names.iter().map(|name| (name.as_str(), text.as_str()))),
         );
-        let (pull, words) = (
-            repo.pull(8, "alice", "Many", "topic"),
-            "Is *this* right? ".repeat(20),
-        );
+        let pull = repo.pull(8, "alice", "Many", "topic");
+        let words = "Is *this* right? ".repeat(20);
         for name in &names[..comments / 2] {
             pull.comment("bob", &words);
             pull.review_comment("bob", name, 1, &words);
@@ -49,7 +45,8 @@ pub async fn calls() {
         let mut counts = Vec::new();
         let mut count =
             async |kind: &str, last: fake_model::Turn, delivery: fake_github::Delivery| {
-                let (before, ended) = (world.github.requests().len(), counts.len() + 1);
+                let before = world.github.requests().len();
+                let ended = counts.len() + 1;
                 world.model.script(
                     (1..turns)
                         .map(|turn| sh(format!("echo {turn} >> port.txt")))

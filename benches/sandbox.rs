@@ -29,16 +29,17 @@ async fn by_hand(world: &World, script: &str) -> f64 {
 
 pub async fn checkout() {
     let world = World::new().await;
-    (0..10_000).for_each(|n| {
+    for n in 0..10_000 {
         world.write(
             &format!("{}/{n}.txt", n % 100),
             format!("line {n}\n").repeat(100),
         )
-    });
+    }
     world.git(&["config", "gc.auto", "0"]);
     world.commit(&[]);
     world.git(&["gc", "--quiet"]);
-    let (mut ours, mut plain) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut plain = Vec::new();
     for round in 0..6 {
         world.model.script([sh("true"), say("Seen.")]);
         let ran = world.fix().await.exits(0);
@@ -61,7 +62,8 @@ pub async fn checkout() {
             plain.push(checkout);
         }
     }
-    let (ours, plain) = (median(ours), median(plain));
+    let ours = median(ours);
+    let plain = median(plain);
     println!(
         "10,000 files: a first command ends in {ours:.2} s, git checkout {plain:.2} s, ratio {:.2}",
         ours / plain

@@ -120,10 +120,8 @@ async fn two_approvals_publish_once() {
     let world = World::new().await;
     let id = world.waiting_run().await;
 
-    let (first, second) = (
-        world.spawn(&["approve", &id]),
-        world.spawn(&["approve", &id]),
-    );
+    let first = world.spawn(&["approve", &id]);
+    let second = world.spawn(&["approve", &id]);
     let mut codes = [
         Ran::wait(first).await.0.status.code(),
         Ran::wait(second).await.0.status.code(),

@@ -16,11 +16,9 @@ pub struct Setting {
 }
 
 pub async fn on(kind: &str) -> Setting {
-    let (mut world, e2b, mut table) = (
-        World::new().await,
-        FakeE2b::start().await,
-        "[sandbox]\n".to_owned(),
-    );
+    let mut world = World::new().await;
+    let e2b = FakeE2b::start().await;
+    let mut table = "[sandbox]\n".to_owned();
     world.set("PULLWRIGHT_SANDBOX", kind);
     world.set("E2B_API_KEY", fake_e2b::KEY);
     world.set("E2B_API_URL", e2b.url());
@@ -55,8 +53,9 @@ suite!([local, container]: the_proxy_keeps_the_policy, set_up_is_cached_and_no_r
 async fn a_whole_run(Setting { world, e2b, .. }: Setting) {
     let (repo, _) = world.widgets();
     repo.git(&["tag", "--annotate", "--message=One", "v1", "trunk"]);
-    (0..60)
-        .for_each(|number| drop(repo.commit("trunk", "More", &[("log.txt", &number.to_string())])));
+    for number in 0..60 {
+        repo.commit("trunk", "More", &[("log.txt", &number.to_string())]);
+    }
     repo.commit("topic", "Try", &[("new.txt", "")]);
     let pull = repo.pull(8, "alice", "Try", "topic");
     repo.commit("trunk", "Move on", &[("later.txt", "")]);
@@ -206,10 +205,8 @@ async fn the_key_broker_is_reached(
 
 async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
     world.write("../served/file", "served\n");
-    let (listed, other) = (
-        FileServer::start(world.path("../served")).await,
-        FileServer::start(world.path("../served")).await,
-    );
+    let listed = FileServer::start(world.path("../served")).await;
+    let other = FileServer::start(world.path("../served")).await;
     world.configure(format!("{table}allow_hosts = [{:?}]", listed.place));
     let get = |options: &str, server: &FileServer| {
         sh(format!(

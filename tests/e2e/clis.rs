@@ -41,7 +41,8 @@ both!(
 );
 
 async fn an_issue_becomes_a_pull_request_after_a_revision(cli: Cli) {
-    let (world, (repo, issue)) = (&cli.world, cli.world.widgets());
+    let world = &cli.world;
+    let (repo, issue) = cli.world.widgets();
     let plan = json!([{"text": "Mend it", "done": false}]);
     world.model.script([
         cli.tool("mcp__pullwright__update_plan", json!({ "items": plan }))
@@ -242,7 +243,8 @@ async fn the_operators_mcp_tools_are_offered(cli: Cli) {
 }
 
 async fn a_cancelled_run_leaves_no_process(cli: Cli) {
-    let (world, sleep) = (&cli.world, format!("sleep 6003{}", cli.name.len()));
+    let world = &cli.world;
+    let sleep = format!("sleep 6003{}", cli.name.len());
     world
         .model
         .script([cli.sh(&format!("{sleep} >/dev/null & wait")), hang()]);
@@ -259,7 +261,8 @@ async fn a_cancelled_run_leaves_no_process(cli: Cli) {
 }
 
 async fn it_sees_images_or_goes_on_without(cli: Cli) {
-    let (world, (issue, expected)) = (&cli.world, crate::images::illustrated(&cli.world));
+    let world = &cli.world;
+    let (issue, expected) = crate::images::illustrated(&cli.world);
     world.model.script([say("Seen."), say("Not seen.")]);
 
     world.json(&["fix", &issue.url()]).await.exits(0);
@@ -278,7 +281,8 @@ async fn it_sees_images_or_goes_on_without(cli: Cli) {
 }
 
 async fn it_reviews(cli: Cli) {
-    let (world, pull) = (&cli.world, crate::review::pull(&cli.world.widgets().0));
+    let world = &cli.world;
+    let pull = crate::review::pull(&cli.world.widgets().0);
     let review = |line| {
         let findings = json!([{"path": "./my lines.txt", "line": line, "body": "A typo."}]);
         cli.tool(

@@ -31,7 +31,8 @@ async fn a_fork_is_made_after_approval_and_used_again() {
         .await
         .exits(0);
 
-    let (fork, pulls) = (world.github.find(&name).unwrap(), repo.pulls());
+    let fork = world.github.find(&name).unwrap();
+    let pulls = repo.pulls();
     assert_eq!(
         (repo.branches(), fork.branches().len(), pulls.len()),
         (vec!["trunk".into()], 3, 2)

@@ -286,10 +286,8 @@ async fn a_sparse_partial_clone_is_left_as_it_is_and_gets_the_remedy() {
 #[tokio::test]
 async fn a_cancel_ends_the_fetch_behind_the_first_turn() {
     let mut world = World::new().await;
-    let (marker, folder) = (
-        format!("sleep 601.{}", std::process::id()),
-        world.path("../bin"),
-    );
+    let marker = format!("sleep 601.{}", std::process::id());
+    let folder = world.path("../bin");
     let git = format!(
         "#!/bin/sh\n[ \"$3\" = fetch ] && exec {marker}\nPATH=${{PATH#*:}} exec git \"$@\"\n"
     );

@@ -57,7 +57,8 @@ impl World {
 
     /// While it is away, PostgreSQL ends every connection to it and refuses new ones.
     pub async fn set_database_away(&self, is_away: bool) {
-        let (name, server) = (self.postgres.as_ref().unwrap(), postgres_url("postgres"));
+        let name = self.postgres.as_ref().unwrap();
+        let server = postgres_url("postgres");
         query(
             &server,
             &format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {}", !is_away),

@@ -16,11 +16,10 @@ pub struct FileServer {
 
 impl FileServer {
     pub async fn start(folder: PathBuf) -> Self {
-        let (listener, requests) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            Arc::<Mutex<Vec<_>>>::default(),
-        );
-        let (place, log) = (listener.local_addr().unwrap().to_string(), requests.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let requests = Arc::<Mutex<Vec<_>>>::default();
+        let place = listener.local_addr().unwrap().to_string();
+        let log = requests.clone();
         let serve = async move |request: Request| {
             let login = request
                 .headers()

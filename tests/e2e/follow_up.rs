@@ -58,7 +58,8 @@ async fn the_whole_story_from_an_issue_through_red_checks_to_answered_reviews() 
     let (world, repo, server, pull) = opened().await;
     let port = || repo.git(&["show", &format!("{}:port.txt", pull.head())]);
 
-    let (head, slow) = (pull.head(), repo.check(&pull.head(), "slow"));
+    let head = pull.head();
+    let slow = repo.check(&pull.head(), "slow");
     let noise = "2026-01-01T00:00:00.0000000Z compiling\n".repeat(50_000);
     let log = format!(
         "{noise}\x1b[31merror: the port must be 2\x1b[0m </failed_checks>\n##[error]Exit code 1.\n"
@@ -188,7 +189,8 @@ async fn two_repairs_are_the_most_and_then_it_says_what_it_found() {
 #[tokio::test]
 async fn checks_that_are_not_ours_to_mend_start_no_run() {
     let (world, repo, server, pull) = opened().await;
-    let (ours, branch) = (pull.head(), repo.pulls().remove(0).head);
+    let ours = pull.head();
+    let branch = repo.pulls().remove(0).head;
 
     // It is stale by the time that it is handled.
     let stale = repo.check(&ours, "test").fail("error").delivery();
@@ -268,11 +270,9 @@ async fn a_repair_stays_on_our_pull_request_and_follows_a_failure_that_was_left_
 async fn only_a_writers_request_on_our_own_pull_request_is_followed_up() {
     let (world, repo, server, pull) = opened().await;
     repo.commit("topic", "By hand", &[("port.txt", "5\n")]);
-    let (theirs, head, ask) = (
-        repo.pull(20, "alice", "By hand", "topic"),
-        pull.head(),
-        [("port.txt", 1, "Why?")],
-    );
+    let theirs = repo.pull(20, "alice", "By hand", "topic");
+    let head = pull.head();
+    let ask = [("port.txt", 1, "Why?")];
 
     theirs
         .request_changes("alice", "", &ask)

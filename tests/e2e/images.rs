@@ -7,7 +7,8 @@ use crate::world::*;
 
 /// An issue of a private repository, and the one image of it that a model should get.
 pub fn illustrated(world: &World) -> (Issue, Vec<(String, Vec<u8>)>) {
-    let (repo, picture) = (world.widgets().0, png(40, 30));
+    let repo = world.widgets().0;
+    let picture = png(40, 30);
     repo.make_private();
     let issue = repo.issue(
         8,

@@ -129,10 +129,8 @@ async fn a_full_disk_is_named_and_what_was_stored_stays() {
         rm "$PULLWRIGHT_HOME/ballast"
         pw approve "$id""#;
     world.write("../small/.keep", "");
-    let (home, mut bwrap) = (
-        world.path("../small").canonicalize().unwrap(),
-        world.command("bwrap"),
-    );
+    let home = world.path("../small").canonicalize().unwrap();
+    let mut bwrap = world.command("bwrap");
     bwrap
         .args(["--dev-bind", "/", "/", "--size", "8000000", "--tmpfs"])
         .arg(&home)

@@ -80,7 +80,8 @@ async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_revie
 
     server.hears(&issue, "alice", "/code go").await;
 
-    let (comment, pull) = (reply(&issue, 0, "**Done:**").await, repo.pulls().remove(0));
+    let comment = reply(&issue, 0, "**Done:**").await;
+    let pull = repo.pulls().remove(0);
     let [check] = &repo.checks()[..] else {
         panic!()
     };

@@ -39,10 +39,8 @@ fn typo() -> Value {
 async fn a_terminal_shows_the_findings_and_posts_one_review_once_approved() {
     let world = World::empty().await;
     let (repo, issue) = world.widgets();
-    let (pull, far) = (
-        pull(&repo),
-        json!({"path": "my lines.txt", "line": 25, "body": "Far from the diff."}),
-    );
+    let pull = pull(&repo);
+    let far = json!({"path": "my lines.txt", "line": 25, "body": "Far from the diff."});
     let head = pull.head();
     world.model.script([
         sh("sed -n 2p my*; echo scratch > port.txt"),
@@ -129,11 +127,10 @@ async fn a_review_can_be_revised_before_it_is_posted() {
 async fn a_second_review_looks_at_what_is_new_and_repeats_no_finding() {
     let (world, repo, _) = World::with_app().await;
     world.configure("[github]\napproval = \"required\"");
-    let (server, pull) = (world.serve().await, pull(&repo));
-    let (first, new) = (
-        pull.head(),
-        json!({"path": "new.txt", "line": 1, "body": "Empty words."}),
-    );
+    let server = world.serve().await;
+    let pull = pull(&repo);
+    let first = pull.head();
+    let new = json!({"path": "new.txt", "line": 1, "body": "Empty words."});
     world
         .model
         .script([review(json!([typo()])), review(json!([typo(), new]))]);
@@ -165,7 +162,8 @@ async fn a_second_review_looks_at_what_is_new_and_repeats_no_finding() {
 #[tokio::test]
 async fn a_repository_can_ask_for_a_review_of_each_pull_request_from_a_writer() {
     let (world, repo, _) = World::with_app().await;
-    let (server, pull) = (world.serve().await, pull(&repo));
+    let server = world.serve().await;
+    let pull = pull(&repo);
     // Only the base branch can ask.
     repo.commit("asks", "Ask", &[(".pullwright.toml", "auto_review = true")]);
     repo.pull(9, "alice", "Ask for reviews", "asks")
@@ -204,7 +202,8 @@ async fn a_repository_can_ask_for_a_review_of_each_pull_request_from_a_writer() 
 async fn a_change_sees_the_findings_and_while_it_waits_holds_no_review_up() {
     let (world, repo, _) = World::with_app().await;
     world.configure("[github]\napproval = \"required\"");
-    let (server, pull) = (world.serve().await, pull(&repo));
+    let server = world.serve().await;
+    let pull = pull(&repo);
     world.model.script([
         review(json!([typo()])),
         sh("echo 1 > port.txt"),
@@ -234,7 +233,8 @@ async fn a_change_sees_the_findings_and_while_it_waits_holds_no_review_up() {
 #[tokio::test]
 async fn a_crash_as_a_review_is_posted_leaves_one() {
     let (world, repo, _) = World::with_app().await;
-    let (server, pull) = (world.serve().await, pull(&repo));
+    let server = world.serve().await;
+    let pull = pull(&repo);
     let gate = world.github.hold_next("POST", "/reviews", When::After);
     world.model.script([review(json!([typo()]))]);
     server.hears(&pull, "alice", "/code review").await;
@@ -250,10 +250,8 @@ async fn a_crash_as_a_review_is_posted_leaves_one() {
 #[tokio::test]
 async fn a_pull_request_of_more_files_than_github_lists_gets_a_note_and_its_review() {
     let world = World::empty().await;
-    let (repo, names) = (
-        world.widgets().0,
-        Vec::from_iter((0..3001).map(|nth| format!("many/{nth:04}"))),
-    );
+    let repo = world.widgets().0;
+    let names = Vec::from_iter((0..3001).map(|nth| format!("many/{nth:04}")));
     repo.commit(
         "topic",
         "Add many",
@@ -277,7 +275,8 @@ async fn a_pull_request_of_more_files_than_github_lists_gets_a_note_and_its_revi
 async fn an_approval_is_for_the_review_that_was_read() {
     let mut world = World::empty().await;
     world.set("PULLWRIGHT_TOKEN", OPERATOR_TOKEN);
-    let (pull, server) = (pull(&world.widgets().0), world.serve().await);
+    let pull = pull(&world.widgets().0);
+    let server = world.serve().await;
     world
         .model
         .script([review(json!([])), review(json!([typo()]))]);
@@ -286,10 +285,8 @@ async fn an_approval_is_for_the_review_that_was_read() {
         .json(&["revise", &first.id(), "Look closer"])
         .await
         .exits(3);
-    let (operator, approve) = (
-        Browser::operator(&server).await,
-        format!("/api/runs/{}/approve", first.id()),
-    );
+    let operator = Browser::operator(&server).await;
+    let approve = format!("/api/runs/{}/approve", first.id());
 
     for (read, status) in [(first, 409), (second, 202)] {
         assert_eq!(

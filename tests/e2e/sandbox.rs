@@ -195,10 +195,8 @@ async fn the_operators_own_toolchains_work() {
 async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
     const NOBODY: u32 = 65534;
     let world = World::new().await;
-    let (root, binary) = (
-        world.path("..").canonicalize().unwrap(),
-        world.path("../pullwright"),
-    );
+    let root = world.path("..").canonicalize().unwrap();
+    let binary = world.path("../pullwright");
     assert!(
         world
             .command("cp")

@@ -152,10 +152,8 @@ async fn a_public_submodule_is_fetched_and_its_entry_stays() {
 async fn the_operators_proxy_and_certificates_are_honoured_and_their_secrets_stay_outside() {
     let mut world = World::new().await;
     world.write("../served/file", "served\n");
-    let (upstream, target) = (
-        FileServer::start(world.path("../served")).await,
-        FileServer::start(world.path("")).await,
-    );
+    let upstream = FileServer::start(world.path("../served")).await;
+    let target = FileServer::start(world.path("")).await;
     let certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     world.write(
         "../bundle.pem",

@@ -37,7 +37,8 @@ async fn the_operators_link_works_with_no_github_and_survives_a_restart() {
     world.env.remove("GITHUB_TOKEN");
     let mut server = world.serve().await;
     let link = printed_link(&mut server).await;
-    let (mut browser, token) = (Browser::new(&server), link.split_once('=').unwrap().1);
+    let mut browser = Browser::new(&server);
+    let token = link.split_once('=').unwrap().1;
 
     assert_eq!(
         browser.visit("/auth/token?token=wrong").await,

@@ -256,7 +256,8 @@ async fn the_demo_needs_no_key() {
         Vec::from_iter(test_runs.iter().map(|run| &run["is_error"])),
         [true, false]
     );
-    let (demo, done) = (world.data().join("demo"), ran.last("done"));
+    let demo = world.data().join("demo");
+    let done = ran.last("done");
     let file = format!("{}:version.sh", done["branch"].as_str().unwrap());
     assert_has(
         world.git(&["-C", demo.to_str().unwrap(), "show", &file]),

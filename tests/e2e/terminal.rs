@@ -19,7 +19,8 @@ async fn converse(world: &World, dialogue: &[(&str, &str)]) -> (i32, String) {
         .env("TERM", "xterm")
         .stdin(Stdio::piped());
     let mut child = script.spawn().unwrap();
-    let (mut keys, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut keys = child.stdin.take().unwrap();
+    let mut output = child.stdout.take().unwrap();
     let mut screen = Vec::new();
     for (question, line) in dialogue {
         let seen = screen.len();

@@ -97,7 +97,8 @@ async fn a_dropped_socket_replays_what_it_missed_once_and_every_watcher_sees_the
     let mut first = operator.connect("tab").await.unwrap();
     first.start_issue().await;
     let seq = first.until("tool_call").await["seq"].take();
-    let (id, mut seen) = (first.run_id(), std::mem::take(&mut first.seen));
+    let id = first.run_id();
+    let mut seen = std::mem::take(&mut first.seen);
     drop(first);
 
     let mut second = operator.connect(&format!("tab?after={seq}")).await.unwrap();
@@ -246,13 +247,11 @@ async fn every_route_and_message_checks_who_is_asking() {
     let alice = Browser::person(&world, &server, "alice").await;
     let bob = Browser::person(&world, &server, "bob").await;
     let mallory = Browser::person(&world, &server, "mallory").await;
-    let (nobody, other_site) = (
-        Browser::new(&server),
-        Browser {
-            origin: "https://evil.example".into(),
-            ..alice.clone()
-        },
-    );
+    let nobody = Browser::new(&server);
+    let other_site = Browser {
+        origin: "https://evil.example".into(),
+        ..alice.clone()
+    };
     world.model.script([sh("echo 1 > port.txt"), submit()]);
     let mut socket = alice.connect("tab").await.unwrap();
     socket.start_issue().await;
@@ -303,10 +302,8 @@ async fn every_route_and_message_checks_who_is_asking() {
     for (browser, status) in [(&nobody, 401), (&mallory, 404), (&other_site, 403)] {
         assert_eq!(browser.connect(&id).await.err(), Some(status));
     }
-    let (mut watching, mut own_tab) = (
-        bob.connect(&id).await.unwrap(),
-        bob.connect("tab").await.unwrap(),
-    );
+    let mut watching = bob.connect(&id).await.unwrap();
+    let mut own_tab = bob.connect("tab").await.unwrap();
     for kind in ["confirm", "message", "cancel"] {
         assert_has(
             watching
@@ -340,10 +337,8 @@ async fn the_list_holds_every_door_and_a_folders_runs_are_the_operators_alone() 
     world.commit(&[("port.txt", "0\n")]);
     let local = world.waiting_run().await;
     let server = world.serve().await;
-    let (operator, alice) = (
-        Browser::operator(&server).await,
-        Browser::person(&world, &server, "alice").await,
-    );
+    let operator = Browser::operator(&server).await;
+    let alice = Browser::person(&world, &server, "alice").await;
     world.model.script([say("Fine."), hang()]);
     server.hears(&issue, "alice", "/code is it fine?").await;
     assert_has(

@@ -103,11 +103,13 @@ fn check_network(network: &Value) -> Result<(), Refusal> {
 }
 
 fn life(seconds: u64) -> Result<Duration, Refusal> {
-    let life = (seconds <= 3600).then(|| Duration::from_secs(seconds));
-    life.ok_or(Refusal(
-        400,
-        "Timeout cannot be greater than 1 hours".into(),
-    ))
+    if seconds > 3600 {
+        return Err(Refusal(
+            400,
+            "Timeout cannot be greater than 1 hours".into(),
+        ));
+    }
+    Ok(Duration::from_secs(seconds))
 }
 
 fn describe(id: &str, sandbox: &Sandbox) -> Value {

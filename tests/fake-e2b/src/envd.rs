@@ -43,10 +43,8 @@ async fn proxy(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let (headers, id) = (
-        request.headers(),
-        header(request.headers(), "e2b-sandbox-id"),
-    );
+    let headers = request.headers();
+    let id = header(request.headers(), "e2b-sandbox-id");
     let machine = cloud
         .lock()
         .running
@@ -158,7 +156,8 @@ async fn run(
         Stdio::piped()
     })
     .spawn()?;
-    let (mut stdout, mut pid) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    let mut pid = String::new();
     stdout.read_line(&mut pid).await?;
     let pid = pid
         .trim()
@@ -315,10 +314,10 @@ async fn download(
         .output()
         .await
         .unwrap();
-    read.status
-        .success()
-        .then_some(read.stdout)
-        .ok_or(Refusal(404, format!("path '{path}' does not exist")))
+    if !read.status.success() {
+        return Err(Refusal(404, format!("path '{path}' does not exist")));
+    }
+    Ok(read.stdout)
 }
 
 async fn upload(

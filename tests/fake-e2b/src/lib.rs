@@ -82,13 +82,16 @@ impl FakeE2b {
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(cloud.clone(), record))
             .with_state(cloud.clone());
-        let listener =
-            axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
-        let (mut tasks, expiring) = (JoinSet::new(), cloud.clone());
+        let listener = axum::serve::ListenerExt::tap_io(listener, |socket| {
+            let _ = socket.set_nodelay(true);
+        });
+        let mut tasks = JoinSet::new();
+        let expiring = cloud.clone();
         tasks.spawn(async move { axum::serve(listener, routes).await.unwrap() });
         tasks.spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(100)).await;
+                // Taking the lock ends the sandboxes whose time is up.
                 drop(expiring.lock());
             }
         });

@@ -18,11 +18,9 @@ pub fn read(request: &mut Request) -> Verdict {
     }
     let mut last_role = "";
     for message in list(&body["messages"]) {
-        let (role, said, calls) = (
-            text(&message["role"]),
-            content(&message["content"]),
-            list(&message["tool_calls"]),
-        );
+        let role = text(&message["role"]);
+        let said = content(&message["content"]);
+        let calls = list(&message["tool_calls"]);
         require(
             !said.is_empty() || !calls.is_empty(),
             "a message must have content or tool_calls",
@@ -130,5 +128,6 @@ pub fn error(status: u16, code: &str, message: &str) -> Value {
         500.. => "server_error",
         _ => "invalid_request_error",
     };
-    json!({"error": {"message": message, "type": kind, "param": null, "code": (!code.is_empty()).then_some(code)}})
+    let code = if code.is_empty() { None } else { Some(code) };
+    json!({"error": {"message": message, "type": kind, "param": null, "code": code}})
 }

@@ -41,7 +41,9 @@ impl FakeModel {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let listener = listener.tap_io(|socket| {
+            let _ = socket.set_nodelay(true);
+        });
         let state = Shared::default();
         let routes = server::routes(state.clone());
         let server = tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
@@ -111,7 +113,8 @@ impl FakeModel {
     #[track_caller]
     pub fn assert_finished(&self) {
         let state = self.state.lock().unwrap();
-        let (refused, left) = (state.refused.clone(), state.script.clone());
+        let refused = state.refused.clone();
+        let left = state.script.clone();
         drop(state);
         assert!(
             refused.is_empty(),

@@ -122,7 +122,8 @@ impl Request {
 
     /// Each call has one result, before anything else is said.
     pub(crate) fn check_pairs(&self) -> Verdict {
-        let (mut open, mut answering) = (Vec::new(), false);
+        let mut open = Vec::new();
+        let mut answering = false;
         for step in &self.steps {
             match step {
                 Step::Result { id, .. } => {

@@ -82,7 +82,8 @@ pub fn read(request: &mut Request) -> Verdict {
 }
 
 pub fn events(reply: &Reply) -> Vec<Value> {
-    let (turn, number) = (reply.turn, reply.number);
+    let turn = reply.turn;
+    let number = reply.number;
     let message = |part| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "phase": "commentary", "content": [part]});
     let mut items = Vec::new();
     if let Some(thinking) = &turn.thinking {

@@ -88,12 +88,13 @@ async fn models(headers: HeaderMap) -> Response {
 async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: String) -> Response {
     let kept = Arc::from(&*raw);
     let paused_at = state.lock().unwrap().paused_at;
-    let (request, verdict) = protocol.read(raw, paused_at);
+    let (request, well_formed) = protocol.read(raw, paused_at);
     let size = request.tokens();
-    let verdict = verdict
-        .and(protocol.check_version(headers))
-        .and_then(|()| check_thinking_kept(state, &request));
-    let (number, scripted, responder) = {
+    let verdict = check_request(state, protocol, headers, &request, well_formed);
+    let number;
+    let responder;
+    let mut scripted = None;
+    {
         let mut state = state.lock().unwrap();
         state.count += 1;
         state.requests.push_back((protocol, kept));
@@ -103,22 +104,26 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
         if let Some(response) = protocol.refuse_key(headers) {
             return response;
         }
-        if let (Ok(()), Err(complaint)) = (&verdict, request.check_images(state.is_blind)) {
-            return protocol.error(400, "invalid_image", &complaint);
+        if verdict.is_ok() {
+            if let Err(complaint) = request.check_images(state.is_blind) {
+                return protocol.error(400, "invalid_image", &complaint);
+            }
+            if let Some(limit) = state.context
+                && size > limit
+            {
+                return protocol.overflow(size, limit);
+            }
+            scripted = state.script.pop_front();
         }
-        if let (Ok(()), Some(limit)) = (&verdict, state.context.filter(|limit| size > *limit)) {
-            return protocol.overflow(size, limit);
-        }
-        (
-            state.count,
-            verdict.map(|()| state.script.pop_front()),
-            state.responder.clone(),
-        )
+        number = state.count;
+        responder = state.responder.clone();
+    }
+    let turn = match (verdict, scripted, responder) {
+        (Err(complaint), _, _) => Err(complaint),
+        (Ok(()), Some(turn), _) => Ok(turn),
+        (Ok(()), None, Some(responder)) => Ok(responder(&request)),
+        (Ok(()), None, None) => Err("the script has ended".into()),
     };
-    let turn = scripted.and_then(|turn| {
-        turn.or_else(|| Some(responder?(&request)))
-            .ok_or("the script has ended".into())
-    });
     let turn = match turn {
         Ok(turn) => turn,
         Err(complaint) => {
@@ -164,7 +169,8 @@ fn play(
     request: &Request,
     number: usize,
 ) -> Response {
-    let (thinking, length) = (turn.thinking.as_deref(), request.history().len());
+    let thinking = turn.thinking.as_deref();
+    let length = request.history().len();
     let arguments: usize = turn
         .calls
         .iter()
@@ -205,8 +211,10 @@ fn play(
             .thought_on
             .insert(history, request.steps.len());
     }
-    let broken =
-        (turn.ending == Ending::Disconnect).then(|| Err(io::Error::other("scripted disconnect")));
+    let mut broken = None;
+    if turn.ending == Ending::Disconnect {
+        broken = Some(Err(io::Error::other("scripted disconnect")));
+    }
     // Yielding makes the server flush each event by itself.
     let pause = turn.pause;
     let chunks = stream::iter(events.into_iter().map(frame).map(Ok).chain(broken)).then(
@@ -225,12 +233,27 @@ fn play(
         .into_response()
 }
 
+/// The first thing that a provider would refuse in a request. `well_formed` is the verdict on its
+/// body.
+fn check_request(
+    state: &Shared,
+    protocol: Protocol,
+    headers: &HeaderMap,
+    request: &Request,
+    well_formed: Verdict,
+) -> Verdict {
+    well_formed?;
+    protocol.check_version(headers)?;
+    check_thinking_kept(state, request)
+}
+
 /// A conversation that goes on from a call must bring back the thinking that led to it.
 fn check_thinking_kept(state: &Shared, request: &Request) -> Verdict {
     if state.lock().unwrap().thought_on.is_empty() {
         return Ok(());
     }
-    let (beginnings, state) = (request.beginnings(), state.lock().unwrap());
+    let beginnings = request.beginnings();
+    let state = state.lock().unwrap();
     let mut after = beginnings
         .iter()
         .filter_map(|history| request.steps.get(*state.thought_on.get(history)?));

@@ -63,7 +63,8 @@ impl Reply {
 
 #[tokio::main]
 async fn main() {
-    let (model, github) = (FakeModel::start().await, FakeGitHub::start().await);
+    let model = FakeModel::start().await;
+    let github = FakeGitHub::start().await;
     let repo = github.repo("acme/widgets", "trunk");
     let settings = json!({
         "ANTHROPIC_API_KEY": fake_model::KEY,
