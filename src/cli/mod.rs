@@ -12,9 +12,9 @@ mod view;
 
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
-use pullwright_protocol::{End, Phase};
+use pullwright_protocol::{End, Phase, RunId};
 use pullwright_run::{Fault, Runner, explain};
 use pullwright_store::{Role, Store};
 
@@ -89,6 +89,18 @@ impl Terminal {
         self.settings.runner(store, Arc::new(credentials))
     }
 
+    /// This terminal, with the operator's file that a run began with, unless another is named.
+    async fn of_run(self, id: &RunId) -> Result<Self> {
+        let run = self.store().await?.run(id).await?;
+        let (Some(file), None) = (run.spec.config_file, &self.settings.named_file) else {
+            return Ok(self);
+        };
+        let settings = self.settings.with_file(file).context(
+            "The run began with a configuration file. Put it back, or name another with --config",
+        )?;
+        Ok(Self { settings, ..self })
+    }
+
     async fn doctor(&self) -> Exit {
         let credentials = async { self.credentials(&self.store().await?).await };
         let findings = match credentials.await {
@@ -136,8 +148,10 @@ pub async fn run(
             tree,
             publishing,
         } => terminal()?.approve(run, tree, publishing).await,
-        Command::Revise { run, text, yes } => terminal()?.revise(run, text, yes).await,
-        Command::Resume { run } => terminal()?.resume(run).await,
+        Command::Revise { run, text, yes } => {
+            terminal()?.of_run(&run).await?.revise(run, text, yes).await
+        }
+        Command::Resume { run } => terminal()?.of_run(&run).await?.resume(run).await,
         Command::Cancel { run } => terminal()?.cancel(&run).await,
         Command::Runs { limit } => terminal()?.list(limit).await,
         Command::Show { run, diff: true } => terminal()?.show_patch(&run).await,

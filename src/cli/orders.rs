@@ -50,7 +50,7 @@ impl Terminal {
             },
             ..runner.spec(Door::Terminal, repository?, model, policy(fix.yes))
         };
-        self.order(&runner, Action::Start(spec.into())).await
+        self.start(&runner, spec).await
     }
 
     pub(super) async fn review(&self, review: Review) -> Result<Exit> {
@@ -69,7 +69,7 @@ impl Terminal {
             overrides: review.overrides.into(),
             ..runner.spec(Door::Terminal, repository, model, policy(review.yes))
         };
-        self.order(&runner, Action::Start(spec.into())).await
+        self.start(&runner, spec).await
     }
 
     pub(super) async fn approve(
@@ -78,9 +78,11 @@ impl Terminal {
         tree: Option<String>,
         publishing: Publishing,
     ) -> Result<Exit> {
+        let shown = self.shown.last(&run);
+        // Where the tree was shown here, its words must be the ones that were shown too.
         let seen = match tree {
-            Some(id) => Seen::Tree(id),
-            None => Seen::LastShown(self.shown.last(&run)),
+            Some(id) if !shown.as_ref().is_some_and(|shown| shown.has_tree(&id)) => Seen::Tree(id),
+            _ => Seen::LastShown(shown),
         };
         let runner = self.runner().await?;
         let approval = self.approval(publishing).await?;
@@ -117,11 +119,16 @@ impl Terminal {
         let mut spec = runner.spec(Door::Terminal, repository, model, policy(true));
         spec.task = Some(task);
         spec.publish.author = Some(Identity::ours());
-        let exit = self.order(&runner, Action::Start(spec.into())).await?;
+        let exit = self.start(&runner, spec).await?;
         err(format_args!(
             "The demo's repository is {repo_url}. To work on your own, start with: pullwright doctor"
         ));
         Ok(exit)
+    }
+
+    async fn start(&self, runner: &Runner, mut spec: RunSpec) -> Result<Exit> {
+        spec.config_file = self.settings.named_file.clone();
+        self.order(runner, Action::Start(spec.into())).await
     }
 
     async fn order(&self, runner: &Runner, action: Action) -> Result<Exit> {

@@ -121,7 +121,7 @@ pub fn solution(solution: &Solution) -> String {
         text += &format!("{added:>6} {deleted:<6} {path}\n");
     }
     let commit_message = printable(solution.commit_message.trim()).replace('\n', "\n        ");
-    text += &format!("Commit: {commit_message}\n");
+    text += &format!("Commit: {commit_message}\nTree: {:.12}\n", solution.tree);
     if !solution.left_out.is_empty() {
         text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pullwright_protocol::{Positive, Provider, SandboxKind};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Flags {
     /// Read variables from this file. No such file is read unless it is named

@@ -43,6 +43,8 @@ pub struct Settings {
     pub mcp: Vec<McpServer>,
     pub endpoints: Endpoints,
     pub file: File,
+    /// The path of `file`, where a flag or a variable names it.
+    pub named_file: Option<PathBuf>,
     /// What this command's flags alone say of the sandbox and the limits.
     pub sandbox_flag: Option<SandboxKind>,
     pub limit_flags: LimitSettings,
@@ -51,8 +53,7 @@ pub struct Settings {
     limits: LimitSettings,
     provider: Option<Provider>,
     model: Option<String>,
-    /// The value of `--database-url`.
-    database_url: Option<String>,
+    flags: Flags,
     env: Env,
 }
 
@@ -62,19 +63,27 @@ impl Settings {
         Self::parse(flags).map_err(Refusal::misuse)
     }
 
+    /// These settings, with `file` as the operator's.
+    pub fn with_file(self, file: PathBuf) -> Result<Self> {
+        Self::read(Flags {
+            config: Some(file),
+            ..self.flags
+        })
+    }
+
     fn parse(flags: Flags) -> Result<Self> {
         let env = Env::read(flags.env_file.as_deref())?;
         let home = home_path(&env)?;
 
-        let named_file = flags.config.or(env.parse("PULLWRIGHT_CONFIG")?);
-        let was_named = named_file.is_some();
-        let file_path = named_file.unwrap_or_else(|| default_file_path(&home));
-        let file = File::read(&file_path, was_named)?;
+        let named_file = flags.config.clone().or(env.parse("PULLWRIGHT_CONFIG")?);
+        let named_file = named_file.map(std::path::absolute).transpose()?;
+        let file_path = named_file
+            .clone()
+            .unwrap_or_else(|| default_file_path(&home));
+        let file = File::read(&file_path, named_file.is_some())?;
 
         let mut private = vec![home.clone(), file_path];
-        if let Some(env_file) = flags.env_file {
-            private.push(env_file);
-        }
+        private.extend(flags.env_file.clone());
 
         let limit_flags = limits(flags.max_turns, flags.max_cost, flags.max_minutes);
         let limits = limit_flags.or(env_limits(&env)?).or(file_limits(&file));
@@ -87,6 +96,7 @@ impl Settings {
             .or(file.agent.provider);
         let model = flags
             .model
+            .clone()
             .or(env.parse("PULLWRIGHT_MODEL")?)
             .or(file.agent.model.clone());
         Ok(Self {
@@ -96,13 +106,14 @@ impl Settings {
             mcp,
             endpoints,
             file,
+            named_file,
             sandbox_flag: flags.sandbox,
             limit_flags,
             private,
             limits,
             provider,
             model,
-            database_url: flags.database_url,
+            flags,
             env,
         })
     }
@@ -116,7 +127,10 @@ impl Settings {
         Self {
             env,
             home: self.home.join("web-demo"),
-            database_url: None,
+            flags: Flags {
+                database_url: None,
+                ..self.flags
+            },
             mcp: Vec::new(),
             ..self
         }
@@ -148,7 +162,7 @@ impl Settings {
     /// The database's URL. Only a server reads `DATABASE_URL`, since a developer's shell may set it
     /// for another program.
     fn database_url(&self, role: Role) -> Result<String> {
-        if let Some(url) = &self.database_url {
+        if let Some(url) = &self.flags.database_url {
             return Ok(url.clone());
         }
         if role == Role::Server

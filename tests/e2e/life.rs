@@ -11,7 +11,7 @@ use tokio::process::Child;
 use crate::{backends, browser::*, review, server::*, world::*};
 
 /// Kills a terminal's command, and returns its run's id once `resume` would take that.
-async fn kill(world: &World, mut child: Child) -> String {
+pub async fn kill(world: &World, mut child: Child) -> String {
     child.kill().await.unwrap();
     world
         .sql("UPDATE runs SET seen_at = 0 WHERE state = 'working'")
@@ -298,6 +298,12 @@ async fn approve_publishes_only_what_was_shown_from_this_home_or_is_named() {
     // The same files, in other words.
     revise(vec![claim("true")]).await;
     world.text(&["approve", &id]).await.exits(1).says(&show);
+    let tree = world
+        .sql("SELECT snapshot FROM checkpoints ORDER BY seq DESC LIMIT 1")
+        .await;
+    let tree: serde_json::Value = serde_json::from_str(&tree[0]).unwrap();
+    let with_tree = ["approve", &id, "--tree", tree["tree"].as_str().unwrap()];
+    world.text(&with_tree).await.exits(1).says(&show);
     assert_eq!(repo.branches(), ["trunk"]);
 
     world.text(&["show", &id]).await.exits(0);

@@ -25,6 +25,7 @@ mod operations;
 mod proof;
 mod recovery;
 mod review;
+mod revision;
 mod sandbox;
 mod server;
 mod settings;

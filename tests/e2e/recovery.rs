@@ -106,6 +106,32 @@ async fn a_run_that_keeps_killing_its_worker_stops_and_keeps_its_work() {
 }
 
 #[tokio::test]
+async fn a_proof_that_keeps_killing_its_worker_leaves_the_models_words() {
+    let (world, _, issue) = World::with_app().await;
+    let mut server = world.serve().await;
+    let marker = format!("sleep 6004{}", fastrand::u32(..100_000));
+    let words = serde_json::json!({
+        "title": "Mend", "summary": "In my own words.", "commit_message": "Mend",
+        "test_command": format!("exec {marker}"),
+    });
+    world
+        .model
+        .script([sh("echo 1 > port.txt"), fake_model::call("submit", words)]);
+    server.hears(&issue, "alice", "/code go").await;
+
+    for _ in 0..3 {
+        eventually("the proof runs", async || is_running(&marker)).await;
+        server.kill().await;
+        eventually("the proof has died", async || !is_running(&marker)).await;
+        server = world.serve().await;
+    }
+
+    let waiting = reply(&issue, 0, "**Waiting for approval.**").await;
+    assert_has(&waiting, "died 3 times");
+    assert_has(&waiting, "In my own words.");
+}
+
+#[tokio::test]
 async fn a_run_that_only_reads_between_crashes_goes_on() {
     let (world, _, issue) = World::with_app().await;
     let mut server = world.serve().await;

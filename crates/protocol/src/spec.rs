@@ -39,6 +39,9 @@ pub struct RunSpec {
     #[serde(default)]
     pub overrides: RepoConfig,
     pub policy: Policy,
+    /// The operator's file, where a terminal's command named one. A later command reads it again.
+    #[serde(default)]
+    pub config_file: Option<PathBuf>,
 }
 
 /// The rules that a door sets for its runs.

@@ -86,6 +86,7 @@ impl Runner {
                 require: self.require,
                 ..policy
             },
+            config_file: None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pullwright_protocol::{Base, Checkpoint, Event, Usage};
+use pullwright_protocol::{Checkpoint, Event, RunId, Usage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::FromRow;
@@ -195,48 +195,9 @@ impl Lease {
                 .await?;
         }
         if let Some(checkpoint) = checkpoint {
-            self.add_checkpoint(&mut transaction, candidate, checkpoint)
-                .await?;
+            add_checkpoint(&mut transaction, &self.id, candidate, checkpoint).await?;
         }
         Ok(transaction.commit().await?)
-    }
-
-    /// Moves the run to another base, where `checkpoint` is all of the candidate's work.
-    pub async fn rebase(
-        &self,
-        candidate: CandidateId,
-        base: &Base,
-        checkpoint: &Checkpoint,
-    ) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        let update = self.query("UPDATE runs SET base = $2 WHERE id = $1");
-        update
-            .bind(to_json(base)?)
-            .execute(&mut *transaction)
-            .await?;
-        let remove = self.query("DELETE FROM checkpoints WHERE run_id = $1 AND candidate = $2");
-        remove.bind(candidate.0).execute(&mut *transaction).await?;
-        self.add_checkpoint(&mut transaction, candidate, checkpoint)
-            .await?;
-        Ok(transaction.commit().await?)
-    }
-
-    async fn add_checkpoint(
-        &self,
-        transaction: &mut Transaction,
-        candidate: CandidateId,
-        checkpoint: &Checkpoint,
-    ) -> Result<()> {
-        self.query(
-            "INSERT INTO checkpoints (run_id, seq, candidate, snapshot, pack)
-             SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4 FROM checkpoints WHERE run_id = $1",
-        )
-        .bind(candidate.0)
-        .bind(to_json(&checkpoint.snapshot)?)
-        .bind(&checkpoint.pack)
-        .execute(&mut **transaction)
-        .await?;
-        Ok(())
     }
 
     /// Counts a model call against the candidate's allowance, the run's totals and the day's.
@@ -290,4 +251,24 @@ impl Lease {
             .commit(transaction, id, vec![Event::Usage(*totals)])
             .await
     }
+}
+
+/// Adds a checkpoint after the run's last.
+pub(crate) async fn add_checkpoint(
+    transaction: &mut Transaction,
+    id: &RunId,
+    candidate: CandidateId,
+    checkpoint: &Checkpoint,
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO checkpoints (run_id, seq, candidate, snapshot, pack)
+         SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4 FROM checkpoints WHERE run_id = $1",
+    )
+    .bind(id.as_str())
+    .bind(candidate.0)
+    .bind(to_json(&checkpoint.snapshot)?)
+    .bind(&checkpoint.pack)
+    .execute(&mut **transaction)
+    .await?;
+    Ok(())
 }

@@ -129,7 +129,9 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes the jobs that are over, and the workers that are long dead. apalis itself keeps both for ever.
+    /// Deletes the jobs that are over, and the workers that are long dead.
+    ///
+    /// This is our only SQL on apalis's tables: it keeps both for ever, and has no call that deletes them.
     pub(crate) async fn delete_finished_jobs(&self) -> Result<()> {
         let Some(pool) = &self.postgres else {
             return Ok(());
@@ -168,15 +170,16 @@ impl Store {
             }
             handle(job)
         };
-        let name = format!("{}-{}", self.process.name, queue.name());
         // A worker that holds fetched jobs in reserve sends no heartbeats, so it fetches one at a time.
         let config = Config::default()
             .queue(queue.name())
             .batch_size(1)
             .heartbeat_interval(HEARTBEAT)
             .missed_heartbeats(MISSED_HEARTBEATS);
-        // apalis's worker ends at the first fault of the database. Its successor has its name, and so its jobs.
-        loop {
+        // apalis's worker ends at the first fault of the database.
+        for generation in 0u64.. {
+            // Under the old name, the jobs that the last worker dropped would stay locked to a live one.
+            let name = format!("{}-{}-{generation}", self.process.name, queue.name());
             // A connection of its own: apalis locks the name for as long as the connection lasts.
             let options = postgres_options(&self.process.name)
                 .max_connections(1)

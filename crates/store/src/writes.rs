@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use pullwright_protocol::{Base, Event, IssueRef, Oid, Review, RunId};
+use pullwright_protocol::{Base, Checkpoint, Event, IssueRef, Oid, Review, RunId};
 use serde_json::Value;
 
 use crate::{
     Asker, CandidateId, Proposal, Result, Transaction,
+    candidates::add_checkpoint,
     encoding::{now, thread_key, to_json},
     journal::last_seq,
     metrics::{TAKEOVERS, WORK_TIME},
@@ -24,6 +25,8 @@ pub enum Write {
     /// Every candidate starts again from nothing used.
     FreshAllowance,
     Base(Box<Base>),
+    /// All of a candidate's work, in place of its checkpoints on an earlier base.
+    Rebased(CandidateId, Checkpoint),
     /// What a candidate's engine is to be told next.
     Instruction(CandidateId, Value),
     /// How a candidate's engine stopped, and how long it has worked since the order.
@@ -67,6 +70,12 @@ impl Write {
                  WHERE run_id = $1",
             ),
             Self::Base(base) => query("UPDATE runs SET base = $2 WHERE id = $1").bind(to_json(base)?),
+            Self::Rebased(candidate, checkpoint) => {
+                let remove = query("DELETE FROM checkpoints WHERE run_id = $1 AND candidate = $2");
+                remove.bind(candidate.0).execute(&mut **transaction).await?;
+                add_checkpoint(transaction, id, *candidate, checkpoint).await?;
+                return Ok(Vec::new());
+            }
             Self::Instruction(candidate, instruction) => {
                 query("UPDATE candidates SET instruction = $3 WHERE run_id = $1 AND number = $2")
                     .bind(candidate.0)

@@ -28,6 +28,11 @@ impl Offer {
         }
     }
 
+    /// Whether it is a solution whose tree's id starts with `id`.
+    pub fn has_tree(&self, id: &str) -> bool {
+        matches!(self, Self::Solution { tree, .. } if tree.as_str().starts_with(id))
+    }
+
     /// The offer that `event` shows, if it shows one.
     pub fn in_event(event: &Event) -> Option<Self> {
         match event {
@@ -58,9 +63,7 @@ pub async fn check(store: &Store, run: &Run, actor: &Actor, seen: &Seen) -> Resu
         (None, None) => return Ok(()),
     };
     let is_what_was_seen = match seen {
-        Seen::Tree(id) => {
-            matches!(&offer, Offer::Solution { tree, .. } if tree.as_str().starts_with(id))
-        }
+        Seen::Tree(id) => offer.has_tree(id),
         Seen::Review(review) => matches!(&offer, Offer::Review(offered) if offered == review),
         Seen::LastShown(shown) => {
             shown.as_ref() == Some(&offer) || is_only_offer(store, run, &offer).await?

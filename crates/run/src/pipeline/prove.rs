@@ -5,7 +5,9 @@ use pullwright_agent::Outcome;
 use pullwright_git::Diff;
 use pullwright_github::outbound;
 use pullwright_proof::{Claim, Measured};
-use pullwright_protocol::{Checkpoint, Destination, Proof, Snapshot, Solution, Step, Submission};
+use pullwright_protocol::{
+    Checkpoint, Destination, Proof, Snapshot, Solution, Stage, Step, Submission,
+};
 use pullwright_store::{Proposal, Write};
 
 use super::{
@@ -57,6 +59,17 @@ impl Earlier {
         self.latest()?.submission.clone()
     }
 
+    /// The offer whose commit is in the run's base by now, and still lacks its pull request.
+    fn pushed_without_pull(self, tenure: &Tenure<'_>) -> Option<Proposal> {
+        let run = &tenure.run;
+        let is_half_published = run.push.is_some() && run.pull.is_none();
+        let base = run.base.as_ref()?;
+        let opens_a_pull = matches!(base.destination, Destination::NewPull { .. });
+        let has_moved_on = base.target.is_some();
+        self.offered
+            .filter(|_| is_half_published && opens_a_pull && has_moved_on)
+    }
+
     /// The solution that was offered, where the work since has come to nothing but the same files.
     fn same_as(&self, changed: &Changed) -> Option<&Solution> {
         let offered = &self.offered.as_ref()?.solution;
@@ -95,6 +108,11 @@ async fn prove_submission(
     let earlier = Earlier::read(tenure, candidate).await?;
     let submission = inherit(submission, earlier.submission());
     let Some(changed) = latest_change(tenure, candidate).await? else {
+        if let Some(mut pushed) = earlier.pushed_without_pull(tenure) {
+            pushed.solution.title = title(tenure, &submission)?;
+            pushed.solution.summary = submission.summary;
+            return Ok(Report::of(Input::Proposed).with(Write::Offer(candidate.id, pushed.into())));
+        }
         answer_threads(tenure, &submission.replies, None).await?;
         return Ok(Report::of(Input::Answered(submission.summary)));
     };
@@ -121,6 +139,9 @@ async fn prove_reply(
 ) -> Result<Report> {
     let earlier = Earlier::read(tenure, candidate).await?;
     let Some(changed) = latest_change(tenure, candidate).await? else {
+        if earlier.pushed_without_pull(tenure).is_some() {
+            return Ok(Report::of(Input::Unchanged));
+        }
         answer_threads(tenure, &[], None).await?;
         return Ok(Report::of(Input::Answered(reply)));
     };
@@ -149,18 +170,34 @@ pub async fn salvage(
     let Some(changed) = changed.filter(|changed| earlier.same_as(changed).is_none()) else {
         return Ok(None);
     };
+    let submission = match submitted(tenure, candidate).await? {
+        Some(submission) => Some(inherit(submission, earlier.submission())),
+        None => earlier.submission(),
+    };
     let undescribed = || {
         unsubmitted(
             tenure,
             "The work stopped before the model described it.".into(),
         )
     };
-    let words = earlier.submission().unwrap_or_else(undescribed);
+    let words = submission.clone().unwrap_or_else(undescribed);
     let (mut proposal, _) = test(tenure, changed, &words, &earlier, testing).await?;
+    proposal.submission = submission;
     proposal.solution.unfinished = Some(cause.into());
     Ok(Some(
         Report::of(Input::Proposed).with(Write::Offer(candidate.id, proposal.into())),
     ))
+}
+
+/// What the model has submitted, where its work has ended with that.
+async fn submitted(tenure: &Tenure<'_>, candidate: &Candidate) -> Result<Option<Submission>> {
+    if !matches!(tenure.run.phase.stage(), Some(Stage::Proving(_))) {
+        return Ok(None);
+    }
+    Ok(match tenure.lease.outcome(candidate.id).await? {
+        Some(Outcome::Submitted(submission)) => Some(submission),
+        _ => None,
+    })
 }
 
 /// Fills in what a repair or a revision need not repeat.
@@ -272,15 +309,10 @@ async fn test(
     };
 
     let base = tenure.base()?;
-    // Made harmless here, so that the person approves the words that are published.
-    let harmless = |text: &str| match base.destination {
-        Destination::LocalBranch => text.replace('\0', ""),
-        _ => outbound::plain(text, tenure.spec().issue.as_ref()),
-    };
-    let title = Vec::from_iter(words.title.split_whitespace()).join(" ");
+    let title = title(tenure, words)?;
     let solution = Solution {
-        commit_message: harmless(given(Some(&words.commit_message)).unwrap_or(&title)),
-        title: harmless(&title),
+        commit_message: harmless(tenure, given(Some(&words.commit_message)).unwrap_or(&title))?,
+        title,
         summary: words.summary.clone(),
         base: base.commit.clone(),
         test_command: claim.command.map(String::from),
@@ -297,6 +329,21 @@ async fn test(
         patch: changed.diff.patch,
     };
     Ok((proposal, measured.needs_repair))
+}
+
+fn title(tenure: &Tenure<'_>, words: &Submission) -> Result<String> {
+    harmless(
+        tenure,
+        &Vec::from_iter(words.title.split_whitespace()).join(" "),
+    )
+}
+
+/// `text` as it can be published. That is settled here, so that the person approves those very words.
+fn harmless(tenure: &Tenure<'_>, text: &str) -> Result<String> {
+    Ok(match tenure.base()?.destination {
+        Destination::LocalBranch => text.replace('\0', ""),
+        _ => outbound::plain(text, tenure.spec().issue.as_ref()),
+    })
 }
 
 /// Whether the proof of `proposal` ran the commands of `claim` on the same trees.

@@ -24,8 +24,6 @@ pub const MAX_CRASHES: u32 = 3;
 /// How long passing faults are waited out before they count as lasting.
 const SERVER_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const TERMINAL_PATIENCE: Duration = Duration::from_secs(2 * 60);
-/// A fault that comes this long after the last wait is a new one.
-const SPELL_GAP: Duration = Duration::from_secs(10 * 60);
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(500))
     .with_max_delay(Duration::from_secs(5))
@@ -39,10 +37,11 @@ pub struct Recovery {
     spell: Option<Spell>,
 }
 
-/// A series of passing faults with no step finished between.
+/// A series of passing faults with no step or model call finished between.
 struct Spell {
     began: Instant,
-    last_wait: Instant,
+    /// The run's totals when it began.
+    usage: Usage,
     waits: ExponentialBackoff,
 }
 
@@ -109,8 +108,7 @@ impl Recovery {
         if patience.is_zero() {
             return false;
         }
-        self.spell
-            .take_if(|spell| spell.last_wait.elapsed() > SPELL_GAP);
+        self.spell.take_if(|spell| spell.usage != tenure.run.usage);
         if self.spell.is_none() {
             let cause = explain(fault);
             warn!(cause, "waiting for a fault to pass");
@@ -123,7 +121,7 @@ impl Recovery {
         }
         let spell = self.spell.get_or_insert_with(|| Spell {
             began: Instant::now(),
-            last_wait: Instant::now(),
+            usage: tenure.run.usage,
             waits: BACKOFF.build(),
         });
         if spell.began.elapsed() > patience {
@@ -131,7 +129,6 @@ impl Recovery {
         }
         let wait = sleep(spell.waits.next().unwrap_or_default());
         tenure.runner.stopping.run_until_cancelled(wait).await;
-        spell.last_wait = Instant::now();
         true
     }
 }

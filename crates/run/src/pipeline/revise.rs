@@ -10,6 +10,7 @@ use crate::{machine::Input, prompt};
 /// The work, carried onto commits that others have added to its branch.
 struct Rebased {
     base: Base,
+    checkpoint: Checkpoint,
     /// The files that hold conflict markers.
     conflicts: Vec<String>,
 }
@@ -27,12 +28,18 @@ pub async fn prepare_revision(
         .as_ref()
         .map_or(tenure.base()?, |rebased| &rebased.base);
     candidate.restore(tenure, base).await?;
-    let conflicts = rebased.map(|rebased| rebased.conflicts);
+
+    let conflicts = rebased.as_ref().map(|rebased| rebased.conflicts.clone());
     let instruction = prompt::revision(text, tenure.is_review(), conflicts)?;
-    Ok(Report::of(Input::Prepared).with(Write::Instruction(
-        candidate.id,
-        serde_json::to_value(instruction)?,
-    )))
+    let instruction = serde_json::to_value(instruction)?;
+    let report = Report::of(Input::Prepared).with(Write::Instruction(candidate.id, instruction));
+    // Conflict markers are stored only with the words that tell the model of them.
+    Ok(match rebased {
+        Some(rebased) => report
+            .with(Write::Base(rebased.base.into()))
+            .with(Write::Rebased(candidate.id, rebased.checkpoint)),
+        None => report,
+    })
 }
 
 /// Where the run's commit has a branch to go on, and others have added to it, moves the run onto its head.
@@ -80,16 +87,16 @@ async fn follow_branch(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         target: Some(target),
         ..base.clone()
     };
-    tenure
-        .lease
-        .rebase(candidate.id, &base, &checkpoint)
-        .await?;
-    *candidate.snapshots(tenure).await? = vec![checkpoint.snapshot];
+    *candidate.snapshots(tenure).await? = vec![checkpoint.snapshot.clone()];
     tenure
         .note(format!(
             "The branch {branch} had moved, so the change was carried onto its new head."
         ))
         .await?;
     let conflicts = merge.conflicts;
-    Ok(Some(Rebased { base, conflicts }))
+    Ok(Some(Rebased {
+        base,
+        checkpoint,
+        conflicts,
+    }))
 }

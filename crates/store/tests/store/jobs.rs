@@ -54,6 +54,23 @@ async fn each_ready_run_gets_one_job_and_a_dead_workers_job_goes_to_another() {
 }
 
 #[tokio::test]
+async fn a_job_comes_again_after_its_worker_has_lost_its_connection() {
+    let database = Database::postgres().await;
+    let store = database.open(Role::Server).await;
+    let id = create(&store, &change(1)).await;
+    store.dispatch().await.unwrap();
+    let (_worker, mut jobs) = worker(&database, 9).await;
+    assert_eq!(jobs.recv().await.unwrap().run, id);
+
+    let cut_off = "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity
+                   WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    database.sql(cut_off).await;
+
+    let again = tokio::time::timeout(std::time::Duration::from_secs(60), jobs.recv()).await;
+    assert_eq!(again.unwrap().unwrap().run, id);
+}
+
+#[tokio::test]
 async fn finished_jobs_and_dead_workers_are_deleted_and_the_others_stay() {
     let database = Database::postgres().await;
     let store = database.open(Role::Server).await;
