@@ -78,7 +78,8 @@ async fn open_sqlite(url: &str, home: &Path) -> anyhow::Result<AnyPool> {
     let pages = sqlx::query_scalar::<_, i64>("PRAGMA page_count")
         .fetch_one(&pool)
         .await;
-    if pages.is_ok_and(|pages| pages == 0) {
+    let is_empty = pages.is_ok_and(|pages| pages == 0);
+    if is_empty {
         // An empty file needs no journal on disk while it changes its mode.
         pool.execute("PRAGMA journal_mode = MEMORY").await?;
     }
@@ -86,9 +87,22 @@ async fn open_sqlite(url: &str, home: &Path) -> anyhow::Result<AnyPool> {
     pool.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         .await
         .with_context(|| format!("Cannot open the database {url}"))?;
-    migrate(&pool, &url, sqlx::migrate!("migrations/sqlite")).await?;
+    let migrations = sqlx::migrate!("migrations/sqlite");
+    if is_empty {
+        create_tables(&pool, &migrations).await?;
+    } else {
+        migrate(&pool, &url, migrations).await?;
+    }
     pool.execute("PRAGMA synchronous = FULL").await?;
     Ok(pool)
+}
+
+/// Makes today's tables in an empty file. That is far quicker than going through their history.
+async fn create_tables(pool: &AnyPool, migrations: &Migrator) -> anyhow::Result<()> {
+    let mut transaction = pool.begin().await?;
+    transaction.execute(include_str!("../sqlite.sql")).await?;
+    migrations.skip(&mut *transaction, None).await?;
+    Ok(transaction.commit().await?)
 }
 
 /// A pool for what only PostgreSQL can do, where `url` is one's.

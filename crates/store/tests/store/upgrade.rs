@@ -219,3 +219,27 @@ async fn what_was_used_and_counted_is_carried_over() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_new_sqlite_file_gets_the_tables_that_the_migrations_make() {
+    let [database, _] = Database::both().await;
+    let mut connection = database.connect().await;
+    sqlx::migrate!("migrations/sqlite")
+        .run(&mut connection)
+        .await
+        .unwrap();
+    let list = "SELECT sql || ';' FROM sqlite_master
+                WHERE sql IS NOT NULL AND name NOT IN ('_sqlx_migrations', 'sqlite_sequence') ORDER BY type <> 'table', rowid";
+    let statements = database.sql(list).await.join("\n");
+    let schema = format!("-- Generated from migrations/sqlite. Do not edit.\n{statements}\n");
+
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/sqlite.sql");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(path, &schema).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).unwrap() == schema;
+    assert!(
+        is_current,
+        "sqlite.sql is stale. Run this test with UPDATE_SCHEMA=1"
+    );
+}
