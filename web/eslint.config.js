@@ -19,5 +19,9 @@ export default defineConfig(
       ],
     },
   },
+  {
+    files: ["**/*.cjs"],
+    languageOptions: { sourceType: "commonjs", globals: { __dirname: "readonly", process: "readonly" } },
+  },
   { files: ["src/**"], extends: [hooks.configs.flat.recommended] },
 );

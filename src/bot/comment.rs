@@ -8,12 +8,15 @@ use pullwright_github::{
     outbound::{code_block, markdown},
     webhook::WebhookEvent,
 };
-use pullwright_protocol::{Event, Oid, PlanItem, Record, RunId, Solution, Step, Usage};
-use pullwright_run::{LeftAlone, proof_markdown, render};
+use pullwright_protocol::{
+    Destination, Event, Oid, PlanItem, Proof, Purpose, Record, Solution, Step, Usage,
+};
+use pullwright_run::{LeftAlone, ProofText, proof_markdown, render};
+use pullwright_store::Run;
 use url::Url;
 
 // A proof, a diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
-const MAX_DIFF_BYTES: usize = 24_000;
+const MAX_DIFF_BYTES: usize = 16_000;
 const MAX_ANSWER_BYTES: usize = 60_000;
 const MAX_PROSE_BYTES: usize = 6_000;
 const MAX_NOTES_BYTES: usize = 2_000;
@@ -79,6 +82,7 @@ pub struct Progress {
     usage: Option<Usage>,
     /// The latest solution, and when it was proposed.
     solution: Option<(Box<Solution>, DateTime<Utc>)>,
+    proof: Option<Box<Proof>>,
     /// The model's last words before a solution, where a revision was only a question.
     remark: Option<String>,
 }
@@ -108,6 +112,7 @@ impl Progress {
             }
             Event::Thinking { content } => self.remark = Some(content),
             Event::ToolCall { .. } => self.remark = None,
+            Event::Proof(proof) => self.proof = Some(proof),
             Event::Solution { data } => self.solution = Some((data, record.at)),
             Event::Done {
                 answer: Some(answer),
@@ -155,7 +160,20 @@ impl Progress {
     }
 
     /// The comment's text.
-    pub fn comment(&self, id: &RunId, keyword: &str, public_url: &Url) -> Result<String> {
+    pub fn comment(&self, run: &Run, keyword: &str, public_url: &Url) -> Result<String> {
+        let id = &run.id;
+        let is_proof = run.spec.purpose == Purpose::Proof;
+        // A pull request of our own has the summary and the whole proof in its text.
+        let opens_a_pull = run
+            .base
+            .as_ref()
+            .is_some_and(|base| matches!(base.destination, Destination::NewPull { .. }));
+        let only_links = opens_a_pull && matches!(self.status, Status::Published(_));
+        let proof_text = if only_links {
+            ProofText::Short
+        } else {
+            ProofText::Whole
+        };
         let solution = self.solution.as_ref().map(|(solution, _)| solution);
         let short = |text: &str| prose(text, MAX_PROSE_BYTES);
         let (state, text, link) = match &self.status {
@@ -163,6 +181,9 @@ impl Progress {
             Status::Working(_, message) => ("working", short(message), None),
             Status::Waiting(reasons) if solution.is_some() => ("waiting", short(reasons), None),
             Status::Waiting(reasons) => ("interrupted", short(reasons), None),
+            Status::Answered(_) if is_proof && self.proof.is_some() => {
+                ("tested", String::new(), None)
+            }
             Status::Answered(answer) => ("answered", prose(answer, MAX_ANSWER_BYTES), None),
             Status::Reviewed(url) => ("reviewed", String::new(), Some(url)),
             Status::Published(url) => ("done", String::new(), url.as_ref()),
@@ -185,6 +206,7 @@ impl Progress {
         let diff = solution
             .filter(|_| self.is_waiting())
             .map(|it| start(&it.diff, MAX_DIFF_BYTES));
+        let proof = solution.map(|it| &it.proof).or(self.proof.as_deref());
         let values = context!(
             id,
             state,
@@ -194,8 +216,8 @@ impl Progress {
             page => format!("{public_url}runs/{id}"),
             plan => short(&String::from_iter(plan)),
             notes => prose(&String::from_iter(notes), MAX_NOTES_BYTES),
-            proof => solution.map(|solution| proof_markdown(&solution.proof)).transpose()?,
-            summary => solution.map(|solution| short(&solution.summary)),
+            proof => proof.map(|proof| proof_markdown(proof, proof_text)).transpose()?,
+            summary => solution.filter(|_| !only_links).map(|solution| short(&solution.summary)),
             remark => remark.map(|remark| short(remark)),
             left_out => left_out.map(|paths| code_block("", start(&paths, 1000))),
             files => solution.map(|solution| solution.changes.len()),

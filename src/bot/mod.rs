@@ -68,8 +68,17 @@ impl Bot {
     }
 
     /// Stores a delivery. Returns `false` where it was seen before.
-    pub async fn receive(&self, guid: &str, event: &WebhookEvent) -> Result<bool> {
-        let is_new = pullwright_run::receive(&self.runner.store, guid, event).await?;
+    pub async fn receive(&self, guid: &str, events: &[WebhookEvent]) -> Result<bool> {
+        let mut is_new = false;
+        for (index, event) in events.iter().enumerate() {
+            // Each is handled by itself, so each needs an id.
+            let id = if index == 0 {
+                guid.to_owned()
+            } else {
+                format!("{guid}+{index}")
+            };
+            is_new |= pullwright_run::receive(&self.runner.store, &id, event).await?;
+        }
         self.wake.notify_one();
         Ok(is_new)
     }

@@ -30,7 +30,9 @@ impl Bot {
             while let Some(record) = events.next_stored().await? {
                 progress.add(record);
             }
-            let body = progress.comment(id, &self.options.keyword, &self.public_url)?;
+            // Read after the events, so that it is no older than they are.
+            let run = store.run(id).await?;
+            let body = progress.comment(&run, &self.options.keyword, &self.public_url)?;
             if body != shown {
                 self.show(id, &mut reply, &progress, &body).await?;
                 shown = body;

@@ -12,6 +12,9 @@ const FIX_USAGE: &str =
     "pullwright fix [OPTIONS] <ISSUE>\n       pullwright fix [OPTIONS] --task <TEXT>";
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
 
+const PROVE_EXIT_CODES: &str =
+    "Exit codes: 0 proven or passing, 1 failing or untested, 2 wrong usage or configuration.";
+
 /// Turns a GitHub issue into a pull request.
 #[derive(Parser)]
 #[command(version, after_help = EXIT_CODES)]
@@ -33,6 +36,9 @@ pub enum Command {
     /// Review a pull request, and post the findings once you approve them
     #[command(after_help = EXIT_CODES)]
     Review(Review),
+    /// Show whether a change's tests fail without it and pass with it, and what it breaks. It needs no model or key
+    #[command(after_help = PROVE_EXIT_CODES)]
+    Prove(Prove),
     /// Publish a run's solution, or post its review
     Approve {
         /// As `pullwright runs` lists it
@@ -141,11 +147,31 @@ pub struct Review {
 }
 
 #[derive(Args)]
+pub struct Prove {
+    /// A pull request's URL, or owner/repo#7 [default: HEAD of the current repository]
+    pub pull: Option<String>,
+    /// Prove HEAD against its merge base with this [default: the default branch]
+    #[arg(long, value_name = "REF", conflicts_with = "pull")]
+    pub base: Option<String>,
+    /// The narrow command that shows the change [default: made from the changed tests]
+    #[arg(long, value_name = "COMMAND")]
+    pub command: Option<String>,
+    /// Post the proof on the pull request
+    #[arg(long, requires = "pull")]
+    pub post: bool,
+    /// Exit with 1 where the verdict is weaker than this, or has warnings
+    #[arg(long, value_name = "VERDICT", value_parser = requirement())]
+    pub require: Option<Requirement>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
 pub struct Overrides {
     /// The command that installs the dependencies; "" for none [default: from .pullwright.toml, else inferred]
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
-    /// The command that runs the tests
+    /// The command that runs the suite; "" for none [default: from .pullwright.toml, else inferred]
     #[arg(long, value_name = "COMMAND")]
     test: Option<String>,
     /// The image, for the container sandbox

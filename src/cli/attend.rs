@@ -3,14 +3,14 @@
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Actor, End, Phase, RunId, State, Wait};
+use pullwright_protocol::{Actor, End, Phase, Purpose, RunId, State, Wait};
 use pullwright_run::{Action, Runner, Seen};
 use pullwright_store::{Follower, Lease};
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
-    Exit, Terminal, report,
+    Exit, Terminal, prove, report,
     text::{err, next_steps},
     view::{Format, View},
 };
@@ -32,15 +32,20 @@ impl Terminal {
         let mut interrupt = signal(SignalKind::interrupt())?;
         // An approval here is for what this command has shown, whatever others show meanwhile.
         let mut seen = self.shown.last(id);
+        let is_proof = runner.store.run(id).await?.spec.purpose == Purpose::Proof;
         err(format_args!("Run {id}"));
         loop {
             let Some((lease, events)) = take(runner, id).await? else {
                 return Ok(Exit::Cancelled);
             };
             let mut view = View::live(self.format, self.shown.clone());
+            view.has_only_a_proof = is_proof;
             let phase = watch(runner, lease, events, &mut view, &mut interrupt).await?;
             seen = view.into_offer().or(seen);
 
+            if is_proof && phase.state() == State::Done {
+                return prove::exit_code(runner, id).await;
+            }
             let Phase::Waiting { on, .. } = &phase else {
                 if phase.state() == State::Cancelled && runner.store.proposal(id).await?.is_some() {
                     err(format_args!(

@@ -6,6 +6,7 @@ mod check;
 mod history;
 mod manual;
 mod orders;
+mod prove;
 mod shown;
 mod text;
 mod view;
@@ -143,6 +144,7 @@ pub async fn run(
     match command {
         Command::Fix(fix) => terminal()?.fix(fix).await,
         Command::Review(review) => terminal()?.review(review).await,
+        Command::Prove(prove) => terminal()?.prove(prove).await,
         Command::Approve {
             run,
             tree,

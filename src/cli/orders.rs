@@ -48,7 +48,7 @@ impl Terminal {
                 require: fix.require,
                 ..fix.overrides.into()
             },
-            ..runner.spec(Door::Terminal, repository?, model, policy(fix.yes))
+            ..runner.spec(Door::Terminal, repository?, Some(model), policy(fix.yes))
         };
         self.start(&runner, spec).await
     }
@@ -67,7 +67,7 @@ impl Terminal {
             task: review.task,
             purpose: Purpose::Review,
             overrides: review.overrides.into(),
-            ..runner.spec(Door::Terminal, repository, model, policy(review.yes))
+            ..runner.spec(Door::Terminal, repository, Some(model), policy(review.yes))
         };
         self.start(&runner, spec).await
     }
@@ -116,7 +116,7 @@ impl Terminal {
         let mut runner = self.runner().await?;
         let (DemoTask { repo_url, task }, model) = demo::stage(&self.settings, &mut runner).await?;
         let repository = self.settings.git.repository(repo_url.as_ref()).await?;
-        let mut spec = runner.spec(Door::Terminal, repository, model, policy(true));
+        let mut spec = runner.spec(Door::Terminal, repository, Some(model), policy(true));
         spec.task = Some(task);
         spec.publish.author = Some(Identity::ours());
         let exit = self.start(&runner, spec).await?;
@@ -126,7 +126,7 @@ impl Terminal {
         Ok(exit)
     }
 
-    async fn start(&self, runner: &Runner, mut spec: RunSpec) -> Result<Exit> {
+    pub(super) async fn start(&self, runner: &Runner, mut spec: RunSpec) -> Result<Exit> {
         spec.config_file = self.settings.named_file.clone();
         self.order(runner, Action::Start(spec.into())).await
     }

@@ -11,7 +11,7 @@ use pullwright_protocol::{
     Proof, Review, RunId, Solution, TestRun, Verdict, Wait,
     api::{Finding, Health},
 };
-use pullwright_run::Offer;
+use pullwright_run::{Offer, listed};
 
 use super::{Exit, view::Format};
 
@@ -21,6 +21,8 @@ pub const DEMO: &str =
 
 /// How many of the last lines of a test's output are shown.
 const SHOWN_LINES: usize = 12;
+/// How many names of each list are shown.
+const SHOWN_TESTS: usize = 20;
 
 /// Prints a result. A reader that has gone away, like `head`, is no reason to stop a run.
 pub fn out(line: impl Display) {
@@ -74,20 +76,28 @@ pub fn next_steps(id: &RunId, on: &Wait, shown: Option<&Offer>) -> String {
     )
 }
 
-/// A proof: its verdict, each run of the tests, and its warnings.
+/// A proof: each run of the tests, and then its verdict, lists and warnings.
 pub fn proof(proof: &Proof) -> String {
-    let verdict = style(proof.verdict.to_string().to_uppercase()).bold();
+    let verdict = style(proof.verdict.capitalised()).bold();
     let verdict = match proof.verdict {
         Verdict::Proven => verdict.green(),
         Verdict::Failing => verdict.red(),
         Verdict::Passing | Verdict::Untested => verdict.yellow(),
     };
-    let mut text = format!("\n{verdict}: {}", proof.reason);
+    let mut text = String::new();
     for (name, run) in proof.runs() {
         text += &test_run(name, run);
     }
+    text += &format!("\n\n{verdict}: {}", printable(&proof.reason));
+    for list in listed(proof, SHOWN_TESTS) {
+        let lines = printable(&list.lines).replace('\n', "\n    ");
+        text += &format!("\n{}:\n    {lines}", list.name);
+    }
     for warning in &proof.warnings {
         text += &format!("\n{} {}", style("warning:").yellow(), printable(warning));
+    }
+    for note in &proof.notes {
+        text += &format!("\nnote: {}", printable(note));
     }
     text
 }

@@ -30,6 +30,8 @@ pub enum Format {
 /// Prints one run's events.
 pub struct View {
     format: Format,
+    /// Whether the `proof` event is the run's one result, so that no other goes to standard output.
+    pub has_only_a_proof: bool,
     shown: Shown,
     /// The last solution or review that it printed.
     offer: Option<Offer>,
@@ -47,6 +49,7 @@ impl View {
     pub fn replay(format: Format, shown: Shown) -> Self {
         Self {
             format,
+            has_only_a_proof: false,
             shown,
             offer: None,
             spinner: None,
@@ -87,7 +90,11 @@ impl View {
         if let Some(offer) = Offer::in_event(&record.event) {
             self.offer = Some(offer);
         }
-        if self.format == Format::Json {
+        if self.has_only_a_proof && matches!(record.event, Event::Done { .. }) {
+            return;
+        }
+        let is_result = !self.has_only_a_proof || matches!(record.event, Event::Proof(_));
+        if self.format == Format::Json && is_result {
             out(serde_json::to_string(record).unwrap_or_default());
             // A person may be watching standard error, and should see what goes wrong.
             let is_trouble = matches!(record.event, Event::Note { .. } | Event::Error { .. });

@@ -42,7 +42,7 @@ impl Server {
             publish,
             ..self
                 .runner
-                .spec(Door::Web, repository, model.clone(), policy)
+                .spec(Door::Web, repository, Some(model.clone()), policy)
         };
         self.order(caller, Action::Start(spec.into())).await
     }

@@ -164,12 +164,13 @@ async fn store(server: &Server, headers: &HeaderMap, json: &[u8]) -> Result<Rece
     let Some(guid) = header(headers, "x-github-delivery") else {
         return Ok(Receipt::MissingHeader);
     };
-    let event = match webhook::trigger(kind, json, &server.options.keyword) {
-        Ok(Some(event)) => event,
-        Ok(None) => return Ok(Receipt::Ignored),
-        Err(_) => return Ok(Receipt::NotJson),
+    let Ok(events) = webhook::triggers(kind, json, &server.options.keyword) else {
+        return Ok(Receipt::NotJson);
     };
-    let is_new = timeout(MAX_STORE_TIME, server.bot.receive(guid, &event)).await??;
+    if events.is_empty() {
+        return Ok(Receipt::Ignored);
+    }
+    let is_new = timeout(MAX_STORE_TIME, server.bot.receive(guid, &events)).await??;
     if is_new {
         Ok(Receipt::Stored)
     } else {

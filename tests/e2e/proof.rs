@@ -371,7 +371,7 @@ async fn the_repositorys_suite_must_pass_unless_it_fails_on_the_base_too() {
     );
 }
 
-async fn with_toolchains() -> World {
+pub async fn with_toolchains() -> World {
     let mut world = World::new().await;
     let rustup = std::env::home_dir()
         .unwrap()

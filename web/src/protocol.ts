@@ -62,17 +62,33 @@ unfinished?: string | null, proof: Proof, };
 
 export type Proof = { verdict: Verdict, 
 /**
- * The verdict, in a sentence.
+ * Why, in one line. Names of tests stand in backticks.
  */
-reason: string, command?: string | null, 
+reason: string, tests: TestLists, 
+/**
+ * The parts of the fix whose absence no fixed test notices.
+ */
+untested_changes: Array<LineRange>, command?: string | null, 
 /**
  * On the base, with only the solution's tests.
  */
 before?: TestRun | null, after?: TestRun | null, 
 /**
- * The repository's own `test`, after, where that is another command.
+ * The repository's suite, after, where that is another command.
  */
-suite?: TestRun | null, warnings: Array<string>, 
+suite?: TestRun | null, 
+/**
+ * The base's tests on the solution's code, where some were changed or removed.
+ */
+old_tests?: TestRun | null, lint?: TestRun | null, 
+/**
+ * What a person should look at.
+ */
+warnings: Array<string>, 
+/**
+ * What is good to know, and holds nothing back.
+ */
+notes: Array<string>, 
 /**
  * Shell commands that repeat it in a checkout of the solution.
  */
@@ -81,6 +97,38 @@ repeat?: string | null, };
 export type Verdict = "failing" | "untested" | "passing" | "proven";
 
 export type TestRun = { command: string, passed: boolean, output: string, };
+
+export type TestLists = { 
+/**
+ * How many pass with the change, the fixed ones included.
+ */
+passed: number, 
+/**
+ * They fail without the change, and pass with it.
+ */
+fixed: Array<string>, 
+/**
+ * They fail with the change, or are never reached, and did not fail on the base.
+ */
+broken: Array<string>, 
+/**
+ * They still pass only because the change rewrote them or their data.
+ */
+changed: Array<string>, 
+/**
+ * They passed on the base, and are now skipped or gone.
+ */
+removed: Array<string>, 
+/**
+ * They fail on the base too.
+ */
+already_failing: Array<string>, 
+/**
+ * They gave two results on one tree.
+ */
+flaky: Array<string>, };
+
+export type LineRange = { path: string, start_line: number, end_line: number, };
 
 export type Change = { path: string, 
 /**
@@ -157,7 +205,7 @@ closes: number | null,
  */
 publishes: Publishes | null, created_at: string, usage: Usage, };
 
-export type Publishes = "pull_request" | "commit" | "local_branch" | "review";
+export type Publishes = "pull_request" | "commit" | "local_branch" | "review" | "proof";
 
 export type RunDetail = { 
 /**

@@ -63,6 +63,9 @@ pub trait Host: Send + Sync {
     /// not at all.
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
 
+    /// What the model has to mend before `submission` can be taken, given the files as they are now.
+    async fn objection(&self, submission: &Submission) -> Result<Option<String>>;
+
     /// What the engine is to do next. Asked before each model call.
     async fn directive(&self) -> Result<Directive>;
 }

@@ -16,6 +16,11 @@ impl Git {
         commit: &Oid,
         paths: &[&'a str],
     ) -> Result<HashMap<&'a str, Vec<u8>>> {
+        // Git reads one name from each line.
+        let paths = Vec::from_iter(paths.iter().filter(|path| !path.contains('\n')));
+        if paths.is_empty() {
+            return Ok(HashMap::new());
+        }
         let request = String::from_iter(paths.iter().map(|path| format!("{commit}:{path}\n")));
         let read = [
             "cat-file",
@@ -45,6 +50,19 @@ impl Git {
             }
         }
         Ok(files)
+    }
+
+    /// The tree of `commit`.
+    pub async fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        let tree = format!("{commit}^{{tree}}");
+        Ok(self.text(&["rev-parse", &tree]).await?.parse()?)
+    }
+
+    /// The newest commit in the history of both. `None` where they share none.
+    pub async fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        let ask = ["merge-base", one.as_str(), other.as_str()];
+        let found = self.run(&ask, b"", &[0, 1]).await?;
+        Ok(String::from_utf8_lossy(&found).trim().parse().ok())
     }
 
     /// The subjects of the ten commits up to `commit`, the newest first.

@@ -106,8 +106,7 @@ impl Custody {
 
     /// Makes on `head` the change that `tree` makes on `base`.
     pub async fn rebase(&self, tree: &Oid, base: &Oid, head: &Oid) -> Result<Merge> {
-        let heads_tree = format!("{head}^{{tree}}");
-        let heads_tree = self.git.text(&["rev-parse", &heads_tree]).await?.parse()?;
+        let heads_tree = self.git.tree_of(head).await?;
         // Both sides get `base` as their parent, so that it is the merge base even after a forced push.
         let by = Identity::ours();
         let theirs = self.commit(&heads_tree, base, "The branch", &by).await?;

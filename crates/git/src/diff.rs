@@ -1,5 +1,7 @@
 //! What a tree changes, as the host's own git sees it.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use pullwright_protocol::{Change, ChangeStatus, Oid};
 
@@ -27,9 +29,9 @@ impl Custody {
             self.git.bytes(&args.concat(), b"").await
         };
         let ask_kind = ["cat-file", "-t", tree.as_str()];
-        let (kind, summary, shown, patch) = tokio::try_join!(
+        let (kind, changes, shown, patch) = tokio::try_join!(
             self.git.text(&ask_kind),
-            diff_as(&["-z", "--raw", "--numstat"]),
+            self.changes(base, tree),
             diff_as(&["--patch"]),
             diff_as(&["--binary"])
         )?;
@@ -37,13 +39,45 @@ impl Custody {
             kind == "tree",
             "The sandbox sent a {kind} in place of its files."
         );
-        let changes = changes(&String::from_utf8_lossy(&summary))
-            .context("git diff-tree printed an unknown form")?;
         Ok(Diff {
             changes,
             shown: for_reading(shown),
             patch,
         })
+    }
+
+    /// The changed lines alone, with no context. A renamed file shows as deleted and added.
+    pub async fn changed_lines(&self, from: &Oid, to: &Oid) -> Result<String> {
+        let format = ["diff-tree", "-r", "--no-renames", "--unified=0"];
+        let args = [&format[..], &[from.as_str(), to.as_str()]].concat();
+        let patch = self.git.bytes(&args, b"").await?;
+        Ok(String::from_utf8_lossy(&patch).into())
+    }
+
+    /// The files that differ between two trees.
+    pub async fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let format = ["diff-tree", "-r", "-M", "-z", "--raw", "--numstat"];
+        let args = [&format[..], &[from.as_str(), to.as_str()]].concat();
+        let summary = self.git.bytes(&args, b"").await?;
+        changes(&String::from_utf8_lossy(&summary)).context("git diff-tree printed an unknown form")
+    }
+
+    /// The text files of `tree` that hold `text`.
+    pub async fn files_that_mention(&self, tree: &Oid, text: &str) -> Result<Vec<String>> {
+        let search = ["grep", "-lzIF", "-e", text, tree.as_str()];
+        let found = self.git.run(&search, b"", &[0, 1]).await?;
+        let found = String::from_utf8_lossy(&found);
+        let in_tree = found.split('\0').filter_map(|name| name.split_once(':'));
+        Ok(in_tree.map(|(_, path)| path.to_owned()).collect())
+    }
+
+    /// The content of those of `paths` that are files in `tree`.
+    pub async fn files<'a>(
+        &self,
+        tree: &Oid,
+        paths: &[&'a str],
+    ) -> Result<HashMap<&'a str, Vec<u8>>> {
+        self.git.files(tree, paths).await
     }
 }
 

@@ -34,11 +34,43 @@ impl Custody {
             .await
     }
 
+    /// `tree`, with new content in `files`. Each keeps its mode.
+    pub async fn rewrite(&self, tree: &Oid, files: &[(&str, Vec<u8>)]) -> Result<Oid> {
+        if files.is_empty() {
+            return Ok(tree.clone());
+        }
+        let mut entries = String::new();
+        for (path, content) in files {
+            let list = ["--literal-pathspecs", "ls-tree", tree.as_str(), "--", path];
+            let entry = self.git.text(&list).await?;
+            let mode = if entry.starts_with("100755") {
+                "100755"
+            } else {
+                "100644"
+            };
+            let store = ["hash-object", "-w", "--no-filters", "--stdin"];
+            let blob = String::from_utf8(self.git.bytes(&store, content).await?)?;
+            entries += &format!("{mode} {}\t{path}\0", blob.trim());
+        }
+        let update = ["update-index", "-z", "--index-info"];
+        self.edit(tree, &update, entries.as_bytes()).await
+    }
+
     /// `tree`, with `patch` applied. A hunk header with wrong counts is forgiven.
     pub async fn apply(&self, tree: &Oid, patch: &str) -> Result<Oid> {
+        self.patch(tree, patch, &[]).await
+    }
+
+    /// `tree`, with `patch` taken back.
+    pub async fn revert(&self, tree: &Oid, patch: &str) -> Result<Oid> {
+        self.patch(tree, patch, &["--reverse", "-C1"]).await
+    }
+
+    async fn patch(&self, tree: &Oid, patch: &str, options: &[&str]) -> Result<Oid> {
         let patch = format!("{}\n", patch.trim_end_matches('\n'));
         let apply = ["apply", "--cached", "--recount", "--whitespace=nowarn"];
-        self.edit(tree, &apply, patch.as_bytes()).await
+        let command = [&apply[..], options].concat();
+        self.edit(tree, &command, patch.as_bytes()).await
     }
 
     /// The tree that `command` makes of an index that holds `tree`.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use pullwright_protocol::{Identity, Refusal, Refusal::Misuse, RepoName, Repository};
+use pullwright_protocol::{Branch, Identity, Refusal, Refusal::Misuse, RepoName, Repository};
 
 use crate::{Git, GitError, GitErrorKind};
 
@@ -31,6 +31,29 @@ impl Git {
             path: path.into(),
             head: head.parse()?,
         })
+    }
+
+    /// The branch, tag or commit with this name, or else the default branch.
+    pub async fn base_branch(&self, name: Option<&str>) -> Result<Branch> {
+        let configured = self.text(&["config", "init.defaultBranch"]).await;
+        let configured = configured.unwrap_or("main".into());
+        let candidates = match name {
+            Some(name) => vec![name],
+            None => vec!["origin/HEAD", &configured, "main", "master", "trunk"],
+        };
+        for name in candidates {
+            let commit = format!("{name}^{{commit}}");
+            let find = ["rev-parse", "--verify", "--end-of-options", &commit];
+            if let Ok(commit) = self.text(&find).await {
+                let name = name.to_owned();
+                let commit = commit.parse()?;
+                return Ok(Branch { name, commit });
+            }
+        }
+        bail!(Misuse(match name {
+            Some(name) => format!("There is no branch or commit {name}. Mend --base."),
+            None => "There is no default branch. Name the base with --base.".into(),
+        }))
     }
 
     /// Who commits in this folder. A name that git would only guess from the machine does not count.

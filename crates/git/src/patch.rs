@@ -1,6 +1,6 @@
 //! Reads git's unified diffs. Everything on the host that looks into one comes here.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// What one line of a diff is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,11 +47,23 @@ pub struct FilePatch<'a> {
 /// One run of changed lines.
 #[derive(Debug, PartialEq)]
 pub struct Hunk<'a> {
-    /// The lines that it spans in the new file, context included. `None` where it leaves none.
-    pub new_lines: Option<RangeInclusive<u32>>,
+    /// The lines that it spans in the old file, counted from 0, context included.
+    pub old: Range<usize>,
+    /// The same in the new file.
+    pub new: Range<usize>,
     /// The added lines, without their sign.
     pub added: Vec<&'a str>,
     pub removed: Vec<&'a str>,
+}
+
+impl Hunk<'_> {
+    /// The numbers of its lines in the new file, as people count them. `None` where it leaves none.
+    pub fn new_lines(&self) -> Option<RangeInclusive<u32>> {
+        if self.new.is_empty() {
+            return None;
+        }
+        Some(self.new.start as u32 + 1..=self.new.end as u32)
+    }
 }
 
 /// The files of a diff that have hunks, in its order.
@@ -73,7 +85,8 @@ pub fn files(diff: &str) -> Vec<FilePatch<'_>> {
         };
         match (kind, file.hunks.last_mut()) {
             (LineKind::HunkHeader, _) => file.hunks.push(Hunk {
-                new_lines: new_lines(line),
+                old: span(line, '-').unwrap_or_default(),
+                new: span(line, '+').unwrap_or_default(),
                 added: Vec::new(),
                 removed: Vec::new(),
             }),
@@ -127,13 +140,20 @@ fn unescape(quoted: &str) -> String {
     String::from_utf8_lossy(&name).into()
 }
 
-/// The new side of a header like `@@ -1,2 +3,4 @@`.
-fn new_lines(header: &str) -> Option<RangeInclusive<u32>> {
-    let side = header.split(' ').nth(2)?.strip_prefix('+')?;
-    let (start, count) = side.split_once(',').unwrap_or((side, "1"));
-    let start: u32 = start.parse().ok()?;
-    let more = count.parse::<u32>().ok()?.checked_sub(1)?;
-    Some(start..=start.saturating_add(more))
+/// The side with `sign` of a header like `@@ -1,2 +3,4 @@`.
+fn span(header: &str, sign: char) -> Option<Range<usize>> {
+    let side = header.split(' ').find_map(|word| word.strip_prefix(sign))?;
+    let (first, count) = side.split_once(',').unwrap_or((side, "1"));
+    let first = first.parse::<u32>().ok()? as usize;
+    let count = count.parse::<u32>().ok()? as usize;
+    // An empty side names the line before it.
+    let start = if count == 0 {
+        first
+    } else {
+        first.checked_sub(1)?
+    };
+    let end = u32::try_from(start + count).ok()?;
+    Some(start..end as usize)
 }
 
 #[cfg(test)]
@@ -144,7 +164,8 @@ mod tests {
     fn content_never_passes_for_a_header() {
         let diff = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +3,2 @@ fn\n--- a/old\n+++ b/forged\n+@@ -1 +9 @@\n";
         let hunks = vec![Hunk {
-            new_lines: Some(3..=4),
+            old: 0..1,
+            new: 2..4,
             added: vec!["++ b/forged", "@@ -1 +9 @@"],
             removed: vec!["-- a/old"],
         }];
@@ -165,7 +186,7 @@ mod tests {
             );
             let files = files(&diff);
             assert_eq!((files.len(), &*files[0].path), (1, path));
-            assert_eq!(files[0].hunks[0].new_lines, None);
+            assert_eq!(files[0].hunks[0].new_lines(), None);
         }
     }
 }

@@ -2,16 +2,25 @@
 //!
 //! It needs two trees and a way to start sandboxes, and knows no store, account or model.
 
+mod gather;
+mod hunks;
+mod judge;
+mod narrow;
 mod project;
 mod prove;
+mod recipe;
+mod results;
+pub mod runners;
 pub mod setup;
-mod side;
-mod signs;
 mod split;
-mod verdict;
+mod testbed;
+mod trial;
 pub mod workspace;
 
 pub use self::{
+    judge::Judgement,
     project::Project,
-    prove::{Claim, Measured, prove},
+    prove::{Claim, prove, unproved},
+    split::check_claim,
+    trial::Trial,
 };

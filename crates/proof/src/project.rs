@@ -1,13 +1,16 @@
 //! A repository at one commit, and all that it takes to run its commands.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{hash::Hash, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use pullwright_git::{Custody, Mirror};
 use pullwright_protocol::{Branch, Oid, RepoConfig};
-use pullwright_sandbox::{Sandbox, Sandboxes, Spec};
+use pullwright_sandbox::{Backend, Sandbox, Sandboxes, Spec};
 
-use crate::setup::SetupCache;
+use crate::setup::{Entry, SetupCache};
+
+/// Raised whenever what the cache holds changes its form or its meaning.
+const CACHE_FORMAT: u32 = 2;
 
 /// A commit, with its settings and a way to start sandboxes for it.
 #[derive(Clone)]
@@ -41,5 +44,40 @@ impl Project {
 
     pub fn mirror(&self) -> &Mirror {
         &self.custody.mirror
+    }
+
+    /// The place in the cache for something that depends on `key`, and on the sandbox's programs and variables.
+    pub(crate) fn cache_entry(&self, key: impl Hash) -> Entry {
+        let Self {
+            config, sandboxes, ..
+        } = self;
+        let programs = match &sandboxes.backend {
+            Backend::Local(local) => format!("{:?}", local.path),
+            Backend::Container(container) => {
+                format!("{:?}", config.image.as_ref().or(container.image.as_ref()))
+            }
+            Backend::E2b(e2b) => format!("e2b {:?}", e2b.template),
+        };
+        let key = (
+            CACHE_FORMAT,
+            key,
+            programs,
+            &config.env,
+            &sandboxes.policy.env,
+        );
+        self.setup_cache.entry(&self.mirror().name_for(key))
+    }
+
+    /// The place in the cache for what `command` does on the untouched base.
+    pub(crate) fn results_entry(&self, command: &str) -> Entry {
+        let config = &self.config;
+        let services = format!("{:?}", config.services);
+        self.cache_entry((
+            self.commit.as_str(),
+            command,
+            &config.setup,
+            &config.test_report,
+            services,
+        ))
     }
 }

@@ -4,27 +4,26 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pullwright_git::Diff;
-use pullwright_protocol::{Oid, Proof, TestRun, Verdict};
-use pullwright_sandbox::cut::shorten;
+use pullwright_protocol::{Oid, Proof, Verdict};
 
 use crate::{
     Project,
-    side::{Side, Tester},
-    signs,
-    split::{Split, split},
-    verdict::Evidence,
+    gather::{Gathered, Gatherer},
+    hunks::Witness,
+    judge::{Judgement, is_misfit, judge},
+    narrow::narrow_command,
+    recipe::recipe,
+    split::{names::is_test, settings_warning, split},
 };
 
 const DEFAULT_TEST_MINUTES: f64 = 15.0;
-const SHOWN_BYTES: usize = 8000;
-const WARNING_BYTES: usize = 2500;
 
 /// A change to a project, and what its author says of its tests.
 pub struct Claim<'a> {
     pub tree: &'a Oid,
     /// From the project's commit to `tree`.
     pub diff: &'a Diff,
-    /// The narrow command that shows the change. Without one, the repository's own tests run.
+    /// The narrow command that shows the change. Without one, it is made from the changed tests.
     pub command: Option<&'a str>,
     /// Files that are tests, though their names do not say so.
     pub test_files: &'a [String],
@@ -32,145 +31,111 @@ pub struct Claim<'a> {
     pub test_patch: Option<&'a str>,
 }
 
-/// The result of a proof.
-pub struct Measured {
-    pub proof: Proof,
-    /// Whether the change's author could do something about it.
-    pub needs_repair: bool,
-}
-
 /// Tests `claim`. No command runs for longer than `max_minutes`, or than the repository allows.
-pub async fn prove(project: &Project, claim: &Claim<'_>, max_minutes: f64) -> Result<Measured> {
-    let mut proof = Proof {
-        warnings: signs::warnings(&claim.diff.changes, &claim.diff.shown),
-        ..Proof::default()
+pub async fn prove(project: &Project, claim: &Claim<'_>, max_minutes: f64) -> Result<Judgement> {
+    let config = &project.config;
+    let suite = config.suite_command();
+    let may_have_tests = claim
+        .diff
+        .changes
+        .iter()
+        .any(|change| is_test(&change.path) || change.path.ends_with(".rs"));
+    if claim.command.is_none() && suite.is_none() && claim.test_files.is_empty() && !may_have_tests
+    {
+        return Ok(untested(claim, "there was no command to run."));
+    }
+    let split = Box::pin(split(project, claim)).await?;
+    let made_up = match claim.command {
+        Some(_) => None,
+        None => narrow_command(project, claim.tree, &split.edits.files).await?,
     };
-    let suite = project
-        .config
-        .test
-        .as_deref()
-        .filter(|it| !it.trim().is_empty());
-    let Some(command) = claim.command.or(suite) else {
-        proof.reason = "There was no command to run.".into();
-        return Ok(Measured {
-            proof,
-            needs_repair: false,
-        });
+    let Some(command) = claim.command.or(made_up.as_deref()).or(suite) else {
+        return Ok(untested(claim, "there was no command to run."));
     };
-    let suite = suite.filter(|&suite| suite != command);
 
-    let minutes = project
-        .config
+    let minutes = config
         .max_test_minutes
         .map_or(DEFAULT_TEST_MINUTES, |it| it.0);
     let time = Duration::from_secs_f64(minutes.min(max_minutes).min(1e6) * 60.0);
-    let split = split(project, claim).await?;
-    let evidence = gather(
-        &Tester { project, time },
-        claim.tree,
-        &split,
-        command,
-        suite,
-    )
-    .await?;
-
-    let (verdict, reason) = evidence.verdict();
-    proof.verdict = verdict;
-    proof.reason = reason.into();
-    proof.command = Some(command.into());
-    proof.before = evidence.before.as_ref().map(shown);
-    proof.after = Some(shown(&evidence.after));
-    proof.suite = evidence.suite.as_ref().map(shown);
-    let undo = evidence.before.as_ref().map(|_| split.undo.as_str());
-    proof.repeat = Some(recipe(project.config.setup_command(), command, undo));
-    proof.warnings.extend(split.refusal.clone());
-    proof.warnings.extend(split.doubt);
-    for failure in &evidence.after.setup_failures {
-        proof.warnings.push(shorten(failure, WARNING_BYTES));
+    let gatherer = Gatherer {
+        project,
+        tree: claim.tree,
+        split: &split,
+        time,
+    };
+    let mut gathered = Box::pin(gatherer.gather(command)).await?;
+    if let (Some(_), Some(suite)) = (&made_up, suite)
+        && is_misfit(&gathered.evidence, &split)
+    {
+        gathered = Box::pin(gatherer.widen(gathered, suite)).await?;
     }
-    proof.warnings.extend(evidence.warnings());
-    Ok(Measured {
-        proof,
-        needs_repair: evidence.needs_repair() || split.refusal.is_some(),
-    })
+    let judgement = Box::pin(conclude(&gatherer, &gathered)).await;
+    gathered.testbed.close().await;
+
+    let mut judgement = judgement?;
+    judgement.proof.warnings.extend(split.doubt.clone());
+    judgement
+        .proof
+        .warnings
+        .extend(settings_warning(claim.diff));
+    Ok(judgement)
 }
 
-impl Measured {
-    /// What is known of a claim whose tests could not be run, because of `fault`.
-    pub fn untested(claim: &Claim<'_>, fault: &anyhow::Error) -> Self {
-        let mut warnings = signs::warnings(&claim.diff.changes, &claim.diff.shown);
-        warnings.push(format!("A sandbox for the proof broke: {fault:#}"));
-        let proof = Proof {
-            verdict: Verdict::Untested,
-            reason: "The tests could not be run.".into(),
-            command: claim.command.map(String::from),
-            warnings,
-            ..Proof::default()
+/// Judges the evidence, and where it proves the change, finds the parts of the fix that it does not hold.
+async fn conclude(gatherer: &Gatherer<'_>, gathered: &Gathered<'_>) -> Result<Judgement> {
+    let Gatherer { project, split, .. } = gatherer;
+    let evidence = &gathered.evidence;
+    let after = &evidence.narrow.after;
+    let mut judgement = judge(evidence, split, &project.config);
+    let proof = &mut judgement.proof;
+    proof.repeat = Some(recipe(project, split, &after.command, evidence.before.is_some()).await?);
+    if proof.verdict == Verdict::Proven {
+        let witness = Witness {
+            after,
+            fixed: &proof.tests.fixed,
+            testbed: &gathered.testbed,
         };
-        Self {
-            proof,
-            needs_repair: false,
+        match gatherer.take_hunks_back(witness).await {
+            Ok(held) => {
+                proof.untested_changes = held.untested;
+                if held.untried > 0 {
+                    proof.notes.push(format!(
+                        "There was no time to see whether the tests hold {} of the fix's hunks.",
+                        held.untried
+                    ));
+                }
+            }
+            Err(error) => proof.notes.push(format!(
+                "The fix's hunks could not be taken back: {error:#}"
+            )),
         }
     }
+    Ok(judgement)
 }
 
-/// Runs each side in a sandbox of its own, where no other command can have prepared anything.
-async fn gather(
-    tester: &Tester<'_>,
-    tree: &Oid,
-    split: &Split,
-    command: &str,
-    suite: Option<&str>,
-) -> Result<Evidence> {
-    let run_if = async |tree, command: Option<&str>| match command {
-        Some(command) => tester.run(tree, command).await.map(Some),
-        None => Ok(None),
-    };
-    let has_fix = split.before != *tree;
-    // All three finish before any failure is reported, so that each closes its sandbox.
-    let (before, after, suite_after) = tokio::join!(
-        run_if(Some(&split.before), has_fix.then_some(command)),
-        tester.run(Some(tree), command),
-        run_if(Some(tree), suite),
-    );
-    let mut evidence = Evidence {
-        before: before?,
-        after: after?,
-        suite: suite_after?,
-        suite_fails_on_base: false,
-    };
-    if !evidence.after.failed() && evidence.suite.as_ref().is_some_and(Side::failed) {
-        let on_base = run_if(None, suite).await?;
-        evidence.suite_fails_on_base = on_base.is_some_and(|side| side.failed());
-    }
-    Ok(evidence)
+/// What is known of a claim whose tests could not be run, because of `fault`.
+pub fn unproved(project: &Project, claim: &Claim<'_>, fault: &anyhow::Error) -> Judgement {
+    let mut judgement = untested(claim, "the tests could not be run.");
+    let proof = &mut judgement.proof;
+    proof.command = claim
+        .command
+        .or(project.config.suite_command())
+        .map(String::from);
+    proof
+        .warnings
+        .push(format!("A sandbox for the proof broke: {fault:#}"));
+    judgement
 }
 
-fn shown(side: &Side) -> TestRun {
-    TestRun {
-        command: side.command.clone(),
-        passed: !side.failed(),
-        output: shorten(&side.ran.to_string(), SHOWN_BYTES),
-    }
-}
-
-/// Shell commands that repeat a proof in a checkout of the change. `undo` takes the fix back.
-fn recipe(setup: Option<&str>, command: &str, undo: Option<&str>) -> String {
-    let makes_venv = |setup: &str| {
-        [".venv", "uv sync", "poetry"]
-            .iter()
-            .any(|it| setup.contains(it))
+fn untested(claim: &Claim<'_>, reason: &str) -> Judgement {
+    let proof = Proof {
+        verdict: Verdict::Untested,
+        reason: reason.into(),
+        warnings: settings_warning(claim.diff).into_iter().collect(),
+        ..Proof::default()
     };
-    let mut lines = Vec::new();
-    lines.extend(setup.map(|setup| format!("({setup})")));
-    if setup.is_some_and(makes_venv) {
-        lines.push("source .venv/bin/activate".into());
+    Judgement {
+        proof,
+        needs_repair: false,
     }
-    lines.push(format!("# After\n({command})"));
-    if let Some(undo) = undo {
-        lines.push(format!("# Before: the fix undone, the tests kept\n{undo}"));
-        lines.extend(setup.map(|setup| format!("({setup})")));
-        lines.push(format!("({command})"));
-    }
-    lines.join("\n")
 }

@@ -110,6 +110,7 @@ pub enum Publishes {
     Commit,
     LocalBranch,
     Review,
+    Proof,
 }
 
 /// A run, and what the caller may do with it.

@@ -89,7 +89,7 @@ pub enum Destination {
         branch: String,
         url: String,
     },
-    /// A review of this pull request, and no commit.
+    /// A review or a proof of this pull request, and no commit.
     Review {
         url: String,
     },

@@ -25,12 +25,13 @@ pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;
 pub use model::{ModelChoice, Provider};
 pub use phase::{End, Order, Phase, Publication, Pushed, Stage, State, Wait};
-pub use proof::{Proof, TestRun, Verdict};
+pub use proof::{LineRange, Proof, TestLists, TestRun, Verdict};
 pub use refusal::Refusal;
 pub use repo_config::{Positive, RepoConfig, Requirement, Service, decode, parse_toml};
 pub use review::{Review, ReviewFinding};
 pub use solution::{Change, ChangeStatus, Checkpoint, Snapshot, Solution};
 pub use spec::{
-    Actor, Door, LimitSettings, Policy, Purpose, Repository, RunSpec, SandboxKind, ThreadOrder,
+    Actor, Door, LimitSettings, Policy, ProofSpec, Purpose, Repository, RunSpec, SandboxKind,
+    ThreadOrder,
 };
 pub use submission::{Submission, ThreadReply};

@@ -95,7 +95,7 @@ pub enum Wait {
 pub enum End {
     /// With words and no change, so any solution that it had is withdrawn.
     Answered,
-    /// Its solution or its review.
+    /// Its solution, its review, or the proof that was all its work.
     Published,
     Failed,
     /// It failed for a fault in a flag or a setting.

@@ -28,6 +28,9 @@ pub fn parse_toml<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T> {
 pub struct RepoConfig {
     pub setup: Option<String>,
     pub test: Option<String>,
+    /// A glob for the JUnit files that the tests write.
+    pub test_report: Option<String>,
+    pub lint: Option<String>,
     pub image: Option<String>,
     pub env: Option<BTreeMap<String, String>>,
     pub services: Option<Vec<Service>>,
@@ -35,6 +38,8 @@ pub struct RepoConfig {
     pub require: Option<Requirement>,
     /// Whether the App reviews each pull request from someone with write access.
     pub auto_review: Option<bool>,
+    /// Whether it proves each push to such a pull request.
+    pub auto_prove: Option<bool>,
     /// Whether it mends checks that fail on its own commits.
     pub repair_ci: Option<bool>,
     pub max_turns: Option<Positive>,
@@ -78,9 +83,16 @@ impl RepoConfig {
 
     /// The command that installs the dependencies. A blank one turns set-up off.
     pub fn setup_command(&self) -> Option<&str> {
-        self.setup
-            .as_deref()
-            .filter(|command| !command.trim().is_empty())
+        unless_blank(&self.setup)
+    }
+
+    /// The command that runs the suite. A blank one turns that off.
+    pub fn suite_command(&self) -> Option<&str> {
+        unless_blank(&self.test)
+    }
+
+    pub fn lint_command(&self) -> Option<&str> {
+        unless_blank(&self.lint)
     }
 
     /// These settings, with those of `other` where none is made.
@@ -88,12 +100,15 @@ impl RepoConfig {
         Self {
             setup: self.setup.or(other.setup),
             test: self.test.or(other.test),
+            test_report: self.test_report.or(other.test_report),
+            lint: self.lint.or(other.lint),
             image: self.image.or(other.image),
             env: self.env.or(other.env),
             services: self.services.or(other.services),
             protected: self.protected.or(other.protected),
             require: self.require.or(other.require),
             auto_review: self.auto_review.or(other.auto_review),
+            auto_prove: self.auto_prove.or(other.auto_prove),
             repair_ci: self.repair_ci.or(other.repair_ci),
             max_turns: self.max_turns.or(other.max_turns),
             max_cost: self.max_cost.or(other.max_cost),
@@ -119,6 +134,10 @@ impl RepoConfig {
         };
         Ok(paths.filter(is_protected).collect())
     }
+}
+
+fn unless_blank(command: &Option<String>) -> Option<&str> {
+    command.as_deref().filter(|text| !text.trim().is_empty())
 }
 
 fn matcher<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Gitignore> {

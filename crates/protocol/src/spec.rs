@@ -2,11 +2,12 @@
 
 use std::{fmt, path::PathBuf};
 
+use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Approval, IssueRef, ModelChoice, Oid, RepoConfig, RepoName, Requirement};
+use crate::{Approval, Branch, IssueRef, ModelChoice, Oid, RepoConfig, RepoName, Requirement};
 
 /// All that was asked of a run. A door fills it in, it is stored at the start, and it never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,8 +29,11 @@ pub struct RunSpec {
     pub sender: Option<String>,
     /// How to publish, where the approval does not say otherwise.
     pub publish: Approval,
+    /// `None` for a proof alone, which needs none.
     #[serde(flatten)]
-    pub model: ModelChoice,
+    pub model: Option<ModelChoice>,
+    #[serde(default)]
+    pub proof: ProofSpec,
     pub sandbox: SandboxKind,
     /// The GitHub server that `repository` and `issue` are on.
     pub github: Option<String>,
@@ -42,6 +46,25 @@ pub struct RunSpec {
     /// The operator's file, where a terminal's command named one. A later command reads it again.
     #[serde(default)]
     pub config_file: Option<PathBuf>,
+}
+
+impl RunSpec {
+    /// Its model. Only a run that is not a proof alone may ask for that.
+    pub fn model(&self) -> Result<&ModelChoice> {
+        self.model.as_ref().context("A proof has no model.")
+    }
+}
+
+/// What is asked of a run that only proves a change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProofSpec {
+    /// For a folder, the branch that its `HEAD` would merge into.
+    pub base: Option<Branch>,
+    /// The narrow command. Without one, it is made from the changed tests.
+    pub command: Option<String>,
+    /// Whether the proof is posted on its pull request.
+    pub is_posted: bool,
 }
 
 /// The rules that a door sets for its runs.
@@ -127,7 +150,7 @@ impl std::str::FromStr for SandboxKind {
     }
 }
 
-/// What a run is for. All but the first are on a pull request.
+/// What a run is for. All but the first and the last are on a pull request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
@@ -138,6 +161,8 @@ pub enum Purpose {
     FollowUp,
     /// Mends the checks that failed on `head`.
     Repair,
+    /// Proves someone's change, with no model: a pull request, or a folder's `HEAD`.
+    Proof,
 }
 
 /// The way in through which a run was asked for.

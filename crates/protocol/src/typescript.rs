@@ -12,7 +12,7 @@ macro_rules! declarations {
 fn the_pages_types_are_current() {
     let config = Config::new().with_large_int("number");
     let declarations = declarations! {
-        &config, RunId, Oid, Record, Event, Step, Waiting, Awaited, PlanItem, Usage, Solution, Proof, Verdict, TestRun, Change, ChangeStatus, State, Door,
+        &config, RunId, Oid, Record, Event, Step, Waiting, Awaited, PlanItem, Usage, Solution, Proof, Verdict, TestRun, TestLists, LineRange, Change, ChangeStatus, State, Door,
         Review, ReviewFinding,
         ClientMessage, Notice, Start, Subject, Confirm, Message, RunSummary, Publishes, RunDetail, RunList,
         IssueChoice, Session, DemoTask, Setup, Finding, Health, AppOwner, AppForm, Problem

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use pullwright_proof::{
-    Project,
+    Project, runners,
     setup::{Occasion, set_up},
     workspace,
 };
 use pullwright_protocol::{Actor, Refusal, RepoConfig, Repository};
-use pullwright_sandbox::{Sandbox, shell};
+use pullwright_sandbox::{Sandbox, cut::shorten};
 use serde::Serialize;
 
 use crate::{Runner, repository::configure, rules::HouseRules};
@@ -45,7 +45,6 @@ impl Runner {
             HouseRules::read(&self.reader(&custody.mirror, repository), &base.commit).await?;
         let overrides = overrides.or(self.operators_config(&base.repository, None).await);
         base.config = configure(overrides, &rules, &self.sandboxes)?;
-        base.config.test = base.config.test.or(rules.inferred().test);
         base.config.require = base.config.require.max(self.require);
         base.has_submodules = rules.has_submodules();
 
@@ -76,24 +75,28 @@ async fn try_out(
         config: config.clone(),
         setup_seconds: start.elapsed().as_secs_f64(),
         was_cached: setup.was_cached,
-        notes: setup.notes,
+        notes: [setup.missing_parts, setup.notes].concat(),
         failures: setup.failures,
         test_output: None,
     };
     if !checked.failures.is_empty() {
         return Ok(checked);
     }
-    let Some(command) = &config.test else {
+    let Some(command) = config.suite_command() else {
         let failure = "No test command was found. Name one with --test, or in .pullwright.toml.";
         checked.failures.push(failure.into());
         return Ok(checked);
     };
     progress(command);
-    let ran = shell::run(sandbox, command, TEST_TIME, OUTPUT_BYTES).await?;
-    if ran.succeeded() {
-        checked.test_output = Some(ran.output);
+    runners::install(sandbox).await?;
+    let trial = runners::run(sandbox, config, command, TEST_TIME).await?;
+    let output = shorten(&trial.output, OUTPUT_BYTES);
+    if trial.has_failed() {
+        checked
+            .failures
+            .push(format!("The tests failed:\n{output}"));
     } else {
-        checked.failures.push(format!("The tests failed:\n{ran}"));
+        checked.test_output = Some(output);
     }
     Ok(checked)
 }

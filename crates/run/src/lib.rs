@@ -23,4 +23,4 @@ pub use fault::{Fault, explain};
 pub use housekeeping::Retention;
 pub use mcp::McpServer;
 pub use runner::{Accounts, DEFAULT_BRANCH_PREFIX, Runner};
-pub use wording::{proof_markdown, render};
+pub use wording::{ProofText, listed, proof_markdown, render};

@@ -12,10 +12,12 @@ use serde::Serialize;
 use crate::{
     render,
     rules::{GUIDES, HouseRules, INSTRUCTIONS, PULL_TEMPLATES},
+    wording::listed,
 };
 
 const MAX_RULE_BYTES: usize = 40_000;
 const MAX_TOP_BYTES: usize = 1500;
+const MAX_NAMED_TESTS: usize = 50;
 const MAX_THREAD_BYTES: usize = 200_000;
 
 /// What a run on a pull request knows beyond the thread. All of it is sanitised.
@@ -28,6 +30,8 @@ pub struct Brief {
     pub earlier_findings: String,
     /// The commit that the last review read, where the head still descends from it.
     pub last_reviewed: Option<String>,
+    /// For a review, what the tests show of the pull request.
+    pub proof: Option<String>,
     pub failed_checks: Vec<FailedCheck>,
     /// The names of the checks that also fail on the base branch.
     pub failed_on_base: Vec<String>,
@@ -90,7 +94,8 @@ impl Opening<'_> {
             template => rules.quote(PULL_TEMPLATES, MAX_RULE_BYTES.min(self.room() / 4)).filter(|_| commits),
             contributing => rules.first(GUIDES),
             subjects => commits.then(|| subjects.join("\n")),
-            test => self.base.config.test.clone().or(rules.inferred().test),
+            test => self.base.config.suite_command(),
+            lint => self.base.config.lint_command(),
             lfs => rules.uses_lfs(),
             submodules => rules.has_submodules(),
         );
@@ -117,7 +122,7 @@ impl Opening<'_> {
             thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(self.room())).trim().to_owned()),
             repository,
             setup => base.config.setup,
-            failures => Untrusted::from(self.setup.failures.join("\n")).sanitise_code(),
+            failures => Untrusted::from([&self.setup.missing_parts[..], &self.setup.failures].concat().join("\n")).sanitise_code(),
             top => line(&top[..top.floor_char_boundary(MAX_TOP_BYTES)]),
             tools => line(&self.tools.join(" ")),
             number => spec.issue.as_ref().map(|issue| issue.number),
@@ -154,13 +159,24 @@ pub fn guidance(guidance: &[Guidance]) -> Result<String> {
     render(include_str!("../prompts/guidance.md"), context!(messages))
 }
 
+/// A proof's verdict, lists and warnings. Tests are named by whoever wrote them, so all is sanitised.
+pub fn proof(proof: &Proof) -> Result<String> {
+    let values = context!(
+        headline => proof.headline(),
+        lists => listed(proof, MAX_NAMED_TESTS),
+        warnings => proof.warnings,
+    );
+    let text = render(include_str!("../prompts/verdict.md"), values)?;
+    Ok(Untrusted::from(text).sanitise_code())
+}
+
 /// A proof that failed.
 pub fn repair(proof: &Proof) -> Result<Instruction> {
-    let with_the_change = proof.after.iter().chain(&proof.suite);
+    let with_the_change = [&proof.after, &proof.suite, &proof.lint]
+        .into_iter()
+        .flatten();
     let failed = Vec::from_iter(with_the_change.filter(|run| !run.passed));
-    let words = render(
-        include_str!("../prompts/repair.md"),
-        context!(proof, failed),
-    )?;
+    let values = context!(verdict => self::proof(proof)?, failed);
+    let words = render(include_str!("../prompts/repair.md"), values)?;
     Ok(Instruction::Continue(words))
 }

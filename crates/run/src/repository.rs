@@ -169,11 +169,14 @@ pub(crate) fn configure(
     rules: &HouseRules,
     sandboxes: &Sandboxes,
 ) -> Result<RepoConfig> {
-    let RepoConfig { setup, image, .. } = rules.inferred();
+    let RepoConfig {
+        setup, test, image, ..
+    } = rules.inferred();
     let wants_image =
         matches!(&sandboxes.backend, Backend::Container(config) if config.image.is_none());
     let inferred = RepoConfig {
         setup,
+        test,
         image: image.filter(|_| wants_image),
         ..RepoConfig::default()
     };

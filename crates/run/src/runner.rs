@@ -9,7 +9,7 @@ use pullwright_git::Git;
 use pullwright_github::{Endpoints, GitHub};
 use pullwright_proof::setup::SetupCache;
 use pullwright_protocol::{
-    Actor, Approval, Door, LimitSettings, ModelChoice, Policy, Purpose, Refusal::Misuse,
+    Actor, Approval, Door, LimitSettings, ModelChoice, Policy, ProofSpec, Purpose, Refusal::Misuse,
     RepoConfig, Repository, Requirement, RunSpec, SandboxKind,
 };
 use pullwright_sandbox::{Backend, Sandboxes};
@@ -64,7 +64,7 @@ impl Runner {
         &self,
         door: Door,
         repository: Repository,
-        model: ModelChoice,
+        model: Option<ModelChoice>,
         policy: Policy,
     ) -> RunSpec {
         RunSpec {
@@ -78,6 +78,7 @@ impl Runner {
             sender: None,
             publish: Approval::default(),
             model,
+            proof: ProofSpec::default(),
             sandbox: kind_of(&self.sandboxes),
             github: Some(self.endpoints.server().to_string()),
             limits: self.limits,

@@ -131,9 +131,9 @@ impl Setting {
     /// Stores a delivery, and returns it as it is read for handling.
     async fn receive(&self, sent: fake_github::Delivery) -> Delivery<webhook::WebhookEvent> {
         let store = &self.runner.store;
-        let event = webhook::trigger(&sent.event, &sent.body, "/code")
+        let event = webhook::triggers(&sent.event, &sent.body, "/code")
             .unwrap()
-            .unwrap();
+            .remove(0);
         pullwright_run::receive(store, &event.key(), &event)
             .await
             .unwrap();
@@ -169,7 +169,7 @@ impl Setting {
         let spec = self.runner.spec(
             Door::Web,
             repository,
-            self.rules.model.clone().unwrap(),
+            self.rules.model.clone().ok(),
             Policy::default(),
         );
         Action::Start(Box::new(RunSpec {

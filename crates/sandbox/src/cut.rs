@@ -1,5 +1,7 @@
 //! Keeps the head and the tail of output, in bounded memory.
 
+use std::collections::VecDeque;
+
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Room kept for the note about what is missing.
@@ -24,7 +26,7 @@ pub fn cut(text: &str, limit: usize) -> String {
 pub struct Cut {
     limit: usize,
     head: Vec<u8>,
-    tail: Vec<u8>,
+    tail: VecDeque<u8>,
     total: usize,
 }
 
@@ -33,7 +35,7 @@ impl Cut {
         Self {
             limit: limit.max(NOTE_BYTES),
             head: Vec::new(),
-            tail: Vec::new(),
+            tail: VecDeque::new(),
             total: 0,
         }
     }
@@ -65,7 +67,8 @@ impl Cut {
         }
         let half = (self.limit - NOTE_BYTES) / 2;
         let head = String::from_utf8_lossy(&self.head[..half]);
-        let tail = String::from_utf8_lossy(&self.tail[self.limit - half..]);
+        let tail = Vec::from_iter(self.tail.range(self.limit - half..).copied());
+        let tail = String::from_utf8_lossy(&tail);
         format!(
             "{}\n[Cut: the middle of {} bytes is missing.{ADVICE}]\n{}",
             head.trim_end_matches(char::REPLACEMENT_CHARACTER),

@@ -30,7 +30,7 @@ pub const LENT_OBJECTS: &str = "/run/pullwright/objects";
 const HOME: &str = "/home/agent";
 
 /// The variables that every backend sets, unless the operator does.
-const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
+pub const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
 const SHELL: &str = "bash";
 
 const MAX_STDERR_BYTES: usize = 4096;

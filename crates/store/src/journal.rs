@@ -20,6 +20,18 @@ impl Store {
         rows.iter().map(|(record,)| from_json(record)).collect()
     }
 
+    /// A run's latest `proof` event.
+    pub async fn last_proof(&self, id: &RunId) -> Result<Option<Record>> {
+        let mut events = self.follow(id, 0);
+        let mut last = None;
+        while let Some(record) = events.next_stored().await? {
+            if matches!(record.event, Event::Proof(_)) {
+                last = Some(record);
+            }
+        }
+        Ok(last)
+    }
+
     /// The number of a run's latest event.
     pub async fn last_seq(&self, id: &RunId) -> Result<i64> {
         self.number(sqlx::query(LAST_SEQ).bind(id.as_str())).await

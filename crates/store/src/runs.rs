@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{
-    Actor, Base, Destination, IssueRef, Oid, Phase, Review, RunId, RunSpec, State, Usage,
+    Actor, Base, Destination, IssueRef, Oid, Phase, Purpose, Review, RunId, RunSpec, State, Usage,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -78,6 +78,7 @@ impl Run {
             format!("{server}/{}/issues/{}", issue.repo, issue.number)
         });
         let publishes = self.base.as_ref().map(|base| match base.destination {
+            _ if self.spec.purpose == Purpose::Proof => Publishes::Proof,
             Destination::LocalBranch => Publishes::LocalBranch,
             Destination::NewPull { .. } => Publishes::PullRequest,
             Destination::Pull { .. } => Publishes::Commit,

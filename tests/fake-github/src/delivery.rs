@@ -116,6 +116,12 @@ impl Issue {
         )
     }
 
+    /// What GitHub sends after a push to a pull request's branch.
+    pub fn pushed_delivery(&self, sender: &str) -> Delivery {
+        self.with(|issue| issue.touched_at = Some(Utc::now()));
+        self.delivery("pull_request", sender, json!({ "action": "synchronize" }))
+    }
+
     /// Adds a label.
     pub fn label(&self, sender: &str, name: &str) -> Delivery {
         self.with(|issue| issue.touched_at = Some(Utc::now()));

@@ -12,7 +12,7 @@ pub fn check(input: &[u8]) {
     let _ = media_type(input);
     if input.starts_with(b"{") {
         for name in EVENTS {
-            if let Ok(Some(event)) = webhook::trigger(name, input, "/code") {
+            for event in webhook::triggers(name, input, "/code").unwrap_or_default() {
                 let stored = serde_json::to_string(&event).unwrap();
                 assert_eq!(
                     serde_json::from_str::<webhook::WebhookEvent>(&stored).unwrap(),

@@ -9,8 +9,9 @@ mod text;
 #[expect(dead_code)]
 #[path = "../../../crates/proof/src/workspace/checkpoint.rs"]
 mod checkpoint;
-#[path = "../../../crates/proof/src/signs.rs"]
-mod signs;
+#[expect(dead_code)]
+#[path = "../../../crates/proof/src/results/mod.rs"]
+mod results;
 
 use std::{convert::Infallible, slice::Chunks};
 

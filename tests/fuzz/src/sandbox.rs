@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use pullwright_protocol::{Change, ChangeStatus, Checkpoint};
+use pullwright_protocol::Checkpoint;
 use pullwright_sandbox::{
     cut::{Cut, cut},
     fuzz::{e2b_errors, tunnel},
@@ -10,7 +10,7 @@ use pullwright_sandbox::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 
-use crate::{block_on, checkpoint, pieces, response, signs};
+use crate::{block_on, checkpoint, pieces, response, results};
 
 pub fn check(input: &[u8]) {
     match input {
@@ -39,17 +39,12 @@ fn read_checkpoint(output: &[u8]) {
 }
 
 fn read_diff(diff: &str) {
-    let change = |path| Change {
-        path,
-        old_path: None,
-        status: ChangeStatus::Modified,
-        additions: 0,
-        deletions: 0,
-    };
-    signs::warnings(
-        &Vec::from_iter(signs::changed_lines(diff).into_keys().map(change)),
-        diff,
-    );
+    for hunk in pullwright_git::patch::files(diff)
+        .iter()
+        .flat_map(|file| &file.hunks)
+    {
+        assert_eq!(hunk.new_lines().is_none(), hunk.new.is_empty());
+    }
 }
 
 async fn read_e2b(frames: &[u8]) {
@@ -67,11 +62,19 @@ fn read_output(output: &[u8]) {
     assert_eq!(streamed.text(), whole.text());
     assert!(whole.text().chars().count() <= LIMIT);
 
-    let text = signs::without_colours(&String::from_utf8_lossy(output));
+    let text = String::from_utf8_lossy(output);
     assert!(cut(&text, LIMIT).len() <= LIMIT);
-    signs::shows_a_pass(&text);
-    signs::shows_a_failed_test(&text);
-    signs::only_fails_to_load(&text);
+    let reports = vec![
+        results::go::read(&text),
+        results::jest::read(&text),
+        results::junit::read(&text),
+        results::libtest::read(&text),
+        results::lines::read(&text),
+        results::tap::read_ava(&text),
+        results::tap::read_file(&text, "a.t"),
+    ];
+    let count: usize = reports.iter().map(|report| report.tests.len()).sum();
+    assert_eq!(results::Results::of(reports).iter().count(), count);
 }
 
 /// With no host listed, every request is refused before a name is looked up.

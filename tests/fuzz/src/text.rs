@@ -113,8 +113,9 @@ fn command(text: &str) -> Option<Command> {
         "comment": { "id": 1, "node_id": "C", "user": user, "body": text, "created_at": at },
     });
     Some(
-        webhook::trigger("issue_comment", payload.to_string().as_bytes(), "/code")
-            .unwrap()?
+        webhook::triggers("issue_comment", payload.to_string().as_bytes(), "/code")
+            .unwrap()
+            .pop()?
             .command,
     )
 }

@@ -2,11 +2,13 @@ import { memo, useMemo } from "react";
 import { count, revealed } from "../format";
 import { useStored } from "../hooks";
 import { Icon } from "../parts/Icon";
-import type { Change } from "../protocol";
+import type { Change, LineRange } from "../protocol";
 import { Counts, FileDiff } from "./FileDiff";
 import { parse } from "./parse";
 
-export const DiffViewer = memo(function DiffViewer({ changes, diff }: { changes: Change[]; diff: string }) {
+type Props = { changes: Change[]; diff: string; untested: LineRange[] };
+
+export const DiffViewer = memo(function DiffViewer({ changes, diff, untested }: Props) {
   const patches = useMemo(() => parse(diff), [diff]);
   const [layout, setLayout] = useStored("layout", "Unified");
   const total = (field: "additions" | "deletions") => changes.reduce((sum, change) => sum + change[field], 0);
@@ -44,6 +46,7 @@ export const DiffViewer = memo(function DiffViewer({ changes, diff }: { changes:
             id={`file-${index}`}
             change={change}
             patch={patches[index]}
+            untested={untested.filter(({ path }) => path === change.path)}
             split={layout === "Split"}
           />
         ))}

@@ -2,7 +2,7 @@ import { useState } from "react";
 import { count, revealed } from "../format";
 import { Icon } from "../parts/Icon";
 import { LongList } from "../parts/LongList";
-import type { Change } from "../protocol";
+import type { Change, LineRange } from "../protocol";
 import { languageOf, tokens } from "./colour";
 import { type Line, type Patch, sideBySide } from "./parse";
 
@@ -20,7 +20,9 @@ export function Counts({ additions, deletions }: { additions: number; deletions:
   );
 }
 
-export function FileDiff({ id, change, patch, split }: { id: string; change: Change; patch?: Patch; split: boolean }) {
+type Props = { id: string; change: Change; patch?: Patch; untested: LineRange[]; split: boolean };
+
+export function FileDiff({ id, change, patch, untested, split }: Props) {
   const [wanted, setWanted] = useState(false);
   function body() {
     if (!patch)
@@ -38,7 +40,7 @@ export function FileDiff({ id, change, patch, split }: { id: string; change: Cha
           <button onClick={() => setWanted(true)}>Show {count(patch.lines.length, "line")}</button>
         </p>
       );
-    return <Lines lines={patch.lines} language={languageOf(change.path)} split={split} />;
+    return <Lines lines={patch.lines} language={languageOf(change.path)} untested={untested} split={split} />;
   }
   return (
     <details id={id} className="card file" open>
@@ -48,6 +50,7 @@ export function FileDiff({ id, change, patch, split }: { id: string; change: Cha
           {revealed(change.old_path ? `${change.old_path} → ${change.path}` : change.path)}
         </span>
         {patch?.mode && <span className="badge">{MODES.get(patch.mode) ?? patch.mode}</span>}
+        {untested.length > 0 && <span className="badge waiting">{count(untested.length, "untested change")}</span>}
         {change.status !== "modified" && <span className="badge">{change.status}</span>}
         <Counts {...change} />
       </summary>
@@ -56,7 +59,14 @@ export function FileDiff({ id, change, patch, split }: { id: string; change: Cha
   );
 }
 
-function Lines({ lines, language, split }: { lines: Line[]; language: string; split: boolean }) {
+type LinesProps = { lines: Line[]; language: string; untested: LineRange[]; split: boolean };
+
+function Lines({ lines, language, untested, split }: LinesProps) {
+  const mark = (line?: Line) => {
+    const number = line?.new ?? 0;
+    const isUntested = untested.some(({ start_line, end_line }) => start_line <= number && number <= end_line);
+    return isUntested ? { "data-untested": true, title: "The fixed tests still pass without this change" } : {};
+  };
   const code = (line: Line) => (
     <code data-sign={SIGNS[line.kind]}>
       {tokens(line, language).map(({ text, kind, changed }, index) =>
@@ -72,14 +82,14 @@ function Lines({ lines, language, split }: { lines: Line[]; language: string; sp
   );
   // Numbers and signs are attributes, so that copying takes only the code.
   const whole = (line: Line, index: number) => (
-    <div key={index} className={`line ${line.kind}`}>
+    <div key={index} className={`line ${line.kind}`} {...mark(line)}>
       <i data-number={line.old} />
       <i data-number={line.new} />
       {code(line)}
     </div>
   );
   const half = (line: Line | undefined, side: "old" | "new") => (
-    <div className={`line ${line?.kind ?? "none"}`}>
+    <div className={`line ${line?.kind ?? "none"}`} {...(side === "new" && mark(line))}>
       <i data-number={line?.[side]} />
       {line && code(line)}
     </div>

@@ -11,6 +11,7 @@ import { AgentStatus } from "./AgentStatus";
 import { Composer } from "./Composer";
 import { isAnswered, type Log } from "./log";
 import { Outcome } from "./Outcome";
+import { ProofView } from "./ProofView";
 import { ReviewView } from "./ReviewView";
 import { SolutionView } from "./SolutionView";
 import { useAgentWebSocket } from "./useAgentWebSocket";
@@ -61,8 +62,29 @@ export function AgentPanel({ id }: { id: string }) {
       )}
       <LoadWarning error={error} />
       <Alert>{refusal}</Alert>
-      {replayed ? <Work run={run} log={log} /> : <Pending />}
+      {!replayed ? <Pending /> : run.publishes === "proof" ? <ProofAlone run={run} log={log} /> : <Work run={run} log={log} />}
     </div>
+  );
+}
+
+/** A run that only proves someone's change. */
+function ProofAlone({ run, log }: { run: RunDetail; log: Log }) {
+  return (
+    <>
+      {!isAnswered(log) && <Outcome log={log} />}
+      <div className="columns">
+        <div className="stack">
+          {log.proof ? (
+            <div className="card proposal">
+              <ProofView proof={log.proof} />
+            </div>
+          ) : (
+            <Activity log={log} task={null} />
+          )}
+        </div>
+        <AgentStatus run={run} log={log} showPlan={false} />
+      </div>
+    </>
   );
 }
 
@@ -107,7 +129,7 @@ function Work({ run, log }: { run: RunDetail; log: Log }) {
         </div>
         <AgentStatus run={run} log={log} showPlan={!showsProposal} />
       </div>
-      {showsProposal && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} />}
+      {showsProposal && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} untested={solution.proof.untested_changes} />}
     </>
   );
 }

@@ -14,11 +14,18 @@ type Stages = Record<string, Step>;
 const ANSWER: Stages = { Prepare: "cloning", Work: "analyzing" };
 const CHANGE: Stages = { ...ANSWER, Propose: "proposing", Approve: "waiting_confirm", Publish: "pushing" };
 const REVIEW: Stages = { Prepare: "cloning", Review: "proposing", Approve: "waiting_confirm", Post: "pushing" };
+const PROOF: Stages = { Prepare: "cloning", Test: "pushing" };
+
+function stagesOf(run: RunDetail, log: Log): Stages {
+  if (run.publishes === "proof") return PROOF;
+  if (isAnswered(log)) return ANSWER;
+  return run.publishes === "review" ? REVIEW : CHANGE;
+}
 
 export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; showPlan: boolean }) {
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
-  const stages = isAnswered(log) ? ANSWER : run.publishes === "review" ? REVIEW : CHANGE;
+  const stages = stagesOf(run, log);
   const step = STEPS.indexOf(log.status?.step ?? "cloning");
   const stage = Object.values(stages).filter((last) => STEPS.indexOf(last) < step).length;
   return (

@@ -28,7 +28,8 @@ export function SolutionView({ run, solution, open }: Props) {
   // These follow the server's rules, so that the form shows what will be published.
   const prefix = run.closes ? `Fix #${run.closes}: ` : "";
   const shownTitle = title.trim() || solution.title;
-  const isDraft = draft ?? solution.proof.verdict === "failing";
+  const { verdict, command } = solution.proof;
+  const isDraft = draft ?? (verdict === "failing" || (verdict === "untested" && Boolean(command)));
 
   const edited = (text: string, original: string) => (text === original ? undefined : text);
   const confirm: Confirm = {

@@ -14,6 +14,7 @@ export type Log = {
   plan: PlanItem[];
   usage?: Usage;
   solution?: Solution;
+  proof?: Of<"proof">;
   review?: Of<"review">;
   ending?: Of<"done" | "error" | "cancelled">;
   /** Milliseconds of work until the last event. Waiting is not counted. */
@@ -78,6 +79,9 @@ function apply(log: Log, event: RunEvent) {
       break;
     case "solution":
       log.solution = event.data;
+      break;
+    case "proof":
+      log.proof = event;
       break;
     case "review":
       log.review = event;

@@ -43,6 +43,7 @@ impl Engine for Builtin {
             tools: Tools::new(
                 job.goal,
                 job.sandbox,
+                job.host,
                 job.toolbox,
                 self.context_tokens,
                 job.meter.deadline(),

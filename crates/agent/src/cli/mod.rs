@@ -87,7 +87,7 @@ impl Engine for Cli {
                 sandbox,
                 host,
                 toolbox,
-                tools: Tools::new(goal, sandbox, toolbox, self.context_tokens, deadline),
+                tools: Tools::new(goal, sandbox, host, toolbox, self.context_tokens, deadline),
                 transcript: &transcript,
                 session: OnceLock::new(),
                 first_request: SetOnce::new(),

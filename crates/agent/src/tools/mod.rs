@@ -22,7 +22,7 @@ use tokio::time::{Instant, timeout_at};
 use self::call::Call;
 pub use self::specs::specs;
 use crate::{
-    Goal, Outcome,
+    Goal, Host, Outcome,
     mcp::Toolbox,
     model::{Message, ToolCall, ToolResult},
 };
@@ -57,6 +57,7 @@ pub enum Effect {
 pub struct Tools<'a> {
     pub goal: Goal,
     sandbox: &'a dyn Sandbox,
+    host: &'a dyn Host,
     toolbox: &'a Toolbox,
     /// The most bytes in a result.
     room: usize,
@@ -67,6 +68,7 @@ impl<'a> Tools<'a> {
     pub fn new(
         goal: Goal,
         sandbox: &'a dyn Sandbox,
+        host: &'a dyn Host,
         toolbox: &'a Toolbox,
         context_tokens: u64,
         deadline: Instant,
@@ -76,6 +78,7 @@ impl<'a> Tools<'a> {
         Self {
             goal,
             sandbox,
+            host,
             toolbox,
             room,
             deadline,
@@ -172,6 +175,9 @@ impl<'a> Tools<'a> {
                 Ok("Plan shown.".into())
             }
             Call::Submit(submission) => {
+                if let Some(objection) = self.host.objection(&submission).await? {
+                    bail!("{objection}\nMend that, and submit again.");
+                }
                 *effect = Effect::Ended(submit::change(submission, self.goal)?);
                 Ok("Submitted.".into())
             }

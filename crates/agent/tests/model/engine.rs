@@ -103,6 +103,10 @@ impl Run {
 
 #[async_trait]
 impl Host for Run {
+    async fn objection(&self, _: &pullwright_protocol::Submission) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     async fn emit(&self, event: Event) -> Result<()> {
         self.events.lock().unwrap().push(json!(event));
         Ok(())

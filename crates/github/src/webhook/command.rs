@@ -33,6 +33,7 @@ pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     let command = match word.as_str() {
         "approve" => Command::Approve,
         "cancel" => Command::Cancel,
+        "prove" => Command::Prove,
         "help" => Command::Help,
         _ => {
             let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));

@@ -45,6 +45,8 @@ pub enum Source {
     Label,
     /// A pull request that is ready for review.
     Ready,
+    /// A pull request's new head.
+    Push,
     /// A check that failed.
     Check,
 }
@@ -61,10 +63,14 @@ pub enum Command {
     Work(Option<String>),
     /// Review a pull request, with a sanitised focus.
     Review(Option<String>),
+    /// Prove a pull request.
+    Prove,
     /// Someone requested changes on a pull request, whoever opened it.
     FollowUp,
     /// A person's pull request is ready for review.
     AutoReview,
+    /// A person's pull request has a new head.
+    AutoProve,
     /// A check failed on a pull request's head, whoever made that.
     Repair,
 }
@@ -72,7 +78,12 @@ pub enum Command {
 impl Command {
     /// Whether it comes from an event, and not from someone who addressed us.
     pub fn is_automatic(&self) -> bool {
-        matches!(self, Self::FollowUp | Self::AutoReview | Self::Repair)
+        matches!(self, Self::FollowUp | Self::Repair) || self.is_quiet()
+    }
+
+    /// Whether its run, or its refusal, gets no comment.
+    pub fn is_quiet(&self) -> bool {
+        matches!(self, Self::AutoReview | Self::AutoProve)
     }
 }
 
@@ -88,6 +99,7 @@ impl WebhookEvent {
             Source::Review(id) => format!("review:{id}"),
             Source::Opening => format!("opening:{issue}"),
             Source::Ready => format!("ready:{issue}:{head}"),
+            Source::Push => format!("push:{issue}:{head}"),
             Source::Check => format!("checks:{}:{head}", issue.repo),
             Source::Label => format!(
                 "label:{issue}:{}:{}",
@@ -98,22 +110,22 @@ impl WebhookEvent {
     }
 }
 
-/// Reads a delivery of the kind `event`. One that asks nothing of us is `None`, whatever its shape: this
-/// fails only where `body` is not JSON.
-pub fn trigger(
+/// Reads what a delivery of the kind `event` asks of us. That may be two things, as for a new pull request, or
+/// nothing, whatever its shape: this fails only where `body` is not JSON.
+pub fn triggers(
     event: &str,
     body: &[u8],
     keyword: &str,
-) -> Result<Option<WebhookEvent>, serde_json::Error> {
+) -> Result<Vec<WebhookEvent>, serde_json::Error> {
     if event == "check_run" {
         if let Ok(payload) = serde_json::from_slice::<CheckPayload>(body) {
-            return Ok(payload.into_event());
+            return Ok(payload.into_event().into_iter().collect());
         }
     } else if EVENTS.contains(&event)
         && let Ok(payload) = serde_json::from_slice::<Payload>(body)
     {
-        return Ok(payload.into_event(event, keyword.trim()));
+        return Ok(payload.events(event, keyword.trim()));
     }
     serde_json::from_slice::<IgnoredAny>(body)?;
-    Ok(None)
+    Ok(Vec::new())
 }

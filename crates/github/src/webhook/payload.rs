@@ -100,38 +100,59 @@ impl Request {
 }
 
 impl Payload {
-    /// The event, if it asks something of us. `name` is GitHub's name for its kind.
-    pub fn into_event(self, name: &str, keyword: &str) -> Option<WebhookEvent> {
+    /// What it asks of us. `name` is GitHub's name for its kind.
+    pub fn events(&self, name: &str, keyword: &str) -> Vec<WebhookEvent> {
         if self.sender.is_bot() {
-            return None;
+            return Vec::new();
         }
-        let request = match (name, self.action.as_str()) {
-            ("issue_comment", "created") => self.read_comment(keyword)?,
-            ("pull_request_review", "submitted") => self.read_review(keyword)?,
-            ("pull_request_review_comment", "created") => self.read_review_comment(keyword)?,
+        let requests = [self.read(name, keyword), self.read_push(name)];
+        requests
+            .into_iter()
+            .flatten()
+            .map(|request| self.event(request))
+            .collect()
+    }
+
+    fn read(&self, name: &str, keyword: &str) -> Option<Request> {
+        match (name, self.action.as_str()) {
+            ("issue_comment", "created") => self.read_comment(keyword),
+            ("pull_request_review", "submitted") => self.read_review(keyword),
+            ("pull_request_review_comment", "created") => self.read_review_comment(keyword),
             ("issues" | "pull_request", "opened") | ("pull_request", "ready_for_review") => {
-                self.read_opening(keyword)?
+                self.read_opening(keyword)
             }
-            ("issues" | "pull_request", "labeled") => self.read_label()?,
-            _ => return None,
-        };
+            ("issues" | "pull_request", "labeled") => self.read_label(),
+            _ => None,
+        }
+    }
+
+    /// Reads a pull request's first head, or a later one.
+    fn read_push(&self, name: &str) -> Option<Request> {
+        let is_new_head = matches!(
+            (name, self.action.as_str()),
+            ("pull_request", "opened" | "reopened" | "synchronize")
+        );
+        is_new_head.then(|| Request::new(Source::Push, Command::AutoProve, self.issue.updated_at))
+    }
+
+    fn event(&self, request: Request) -> WebhookEvent {
         let issue = IssueRef {
-            repo: self.repository.full_name,
+            repo: self.repository.full_name.clone(),
             number: self.issue.number,
         };
-        Some(WebhookEvent {
+        WebhookEvent {
             place: Place {
                 issue,
                 review_thread: request.review_thread,
                 since: request.at,
             },
             is_pull: self.issue.is_pull(),
-            head: self.issue.head.map(|head| head.sha),
-            sender: self.sender.login,
+            head: self.issue.head.as_ref().map(|head| head.sha.clone()),
+            sender: self.sender.login.clone(),
             at: request.at,
             source: request.source,
             command: request.command,
-        })
+        }
     }
 
     fn read_comment(&self, keyword: &str) -> Option<Request> {
@@ -200,7 +221,7 @@ impl Payload {
             return None;
         }
         let command = match command {
-            Command::Review(focus) => Command::Review(focus),
+            Command::Review(_) | Command::Prove => command,
             _ => Command::Work(None),
         };
         Some(Request::new(Source::Opening, command, at))

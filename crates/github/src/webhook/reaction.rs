@@ -16,7 +16,7 @@ impl GitHub {
         }
         let IssueRef { repo, number } = &event.place.issue;
         let path = match &event.source {
-            Source::Ready | Source::Check => return Ok(()),
+            Source::Ready | Source::Push | Source::Check => return Ok(()),
             Source::Comment(id) => format!("/issues/comments/{id}/reactions"),
             Source::ReviewComment(id) => format!("/pulls/comments/{id}/reactions"),
             Source::Opening | Source::Label => format!("/issues/{number}/reactions"),

@@ -46,7 +46,10 @@ fn endpoints(server: &str) -> Endpoints {
 }
 
 fn trigger(delivery: &Delivery) -> Option<WebhookEvent> {
-    pullwright_github::webhook::trigger(&delivery.event, &delivery.body, "/code").unwrap()
+    pullwright_github::webhook::triggers(&delivery.event, &delivery.body, "/code")
+        .unwrap()
+        .into_iter()
+        .find(|event| event.source != pullwright_github::webhook::Source::Push)
 }
 
 fn widgets(number: u32) -> IssueRef {

@@ -23,8 +23,9 @@ fn payload(text: &str) -> Value {
 
 fn read(payload: &Value, keyword: &str) -> Option<Command> {
     Some(
-        webhook::trigger("issue_comment", payload.to_string().as_bytes(), keyword)
-            .unwrap()?
+        webhook::triggers("issue_comment", payload.to_string().as_bytes(), keyword)
+            .unwrap()
+            .pop()?
             .command,
     )
 }
@@ -194,13 +195,13 @@ fn only_malformed_json_is_an_error() {
     for event in ["issues", "ping", ""] {
         for body in ["{}", "null", "[1]", r#"{"action":7,"issue":[]}"#, &deep] {
             assert_eq!(
-                webhook::trigger(event, body.as_bytes(), "/code").unwrap(),
-                None
+                webhook::triggers(event, body.as_bytes(), "/code").unwrap(),
+                []
             );
         }
         for body in ["", "payload=%7B%7D", r#"{"action":7,"#, "{} {}"] {
             assert!(
-                webhook::trigger(event, body.as_bytes(), "/code").is_err(),
+                webhook::triggers(event, body.as_bytes(), "/code").is_err(),
                 "{body}"
             );
         }

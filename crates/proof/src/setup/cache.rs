@@ -1,4 +1,4 @@
-//! What set-up made, as tar archives that the host stores and never opens.
+//! What set-up made, as tar archives that the host stores and never opens, and what tests did on a base.
 
 use std::{
     fs, io,
@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 use pullwright_git::files::{entries, is_older};
 use pullwright_sandbox::{Command, Process, Sandbox};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncReadExt, BufReader, copy, copy_buf, sink};
 
 /// Versions that no lock file pins, and the toolchains, move on.
@@ -37,7 +38,7 @@ impl SetupCache {
         Self { folder, max_bytes }
     }
 
-    pub(super) fn entry(&self, name: &str) -> Entry {
+    pub(crate) fn entry(&self, name: &str) -> Entry {
         Entry {
             cache: self.clone(),
             path: self.folder.join(name),
@@ -75,15 +76,36 @@ impl SetupCache {
 }
 
 impl Entry {
+    /// Opens the file, unless it is missing or too old, and notes that it was used.
+    pub fn open(&self) -> Option<fs::File> {
+        let file = fs::File::open(&self.path).ok()?;
+        let used = fs::FileTimes::new().set_accessed(SystemTime::now());
+        file.set_times(used).ok()?;
+        (!is_older(&self.path, MAX_AGE)).then_some(file)
+    }
+
+    /// The value that was saved here, if it still is.
+    pub fn load<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_reader(io::BufReader::new(self.open()?)).ok()
+    }
+
+    /// Saves a value. Where that fails, it is only worked out again.
+    pub fn save(&self, value: &impl Serialize) {
+        let write = || {
+            fs::create_dir_all(&self.cache.folder)?;
+            let draft = tempfile::NamedTempFile::new_in(&self.cache.folder)?;
+            fs::write(&draft, serde_json::to_vec(value)?)?;
+            draft.persist(&self.path)?;
+            anyhow::Ok(self.cache.evict()?)
+        };
+        let _ = write();
+    }
+
     /// Unpacks the archive in `sandbox`. Returns `false` where there is none, or it is damaged.
     pub async fn restore(&self, sandbox: &dyn Sandbox) -> Result<bool> {
-        let Ok(file) = fs::File::open(&self.path) else {
+        let Some(file) = self.open() else {
             return Ok(false);
         };
-        if is_older(&self.path, MAX_AGE) {
-            return Ok(false);
-        }
-        file.set_times(fs::FileTimes::new().set_accessed(SystemTime::now()))?;
         let untar = Command::bash("exec tar -C / --extract --skip-old-files >/dev/null 2>&1");
         let Process {
             mut stdin, exit, ..

@@ -183,9 +183,13 @@ fn node(file: Files) -> Option<Recipe> {
             "npm test",
         )
     };
+    // `npm init` writes a script that only says that there are no tests.
+    let has_tests = package["scripts"]["test"]
+        .as_str()
+        .is_some_and(|script| !script.contains("no test specified"));
     Some(Recipe {
         setup,
-        test: package["scripts"]["test"].is_string().then_some(test),
+        test: has_tests.then_some(test),
         image: "node:lts",
     })
 }

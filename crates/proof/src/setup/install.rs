@@ -7,6 +7,7 @@ use super::{
     OUTPUT_BYTES, Occasion, Report, SETUP_TIME,
     cache::{self, CLEAR_TEMPORARY, Entry},
     infer::MANIFESTS,
+    reads::{self, STAMP},
 };
 use crate::{Project, workspace};
 
@@ -32,8 +33,6 @@ const INPUTS: [&str; 15] = [
 /// What `git clean` spares: others' code, and what Cargo rebuilds by file times. All else in the workspace
 /// may have been built from old source.
 const KEPT: &str = "-e node_modules -e /.venv -e /venv -e /target";
-/// The file that says which commit a cached set-up saw.
-const STAMP: &str = "~/.pullwright-commit";
 
 /// Installs the dependencies. For a proof, it first lays the tree under test over the checkout.
 pub async fn install(
@@ -62,27 +61,36 @@ pub async fn install(
     if report.was_cached {
         let list_old_builds =
             format!("[[ $(<{STAMP}) == $1 ]] || git clean -ndx {KEPT} | head -n 1");
-        if is_for_work && bash(list_old_builds).await?.is_empty() {
-            return Ok(());
+        let is_current = match occasion {
+            Occasion::Work => bash(list_old_builds).await?.is_empty(),
+            Occasion::Proof(tree) => {
+                reads::is_current(project, sandbox, tree.unwrap_or(&project.commit)).await?
+            }
+        };
+        if is_current {
+            return lay_tree().await;
         }
         bash(format!("{CLEAR_TEMPORARY}; git clean -dfxq {KEPT}")).await?;
     }
 
     lay_tree().await?;
-    let mut ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+    report.has_run = true;
+    // As in a step of CI, any line that fails makes it fail.
+    let script = format!("set -e; {command}");
+    let mut ran = shell::run(sandbox, &script, SETUP_TIME, OUTPUT_BYTES).await?;
     if !ran.succeeded() && report.was_cached {
         // Not every command can run twice, and the cache must never change a result.
         report.was_cached = false;
         cache::forget(sandbox).await?;
         lay_tree().await?;
-        ran = shell::run(sandbox, command, SETUP_TIME, OUTPUT_BYTES).await?;
+        ran = shell::run(sandbox, &script, SETUP_TIME, OUTPUT_BYTES).await?;
     }
     report.add(&format!("Set-up (`{command}`)"), &ran);
 
     // Only the base branch's own code may make what other runs will use.
     let is_shareable = ran.succeeded() && is_for_work && project.target.is_none();
     if is_shareable && let Some(entry) = entry {
-        bash(format!("echo $1 > {STAMP}")).await?;
+        reads::record(project, sandbox).await?;
         match entry.store(sandbox).await {
             Ok(()) => {}
             Err(error) if error.is::<Gone>() => return Err(error),
@@ -96,34 +104,29 @@ pub async fn install(
 
 /// The place in the cache for what `command` makes. `None` on E2B, where sending that costs as much as making it.
 async fn cache_entry(project: &Project, command: &str) -> Result<Option<Entry>> {
-    let Project {
-        config, sandboxes, ..
-    } = project;
-    let environment = match &sandboxes.backend {
-        Backend::Local(local) => format!("{:?}", local.path),
-        Backend::Container(container) => {
-            format!("{:?}", config.image.as_ref().or(container.image.as_ref()))
-        }
-        Backend::E2b(_) => return Ok(None),
-    };
-    let is_input = |path: &str| {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        INPUTS.contains(&name)
-            || MANIFESTS.contains(&name)
-            || name.ends_with(".lock")
-            || path.contains("requirements")
-            || path.starts_with("patches/")
-            || command.contains(path)
-    };
+    if matches!(project.sandboxes.backend, Backend::E2b(_)) {
+        return Ok(None);
+    }
+    let is_input = |path: &str| is_manifest(path) || command.contains(path);
     let inputs = project.mirror().entries(&project.commit, is_input).await?;
-    let key = (
-        command,
-        inputs,
-        environment,
-        &config.env,
-        &sandboxes.policy.env,
-    );
-    Ok(Some(
-        project.setup_cache.entry(&project.mirror().name_for(key)),
-    ))
+    Ok(Some(project.cache_entry((command, inputs))))
+}
+
+/// Whether set-up would be cached, and is not yet.
+pub async fn lacks_cache(project: &Project) -> Result<bool> {
+    let Some(command) = project.config.setup_command() else {
+        return Ok(false);
+    };
+    let entry = cache_entry(project, command).await?;
+    Ok(project.target.is_none() && entry.is_some_and(|entry| entry.open().is_none()))
+}
+
+/// Whether the file at `path` decides what is installed.
+pub fn is_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    INPUTS.contains(&name)
+        || MANIFESTS.contains(&name)
+        || name.ends_with(".lock")
+        || path.contains("requirements")
+        || path.starts_with("patches/")
 }

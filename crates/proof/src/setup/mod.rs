@@ -3,6 +3,7 @@
 mod cache;
 pub mod infer;
 mod install;
+mod reads;
 
 use std::time::Duration;
 
@@ -10,11 +11,12 @@ use anyhow::Result;
 use pullwright_protocol::{Oid, RepoConfig, Service};
 use pullwright_sandbox::{
     Command, Sandbox,
-    shell::{self, PROFILE, Ran},
+    shell::{self, Ran},
 };
 
+pub(crate) use self::cache::Entry;
 pub use self::cache::SetupCache;
-use crate::Project;
+use crate::{Project, runners, workspace};
 
 const SETUP_TIME: Duration = Duration::from_secs(20 * 60);
 const SERVICE_TIME: Duration = Duration::from_secs(60);
@@ -31,6 +33,10 @@ const FETCH_SUBMODULES: &str = "export GIT_TERMINAL_PROMPT=0
 #[derive(Default)]
 pub struct Report {
     pub was_cached: bool,
+    /// Whether the set-up command ran in this sandbox.
+    pub has_run: bool,
+    /// What could not be fetched. Tests may well do without it.
+    pub missing_parts: Vec<String>,
     /// The steps that failed, for the person and the model. The run goes on.
     pub failures: Vec<String>,
     pub notes: Vec<String>,
@@ -40,11 +46,16 @@ pub struct Report {
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
     Work,
-    /// To test this tree, or else the untouched base. The cache may save time, but set-up always runs.
+    /// To test this tree, or else the untouched base. Set-up runs again if it reads a file that differs.
     Proof(Option<&'a Oid>),
 }
 
 impl Report {
+    /// All that failed, as one text.
+    pub fn failure(&self) -> Option<String> {
+        (!self.failures.is_empty()).then(|| self.failures.join("\n"))
+    }
+
     /// Records a step, if it failed.
     fn add(&mut self, step: &str, ran: &Ran) {
         if !ran.succeeded() {
@@ -62,14 +73,13 @@ pub async fn set_up(
     let config = &project.config;
     let has_setup = config.setup_command().is_some();
     let mut report = Report::default();
-    if has_setup || config.env.is_some() {
-        sandbox.write(PROFILE, profile(config).as_bytes()).await?;
-    }
     if project.has_submodules {
-        report.add(
-            "Fetching the submodules",
-            &fetch_submodules(project, sandbox).await?,
-        );
+        let ran = fetch_submodules(project, sandbox).await?;
+        if !ran.succeeded() {
+            report
+                .missing_parts
+                .push(format!("Fetching the submodules failed:\n{ran}"));
+        }
     }
     install::install(project, sandbox, occasion, &mut report).await?;
     for service in config.services.iter().flatten() {
@@ -87,13 +97,31 @@ pub async fn set_up(
     Ok(report)
 }
 
-/// The lines that every command runs first.
-fn profile(config: &RepoConfig) -> String {
-    let mut profile = TOOL_VARIABLES.to_owned();
+/// The lines that every command runs first: the model's, those of `check`, and a proof's alike.
+pub(crate) fn profile(config: &RepoConfig) -> String {
+    let mut profile = String::new();
+    if config.setup_command().is_some() || config.env.is_some() {
+        profile += TOOL_VARIABLES;
+    }
     for (name, value) in config.env.iter().flatten() {
         profile += &format!("export {}\n", quoted(&format!("{name}={value}")));
     }
-    profile
+    profile + runners::PROFILE_LINES
+}
+
+/// Fills the cache with the base's set-up, so that a proof's sandboxes need not each make their own.
+pub async fn warm_up(project: &Project) -> Result<()> {
+    if !install::lacks_cache(project).await? {
+        return Ok(());
+    }
+    let sandbox = project.start_sandbox().await?;
+    let prepare = async {
+        workspace::check_out(project, &*sandbox).await?;
+        set_up(project, &*sandbox, Occasion::Work).await
+    };
+    let outcome = prepare.await;
+    sandbox.close().await;
+    outcome.map(drop)
 }
 
 async fn fetch_submodules(project: &Project, sandbox: &dyn Sandbox) -> Result<Ran> {

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Fills the workspace.
+# Fills the workspace. Arguments: the objects, the commit, and the profile's path and content.
 # Input: `shallow` lines and `packed-refs` lines, in any order.
 set -euo pipefail
 objects=$1 base=$2
+printf %s "$4" >"$3"
 
 # The refs below are written as files, whichever format this git prefers.
 init=(git -c init.defaultRefFormat=files init --quiet --template=)

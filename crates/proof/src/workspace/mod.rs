@@ -6,10 +6,10 @@ mod pending;
 use anyhow::{Context, Result};
 use pullwright_git::{GitError, Remote};
 use pullwright_protocol::Oid;
-use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox};
+use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox, shell::PROFILE};
 
 pub use self::{checkpoint::checkpoint, pending::PendingCheckout};
-use crate::Project;
+use crate::{Project, setup};
 
 /// Where a sandbox that cannot borrow the mirror's objects is sent a pack of them.
 const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
@@ -59,7 +59,9 @@ pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {
 
     let script = Command::bash(include_str!("checkout.sh"))
         .arg(objects)
-        .arg(commit);
+        .arg(commit)
+        .arg(PROFILE)
+        .arg(setup::profile(&project.config));
     match sandbox.output(&script, input.as_bytes(), 0).await {
         Ok(_) => Ok(()),
         Err(error) if error.is::<Gone>() => Err(error),

@@ -33,11 +33,26 @@ async fn was_opened_by_a_run(case: &Case<'_>) -> Result<bool> {
 /// Reviews a pull request from someone with write access, where the repository asks for that.
 pub async fn review(case: &Case<'_>) -> Result<Decision> {
     let pull = case.github.pull_facts(case.thread()).await?;
-    let is_wanted = config(case, &pull)
-        .await?
-        .is_some_and(|config| config.auto_review == Some(true));
-    if !pull.open
-        || !is_wanted
+    start_if_wanted(case, &pull, Purpose::Review, |config| config.auto_review).await
+}
+
+/// Proves the head of such a pull request, unless a later push has replaced it.
+pub async fn prove(case: &Case<'_>) -> Result<Decision> {
+    let pull = case.github.pull_facts(case.thread()).await?;
+    if case.event().head.as_ref() != Some(&pull.head) {
+        return Ok(Decision::Ignored);
+    }
+    start_if_wanted(case, &pull, Purpose::Proof, |config| config.auto_prove).await
+}
+
+async fn start_if_wanted(
+    case: &Case<'_>,
+    pull: &PullFacts,
+    purpose: Purpose,
+    setting: fn(RepoConfig) -> Option<bool>,
+) -> Result<Decision> {
+    let is_wanted = pull.open && config(case, pull).await?.and_then(setting) == Some(true);
+    if !is_wanted
         || !case
             .github
             .can_write(&case.thread().repo, &pull.author)
@@ -45,7 +60,7 @@ pub async fn review(case: &Case<'_>) -> Result<Decision> {
     {
         return Ok(Decision::Ignored);
     }
-    case.start(case.spec(Purpose::Review)?).await
+    case.start(case.spec(purpose)?).await
 }
 
 /// Points a failed check at the pull request to which we pushed its commit, or else turns it away.

@@ -63,7 +63,9 @@ impl Runner {
 
     /// Fails with the [`Cap`] that forbids more work on `spec`, where one does.
     pub(super) async fn pass_caps(&self, spec: &RunSpec) -> Result<Leave<'_>> {
-        if let Some(cap) = self.daily_cap_reached().await? {
+        if spec.model.is_some()
+            && let Some(cap) = self.daily_cap_reached().await?
+        {
             bail!(cap);
         }
         let Some(cap) = self

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use pullwright_protocol::{
-    Actor, Approval, LimitSettings, Order, Refusal,
+    Actor, Approval, LimitSettings, Order, Purpose, Refusal,
     Refusal::{Misuse, OutOfTurn},
     Repository, RunId, RunSpec, SandboxKind,
 };
@@ -34,7 +34,7 @@ impl Runner {
     }
 
     async fn start(&self, asker: &Asker, mut spec: RunSpec) -> Result<Decision> {
-        self.engines.check(&spec.model).map_err(Refusal::misuse)?;
+        self.check_model(&spec)?;
         self.check_approval(&spec.publish).await?;
         if self.branch_prefix != DEFAULT_BRANCH_PREFIX {
             let checked = self
@@ -55,6 +55,7 @@ impl Runner {
             .await);
         let title = match &spec.issue {
             Some(issue) => issue.to_string(),
+            None if spec.purpose == Purpose::Proof => "Prove HEAD".into(),
             None => headline(spec.task.as_deref().unwrap_or_default()),
         };
         let leave = self.pass_caps(&spec).await?;
@@ -107,6 +108,12 @@ impl Runner {
         check_text(&text)?;
         loop {
             let run = self.store.run(&id).await?;
+            ensure!(
+                run.spec.model.is_some(),
+                OutOfTurn(format!(
+                    "Run {id} is a proof, and has no model to hear that."
+                ))
+            );
             let Ok(next) = transition(&run.phase, Input::Guide(text.clone())) else {
                 return self.revise(asker, id, text, Order::default()).await;
             };
@@ -179,12 +186,17 @@ impl Runner {
     /// Refuses work for which this process lacks the run's model or its kind of sandbox.
     fn check_means(&self, run: &Run, next: &Transition) -> Result<()> {
         if let Some(order) = next.phase.stage().and_then(|stage| stage.order()) {
-            self.engines
-                .check(&run.spec.model)
-                .map_err(Refusal::misuse)?;
+            self.check_model(&run.spec)?;
             self.sandboxes_for(order.sandbox.unwrap_or(run.spec.sandbox))?;
         }
         Ok(())
+    }
+
+    fn check_model(&self, spec: &RunSpec) -> Result<()> {
+        match &spec.model {
+            Some(model) => self.engines.check(model).map_err(Refusal::misuse),
+            None => Ok(()),
+        }
     }
 
     async fn check_credential(&self, actor: &Actor) -> Result<()> {

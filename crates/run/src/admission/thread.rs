@@ -7,9 +7,9 @@ use pullwright_github::{
     webhook::{Command, Source, WebhookEvent},
 };
 use pullwright_protocol::{
-    Actor, Door, IssueRef, Oid, Order, Phase, Purpose,
+    Actor, Door, IssueRef, Oid, Order, Phase, ProofSpec, Purpose,
     Refusal::{Misuse, OutOfTurn},
-    Repository, RunId, RunSpec, State, Wait,
+    Repository, RunId, RunSpec, State, ThreadOrder, Wait,
 };
 use pullwright_store::{Asker, Delivery, DeliveryKind, Handled, NewDelivery, Run, Store};
 use serde::{Deserialize, Serialize};
@@ -139,7 +139,8 @@ impl Case<'_> {
         match &event.command {
             // An issue that is opened with both the keyword and the label asks once.
             Command::Work(_)
-                if matches!(event.source, Source::Opening | Source::Label) && !open.is_empty() =>
+                if matches!(event.source, Source::Opening | Source::Label)
+                    && open.iter().any(|run| run.spec.purpose != Purpose::Proof) =>
             {
                 Ok(Decision::Ignored)
             }
@@ -153,11 +154,16 @@ impl Case<'_> {
                 None => self.start_for_sender(Purpose::Change, text.clone()).await,
             },
             Command::Review(focus) => self.start_for_sender(Purpose::Review, focus.clone()).await,
+            Command::Prove if !event.is_pull => bail!(Misuse(
+                "There is no change to prove here. Ask on a pull request.".into()
+            )),
+            Command::Prove => self.start_for_sender(Purpose::Proof, None).await,
             Command::Approve => self.approve(&open).await,
             Command::Cancel => self.cancel(&open).await,
             Command::Help => Ok(self.answer(Answer::Help)),
             Command::FollowUp => automatic::follow_up(self).await,
             Command::AutoReview => automatic::review(self).await,
+            Command::AutoProve => automatic::prove(self).await,
             Command::Repair => automatic::repair(self).await,
         }
     }
@@ -195,8 +201,16 @@ impl Case<'_> {
     /// The spec of a run for this delivery.
     pub fn spec(&self, purpose: Purpose) -> Result<RunSpec> {
         let event = self.event();
-        let model = self.rules.model.clone().map_err(Misuse)?;
         let mut policy = self.rules.policy;
+        let mut model = None;
+        if purpose == Purpose::Proof {
+            // It costs no money, and must not use up the repository's runs for the hour.
+            policy.is_capped_hourly = false;
+            // It changes nothing, so it need not wait for a change to be approved.
+            policy.thread_order = ThreadOrder::AfterWork;
+        } else {
+            model = Some(self.rules.model.clone().map_err(Misuse)?);
+        }
         // A review changes nothing, so it waits for nobody.
         policy.approved_in_advance |= purpose == Purpose::Review;
         let repository = Repository::Github(self.thread().repo.clone());
@@ -206,6 +220,10 @@ impl Case<'_> {
             frozen_at: Some(event.at),
             head: event.head.clone(),
             sender: Some(event.sender.clone()),
+            proof: ProofSpec {
+                is_posted: true,
+                ..ProofSpec::default()
+            },
             ..self.runner.spec(Door::App, repository, model, policy)
         })
     }
@@ -292,9 +310,9 @@ impl Case<'_> {
         }
     }
 
-    /// Gives a run its comment. A review that nobody asked for appears without one.
+    /// Gives a run its comment. A review or a proof that nobody asked for appears without one.
     async fn started(&self, id: RunId) -> Result<Decision> {
-        if self.event().command != Command::AutoReview {
+        if !self.event().command.is_quiet() {
             let reply = StatusReply {
                 place: self.event().place.clone(),
                 comment: None,
@@ -322,13 +340,13 @@ impl Case<'_> {
         Ok(self.answer(Answer::OverCap(cap)))
     }
 
-    /// Nothing is said about a review that nobody asked for.
+    /// Nothing is said about a review or a proof that nobody asked for.
     pub fn answer(&self, answer: Answer) -> Decision {
-        if self.event().command != Command::AutoReview {
+        if !self.event().command.is_quiet() {
             return Decision::Answer(self.event().place.clone(), answer);
         }
         if let Answer::Refused(cause) = answer {
-            warn!("no review: {cause}");
+            warn!("no run: {cause}");
         }
         Decision::Ignored
     }

@@ -4,8 +4,8 @@
 mod tests;
 
 use pullwright_protocol::{
-    Approval, Awaited, End, Event, LimitSettings, Order, Phase, Publication, Pushed, RunSpec,
-    SandboxKind, Stage, Step, Wait, Waiting,
+    Approval, Awaited, End, Event, LimitSettings, Order, Phase, Proof, Publication, Pushed,
+    RunSpec, SandboxKind, Stage, Step, Wait, Waiting,
 };
 use pullwright_store::{Handover, Transition};
 
@@ -35,6 +35,10 @@ pub enum Input {
 
     // From the pipeline.
     Prepared,
+    /// The commits of someone else's change are at hand, and need no work before they are proved.
+    Located,
+    /// That change has its proof, which is all that was asked for.
+    Measured(Box<Proof>),
     /// There is nothing to do, for this reason.
     Needless(String),
     /// A turn was finished, so earlier crashes were not this run's doing.
@@ -64,6 +68,8 @@ pub enum Input {
         pr_url: String,
         review_url: String,
     },
+    /// The proof is where it was asked for. This is its first line.
+    ProofDelivered(String),
     /// A lasting fault. `kept` is what a person can still come back to.
     Failed {
         cause: String,
@@ -209,6 +215,7 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
     use Stage::{Approving, Preparing, Proving, Publishing, Working};
     Ok(match (stage, input) {
         (Preparing { order, .. }, Input::Prepared) => run(Working(*order)),
+        (Preparing { order, .. }, Input::Located) => run(Proving(*order)),
         (Preparing { .. }, Input::Needless(reason)) => answered(reason),
 
         (Working(order), Input::Progressed) => run(Working(*order)),
@@ -221,6 +228,10 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
             approved: false,
             ..*order
         })),
+        (Proving(_), Input::Measured(proof)) => Transition {
+            events: vec![Event::Proof(proof)],
+            ..run(publishing(Approval::default()))
+        },
         (Proving(_), Input::Answered(answer)) => answered(answer),
         (Proving(order) | Approving(order), Input::Guided) => run(Working(*order)),
 
@@ -271,6 +282,10 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
                 End::Published,
                 vec![Event::status(Step::Done, "Reviewed"), event],
             )
+        }
+        (Publishing(_), Input::ProofDelivered(headline)) => {
+            let events = vec![Event::status(Step::Done, "Tested"), done_with(headline)];
+            end(End::Published, events)
         }
 
         (
@@ -380,16 +395,18 @@ fn wait(stage: &Stage, waiting: Waiting, message: &str, after_fault: bool) -> Tr
 }
 
 fn answered(answer: String) -> Transition {
-    let event = Event::Done {
+    let status = Event::status(Step::Done, "Answered, with no change");
+    end(End::Answered, vec![status, done_with(answer)])
+}
+
+/// The last event of a run that ends with words.
+fn done_with(answer: String) -> Event {
+    Event::Done {
         branch: None,
         pr_url: None,
         review_url: None,
         answer: Some(answer),
-    };
-    end(
-        End::Answered,
-        vec![Event::status(Step::Done, "Answered, with no change"), event],
-    )
+    }
 }
 
 fn end(how: End, events: Vec<Event>) -> Transition {

@@ -134,6 +134,9 @@ fn table() -> Vec<(Input, &'static str)> {
         (Input::HandBack,                      " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
         (Input::Crash,                         " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
         (Input::Prepared,                      " .  .  .  .  .  r2  .  .  .  .   .  .  .   .  .  .  .  ."),
+        (Input::Located,                       " .  .  .  .  .  r3  .  .  .  .   .  .  .   .  .  .  .  ."),
+        (Input::Measured(Box::default()),      " .  .  .  .  .   .  . r5  .  .   .  .  .   .  .  .  .  ."),
+        (Input::ProofDelivered(text()),        " .  .  .  .  .   .  .  .  . PU   .  .  .   .  .  .  .  ."),
         (Input::Needless(text()),              " .  .  .  .  .  AN  .  .  .  .   .  .  .   .  .  .  .  ."),
         (Input::Progressed,                    " .  .  .  .  .   . r2  .  .  .   .  .  .   .  .  .  .  ."),
         (Input::Worked,                        " .  .  .  .  .   . r3  .  .  .   .  .  .   .  .  .  .  ."),
@@ -183,7 +186,10 @@ fn kind(input: &Input) -> usize {
         PullReady(_) => 19,
         Published => 20,
         ReviewPosted { .. } => 21,
-        Failed { .. } => 22,
+        Located => 22,
+        Measured(_) => 23,
+        ProofDelivered(_) => 24,
+        Failed { .. } => 25,
     }
 }
 
@@ -213,6 +219,7 @@ fn running(stage: Stage) -> Phase {
 #[test]
 fn every_pair_of_phase_and_input_leads_where_the_table_says() {
     let mut kinds = Vec::from_iter(table().iter().map(|(input, _)| kind(input)));
+    kinds.sort();
     kinds.dedup();
     assert_eq!(kinds, Vec::from_iter(0..=kind(&failed(false, None))));
 

@@ -1,9 +1,7 @@
 //! Approve: some solutions always wait for a person, whatever was approved in advance.
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{
-    Awaited, Base, Change, Destination, Proof, Requirement, Solution, Verdict,
-};
+use pullwright_protocol::{Awaited, Base, Change, Destination, Solution, Verdict};
 
 use super::{Report, Tenure};
 use crate::machine::Input;
@@ -56,28 +54,30 @@ fn holds(base: &Base, solution: &Solution, has_pull: bool) -> Result<Vec<String>
         holds.push(FORK.into());
     }
 
-    let Proof {
-        verdict, warnings, ..
-    } = &solution.proof;
+    let proof = &solution.proof;
     let joins_a_pull = has_pull || matches!(base.destination, Destination::Pull { .. });
-    match base.config.require.map(Requirement::verdict) {
-        Some(required) if *verdict < required => {
-            holds.push(format!("It is {verdict}, and {required} is required."))
-        }
-        Some(required) if !warnings.is_empty() => holds.push(format!(
-            "It has warnings, and a clean {required} is required."
-        )),
-        _ if *verdict == Verdict::Failing && joins_a_pull => {
-            holds.push("Its tests fail, and it would go on an open pull request.".into())
-        }
-        _ => {}
+    if let Some(shortfall) = base
+        .config
+        .require
+        .and_then(|required| proof.shortfall(required))
+    {
+        holds.push(shortfall);
+    } else if proof.is_unsound() && joins_a_pull {
+        let tests = if proof.verdict == Verdict::Failing {
+            "fail"
+        } else {
+            "could not run"
+        };
+        holds.push(format!(
+            "Its tests {tests}, and it would go on an open pull request."
+        ));
     }
     Ok(holds)
 }
 
 #[cfg(test)]
 mod tests {
-    use pullwright_protocol::{ChangeStatus, Oid, RepoConfig, Repository};
+    use pullwright_protocol::{ChangeStatus, Oid, Proof, RepoConfig, Repository};
 
     use super::*;
 
@@ -171,6 +171,10 @@ mod tests {
             holds(&base("", new_pull(false)), &failing, true).unwrap(),
             hold
         );
+        let mut untested = solution(Verdict::Untested, &["a.txt"]);
+        assert_eq!(held(&base("", theirs.clone()), &untested), "");
+        untested.proof.command = Some("pytest".into());
+        assert!(held(&base("", theirs.clone()), &untested).starts_with("Its tests could not run"));
         assert_eq!(
             held(&base("", theirs), &solution(Verdict::Passing, &["a.txt"])),
             ""

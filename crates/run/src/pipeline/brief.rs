@@ -60,6 +60,7 @@ pub async fn brief(tenure: &Tenure<'_>, base: &Base, thread: Option<&Thread>) ->
             .await?;
     }
     match tenure.spec().purpose {
+        Purpose::Proof => {}
         Purpose::Change => brief.earlier_findings = pull.earlier_findings(),
         Purpose::Review => {
             brief.earlier_findings = pull.earlier_findings();
@@ -146,7 +147,7 @@ async fn add_failures(
         brief.failed_on_base.push(check.name);
     }
     // A byte for each token of the window is about a quarter of it.
-    let window = tenure.runner.engines.context_tokens(&tenure.spec().model);
+    let window = tenure.runner.engines.context_tokens(tenure.spec().model()?);
     let mut room = MAX_LOG_BYTES.min(window as usize);
     for check in failures.new.into_iter().take(MAX_CHECKS) {
         let mut report = String::new();

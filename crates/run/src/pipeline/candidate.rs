@@ -9,7 +9,7 @@ use pullwright_proof::{
     setup::{self, Occasion},
     workspace::{self, PendingCheckout},
 };
-use pullwright_protocol::{Base, Checkpoint, Positive, Refusal, Snapshot, Step};
+use pullwright_protocol::{Base, Checkpoint, Positive, Refusal, RepoConfig, Snapshot, Step};
 use pullwright_sandbox::{Sandbox, Spec};
 use pullwright_store::{Allowance, CandidateId};
 
@@ -71,6 +71,17 @@ impl Candidate {
 
     /// Takes a checkpoint of the sandbox's files, for the caller to store. `None` where nothing has changed.
     pub async fn checkpoint(&mut self, tenure: &Tenure<'_>) -> Result<Option<Checkpoint>> {
+        let checkpoint = self.look(tenure).await?;
+        let snapshots = self.snapshots(tenure).await?;
+        if snapshots.last() == Some(&checkpoint.snapshot) {
+            return Ok(None);
+        }
+        snapshots.push(checkpoint.snapshot.clone());
+        Ok(Some(checkpoint))
+    }
+
+    /// The sandbox's files as they are now, with their objects at hand.
+    pub async fn look(&mut self, tenure: &Tenure<'_>) -> Result<Checkpoint> {
         let sandbox = self.sandbox()?;
         let snapshots = self.snapshots(tenure).await?;
         let last = snapshots
@@ -78,11 +89,7 @@ impl Candidate {
             .map_or(&tenure.base()?.commit, |latest| &latest.tree);
         let checkpoint = workspace::checkpoint(&*sandbox, last).await?;
         tenure.custody()?.import(&checkpoint.pack).await?;
-        if snapshots.last() == Some(&checkpoint.snapshot) {
-            return Ok(None);
-        }
-        snapshots.push(checkpoint.snapshot.clone());
-        Ok(Some(checkpoint))
+        Ok(checkpoint)
     }
 
     pub fn sandbox(&self) -> Result<Arc<dyn Sandbox>> {
@@ -167,7 +174,10 @@ impl Candidate {
             tenure.status(step, "Installing dependencies").await?;
         }
         let report = setup::set_up(project, &*self.sandbox()?, Occasion::Work).await?;
-        for message in report.failures.iter().chain(&report.notes) {
+        for message in [&report.missing_parts, &report.failures, &report.notes]
+            .into_iter()
+            .flatten()
+        {
             tenure.note(message).await?;
         }
         Ok(report)
@@ -203,20 +213,24 @@ pub fn meter(tenure: &Tenure<'_>, allowance: &Allowance) -> Result<Meter> {
         dollars: counted_dollars(&totals) - counted_dollars(&allowance.usage_before),
         time: allowance.worked,
     };
-    let price = tenure.runner.engines.price(&tenure.spec().model);
+    let price = tenure.runner.engines.price(tenure.spec().model()?);
     Ok(Meter::new(limits(tenure)?, price, totals, used))
 }
 
-/// The limits of the work under way. A repository can tighten them, and never loosen them.
+/// The limits of the work under way.
 pub fn limits(tenure: &Tenure<'_>) -> Result<Limits> {
+    Ok(limits_under(tenure, &tenure.base()?.config))
+}
+
+/// The run's limits in a repository with `config`, which can tighten them, and never loosen them.
+pub fn limits_under(tenure: &Tenure<'_>, config: &RepoConfig) -> Limits {
     let set = tenure
         .order()
         .limits
         .or(tenure.spec().limits)
         .or(tenure.runner.limits);
-    let config = &tenure.base()?.config;
     let tighten = |limit: f64, own: Option<Positive>| own.map_or(limit, |own| own.0.min(limit));
-    Ok(Limits {
+    Limits {
         turns: tighten(
             set.turns.unwrap_or(DEFAULT_LIMITS.turns).into(),
             config.max_turns,
@@ -230,5 +244,5 @@ pub fn limits(tenure: &Tenure<'_>) -> Result<Limits> {
             set.minutes.unwrap_or(DEFAULT_LIMITS.minutes),
             config.max_minutes,
         ),
-    })
+    }
 }

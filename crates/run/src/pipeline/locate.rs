@@ -36,7 +36,7 @@ pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base
         Base::new(repository, commit, Destination::Pull { repo, branch, url })
     } else if let Some(pull) = &thread.pull {
         ensure!(
-            pull.open,
+            pull.open || tenure.is_proof(),
             "{} is closed. Reopen it, or open an issue for the new work.",
             pull.url
         );
@@ -47,7 +47,7 @@ pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base
             Purpose::FollowUp => {
                 base.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
             }
-            Purpose::Change | Purpose::Repair => {}
+            Purpose::Change | Purpose::Repair | Purpose::Proof => {}
         }
         base
     } else {
@@ -59,6 +59,11 @@ pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base
     };
     base.target = Some(target);
     Ok(base)
+}
+
+/// Whether the run makes no commit.
+fn only_reads(tenure: &Tenure<'_>) -> bool {
+    tenure.is_review() || tenure.is_proof()
 }
 
 /// An open pull request that an earlier run made for the same thread.
@@ -73,7 +78,7 @@ async fn own_pull(tenure: &Tenure<'_>, thread: &Thread) -> Result<Option<OwnPull
         .pull
         .as_ref()
         .is_some_and(|pull| pull.head_repo.as_ref() == Some(repo));
-    if !tenure.spec().policy.adds_to_own_pull || takes_commits || tenure.is_review() {
+    if !tenure.spec().policy.adds_to_own_pull || takes_commits || only_reads(tenure) {
         return Ok(None);
     }
     let Some(branch) = tenure
@@ -97,7 +102,7 @@ async fn fetch_head(
 ) -> Result<Oid> {
     let is_fork = pull.head_repo.as_ref() != Some(&thread.issue.repo);
     let head = match &tenure.spec().head {
-        Some(seen) if is_fork => seen,
+        Some(seen) if is_fork || tenure.is_proof() => seen,
         _ => &pull.head,
     };
     let mirror = &tenure.custody()?.mirror;
@@ -112,7 +117,7 @@ async fn fetch_head(
 
 async fn destination(tenure: &Tenure<'_>, repo: &RepoName, pull: &Pull) -> Result<Destination> {
     let url = pull.url.clone();
-    if tenure.is_review() {
+    if only_reads(tenure) {
         return Ok(Destination::Review { url });
     }
     Ok(match &pull.head_repo {

@@ -3,6 +3,7 @@
 //! Each step does its work and reports what came of it. The state machine decides what follows.
 
 mod approve;
+mod bare_proof;
 mod brief;
 mod candidate;
 mod drive;

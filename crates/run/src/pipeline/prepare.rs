@@ -8,10 +8,12 @@ use pullwright_protocol::{Base, Destination, Image, Purpose, Refusal::Misuse, Re
 use pullwright_sandbox::Backend;
 use pullwright_store::Write;
 
-use super::{Candidate, Report, Tenure, brief, fork, locate::locate, revise::prepare_revision};
+use super::{
+    Candidate, Report, Tenure, bare_proof, brief, fork, locate::locate, revise::prepare_revision,
+};
 use crate::{
     machine::Input,
-    prompt::{Brief, Opening},
+    prompt::{self, Brief, Opening},
     repository::configure,
     rules::HouseRules,
     wording::headline,
@@ -43,8 +45,26 @@ pub async fn prepare(
 ) -> Result<Report> {
     match revision {
         Some(text) => prepare_revision(tenure, candidate, text).await,
+        None if tenure.is_proof() => prepare_proof(tenure).await,
         None => prepare_start(tenure, candidate).await,
     }
+}
+
+/// Finds the commits and the settings of a change that is only to be proved.
+async fn prepare_proof(tenure: &Tenure<'_>) -> Result<Report> {
+    announce(tenure).await?;
+    let thread = read_thread(tenure).await?;
+    if let Some(reason) = brief::needless(tenure.spec(), thread.as_ref())? {
+        return Ok(Report::of(Input::Needless(reason.into())));
+    }
+    let mut base = locate(tenure, thread.as_ref()).await?;
+    base.target = base.target.or(tenure.spec().proof.base.clone());
+    let git = tenure
+        .runner
+        .reader(&tenure.custody()?.mirror, &base.repository);
+    let rules = HouseRules::read(&git, base.trusted_commit()).await?;
+    add_settings(tenure, &mut base, &rules).await?;
+    Ok(Report::of(Input::Located).with(Write::Base(base.into())))
 }
 
 async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
@@ -86,7 +106,7 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         setup: &setup,
         brief: &context.brief,
         images: context.images,
-        context_tokens: tenure.runner.engines.context_tokens(&tenure.spec().model),
+        context_tokens: tenure.runner.engines.context_tokens(tenure.spec().model()?),
     };
     let instruction = serde_json::to_value(opening.instruction()?)?;
     Ok(Report::of(Input::Prepared)
@@ -114,7 +134,7 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
     let git = tenure
         .runner
         .reader(&tenure.custody()?.mirror, &base.repository);
-    let ((), rules, top, brief, images) = tokio::try_join!(
+    let ((), rules, top, mut brief, images) = tokio::try_join!(
         check_chosen_branch(tenure, &base),
         HouseRules::read(&git, base.trusted_commit()),
         git.top_names(&base.commit),
@@ -127,22 +147,10 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
         ));
     }
 
-    // The repository may have been renamed, and the operator's file may know it by its new name.
-    let operators = tenure
-        .runner
-        .operators_config(&base.repository, spec.issue.as_ref())
-        .await;
-    base.config = configure(
-        spec.overrides.clone().or(operators),
-        &rules,
-        tenure.sandboxes()?,
-    )?;
-    base.config.require = base
-        .config
-        .require
-        .max(spec.policy.require)
-        .max(tenure.runner.require);
-    base.has_submodules = rules.has_submodules();
+    add_settings(tenure, &mut base, &rules).await?;
+    if tenure.is_review() {
+        brief.proof = proof_for_review(tenure, &base).await;
+    }
     Ok(Reading::Task(Box::new(Context {
         thread,
         base,
@@ -151,6 +159,35 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
         brief,
         images,
     })))
+}
+
+/// Works out the settings that hold for `base`.
+async fn add_settings(tenure: &Tenure<'_>, base: &mut Base, rules: &HouseRules) -> Result<()> {
+    let spec = tenure.spec();
+    // The repository may have been renamed, and the operator's file may know it by its new name.
+    let operators = tenure
+        .runner
+        .operators_config(&base.repository, spec.issue.as_ref())
+        .await;
+    base.config = configure(
+        spec.overrides.clone().or(operators),
+        rules,
+        tenure.sandboxes()?,
+    )?;
+    base.config.require = base
+        .config
+        .require
+        .max(spec.policy.require)
+        .max(tenure.runner.require);
+    base.has_submodules = rules.has_submodules();
+    Ok(())
+}
+
+/// What the tests show of the pull request. A review can do without that.
+async fn proof_for_review(tenure: &Tenure<'_>, base: &Base) -> Option<String> {
+    let proof = bare_proof::prove_head(tenure, base).await.ok()?;
+    proof.command.as_ref()?;
+    prompt::proof(&proof).ok()
 }
 
 async fn read_thread(tenure: &Tenure<'_>) -> Result<Option<Thread>> {

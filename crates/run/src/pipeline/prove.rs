@@ -4,14 +4,14 @@ use anyhow::{Context, Result, bail};
 use pullwright_agent::Outcome;
 use pullwright_git::Diff;
 use pullwright_github::outbound;
-use pullwright_proof::{Claim, Measured};
+use pullwright_proof::{Claim, Judgement, check_claim, unproved};
 use pullwright_protocol::{
-    Checkpoint, Destination, Proof, Snapshot, Solution, Stage, Step, Submission,
+    Checkpoint, Destination, Oid, Proof, Snapshot, Solution, Stage, Step, Submission,
 };
 use pullwright_store::{Proposal, Write};
 
 use super::{
-    Candidate, Report, Tenure,
+    Candidate, Report, Tenure, bare_proof,
     candidate::{limits, meter},
     recover, review,
     threads::answer_threads,
@@ -79,6 +79,9 @@ impl Earlier {
 
 /// Proves what the candidate's engine ended with.
 pub async fn prove(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+    if tenure.is_proof() {
+        return bare_proof::measure(tenure, candidate).await;
+    }
     let outcome = tenure
         .lease
         .outcome(candidate.id)
@@ -210,6 +213,7 @@ fn inherit(mut submission: Submission, earlier: Option<Submission>) -> Submissio
     if given(submission.test_command.as_deref()).is_none() {
         submission.test_command = earlier.test_command;
         submission.test_files = submission.test_files.or(earlier.test_files);
+        submission.test_patch = submission.test_patch.or(earlier.test_patch);
     }
     // Of two answers to one thread, the later counts.
     submission.replies.splice(..0, earlier.replies);
@@ -290,14 +294,8 @@ async fn test(
     testing: Testing,
 ) -> Result<(Proposal, bool)> {
     tenure.status(Step::Proposing, "Testing the change").await?;
-    let claim = Claim {
-        tree: &changed.snapshot.tree,
-        diff: &changed.diff,
-        command: given(words.test_command.as_deref()),
-        test_files: words.test_files.as_deref().unwrap_or_default(),
-        test_patch: words.test_patch.as_deref(),
-    };
-    let unmeasured = |proof| Measured {
+    let claim = claim(&changed.snapshot.tree, &changed.diff, words);
+    let unmeasured = |proof| Judgement {
         proof,
         needs_repair: false,
     };
@@ -331,6 +329,36 @@ async fn test(
     Ok((proposal, measured.needs_repair))
 }
 
+fn claim<'a>(tree: &'a Oid, diff: &'a Diff, words: &'a Submission) -> Claim<'a> {
+    Claim {
+        tree,
+        diff,
+        command: given(words.test_command.as_deref()),
+        test_files: words.test_files.as_deref().unwrap_or_default(),
+        test_patch: given(words.test_patch.as_deref()),
+    }
+}
+
+/// What is wrong with the way that a submission tells its tests from its fix, for the files as they are now.
+pub async fn objection(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    submission: &Submission,
+) -> Result<Option<String>> {
+    let names_files = submission
+        .test_files
+        .as_ref()
+        .is_some_and(|files| !files.is_empty());
+    if !names_files && given(submission.test_patch.as_deref()).is_none() {
+        return Ok(None);
+    }
+    let tree = candidate.look(tenure).await?.snapshot.tree;
+    let project = tenure.project(tenure.base()?)?;
+    let diff = project.custody.diff(&project.commit, &tree).await?;
+    let checked = check_claim(&project, &claim(&tree, &diff, submission)).await;
+    Ok(checked.err().map(|mistake| format!("{mistake:#}")))
+}
+
 fn title(tenure: &Tenure<'_>, words: &Submission) -> Result<String> {
     harmless(
         tenure,
@@ -356,15 +384,16 @@ fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, claim: &Claim) -> Result
         && solution.tree == *claim.tree
         && solution.test_command.as_deref() == claim.command
         && words.test_files.unwrap_or_default() == claim.test_files
-        && words.test_patch.as_deref() == claim.test_patch)
+        && given(words.test_patch.as_deref()) == claim.test_patch)
 }
 
-async fn measure(tenure: &Tenure<'_>, claim: &Claim<'_>) -> Result<Measured> {
+async fn measure(tenure: &Tenure<'_>, claim: &Claim<'_>) -> Result<Judgement> {
     let project = tenure.project(tenure.base()?)?;
-    match pullwright_proof::prove(&project, claim, limits(tenure)?.minutes).await {
+    let prove = pullwright_proof::prove(&project, claim, limits(tenure)?.minutes);
+    match Box::pin(prove).await {
         Ok(measured) => Ok(measured),
         Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
-        Err(fault) => Ok(Measured::untested(claim, &fault)),
+        Err(fault) => Ok(unproved(&project, claim, &fault)),
     }
 }
 

@@ -11,10 +11,10 @@ use pullwright_protocol::{
 use pullwright_store::Proposal;
 
 use super::{
-    Candidate, Report, Tenure, approve::FORK, fork, pull_request, push::push, review,
+    Candidate, Report, Tenure, approve::FORK, bare_proof, fork, pull_request, push::push, review,
     threads::answer_threads,
 };
-use crate::{machine::Input, proof_markdown};
+use crate::{ProofText, machine::Input, proof_markdown};
 
 /// Does the next part of `publication`.
 pub async fn publish(
@@ -22,6 +22,9 @@ pub async fn publish(
     candidate: &mut Candidate,
     publication: &Publication,
 ) -> Result<Report> {
+    if tenure.is_proof() {
+        return bare_proof::deliver(tenure).await;
+    }
     if tenure.is_review() {
         return review::post(tenure, candidate).await;
     }
@@ -123,14 +126,15 @@ async fn with_remedy(tenure: &Tenure<'_>, error: Error) -> Result<Error> {
 }
 
 /// Posts the verdict as a check run, which only an App can do.
-async fn post_check(tenure: &Tenure<'_>, commit: &Oid, proof: &Proof) -> Result<()> {
+pub async fn post_check(tenure: &Tenure<'_>, commit: &Oid, proof: &Proof) -> Result<()> {
     let Repository::Github(repo) = &tenure.base()?.repository else {
         return Ok(());
     };
     let github = tenure.github().await?;
     if github.is_app() {
+        let summary = proof_markdown(proof, ProofText::Whole)?;
         github
-            .post_check(repo, commit, proof, &proof_markdown(proof)?)
+            .post_check(repo, commit, tenure.run.id.as_str(), proof, &summary)
             .await?;
     }
     Ok(())

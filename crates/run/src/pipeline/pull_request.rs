@@ -3,14 +3,14 @@
 use anyhow::{Result, bail};
 use minijinja::context;
 use pullwright_github::{NewPull, NoDrafts, outbound};
-use pullwright_protocol::{Approval, Destination, Pushed, RepoName, Repository, Solution, Verdict};
+use pullwright_protocol::{Approval, Destination, Pushed, RepoName, Repository, Solution};
 use pullwright_store::Write;
 
 use super::{Report, Tenure};
-use crate::{machine::Input, proof_markdown, render};
+use crate::{ProofText, machine::Input, proof_markdown, render};
 
 /// Leaves room, within GitHub's limit on a body, for the words that close the issue.
-const MAX_SUMMARY_BYTES: usize = 40_000;
+const MAX_SUMMARY_BYTES: usize = 38_000;
 
 /// Sees to it that `pushed` has its pull request, and that one of ours describes `solution`.
 pub async fn make_ready(
@@ -53,9 +53,7 @@ async fn open(
         base: base_branch.into(),
         title: format!("{prefix}{}", solution.title.trim_start_matches(&prefix)),
         body: body(tenure, solution, closes)?,
-        draft: approval
-            .draft
-            .unwrap_or(solution.proof.verdict == Verdict::Failing),
+        draft: approval.draft.unwrap_or(solution.proof.is_unsound()),
     };
     let github = tenure.github().await?;
     let opened = match github.open_pull(&pull).await {
@@ -85,12 +83,12 @@ fn body(tenure: &Tenure<'_>, solution: &Solution, closes: Option<u32>) -> Result
     let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
     let values = context!(
         summary => outbound::markdown(summary).trim(),
-        proof => proof_markdown(&solution.proof)?,
-        is_failing => solution.proof.verdict == Verdict::Failing,
+        proof => proof_markdown(&solution.proof, ProofText::Whole)?,
+        is_unsound => solution.proof.is_unsound(),
         unfinished => solution.unfinished.is_some(),
         closes,
         continues => spec.issue.as_ref().map(|issue| issue.number),
-        model => outbound::markdown(&spec.model.model).trim(),
+        model => outbound::markdown(&spec.model()?.model).trim(),
     );
     render(include_str!("../../prompts/pull-request.md"), values)
 }

@@ -56,7 +56,7 @@ pub async fn post(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
         .await;
     let lines = commentable_lines(&diff.unwrap_or_default());
 
-    let model = outbound::markdown(&tenure.spec().model.model);
+    let model = outbound::markdown(&tenure.spec().model()?.model);
     let footer = format!("<sub>Reviewed by Pullwright with {}.</sub>", model.trim());
     let pull = IssueRef {
         repo: repo.clone(),
@@ -81,7 +81,7 @@ pub async fn post(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
 /// The lines on which GitHub takes a comment: those in a hunk of the pull request's diff.
 fn commentable_lines(diff: &str) -> DiffLines {
     let files = patch::files(diff).into_iter().map(|file| {
-        let hunks = file.hunks.into_iter().filter_map(|hunk| hunk.new_lines);
+        let hunks = file.hunks.iter().filter_map(patch::Hunk::new_lines);
         (file.path, hunks.collect())
     });
     DiffLines(files.collect())

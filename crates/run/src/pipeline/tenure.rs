@@ -100,6 +100,11 @@ impl<'a> Tenure<'a> {
         self.spec().purpose == Purpose::Review
     }
 
+    /// Whether the run only proves someone else's change.
+    pub fn is_proof(&self) -> bool {
+        self.spec().purpose == Purpose::Proof
+    }
+
     pub fn base(&self) -> Result<&Base> {
         self.run
             .base

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use pullwright_agent::{
     Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox,
 };
-use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Usage};
+use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Submission, Usage};
 use pullwright_sandbox::Gone;
 use pullwright_store::{CandidateId, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Candidate, Report, Tenure, candidate::meter};
+use super::{Candidate, Report, Tenure, candidate::meter, prove};
 use crate::{machine::Input, mcp::Scope, prompt};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
@@ -27,7 +27,7 @@ pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
     tenure
         .status(
             Step::Analyzing,
-            format!("Working with {}", tenure.spec().model.model),
+            format!("Working with {}", tenure.spec().model()?.model),
         )
         .await?;
 
@@ -122,11 +122,11 @@ impl<'a> EngineHost<'a> {
 
     async fn run_engine(&self, instruction: Instruction, meter: &mut Meter) -> Result<Outcome> {
         let spec = self.tenure.spec();
-        let engine = self.tenure.runner.engines.engine(&spec.model)?;
+        let engine = self.tenure.runner.engines.engine(spec.model()?)?;
         let sandbox = self.candidate.lock().await.sandbox()?;
         let job = Job {
             goal: match spec.purpose {
-                Purpose::Change | Purpose::Repair => Goal::Change,
+                Purpose::Change | Purpose::Repair | Purpose::Proof => Goal::Change,
                 Purpose::FollowUp => Goal::FollowUp,
                 Purpose::Review => Goal::Review,
             },
@@ -258,6 +258,11 @@ impl Host for EngineHost<'_> {
             .guidance()
             .await?
             .map_or(Directive::Continue, Directive::Guidance))
+    }
+
+    async fn objection(&self, submission: &Submission) -> Result<Option<String>> {
+        let candidate = &mut **self.candidate.lock().await;
+        prove::objection(self.tenure, candidate, submission).await
     }
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {

@@ -128,7 +128,11 @@ pub async fn create(
         b"",
     )
     .is_ok();
+    let annotations = check["output"]["annotations"]
+        .as_array()
+        .map_or(0, Vec::len);
     if !has_commit
+        || annotations > 50
         || check["output"]["summary"]
             .as_str()
             .is_none_or(|summary| summary.len() > 65_535)

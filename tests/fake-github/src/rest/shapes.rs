@@ -117,6 +117,7 @@ pub fn check(state: &State, id: usize, index: usize) -> Value {
         "id": FIRST_ID + index,
         "name": check.name,
         "head_sha": check.commit,
+        "external_id": check.posted.as_ref().and_then(|posted| posted["external_id"].as_str()).unwrap_or(""),
         "status": if check.conclusion.is_some() { "completed" } else { "in_progress" },
         "conclusion": check.conclusion,
         "completed_at": check.completed_at,

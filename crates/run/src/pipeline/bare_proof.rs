@@ -1,0 +1,114 @@
+//! The proof of a change that someone else has made: a pull request, or a folder's `HEAD`. No model is called.
+
+use anyhow::{Context, Result, bail, ensure};
+use pullwright_git::Remote;
+use pullwright_github::Place;
+use pullwright_proof::{Claim, Project, setup::warm_up, unproved};
+use pullwright_protocol::{
+    Base, Destination, Event, IssueRef, Oid, Proof, Refusal::Misuse, Repository, Step,
+};
+
+use super::{Candidate, Report, Tenure, candidate::limits_under, publish::post_check, recover};
+use crate::{ProofText, machine::Input, proof_markdown};
+
+/// Proves the run's change. That is all that it is for.
+pub async fn measure(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+    tenure.status(Step::Proposing, "Testing the change").await?;
+    // This brings both commits into the mirror.
+    candidate.snapshots(tenure).await?;
+    let proof = prove_head(tenure, tenure.base()?).await?;
+    Ok(Report::of(Input::Measured(proof.into())))
+}
+
+/// Proves what the commit of `base` changes since it left its target branch. The mirror must have both.
+pub async fn prove_head(tenure: &Tenure<'_>, base: &Base) -> Result<Proof> {
+    let custody = tenure.custody()?;
+    let start = merge_base(tenure, base).await?;
+    let tree = custody.mirror.git.tree_of(&base.commit).await?;
+    let diff = custody.diff(&start, &tree).await?;
+    // The merge base is part of the target branch, so other runs may share what its set-up makes.
+    let project = Project {
+        commit: start,
+        target: None,
+        ..tenure.project(base)?
+    };
+    let claim = Claim {
+        tree: &tree,
+        diff: &diff,
+        command: tenure.spec().proof.command.as_deref(),
+        test_files: &[],
+        test_patch: None,
+    };
+    let minutes = limits_under(tenure, &base.config).minutes;
+    let prove = async {
+        warm_up(&project).await?;
+        pullwright_proof::prove(&project, &claim, minutes).await
+    };
+    match Box::pin(prove).await {
+        Ok(judgement) => Ok(judgement.proof),
+        Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
+        Err(fault) => Ok(unproved(&project, &claim, &fault).proof),
+    }
+}
+
+async fn merge_base(tenure: &Tenure<'_>, base: &Base) -> Result<Oid> {
+    let target = base.target.as_ref().context("The change has no base.")?;
+    let mirror = &tenure.custody()?.mirror;
+    if let Repository::Local { path, .. } = &base.repository {
+        let folder = Remote::Folder(path.clone());
+        mirror.fetch_commit(&folder, &base.commit).await?;
+        mirror.fetch_commit(&folder, &target.commit).await?;
+    }
+    let name = &target.name;
+    let Some(start) = mirror.git.merge_base(&base.commit, &target.commit).await? else {
+        bail!(Misuse(format!(
+            "The change shares no history with {name}. In a shallow clone, run: git fetch --unshallow"
+        )));
+    };
+    ensure!(
+        start != base.commit,
+        Misuse(format!(
+            "There is no change to prove: {name} has all of it. To prove a last commit, run: pullwright prove --base HEAD~1"
+        ))
+    );
+    Ok(start)
+}
+
+/// Posts the proof on its pull request, where that was asked for: as a check run, or without an App as a comment.
+pub async fn deliver(tenure: &Tenure<'_>) -> Result<Report> {
+    let record = tenure.runner.store.last_proof(&tenure.run.id).await?;
+    let Some(Event::Proof(proof)) = record.map(|record| record.event) else {
+        bail!("There is no proof.");
+    };
+    let base = tenure.base()?;
+    let spec = tenure.spec();
+    if let (Repository::Github(repo), Some(issue), Destination::Review { .. }) =
+        (&base.repository, &spec.issue, &base.destination)
+        && spec.proof.is_posted
+    {
+        tenure.status(Step::Pushing, "Posting the proof").await?;
+        let github = tenure.github().await?;
+        if github.is_app() {
+            post_check(tenure, &base.commit, &proof).await?;
+        } else {
+            let issue = IssueRef {
+                repo: repo.clone(),
+                number: issue.number,
+            };
+            let place = Place {
+                issue,
+                review_thread: None,
+                since: tenure.run.created_at,
+            };
+            let text = proof_markdown(&proof, ProofText::Whole)?;
+            let body = format!(
+                "{text}\n\n<sub>Tested by Pullwright at {}.</sub>",
+                base.commit
+            );
+            github
+                .post_comment(&place, tenure.run.id.as_str(), &body)
+                .await?;
+        }
+    }
+    Ok(Report::of(Input::ProofDelivered(proof.headline())))
+}
