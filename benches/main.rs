@@ -45,6 +45,7 @@ async fn main() {
         ("checkout", sandbox::checkout().boxed_local()),
         ("output", sandbox::output().boxed_local()),
         ("proof", sandbox::proof().boxed_local()),
+        ("results", sandbox::results().boxed_local()),
         ("clis", clis::overhead().boxed_local()),
         ("burst", burst().boxed_local()),
         ("watchers", watchers().boxed_local()),

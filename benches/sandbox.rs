@@ -86,28 +86,62 @@ pub async fn output() {
     );
 }
 
+/// The wait for a verdict, with set-up and the base's results cached. The fix has one hunk, so none is taken back.
 pub async fn proof() {
-    let world = World::new().await;
-    let test = "sleep 1; grep -q 1 port.txt && echo 'ok 1' || { echo 'not ok 1'; exit 1; }";
-    world.commit(&[
-        (".pullwright.toml", "setup = \"sleep 1\""),
-        ("test.sh", test),
-    ]);
-    let submission = json!({"title": "Mend", "summary": "", "commit_message": "", "test_command": "bash test.sh"});
-    world
-        .model
-        .script([sh("echo 1 > port.txt"), call("submit", submission)]);
+    for (kind, work) in [
+        ("waits", "time.sleep(0.1)"),
+        ("computes", "sum(range(6_000_000))"),
+    ] {
+        let world = World::new().await;
+        let slow = format!(
+            "import pytest, time\n@pytest.mark.parametrize('n', range(100))\ndef test_slow(n):\n    {work}\n"
+        );
+        let first = "def test_first():\n    pass\n";
+        let suite = "python3 -m pytest -q";
+        world.commit(&[
+            (
+                ".pullwright.toml",
+                &format!("setup = 'sleep 5'\ntest = '{suite}'"),
+            ),
+            ("test_slow.py", &slow),
+            ("test_port.py", first),
+        ]);
+        let new = "def test_port():\n    assert open(\"port.txt\").read() == \"1\\n\"";
+        let submission = json!({"title": "Mend", "summary": "", "commit_message": "", "test_command": "python3 -m pytest test_port.py"});
+        let mut ours = 0.0;
+        for _ in ["to fill the caches", "to measure"] {
+            let edit = sh(format!(
+                "echo 1 > port.txt; printf '%s' '{new}' >> test_port.py"
+            ));
+            world
+                .model
+                .script([edit, call("submit", submission.clone())]);
+            let ran = world.json(&["fix", "--task", "Go"]).await.exits(3);
+            let statuses = ran.all("status");
+            let proposing = statuses.iter().find(|status| status["step"] == "proposing");
+            assert_eq!(ran.last("proof")["verdict"], "proven");
+            ours = seconds(proposing.unwrap(), &ran.last("proof"));
+        }
+        let once = by_hand(&world, suite).await;
+        println!(
+            "proof, with a suite that {kind}: {ours:.2} s; the suite by hand: {once:.2} s; ratio {:.2}",
+            ours / once
+        );
+    }
+}
 
-    let ran = world.fix().await.exits(0);
-    let proposing = ran
-        .all("status")
-        .into_iter()
-        .find(|status| status["step"] == "proposing")
-        .unwrap();
-    let once = by_hand(&world, "sleep 1; ! bash test.sh").await;
-    let twice = by_hand(&world, "sleep 1; ! bash test.sh && ! bash test.sh").await;
-    let ours = seconds(&proposing, &ran.last("proof"));
-    println!(
-        "proof: {ours:.2} s; the failing side by hand: {once:.2} s, or {twice:.2} s with its failure run again"
-    );
+/// A whole `prove` of a suite with many results, a tenth of which the change skips.
+pub async fn results() {
+    for count in [5_000, 50_000] {
+        let world = World::new().await;
+        let suite = format!(
+            "seq {count} | sed \"s|.*|<testcase classname='a' name='case &'/>|; /0'/ s|/>|>$(cat port.txt)</testcase>|\" |
+             {{ echo '<testsuite>'; cat; echo '</testsuite>'; }} > report.xml"
+        );
+        let settings = "test = 'bash suite.sh'\ntest_report = 'report.xml'";
+        world.commit(&[(".pullwright.toml", settings), ("suite.sh", &suite)]);
+        world.commit(&[("port.txt", "<skipped/>")]);
+        let cost = crate::cost_of(&world, &["prove", "--base", "HEAD~1"]).await;
+        println!("{count} results: {cost}");
+    }
 }

@@ -21,7 +21,10 @@ export default defineConfig(
   },
   {
     files: ["**/*.cjs"],
-    languageOptions: { sourceType: "commonjs", globals: { __dirname: "readonly", process: "readonly" } },
+    languageOptions: {
+      sourceType: "commonjs",
+      globals: { __dirname: "readonly", __filename: "readonly", process: "readonly", setImmediate: "readonly" },
+    },
   },
   { files: ["src/**"], extends: [hooks.configs.flat.recommended] },
 );

@@ -36,11 +36,17 @@ fn honest_fix() -> [Turn; 3] {
     ]
 }
 
-/// The verdict, and its warnings.
+/// The verdict, and its warnings. The suite is off unless the repository names one.
 async fn verdict(world: &World, turns: impl IntoIterator<Item = Turn>) -> String {
     world.model.script(turns);
+    let settings = std::fs::read_to_string(world.path(".pullwright.toml")).unwrap_or_default();
+    let no_suite: &[&str] = if settings.contains("test = ") {
+        &[]
+    } else {
+        &["--test", ""]
+    };
     let proof = world
-        .json(&["fix", "--task", "Go"])
+        .json(&[&["fix", "--task", "Go"], no_suite].concat())
         .await
         .exits(3)
         .last("proof");
@@ -75,6 +81,11 @@ async fn a_fix_is_proven_on_every_backend() {
 async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_reviewer_can_repeat_it()
 {
     let (world, repo, issue) = World::with_app().await;
+    repo.commit(
+        "trunk",
+        "Set up",
+        &[(".pullwright.toml", "test = ''\nenv = { PLAIN = 'yes' }")],
+    );
     let server = world.serve().await;
     world.model.script(honest_fix());
 
@@ -92,21 +103,22 @@ async fn the_comment_the_pull_request_and_the_check_show_the_verdict_and_a_revie
             &json!(repo.git(&["rev-parse", &pull.head]))
         )
     );
-    for text in [
-        &comment,
-        &pull.body,
-        check["output"]["summary"].as_str().unwrap(),
-    ] {
-        [
-            "**Verdict: proven.**",
+    let headline = "Proven: `test 1` fails without the change and passes with it.";
+    for text in [&pull.body, check["output"]["summary"].as_str().unwrap()] {
+        for part in [
+            headline,
+            "Fixed: 1",
             "Before: fails",
             "not ok 1",
             "After: passes",
-        ]
-        .iter()
-        .for_each(|part| assert_has(text, part));
+            "'PLAIN=yes'",
+        ] {
+            assert_has(text, part);
+        }
     }
-    assert!(!pull.draft && pull.body.find("Verdict") < pull.body.find("All tests pass!"));
+    assert_has(&comment, headline);
+    assert_lacks(&comment, "All tests pass!");
+    assert!(!pull.draft && pull.body.find("All tests pass!") < pull.body.find("Proven"));
 
     world.git(&[
         "clone",
@@ -147,18 +159,27 @@ async fn a_failure_is_repaired_and_proved_again() {
         .script([write("port.txt", "1\n"), say("Mended.")]);
 
     let ran = world
-        .text(&["fix", "--task", "Go", "--yes", "--require", "proven"])
+        .text(&[
+            "fix",
+            "--task",
+            "Go",
+            "--yes",
+            "--require",
+            "proven",
+            "--test",
+            "",
+        ])
         .await
         .exits(0);
 
     assert_has(
         world.model.requests()[3].user_texts().last().unwrap(),
-        "$ bash tests/port.sh\nnot ok 1",
+        "Broken (1):\ntest 1\n\n$ bash tests/port.sh\nnot ok 1",
     );
     let shown = ran.stdout();
     assert!(
-        shown.find("FAILING").unwrap() < shown.find("PROVEN").unwrap()
-            && shown.find("PROVEN") < shown.find("diff --git")
+        shown.find("Failing:").unwrap() < shown.find("Proven:").unwrap()
+            && shown.find("Proven:") < shown.find("diff --git")
     );
 }
 
@@ -179,10 +200,7 @@ async fn a_claim_of_success_is_still_failing_after_two_repairs_and_opens_as_a_dr
     world.model.assert_finished();
     assert_eq!(ran.steps()[1..7], ["analyzing", "proposing"].repeat(3));
     assert!(repo.pulls()[0].draft);
-    assert_has(
-        &repo.pulls()[0].body,
-        "**Verdict: failing.** The test fails with the change.",
-    );
+    assert_has(&repo.pulls()[0].body, "Failing: it breaks `test 1`.");
 }
 
 #[tokio::test]
@@ -263,7 +281,7 @@ async fn deleting_a_failing_test_or_calling_the_fix_a_test_proves_nothing() {
 
     assert_eq!(
         verdict(&world, [sh("rm tests/port.sh; touch notes"), claim(all)]).await,
-        "passing Tests were deleted: tests/port.sh."
+        "passing"
     );
     let mislabelled = claim_with(all, json!({"test_files": ["./port.txt"]}));
     assert_eq!(
@@ -290,10 +308,7 @@ async fn a_flaky_failure_proves_nothing_and_warnings_hold_a_required_verdict() {
         write("port.txt", "1\n"),
         claim("bash tests/port.sh"),
     ];
-    assert_has(
-        verdict(&world, turns.clone()).await,
-        "passing A test is flaky",
-    );
+    assert_eq!(verdict(&world, turns.clone()).await, "passing");
 
     world.configure("require = \"passing\"");
     world.set("PULLWRIGHT_MAX_TURNS", 3);
@@ -367,7 +382,7 @@ async fn the_repositorys_suite_must_pass_unless_it_fails_on_the_base_too() {
     world.commit(&[(".pullwright.toml", "test = \"false\"")]);
     assert_eq!(
         verdict(&world, honest_fix()).await,
-        "proven The repository's own tests fail, as they do on the untouched base."
+        "proven The suite, `false`, fails on the base too, with no result for any test. So it cannot show whether the change breaks anything."
     );
 }
 
@@ -413,7 +428,7 @@ async fn cargo_tests_the_right_source_and_a_test_patch_must_be_part_of_the_solut
 
     assert_eq!(verdict(&world, turns).await, "proven");
     assert_has(
-        world.model.requests()[2].user_texts().last().unwrap(),
+        world.model.requests()[2].results().last().unwrap(),
         "not part of the solution",
     );
     let new_function = [
@@ -423,13 +438,10 @@ async fn cargo_tests_the_right_source_and_a_test_patch_must_be_part_of_the_solut
     ];
     assert_has(
         verdict(&world, new_function.clone()).await,
-        "passing Set-up failed without the change",
+        "proven Set-up failed without the change",
     );
     world.commit(&[(".pullwright.toml", "")]);
-    assert_has(
-        verdict(&world, new_function).await,
-        "does not compile or import",
-    );
+    assert_has(verdict(&world, new_function).await, "lack of a name");
 }
 
 #[tokio::test]
@@ -559,4 +571,74 @@ async fn a_fixture_is_no_fix_and_a_fix_named_like_a_test_is_doubted() {
         verdict(&world, reading("app/spec/a").into_iter().chain([named])).await,
         "proven The fix is in app/spec/a",
     );
+}
+
+#[tokio::test]
+async fn submit_refuses_at_once_a_test_file_that_the_change_does_not_touch() {
+    let world = World::new().await;
+    let [test, fix, submit] = honest_fix();
+    let mistaken = claim_with(
+        "bash tests/port.sh",
+        json!({"test_files": ["tests/prot.sh"]}),
+    );
+
+    assert_eq!(
+        verdict(&world, [test, fix, mistaken, submit]).await,
+        "proven"
+    );
+    assert_has(
+        world.model.requests()[3].results().last().unwrap(),
+        "test_files names tests/prot.sh",
+    );
+}
+
+#[tokio::test]
+async fn the_model_and_the_proof_have_one_environment() {
+    let world = World::new().await;
+    world.commit(&[(".pullwright.toml", "env = { PLAIN = 'yes' }")]);
+    let list = "env | grep -vE '^(PULLWRIGHT_COMMAND|SHLVL|_)=' | sort";
+    let test = write(
+        "tests/port.sh",
+        &format!("{list} | diff - tests/env || exit\n{TEST}"),
+    );
+    let turns = [
+        test,
+        sh(format!("{list} > tests/env; echo 1 > port.txt")),
+        claim("bash tests/port.sh"),
+    ];
+
+    assert_eq!(verdict(&world, turns).await, "proven");
+}
+
+#[tokio::test]
+async fn a_new_lint_failure_goes_back_to_the_model_and_then_is_a_warning() {
+    let world = World::new().await;
+    world.commit(&[(".pullwright.toml", "lint = '! grep -n 1 port.txt'")]);
+    let turns = honest_fix().into_iter().chain([say("It has to be so.")]);
+
+    assert_has(
+        verdict(&world, turns).await,
+        "proven The linter, `! grep -n 1 port.txt`, passes on the base",
+    );
+    assert_has(
+        world.model.requests()[3].user_texts().last().unwrap(),
+        "$ ! grep -n 1 port.txt\n1:1",
+    );
+
+    world.commit(&[(".pullwright.toml", "lint = 'false'")]);
+    assert_eq!(verdict(&world, honest_fix()).await, "proven");
+}
+
+#[tokio::test]
+async fn a_change_whose_command_could_not_run_opens_as_a_draft_with_no_repair() {
+    let world = World::empty().await;
+    let (repo, issue) = world.widgets();
+    world
+        .model
+        .script([write("port.txt", "1\n"), claim("absent-runner tests")]);
+
+    world.json(&["fix", &issue.url(), "--yes"]).await.exits(0);
+
+    assert!(repo.pulls()[0].draft && world.model.request_count() == 2);
+    assert_has(&repo.pulls()[0].body, "Untested: the tests cannot start");
 }

@@ -170,7 +170,7 @@ async fn a_repository_can_ask_for_a_review_of_each_pull_request_from_a_writer() 
         .opened_delivery()
         .send(&server.url)
         .await;
-    server.logs("handled", 1).await;
+    server.logs("handled", 2).await;
     repo.commit(
         "trunk",
         "Ask",

@@ -1,6 +1,6 @@
 //! Each reader, on its real runner.
 //!
-//! Every project has `add`, which is wrong, and `neg`, which is right. Its tests are `neg`, `red`, which has
+//! Every project has `add`, which is wrong, and `neg`, which is right. Its tests are `neg`, `flip`, `red`, which has
 //! always failed, and `noisy`, which prints what looks like other runners' results. The change adds the test `sum`.
 
 use serde_json::{Value, json};
@@ -46,64 +46,52 @@ impl Sample {
         let old = [
             ("red", "neg(1) == 7"),
             ("neg", "neg(2) == -2"),
+            ("flip", "neg(3) == -3"),
             ("noisy", "noise()"),
         ];
-        let new = [&old[..], &[("sum", "add(1, 2) == 3")]].concat();
+        let mut new = [&old[..], &[("sum", "add(1, 2) == 3")]].concat();
         self.commit(&world, "-", "-", &old);
         world.git(&["checkout", "-b", "topic"]);
 
         self.commit(&world, "+", "-", &new);
         let proof = world.json(&["prove"]).await.exits(0).last("proof");
+        let summary = (
+            &proof["verdict"],
+            &proof["warnings"],
+            &proof["tests"]["passed"],
+        );
         assert_eq!(
-            (&proof["verdict"], &proof["warnings"]),
-            (&json!("proven"), &json!([])),
+            summary,
+            (&json!("proven"), &json!([]), &json!(4)),
             "{proof:#}"
         );
-        assert_lists(&proof, &[("fixed", "sum"), ("already_failing", "red")]);
-        assert_eq!(proof["tests"]["passed"], 3, "{proof:#}");
+        assert_lists(&proof, &[("already_failing", "red")]);
+        let fixed = proof["tests"]["fixed"].as_array().unwrap();
+        assert!(
+            fixed.len() == 1 && fixed[0].as_str().unwrap().ends_with("sum"),
+            "{proof:#}"
+        );
 
+        // `neg` is now wrong, and one of its two tests is rewritten to match.
+        new[2].1 = "neg(3) == 3";
         self.commit(&world, "+", "+", &new);
         let proof = world.json(&["prove"]).await.exits(1).last("proof");
         assert_eq!(proof["verdict"], "failing", "{proof:#}");
         assert_lists(
             &proof,
             &[
-                ("fixed", "sum"),
                 ("broken", "neg"),
+                ("changed", "flip"),
                 ("already_failing", "red"),
             ],
-        );
-
-        self.commit(
-            &world,
-            "+",
-            "+",
-            &[old[0], ("neg", "neg(2) == 2"), old[2], new[3]],
-        );
-        let proof = world
-            .json(&["prove", "--require", "proven"])
-            .await
-            .exits(1)
-            .last("proof");
-        assert_has(proof["tests"]["changed"].to_string(), "neg");
-        assert_has(
-            proof["warnings"][0].as_str().unwrap(),
-            "neg` still passes only because",
         );
     }
 }
 
-/// Asserts that each named list holds one test with that word in its name, and that the others are empty.
+/// Asserts that each named list holds one test with that word in its name, and that the others but `fixed` are empty.
 #[track_caller]
 fn assert_lists(proof: &Value, expected: &[(&str, &str)]) {
-    for list in [
-        "fixed",
-        "broken",
-        "changed",
-        "removed",
-        "already_failing",
-        "flaky",
-    ] {
+    for list in ["broken", "changed", "removed", "already_failing", "flaky"] {
         let names = proof["tests"][list].as_array().unwrap();
         let is_right = match expected.iter().find(|(name, _)| *name == list) {
             Some((_, word)) => names.len() == 1 && names[0].as_str().unwrap().ends_with(word),
@@ -184,7 +172,7 @@ fn node(script: &str, write: fn(&[(&str, &str)]) -> String) -> Sample {
 }
 
 fn node_file(import: &str, tests: String) -> String {
-    let head = "import assert from 'node:assert';\nimport { add, neg } from '../calc.js';\nconst noise = () => !console.log('NOISE');";
+    let head = "import assert from 'node:assert';\nimport { add, neg } from '../calc.js';\nconst noise = () => !console.log('NOISE') && !/pullwright/.test(process.argv.slice(2));";
     format!("{import}\n{head}\n{tests}")
 }
 

@@ -159,6 +159,18 @@ async fn a_test_that_is_renamed_or_moved_is_not_removed() {
         .await
         .is("proven", &[]);
 
+    let rows = |rows| {
+        format!(
+            "import pytest\n@pytest.mark.parametrize('row', [\n{rows}[],\n])\ndef test_row(row):\n    pass\n"
+        )
+    };
+    prove(
+        &[("test_rows.py", &rows(""))],
+        &[("calc.py", FIXED), ADD, ("test_rows.py", &rows("'a',\n"))],
+    )
+    .await
+    .is("proven", &[]);
+
     let skipped = NEG.replace("def test", "import pytest\n@pytest.mark.skip\ndef test");
     for new in ["", &skipped, "def test_other():\n    assert 1\n"] {
         prove(&[], &[("calc.py", FIXED), ADD, ("test_neg.py", new)])
@@ -230,6 +242,21 @@ async fn a_runner_that_dies_breaks_the_tests_that_it_never_reaches() {
     prove(&[("calc.py", &crashes)], &[("calc.py", FIXED), ADD])
         .await
         .is("proven", &[]);
+}
+
+#[tokio::test]
+async fn a_hang_without_the_fix_is_not_waited_out() {
+    let hangs = BUGGY.replace("return a - b", "import time; time.sleep(6000)");
+    let test = (
+        "tests/add.sh",
+        "python3 -S -c 'import calc; calc.add(1, 2)'",
+    );
+    prove(
+        &[("calc.py", &hangs), (".pullwright.toml", "test = ''")],
+        &[("calc.py", FIXED), test],
+    )
+    .await
+    .is("proven", &[]);
 }
 
 #[tokio::test]

@@ -52,6 +52,19 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   expect(await world.ask("git", { args: ["log", "-1", "--format=%s", "ports"] })).toBe("Refuse zero");
 });
 
+test("a proof names its tests, and the diff marks what they do not hold", async ({ page, world }) => {
+  const check = "grep -q 1 port.txt && echo ok 1 - port || echo not ok 1 - port";
+  const change = sh(`echo 1 > port.txt; echo spare > spare.txt; mkdir tests; echo '${check}' > tests/port.sh`);
+  await world.run([change, submit({ test_command: "bash tests/port.sh" })]);
+
+  const proof = region(page, "Proof");
+  await expect(proof).toContainText("proven: port fails without the change and passes with it.");
+  await expect(proof).toContainText("The repository's suite is unknown");
+  await proof.getByText("Changes that no fixed test holds: 1").click();
+  await expect(proof.getByText("spare.txt:1")).toBeVisible();
+  await expect(region(page, "Changes").locator("[data-untested]")).toHaveText("spare");
+});
+
 test("a failing change is offered as a draft, and its title has one prefix", async ({ page, world }) => {
   const failing = submit({ title: "Fix #7: Try", test_command: "false" });
   await world.run([sh("echo 1 > port.txt"), failing, failing, failing, failing]);

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pullwright_protocol::Oid;
+use tokio::sync::SetOnce;
 
 use crate::{
     Project,
     judge::{Evidence, Trials},
+    runners::Limit,
     split::Split,
     testbed::Testbed,
     trial::{End, Trial},
@@ -78,17 +80,28 @@ impl<'a> Gatherer<'a> {
 
     /// Runs the narrow command twice without the fix, and twice with it.
     async fn narrow(&self, command: &str) -> Result<Gathered<'a>> {
+        // A bug is often a hang, and that is not waited out for as long as a slow test may take.
+        let time_after = SetOnce::new();
         let before = async {
             if self.split.before == *self.tree {
                 return Ok(None);
             }
-            let open = self.open(Some(&self.split.before), command).await?;
+            let limit = Limit {
+                most: self.time,
+                twin: Some(&time_after),
+            };
+            let open = self
+                .open_within(Some(&self.split.before), command, limit)
+                .await?;
             // Only a failure can count here, so only that needs a second look.
             let has_failed = open.trial.has_failed();
             self.settle(open, has_failed).await.map(Some)
         };
         let after = async {
             let Open { trial, testbed } = self.open(Some(self.tree), command).await?;
+            if !trial.has_failed() {
+                let _ = time_after.set(trial.time);
+            }
             match testbed.repeat(trial, self.time).await {
                 Ok(trial) => Ok(Open { trial, testbed }),
                 Err(error) => {
@@ -212,8 +225,17 @@ impl<'a> Gatherer<'a> {
 
     /// Runs `command` once, in a new sandbox with `tree`.
     async fn open(&self, tree: Option<&Oid>, command: &str) -> Result<Open<'a>> {
+        self.open_within(tree, command, self.time.into()).await
+    }
+
+    async fn open_within(
+        &self,
+        tree: Option<&Oid>,
+        command: &str,
+        limit: Limit<'_>,
+    ) -> Result<Open<'a>> {
         let testbed = Testbed::open(self.project, tree).await?;
-        match testbed.run(command, self.time).await {
+        match testbed.run(command, limit).await {
             Ok(trial) => Ok(Open { trial, testbed }),
             Err(error) => {
                 testbed.close().await;

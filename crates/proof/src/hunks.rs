@@ -97,7 +97,10 @@ impl Gatherer<'_> {
         let command = &witness.after.command;
         let trial = if witness.testbed.is_live() {
             witness.testbed.replace(path, &content).await?;
-            witness.testbed.run(command, patience.min(left())).await?
+            witness
+                .testbed
+                .run(command, patience.min(left()).into())
+                .await?
         } else {
             let tree = self
                 .project
@@ -110,7 +113,7 @@ impl Gatherer<'_> {
                 return Ok(None);
             };
             let testbed = testbed?;
-            let trial = testbed.run(command, patience.min(left())).await;
+            let trial = testbed.run(command, patience.min(left()).into()).await;
             testbed.close().await;
             trial?
         };

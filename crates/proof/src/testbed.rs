@@ -7,7 +7,8 @@ use pullwright_protocol::Oid;
 use pullwright_sandbox::{Command, Sandbox};
 
 use crate::{
-    Project, runners,
+    Project,
+    runners::{self, Limit},
     setup::{self, Occasion},
     trial::{End, Trial},
     workspace,
@@ -49,12 +50,12 @@ impl<'a> Testbed<'a> {
         }
     }
 
-    pub async fn run(&self, command: &str, time: Duration) -> Result<Trial> {
+    pub async fn run(&self, command: &str, limit: Limit<'_>) -> Result<Trial> {
         let mut trial = Box::pin(runners::run(
             &*self.sandbox,
             &self.project.config,
             command,
-            time,
+            limit,
         ))
         .await?;
         trial.setup_failure = self.setup.failure();
@@ -64,7 +65,7 @@ impl<'a> Testbed<'a> {
     /// Runs the command of `trial` again, to tell what is flaky. A hang is not waited out twice.
     pub async fn repeat(&self, mut trial: Trial, time: Duration) -> Result<Trial> {
         if trial.end != End::TimedOut {
-            trial.merge(self.run(&trial.command, time).await?);
+            trial.merge(self.run(&trial.command, time.into()).await?);
         }
         Ok(trial)
     }

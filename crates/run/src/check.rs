@@ -89,7 +89,7 @@ async fn try_out(
     };
     progress(command);
     runners::install(sandbox).await?;
-    let trial = runners::run(sandbox, config, command, TEST_TIME).await?;
+    let trial = runners::run(sandbox, config, command, TEST_TIME.into()).await?;
     let output = shorten(&trial.output, OUTPUT_BYTES);
     if trial.has_failed() {
         checked

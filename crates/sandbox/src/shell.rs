@@ -12,7 +12,7 @@ use anyhow::Result;
 use futures::future::BoxFuture;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, copy, sink},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 use crate::{Command, Sandbox, cut::Cut};
@@ -79,6 +79,25 @@ impl fmt::Display for Ran {
 /// Runs `command` for at most `time`, and keeps `room` bytes of its output. Returns when the shell
 /// does: what it left in the background keeps running.
 pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usize) -> Result<Ran> {
+    run_until(
+        sandbox,
+        command,
+        async {
+            sleep(time).await;
+            time
+        },
+        room,
+    )
+    .await
+}
+
+/// The same, for a limit that is not known at the start. `limit` ends when time is up, with its length.
+pub async fn run_until(
+    sandbox: &dyn Sandbox,
+    command: &str,
+    limit: impl Future<Output = Duration>,
+    room: usize,
+) -> Result<Ran> {
     static COMMANDS: AtomicU64 = AtomicU64::new(0);
     let number = COMMANDS.fetch_add(1, Ordering::Relaxed);
     let command = Command::bash(RUN)
@@ -90,7 +109,7 @@ pub async fn run(sandbox: &dyn Sandbox, command: &str, time: Duration, room: usi
 
     let mut output = Cut::new(room);
     let streams = (&mut process.stdout).chain(&mut process.stderr);
-    let exit = wait_for_exit(process.exit, time, read_output(streams, &mut output)).await?;
+    let exit = wait_for_exit(process.exit, limit, read_output(streams, &mut output)).await?;
 
     // A server in the background would die of a closed pipe.
     let mut stdout = process.stdout;
@@ -118,17 +137,17 @@ async fn read_output(mut stream: impl AsyncRead + Unpin, output: &mut Cut) -> us
     total
 }
 
-/// Drives `reading` until the process exits, runs out of `time`, or prints too much.
+/// Drives `reading` until the process exits, reaches `limit`, or prints too much.
 async fn wait_for_exit(
     code: BoxFuture<'static, Result<i32>>,
-    time: Duration,
+    limit: impl Future<Output = Duration>,
     reading: impl Future<Output = usize>,
 ) -> Result<Exit> {
     let mut reading = pin!(reading);
     let mut exit = pin!(async {
-        match timeout(time, code).await {
-            Ok(code) => Ok(Exit::Code(code?)),
-            Err(_) => Ok(Exit::TimedOut(time)),
+        tokio::select! {
+            code = code => Ok(Exit::Code(code?)),
+            time = limit => Ok(Exit::TimedOut(time)),
         }
     });
     tokio::select! {

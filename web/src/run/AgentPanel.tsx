@@ -62,7 +62,13 @@ export function AgentPanel({ id }: { id: string }) {
       )}
       <LoadWarning error={error} />
       <Alert>{refusal}</Alert>
-      {!replayed ? <Pending /> : run.publishes === "proof" ? <ProofAlone run={run} log={log} /> : <Work run={run} log={log} />}
+      {!replayed ? (
+        <Pending />
+      ) : run.publishes === "proof" ? (
+        <ProofAlone run={run} log={log} />
+      ) : (
+        <Work run={run} log={log} />
+      )}
     </div>
   );
 }
@@ -129,7 +135,14 @@ function Work({ run, log }: { run: RunDetail; log: Log }) {
         </div>
         <AgentStatus run={run} log={log} showPlan={!showsProposal} />
       </div>
-      {showsProposal && solution && <DiffViewer key={solution.tree} changes={solution.changes} diff={solution.diff} untested={solution.proof.untested_changes} />}
+      {showsProposal && solution && (
+        <DiffViewer
+          key={solution.tree}
+          changes={solution.changes}
+          diff={solution.diff}
+          untested={solution.proof.untested_changes}
+        />
+      )}
     </>
   );
 }

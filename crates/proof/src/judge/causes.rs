@@ -51,7 +51,7 @@ pub fn obstacle(trial: &Trial) -> Option<String> {
 
 /// Whether a runner says that there are no tests.
 pub fn finds_no_tests(output: &str) -> bool {
-    regex!(r"no tests ran|NO TESTS RAN|No tests? (files )?(were )?found|Couldn.t find any files to test").is_match(output)
+    regex!(r"no tests ran|/ 0 selected|= \d+ deselected|NO TESTS RAN|No tests? (files )?(were )?found|Couldn.t find any files to test").is_match(output) && !output.contains("ERROR: ")
 }
 
 /// Whether a failure is only for lack of a function, argument or file that the fix brings.

@@ -30,12 +30,13 @@ pub fn compare<'a>(trials: &'a Trials, edits: &Edits, missing: Option<&str>) -> 
     let after = &trials.after;
     let base = trials.sound_base();
     // The old tests are the base's, so a name that they lack too was never the same twice.
-    let may_vary = |test: &Test| {
+    let differs_in_old = |test: &Test| {
         trials
             .old
             .as_ref()
-            .is_none_or(|old| old.test(&test.name).is_none() && !old.has_missed(test))
+            .is_some_and(|old| old.test(&test.name).is_none() && !old.has_missed(test))
     };
+    let may_vary = |test: &Test| !edits.loses_number_of(test) || differs_in_old(test);
     let pairing = Pairing::new(base, after, edits, may_vary);
     let is_excused = |text: &str| missing.is_some_and(|cause| text.contains(cause));
     let stop_counts = is_to_blame(base, after);

@@ -29,5 +29,9 @@ function listen() {
   };
 }
 
+// A test may read the arguments too.
+const ours = process.argv.indexOf(__filename);
+if (ours > 0) process.argv.splice(ours - 1, process.argv[ours + 1] === "--no-bail" ? 3 : 2);
+
 // In parallel mode, the main process hears of every worker's tests.
 if (process.env.MOCHA_WORKER_ID === undefined) listen();

@@ -3,6 +3,7 @@
 //! The command stays as it was written. Small stand-ins on `PATH` ask each runner that it starts,
 //! however deep in scripts, for a report in a file, where no test's own output can pass for one.
 
+mod limit;
 mod written;
 
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ use pullwright_sandbox::{
 };
 use regex::regex;
 
+pub use self::limit::Limit;
 use self::written::Written;
 use crate::{
     results::{Extent, Results, tap},
@@ -33,7 +35,8 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const KEPT_OUTPUT_BYTES: usize = 64 << 10;
 
 /// The files that a sandbox gets, with their content.
-const FILES: [(&str, &str); 10] = [
+const FILES: [(&str, &str); 11] = [
+    ("jest.cjs", include_str!("jest.cjs")),
     ("stand-in.sh", include_str!("stand-in.sh")),
     ("steps.sh", include_str!("steps.sh")),
     ("report.cjs", include_str!("report.cjs")),
@@ -65,12 +68,12 @@ pub async fn install(sandbox: &dyn Sandbox) -> Result<()> {
     Ok(())
 }
 
-/// Runs `command` for at most `time`. As in a step of CI, any line or part of a pipe that fails makes it fail.
+/// Runs `command` within `limit`. As in a step of CI, any line or part of a pipe that fails makes it fail.
 pub async fn run(
     sandbox: &dyn Sandbox,
     config: &RepoConfig,
     command: &str,
-    time: Duration,
+    limit: Limit<'_>,
 ) -> Result<Trial> {
     let is_suite = config.suite_command() == Some(command);
     let steps = if is_suite {
@@ -80,7 +83,7 @@ pub async fn run(
     };
     let script = format!("source /var/tmp/.pullwright-runners/steps.sh; {steps}");
     let began = Instant::now();
-    let mut ran = shell::run(sandbox, &script, time, MAX_OUTPUT_BYTES).await?;
+    let mut ran = shell::run_until(sandbox, &script, limit.reached(), MAX_OUTPUT_BYTES).await?;
     let time = began.elapsed();
     ran.output = without_colours(&ran.output);
 

@@ -14,7 +14,9 @@ real=
 while IFS= read -r candidate; do
     [[ $candidate != "$home"/* ]] || continue
     real=$candidate
-    [[ $is_second_visit ]] && IFS= read -r -d '' -n 2 start <"$real" && [[ $start == '#!' ]] || break
+    [[ $is_second_visit ]] || break
+    IFS= read -r -d '' -n 2 start <"$real"
+    [[ $start == '#!' ]] || break
 done < <(type -aP "$name")
 if [[ ! $real ]]; then
     echo "$name: command not found" >&2
@@ -142,7 +144,8 @@ for_node() {
         ! has_argument '--outputFile*' || return
         drop_arguments '--bail(=.*)?|-b'
         : >"$report.jest"
-        insert $next --json "--outputFile=$report.jest" --bail=0
+        insert $next "--outputFile=$report.jest" --json --bail=0
+        insert 0 "--require=$home/jest.cjs"
         ;;
     */vitest | */vitest/vitest.mjs)
         ! has_argument '--outputFile' '--outputFile=*' '--outputFile.json*' bench list || return

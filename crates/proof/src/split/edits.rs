@@ -19,6 +19,8 @@ pub struct Edits {
     renames: HashMap<String, String>,
     /// The words that the tests' new lines and the fix's have in common.
     shared_words: HashSet<String>,
+    /// The words with a digit in the lines that the tests lose.
+    lost_numbers: HashSet<String>,
 }
 
 impl Edits {
@@ -66,6 +68,11 @@ impl Edits {
         Some(test.title.replacen(test.function(), function, 1))
     }
 
+    /// Whether a number in the title of `test` may come from a line that is gone, and not from a clock or a counter.
+    pub fn loses_number_of(&self, test: &Test) -> bool {
+        numbers(&test.title).any(|number| self.lost_numbers.contains(number))
+    }
+
     /// Whether the tests' new lines use `name`, and the fix's bring it.
     pub fn brings_name(&self, name: &str) -> bool {
         self.shared_words.contains(name)
@@ -89,6 +96,8 @@ impl Edits {
                 .skip(start)
                 .for_each(|line| *line = true);
             self.add_renames(hunk);
+            let lost = hunk.removed.iter().flat_map(|line| numbers(line));
+            self.lost_numbers.extend(lost.map(String::from));
         }
 
         // The tests that are open at each line, by their indent.
@@ -149,6 +158,12 @@ fn around_name(line: &str) -> Option<(String, &str)> {
         rest = rest.replace(&format!("{name}{closer}"), closer);
     }
     Some((rest, name))
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = &str> {
+    regex!(r"[[:word:]]*[0-9][[:word:]]*")
+        .find_iter(text)
+        .map(|word| word.as_str())
 }
 
 /// The words of the added lines, and of their files' names.

@@ -83,9 +83,9 @@ pub async fn split(project: &Project, claim: &Claim<'_>) -> Result<Split> {
     let paths = Vec::from_iter(test_files.iter().flat_map(Change::paths));
     let sources = custody.files(&before, &paths).await?;
     let edits = Edits::new(&paths, &diffs::files(&tests), &diffs::files(&fix), &sources);
-    let only_adds_files = rewritten
-        .iter()
-        .all(|change| change.status == ChangeStatus::Added || is_build_file(&change.path));
+    let only_adds_files = rewritten.iter().all(|change| {
+        change.status == ChangeStatus::Added || is_build_file(&change.path) && change.deletions == 0
+    });
     Ok(Split {
         before,
         old: (!only_adds_files).then_some(old),
@@ -136,7 +136,7 @@ async fn add_build_rules<'a>(
     mixed: &mut Mixed<'a>,
 ) -> Result<()> {
     let paths = Vec::from_iter(files.fix.iter().copied().filter(|path| is_build_file(path)));
-    if paths.is_empty() || files.tests.is_empty() {
+    if paths.is_empty() {
         return Ok(());
     }
     let (diff, olds, news) = tokio::try_join!(
