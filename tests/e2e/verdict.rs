@@ -462,3 +462,79 @@ async fn set_up_and_the_bases_suite_are_not_run_again() {
     let records_reads = times.accessed().unwrap() > times.modified().unwrap();
     assert_eq!(made_at(first) == made_at(second), records_reads);
 }
+
+#[tokio::test]
+async fn a_step_with_no_reader_still_counts_beside_one_that_has() {
+    let script = |value| format!("python3 -S -c 'import calc; assert calc.neg(5) == {value}'");
+    let settings = "test = 'python3 -m pytest test_add.py && bash tests/cli.sh'";
+    let base = [
+        (".pullwright.toml", settings),
+        ADD,
+        ("tests/cli.sh", &script(-5)),
+    ];
+    prove(
+        &base,
+        &[("calc.py", BREAKS_NEG), ("tests/cli.sh", &script(5))],
+    )
+    .await
+    .is("proven", &["The old tests fail on the new code"]);
+
+    let red = [base[0], ADD, ("tests/cli.sh", "false")];
+    prove(&red, &[("calc.py", FIXED)])
+        .await
+        .is("proven", &["fails on the base too in `bash tests/cli.sh`"]);
+}
+
+#[tokio::test]
+async fn a_line_fails_on_the_left_of_and_and_after_not() {
+    for test in [
+        "grep -q -e -a calc.py && echo fine\ntrue",
+        "! grep -q 'return a$' calc.py\ntrue",
+    ] {
+        let settings = format!("test = \"\"\"{test}\"\"\"");
+        prove(
+            &[(".pullwright.toml", &settings)],
+            &[("calc.py", BREAKS_NEG), ADD],
+        )
+        .await
+        .is("failing", &[]);
+    }
+}
+
+#[tokio::test]
+async fn with_no_suite_the_narrow_command_is_compared_though_it_names_a_new_file() {
+    let red = format!("{NEG}def test_add():\n    assert 0\n");
+    let base = [(".pullwright.toml", "test = ''"), ("test_neg.py", &red)];
+    prove(
+        &base,
+        &[
+            ("calc.py", BREAKS_NEG),
+            ADD,
+            ("test_neg.py", &red.replace("-2", "2")),
+        ],
+    )
+    .await
+    .is("proven", &["`test_neg` still passes only because"])
+    .lists("already_failing", &["test_neg.py::test_add"]);
+}
+
+#[tokio::test]
+async fn a_rewritten_python_doc_test_is_warned_of() {
+    let with_example = |source: &str, value| {
+        source.replace(
+            "neg(a):\n",
+            &format!("neg(a):\n    '''\n    >>> neg(1)\n    {value}\n    '''\n"),
+        )
+    };
+    let base = [
+        (
+            ".pullwright.toml",
+            "test = 'python3 -m pytest --doctest-modules'",
+        ),
+        ("calc.py", &with_example(BUGGY, -1)),
+        ("test_neg.py", ""),
+    ];
+    prove(&base, &[("calc.py", &with_example(BREAKS_NEG, 1)), ADD])
+        .await
+        .is("proven", &["`calc.neg` still passes"]);
+}

@@ -1,6 +1,7 @@
 //! Runs all that a proof needs, side by side. Each command has a sandbox of its own for each tree, so none
 //! can prepare anything for another.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -138,14 +139,41 @@ impl<'a> Gatherer<'a> {
     async fn compare_narrow(&self, evidence: &mut Evidence) -> Result<()> {
         let narrow = &mut evidence.narrow;
         let has_failed_test = narrow.after.failures().next().is_some();
-        let suite_ran = evidence
-            .suite
-            .as_ref()
-            .is_some_and(|suite| suite.after.has_run_a_test() || !suite.after.has_failed());
-        let has_unseen_rewrites = self.split.old.is_some() && !suite_ran;
-        if narrow.base.is_none() && (has_failed_test || has_unseen_rewrites) {
-            (narrow.base, narrow.old) = self.base_and_old(&narrow.after.command, true).await?;
+        let in_suite = evidence.suite.iter().flat_map(|suite| suite.after.tests());
+        let titles = HashSet::<&str>::from_iter(in_suite.map(|test| test.title.as_str()));
+        let is_covered = match &evidence.suite {
+            Some(suite) if suite.after.results.is_none() => !suite.after.has_failed(),
+            Some(_) => {
+                narrow.after.has_run_a_test()
+                    && narrow
+                        .after
+                        .passes()
+                        .all(|test| titles.contains(test.title.as_str()))
+            }
+            None => false,
+        };
+        let has_unseen_rewrites = self.split.old.is_some() && !is_covered;
+        if narrow.base.is_some() || !has_failed_test && !has_unseen_rewrites {
+            return Ok(());
         }
+        // A runner that is given a file which does not exist runs none of the others.
+        let command = narrow.after.command.as_str();
+        let mut lent = Vec::from_iter(self.split.edits.files.iter().map(String::as_str));
+        lent.retain(|path| {
+            narrow.after.has_runner && self.split.edits.adds_file(path) && command.contains(path)
+        });
+        let on = async |tree: Option<&Oid>| {
+            let Some(tree) = tree else {
+                return anyhow::Ok(None);
+            };
+            let tree = self.project.custody.graft(tree, self.tree, &lent).await?;
+            let open = self.open(Some(&tree), command).await?;
+            let has_failed = open.trial.has_failed();
+            self.settle(open, has_failed).await.map(Some)
+        };
+        let (base, old) = tokio::join!(on(Some(&self.project.commit)), on(self.split.old.as_ref()));
+        narrow.base = base?;
+        narrow.old = old?;
         Ok(())
     }
 

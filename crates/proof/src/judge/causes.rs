@@ -67,6 +67,7 @@ pub fn lacks_a_name(text: &str, edits: &Edits) -> bool {
     // These are also how real bugs show, so the name must be one that the test uses and the fix adds.
     let unknown_name = regex!(
         r"(?x) (?<owner>NoneType)?'?(?:\ object)?\ has\ no\ attribute\ '(\w+)' | name\ '(\w+)'\ is\ not\ defined
+             | does\ not\ have\ the\ attribute\ '(\w+)'
              | (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | undefined\ method\ .(\w+)
              | (?:No\ such\ file\ or\ directory|no\ such\ file\ or\ directory,\ \w+):?\ '(?:[^']*/)?(\w+)
              | (?:unrecognized\ arguments:|[Uu]nknown\ (?:option|flag):?|No\ such\ option:)\ '?-+(\w+)"

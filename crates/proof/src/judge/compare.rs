@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use regex::regex;
+
 use super::{Trials, pairing::Pairing};
 use crate::{
     results::{Outcome, Test},
@@ -43,7 +45,12 @@ pub fn compare<'a>(trials: &'a Trials, edits: &Edits, missing: Option<&str>) -> 
 
     let mut found = Comparison::default();
     for test in after.tests() {
-        let on_base = pairing.earlier(test).map(|test| test.outcome);
+        // The base may have been lent the new files, so that a command which names them can run.
+        let is_lent = |earlier: &&Test| edits.adds_file(&earlier.unit);
+        let on_base = pairing
+            .earlier(test)
+            .filter(|it| !is_lent(it))
+            .map(|test| test.outcome);
         let could_not_load = base
             .and_then(|base| base.results.as_ref())
             .is_some_and(|base| base.has_failed_unit(&test.unit));
@@ -69,7 +76,7 @@ pub fn compare<'a>(trials: &'a Trials, edits: &Edits, missing: Option<&str>) -> 
         }
     }
     for test in base.into_iter().flat_map(Trial::passes) {
-        if pairing.later(test).is_some() {
+        if pairing.later(test).is_some() || edits.adds_file(&test.unit) {
             continue;
         }
         // With the tests as they were, only a failure can have kept one from running.
@@ -100,8 +107,7 @@ pub fn compare<'a>(trials: &'a Trials, edits: &Edits, missing: Option<&str>) -> 
     }
     if let (Some(base), Some(old)) = (base, &trials.old) {
         found.changed = changed(base, old, &pairing, edits);
-        found.changes_unnamed_tests =
-            base.results.is_none() && !after.has_failed() && old.fails_beyond(base);
+        found.changes_unnamed_tests = fails_unnamed(base, after, old);
     }
     found
 }
@@ -128,6 +134,20 @@ fn broken_steps<'a>(base: Option<&Trial>, after: &'a Trial) -> Vec<&'a str> {
     steps
 }
 
+/// Whether a step fails only with the old tests, and no test's result says why.
+fn fails_unnamed(base: &Trial, after: &Trial, old: &Trial) -> bool {
+    let is_new = |step| !base.failed_steps.contains(step) && !after.failed_steps.contains(step);
+    let is_named = old
+        .failures()
+        .any(|test| !base.test(&test.name).is_some_and(Test::has_failed));
+    // The old tests are not expected to cover new code.
+    let wants_coverage = old.has_runner && regex!(r"(?i)coverage|threshold").is_match(&old.output);
+    old.failed_steps.iter().any(is_new)
+        && !is_named
+        && !wants_coverage
+        && !(old.has_runner && old.is_cut_short())
+}
+
 /// The tests that pass on the base and after, and whose old version does not pass on the new code.
 fn changed<'a>(
     base: &'a Trial,
@@ -143,7 +163,8 @@ fn changed<'a>(
             continue;
         };
         match pairing.later(test).map(|old| old.outcome) {
-            Some(Outcome::Failed) => failed.push(now),
+            _ if edits.adds_file(&test.unit) => {}
+            Some(Outcome::Failed | Outcome::Flaky) => failed.push(now),
             Some(Outcome::Unfinished) if is_to_blame(Some(base), old) => failed.push(now),
             None if old.has_missed(test) && is_to_blame(Some(base), old) => missed.push(now),
             _ => {}

@@ -73,6 +73,15 @@ pub fn fixed<'a>(evidence: &'a Evidence, split: &Split) -> Fixed<'a> {
         }
         fixed.tests.push(test);
     }
+    // Beside a runner that has a reader, another step may have none.
+    if fixed.is_empty()
+        && before.has_run_a_test()
+        && before.failures().next().is_none()
+        && !after.has_failed()
+    {
+        fixed.is_whole_command = before.failed_steps.iter().any(|step| names_tests(step));
+        has_silent_failure = true;
+    }
     if fixed.is_empty() {
         return fixed;
     }
@@ -119,13 +128,15 @@ fn is_new_or_changed(evidence: &Evidence, edits: &Edits, test: &Test) -> bool {
 pub fn runs_tests(evidence: &Evidence, split: &Split) -> bool {
     let after = &evidence.narrow.after;
     let command = after.command.as_str();
-    // A word that starts a step may be the shell's own `test`.
-    let names_tests =
-        regex!(r"(?i)[^\s;&|(!]\s*(test|spec|check)|^\s*(test|spec|check)\S").is_match(command);
     let names = |paths: &[String]| paths.iter().any(|path| command.contains(path.as_str()));
     after.has_runner
         || evidence.is_suite
-        || names_tests
+        || names_tests(command)
         || names(&split.edits.files)
         || !split.edits.files.is_empty() && !names(&split.fix_files)
+}
+
+/// Whether a command's words speak of tests. One that starts a step may be the shell's own `test`.
+pub fn names_tests(command: &str) -> bool {
+    regex!(r"(?i)[^\s;&|(!]\s*(test|spec|check)|^\s*(test|spec|check)\S").is_match(command)
 }

@@ -191,7 +191,9 @@ impl<'a> Findings<'a> {
         }
         let after = &self.evidence.narrow.after;
         let by_exit_code = match (&after.results, &self.evidence.widest().after) {
-            (None, _) => " No reader knows its runner, so exit codes decide.",
+            (results, _) if results.is_none() || self.fixed.is_whole_command => {
+                " No reader knows its runner, so exit codes decide."
+            }
             (_, suite) if suite.results.is_none() && !suite.has_failed() => {
                 " The suite passes, by its exit code: no reader knows its runner."
             }

@@ -5,9 +5,13 @@ use pullwright_sandbox::cut::shorten;
 use super::{
     Findings, Trials,
     causes::{finds_no_tests, obstacle},
+    fixed::names_tests,
     sentences::{first_and_more, form, quoted, some},
 };
-use crate::{results::Extent, trial::End};
+use crate::{
+    results::Extent,
+    trial::{End, Trial},
+};
 
 const MAX_QUOTED_BYTES: usize = 2500;
 
@@ -103,10 +107,11 @@ impl Findings<'_> {
             && suite.after.has_run_a_test()
             && suite.after.failures().next().is_none()
             && self.all.broken_steps.is_empty()
+            && unread_failure(&suite.after).is_none()
             && let Some(step) = suite.after.failed_steps.first()
         {
             notes.push(format!(
-                "{} fails though its tests pass, and it fails on the base too.",
+                "{} fails, as it does on the base, though no test is seen to.",
                 quoted(step)
             ));
         }
@@ -169,9 +174,24 @@ fn suite_trouble(suite: &Trials) -> Option<String> {
     if after.is_cut_short() && !is_empty {
         return Some("stops halfway, as it does on the base".into());
     }
+    if let Some(step) = unread_failure(after) {
+        return Some(format!(
+            "fails on the base too in {}, with no result for any test there",
+            quoted(step)
+        ));
+    }
     // Without the base's results, a test that was rewritten or removed would go unseen.
     let lacks_base = suite
         .sound_base()
         .is_none_or(|base| base.end == End::TimedOut);
     (lacks_base && suite.old.is_some()).then(|| "could not run on the base".into())
+}
+
+/// One of several steps that runs tests and fails, where no test is seen to.
+fn unread_failure(trial: &Trial) -> Option<&String> {
+    if !trial.has_run_a_test() || trial.failures().next().is_some() {
+        return None;
+    }
+    let is_test_step = |step: &&String| step.trim() != trial.command.trim() && names_tests(step);
+    trial.failed_steps.iter().find(is_test_step)
 }

@@ -1,6 +1,6 @@
 //! The events of `go test -json`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use regex::regex;
 use serde::Deserialize;
@@ -23,6 +23,8 @@ struct Event {
 struct Package {
     /// The output so far of each test that has begun.
     running: HashMap<String, String>,
+    /// The tests that have a failed subtest, which answers for that.
+    failed_parents: HashSet<String>,
     has_failed_test: bool,
     has_panicked: bool,
 }
@@ -75,7 +77,18 @@ fn take_in(event: Event, packages: &mut HashMap<String, Package>, report: &mut R
         }
         (Some(name), Some(outcome)) => {
             let output = package.running.remove(&name).unwrap_or_default();
-            package.has_failed_test |= outcome == Outcome::Failed;
+            if outcome == Outcome::Failed {
+                package.has_failed_test = true;
+                let parents = name
+                    .match_indices('/')
+                    .map(|(end, _)| name[..end].to_owned());
+                package.failed_parents.extend(parents);
+            }
+            let outcome = if package.failed_parents.contains(&name) {
+                Outcome::Passed
+            } else {
+                outcome
+            };
             report
                 .tests
                 .push(Test::new(&unit, &[name], outcome).because(&output));

@@ -6,6 +6,8 @@ pub mod junit;
 pub mod libtest;
 pub mod lines;
 pub mod tap;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -29,15 +29,19 @@ struct Stream {
     /// The points that the plans count.
     counted: usize,
     has_bailed_out: bool,
+    /// Whether it has a version or a plan. Without one, a line is taken for a point only if it has a number.
+    is_declared: bool,
 }
 
 /// Reads the TAP in `text`, which came from `unit`. `None` where it holds none.
-pub fn read(text: &str, unit: &str) -> Option<Report> {
+///
+/// `has_failed` says that its program did not exit with 0.
+pub fn read(text: &str, unit: &str, has_failed: bool) -> Option<Report> {
     let stream = Stream::read(text);
     if stream.points.is_empty() && !stream.owes_plan {
         return None;
     }
-    let extent = stream.extent();
+    let extent = stream.extent(has_failed);
     let is_tape = regex!(r"(?m)^# pass  \d").is_match(text)
         || stream.owes_plan && !text.contains("# Subtest") && !stream.heading.is_empty();
     let tests = if is_tape {
@@ -52,7 +56,7 @@ pub fn read(text: &str, unit: &str) -> Option<Report> {
 
 /// Reads what one test file printed under `prove`. A file that stops short has failed as a whole.
 pub fn read_file(text: &str, unit: &str) -> Report {
-    let mut report = read(text, unit).unwrap_or_default();
+    let mut report = read(text, unit, true).unwrap_or_default();
     let is_skipped = text.starts_with("1..0");
     if report.extent != Extent::Whole || report.tests.is_empty() && !is_skipped {
         report.tests.push(Test::failed_unit(unit));
@@ -104,7 +108,11 @@ fn by_heading(points: Vec<Point>) -> Vec<Test> {
 
 impl Stream {
     fn read(text: &str) -> Self {
-        let mut stream = Self::default();
+        let is_declared = regex!(r"(?m)^(TAP version \d|1\.\.\d)").is_match(text);
+        let mut stream = Self {
+            is_declared,
+            ..Self::default()
+        };
         for line in text.lines() {
             let content = line.trim_start();
             stream.read_line(line.len() - content.len(), content.trim_end());
@@ -119,9 +127,14 @@ impl Stream {
             }
             self.block = None;
         }
-        if let Some(found) = regex!(r"^(not )?ok (\d+)(?:$| (?:- )?(.*))").captures(line) {
+        if let Some(found) = regex!(r"^(not )?ok(?: (\d+))?(?:$| (?:- )?(.*))").captures(line)
+            && (self.is_declared || found.get(2).is_some())
+        {
+            let number = found
+                .get(2)
+                .map_or_else(|| (self.counted + 1).to_string(), |it| it.as_str().into());
             let description = found.get(3).map_or("", |it| it.as_str());
-            self.add_point(indent, found.get(1).is_none(), &found[2], description);
+            self.add_point(indent, found.get(1).is_none(), &number, description);
         } else if line == "---" && indent > 0 {
             self.block = Some(indent);
         } else if let Some(name) = line.strip_prefix("# Subtest: ") {
@@ -182,8 +195,18 @@ impl Stream {
         });
     }
 
-    fn extent(&self) -> Extent {
-        let keeps_plan = self.planned.is_none_or(|planned| self.counted >= planned);
+    fn extent(&self, has_failed: bool) -> Extent {
+        // With no plan, only a point after a failure shows that the program did not stop there.
+        let goes_on = self
+            .points
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|point| point.outcome == Outcome::Failed);
+        let keeps_plan = match self.planned {
+            Some(planned) => self.counted >= planned,
+            None => !has_failed || goes_on,
+        };
         Extent::whole_if(keeps_plan && !self.owes_plan && !self.has_bailed_out)
     }
 }

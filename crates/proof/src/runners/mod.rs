@@ -4,6 +4,7 @@
 //! however deep in scripts, for a report in a file, where no test's own output can pass for one.
 
 mod limit;
+mod steps;
 mod written;
 
 use std::time::{Duration, Instant};
@@ -76,11 +77,7 @@ pub async fn run(
     limit: Limit<'_>,
 ) -> Result<Trial> {
     let is_suite = config.suite_command() == Some(command);
-    let steps = if is_suite {
-        unchained(command)
-    } else {
-        command.into()
-    };
+    let steps = steps::script(command, is_suite);
     let script = format!("source /var/tmp/.pullwright-runners/steps.sh; {steps}");
     let began = Instant::now();
     let mut ran = shell::run_until(sandbox, &script, limit.reached(), MAX_OUTPUT_BYTES).await?;
@@ -103,18 +100,6 @@ pub async fn run(
     Ok(trial(command, ran, time, written))
 }
 
-/// `a && b` as two steps, so that a test that has always failed in `a` does not keep `b` from running.
-fn unchained(command: &str) -> String {
-    let is_plain = !command
-        .trim()
-        .contains(['\n', '\'', '"', '`', '(', '{', '[', '|', ';', '#']);
-    if is_plain {
-        command.replace(" && ", "\n")
-    } else {
-        command.into()
-    }
-}
-
 pub fn without_colours(output: &str) -> String {
     regex!(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B)")
         .replace_all(output, "")
@@ -132,7 +117,7 @@ fn trial(command: &str, mut ran: Ran, time: Duration, written: Written) -> Trial
     let end = End::of(ran.exit);
     let has_runner = !reports.is_empty();
     if !has_runner {
-        reports.extend(tap::read(&ran.output, ""));
+        reports.extend(tap::read(&ran.output, "", end != End::Passed));
     }
     let mut results = (!reports.is_empty()).then(|| Results::of(reports));
     if let Some(results) = &mut results

@@ -23,7 +23,9 @@ module.exports = async function* (events) {
         write({ type: "test", file, path: [], outcome, message: errors.get(file) });
       } else if (details.type !== "suite") {
         const path = [...names.slice(0, nesting), name];
-        write({ type: "test", file, path, outcome, message: error && describe(error.cause ?? error) });
+        // Its subtests answer for their own failures.
+        const own = outcome === "failed" && !failsByItself ? "passed" : outcome;
+        write({ type: "test", file, path, outcome: own, message: error && describe(error.cause ?? error) });
       } else if (failsByItself) {
         write({ type: "test", file, path: [], outcome, message: describe(error?.cause) });
       }

@@ -10,4 +10,10 @@ trap 'pullwright_step_failed $? "$BASH_COMMAND"' ERR
 pullwright_step_failed() {
     ((BASH_SUBSHELL == 0)) || exit "$1"
     printf '%s %s\036' "$1" "$2" >>/var/tmp/.pullwright-runners/reports/steps
+    pullwright_failed=1
+}
+
+# Takes a step's exit code and its text, and records a failure that the trap has missed.
+pullwright_step_ended() {
+    if (($1)) && [[ ! $pullwright_failed ]]; then pullwright_step_failed "$@"; fi
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use pullwright_git::patch::{FilePatch, Hunk};
 use regex::regex;
 
+use super::names::is_code;
 use crate::results::Test;
 
 /// What the diffs of the tests and of the fix say about single tests.
@@ -13,8 +14,8 @@ pub struct Edits {
     /// The files in which tests were added, changed or deleted.
     pub files: Vec<String>,
     added_files: HashSet<String>,
-    /// The titles of the tests in which a line changed.
-    touched: HashSet<String>,
+    /// The titles of the tests in which a line changed, each with the files where that is so.
+    touched: HashMap<String, HashSet<String>>,
     /// The new title of each test in which nothing else changed.
     renames: HashMap<String, String>,
     /// The words that the tests' new lines and the fix's have in common.
@@ -55,8 +56,18 @@ impl Edits {
         if test.is_unit() {
             return self.files.contains(&test.unit);
         }
-        let is_named = self.touched.contains(&test.title) || self.touched.contains(test.function());
-        self.added_files.contains(&test.unit) || is_named
+        let without_parameters = test.title.split('[').next().unwrap_or_default();
+        // Not every runner says which file a test is in.
+        let is_touched = |title: &str| {
+            self.touched
+                .get(title)
+                .is_some_and(|files| !is_code(&test.unit) || files.contains(&test.unit))
+        };
+        self.adds_file(&test.unit) || is_touched(&test.title) || is_touched(without_parameters)
+    }
+
+    pub fn adds_file(&self, path: &str) -> bool {
+        self.added_files.contains(path)
     }
 
     /// The title that `test` has after the change, where it was only renamed.
@@ -111,8 +122,12 @@ impl Edits {
             open.retain(|(outer, _)| *outer < indent);
             open.extend(defined_test(content).map(|title| (indent, title)));
             if is_changed {
-                self.touched
-                    .extend(open.iter().map(|(_, title)| title.to_string()));
+                for (_, title) in &open {
+                    self.touched
+                        .entry(title.to_string())
+                        .or_default()
+                        .insert(file.path.clone());
+                }
             }
         }
     }

@@ -112,11 +112,14 @@ async fn test_data<'a>(
     };
     let mut data = Vec::new();
     for &path in paths.iter().filter(may_be_data).take(MAX_DATA_FILES) {
-        let mut users = project
-            .custody
-            .files_that_mention(claim.tree, file_name(path))
-            .await?;
-        users.retain(|user| !is_prose(user) && user != path);
+        // A test may name the file, or read its whole folder.
+        let mut users = Vec::new();
+        for name in path.rsplit('/').take(2) {
+            if users.is_empty() {
+                users = project.custody.files_that_mention(claim.tree, name).await?;
+                users.retain(|user| !is_prose(user) && user != path);
+            }
+        }
         if !users.is_empty() && users.iter().all(|user| is_test(user)) {
             data.push(path);
         }

@@ -4,6 +4,7 @@ mod edits;
 mod files;
 pub mod names;
 mod patch;
+mod python;
 mod rust;
 mod settings;
 
@@ -61,7 +62,7 @@ pub async fn split(project: &Project, claim: &Claim<'_>) -> Result<Split> {
     )?;
 
     let mut mixed = rust_tests(project, claim, &files.fix).await?;
-    add_build_rules(project, claim, &files, &mut mixed).await?;
+    add_test_hunks(project, claim, &files, &mut mixed).await?;
     let mut before = custody.rewrite(&whole_files, &mixed.before).await?;
     let mut old = custody.rewrite(&old, &mixed.old).await?;
 
@@ -128,14 +129,15 @@ async fn rust_tests<'a>(project: &Project, claim: &Claim<'a>, fix: &[&str]) -> R
     Ok(mixed)
 }
 
-/// Takes apart the build files. Their hunks that name a test go with the tests, which cannot run without them.
-async fn add_build_rules<'a>(
+/// Takes apart the files in which whole hunks are tests: a build file's rules for them, and Python's doc tests.
+async fn add_test_hunks<'a>(
     project: &Project,
     claim: &Claim<'_>,
     files: &files::Files<'a>,
     mixed: &mut Mixed<'a>,
 ) -> Result<()> {
-    let paths = Vec::from_iter(files.fix.iter().copied().filter(|path| is_build_file(path)));
+    let mut paths = files.fix.clone();
+    paths.retain(|path| is_build_file(path) || path.ends_with(".py"));
     if paths.is_empty() {
         return Ok(());
     }
@@ -148,14 +150,21 @@ async fn add_build_rules<'a>(
         line.to_lowercase().contains("test")
             || files.tests.iter().any(|path| line.contains(stem(path)))
     };
-    let is_for_tests = |hunk: &&Hunk| hunk.added.iter().chain(&hunk.removed).any(names_a_test);
     for file in diffs::files(&diff) {
-        let Some((&path, new)) = news.get_key_value(file.path.as_str()) else {
+        let path = file.path.as_str();
+        let (Some(old), Some((&path, new))) = (olds.get(path), news.get_key_value(path)) else {
             continue;
         };
-        let old = olds.get(path).map_or(&[][..], Vec::as_slice);
+        let examples = python::Examples::new(old, new);
+        let is_for_tests = |hunk: &&Hunk| {
+            if is_build_file(path) {
+                hunk.added.iter().chain(&hunk.removed).any(names_a_test)
+            } else {
+                examples.hold(hunk)
+            }
+        };
         let (for_tests, for_fix): (Vec<_>, Vec<_>) = file.hunks.iter().partition(is_for_tests);
-        if !for_tests.is_empty() && olds.contains_key(path) {
+        if !for_tests.is_empty() {
             mixed.before.push((path, without_hunks(old, new, &for_fix)));
             mixed.old.push((path, without_hunks(old, new, &for_tests)));
         }

@@ -24,7 +24,12 @@ pub fn is_test(path: &str) -> bool {
              | (Tests?|IT) \. (java|kt|cs|php|swift|scala) $"
     );
     let is_workflow = path.starts_with(".github/");
-    by_convention.is_match(path) && !is_workflow || is_c_test(path)
+    // In these languages, a folder of that name holds a specification's code.
+    let path = match regex!(r"\.(py|go|rs|java)$").is_match(path) {
+        true => regex!(r"(^|/)specs?/").replace_all(path, "/"),
+        false => path.into(),
+    };
+    by_convention.is_match(&path) && !is_workflow || is_c_test(&path)
 }
 
 /// In C and C++, "test" is often part of one word, as in `porttest.c`.
@@ -117,6 +122,7 @@ mod tests {
             "lib/inspect.rb",
             "README.md",
             "latest.c",
+            "api/spec/calc.py",
             "src/shortest.cpp",
             ".github/workflows/test.yml",
         ];

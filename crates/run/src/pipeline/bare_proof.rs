@@ -1,7 +1,6 @@
 //! The proof of a change that someone else has made: a pull request, or a folder's `HEAD`. No model is called.
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_git::Remote;
 use pullwright_github::Place;
 use pullwright_proof::{Claim, Project, setup::warm_up, unproved};
 use pullwright_protocol::{
@@ -54,13 +53,9 @@ pub async fn prove_head(tenure: &Tenure<'_>, base: &Base) -> Result<Proof> {
 async fn merge_base(tenure: &Tenure<'_>, base: &Base) -> Result<Oid> {
     let target = base.target.as_ref().context("The change has no base.")?;
     let mirror = &tenure.custody()?.mirror;
-    if let Repository::Local { path, .. } = &base.repository {
-        let folder = Remote::Folder(path.clone());
-        mirror.fetch_commit(&folder, &base.commit).await?;
-        mirror.fetch_commit(&folder, &target.commit).await?;
-    }
+    let git = tenure.runner.reader(mirror, &base.repository);
     let name = &target.name;
-    let Some(start) = mirror.git.merge_base(&base.commit, &target.commit).await? else {
+    let Some(start) = git.merge_base(&base.commit, &target.commit).await? else {
         bail!(Misuse(format!(
             "The change shares no history with {name}. In a shallow clone, run: git fetch --unshallow"
         )));
@@ -71,6 +66,8 @@ async fn merge_base(tenure: &Tenure<'_>, base: &Base) -> Result<Oid> {
             "There is no change to prove: {name} has all of it. To prove a last commit, run: pullwright prove --base HEAD~1"
         ))
     );
+    let source = tenure.remote(&base.repository).await?;
+    mirror.fetch_commit(&source, &start).await?;
     Ok(start)
 }
 
