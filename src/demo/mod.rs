@@ -19,7 +19,8 @@ use crate::config::Settings;
 const MODEL: &str = "recorded replies";
 
 /// The name and content of each file in the repository.
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 3] = [
+    (".pullwright.toml", "test = \"bash test_version.sh\"\n"),
     ("version.sh", include_str!("repository/version.sh")),
     (
         "test_version.sh",

@@ -30,9 +30,10 @@ async fn a_comment_becomes_a_pull_request_with_one_reply_that_follows_the_run() 
     );
     let done = reply(&issue, 0, "**Done:**").await;
     let [pull] = &repo.pulls()[..] else { panic!() };
-    for part in [&pull.url, "Port 0 is now refused.", "cost $0.0"] {
+    for part in [&pull.url, "Untested:", "cost $0.0"] {
         assert_has(&done, part);
     }
+    assert_lacks(&done, "Port 0 is now refused.");
     assert_eq!(
         (replies(&issue).len(), comment.reactions()),
         (1, vec!["eyes".into()])

@@ -64,7 +64,7 @@ async fn an_issue_becomes_a_pull_request_on_each_protocol() {
                 .is_ok()
         );
         for part in [
-            "## Test plan\n\n**Verdict: untested.**",
+            "## Test plan\n\nUntested: ",
             "## Summary\n\nPort 0 is now refused.\n",
             "\n\nCloses #7\n",
         ] {

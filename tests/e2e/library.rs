@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pullwright_git::{Custody, Git, Mirror, Remote};
 use pullwright_proof::{Claim, Project, prove, setup::SetupCache};
-use pullwright_protocol::{Oid, Verdict};
+use pullwright_protocol::{Oid, RepoConfig, Verdict};
 use pullwright_sandbox::{Backend, Sandboxes, local};
 
 use crate::world::*;
@@ -46,7 +46,7 @@ async fn a_change_is_proven_from_two_trees_alone() {
         custody: Arc::new(Custody::new(mirror, &cache).unwrap()),
         commit: object("HEAD^"),
         target: None,
-        config: Default::default(),
+        config: RepoConfig::read(b"test = ''").unwrap(),
         has_submodules: false,
         url: None,
         folder: None,

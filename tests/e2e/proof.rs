@@ -438,7 +438,7 @@ async fn cargo_tests_the_right_source_and_a_test_patch_must_be_part_of_the_solut
     ];
     assert_has(
         verdict(&world, new_function.clone()).await,
-        "proven Set-up failed without the change",
+        "proven Without the change, the tests fail only for lack of a name",
     );
     world.commit(&[(".pullwright.toml", "")]);
     assert_has(verdict(&world, new_function).await, "lack of a name");

@@ -206,7 +206,7 @@ async fn vitest() {
 
 #[tokio::test]
 async fn mocha() {
-    node("mocha --bail test/", |tests| {
+    node("mocha --bail -g red && mocha -g red --invert", |tests| {
         node_file("", each(tests, ASSERTS))
     })
     .check()

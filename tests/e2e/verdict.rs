@@ -226,6 +226,19 @@ async fn tests_that_cannot_start_on_either_side_are_untested() {
 }
 
 #[tokio::test]
+async fn an_error_in_loading_is_the_changes_own_unless_the_base_has_it_too() {
+    let refusal = "raise RuntimeError('this needs a newer Python')\n";
+    let (old, new) = (format!("{refusal}{BUGGY}"), format!("{refusal}{FIXED}"));
+    prove(&[("calc.py", &old)], &[("calc.py", &new), ADD])
+        .await
+        .is("untested", &["The suite"])
+        .says("this needs a newer Python");
+    prove(&[], &[("calc.py", FIXED), ("test_add.py", refusal)])
+        .await
+        .is("failing", &[]);
+}
+
+#[tokio::test]
 async fn a_runner_that_dies_breaks_the_tests_that_it_never_reaches() {
     let later = ("test_z.py", "def test_later():\n    pass\n");
     for death in ["os._exit(0)", "os.abort()"] {

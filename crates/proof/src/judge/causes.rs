@@ -49,6 +49,17 @@ pub fn obstacle(trial: &Trial) -> Option<String> {
         .then(|| "the runner found none to run".into())
 }
 
+/// The error for which a runner got to no test, as when the code does not compile with this toolchain.
+pub fn loading_error(trial: &Trial) -> Option<String> {
+    if !trial.has_runner || !trial.has_failed() || trial.has_run_a_test() {
+        return None;
+    }
+    let error = regex!(
+        r"(?m)^(?:E +|\s*)(\S+:\d+:\d+: .+|error(?:\[\w+\])?: .+|[\w.]+(?:Error|Exception|Configured)\b.*: .+)$"
+    );
+    Some(error.captures(&trial.output)?[1].trim().into())
+}
+
 /// Whether a runner says that there are no tests.
 pub fn finds_no_tests(output: &str) -> bool {
     regex!(r"no tests ran|/ 0 selected|= \d+ deselected|NO TESTS RAN|No tests? (files )?(were )?found|Couldn.t find any files to test").is_match(output) && !output.contains("ERROR: ")

@@ -142,10 +142,9 @@ fn fails_unnamed(base: &Trial, after: &Trial, old: &Trial) -> bool {
         .any(|test| !base.test(&test.name).is_some_and(Test::has_failed));
     // The old tests are not expected to cover new code.
     let wants_coverage = old.has_runner && regex!(r"(?i)coverage|threshold").is_match(&old.output);
-    old.failed_steps.iter().any(is_new)
-        && !is_named
-        && !wants_coverage
-        && !(old.has_runner && old.is_cut_short())
+    let has_died = old.has_runner && old.is_cut_short();
+    let is_explained = is_named || wants_coverage || has_died;
+    old.failed_steps.iter().any(is_new) && !is_explained
 }
 
 /// The tests that pass on the base and after, and whose old version does not pass on the new code.

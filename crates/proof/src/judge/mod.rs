@@ -349,12 +349,20 @@ impl<'a> Findings<'a> {
 
 /// What keeps the narrow command's tests from starting, where that is the same without the change.
 fn shared_obstacle(evidence: &Evidence) -> Option<String> {
-    let cause = causes::obstacle(&evidence.narrow.after)?;
-    let is_shared = evidence
-        .before
-        .as_ref()
-        .is_none_or(|before| causes::obstacle(before).as_ref() == Some(&cause));
-    is_shared.then_some(cause)
+    let after = &evidence.narrow.after;
+    let on_both_sides = |cause_of: fn(&Trial) -> Option<String>| {
+        let cause = cause_of(after)?;
+        let before = evidence.before.as_ref();
+        let is_shared = before.is_none_or(|before| cause_of(before).as_ref() == Some(&cause));
+        is_shared.then_some(cause)
+    };
+    if let Some(cause) = on_both_sides(causes::obstacle) {
+        return Some(cause);
+    }
+    // An error of no known kind may be the new test's own, unless the untouched base has it too.
+    let cause = on_both_sides(causes::loading_error)?;
+    let base = evidence.widest().base.as_ref()?;
+    (base.has_failed() && base.output.contains(&cause)).then_some(cause)
 }
 
 /// Compares the narrow command with the base. Unlike the suite, it may not fail with no test to show for it.

@@ -61,11 +61,26 @@ insert() {
     args=("${args[@]:0:$1}" "${@:2}" "${args[@]:$1}")
 }
 
+# Ends with a runner's exit code. In a package's script a failure is recorded instead, so that the steps after
+# an `&&` still run.
+finish() {
+    if (($1)) && [[ ${npm_lifecycle_script-} && $npm_lifecycle_script != *'||'* ]]; then
+        printf '%s %s\036' "$1" "$npm_lifecycle_script" >>$home/reports/steps
+        exit 0
+    fi
+    exit "$1"
+}
+
+run_to_its_end() {
+    "$real" "${args[@]}"
+    finish $?
+}
+
 # Runs the program, and copies what it prints into a report of this format.
 run_and_copy() {
     : >"$report.$1"
     "$real" "${args[@]}" | tee "$report.$1"
-    exit "${PIPESTATUS[0]}"
+    finish "${PIPESTATUS[0]}"
 }
 
 for_python() {
@@ -126,6 +141,7 @@ for_node_runner() {
         ((${version%%.*} >= 23)) && added+=(--test-reporter=spec) || added+=(--test-reporter=tap)
     fi
     insert "$1" "${added[@]}"
+    run_to_its_end
 }
 
 for_node() {
@@ -146,6 +162,7 @@ for_node() {
         : >"$report.jest"
         insert $next "--outputFile=$report.jest" --json --bail=0
         insert 0 "--require=$home/jest.cjs"
+        run_to_its_end
         ;;
     */vitest | */vitest/vitest.mjs)
         ! has_argument '--outputFile' '--outputFile=*' '--outputFile.json*' bench list || return
@@ -153,10 +170,12 @@ for_node() {
         : >"$report.jest"
         has_argument '--reporter*' || args+=(--reporter=default)
         args+=(--reporter=json "--outputFile.json=$report.jest" --bail=0)
+        run_to_its_end
         ;;
     */mocha | */_mocha | */bin/mocha.js)
         drop_arguments '--bail|-b'
         insert $next --require "$home/mocha.cjs" --no-bail
+        run_to_its_end
         ;;
     */ava | */ava/cli.js | */ava/entrypoints/cli.*js)
         drop_arguments '--fail-fast|--verbose|-v|--tap|-t'
@@ -167,6 +186,7 @@ for_node() {
     */borp | */borp/borp.js)
         has_argument '--reporter*' -r || args+=(--reporter spec)
         args+=(--reporter "$home/node.cjs")
+        run_to_its_end
         ;;
     */tsx | */tsx/dist/cli.mjs) ! has_argument --test || for_node_runner $next ;;
     *) if [[ -f $script ]] && grep -q "['\"]node:test['\"]" -- "$script"; then for_node_runner 0; fi ;;

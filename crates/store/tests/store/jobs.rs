@@ -59,12 +59,28 @@ async fn a_job_comes_again_after_its_worker_has_lost_its_connection() {
     let store = database.open(Role::Server).await;
     let id = create(&store, &change(1)).await;
     store.dispatch().await.unwrap();
-    let (_worker, mut jobs) = worker(&database, 9).await;
+    let (fetched, mut jobs) = unbounded_channel();
+    let dropped = CancellationToken::new();
+    let on_drop = dropped.clone();
+    let hold = move |job: Job| {
+        fetched.send(job).unwrap();
+        let guard = on_drop.clone().drop_guard();
+        async move {
+            let _held = guard;
+            pending().await
+        }
+    };
+    let stopping = CancellationToken::new();
+    tokio::spawn(async move { store.handle_jobs(JobQueue::Work, 9, &stopping, hold).await });
     assert_eq!(jobs.recv().await.unwrap().run, id);
 
+    // A cut that falls as a connection goes back to its pool is mended there, and the worker keeps its job.
     let cut_off = "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity
                    WHERE datname = current_database() AND pid <> pg_backend_pid()";
-    database.sql(cut_off).await;
+    while !dropped.is_cancelled() {
+        database.sql(cut_off).await;
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(2), dropped.cancelled()).await;
+    }
 
     let again = tokio::time::timeout(std::time::Duration::from_secs(60), jobs.recv()).await;
     assert_eq!(again.unwrap().unwrap().run, id);
