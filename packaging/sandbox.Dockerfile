@@ -1,6 +1,7 @@
 # A sandbox with Python, Node, Rust and Go: an image for the container backend, or an E2B template.
 #
 #   docker build --tag pullwright-sandbox --file packaging/sandbox.Dockerfile packaging
+#   e2b template create pullwright --path packaging --dockerfile sandbox.Dockerfile --memory-mb 4096
 #
 # For the vendors' CLIs, add: --build-arg CLIS="@openai/codex @anthropic-ai/claude-code"
 #
@@ -23,9 +24,8 @@ RUN RUSTUP_HOME=/opt/rustup rustup toolchain install stable --profile minimal --
 ARG CLIS=""
 RUN npm install --global pnpm $CLIS && npm cache clean --force
 
-# The container backend runs everything as user 1000, which the base image calls node.
-RUN userdel --remove node \
-    && useradd --create-home --uid 1000 --shell /bin/bash user \
+# E2B has made its own `user` before the first step. The container backend runs as user 1000, whatever its name.
+RUN { id user >/dev/null 2>&1 || useradd --create-home --shell /bin/bash user; } \
     && install --directory --owner user --group user /workspace
 
 USER user

@@ -36,7 +36,7 @@ services:
       <<: *environment
       PULLWRIGHT_SANDBOX: e2b
     deploy:
-      # Each process takes 13 of PostgreSQL's 100 connections.
+      # Each process takes 15 of PostgreSQL's 100 connections.
       replicas: 2
 
   database:

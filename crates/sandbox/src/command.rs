@@ -12,6 +12,7 @@ pub struct Command {
     script: String,
     args: Vec<String>,
     pub(crate) takes_input: bool,
+    only_reads: bool,
 }
 
 impl Command {
@@ -21,6 +22,7 @@ impl Command {
             script: script.into(),
             args: Vec::new(),
             takes_input: true,
+            only_reads: false,
         }
     }
 
@@ -40,6 +42,16 @@ impl Command {
     pub fn without_input(mut self) -> Self {
         self.takes_input = false;
         self
+    }
+
+    /// Marks it as one that only reads files, so that it need not wait for a sandbox's set-up.
+    pub fn reading(mut self) -> Self {
+        self.only_reads = true;
+        self
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.only_reads
     }
 
     /// The arguments that [`SHELL`] is started with.

@@ -65,8 +65,8 @@ pub trait Sandbox: Send + Sync {
         let script = r#"[[ -f $1 ]] && exec cat < "$1"
             [[ -e $1 ]] && echo "$1 is not a regular file." >&2 || echo "$1 does not exist." >&2
             exit 1"#;
-        self.output(&Command::bash(script).arg(path), b"", max_bytes)
-            .await
+        let command = Command::bash(script).arg(path).reading();
+        self.output(&command, b"", max_bytes).await
     }
 
     /// Writes a file. Makes missing folders, and keeps the mode of a file that exists.

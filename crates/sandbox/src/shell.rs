@@ -25,8 +25,7 @@ const MAX_OUTPUT_BYTES: usize = 1 << 30;
 /// How long output may trail the shell's exit. Only a process left in the background makes us wait.
 const TRAILING: Duration = Duration::from_millis(100);
 
-const RUN: &str =
-    r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec bash -c "$1" 2>&1"#;
+const RUN: &str = r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec -a bash "$BASH" -c "$1" 2>&1"#;
 
 /// Kills a command's processes by a variable: a process can leave its group, but it passes its
 /// environment on.

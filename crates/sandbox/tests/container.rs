@@ -500,7 +500,7 @@ async fn the_proxy_is_the_only_way_out() {
 
     assert_eq!(curl(format!("{allowed}")).await, "hi");
     assert_eq!(curl(format!("--proxytunnel {allowed}")).await, "hi");
-    assert_eq!(curl(format!("--noproxy '*' {allowed}")).await, "7\n");
+    assert_eq!(curl(format!("--noproxy '*' {refused}")).await, "7\n");
     assert!(curl(format!("{refused}")).await.contains("allow_hosts"));
     assert!(
         sandbox

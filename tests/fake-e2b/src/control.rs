@@ -17,6 +17,9 @@ use crate::{KEY, Machine, Refusal, Sandbox, Shared, header};
 /// Far below E2B's, so that a few sandboxes need several pages.
 const PAGE: usize = 2;
 
+/// The memory that a template starts with.
+const TEMPLATE_MIB: u64 = 512;
+
 pub fn routes() -> Router<Shared> {
     Router::new()
         .route("/sandboxes", post(create))
@@ -60,7 +63,19 @@ async fn create(
             .as_u64()
             .unwrap_or(if is_v2 { 300 } else { 15 }),
     )?;
-    let machine = Arc::new(Machine::start(&body["envVars"]).await);
+    let memory_mib = body["memoryMB"].as_u64().unwrap_or(TEMPLATE_MIB);
+    let most = if cloud.lock().has_fixed_memory {
+        TEMPLATE_MIB
+    } else {
+        8192
+    };
+    if !(TEMPLATE_MIB..=most).contains(&memory_mib) || !memory_mib.is_multiple_of(128) {
+        return Err(Refusal(
+            400,
+            "memoryMB is outside the template's range".into(),
+        ));
+    }
+    let machine = Arc::new(Machine::start(&body["envVars"], memory_mib).await);
 
     let mut cloud = cloud.lock();
     let id = format!("i{:020}", cloud.created.len());

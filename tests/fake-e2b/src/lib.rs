@@ -38,6 +38,7 @@ struct Cloud {
     requests: Vec<String>,
     rate_limited: usize,
     is_old: bool,
+    has_fixed_memory: bool,
     skipped: Duration,
 }
 
@@ -105,6 +106,11 @@ impl FakeE2b {
     /// For both `E2B_API_URL` and `E2B_SANDBOX_URL`.
     pub fn url(&self) -> String {
         self.url.clone()
+    }
+
+    /// From now on, templates accept only their own size.
+    pub fn fix_memory(&self) {
+        self.cloud.lock().has_fixed_memory = true;
     }
 
     pub fn running(&self) -> usize {

@@ -32,9 +32,13 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub async fn start(env: &Value) -> Self {
+    pub async fn start(env: &Value, memory_mib: u64) -> Self {
+        let meminfo = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&meminfo, format!("MemTotal: {} kB\n", memory_mib << 10)).unwrap();
         let mut bwrap = Command::new("/usr/bin/bwrap")
             .args(LAYOUT.split_whitespace())
+            .arg("--ro-bind")
+            .args([meminfo.path(), "/proc/meminfo".as_ref()])
             .args(["/bin/bash", "-c", "chmod 555 / && echo && read"])
             .env_clear()
             .stdin(Stdio::piped())

@@ -1,11 +1,13 @@
 //! Finding the engine, and what it has.
 
-use std::{collections::HashMap, path::Path, time::Duration};
+use std::{collections::HashMap, io::Read, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bollard::{
-    API_DEFAULT_VERSION, Docker, errors::Error, models::ImageInspect,
-    query_parameters::CreateImageOptions,
+    API_DEFAULT_VERSION, Docker,
+    errors::Error,
+    models::ImageInspect,
+    query_parameters::{CreateImageOptions, DownloadFromContainerOptions},
 };
 use futures::TryStreamExt;
 use serde::Deserialize;
@@ -120,4 +122,24 @@ async fn pull(engine: &Docker, name: &str) -> Result<()> {
         Err(Error::DockerStreamError { error }) => bail!("It cannot be pulled: {error}"),
         Err(error) => bail!("It cannot be pulled: {error}"),
     }
+}
+
+/// The content of a small file in a container, which need not have started.
+pub async fn read_file(engine: &Docker, id: &str, path: &str) -> Result<Vec<u8>> {
+    const MAX_BYTES: usize = 1 << 20;
+    let options = DownloadFromContainerOptions { path: path.into() };
+    let mut parts = engine.download_from_container(id, Some(options));
+    let mut archive = Vec::new();
+    while let Some(part) = parts.try_next().await? {
+        archive.extend(part);
+        ensure!(archive.len() <= MAX_BYTES, "{path} is too large.");
+    }
+    let mut archive = tar::Archive::new(&archive[..]);
+    let mut content = Vec::new();
+    archive
+        .entries()?
+        .next()
+        .context("The archive is empty.")??
+        .read_to_end(&mut content)?;
+    Ok(content)
 }

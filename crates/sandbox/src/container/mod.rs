@@ -20,7 +20,7 @@ use self::guest::Guest;
 use crate::{
     Command, Existing, Limits, Policy, Process, Sandbox, Spec,
     backend::refuse_limit,
-    network::{CERTIFICATES, PROXY_PORT, Proxy},
+    network::{PROXY_PORT, Proxy},
     tunnel,
 };
 
@@ -87,14 +87,19 @@ impl Container {
                 path: "/".into(),
                 ..Default::default()
             };
+            let users = engine::read_file(&engine, &id, recipe::USERS).await;
+            let files = recipe::files(users.ok())?;
             engine
-                .upload_to_container(&id, Some(options), body_full(recipe::folders()?.into()))
+                .upload_to_container(&id, Some(options), body_full(files.into()))
                 .await?;
         }
         let guest = Arc::new(Guest::start(&engine, &id).await?);
         let _detach_on_drop = guest.channels.ended.clone().drop_guard();
         let connections = tunnel::listen(guest.clone(), PROXY_PORT).await?;
         let proxy = Proxy::start(&policy.network, connections);
+        for port in policy.loopback_ports() {
+            proxy.pass_on(port, tunnel::listen(guest.clone(), port).await?);
+        }
         let container = Self {
             engine,
             id,
@@ -103,8 +108,8 @@ impl Container {
             _detach_on_drop,
         };
         container.check_limits(policy.limits).await?;
-        if let Some(certificates) = &policy.network.certificates {
-            container.write(CERTIFICATES, certificates).await?;
+        for (path, content) in policy.network.files() {
+            container.write(path, &content).await?;
         }
         Ok(container)
     }

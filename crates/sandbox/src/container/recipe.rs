@@ -17,6 +17,7 @@ use crate::{HOME, Limits, Policy, WORKSPACE};
 /// Most images' own user has this id.
 const USER: u32 = 1000;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub const USERS: &str = "/etc/passwd";
 pub const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/var/tmp"];
 
 /// The request that creates a sandbox's container from `image`.
@@ -107,15 +108,30 @@ fn tmpfs_mounts(mib: u32, is_podman: bool) -> HashMap<String, String> {
     mounts
 }
 
-/// A tar archive of the writable folders, which the guest has no right to make.
-pub fn folders() -> io::Result<Vec<u8>> {
+/// A tar archive of what the guest has no right to make: the writable folders, and the image's `users` with its own.
+pub fn files(users: Option<Vec<u8>>) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     // Unpacking a file in the workspace's place first removes what the image had there.
     append(&mut archive, WORKSPACE, EntryType::Regular)?;
     for folder in WRITABLE {
         append(&mut archive, folder, EntryType::Directory)?;
     }
+    if let Some(users) = users {
+        append_users(&mut archive, users)?;
+    }
     archive.into_inner()
+}
+
+/// Docker gives the user no name, which many programs need. Of two entries for one id, the first counts.
+fn append_users(archive: &mut tar::Builder<Vec<u8>>, others: Vec<u8>) -> io::Result<()> {
+    let ours = format!("agent:x:{USER}:{USER}::{HOME}:/bin/bash\n");
+    let users = [ours.into_bytes(), others].concat();
+    let mut header = Header::new_ustar();
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_size(users.len() as u64);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, USERS.trim_start_matches('/'), &users[..])
 }
 
 /// Appends an empty file or folder that the guest's user owns.

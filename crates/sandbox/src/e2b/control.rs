@@ -77,8 +77,14 @@ impl Control {
         })
     }
 
-    pub async fn create(&self, label: &str, network: Value, env: Value) -> Result<SandboxInfo> {
-        let body = json!({
+    pub async fn create(
+        &self,
+        label: &str,
+        network: &Value,
+        env: Value,
+        memory_mib: Option<u32>,
+    ) -> Result<SandboxInfo> {
+        let mut body = json!({
             "templateID": self.template,
             "timeout": LIFE_SECONDS,
             "secure": true,
@@ -87,6 +93,9 @@ impl Control {
             "envVars": env,
             "network": network,
         });
+        if let Some(mib) = memory_mib {
+            body["memoryMB"] = mib.into();
+        }
         let mut created = self.post_once("/v2/sandboxes", &body).await;
         if created.as_ref().is_err_and(lacks_route) {
             // An older, self-hosted installation has only this one.
@@ -180,9 +189,16 @@ fn next_cursor(response: &Response) -> Option<String> {
 }
 
 fn lacks_template(error: &anyhow::Error) -> bool {
-    matches!(http::status(error), Some(400 | 403 | 404)) && error.to_string().contains("template")
+    let is_about_template = error.to_string().contains("template") && !is_about_memory(error);
+    matches!(http::status(error), Some(400 | 403 | 404)) && is_about_template
+}
+
+fn is_about_memory(error: &anyhow::Error) -> bool {
+    error.to_string().to_lowercase().contains("memory")
 }
 
 fn lacks_route(error: &anyhow::Error) -> bool {
-    matches!(http::status(error), Some(400 | 404 | 405)) && !lacks_template(error)
+    matches!(http::status(error), Some(400 | 404 | 405))
+        && !lacks_template(error)
+        && !is_about_memory(error)
 }

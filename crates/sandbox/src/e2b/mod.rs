@@ -26,6 +26,9 @@ use crate::{
 /// How often a sandbox's life is extended: far more often than needed, so that many tries may fail.
 const EXTEND_EVERY: Duration = Duration::from_secs(20);
 
+/// What the default template is asked for. Its own size is too small for most installs.
+const DEFAULT_MEMORY_MIB: u32 = 2048;
+
 /// The largest input that is sent as an argument. In base64 it still fits Linux's cap of 128 KiB.
 const MAX_INLINE_BYTES: usize = 96_000;
 
@@ -57,8 +60,7 @@ struct Machine {
 impl E2b {
     pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
         let remedy =
-            "On E2B the template sets the sizes. Remove the setting, and choose E2B_TEMPLATE.";
-        refuse_limit(policy.limits.memory_mib, "max_memory_mib", remedy)?;
+            "On E2B the template sets that size. Remove the setting, and choose E2B_TEMPLATE.";
         refuse_limit(policy.limits.processes, "max_processes", remedy)?;
         refuse_limit(policy.limits.disk_mib, "max_disk_mib", remedy)?;
         let network = egress::rules(&policy.network)?;
@@ -71,7 +73,15 @@ impl E2b {
         );
 
         let control = Control::new(config)?;
-        let created = control.create(spec.label, network, json!(env)).await?;
+        let create = |memory_mib| control.create(spec.label, &network, json!(env), memory_mib);
+        let created = match (policy.limits.memory_mib, &config.template) {
+            // A template that cannot grow refuses, and starts at its own size.
+            (None, None) => match create(Some(DEFAULT_MEMORY_MIB)).await {
+                Err(error) if http::status(&error) == Some(400) => create(None).await?,
+                created => created?,
+            },
+            (memory_mib, _) => create(memory_mib).await?,
+        };
         let envd = Arc::new(Envd::new(config, control.client.clone(), &created));
         let machine = Arc::new(Machine {
             id: created.id,

@@ -28,7 +28,7 @@ use rustix::{
 
 use crate::{SHELL, WORKSPACE, network::PROXY_PORT};
 
-/// The first argument with which our program is started as a guest.
+/// The first argument with which our program is started as a guest. The ports that lead to the host follow.
 pub const ARGUMENT: &str = "sandbox-guest";
 
 /// A shell's exit code for a program that does not start.
@@ -46,9 +46,12 @@ pub fn serve() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
     let reaper = thread::Builder::new().spawn(reap)?;
-    // The host takes the connections to this port. Receiving it also says that the guest is ready.
-    let proxy_listener = TcpListener::bind(("127.0.0.1", PROXY_PORT))?;
-    send(io::stdin(), &[proxy_listener.into()])?;
+    // The host takes the connections to these ports. Receiving them also says that the guest is ready.
+    let passed_on = std::env::args().skip(2).flat_map(|port| port.parse());
+    for port in [PROXY_PORT].into_iter().chain(passed_on) {
+        let listener = TcpListener::bind(("127.0.0.1", port))?;
+        send(io::stdin(), &[listener.into()])?;
+    }
     while let Some(descriptors) = receive(io::stdin())? {
         let reaper = reaper.thread().clone();
         // Where no thread can be had, the host sees its socket close.

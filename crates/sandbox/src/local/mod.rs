@@ -5,6 +5,7 @@
 
 mod blocked;
 pub mod guest;
+mod links;
 mod mounts;
 mod toolchains;
 
@@ -81,18 +82,21 @@ impl Local {
             .spawn()
             .with_context(|| format!("Cannot start {}", program.display()))?;
 
-        let received = guest
-            .async_io(Interest::READABLE, || guest::receive(&guest))
-            .await;
-        let Ok(Some([listener])) = received else {
+        let receive = || guest.async_io(Interest::READABLE, || guest::receive(&guest));
+        let Ok(Some([listener])) = receive().await else {
             let output = bubblewrap.wait_with_output().await?;
             let stderr = String::from_utf8_lossy(&output.stderr);
             let remedy = blocked::remedy(&stderr);
             bail!("The sandbox cannot start: {}\n{remedy}", stderr.trim());
         };
+        let proxy = Proxy::start(&policy.network, connections(listener)?);
+        for port in policy.loopback_ports() {
+            let [listener] = receive().await?.ok_or(Gone)?;
+            proxy.pass_on(port, connections(listener)?);
+        }
         Ok(Self {
             guest,
-            proxy: Proxy::start(&policy.network, connections(listener)?),
+            proxy,
             running: Mutex::new(Some(Running { bubblewrap, files })),
         })
     }

@@ -11,12 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
-use crate::{
-    HOME, LENT_OBJECTS, Policy, WORKSPACE,
-    network::{CERTIFICATES, Network},
-};
+use crate::{HOME, LENT_OBJECTS, Policy, WORKSPACE, network::Network};
 
 const GUEST: &str = "/run/pullwright/guest";
+/// The folder, among a sandbox's own files, of those that it finds in `/var/tmp`.
+const CERTIFICATES: &str = "certificates";
 /// The options that cut the sandbox off from the host, each with its values.
 const ISOLATION: [&[&str]; 10] = [
     &["--unshare-all"],
@@ -97,8 +96,10 @@ pub fn make_files(scratch: &Path, label: &str, network: &Network) -> io::Result<
     for (name, content) in OWN_ETC {
         fs::write(files.path().join(name), content)?;
     }
-    if let Some(certificates) = &network.certificates {
-        fs::write(files.path().join("certificates"), certificates)?;
+    fs::create_dir(files.path().join(CERTIFICATES))?;
+    for (path, content) in network.files() {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        fs::write(files.path().join(CERTIFICATES).join(name), content)?;
     }
     Ok(files)
 }
@@ -123,10 +124,22 @@ pub fn arguments(
         args.add(option);
     }
     args.show_system(files);
+    for (number, php) in entries(Path::new("/etc/php")).enumerate() {
+        let folder = php.join("cli/conf.d");
+        let ours = files.join(format!("php-{number}.ini"));
+        fs::write(&ours, php_extensions(&folder))?;
+        args.pair("--ro-bind", ours, folder.join("extensions.ini"));
+    }
     args.cover_private_parts_of_system(&private);
     // Before the toolchains, which may be under /tmp or /home.
     args.mount_writable(files, policy.limits.disk_mib);
-    args.pair("--ro-bind-try", files.join("certificates"), CERTIFICATES);
+    for file in fs::read_dir(files.join(CERTIFICATES))?.flatten() {
+        args.pair(
+            "--ro-bind",
+            file.path(),
+            Path::new("/var/tmp").join(file.file_name()),
+        );
+    }
     for folder in &toolchains.folders {
         args.pair("--ro-bind", folder, folder);
     }
@@ -142,6 +155,9 @@ pub fn arguments(
     args.pair("--ro-bind", &config.guest, GUEST);
     args.set_environment(&toolchains, policy);
     args.add(&["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT]);
+    for port in policy.loopback_ports() {
+        args.add(&[&port.to_string()]);
+    }
     Ok(args.0)
 }
 
@@ -171,10 +187,23 @@ pub fn is_system(path: &Path) -> bool {
 
 /// The folders in `/etc` that Debian's Java links to. They are named for its version.
 fn java_settings() -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with("java-"))
-        .map(|entry| entry.path())
+    entries(Path::new("/etc")).filter(|path| path.to_string_lossy().starts_with("/etc/java-"))
+}
+
+/// The lines by which Debian's PHP loads its extensions. Its other settings may hold keys and passwords.
+fn php_extensions(folder: &Path) -> String {
+    let mut files = Vec::from_iter(entries(folder));
+    files.sort();
+    let settings = Vec::from_iter(files.iter().flat_map(fs::read_to_string)).join("\n");
+    let loading = settings
+        .lines()
+        .filter(|line| line.starts_with("extension="));
+    Vec::from_iter(loading).join("\n")
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
 }
 
 /// Bubblewrap's command line, as it is built.

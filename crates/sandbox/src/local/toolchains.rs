@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Config, mounts::is_system};
+use super::{Config, links, mounts::is_system};
 use crate::WORKSPACE;
 
 /// The files that mark a toolchain, beside a folder on `PATH`. Without one, the folder is shown
@@ -63,10 +63,23 @@ const CREDENTIALS: [&str; 4] = [
 /// versions, since the sandbox has another home.
 const ROOT_VARIABLES: [(&str, &str); 2] = [("pyenv.d", "PYENV_ROOT"), ("rbenv.d", "RBENV_ROOT")];
 
+/// Where version managers keep each version of Python or Node, under the home folder.
+const STORES: [&str; 9] = [
+    ".pyenv/versions",
+    ".local/share/uv/python",
+    ".nvm/versions/node",
+    ".local/share/fnm/node-versions",
+    ".volta/tools/image/node",
+    ".asdf/installs/python",
+    ".asdf/installs/nodejs",
+    ".local/share/mise/installs/python",
+    ".local/share/mise/installs/node",
+];
+
 /// What a sandbox is given of the operator's toolchains.
 #[derive(Default)]
 pub struct Toolchains {
-    /// Folders to show read-only, at the same path.
+    /// Folders and single programs to show read-only, at the same path.
     pub folders: BTreeSet<PathBuf>,
     /// Files in those folders to cover.
     pub credentials: BTreeSet<PathBuf>,
@@ -96,6 +109,13 @@ impl Toolchains {
                 found.add(root, private);
             }
         }
+        found.add_stores(&config.home, private);
+        for folder in path
+            .iter()
+            .filter(|it| !is_system(it) || it.starts_with("/usr/local"))
+        {
+            found.add_link_targets(folder, &config.home, private);
+        }
         path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         if let Ok(path) = std::env::join_paths(path) {
             found.env.push(("PATH", path));
@@ -103,11 +123,70 @@ impl Toolchains {
         found
     }
 
+    /// Adds the versions that are installed and not on `PATH`, for a repository that pins one.
+    fn add_stores(&mut self, home: &Path, private: &[PathBuf]) {
+        let mut programs = Vec::new();
+        for store in STORES.map(|store| home.join(store)) {
+            if !is_safe(&store, private) {
+                continue;
+            }
+            for version in fs::read_dir(&store).into_iter().flatten().flatten() {
+                for root in [version.path(), version.path().join("installation")] {
+                    if root.join("bin").is_dir() {
+                        self.add_credentials(&root);
+                        programs.push(root.join("bin"));
+                    }
+                }
+            }
+            self.folders.insert(store);
+        }
+        if !programs.is_empty()
+            && let Ok(list) = std::env::join_paths(programs)
+        {
+            self.env.push(("PULLWRIGHT_VERSIONS", list));
+        }
+    }
+
+    /// Adds what the links in `folder` lead to: a whole toolchain or package where the program is in one.
+    fn add_link_targets(&mut self, folder: &Path, home: &Path, private: &[PathBuf]) {
+        let is_shown = |path: &Path| {
+            is_system(path)
+                || path.starts_with("/etc")
+                || path.ancestors().any(|it| self.folders.contains(it))
+        };
+        for program in links::hidden_targets(folder, is_shown) {
+            let Ok(real) = fs::canonicalize(&program) else {
+                continue;
+            };
+            let real_home = fs::canonicalize(home).unwrap_or_default();
+            let is_private = |path: &PathBuf| *path != real_home && real.starts_with(path);
+            let mut folders = real.ancestors().take_while(|it| !real_home.starts_with(it));
+            if program.starts_with(WORKSPACE)
+                || private.iter().any(is_private)
+                || folders.any(is_project)
+            {
+                continue;
+            }
+            let root = program
+                .parent()
+                .filter(|it| it.ends_with("bin"))
+                .and_then(Path::parent);
+            if let Some(root) = root.filter(|it| is_toolchain(it, home) && is_safe(it, private)) {
+                self.add(root, private);
+            } else {
+                let package = links::package_of(&program).filter(|it| is_safe(it, private));
+                self.folders.insert(package.unwrap_or(&program).into());
+            }
+        }
+    }
+
     /// Adds the toolchain whose root folder is `root`.
     fn add(&mut self, root: &Path, private: &[PathBuf]) {
         for part in PARTS {
+            // Go needs its `src`. A virtual environment's holds checkouts of private repositories.
+            let is_needed = part != "src" || root.join("pkg/tool").exists();
             let part = root.join(part);
-            if is_safe(&part, private) {
+            if is_needed && is_safe(&part, private) {
                 self.folders.insert(part);
             }
         }

@@ -2,6 +2,8 @@
 //! machine.
 
 mod forward;
+mod java;
+mod loopback;
 mod proxy;
 mod rules;
 
@@ -82,11 +84,26 @@ impl Network {
             env.push((name, "localhost,127.0.0.1,::1".into()));
         }
         env.push(("NODE_USE_ENV_PROXY", "1".into()));
+        env.push((
+            "JAVA_TOOL_OPTIONS",
+            java::options(self.certificates.is_some()),
+        ));
         if self.certificates.is_some() {
             for name in CERTIFICATE_VARIABLES {
                 env.push((name, CERTIFICATES.into()));
             }
         }
         env
+    }
+
+    /// The files of certificates that those variables name, each with its content.
+    pub(crate) fn files(&self) -> Vec<(&'static str, Vec<u8>)> {
+        match &self.certificates {
+            Some(pem) => vec![
+                (CERTIFICATES, pem.to_vec()),
+                (java::TRUST_STORE, java::trust_store(pem)),
+            ],
+            None => Vec::new(),
+        }
     }
 }

@@ -21,9 +21,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{
     Network,
     forward::{Forwarder, Refused, Response, Slot},
+    loopback,
 };
+use crate::Connection;
 
-const MAX_CONNECTIONS: usize = 128;
+pub(super) const MAX_CONNECTIONS: usize = 128;
 const MAX_REFUSALS: usize = 10;
 
 /// One sandbox's proxy. It serves until it is dropped.
@@ -57,6 +59,16 @@ impl Proxy {
             server,
             _stop_on_drop: closed.drop_guard(),
         }
+    }
+
+    /// Joins the connections to a port in the sandbox to the same port of the host's loopback interface.
+    pub(crate) fn pass_on(
+        &self,
+        port: u16,
+        connections: impl Stream<Item = impl Connection + 'static> + Send + 'static,
+    ) {
+        let closed = self.server.forwarder.closed.clone();
+        tokio::spawn(closed.run_until_cancelled_owned(loopback::pass_on(port, connections)));
     }
 
     /// What was refused since the last call. Most programs do not show a proxy's words, so whoever
