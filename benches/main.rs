@@ -46,6 +46,7 @@ async fn main() {
         ("output", sandbox::output().boxed_local()),
         ("proof", sandbox::proof().boxed_local()),
         ("results", sandbox::results().boxed_local()),
+        ("setup", sandbox::setup().boxed_local()),
         ("clis", clis::overhead().boxed_local()),
         ("burst", burst().boxed_local()),
         ("watchers", watchers().boxed_local()),

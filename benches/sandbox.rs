@@ -145,3 +145,40 @@ pub async fn results() {
         println!("{count} results: {cost}");
     }
 }
+
+/// When the first model request leaves, with no set-up and with one of 20 seconds. Then that set-up, cold and cached.
+pub async fn setup() {
+    let slow =
+        "setup = 'mkdir made && cd made && seq 2000 | xargs touch && sleep 20'\ntest = 'true'";
+    let mut waits = [Vec::new(), Vec::new()];
+    for _ in 0..7 {
+        for (settings, waits) in ["", slow].into_iter().zip(&mut waits) {
+            let world = World::new().await;
+            world.commit(&[(".pullwright.toml", settings)]);
+            world.model.script([hang()]);
+            let start = Instant::now();
+            let _child = world.spawn(&["fix", "--task", "Go"]);
+            world.model.wait_for_requests(1).await;
+            waits.push(start.elapsed().as_secs_f64() * 1000.0);
+        }
+    }
+    let [without, with] = waits.map(median);
+    println!(
+        "the first request: {with:.0} ms with a set-up of 20 s, {without:.0} ms with none, ratio {:.2}",
+        with / without
+    );
+
+    let world = World::new().await;
+    world.commit(&[(".pullwright.toml", slow)]);
+    let check = async || {
+        world.json(&["check"]).await.exits(0).events()[0]["setup_seconds"]
+            .as_f64()
+            .unwrap()
+    };
+    let cold = check().await;
+    let cached = check().await;
+    println!(
+        "set-up: {cold:.2} s cold, {cached:.2} s cached, ratio {:.3}",
+        cached / cold
+    );
+}

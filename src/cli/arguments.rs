@@ -91,6 +91,15 @@ pub enum Command {
         #[command(flatten)]
         overrides: Overrides,
     },
+    /// Work out how to install and test a repository, and propose that as .pullwright.toml. A model helps only if needed
+    #[command(after_help = EXIT_CODES)]
+    Init {
+        /// A folder, owner/repo, or a repository's URL
+        #[arg(default_value = ".")]
+        repo: String,
+        #[command(flatten)]
+        publishing: Publishing,
+    },
     /// Run the server: the web page, the GitHub App, and workers for their runs
     Serve,
     /// Run workers alone, for the server that shares their database

@@ -13,22 +13,26 @@ use super::{
 };
 
 impl Terminal {
-    /// Tries the repository at `place`, which is a folder or a name on GitHub.
-    pub(super) async fn check(&self, place: &str, overrides: RepoConfig) -> Result<Exit> {
-        let runner = self.runner().await?;
-        let repository = if Path::new(place).is_dir() {
-            self.settings
+    /// The repository at `place`, which is a folder or a name on GitHub.
+    pub(super) async fn repository(&self, place: &str) -> Result<Repository> {
+        if Path::new(place).is_dir() {
+            return self
+                .settings
                 .git
                 .repository(&std::path::absolute(place)?)
-                .await?
-        } else {
-            let repo = self
-                .settings
-                .endpoints
-                .parse_repo(place)
-                .context("There is no such folder");
-            Repository::Github(repo.map_err(Refusal::misuse)?)
-        };
+                .await;
+        }
+        let repo = self
+            .settings
+            .endpoints
+            .parse_repo(place)
+            .context("There is no such folder");
+        Ok(Repository::Github(repo.map_err(Refusal::misuse)?))
+    }
+
+    pub(super) async fn check(&self, place: &str, overrides: RepoConfig) -> Result<Exit> {
+        let runner = self.runner().await?;
+        let repository = self.repository(place).await?;
         let stopping = runner.stopping.clone();
         tokio::spawn(async move {
             if tokio::signal::ctrl_c().await.is_ok() {
@@ -64,10 +68,15 @@ fn print(checked: &Checked, format: Format) -> Result<Exit> {
     } else {
         ""
     };
-    let advice = if works {
-        "The tests pass. Commit this as"
-    } else {
-        "It does not work yet. Start from this"
+    let remedy = checked.remedy.as_deref().unwrap_or_default();
+    let advice = match &checked.counts {
+        _ if works => "The tests pass. Commit this as".into(),
+        Some(counts) => format!(
+            "The suite runs: {counts}. `pullwright init` tries to mend the rest. Or commit this as"
+        ),
+        None => {
+            format!("It does not work yet. {remedy}\nRun `pullwright init`, or start from this")
+        }
     };
     err(format_args!(
         "\nSet-up took {seconds:.2} s{cached}. {advice} .pullwright.toml:\n"

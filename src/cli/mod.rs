@@ -159,6 +159,7 @@ pub async fn run(
         Command::Show { run, diff: true } => terminal()?.show_patch(&run).await,
         Command::Show { run, diff: false } => terminal()?.show(&run).await,
         Command::Check { repo, overrides } => terminal()?.check(&repo, overrides.into()).await,
+        Command::Init { repo, publishing } => terminal()?.init(&repo, publishing).await,
         Command::Doctor => Ok(terminal()?.doctor().await),
         Command::Demo { web: false } => terminal()?.demo().await,
         Command::Demo { web: true } => {

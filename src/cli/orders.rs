@@ -72,6 +72,23 @@ impl Terminal {
         self.start(&runner, spec).await
     }
 
+    pub(super) async fn init(&self, place: &str, publishing: Publishing) -> Result<Exit> {
+        let runner = self.runner().await?;
+        let repository = self.repository(place).await?;
+        // Inference needs no model.
+        let model = self
+            .settings
+            .model()
+            .ok()
+            .filter(|model| runner.engines.check(model).is_ok());
+        let spec = RunSpec {
+            purpose: Purpose::Init,
+            publish: self.approval(publishing).await?,
+            ..runner.spec(Door::Terminal, repository, model, policy(false))
+        };
+        self.start(&runner, spec).await
+    }
+
     pub(super) async fn approve(
         &self,
         run: RunId,

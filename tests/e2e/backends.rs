@@ -144,7 +144,7 @@ async fn no_credential_and_no_path_back(Setting { world, .. }: Setting) {
 async fn set_up_and_services(Setting { world, .. }: Setting) {
     let settings = r#"
         setup = "echo $GREETING > made.txt; mkdir deps; touch deps/a; echo touched >> port.txt"
-        env = { GREETING = "it's $HOME" }
+        env = { GREETING = "it's \\$HOME" }
         services = [{ run = "sleep 0.3; touch /tmp/up; sleep 600", ready = "test -e /tmp/up" }, { run = "echo broken; exit 9", ready = "false" }]
     "#;
     world.commit(&[(".pullwright.toml", settings)]);
@@ -161,7 +161,7 @@ async fn set_up_and_services(Setting { world, .. }: Setting) {
 
     let request = world.model.requests().remove(1);
     assert_eq!(request.last_result(), "it's $HOME\n0\n/tmp/up\n");
-    assert_has(&request.user_texts()[0], "failed:\nbroken\n[Exit code 9.]");
+    assert_has(&request.user_texts()[1], "failed:\nbroken\n[Exit code 9.]");
     assert_eq!(ran.solution()["left_out"], json!(["deps/a", "made.txt"]));
     assert_eq!(
         world.git(&["diff", "--name-only", "trunk", "out"]),
@@ -220,7 +220,7 @@ async fn the_proxy_keeps_the_policy(Setting { world, table, .. }: Setting) {
             get("", &listed),
             get("--proxytunnel", &listed),
             get("--proxytunnel", &other),
-            get("--noproxy '*'", &listed),
+            get("--noproxy '*'", &other),
         ])
         .await;
 

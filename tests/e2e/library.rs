@@ -47,6 +47,8 @@ async fn a_change_is_proven_from_two_trees_alone() {
         commit: object("HEAD^"),
         target: None,
         config: RepoConfig::read(b"test = ''").unwrap(),
+        pins: Vec::new(),
+        supplied: None,
         has_submodules: false,
         url: None,
         folder: None,
@@ -59,6 +61,8 @@ async fn a_change_is_proven_from_two_trees_alone() {
         command: Some("bash tests/port.sh"),
         test_files: &[],
         test_patch: None,
+        setup: None,
+        suite: None,
     };
 
     let proof = prove(&project, &claim, 1.0).await.unwrap().proof;

@@ -58,7 +58,9 @@ async fn the_operators_settings_hold_on_a_resume_that_lacks_them_and_only_a_flag
         "--setup",
         "sleep 1.15000$((1))",
     ];
+    world.model.script([hang()]);
     let child = world.spawn(&fix);
+    world.model.wait_for_requests(1).await;
     eventually("set-up runs", async || is_running("sleep 1.150001")).await;
     let id = kill(&world, child).await;
     world.set("PULLWRIGHT_MAX_TURNS", 50);

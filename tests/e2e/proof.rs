@@ -352,7 +352,11 @@ async fn a_broken_set_up_or_sandbox_is_no_failing_test() {
     assert_has(
         verdict(
             &world,
-            [write("port.txt", "1\n"), claim("./missing-runner")],
+            [
+                write("port.txt", "1\n"),
+                claim("./missing-runner"),
+                say("It cannot be had."),
+            ],
         )
         .await,
         "untested Set-up",
@@ -630,15 +634,17 @@ async fn a_new_lint_failure_goes_back_to_the_model_and_then_is_a_warning() {
 }
 
 #[tokio::test]
-async fn a_change_whose_command_could_not_run_opens_as_a_draft_with_no_repair() {
+async fn a_change_whose_command_could_not_run_opens_as_a_draft() {
     let world = World::empty().await;
     let (repo, issue) = world.widgets();
-    world
-        .model
-        .script([write("port.txt", "1\n"), claim("absent-runner tests")]);
+    world.model.script([
+        write("port.txt", "1\n"),
+        claim("absent-runner tests"),
+        say("It cannot be had."),
+    ]);
 
     world.json(&["fix", &issue.url(), "--yes"]).await.exits(0);
 
-    assert!(repo.pulls()[0].draft && world.model.request_count() == 2);
+    assert!(repo.pulls()[0].draft);
     assert_has(&repo.pulls()[0].body, "Untested: the tests cannot start");
 }

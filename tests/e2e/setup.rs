@@ -61,14 +61,14 @@ async fn a_failed_set_up_is_shown_to_the_model_and_not_cached() {
     let world = World::new().await;
     world.commit(&[(
         ".pullwright.toml",
-        "setup = \"echo no such package; false\"",
+        r#"setup = 'printf "Collecting a\n\e[31mno such package\e[0m"; false'"#,
     )]);
 
     world.results([sh("echo 1 > port.txt")]).await;
 
     assert_has(
-        &world.model.requests()[0].user_texts()[0],
-        "failed:\nno such package",
+        world.model.requests()[1].user_texts().pop().unwrap(),
+        "Set-up failed:\nno such package\n",
     );
     assert!(!world.data().join("cache/set-up").exists());
 }

@@ -70,6 +70,14 @@ reason: string, tests: TestLists,
  */
 untested_changes: Array<LineRange>, command?: string | null, 
 /**
+ * The set-up that the model added, on every side.
+ */
+setup_command?: string | null, 
+/**
+ * The suite that the model named, where that was used.
+ */
+suite_command?: string | null, 
+/**
  * On the base, with only the solution's tests.
  */
 before?: TestRun | null, after?: TestRun | null, 

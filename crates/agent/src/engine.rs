@@ -73,7 +73,7 @@ pub trait Host: Send + Sync {
 /// The host's answer to an engine that is about to call the model.
 pub enum Directive {
     Continue,
-    /// A person's words, to add to the conversation.
+    /// A person's words or the host's, to add to the conversation.
     Guidance(String),
     /// A limit of the host's own: the cause and the remedy.
     Stop(String),

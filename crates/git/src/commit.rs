@@ -83,6 +83,13 @@ impl Git {
             .collect())
     }
 
+    /// The path of every file in `commit`.
+    pub async fn paths(&self, commit: &Oid) -> Result<Vec<String>> {
+        let list = ["ls-tree", "-r", "-z", "--name-only", commit.as_str()];
+        let listing = self.text(&list).await?;
+        Ok(listing.split_terminator('\0').map(String::from).collect())
+    }
+
     /// The names at the top of `commit`. A folder's ends in a slash.
     pub async fn top_names(&self, commit: &Oid) -> Result<Vec<String>> {
         let listing = self.text(&["ls-tree", "-z", commit.as_str()]).await?;

@@ -25,6 +25,8 @@ pub struct Gatherer<'a> {
     pub split: &'a Split,
     /// The limit for each command.
     pub time: Duration,
+    /// Whether the project's suite is one that the model named.
+    pub is_suite_supplied: bool,
 }
 
 /// A trial, with the sandbox in which it can be repeated.
@@ -213,19 +215,24 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Runs `command` on the untouched base, unless the cache knows what it does there.
-    async fn on_base(&self, command: &str) -> Result<Trial> {
-        let entry = self.project.results_entry(command);
-        if let Some(trial) = entry.load() {
+    pub async fn on_base(&self, command: &str) -> Result<Trial> {
+        // What a model has shaped is kept for no other run.
+        let is_shared = self.project.supplied.is_none() && !self.is_suite_supplied;
+        let entry = is_shared.then(|| self.project.results_entry(command));
+        if let Some(trial) = entry.as_ref().and_then(|entry| entry.load()) {
             return Ok(trial);
         }
         let open = self.open(None, command).await?;
         let has_failed = open.trial.has_failed();
+        // A pinned version or a submodule that is missing now may be there next time.
+        let had_all_parts = open.testbed.setup.missing_parts.is_empty();
         let trial = self.settle(open, has_failed).await?;
         // A command that did not get to its tests may do better next time.
-        let is_sound = trial.setup_failure.is_none()
+        let is_sound = had_all_parts
+            && trial.setup_failure.is_none()
             && !trial.is_cut_short()
             && (trial.has_run_a_test() || trial.end == End::Passed);
-        if is_sound {
+        if is_sound && let Some(entry) = entry {
             entry.save(&trial);
         }
         Ok(trial)

@@ -4,23 +4,29 @@
 
 mod gather;
 mod hunks;
+pub mod infer;
 mod judge;
 mod narrow;
 mod project;
 mod prove;
 mod recipe;
 mod results;
-pub mod runners;
+mod runners;
 pub mod setup;
 mod split;
+mod survey;
 mod testbed;
 mod trial;
+mod tryout;
+mod words;
 pub mod workspace;
 
 pub use self::{
     judge::Judgement,
     project::Project,
-    prove::{Claim, prove, unproved},
+    prove::{Claim, prove, test_time, unproved},
     split::check_claim,
+    survey::Survey,
     trial::Trial,
+    tryout::Tryout,
 };

@@ -7,7 +7,7 @@ use pullwright_protocol::{Oid, decode};
 use regex::regex;
 use serde_json::Value;
 
-use crate::{Project, setup::quoted, split::names::stem};
+use crate::{Project, split::names::stem, words::quoted};
 
 /// The most test files that one command names. More than that are left to the suite.
 const MAX_FILES: usize = 50;

@@ -4,13 +4,13 @@ use std::{hash::Hash, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use pullwright_git::{Custody, Mirror};
-use pullwright_protocol::{Branch, Oid, RepoConfig};
+use pullwright_protocol::{Branch, Oid, Pin, RepoConfig};
 use pullwright_sandbox::{Backend, Sandbox, Sandboxes, Spec};
 
-use crate::setup::{Entry, SetupCache};
+use crate::setup::{Entry, SetupCache, Supplied};
 
 /// Raised whenever what the cache holds changes its form or its meaning.
-const CACHE_FORMAT: u32 = 2;
+const CACHE_FORMAT: u32 = 3;
 
 /// A commit, with its settings and a way to start sandboxes for it.
 #[derive(Clone)]
@@ -24,6 +24,9 @@ pub struct Project {
     /// For a pull request's head, the branch that it would merge into.
     pub target: Option<Branch>,
     pub config: RepoConfig,
+    pub pins: Vec<Pin>,
+    /// What a model has added to its set-up, for one proof.
+    pub supplied: Option<Supplied>,
     pub has_submodules: bool,
     /// The URL that those of submodules can be relative to.
     pub url: Option<String>,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pullwright_protocol::RepoConfig;
 use pullwright_sandbox::BASE_ENV;
 
-use crate::{Project, setup::quoted, split::Split};
+use crate::{Project, setup::assignment, split::Split, words::quoted};
 
 /// The recipe for `command`. It takes the fix back too, if there is one.
 pub async fn recipe(
@@ -13,30 +13,52 @@ pub async fn recipe(
     command: &str,
     has_fix: bool,
 ) -> Result<String> {
-    let setup = project.config.setup_command();
-    let makes_venv = |setup: &str| {
-        [".venv", "uv sync", "poetry"]
-            .iter()
-            .any(|it| setup.contains(it))
-    };
-    let mut lines = variables(project).await?;
-    lines.extend(setup.map(step));
-    if setup.is_some_and(makes_venv) {
-        lines.push("source .venv/bin/activate".into());
-    }
-    for service in project.config.services.iter().flatten() {
-        lines.push(format!("({}) &", service.run));
-    }
+    let mut lines = preparation(project).await?;
     lines.push(format!("# After\n{}", step(command)));
     if has_fix {
         lines.push(format!(
             "# Before: the fix undone, the tests kept\n{}",
             undo(project, split)
         ));
-        lines.extend(setup.map(step));
+        lines.extend(setup_steps(project));
         lines.push(step(command));
     }
     Ok(lines.join("\n"))
+}
+
+/// The recipe for the project's suite alone, if it has one.
+pub async fn suite_recipe(project: &Project) -> Result<Option<String>> {
+    let Some(command) = project.config.suite_command() else {
+        return Ok(None);
+    };
+    let mut lines = preparation(project).await?;
+    lines.push(step(command));
+    Ok(Some(lines.join("\n")))
+}
+
+/// The lines that make a checkout ready for its tests.
+async fn preparation(project: &Project) -> Result<Vec<String>> {
+    let mut lines = variables(project).await?;
+    let setup = setup_steps(project);
+    let mentions = |words: &[&str]| {
+        setup
+            .iter()
+            .any(|step| words.iter().any(|it| step.contains(it)))
+    };
+    if mentions(&[".venv", "uv sync", "poetry", ".tools"]) {
+        lines.push(r#"export PATH="$PWD/.venv/bin:$HOME/.tools/bin:$PATH""#.into());
+    }
+    lines.extend(setup);
+    for service in project.config.services.iter().flatten() {
+        lines.push(format!("({}) &", service.run));
+    }
+    Ok(lines)
+}
+
+fn setup_steps(project: &Project) -> Vec<String> {
+    let supplied = project.supplied.as_ref().map(|it| it.command.as_str());
+    let commands = [project.config.setup_command(), supplied];
+    commands.into_iter().flatten().map(step).collect()
 }
 
 /// Sets the sandbox's variables. Those of the operator's may be secret, so they are only named.
@@ -54,7 +76,7 @@ async fn variables(project: &Project) -> Result<Vec<String>> {
     let mut private = Vec::from_iter(project.sandboxes.policy.env.keys().map(String::as_str));
     for (name, value) in project.config.env.iter().flatten() {
         if committed.get(name) == Some(value) {
-            settings.push(quoted(&format!("{name}={value}")));
+            settings.push(assignment(name, value));
         } else {
             private.push(name);
         }

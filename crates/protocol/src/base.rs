@@ -18,6 +18,9 @@ pub struct Base {
     /// For a pull request, the branch that it would merge into.
     pub target: Option<Branch>,
     pub has_submodules: bool,
+    /// The versions of toolchains that the base branch asks for.
+    #[serde(default)]
+    pub pins: Vec<Pin>,
     /// The review threads that a follow-up answers, each named by its top comment.
     #[serde(default)]
     pub threads: Vec<u64>,
@@ -35,6 +38,7 @@ impl Base {
             config: RepoConfig::default(),
             target: None,
             has_submodules: false,
+            pins: Vec::new(),
             threads: Vec::new(),
             findings: BTreeSet::new(),
         }
@@ -64,6 +68,23 @@ impl Base {
             None => &self.commit,
         }
     }
+}
+
+/// The versions of a toolchain that a repository's file allows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pin {
+    pub toolchain: Toolchain,
+    /// A series such as `3.12`, or a range.
+    pub wanted: String,
+    pub file: String,
+}
+
+/// A toolchain whose pin is honoured.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Toolchain {
+    Python,
+    Node,
 }
 
 /// A branch, and where it was.

@@ -19,7 +19,7 @@ mod submission;
 mod typescript;
 
 pub use approval::{Approval, Identity};
-pub use base::{Base, Branch, Destination};
+pub use base::{Base, Branch, Destination, Pin, Toolchain};
 pub use event::{Awaited, Event, PlanItem, Record, Step, Usage, Waiting};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;

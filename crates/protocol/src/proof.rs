@@ -21,6 +21,12 @@ pub struct Proof {
     pub untested_changes: Vec<LineRange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The set-up that the model added, on every side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup_command: Option<String>,
+    /// The suite that the model named, where that was used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite_command: Option<String>,
     /// On the base, with only the solution's tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<TestRun>,

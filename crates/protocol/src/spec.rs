@@ -29,7 +29,7 @@ pub struct RunSpec {
     pub sender: Option<String>,
     /// How to publish, where the approval does not say otherwise.
     pub publish: Approval,
-    /// `None` for a proof alone, which needs none.
+    /// `None` for a proof alone, and for an `init` where no key is set.
     #[serde(flatten)]
     pub model: Option<ModelChoice>,
     #[serde(default)]
@@ -49,9 +49,18 @@ pub struct RunSpec {
 }
 
 impl RunSpec {
-    /// Its model. Only a run that is not a proof alone may ask for that.
+    /// The thread that its change is about. An `init` only happens to be asked for in one.
+    pub fn subject(&self) -> Option<&IssueRef> {
+        self.issue
+            .as_ref()
+            .filter(|_| self.purpose != Purpose::Init)
+    }
+
+    /// Its model, for work that needs one.
     pub fn model(&self) -> Result<&ModelChoice> {
-        self.model.as_ref().context("A proof has no model.")
+        self.model
+            .as_ref()
+            .context("The run began with no model. Set a key, and start another.")
     }
 }
 
@@ -150,7 +159,7 @@ impl std::str::FromStr for SandboxKind {
     }
 }
 
-/// What a run is for. All but the first and the last are on a pull request.
+/// What a run is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
@@ -163,6 +172,8 @@ pub enum Purpose {
     Repair,
     /// Proves someone's change, with no model: a pull request, or a folder's `HEAD`.
     Proof,
+    /// Writes the repository's settings, with a model only where inference is not enough.
+    Init,
 }
 
 /// The way in through which a run was asked for.

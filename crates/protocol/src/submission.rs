@@ -11,6 +11,12 @@ pub struct Submission {
     pub test_command: Option<String>,
     pub test_files: Option<Vec<String>>,
     pub test_patch: Option<String>,
+    /// What the proof's sandboxes need, beyond the repository's own set-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup_command: Option<String>,
+    /// The suite, where none is known that can start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite_command: Option<String>,
     /// Only in a follow-up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<ThreadReply>,

@@ -5,7 +5,7 @@ use minijinja::context;
 use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
 use pullwright_proof::setup::Report;
-use pullwright_protocol::{Base, Image, Proof, Purpose, Repository, RunSpec};
+use pullwright_protocol::{Base, Image, Proof, Purpose, Repository, RunSpec, Verdict};
 use pullwright_store::Guidance;
 use serde::Serialize;
 
@@ -32,6 +32,8 @@ pub struct Brief {
     pub last_reviewed: Option<String>,
     /// For a review, what the tests show of the pull request.
     pub proof: Option<String>,
+    /// For an `init`, the settings that were tried, and what came of them.
+    pub attempt: Option<String>,
     pub failed_checks: Vec<FailedCheck>,
     /// The names of the checks that also fail on the base branch.
     pub failed_on_base: Vec<String>,
@@ -55,7 +57,8 @@ pub struct Opening<'a> {
     pub top: &'a [String],
     /// The programs that the sandbox has.
     pub tools: &'a [String],
-    pub setup: &'a Report,
+    /// What went wrong in set-up, where that has ended already.
+    pub setup_trouble: Option<String>,
     pub brief: &'a Brief,
     pub images: Vec<Image>,
     pub context_tokens: u64,
@@ -121,8 +124,8 @@ impl Opening<'_> {
         let values = context!(
             thread => thread.map(|thread| thread.format(MAX_THREAD_BYTES.min(self.room())).trim().to_owned()),
             repository,
-            setup => base.config.setup,
-            failures => Untrusted::from([&self.setup.missing_parts[..], &self.setup.failures].concat().join("\n")).sanitise_code(),
+            setup => base.config.setup_command(),
+            setup_trouble => self.setup_trouble,
             top => line(&top[..top.floor_char_boundary(MAX_TOP_BYTES)]),
             tools => line(&self.tools.join(" ")),
             number => spec.issue.as_ref().map(|issue| issue.number),
@@ -145,12 +148,31 @@ fn line(text: &str) -> String {
 }
 
 /// A person's request for changes. `conflicts` is set where the work was carried onto newer commits.
-pub fn revision(text: &str, review: bool, conflicts: Option<Vec<String>>) -> Result<Instruction> {
-    let words = render(
+pub fn revision(text: &str, review: bool, conflicts: Option<Vec<String>>) -> Result<String> {
+    render(
         include_str!("../prompts/revision.md"),
         context!(text, review, conflicts),
-    )?;
-    Ok(Instruction::Continue(words))
+    )
+}
+
+/// What went wrong in set-up, if anything did.
+pub fn setup_trouble(report: &Report, purpose: Purpose) -> Result<Option<String>> {
+    let values = context!(
+        failures => report.failure(),
+        missing => report.missing_parts.join("\n"),
+        purpose,
+    );
+    let text = render(include_str!("../prompts/setup.md"), values)?;
+    Ok((!text.is_empty()).then(|| Untrusted::from(text).sanitise_code()))
+}
+
+/// The settings in `file`, and the proof of how they did.
+pub fn attempt(file: &str, proof: &Proof) -> Result<String> {
+    let failed = proof.after.as_ref().filter(|run| !run.passed);
+    let values =
+        context!(file, verdict => self::proof(proof)?, output => failed.map(|run| &run.output));
+    let text = render(include_str!("../prompts/attempt.md"), values)?;
+    Ok(Untrusted::from(text).sanitise_code())
 }
 
 /// What a person has said while the model worked.
@@ -170,13 +192,13 @@ pub fn proof(proof: &Proof) -> Result<String> {
     Ok(Untrusted::from(text).sanitise_code())
 }
 
-/// A proof that failed.
-pub fn repair(proof: &Proof) -> Result<Instruction> {
+/// A proof that failed, or whose tests could not start.
+pub fn repair(proof: &Proof, purpose: Purpose) -> Result<Instruction> {
     let with_the_change = [&proof.after, &proof.suite, &proof.lint]
         .into_iter()
         .flatten();
     let failed = Vec::from_iter(with_the_change.filter(|run| !run.passed));
-    let values = context!(verdict => self::proof(proof)?, failed);
+    let values = context!(verdict => self::proof(proof)?, failed, purpose, could_start => proof.verdict != Verdict::Untested);
     let words = render(include_str!("../prompts/repair.md"), values)?;
     Ok(Instruction::Continue(words))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_git::{Credentials, Custody, Git, Mirror, Remote};
 use pullwright_github::GitHub;
-use pullwright_proof::Project;
+use pullwright_proof::{Project, infer::Inferred};
 use pullwright_protocol::{
     Actor, Base, Destination, IssueRef, Oid, RepoConfig, RepoName, Repository,
 };
@@ -123,6 +123,8 @@ impl Runner {
             commit: base.commit.clone(),
             target: base.target.clone(),
             config: base.config.clone(),
+            pins: base.pins.clone(),
+            supplied: None,
             has_submodules: base.has_submodules,
             url,
             folder,
@@ -163,22 +165,18 @@ impl Runner {
     }
 }
 
-/// A repository's settings. `overrides` beat its own file, which beats what its manifests suggest.
-pub(crate) fn configure(
-    overrides: RepoConfig,
-    rules: &HouseRules,
-    sandboxes: &Sandboxes,
-) -> Result<RepoConfig> {
-    let RepoConfig {
-        setup, test, image, ..
-    } = rules.inferred();
+/// The settings that are `set`, with inferred ones for the rest.
+pub(crate) fn configure(set: RepoConfig, inferred: &Inferred, sandboxes: &Sandboxes) -> RepoConfig {
     let wants_image =
         matches!(&sandboxes.backend, Backend::Container(config) if config.image.is_none());
-    let inferred = RepoConfig {
-        setup,
-        test,
-        image: image.filter(|_| wants_image),
-        ..RepoConfig::default()
-    };
-    Ok(overrides.or(rules.config()?).or(inferred))
+    let mut inferred = inferred.config.clone();
+    inferred.image = inferred.image.filter(|_| wants_image);
+    set.or(inferred)
+}
+
+/// Gives `base` the settings that are `set`, and all else that `rules` say of how its commands run.
+pub(crate) fn settle(base: &mut Base, set: RepoConfig, rules: &HouseRules, sandboxes: &Sandboxes) {
+    base.config = configure(set, &rules.inferred, sandboxes);
+    base.pins.clone_from(&rules.inferred.pins);
+    base.has_submodules = rules.has_submodules();
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use pullwright_git::Git;
-use pullwright_proof::setup::infer::{MANIFESTS, REQUIREMENTS, infer};
+use pullwright_proof::infer::{Inferred, infer};
 use pullwright_protocol::{Oid, RepoConfig, decode};
 use serde::Serialize;
 
@@ -35,6 +35,8 @@ pub struct HouseRules {
     files: HashMap<&'static str, Vec<u8>>,
     /// Those of its latest commits.
     pub subjects: Vec<String>,
+    /// What its manifests and workflows suggest.
+    pub inferred: Inferred,
 }
 
 /// A file's text, cut to size.
@@ -47,27 +49,27 @@ pub struct Quote {
 impl HouseRules {
     pub async fn read(git: &Git, commit: &Oid) -> Result<Self> {
         let others = &[RepoConfig::FILE, ".gitattributes", ".gitmodules"];
-        let paths = [
-            INSTRUCTIONS,
-            PULL_TEMPLATES,
-            GUIDES,
-            &MANIFESTS,
-            &REQUIREMENTS,
-            others,
-        ]
-        .concat();
-        let (files, subjects) = tokio::try_join!(git.files(commit, &paths), git.subjects(commit))?;
-        Ok(Self { files, subjects })
+        let paths = [INSTRUCTIONS, PULL_TEMPLATES, GUIDES, others].concat();
+        let (files, subjects, inferred) = tokio::try_join!(
+            git.files(commit, &paths),
+            git.subjects(commit),
+            infer(git, commit)
+        )?;
+        Ok(Self {
+            files,
+            subjects,
+            inferred,
+        })
     }
 
-    /// The settings in its own file.
+    /// Its `.pullwright.toml`. Empty where it has none.
+    pub fn settings_file(&self) -> &[u8] {
+        self.files.get(RepoConfig::FILE).map_or(&[], Vec::as_slice)
+    }
+
+    /// The settings in that file.
     pub fn config(&self) -> Result<RepoConfig> {
-        RepoConfig::read(self.files.get(RepoConfig::FILE).map_or(&[], Vec::as_slice))
-    }
-
-    /// The settings that its manifests suggest.
-    pub fn inferred(&self) -> RepoConfig {
-        infer(|name| self.files.get(name).map(|bytes| decode(bytes).into()))
+        RepoConfig::read(self.settings_file())
     }
 
     pub fn has_submodules(&self) -> bool {

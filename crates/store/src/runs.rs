@@ -193,7 +193,7 @@ impl Store {
     /// The branch that a run in this thread published last.
     pub async fn last_published_branch(&self, thread: &IssueRef) -> Result<Option<String>> {
         let query = sqlx::query(
-            "SELECT * FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL
+            "SELECT * FROM runs WHERE thread = $1 AND state = 'done' AND push IS NOT NULL AND purpose <> 'init'
              ORDER BY seen_at DESC LIMIT 1",
         );
         let run = self.find_run(query.bind(thread_key(thread))).await?;

@@ -36,6 +36,7 @@ export function ProofView({ proof }: { proof: Proof }) {
         </p>
       ))}
       {lists.map(([name, entries]) => entries.length > 0 && <List key={name} name={name} entries={entries} />)}
+      {proof.setup_command && <p className="mono verbatim">$ {proof.setup_command}</p>}
       {proof.command && <p className="mono verbatim">$ {proof.command}</p>}
       {runs.map(
         ([name, run]) =>

@@ -15,11 +15,12 @@ const MAX_MATCHES: usize = 200;
 const MAX_MATCH_CHARS: usize = 300;
 
 /// Prints the files under `$1`, each ended by a NUL. A deleted file is listed twice, and so
-/// dropped. `find` serves where git knows nothing: an ignored folder asked for by name, or a broken
-/// `.git`.
+/// dropped. `find` serves where git knows nothing: an ignored folder asked for by name, a submodule,
+/// or a broken `.git`.
 const LIST: &str = r#"[[ -e $1 ]] || { echo "$1 does not exist. Use list_files to see what does." >&2; exit 1; }
+    [[ ! -d $1 || $1 == "$PWD" || $(ls -A -- "$1") ]] || { echo "$1 is an empty folder." >&2; exit 1; }
     [[ -L $1 ]] && set -- "$(realpath --relative-base=. -- "$1")"
-    files() { git --literal-pathspecs ls-files -z --deduplicate "${@:2}" -- "$1" 2>/dev/null; }
+    files() { [[ -f $1/.git ]] || git --literal-pathspecs ls-files -z --deduplicate "${@:2}" -- "$1" 2>/dev/null; }
     { files "$1" --cached --others --exclude-standard; files "$1" --deleted; } | LC_ALL=C sort -z | LC_ALL=C uniq -zu |
         grep -z . || find "${1/#-/./-}" -name .git -prune -o ! -type d -print0 2>/dev/null || true"#;
 
@@ -75,7 +76,8 @@ impl Tools<'_> {
         let grep = Command::bash(GREP)
             .arg(allow_crlf(pattern))
             .arg(line_bytes)
-            .arg(lines);
+            .arg(lines)
+            .reading();
         let max_bytes = (line_bytes + 1) * lines;
         let matches = self.sandbox.output(&grep, &files, max_bytes).await?;
         Ok(show_matches(&matches, self.room / 2))
@@ -87,7 +89,11 @@ impl Tools<'_> {
             .filter(|path| !matches!(path.as_str(), "" | "/"))
             .unwrap_or(WORKSPACE.into());
         self.sandbox
-            .output(&Command::bash(LIST).arg(path), b"", MAX_LISTING_BYTES)
+            .output(
+                &Command::bash(LIST).arg(path).reading(),
+                b"",
+                MAX_LISTING_BYTES,
+            )
             .await
     }
 }

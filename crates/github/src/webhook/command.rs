@@ -34,6 +34,7 @@ pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
         "approve" => Command::Approve,
         "cancel" => Command::Cancel,
         "prove" => Command::Prove,
+        "init" => Command::Init,
         "help" => Command::Help,
         _ => {
             let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));

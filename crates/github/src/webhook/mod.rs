@@ -65,6 +65,8 @@ pub enum Command {
     Review(Option<String>),
     /// Prove a pull request.
     Prove,
+    /// Write the repository's settings.
+    Init,
     /// Someone requested changes on a pull request, whoever opened it.
     FollowUp,
     /// A person's pull request is ready for review.

@@ -2,7 +2,12 @@
 
 use regex::regex;
 
-use crate::{results::Extent, split::Edits, trial::Trial};
+use crate::{
+    results::Extent,
+    setup::missing_program,
+    split::Edits,
+    trial::{End, Trial},
+};
 
 /// The words that name a package or a program that is not installed, if `text` has such.
 pub fn missing_dependency(text: &str) -> Option<&str> {
@@ -39,8 +44,11 @@ pub fn obstacle(trial: &Trial) -> Option<String> {
     if trial.has_run_a_test() {
         return None;
     }
-    if trial.setup_failure.is_some() {
-        return Some("set-up failed".into());
+    if let Some(failure) = &trial.setup_failure {
+        return Some(match missing_program(failure) {
+            Some(program) => format!("{program}: command not found"),
+            None => "set-up failed".into(),
+        });
     }
     if let Some(cause) = missing_dependency(&trial.output) {
         return Some(cause.into());
@@ -58,6 +66,12 @@ pub fn loading_error(trial: &Trial) -> Option<String> {
         r"(?m)^(?:E +|\s*)(\S+:\d+:\d+: .+|error(?:\[\w+\])?: .+|[\w.]+(?:Error|Exception|Configured)\b.*: .+)$"
     );
     Some(error.captures(&trial.output)?[1].trim().into())
+}
+
+/// Whether a command got to no test, as against running tests that fail or take too long.
+pub fn cannot_start(trial: &Trial) -> bool {
+    let has_no_result = trial.has_failed() && !trial.has_run_a_test() && trial.end != End::TimedOut;
+    has_no_result && (trial.results.is_some() || obstacle(trial).is_some())
 }
 
 /// Whether a runner says that there are no tests.

@@ -1,11 +1,11 @@
 //! From what the tests did to a verdict. All of this is pure.
 
-mod causes;
+pub mod causes;
 mod compare;
 mod fixed;
 mod pairing;
 mod remarks;
-mod sentences;
+pub mod sentences;
 
 use std::collections::HashSet;
 
@@ -117,7 +117,7 @@ pub fn judge(evidence: &Evidence, split: &Split, config: &RepoConfig) -> Judgeme
     let breaks_lint = evidence.lint.as_ref().is_some_and(Trials::is_newly_failing);
     Judgement {
         proof,
-        needs_repair: verdict == Verdict::Failing || breaks_lint,
+        needs_repair: verdict <= Verdict::Untested || breaks_lint,
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
 
 const MAX_QUOTED_BYTES: usize = 2500;
 
-const UNKNOWN_SUITE: &str = "The repository's suite is unknown, so no other test was run. Name it with `test` in .pullwright.toml.";
+const UNKNOWN_SUITE: &str = "The repository's suite is unknown, so no other test was run. Name it with `test` in .pullwright.toml, or have `init` find it.";
 
 impl Findings<'_> {
     pub fn warnings(&self) -> Vec<String> {

@@ -13,7 +13,7 @@ while (($#)); do
     shift 2
 done
 programs=()
-for name in python python3 pytest node cargo go ctest prove; do
+for name in python python3 pytest node bun cargo go ctest prove; do
     if type -P $name >/dev/null; then programs+=("$home/bin/$name"); fi
 done
 ((${#programs[@]})) || exit 0

@@ -101,7 +101,7 @@ pub async fn run(
 }
 
 pub fn without_colours(output: &str) -> String {
-    regex!(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B)")
+    regex!(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B|\][^\x07\x1b\n]*(\x07|\x1b\\))")
         .replace_all(output, "")
         .into()
 }

@@ -105,6 +105,8 @@ for_cargo() {
 for_go() {
     [[ ${args[0]-} == test ]] && ! has_argument -c -list '-list=*' || return
     drop_arguments '--?failfast(=true)?'
+    # A result from Go's cache would make a second run pointless.
+    has_argument -count '-count=*' || insert 1 -count=1
     ! has_argument -json --json || run_and_copy go
     # What the events say is printed as it would be without them.
     local as_text='/^{/ { s/.*"Output":"\(.*\)".*/\1/; t decode; d; :decode
@@ -122,6 +124,13 @@ for_ctest() {
     drop_arguments --stop-on-failure
     : >"$report.junit"
     args+=(--output-junit "$report.junit")
+}
+
+for_bun() {
+    [[ ${args[0]-} == test ]] && ! has_argument '--reporter*' || return
+    drop_arguments '--bail(=.*)?'
+    : >"$report.junit"
+    insert 1 --reporter=junit "--reporter-outfile=$report.junit"
 }
 
 for_prove() {

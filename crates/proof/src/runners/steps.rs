@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-use crate::setup::quoted;
+use crate::words::quoted;
 
 /// `command` as a script for `steps.sh`. Only one whose lines all stand alone is changed.
 ///

@@ -6,39 +6,23 @@ use pullwright_sandbox::{Backend, Command, Gone, Sandbox, shell};
 use super::{
     OUTPUT_BYTES, Occasion, Report, SETUP_TIME,
     cache::{self, CLEAR_TEMPORARY, Entry},
-    infer::MANIFESTS,
     reads::{self, STAMP},
 };
-use crate::{Project, workspace};
-
-/// Besides the manifests, these files decide what set-up installs.
-const INPUTS: [&str; 15] = [
-    "setup.cfg",
-    "Pipfile",
-    "Makefile",
-    "Gemfile",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "go.sum",
-    "go.work",
-    ".npmrc",
-    "pnpm-workspace.yaml",
-    "rust-toolchain.toml",
-    ".python-version",
-    ".nvmrc",
-    ".gitmodules",
-];
+use crate::{Project, infer::is_manifest, workspace};
 
 /// What `git clean` spares: others' code, and what Cargo rebuilds by file times. All else in the workspace
 /// may have been built from old source.
-const KEPT: &str = "-e node_modules -e /.venv -e /venv -e /target";
+const KEPT: &str = "-e node_modules -e /.venv -e /venv $([[ ! -f Cargo.toml ]] || echo -e/target)";
+
+/// The file that says with which versions of the pinned toolchains a cached set-up was made.
+const VERSIONS: &str = "~/.pullwright-versions";
 
 /// Installs the dependencies. For a proof, it first lays the tree under test over the checkout.
 pub async fn install(
     project: &Project,
     sandbox: &dyn Sandbox,
     occasion: Occasion<'_>,
+    versions: &str,
     report: &mut Report,
 ) -> Result<()> {
     let lay_tree = async || match occasion {
@@ -49,7 +33,7 @@ pub async fn install(
         return lay_tree().await;
     };
     let bash = async |script: String| {
-        let script = Command::bash(&script).arg(&project.commit);
+        let script = Command::bash(&script).arg(&project.commit).arg(versions);
         sandbox.output(&script, b"", 1 << 20).await
     };
     let is_for_work = matches!(occasion, Occasion::Work);
@@ -57,6 +41,11 @@ pub async fn install(
     let entry = cache_entry(project, command).await?;
     if let Some(entry) = &entry {
         report.was_cached = entry.restore(sandbox).await?;
+    }
+    let print_if_other = format!(r#"[[ $(<{VERSIONS}) == "$2" ]] || echo other"#);
+    if report.was_cached && !versions.is_empty() && !bash(print_if_other).await?.is_empty() {
+        report.was_cached = false;
+        cache::forget(sandbox).await?;
     }
     if report.was_cached {
         let list_old_builds =
@@ -85,12 +74,13 @@ pub async fn install(
         lay_tree().await?;
         ran = shell::run(sandbox, &script, SETUP_TIME, OUTPUT_BYTES).await?;
     }
-    report.add(&format!("Set-up (`{command}`)"), &ran);
+    report.add("Set-up", &ran);
 
     // Only the base branch's own code may make what other runs will use.
     let is_shareable = ran.succeeded() && is_for_work && project.target.is_none();
     if is_shareable && let Some(entry) = entry {
         reads::record(project, sandbox).await?;
+        bash(format!(r#"echo "$2" >{VERSIONS}"#)).await?;
         match entry.store(sandbox).await {
             Ok(()) => {}
             Err(error) if error.is::<Gone>() => return Err(error),
@@ -119,14 +109,4 @@ pub async fn lacks_cache(project: &Project) -> Result<bool> {
     };
     let entry = cache_entry(project, command).await?;
     Ok(project.target.is_none() && entry.is_some_and(|entry| entry.open().is_none()))
-}
-
-/// Whether the file at `path` decides what is installed.
-pub fn is_manifest(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    INPUTS.contains(&name)
-        || MANIFESTS.contains(&name)
-        || name.ends_with(".lock")
-        || path.contains("requirements")
-        || path.starts_with("patches/")
 }

@@ -1,29 +1,33 @@
 //! Gets a checkout ready for its tests: variables, submodules, dependencies, services.
 
 mod cache;
-pub mod infer;
+mod cause;
 mod install;
+mod profile;
 mod reads;
+mod supplied;
+pub(crate) mod toolchains;
 
 use std::time::Duration;
 
 use anyhow::Result;
-use pullwright_protocol::{Oid, RepoConfig, Service};
+use pullwright_protocol::{Oid, Service};
 use pullwright_sandbox::{
     Command, Sandbox,
     shell::{self, Ran},
 };
 
-pub(crate) use self::cache::Entry;
-pub use self::cache::SetupCache;
-use crate::{Project, runners, workspace};
+use self::cause::OUTPUT_BYTES;
+pub(crate) use self::{
+    cache::Entry,
+    cause::{how_to_supply, missing_program, remedy},
+    profile::{assignment, profile},
+};
+pub use self::{cache::SetupCache, supplied::Supplied};
+use crate::{Project, words::quoted, workspace};
 
 const SETUP_TIME: Duration = Duration::from_secs(20 * 60);
 const SERVICE_TIME: Duration = Duration::from_secs(60);
-const OUTPUT_BYTES: usize = 6000;
-
-/// Puts what set-up installs on the path, and the tools' own files where the cache finds them.
-const TOOL_VARIABLES: &str = "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$PATH CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go\n";
 
 const FETCH_SUBMODULES: &str = "export GIT_TERMINAL_PROMPT=0
     update() { git -c url.https://github.com/.insteadOf=git@github.com: submodule --quiet update --init --recursive \"$@\"; }
@@ -35,7 +39,7 @@ pub struct Report {
     pub was_cached: bool,
     /// Whether the set-up command ran in this sandbox.
     pub has_run: bool,
-    /// What could not be fetched. Tests may well do without it.
+    /// What could not be had, such as a submodule or a pinned version. Tests may well do without it.
     pub missing_parts: Vec<String>,
     /// The steps that failed, for the person and the model. The run goes on.
     pub failures: Vec<String>,
@@ -59,7 +63,8 @@ impl Report {
     /// Records a step, if it failed.
     fn add(&mut self, step: &str, ran: &Ran) {
         if !ran.succeeded() {
-            self.failures.push(format!("{step} failed:\n{ran}"));
+            self.failures
+                .push(format!("{step} failed:\n{}", cause::cause(ran)));
         }
     }
 }
@@ -76,12 +81,20 @@ pub async fn set_up(
     if project.has_submodules {
         let ran = fetch_submodules(project, sandbox).await?;
         if !ran.succeeded() {
+            let cause = cause::cause(&ran);
             report
                 .missing_parts
-                .push(format!("Fetching the submodules failed:\n{ran}"));
+                .push(format!("Fetching the submodules failed:\n{cause}"));
         }
     }
-    install::install(project, sandbox, occasion, &mut report).await?;
+    let choice = toolchains::choose(project, sandbox).await?;
+    install::install(project, sandbox, occasion, &choice.versions, &mut report).await?;
+    if let Some(supplied) = &project.supplied {
+        supplied.run(sandbox, &mut report).await?;
+    }
+    report
+        .missing_parts
+        .extend(choice.mismatches(project, sandbox).await?);
     for service in config.services.iter().flatten() {
         let step = format!("The service `{}`", service.run);
         report.add(&step, &start_service(sandbox, service).await?);
@@ -95,18 +108,6 @@ pub async fn set_up(
         }
     }
     Ok(report)
-}
-
-/// The lines that every command runs first: the model's, those of `check`, and a proof's alike.
-pub(crate) fn profile(config: &RepoConfig) -> String {
-    let mut profile = String::new();
-    if config.setup_command().is_some() || config.env.is_some() {
-        profile += TOOL_VARIABLES;
-    }
-    for (name, value) in config.env.iter().flatten() {
-        profile += &format!("export {}\n", quoted(&format!("{name}={value}")));
-    }
-    profile + runners::PROFILE_LINES
 }
 
 /// Fills the cache with the base's set-up, so that a proof's sandboxes need not each make their own.
@@ -153,9 +154,4 @@ async fn undo_changes(sandbox: &dyn Sandbox) -> Result<Vec<String>> {
         .lines()
         .map(String::from)
         .collect())
-}
-
-/// `text` as one word of a shell command.
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use pullwright_protocol::{Change, ChangeStatus, Oid};
 use pullwright_sandbox::{Command, Gone, Sandbox};
 
-use super::install;
-use crate::Project;
+use crate::{Project, infer::is_manifest};
 
 /// The file that says which commit a cached set-up saw.
 pub const STAMP: &str = "~/.pullwright-commit";
@@ -46,7 +45,7 @@ pub async fn is_current(project: &Project, sandbox: &dyn Sandbox, tree: &Oid) ->
         change.paths().any(|path| reads.contains(path))
             || is_new
                 && (places.contains(place(path)) || folders.any(|folder| places.contains(folder)))
-            || install::is_manifest(path)
+            || is_manifest(path)
     };
     Ok(!reads.contains("*") && !changes.iter().any(is_input))
 }

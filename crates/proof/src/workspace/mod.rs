@@ -8,27 +8,11 @@ use pullwright_git::{GitError, Remote};
 use pullwright_protocol::Oid;
 use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox, shell::PROFILE};
 
-pub use self::{checkpoint::checkpoint, pending::PendingCheckout};
+pub use self::{checkpoint::checkpoint, pending::Pending};
 use crate::{Project, setup};
 
 /// Where a sandbox that cannot borrow the mirror's objects is sent a pack of them.
 const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
-
-const FIND_TOOLS: &str =
-    "for tool in python3 pytest uv node npm pnpm yarn cargo go java mvn ruby cc make cmake; do
-    if hash $tool 2>/dev/null; then echo $tool; fi
-done";
-
-/// Those of the common tools that are installed, which saves the model a turn.
-pub async fn tools(sandbox: &dyn Sandbox) -> Result<Vec<String>> {
-    let found = sandbox
-        .output(&Command::bash(FIND_TOOLS), b"", 1000)
-        .await?;
-    Ok(String::from_utf8_lossy(&found)
-        .lines()
-        .map(String::from)
-        .collect())
-}
 
 /// Fills an empty workspace with the project's commit and its history.
 pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {

@@ -1,72 +1,148 @@
-//! A checkout that is written while the model thinks.
+//! A workspace that is checked out and set up while the model thinks.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Error, Result, ensure};
 use async_trait::async_trait;
 use pullwright_sandbox::{Command, Gone, Process, Sandbox};
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
 use super::check_out;
-use crate::Project;
+use crate::{
+    Project,
+    setup::{Occasion, Report, set_up},
+};
 
-/// A sandbox whose checkout is under way. Whatever is asked of it waits for that.
+/// A sandbox that is being made ready. Whatever is asked of it waits for that, but for reading.
 ///
-/// Where the checkout fails, it acts as a sandbox that is [`Gone`], which is what stops an engine.
+/// Where that breaks off, it acts as a sandbox that is [`Gone`], which is what stops an engine.
 /// [`Self::take_failure`] then has the cause.
-pub struct PendingCheckout {
+pub struct Pending {
     sandbox: Arc<dyn Sandbox>,
+    preview: Preview,
     succeeded: SetOnce<bool>,
+    report: Mutex<Option<Report>>,
     failure: Mutex<Option<Error>>,
     closing: CancellationToken,
 }
 
-impl PendingCheckout {
+/// A second sandbox with the bare checkout, which answers reads until set-up ends. It starts at the first of them.
+///
+/// In the first, they would see set-up's work half done, and the cache would take them for set-up's own reads.
+#[derive(Default)]
+struct Preview {
+    is_wanted: Notify,
+    sandbox: OnceLock<Box<dyn Sandbox>>,
+    is_filled: SetOnce<()>,
+}
+
+impl Pending {
     pub fn start(project: Project, sandbox: Arc<dyn Sandbox>) -> Arc<Self> {
         let pending = Arc::new(Self {
             sandbox,
+            preview: Preview::default(),
             succeeded: SetOnce::new(),
+            report: Mutex::new(None),
             failure: Mutex::new(None),
             closing: CancellationToken::new(),
         });
-        tokio::spawn(pending.clone().check_out(project));
+        tokio::spawn(pending.clone().finish(project));
         pending
     }
 
-    async fn check_out(self: Arc<Self>, project: Project) {
-        let checkout = check_out(&project, &*self.sandbox);
-        let outcome = self.closing.run_until_cancelled(checkout).await;
-        // Whoever waits may end the process, and the project's temporary files must go first.
+    async fn finish(self: Arc<Self>, project: Project) {
+        let outcome = self
+            .closing
+            .run_until_cancelled(self.prepare(&project))
+            .await;
+        // Whoever waits may end the process, and the preview and the project's temporary files must go first.
+        if let Some(sandbox) = self.preview.sandbox.get() {
+            sandbox.close().await;
+        }
         drop(project);
-        let succeeded = matches!(outcome, Some(Ok(())));
-        if let Some(Err(error)) = outcome {
-            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+        let succeeded = matches!(outcome, Some(Ok(_)));
+        match outcome {
+            Some(Ok(report)) => drop(swap(&self.report, Some(report))),
+            Some(Err(error)) => drop(swap(&self.failure, Some(error))),
+            None => {}
         }
         let _ = self.succeeded.set(succeeded);
     }
 
-    /// Why the checkout failed, if it has.
-    pub fn take_failure(&self) -> Option<Error> {
-        self.failure
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
+    async fn prepare(&self, project: &Project) -> Result<Report> {
+        check_out(project, &*self.sandbox).await?;
+        let offer_preview = async {
+            // Without one, reads only wait.
+            let _ = self.preview.fill_when_wanted(project).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            report = set_up(project, &*self.sandbox, Occasion::Work) => report,
+            never = offer_preview => never,
+        }
     }
 
-    async fn ready(&self) -> Result<&dyn Sandbox> {
+    /// How set-up went, once it has ended. Only the first to ask is told.
+    pub fn take_report(&self) -> Option<Report> {
+        swap(&self.report, None)
+    }
+
+    /// Why the workspace could not be made ready, if so.
+    pub fn take_failure(&self) -> Option<Error> {
+        swap(&self.failure, None)
+    }
+
+    /// Waits until it is ready.
+    pub async fn ready(&self) -> Result<&dyn Sandbox> {
         ensure!(*self.succeeded.wait().await, Gone);
         Ok(&*self.sandbox)
     }
 }
 
+fn swap<T>(slot: &Mutex<Option<T>>, value: Option<T>) -> Option<T> {
+    std::mem::replace(
+        &mut slot.lock().unwrap_or_else(PoisonError::into_inner),
+        value,
+    )
+}
+
+impl Preview {
+    async fn fill_when_wanted(&self, project: &Project) -> Result<()> {
+        self.is_wanted.notified().await;
+        let sandbox = project.start_sandbox().await?;
+        check_out(project, &**self.sandbox.get_or_init(|| sandbox)).await?;
+        let _ = self.is_filled.set(());
+        Ok(())
+    }
+
+    /// What `command` prints. `None` where it fails, since set-up or a submodule may yet bring what it looks for.
+    async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
+        self.is_wanted.notify_one();
+        self.is_filled.wait().await;
+        self.sandbox
+            .get()?
+            .output(command, input, max_bytes)
+            .await
+            .ok()
+    }
+}
+
 #[async_trait]
-impl Sandbox for PendingCheckout {
+impl Sandbox for Pending {
     async fn spawn(&self, command: &Command) -> Result<Process> {
         self.ready().await?.spawn(command).await
     }
 
     async fn output(&self, command: &Command, input: &[u8], max_bytes: usize) -> Result<Vec<u8>> {
+        if command.only_reads() {
+            tokio::select! {
+                biased;
+                _ = self.succeeded.wait() => {}
+                Some(output) = self.preview.output(command, input, max_bytes) => return Ok(output),
+            }
+        }
         self.ready().await?.output(command, input, max_bytes).await
     }
 

@@ -56,6 +56,7 @@ impl Runner {
         let title = match &spec.issue {
             Some(issue) => issue.to_string(),
             None if spec.purpose == Purpose::Proof => "Prove HEAD".into(),
+            None if spec.purpose == Purpose::Init => "Write .pullwright.toml".into(),
             None => headline(spec.task.as_deref().unwrap_or_default()),
         };
         let leave = self.pass_caps(&spec).await?;

@@ -144,7 +144,7 @@ impl Case<'_> {
             {
                 Ok(Decision::Ignored)
             }
-            Command::Work(_) | Command::Review(_) | Command::Cancel
+            Command::Work(_) | Command::Review(_) | Command::Init | Command::Cancel
                 if self.is_overtaken().await? =>
             {
                 Ok(self.answer(Answer::Late))
@@ -158,6 +158,10 @@ impl Case<'_> {
                 "There is no change to prove here. Ask on a pull request.".into()
             )),
             Command::Prove => self.start_for_sender(Purpose::Proof, None).await,
+            Command::Init if event.is_pull => bail!(Misuse(
+                "Settings come from the default branch, and not from a pull request. Ask on an issue.".into()
+            )),
+            Command::Init => self.start_for_sender(Purpose::Init, None).await,
             Command::Approve => self.approve(&open).await,
             Command::Cancel => self.cancel(&open).await,
             Command::Help => Ok(self.answer(Answer::Help)),
@@ -208,6 +212,9 @@ impl Case<'_> {
             policy.is_capped_hourly = false;
             // It changes nothing, so it need not wait for a change to be approved.
             policy.thread_order = ThreadOrder::AfterWork;
+        } else if purpose == Purpose::Init {
+            policy.adds_to_own_pull = false;
+            model = self.rules.model.clone().ok();
         } else {
             model = Some(self.rules.model.clone().map_err(Misuse)?);
         }

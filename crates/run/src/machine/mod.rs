@@ -216,6 +216,8 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
     Ok(match (stage, input) {
         (Preparing { order, .. }, Input::Prepared) => run(Working(*order)),
         (Preparing { order, .. }, Input::Located) => run(Proving(*order)),
+        // Settings that were inferred need no model.
+        (Preparing { order, .. }, Input::Proposed) => run(Approving(*order)),
         (Preparing { .. }, Input::Needless(reason)) => answered(reason),
 
         (Working(order), Input::Progressed) => run(Working(*order)),

@@ -141,7 +141,7 @@ fn table() -> Vec<(Input, &'static str)> {
         (Input::Progressed,                    " .  .  .  .  .   . r2  .  .  .   .  .  .   .  .  .  .  ."),
         (Input::Worked,                        " .  .  .  .  .   . r3  .  .  .   .  .  .   .  .  .  .  ."),
         (Input::Repair,                        " .  .  .  .  .   .  . r2  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Proposed,                      " .  .  .  .  .   . r4 r4  .  .   .  .  .   .  .  .  .  ."),
+        (Input::Proposed,                      " .  .  .  .  .  r4 r4 r4  .  .   .  .  .   .  .  .  .  ."),
         (Input::Unchanged,                     " .  .  .  .  .   .  . r4  .  .   .  .  .   .  .  .  .  ."),
         (Input::Answered(text()),              " .  .  .  .  .   .  . AN  .  .   .  .  .   .  .  .  .  ."),
         (Input::Guided,                        " .  .  .  .  .   .  . r2 r2  .   .  .  .   .  .  .  .  ."),

@@ -37,6 +37,8 @@ pub async fn prove_head(tenure: &Tenure<'_>, base: &Base) -> Result<Proof> {
         command: tenure.spec().proof.command.as_deref(),
         test_files: &[],
         test_patch: None,
+        setup: None,
+        suite: None,
     };
     let minutes = limits_under(tenure, &base.config).minutes;
     let prove = async {

@@ -20,7 +20,8 @@ const MAX_LISTED_FILES: u64 = 3000;
 
 /// Why there is nothing to do, where that is so.
 pub fn needless(spec: &RunSpec, thread: Option<&Thread>) -> Result<Option<&'static str>> {
-    let Some(thread) = thread.filter(|_| spec.purpose != Purpose::Change) else {
+    let Some(thread) = thread.filter(|_| !matches!(spec.purpose, Purpose::Change | Purpose::Init))
+    else {
         return Ok(None);
     };
     let Some(pull) = &thread.pull else {
@@ -60,7 +61,7 @@ pub async fn brief(tenure: &Tenure<'_>, base: &Base, thread: Option<&Thread>) ->
             .await?;
     }
     match tenure.spec().purpose {
-        Purpose::Proof => {}
+        Purpose::Proof | Purpose::Init => {}
         Purpose::Change => brief.earlier_findings = pull.earlier_findings(),
         Purpose::Review => {
             brief.earlier_findings = pull.earlier_findings();

@@ -7,14 +7,16 @@ use pullwright_agent::{Limits, Meter, Used, counted_dollars};
 use pullwright_proof::{
     Project,
     setup::{self, Occasion},
-    workspace::{self, PendingCheckout},
+    workspace::{self, Pending},
 };
 use pullwright_protocol::{Base, Checkpoint, Positive, Refusal, RepoConfig, Snapshot, Step};
 use pullwright_sandbox::{Sandbox, Spec};
 use pullwright_store::{Allowance, CandidateId};
 
 use super::Tenure;
-use crate::runner::kind_of;
+use crate::{prompt, runner::kind_of};
+
+const INSTALLING: &str = "Installing dependencies";
 
 const DEFAULT_LIMITS: Limits = Limits {
     turns: 150,
@@ -28,8 +30,10 @@ pub struct Candidate {
     /// Those of its checkpoints, the oldest first. `None` until their objects are in the run's custody.
     snapshots: Option<Vec<Snapshot>>,
     sandbox: Option<Arc<dyn Sandbox>>,
-    /// The same sandbox, where its checkout goes on in the background.
-    checkout: Option<Arc<PendingCheckout>>,
+    /// The same sandbox, where it is made ready in the background.
+    pending: Option<Arc<Pending>>,
+    /// How the set-up of a restored sandbox went, until that is told.
+    untold: Option<setup::Report>,
 }
 
 impl Candidate {
@@ -38,7 +42,8 @@ impl Candidate {
             id,
             snapshots: None,
             sandbox: None,
-            checkout: None,
+            pending: None,
+            untold: None,
         }
     }
 
@@ -128,59 +133,63 @@ impl Candidate {
     }
 
     pub async fn close_sandbox(&mut self) {
-        self.checkout = None;
+        self.pending = None;
+        self.untold = None;
         if let Some(sandbox) = self.sandbox.take() {
             sandbox.close().await;
         }
     }
 
-    /// Fills its first sandbox. Where nothing needs the files yet, that goes on while the model thinks.
-    pub async fn check_out(&mut self, tenure: &Tenure<'_>, project: &Project) -> Result<()> {
+    /// Begins to fill its first sandbox and set it up. That goes on while the model thinks and reads.
+    pub async fn start_setup(&mut self, tenure: &Tenure<'_>, project: Project) -> Result<()> {
         self.snapshots = Some(Vec::new());
-        let config = &project.config;
-        let has_setup = config.setup_command().is_some()
-            || config.env.is_some()
-            || config.services.is_some()
-            || project.has_submodules;
-        // The wait would count against an MCP server's time to answer.
-        if has_setup
-            || tenure
-                .runner
-                .mcp
-                .iter()
-                .any(|mcp| mcp.server.is_in_sandbox())
-        {
-            return workspace::check_out(project, &*self.sandbox()?).await;
+        let has_setup = project.config.setup_command().is_some();
+        let pending = Pending::start(project, self.sandbox()?);
+        self.sandbox = Some(pending.clone());
+        self.pending = Some(pending);
+        if has_setup {
+            tenure.status(Step::Cloning, INSTALLING).await?;
         }
-        let checkout = PendingCheckout::start(project.clone(), self.sandbox()?);
-        self.sandbox = Some(checkout.clone());
-        self.checkout = Some(checkout);
         Ok(())
     }
 
-    /// Why the checkout in the background failed, if it did. That is the cause of whatever failed after it.
-    pub fn take_checkout_failure(&self) -> Option<Error> {
-        self.checkout.as_ref()?.take_failure()
+    /// Waits for that.
+    pub async fn finish_setup(&self) -> Result<()> {
+        match &self.pending {
+            Some(pending) => pending
+                .ready()
+                .await
+                .map(drop)
+                .map_err(|gone| self.cause_of(gone)),
+            None => Ok(()),
+        }
     }
 
-    /// Runs the project's set-up in its sandbox, and tells the person how that went.
-    pub async fn set_up(
-        &self,
-        tenure: &Tenure<'_>,
-        project: &Project,
-        step: Step,
-    ) -> Result<setup::Report> {
-        if project.config.setup_command().is_some() {
-            tenure.status(step, "Installing dependencies").await?;
-        }
-        let report = setup::set_up(project, &*self.sandbox()?, Occasion::Work).await?;
+    /// The cause of `error`: where the sandbox could not be made ready, that is why all else failed.
+    pub fn cause_of(&self, error: Error) -> Error {
+        let failure = self
+            .pending
+            .as_ref()
+            .and_then(|pending| pending.take_failure());
+        failure.unwrap_or(error)
+    }
+
+    /// Once set-up has ended, tells the person what went wrong in it, and returns that in words for the model.
+    pub async fn tell_of_setup(&mut self, tenure: &Tenure<'_>) -> Result<Option<String>> {
+        let in_background = self
+            .pending
+            .as_ref()
+            .and_then(|pending| pending.take_report());
+        let Some(report) = in_background.or(self.untold.take()) else {
+            return Ok(None);
+        };
         for message in [&report.missing_parts, &report.failures, &report.notes]
             .into_iter()
             .flatten()
         {
             tenure.note(message).await?;
         }
-        Ok(report)
+        prompt::setup_trouble(&report, tenure.spec().purpose)
     }
 
     /// Starts a new sandbox on `base`, with the work so far.
@@ -191,7 +200,10 @@ impl Candidate {
             .start_sandbox(tenure, base.config.image.as_deref())
             .await?;
         workspace::check_out(&project, &*sandbox).await?;
-        self.set_up(tenure, &project, Step::Analyzing).await?;
+        if project.config.setup_command().is_some() {
+            tenure.status(Step::Analyzing, INSTALLING).await?;
+        }
+        self.untold = Some(setup::set_up(&project, &*sandbox, Occasion::Work).await?);
         if let Some(latest) = latest {
             workspace::restore(&project, &*sandbox, &latest.tree).await?;
         }

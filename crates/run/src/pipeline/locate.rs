@@ -47,7 +47,7 @@ pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base
             Purpose::FollowUp => {
                 base.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
             }
-            Purpose::Change | Purpose::Repair | Purpose::Proof => {}
+            Purpose::Change | Purpose::Repair | Purpose::Proof | Purpose::Init => {}
         }
         base
     } else {

@@ -8,6 +8,7 @@ mod brief;
 mod candidate;
 mod drive;
 mod fork;
+mod init;
 mod locate;
 mod prepare;
 mod prove;

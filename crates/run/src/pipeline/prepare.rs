@@ -3,18 +3,19 @@
 use anyhow::{Result, bail, ensure};
 use pullwright_git::Remote;
 use pullwright_github::Thread;
-use pullwright_proof::workspace;
+use pullwright_proof::Survey;
 use pullwright_protocol::{Base, Destination, Image, Purpose, Refusal::Misuse, Repository, Step};
 use pullwright_sandbox::Backend;
 use pullwright_store::Write;
 
 use super::{
-    Candidate, Report, Tenure, bare_proof, brief, fork, locate::locate, revise::prepare_revision,
+    Candidate, Report, Tenure, bare_proof, brief, fork, init, locate::locate,
+    revise::prepare_revision,
 };
 use crate::{
     machine::Input,
     prompt::{self, Brief, Opening},
-    repository::configure,
+    repository::settle,
     rules::HouseRules,
     wording::headline,
 };
@@ -79,49 +80,103 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
     // The first status is stored even where the rest fails at once.
     let (announced, begun) = tokio::join!(announce(tenure), start_and_read);
     announced?;
-    let (tools, context) = match begun? {
-        (tools, Reading::Task(context)) => (tools, *context),
+    let (survey, mut context) = match begun? {
+        (survey, Reading::Task(context)) => (survey, *context),
         (_, Reading::Needless(reason)) => return Ok(Report::of(Input::Needless(reason))),
     };
     let base = &context.base;
     let rules = &context.rules;
-    let tools = match tools {
-        Some(tools) => tools,
+    let survey = match survey {
+        Some(survey) => survey,
         None => start_sandbox(tenure, candidate, base.config.image.as_deref()).await?,
     };
-    let project = tenure.project(base)?;
-    tokio::try_join!(
-        candidate.check_out(tenure, &project),
-        note_surprises(tenure, base, rules)
-    )?;
-    let setup = candidate.set_up(tenure, &project, Step::Cloning).await?;
+    check_fitness(tenure, base, rules, &survey)?;
 
+    let mut without_model = None;
+    if tenure.spec().purpose == Purpose::Init {
+        let attempt = Box::pin(init::infer(tenure, candidate, base, rules)).await?;
+        context.brief.attempt = Some(attempt.account);
+        without_model = attempt.report;
+    }
+    let mut setup_trouble = None;
+    if without_model.is_none() {
+        candidate.start_setup(tenure, tenure.project(base)?).await?;
+        note_surprises(tenure, base, rules).await?;
+        if needs_setup_first(tenure) {
+            candidate.finish_setup().await?;
+            setup_trouble = candidate.tell_of_setup(tenure).await?;
+        }
+    }
+
+    // It is stored in either case, since a person may yet ask the model for changes.
+    let engines = &tenure.runner.engines;
     let opening = Opening {
         spec: tenure.spec(),
         thread: context.thread.as_ref(),
         base,
         rules,
         top: &context.top,
-        tools: &tools,
-        setup: &setup,
+        tools: &survey.tools,
+        setup_trouble,
         brief: &context.brief,
         images: context.images,
-        context_tokens: tenure.runner.engines.context_tokens(tenure.spec().model()?),
+        context_tokens: tenure
+            .spec()
+            .model
+            .as_ref()
+            .map_or(0, |model| engines.context_tokens(model)),
     };
     let instruction = serde_json::to_value(opening.instruction()?)?;
-    Ok(Report::of(Input::Prepared)
-        .with(Write::Base(context.base.into()))
-        .with(Write::Instruction(candidate.id, instruction)))
+    let mut report = without_model.unwrap_or(Report::of(Input::Prepared));
+    report.writes.insert(0, Write::Base(context.base.into()));
+    Ok(report.with(Write::Instruction(candidate.id, instruction)))
 }
 
-/// Starts the candidate's first sandbox, and returns the tools that it has.
+/// Starts the candidate's first sandbox, and sees what it has.
 async fn start_sandbox(
     tenure: &Tenure<'_>,
     candidate: &mut Candidate,
     image: Option<&str>,
-) -> Result<Vec<String>> {
+) -> Result<Survey> {
     let sandbox = candidate.start_sandbox(tenure, image).await?;
-    workspace::tools(&*sandbox).await
+    Survey::of(&*sandbox).await
+}
+
+/// Refuses, before any money is spent, an image or a template that nobody chose and that cannot run the tests.
+fn check_fitness(
+    tenure: &Tenure<'_>,
+    base: &Base,
+    rules: &HouseRules,
+    survey: &Survey,
+) -> Result<()> {
+    let inferred = &rules.inferred;
+    let config = &base.config;
+    let backend = &tenure.sandboxes()?.backend;
+    let has_own_image =
+        config.image != inferred.config.image && matches!(backend, Backend::Container(_));
+    // A set-up of the repository's own may bring the toolchain.
+    if has_own_image || config.setup != inferred.config.setup {
+        return Ok(());
+    }
+    match survey.shortfall(backend, &inferred.programs) {
+        Some(shortfall) => bail!(Misuse(shortfall)),
+        None => Ok(()),
+    }
+}
+
+/// Whether something runs in the sandbox from the start: a vendor's CLI, or an MCP server with a time to answer in.
+fn needs_setup_first(tenure: &Tenure<'_>) -> bool {
+    let is_cli = tenure
+        .spec()
+        .model
+        .as_ref()
+        .is_some_and(|model| model.provider != model.provider.api());
+    is_cli
+        || tenure
+            .runner
+            .mcp
+            .iter()
+            .any(|mcp| mcp.server.is_in_sandbox())
 }
 
 async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
@@ -169,17 +224,13 @@ async fn add_settings(tenure: &Tenure<'_>, base: &mut Base, rules: &HouseRules) 
         .runner
         .operators_config(&base.repository, spec.issue.as_ref())
         .await;
-    base.config = configure(
-        spec.overrides.clone().or(operators),
-        rules,
-        tenure.sandboxes()?,
-    )?;
+    let set = spec.overrides.clone().or(operators).or(rules.config()?);
+    settle(base, set, rules, tenure.sandboxes()?);
     base.config.require = base
         .config
         .require
         .max(spec.policy.require)
         .max(tenure.runner.require);
-    base.has_submodules = rules.has_submodules();
     Ok(())
 }
 

@@ -6,14 +6,14 @@ use pullwright_git::Diff;
 use pullwright_github::outbound;
 use pullwright_proof::{Claim, Judgement, check_claim, unproved};
 use pullwright_protocol::{
-    Checkpoint, Destination, Oid, Proof, Snapshot, Solution, Stage, Step, Submission,
+    Checkpoint, Destination, Oid, Proof, Purpose, Snapshot, Solution, Stage, Step, Submission,
 };
 use pullwright_store::{Proposal, Write};
 
 use super::{
     Candidate, Report, Tenure, bare_proof,
     candidate::{limits, meter},
-    recover, review,
+    init, recover, review,
     threads::answer_threads,
 };
 use crate::{machine::Input, prompt};
@@ -215,6 +215,8 @@ fn inherit(mut submission: Submission, earlier: Option<Submission>) -> Submissio
         submission.test_files = submission.test_files.or(earlier.test_files);
         submission.test_patch = submission.test_patch.or(earlier.test_patch);
     }
+    submission.setup_command = submission.setup_command.or(earlier.setup_command);
+    submission.suite_command = submission.suite_command.or(earlier.suite_command);
     // Of two answers to one thread, the later counts.
     submission.replies.splice(..0, earlier.replies);
     submission
@@ -336,6 +338,8 @@ fn claim<'a>(tree: &'a Oid, diff: &'a Diff, words: &'a Submission) -> Claim<'a> 
         command: given(words.test_command.as_deref()),
         test_files: words.test_files.as_deref().unwrap_or_default(),
         test_patch: given(words.test_patch.as_deref()),
+        setup: given(words.setup_command.as_deref()),
+        suite: given(words.suite_command.as_deref()),
     }
 }
 
@@ -384,13 +388,24 @@ fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, claim: &Claim) -> Result
         && solution.tree == *claim.tree
         && solution.test_command.as_deref() == claim.command
         && words.test_files.unwrap_or_default() == claim.test_files
-        && given(words.test_patch.as_deref()) == claim.test_patch)
+        && given(words.test_patch.as_deref()) == claim.test_patch
+        && given(words.setup_command.as_deref()) == claim.setup
+        && given(words.suite_command.as_deref()) == claim.suite)
 }
 
 async fn measure(tenure: &Tenure<'_>, claim: &Claim<'_>) -> Result<Judgement> {
     let project = tenure.project(tenure.base()?)?;
-    let prove = pullwright_proof::prove(&project, claim, limits(tenure)?.minutes);
-    match Box::pin(prove).await {
+    let measured = if tenure.spec().purpose == Purpose::Init {
+        Box::pin(init::measure(tenure, claim.tree)).await
+    } else {
+        Box::pin(pullwright_proof::prove(
+            &project,
+            claim,
+            limits(tenure)?.minutes,
+        ))
+        .await
+    };
+    match measured {
         Ok(measured) => Ok(measured),
         Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
         Err(fault) => Ok(unproved(&project, claim, &fault)),
@@ -407,7 +422,8 @@ async fn repair_or_offer(
     if needs_repair {
         let allowance = tenure.lease.allowance(candidate.id).await?;
         if allowance.repairs < MAX_REPAIRS && meter(tenure, &allowance)?.exhausted().is_none() {
-            let instruction = serde_json::to_value(prompt::repair(&proposal.solution.proof)?)?;
+            let instruction = prompt::repair(&proposal.solution.proof, tenure.spec().purpose)?;
+            let instruction = serde_json::to_value(instruction)?;
             return Ok(Report::of(Input::Repair)
                 .with(Write::SentBack(candidate.id, proposal.into()))
                 .with(Write::Instruction(candidate.id, instruction)));

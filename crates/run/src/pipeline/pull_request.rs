@@ -3,7 +3,9 @@
 use anyhow::{Result, bail};
 use minijinja::context;
 use pullwright_github::{NewPull, NoDrafts, outbound};
-use pullwright_protocol::{Approval, Destination, Pushed, RepoName, Repository, Solution};
+use pullwright_protocol::{
+    Approval, Destination, Purpose, Pushed, RepoName, Repository, Solution, Usage,
+};
 use pullwright_store::Write;
 
 use super::{Report, Tenure};
@@ -43,7 +45,7 @@ async fn open(
     solution: &Solution,
     approval: &Approval,
 ) -> Result<String> {
-    let closes = tenure.base()?.closes(tenure.spec().issue.as_ref());
+    let closes = tenure.base()?.closes(tenure.spec().subject());
     let prefix = closes.map_or(String::new(), |number| format!("Fix #{number}: "));
     let pull = NewPull {
         key: tenure.run.id.to_string(),
@@ -81,14 +83,16 @@ async fn open(
 fn body(tenure: &Tenure<'_>, solution: &Solution, closes: Option<u32>) -> Result<String> {
     let spec = tenure.spec();
     let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
+    let has_written = spec.purpose != Purpose::Init || tenure.run.usage != Usage::default();
+    let model = spec.model.as_ref().filter(|_| has_written);
     let values = context!(
         summary => outbound::markdown(summary).trim(),
         proof => proof_markdown(&solution.proof, ProofText::Whole)?,
         is_unsound => solution.proof.is_unsound(),
         unfinished => solution.unfinished.is_some(),
         closes,
-        continues => spec.issue.as_ref().map(|issue| issue.number),
-        model => outbound::markdown(&spec.model()?.model).trim(),
+        continues => spec.subject().map(|issue| issue.number),
+        model => model.map(|it| outbound::markdown(&it.model).trim().to_owned()),
     );
     render(include_str!("../../prompts/pull-request.md"), values)
 }

@@ -1,6 +1,7 @@
 //! Prepares a revision: the work so far in a new sandbox, on the branch as it is now.
 
 use anyhow::Result;
+use pullwright_agent::Instruction;
 use pullwright_protocol::{Base, Branch, Checkpoint, Destination, Snapshot, Step};
 use pullwright_store::Write;
 
@@ -30,7 +31,20 @@ pub async fn prepare_revision(
     candidate.restore(tenure, base).await?;
 
     let conflicts = rebased.as_ref().map(|rebased| rebased.conflicts.clone());
-    let instruction = prompt::revision(text, tenure.is_review(), conflicts)?;
+    let words = prompt::revision(text, tenure.is_review(), conflicts)?;
+    let instruction = match tenure.lease.instruction(candidate.id).await? {
+        // The solution was made with no model, so its conversation has yet to start.
+        Some(Instruction::Start {
+            system,
+            task,
+            images,
+        }) => Instruction::Start {
+            system,
+            task: format!("{task}\n\n{words}"),
+            images,
+        },
+        _ => Instruction::Continue(words),
+    };
     let instruction = serde_json::to_value(instruction)?;
     let report = Report::of(Input::Prepared).with(Write::Instruction(candidate.id, instruction));
     // Conflict markers are stored only with the words that tell the model of them.

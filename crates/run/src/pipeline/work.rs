@@ -35,6 +35,8 @@ pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
     let mut meter = meter(tenure, &allowance)?;
     let host = EngineHost::new(tenure, candidate, allowance.worked);
     let outcome = host.work(&mut meter).await?;
+    // The model has done without it, and the person is still to hear.
+    host.candidate.lock().await.tell_of_setup(tenure).await?;
     let input = if outcome == Outcome::Paused {
         Input::HandBack
     } else {
@@ -126,7 +128,7 @@ impl<'a> EngineHost<'a> {
         let sandbox = self.candidate.lock().await.sandbox()?;
         let job = Job {
             goal: match spec.purpose {
-                Purpose::Change | Purpose::Repair | Purpose::Proof => Goal::Change,
+                Purpose::Change | Purpose::Repair | Purpose::Proof | Purpose::Init => Goal::Change,
                 Purpose::FollowUp => Goal::FollowUp,
                 Purpose::Review => Goal::Review,
             },
@@ -139,12 +141,7 @@ impl<'a> EngineHost<'a> {
         };
         match engine.work(job).await {
             Ok(outcome) => Ok(outcome),
-            Err(error) => Err(self
-                .candidate
-                .lock()
-                .await
-                .take_checkout_failure()
-                .unwrap_or(error)),
+            Err(error) => Err(self.candidate.lock().await.cause_of(error)),
         }
     }
 
@@ -254,10 +251,17 @@ impl Host for EngineHost<'_> {
         if runner.stopping.is_cancelled() {
             return Ok(Directive::Pause);
         }
-        Ok(self
-            .guidance()
-            .await?
-            .map_or(Directive::Continue, Directive::Guidance))
+        let setup_trouble = self
+            .candidate
+            .lock()
+            .await
+            .tell_of_setup(self.tenure)
+            .await?;
+        let words = Vec::from_iter(setup_trouble.into_iter().chain(self.guidance().await?));
+        if words.is_empty() {
+            return Ok(Directive::Continue);
+        }
+        Ok(Directive::Guidance(words.join("\n\n")))
     }
 
     async fn objection(&self, submission: &Submission) -> Result<Option<String>> {
