@@ -138,10 +138,13 @@ async fn a_public_submodule_is_fetched_and_its_entry_stays() {
     world.git(&["commit", "--message=Add a library"]);
 
     let results = world
-        .results([sh("cat lib/port.txt; echo 1 | tee port.txt > lib/port.txt")])
+        .results([
+            call("search_code", json!({"pattern": "0", "path": "lib"})),
+            sh("echo 1 | tee port.txt > lib/port.txt"),
+        ])
         .await;
 
-    assert_eq!(results, ["0\n"]);
+    assert_eq!(results[0], "lib/port.txt:1:0\n");
     assert_eq!(
         world.git(&["diff", "--name-only", "trunk", "out"]),
         "port.txt"

@@ -57,7 +57,7 @@ pub async fn narrow_command(
         steps.extend(
             matching(regex!(r"\.sh$"))
                 .iter()
-                .map(|path| format!("bash {}", word(path))),
+                .map(|path| format!("bash {}", path_word(path))),
         );
     }
     Ok((!steps.is_empty()).then(|| steps.join("\n")))
@@ -81,7 +81,7 @@ fn manifests_above(path: &str) -> Vec<String> {
 }
 
 /// `path` as one word of a command, which no program takes for an option.
-fn word(path: &str) -> String {
+fn path_word(path: &str) -> String {
     if regex!(r"^[\w.][\w./@+-]*$").is_match(path) {
         path.into()
     } else {
@@ -90,7 +90,7 @@ fn word(path: &str) -> String {
 }
 
 fn with_files(command: &str, paths: &[&str]) -> Option<String> {
-    let words = Vec::from_iter(paths.iter().map(|path| word(path)));
+    let words = Vec::from_iter(paths.iter().map(|path| path_word(path)));
     (!words.is_empty()).then(|| format!("{command} {}", words.join(" ")))
 }
 
@@ -127,10 +127,10 @@ fn cargo(paths: &[&str], text: Files) -> BTreeSet<String> {
         let inside = &path[manifest.len() - "Cargo.toml".len()..];
         let mut command = "cargo test".to_owned();
         if manifest != "Cargo.toml" {
-            command += &format!(" --manifest-path {}", word(&manifest));
+            command += &format!(" --manifest-path {}", path_word(&manifest));
         }
         if regex!(r"^tests/[^/]+$").is_match(inside) {
-            command += &format!(" --test {}", word(stem(path)));
+            command += &format!(" --test {}", path_word(stem(path)));
         }
         Some(command)
     };
@@ -168,7 +168,7 @@ fn node(paths: &[&str], text: Files) -> Option<String> {
     if folder.is_empty() {
         return Some(command);
     }
-    Some(format!("(cd {} && {command})", word(folder)))
+    Some(format!("(cd {} && {command})", path_word(folder)))
 }
 
 fn is_runner(word: &str) -> bool {

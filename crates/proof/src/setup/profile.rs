@@ -7,18 +7,18 @@ use super::toolchains::PINNED;
 use crate::{runners, words::quoted};
 
 /// Puts the files of package managers in the home folder, where they can be written and the cache finds them.
-const TOOL_HOMES: &str = "export CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go GEM_HOME=$HOME/.gem npm_config_prefix=$HOME/.tools";
-
-/// pyenv's shims fail where `.python-version` names a version that is not installed. Pins are for us to meet.
-const PYENV_DEFAULT: &str = r#"[[ ${PYENV_VERSION-} || ! -f ${PYENV_ROOT-}/version ]] || read -r PYENV_VERSION <"$PYENV_ROOT/version"
-export PYENV_VERSION"#;
+const TOOL_HOMES: &str =
+    "export CARGO_HOME=$HOME/.cargo GOPATH=$HOME/go npm_config_prefix=$HOME/.tools
+export GEM_PATH=${GEM_PATH:+$GEM_PATH:}${GEM_HOME:-$HOME/.gem}: GEM_HOME=$HOME/.gem";
 
 pub fn profile(config: &RepoConfig) -> String {
-    let mut lines = vec![
-        format!("export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$HOME/.gem/bin:{PINNED}:$PATH"),
-        TOOL_HOMES.into(),
-        PYENV_DEFAULT.into(),
-    ];
+    let mut lines = vec![format!(
+        "export PATH=/workspace/.venv/bin:$HOME/.tools/bin:$HOME/.gem/bin:{PINNED}:$PATH"
+    )];
+    // With no set-up, an image's own packages are all that there is.
+    if config.setup_command().is_some() || config.env.is_some() {
+        lines.push(TOOL_HOMES.into());
+    }
     // A value that names another variable comes after those that name none.
     let mut variables = Vec::from_iter(config.env.iter().flatten());
     variables.sort_by_key(|(_, value)| value.contains('$'));

@@ -5,8 +5,13 @@
 source "$1"
 pinned=$2 program=$3 action=$4 path=$5
 shopt -s nullglob
-# A version manager would refuse to start where the repository's own file names a version that it lacks.
-cd / || exit
+
+# pyenv starts no Python at all where the repository's file names a version that it lacks.
+if [[ ${PYENV_ROOT-} && -f .python-version ]] && ! python3 --version &>/dev/null; then
+    read -r PYENV_VERSION 2>/dev/null <"$PYENV_ROOT/version"
+    export PYENV_VERSION=${PYENV_VERSION:-system}
+    printf '\nexport PYENV_VERSION=%q\n' "$PYENV_VERSION" >>"$1"
+fi
 
 describe() {
     local version

@@ -108,8 +108,12 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         }
     }
 
-    // It is stored in either case, since a person may yet ask the model for changes.
-    let engines = &tenure.runner.engines;
+    let mut report = without_model.unwrap_or(Report::of(Input::Prepared));
+    report.writes.insert(0, Write::Base(base.clone().into()));
+    // Where a model was not needed, a person may yet ask it for changes.
+    let Some(model) = &tenure.spec().model else {
+        return Ok(report);
+    };
     let opening = Opening {
         spec: tenure.spec(),
         thread: context.thread.as_ref(),
@@ -120,15 +124,9 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         setup_trouble,
         brief: &context.brief,
         images: context.images,
-        context_tokens: tenure
-            .spec()
-            .model
-            .as_ref()
-            .map_or(0, |model| engines.context_tokens(model)),
+        context_tokens: tenure.runner.engines.context_tokens(model),
     };
     let instruction = serde_json::to_value(opening.instruction()?)?;
-    let mut report = without_model.unwrap_or(Report::of(Input::Prepared));
-    report.writes.insert(0, Write::Base(context.base.into()));
     Ok(report.with(Write::Instruction(candidate.id, instruction)))
 }
 
