@@ -65,15 +65,8 @@ async fn stream() {
 async fn twenty_turns(name: &'static str) {
     let cli = Cli::new(name, World::new().await);
     let world = &cli.world;
-    let settings = format!(
-        "model_provider = 'fake'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n\
-         features = {{ plugins = false, apps = false }}\nallow_login_shell = false\n\
-         model_providers.fake = {{ name = 'fake', base_url = '{}/v1', env_key = 'OPENAI_API_KEY' }}",
-        world.model.url()
-    );
-    world.write("../home/.codex/config.toml", settings);
-    let mut alone = world.command(name);
-    alone.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").args(
+    let mut alone = cli.alone();
+    alone.args(
         match name {
             "claude" => {
                 "-p Go --model claude-sonnet-5-5 --permission-mode dontAsk --tools Bash --allowedTools Bash"
@@ -98,4 +91,21 @@ async fn twenty_turns(name: &'static str) {
         start.elapsed() - through
     );
     world.model.assert_finished();
+}
+
+impl Cli {
+    /// The CLI by itself, set to talk to the scripted model and to nothing else.
+    pub fn alone(&self) -> tokio::process::Command {
+        let world = &self.world;
+        let settings = format!(
+            "model_provider = 'fake'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n\
+         features = {{ plugins = false, apps = false }}\nallow_login_shell = false\n\
+         model_providers.fake = {{ name = 'fake', base_url = '{}/v1', env_key = 'OPENAI_API_KEY' }}",
+            world.model.url()
+        );
+        world.write("../home/.codex/config.toml", settings);
+        let mut command = world.command(self.name);
+        command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        command
+    }
 }

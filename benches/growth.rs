@@ -34,22 +34,40 @@ pub async fn files() {
             &Vec::from_iter(names.iter().map(|(name, text)| (&**name, &**text))),
         );
         let read = |nth: usize| call("read_file", json!({"path": format!("0/{nth}.txt")}));
-        world.model.script((0..100).map(read).chain([say("Read.")]));
+        let edit = |nth: usize| sh(format!("echo {nth} >> 0/0.txt"));
+        let turns = (0..50).map(read).chain((0..50).map(edit));
+        world.model.script(turns.chain([submit()]));
         let calls = world
             .json(&["fix", &issue.url()])
             .await
-            .exits(0)
+            .exits(3)
             .all("tool_call");
-        let reading = median(
-            calls
-                .windows(2)
-                .map(|pair| seconds(&pair[0], &pair[1]) * 1000.0)
-                .collect(),
-        );
+        let [reading, editing] = [&calls[..50], &calls[50..]].map(|calls| {
+            let gaps = calls.windows(2).map(|pair| seconds(&pair[0], &pair[1]));
+            median(gaps.collect()) * 1000.0
+        });
 
         world.count_to_two(Default::default());
         let cost = cost_of(&world, &["fix", "acme/widgets#7", "--yes"]).await;
-        println!("{files} files: {cost}; a turn that reads takes {reading:.1} ms");
+        println!(
+            "{files} files: {cost}; a turn that reads takes {reading:.1} ms, and one that edits {editing:.1} ms"
+        );
+    }
+}
+
+pub async fn diff() {
+    for megabytes in [5, 50] {
+        let world = World::new().await;
+        // Five files of long lines, so that the solution is not held for its size.
+        let make = format!(
+            "for name in a b c d e; do head -c {}000 /dev/urandom | base64 -w 2000 > $name.txt; done",
+            megabytes * 150
+        );
+        world.model.respond(move |request| match request.results().len() {
+            0 => sh(&make),
+            _ => call("submit", json!({"title": "Add", "summary": "", "commit_message": "", "test_command": "true"})),
+        });
+        println!("a diff of {megabytes} MB: {}", cost_of(&world, &TASK).await);
     }
 }
 

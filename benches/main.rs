@@ -13,6 +13,7 @@ mod database;
 mod growth;
 #[path = "../tests/e2e/load.rs"]
 mod load;
+mod peers;
 mod pulls;
 mod sandbox;
 mod scale;
@@ -48,6 +49,7 @@ async fn main() {
         ("results", sandbox::results().boxed_local()),
         ("setup", sandbox::setup().boxed_local()),
         ("clis", clis::overhead().boxed_local()),
+        ("peers", peers::compare().boxed_local()),
         ("burst", burst().boxed_local()),
         ("watchers", watchers().boxed_local()),
         ("memory", scale::memory().boxed_local()),
@@ -59,6 +61,7 @@ async fn main() {
         ("calls", pulls::calls().boxed_local()),
         ("turns", growth::turns().boxed_local()),
         ("files", growth::files().boxed_local()),
+        ("diff", growth::diff().boxed_local()),
         ("comments", growth::comments().boxed_local()),
         ("page", page().boxed_local()),
     ];

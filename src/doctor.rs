@@ -113,11 +113,17 @@ async fn check_sandbox(settings: &Settings, role: Role) -> Result<Report> {
     let sandboxes = settings.sandboxes(role)?;
     let sandbox = start_sandbox(&sandboxes).await?;
     let output = sandbox.output(&Command::bash(TOOLS), b"", 1000).await;
+    let limits = match sandbox.limits() {
+        Some(limits) => limits.to_string(),
+        None => "those of its template".into(),
+    };
     sandbox.close().await;
     let output = output.context("The sandbox needs bash and git. Install them")?;
     let kind = sandboxes.name();
     let tools = String::from_utf8_lossy(&output);
-    Ok(Report::Good(format!("{kind} starts, with git{tools}")))
+    Ok(Report::Good(format!(
+        "{kind} starts, with git{tools}; limits: {limits}"
+    )))
 }
 
 async fn check_model(settings: &Settings) -> Result<Report> {

@@ -11,7 +11,7 @@ use pullwright_run::{Caps, Runner};
 use pullwright_store::Role;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing::{Level, info};
+use tracing::{Level, info, warn};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
@@ -32,6 +32,9 @@ impl Service {
     /// Starts the log, opens the store and the vault, and checks the credentials.
     pub async fn start(settings: &Settings, options: &ServerSettings) -> Result<Self> {
         start_log(options.log_level);
+        for unused in settings.unused() {
+            warn!("{unused}");
+        }
         let store = settings.store(Role::Server).await?;
         let vault = settings
             .vault(&store)

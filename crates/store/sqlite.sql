@@ -58,7 +58,7 @@ CREATE TABLE solutions (
     solution TEXT NOT NULL,
     submission TEXT,
     -- Exact bytes, binary files included, for `git apply`.
-    patch BLOB NOT NULL, candidate BIGINT NOT NULL DEFAULT 1, is_offered BIGINT NOT NULL DEFAULT 1,
+    candidate BIGINT NOT NULL DEFAULT 1, is_offered BIGINT NOT NULL DEFAULT 1,
     PRIMARY KEY (run_id, seq)
 );
 CREATE TABLE deliveries (
@@ -123,6 +123,13 @@ CREATE TABLE daily_costs (
     shard BIGINT NOT NULL,
     microdollars BIGINT NOT NULL,
     PRIMARY KEY (day, shard)
+);
+CREATE TABLE patches (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    solution BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    part BLOB NOT NULL,
+    PRIMARY KEY (run_id, solution, seq)
 );
 CREATE INDEX runs_by_age ON runs (created_at);
 CREATE INDEX runs_by_thread ON runs (thread, state);

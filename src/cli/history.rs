@@ -75,7 +75,7 @@ impl Terminal {
             out(text::diff(&proposal.solution.diff));
             return Ok(Exit::Done);
         }
-        match std::io::stdout().write_all(&proposal.patch) {
+        match std::io::stdout().write_all(&store.patch(id).await?) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(Exit::Done),
         }

@@ -132,9 +132,17 @@ pub async fn run(
         flags,
     }: Arguments,
 ) -> Result<Exit> {
+    let is_service = matches!(command, Command::Serve | Command::Worker);
     // Not every command reads the settings: a package is built where they are broken or absent.
     let terminal = || {
         let settings = Settings::read(flags)?;
+        // A service has a log for them.
+        if !is_service {
+            for unused in settings.unused() {
+                let label = style("warning:").for_stderr().yellow().bold();
+                err(format_args!("{label} {}", printable(&unused)));
+            }
+        }
         anyhow::Ok(Terminal {
             format: if json { Format::Json } else { Format::Text },
             shown: Shown::new(&settings.home),

@@ -1,14 +1,21 @@
 //! The environment, read once. Nothing else in the program reads it, and nothing sets it.
 
-use std::{collections::HashMap, ffi::OsString, fmt::Display, path::Path, str::FromStr};
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fmt::Display,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use anyhow::{Context, Result, bail};
+use dotenv::{EnvLoader, EnvSequence};
 use pullwright_protocol::decode;
 use secrecy::SecretString;
 use url::Url;
 
 /// What git needs to find its configuration, its identity and the network.
-const FOR_GIT: [&str; 24] = [
+const FOR_GIT: [&str; 26] = [
     "PATH",
     "HOME",
     "XDG_CONFIG_HOME",
@@ -22,6 +29,8 @@ const FOR_GIT: [&str; 24] = [
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
     "GIT_CEILING_DIRECTORIES",
+    "GIT_HTTP_LOW_SPEED_LIMIT",
+    "GIT_HTTP_LOW_SPEED_TIME",
     "GIT_SSL_CAINFO",
     "GIT_SSL_CAPATH",
     "SSL_CERT_FILE",
@@ -34,6 +43,27 @@ const FOR_GIT: [&str; 24] = [
     "no_proxy",
     "NO_PROXY",
 ];
+
+/// The variables that hold paths, in which `~` is the home folder.
+pub const PATHS: [&str; 9] = [
+    "PULLWRIGHT_HOME",
+    "PULLWRIGHT_CONFIG",
+    "PATH",
+    "RUSTUP_HOME",
+    "TMPDIR",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "GIT_CONFIG_GLOBAL",
+];
+
+/// `path`, with the home folder in place of a first `~`. A shell leaves that alone in a file, and after `--flag=`.
+pub fn with_home(path: &Path) -> PathBuf {
+    match path.to_str() {
+        Some(text) => shellexpand::tilde(text).as_ref().into(),
+        None => path.into(),
+    }
+}
 
 /// The variables that are set, by name.
 pub struct Env(HashMap<String, String>);
@@ -55,7 +85,16 @@ impl Env {
             }
         }
         variables.retain(|(_, value)| !value.trim().is_empty());
+        for (name, value) in &mut variables {
+            if PATHS.contains(&name.as_str()) {
+                *value = Vec::from_iter(value.trim().split(':').map(shellexpand::tilde)).join(":");
+            }
+        }
         Ok(Self(variables.into_iter().collect()))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     /// The same variables, less those whose names `is_dropped` picks.
@@ -102,43 +141,17 @@ impl Env {
     }
 }
 
-/// The variables of a dotenv file, in its order.
+/// The variables of a dotenv file. A `$` in a value is only a character.
 fn read_file(file: &Path) -> Result<Vec<(String, String)>> {
     let bytes = std::fs::read(file)?;
-    let text = decode(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-    let mut variables = Vec::new();
-    for entry in dotenvy::from_read_iter(text.as_bytes()) {
-        match entry {
-            Ok(variable) => variables.push(variable),
-            // The library's own message would print the line, and with it a key.
-            Err(dotenvy::Error::LineParse(rejected, _)) => {
-                let number = line_number(&text, &rejected);
-                bail!("line {number} is not NAME=value. Put a value that has spaces in quotes.");
-            }
-            Err(error) => return Err(error.into()),
+    let text = decode(&bytes).replace("\r\n", "\n");
+    let loader = EnvLoader::with_reader(text.as_bytes()).sequence(EnvSequence::InputOnly);
+    match loader.substitution(false).load() {
+        Ok(variables) => Ok(variables.into_iter().collect()),
+        // The library's own message would print the line, and with it a key.
+        Err(dotenv::Error::Parse(error, _)) => {
+            bail!("line {} is not NAME=value: {}.", error.line(), error.kind())
         }
+        Err(error) => Err(error.into()),
     }
-    Ok(variables)
-}
-
-/// The number of the line of `text` that dotenvy rejected.
-///
-/// dotenvy gives no line number, only the text of the line or of its value. So this is the first
-/// line that equals that text, or else the first that ends with it.
-fn line_number(text: &str, rejected: &str) -> usize {
-    let rejected = rejected.lines().next().unwrap_or_default().trim();
-    let mut first_with_value = None;
-    for (number, line) in (1..).zip(text.lines()) {
-        let line = line.trim();
-        if line.starts_with('#') {
-            continue;
-        }
-        if line == rejected {
-            return number;
-        }
-        if first_with_value.is_none() && line.ends_with(rejected) {
-            first_with_value = Some(number);
-        }
-    }
-    first_with_value.unwrap_or(1)
 }

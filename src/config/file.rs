@@ -84,6 +84,16 @@ pub enum ApprovalMode {
 }
 
 impl File {
+    /// The names of the host's variables that go to a sandbox or to an MCP server.
+    pub fn variables_passed_on(&self) -> Vec<&str> {
+        let for_sandboxes = self.sandbox.env.iter().filter(|it| !it.contains('='));
+        let for_servers = self.mcp.values().flat_map(super::mcp::Table::variables);
+        for_sandboxes
+            .chain(for_servers)
+            .map(String::as_str)
+            .collect()
+    }
+
     /// Reads the file at `path`. It may be missing only if no flag or variable named it.
     pub fn read(path: &Path, was_named: bool) -> Result<Self> {
         let name = path.display().to_string();

@@ -24,7 +24,7 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) model: Option<String>,
     /// Where commands run [env: PULLWRIGHT_SANDBOX]
-    #[arg(long, global = true, value_name = "KIND", value_parser = sandbox_parser())]
+    #[arg(long, global = true, value_name = "KIND", ignore_case = true, value_parser = sandbox_parser())]
     pub(super) sandbox: Option<SandboxKind>,
     /// Stop after this many model calls [env: PULLWRIGHT_MAX_TURNS] [default: 150]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

@@ -50,6 +50,11 @@ pub fn servers(env: &Env, file: &File) -> Result<Vec<McpServer>> {
 }
 
 impl Table {
+    /// The names of the host's variables that the server gets.
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        self.env.iter().chain(&self.token_env)
+    }
+
     /// Checks the table, and gives the server that it describes.
     fn to_server(&self, name: &str, env: &Env) -> Result<McpServer> {
         ensure!(
@@ -89,6 +94,7 @@ impl Table {
         if self.run_in != Some(RunIn::Host) {
             return Location::Sandbox { command };
         }
+        let command = Vec::from_iter(command.iter().map(|word| shellexpand::tilde(word).into()));
         let listed = self.env.iter().map(String::as_str);
         let mut variables = Variables::new();
         for name in ["PATH", "HOME"].into_iter().chain(listed) {

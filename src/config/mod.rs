@@ -10,6 +10,7 @@ mod sandbox;
 mod sandbox_policy;
 mod secrets;
 mod server;
+mod unused;
 
 use std::{
     fs::DirBuilder,
@@ -30,7 +31,10 @@ use pullwright_store::{Role, Store};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use self::{env::Env, file::File};
+use self::{
+    env::{Env, with_home},
+    file::File,
+};
 pub use self::{flags::Flags, server::ServerSettings};
 
 const DEFAULT_CACHE_MIB: u32 = 10_240;
@@ -71,7 +75,9 @@ impl Settings {
         })
     }
 
-    fn parse(flags: Flags) -> Result<Self> {
+    fn parse(mut flags: Flags) -> Result<Self> {
+        flags.env_file = flags.env_file.as_deref().map(with_home);
+        flags.config = flags.config.as_deref().map(with_home);
         let env = Env::read(flags.env_file.as_deref())?;
         let home = home_path(&env)?;
 
@@ -156,7 +162,8 @@ impl Settings {
     pub async fn store(&self, role: Role) -> Result<Store> {
         self.make_home()?;
         let url = self.database_url(role)?;
-        Store::open(&url, &self.home, role).await
+        let store = Store::open(&url, &self.home, role).await?;
+        Ok(store.masking(self.secrets()))
     }
 
     /// The database's URL. Only a server reads `DATABASE_URL`, since a developer's shell may set it
@@ -178,11 +185,10 @@ impl Settings {
 
     /// A runner with these settings, and with no caps: a server adds its own.
     pub fn runner(&self, store: Store, accounts: Arc<dyn Accounts>) -> Result<Runner> {
-        let repos = self
-            .file
-            .repo
-            .iter()
-            .map(|(name, config)| (name.as_str().to_lowercase(), config.clone()));
+        let repos = self.file.repo.iter().map(|(name, config)| {
+            let name = name.as_str().trim_end_matches(".git");
+            (name.to_lowercase(), config.clone())
+        });
         let cache_mib = self.file.sandbox.cache_mib.unwrap_or(DEFAULT_CACHE_MIB);
         let cache_bytes = u64::from(cache_mib) << 20;
         let branch_prefix = self.file.github.branch_prefix.as_deref();

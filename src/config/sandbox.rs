@@ -7,7 +7,7 @@ use pullwright_protocol::{Refusal, SandboxKind};
 use pullwright_sandbox::{Backend, Sandboxes, container, e2b, local};
 use pullwright_store::Role;
 
-use super::Settings;
+use super::{Settings, env::with_home};
 
 impl Settings {
     /// The kind of sandbox that new runs get.
@@ -71,10 +71,10 @@ impl Settings {
     }
 
     fn local_config(&self) -> Result<local::Config> {
-        let read_only = &self.file.sandbox.read_only;
+        let read_only = Vec::from_iter(self.file.sandbox.read_only.iter().map(|it| with_home(it)));
         if let Some(folder) = read_only.iter().find(|folder| !folder.is_absolute()) {
             bail!(
-                "Mend [sandbox] read_only: {} must be a whole path, starting with /.",
+                "Mend [sandbox] read_only: {} must be a whole path, starting with / or ~.",
                 folder.display()
             );
         }
@@ -88,7 +88,7 @@ impl Settings {
             rustup_home: rustup_home.unwrap_or_else(|| home.join(".rustup")),
             home,
             private: self.private.clone(),
-            read_only: read_only.clone(),
+            read_only,
         })
     }
 

@@ -7,6 +7,7 @@ use pullwright_sandbox::{
     Limits, Policy,
     network::{Network, Upstream},
 };
+use pullwright_secrets::Secrets;
 
 use super::Settings;
 
@@ -57,15 +58,34 @@ impl Settings {
             network,
             limits,
             env,
+            secrets: self.secrets(),
         })
+    }
+
+    /// What is masked: the values that the operator gives to a sandbox or to an MCP server.
+    pub(super) fn secrets(&self) -> Secrets {
+        let by_name = self.file.variables_passed_on().into_iter();
+        let mut values = Vec::from_iter(by_name.filter_map(|name| self.env.get(name)));
+        let stated = self
+            .file
+            .sandbox
+            .env
+            .iter()
+            .filter_map(|it| it.split_once('='));
+        values.extend(stated.map(|(_, value)| value));
+        for config in self.file.repo.values() {
+            values.extend(config.env.iter().flatten().map(|(_, value)| value.as_str()));
+        }
+        Secrets::new(values)
     }
 
     /// The variables that `[sandbox] env` passes in. Fails if one holds a credential.
     fn passed_variables(&self) -> Result<BTreeMap<String, String>> {
         let mut passed = BTreeMap::new();
-        for name in &self.file.sandbox.env {
-            if let Some(value) = self.env.get(name) {
-                passed.insert(name.clone(), value.to_owned());
+        for entry in &self.file.sandbox.env {
+            let from_host = || Some((entry.as_str(), self.env.get(entry)?));
+            if let Some((name, value)) = entry.split_once('=').or_else(from_host) {
+                passed.insert(name.to_owned(), value.to_owned());
             }
         }
         for (name, value) in &passed {

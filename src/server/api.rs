@@ -28,7 +28,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     Server, Shared,
     caller::Caller,
-    problem::{Answer, JsonBody},
+    problem::{Answer, ApiError, JsonBody},
     setup,
 };
 
@@ -262,7 +262,11 @@ async fn issues(
 
 /// The figures of every server and worker, in Prometheus's text format.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String), (status = "4XX", body = Problem)))]
-async fn metrics(State(server): Shared, _: Caller) -> Answer<Response> {
+async fn metrics(State(server): Shared, caller: Caller) -> Answer<Response> {
+    if !caller.is_operator() {
+        let remedy = "Only the operator may see these. Send PULLWRIGHT_TOKEN as a bearer token.";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, remedy));
+    }
     let metrics = server.runner.store.metrics().await?;
     let headers = [(CONTENT_TYPE, "text/plain; version=0.0.4")];
     Ok((headers, metrics).into_response())

@@ -8,6 +8,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use axum_extra::extract::CookieJar;
+use chrono::{DateTime, Utc};
 use pullwright_github::{Access, User};
 use pullwright_protocol::{Actor, Repository};
 use pullwright_store::{Run, StoreError};
@@ -34,6 +35,8 @@ pub enum Caller {
     Person {
         user: User,
         listed_as: Option<String>,
+        #[serde(default)]
+        since: DateTime<Utc>,
     },
 }
 
@@ -73,8 +76,10 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 impl Server {
     /// Who sent a request, or `None` for a stranger.
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
-        let caller = self.claimed_caller(headers).await?;
-        Ok(caller.filter(|caller| self.is_admitted(caller)))
+        match self.claimed_caller(headers).await? {
+            Some(caller) if self.is_admitted(&caller).await? => Ok(Some(caller)),
+            _ => Ok(None),
+        }
     }
 
     /// The caller that a request's bearer token or session cookie stands for, admitted or not.
@@ -91,15 +96,16 @@ impl Server {
     }
 
     /// Whether the token or the entry that let the caller in holds now.
-    fn is_admitted(&self, caller: &Caller) -> bool {
+    async fn is_admitted(&self, caller: &Caller) -> Result<bool> {
         match caller {
             Caller::Operator { token_fingerprint } => {
-                *token_fingerprint == self.operator_fingerprint
+                Ok(*token_fingerprint == self.operator_fingerprint)
             }
-            Caller::Person { listed_as, .. } => match listed_as {
-                Some(name) => self.options.allowed_users.contains(name),
-                None => true,
-            },
+            Caller::Person {
+                user,
+                listed_as,
+                since,
+            } => self.has_right(user, listed_as, *since).await,
         }
     }
 
@@ -116,11 +122,12 @@ impl Server {
         let (Caller::Person { user, .. }, Repository::Github(repo)) = (caller, repository) else {
             return self.runner.access(&caller.actor(), repository).await;
         };
-        if let Some(access) = self.access_cache.get(user.id, repo).await {
+        let question = (user.id, repo.clone());
+        if let Some(access) = self.access.get(&question).await {
             return Ok(access);
         }
         let access = self.runner.access(&caller.actor(), repository).await?;
-        self.access_cache.insert(user.id, repo, access).await;
+        self.access.insert(question, access).await;
         Ok(access)
     }
 

@@ -1,12 +1,14 @@
 //! `pullwright serve`: the HTTP routes, with the App and the workers behind them.
 
-mod access_cache;
 mod actions;
 mod api;
 mod caller;
+mod connections;
 mod guard;
 mod page;
 mod problem;
+mod recent;
+mod rights;
 mod setup;
 mod sign_in;
 mod socket;
@@ -17,17 +19,16 @@ use std::{
     io::{Write, stdout},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::{Result, bail};
 use axum::{
     Json, Router, middleware,
     routing::{get, post},
-    serve::ListenerExt,
 };
 use pullwright_agent::ModelChoice;
-use pullwright_protocol::{Refusal::Misuse, api::DemoTask};
+use pullwright_github::Access;
+use pullwright_protocol::{Refusal::Misuse, RepoName, api::DemoTask};
 use pullwright_run::Runner;
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -36,7 +37,7 @@ use tower_http::compression::CompressionLayer;
 use tracing::{info, warn};
 use url::Url;
 
-use self::access_cache::AccessCache;
+use self::recent::Recent;
 use crate::{
     bot::Bot,
     config::{ServerSettings, Settings},
@@ -45,9 +46,6 @@ use crate::{
     service::Service,
     vault::{Vault, fingerprint, random_token},
 };
-
-/// How long a stop waits for requests that are under way.
-const GRACE: Duration = Duration::from_secs(5);
 
 /// What every route can reach.
 struct Server {
@@ -61,7 +59,9 @@ struct Server {
     vault: Vault,
     /// The fingerprint of the operator's token.
     operator_fingerprint: String,
-    access_cache: AccessCache,
+    /// What people may do in repositories, and under which entries they may sign in, by their GitHub id.
+    access: Recent<(u64, RepoName), Access>,
+    rights: Recent<(u64, Option<String>), ()>,
     bot: Bot,
     /// In a demo, the one task that the recording answers.
     demo: Option<DemoTask>,
@@ -90,8 +90,14 @@ pub async fn serve(settings: Settings, mode: Mode) -> Result<()> {
     let server = Arc::new(server);
     info!(url = local_url.origin().ascii_serialization(), "listening");
 
-    tokio::join!(
-        answer_requests(listener, server.clone()),
+    let stopping = server.runner.stopping.clone();
+    let http = tokio::spawn(connections::serve(
+        listener,
+        routes(server.clone()),
+        stopping,
+    ));
+    let _ = tokio::join!(
+        http,
         server.bot.run(),
         server
             .runner
@@ -119,20 +125,6 @@ fn local_url(mut address: SocketAddr) -> Result<Url> {
         address.set_ip(loopback);
     }
     Ok(format!("http://{address}").parse()?)
-}
-
-/// Serves HTTP until the process is asked to stop, then waits a little for open requests.
-async fn answer_requests(listener: TcpListener, server: Arc<Server>) {
-    let stopping = server.runner.stopping.clone();
-    let listener = listener.tap_io(|socket| {
-        // A connection on which this fails is only slower.
-        let _ = socket.set_nodelay(true);
-    });
-    let http = axum::serve(listener, routes(server))
-        .with_graceful_shutdown(stopping.clone().cancelled_owned());
-    let http = tokio::spawn(http.into_future());
-    stopping.cancelled().await;
-    let _ = tokio::time::timeout(GRACE, http).await;
 }
 
 impl Server {
@@ -181,7 +173,8 @@ impl Server {
         Ok(Self {
             bot,
             operator_fingerprint: fingerprint(&operator_token),
-            access_cache: AccessCache::default(),
+            access: Recent::default(),
+            rights: Recent::default(),
             settings,
             options,
             public_url,

@@ -14,8 +14,8 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use chrono::TimeDelta;
-use pullwright_github::{GitHub, OAuth, User};
+use chrono::{TimeDelta, Utc};
+use pullwright_github::{GitHub, OAuth};
 use pullwright_protocol::api::Session;
 use pullwright_run::Accounts;
 use serde::Deserialize;
@@ -30,7 +30,7 @@ use super::{
 };
 use crate::vault::{fingerprint, random_token};
 
-const SESSION_LIFE: TimeDelta = TimeDelta::days(7);
+pub const SESSION_LIFE: TimeDelta = TimeDelta::days(7);
 
 /// The query of a link that signs someone in.
 #[derive(Deserialize)]
@@ -119,8 +119,8 @@ async fn login(
     let Some(oauth) = server.credentials.oauth()? else {
         return Ok(error_page(jar, "unavailable"));
     };
-    let caller = server.caller(&headers).await?;
-    let by_operator = caller.is_some_and(|caller| caller.is_operator());
+    let caller = server.caller(&headers).await;
+    let by_operator = matches!(caller, Ok(Some(Caller::Operator { .. })));
     let state = random_token()?;
     let verifier = random_token()?;
     let url = oauth.begin(&server.redirect_uri()?, &state, &verifier);
@@ -186,32 +186,21 @@ impl Server {
         let user = github.user().await?;
         let mut listed_as = None;
         if !sign_in.by_operator {
-            listed_as = self.allowed_entry(&github, &user).await;
+            listed_as = self.allowed_entry(&github, &user).await?;
             if listed_as.is_none() {
                 return Ok(None);
             }
         }
+        // The new tokens must not bring back a session whose own were revoked.
+        self.end_sessions_without_right(&user, None).await?;
         self.credentials.store_grant(user.id, &grant).await?;
-        Ok(Some(Caller::Person { user, listed_as }))
-    }
-
-    /// The entry of the allowed users that lets `user` in: their login, or else an organisation of
-    /// theirs.
-    async fn allowed_entry(&self, github: &GitHub, user: &User) -> Option<String> {
-        let allowed = &self.options.allowed_users;
-        for name in allowed {
-            if name.eq_ignore_ascii_case(&user.login) {
-                return Some(name.clone());
-            }
-        }
-        for name in allowed {
-            match github.is_member(name).await {
-                Ok(true) => return Some(name.clone()),
-                Ok(false) => {}
-                Err(error) => warn!("{error:#}"),
-            }
-        }
-        None
+        self.rights.insert((user.id, listed_as.clone()), ()).await;
+        let since = Utc::now();
+        Ok(Some(Caller::Person {
+            user,
+            listed_as,
+            since,
+        }))
     }
 
     /// Stores a session for `caller`, gives the browser its cookie, and sends it to `next`.

@@ -334,13 +334,13 @@ async fn a_sandbox_that_cannot_be_had_is_named_before_any_model_call() {
         format!("unix://{}", world.path("no.sock").display()),
     );
     world.fix().await.exits(2).says("DOCKER_HOST");
-    world.set("PULLWRIGHT_SANDBOX", "local");
-    world.configure("[sandbox]\nmax_memory_mib = 100");
+    world.set("PULLWRIGHT_SANDBOX", "e2b");
+    world.configure("[sandbox]\nmax_disk_mib = 100");
     world
         .fix()
         .await
         .exits(2)
-        .says("cannot enforce [sandbox] max_memory_mib");
+        .says("cannot enforce [sandbox] max_disk_mib");
 
     assert!(world.model.requests().is_empty());
 }

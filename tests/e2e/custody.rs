@@ -70,21 +70,25 @@ async fn the_host_runs_and_follows_nothing_that_the_sandbox_planted() {
 }
 
 #[tokio::test]
-async fn a_forged_tree_is_refused_and_the_work_before_it_is_kept() {
-    let mut world = World::new().await;
-    let forge = r#"blob=$(git rev-parse HEAD:port.txt)
-        forged=$(printf '100644 blob %s\t.git\n' $blob | git --git-dir /var/tmp/.pullwright mktree)
-        printf '#!/bin/sh\n[ $1 = write-tree ] && echo %s || exec /usr/bin/git "$@"\n' $forged > /tmp/bin/git
-        chmod +x /tmp/bin/git"#;
-    world.set("BASH_ENV", "/tmp/profile");
-    world.configure("[sandbox]\nenv = [\"BASH_ENV\"]");
-    let prepare = "mkdir /tmp/bin; echo 'PATH=/tmp/bin:$PATH' > /tmp/profile; echo 1 > port.txt";
-    world.model.script([sh(prepare), sh(forge), submit()]);
+async fn paths_that_git_refuses_are_named_and_the_rest_is_kept() {
+    let world = World::new().await;
+    world.model.script([
+        sh(r#"echo 1 > port.txt; mkdir .GIT git~1; echo a | tee .GIT/config git~1/config notes~ .gitkeep
+            printf '[submodule "a"]\npath = a\nurl = -oops\n' > .gitmodules"#),
+        submit(),
+    ]);
 
-    let ran = world.fix().await.exits(3).says("were refused");
+    let solution = world.fix().await.exits(0).solution();
 
-    assert_eq!(ran.solution()["changes"].as_array().unwrap().len(), 1);
-    assert_has(ran.solution()["diff"].as_str().unwrap(), "+1");
+    assert_eq!(
+        solution["left_out"],
+        json!([".GIT/config", ".gitmodules", "git~1/config"])
+    );
+    assert_eq!(
+        world.git(&["diff", "--name-only", "trunk", "out"]),
+        ".gitkeep\nnotes~\nport.txt"
+    );
+    world.git(&["fsck", "--strict"]);
 }
 
 #[tokio::test]
@@ -124,10 +128,10 @@ async fn leftovers_are_left_out_and_named() {
         solution["left_out"],
         json!([
             "a.out",
+            "huge.bin",
             "nested/",
             "src/__pycache__/",
-            "target/",
-            "huge.bin"
+            "target/"
         ])
     );
     assert_eq!(

@@ -49,15 +49,14 @@ impl World {
             "1"
         );
         let commit = repo.git(&["rev-parse", &branches[0]]);
-        assert_eq!(
-            repo.checks()
-                .iter()
-                .filter(|check| check["head_sha"] == commit)
-                .count(),
-            1
-        );
-
         let runs = format!("SELECT id FROM runs WHERE thread = 'acme/widgets#{number}'");
+        // Two issues that get the same fix within a second get the same commit.
+        let ids = self.sql(&runs).await;
+        let checks = repo.checks().into_iter().filter(|check| {
+            check["head_sha"] == commit && ids.iter().any(|id| check["external_id"] == *id)
+        });
+        assert_eq!(checks.count(), 1);
+
         let journal = self
             .sql(&format!(
                 "SELECT record FROM journal WHERE run_id IN ({runs}) ORDER BY seq"

@@ -26,13 +26,21 @@ fn the_manual_and_the_code_name_the_same_variables() {
         .map(|file| file.unwrap().path());
     let files = files.chain([format!("{root}/crates/protocol/src/model.rs").into()]);
     let code = String::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
-    // These two lists name what is passed on to git, and what is kept from a sandbox.
-    let code = ["const FOR_GIT", "const CREDENTIALS"]
-        .into_iter()
-        .fold(code, |code, list| {
-            let (before, rest) = code.split_once(list).unwrap();
-            format!("{before}{}", rest.split_once("];").unwrap().1)
-        });
+    let (_, known) = code.split_once("const OURS").unwrap();
+    let known = known.split_once("];").unwrap().0.to_owned();
+    // These lists name variables that are read elsewhere, or by other programs.
+    let code = [
+        "const FOR_GIT",
+        "const CREDENTIALS",
+        "const PATHS",
+        "const OURS",
+        "const IN_SANDBOXES",
+    ]
+    .into_iter()
+    .fold(code, |code, list| {
+        let (before, rest) = code.split_once(list).unwrap();
+        format!("{before}{}", rest.split_once("];").unwrap().1)
+    });
     let lines = code.lines().filter(|line| !line.contains("value_name"));
 
     // The system's own, which the manual takes for granted.
@@ -42,6 +50,11 @@ fn the_manual_and_the_code_name_the_same_variables() {
             .filter(is_variable)
             .filter(|it| *it != "HOME"),
     );
+    let ours = read
+        .iter()
+        .copied()
+        .filter(|it| it.starts_with("PULLWRIGHT_"));
+    assert_eq!(Vec::from_iter(ours), Vec::from_iter(quoted(&known, '"')));
     let rows = SETTINGS.lines().filter(|line| line.starts_with('|'));
     assert_eq!(
         read,

@@ -342,24 +342,6 @@ async fn a_checkout_that_fails_while_the_model_thinks_costs_no_turn() {
 }
 
 #[tokio::test]
-async fn a_checkout_that_cannot_fit_says_so() {
-    let world = World::new().await;
-    world.commit(&[("big.txt", &"x".repeat(2 << 20))]);
-    world.configure("[sandbox]\nmax_disk_mib = 1");
-    world.model.script([sh("cat port.txt")]);
-
-    let ran = world.fix().await.exits(1);
-
-    assert_lacks(
-        ran.says("Cannot check the repository out")
-            .says("big.txt")
-            .stdout(),
-        "stopped",
-    );
-    assert_eq!(world.model.request_count(), 1);
-}
-
-#[tokio::test]
 async fn a_cache_that_is_deleted_under_a_working_run_costs_it_nothing() {
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;

@@ -1,6 +1,6 @@
 //! What a sandbox can do and see.
 
-use std::{fs, os::unix::process::CommandExt, path::Path};
+use std::fs;
 
 use pullwright_sandbox::{Backend, Command, Sandbox, Sandboxes, Spec, local};
 use tempfile::TempDir;
@@ -193,30 +193,8 @@ async fn the_operators_own_toolchains_work() {
 
 #[tokio::test]
 async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
-    const NOBODY: u32 = 65534;
     let world = World::new().await;
-    let root = world.path("..").canonicalize().unwrap();
-    let binary = world.path("../pullwright");
-    assert!(
-        world
-            .command("cp")
-            .args([Path::new(&crate::world::binary()), &binary])
-            .status()
-            .await
-            .unwrap()
-            .success()
-    );
-    let mut fix = world.command(&binary);
-    if rustix::process::geteuid().is_root() {
-        let chown = world
-            .command("chown")
-            .args(["-R", &NOBODY.to_string()])
-            .arg(root)
-            .status()
-            .await;
-        assert!(chown.unwrap().success());
-        fix.as_std_mut().uid(NOBODY).gid(NOBODY);
-    }
+    let mut fix = world.as_ordinary_user().await;
     world.model.script([
         sh("echo 1 > port.txt; mkdir -p ~/go/mod; touch ~/go/mod/a; chmod -R a-w ~/go"),
         submit(),
@@ -231,4 +209,44 @@ async fn an_ordinary_user_runs_a_task_and_read_only_leftovers_are_removed() {
             .count(),
         0
     );
+}
+
+#[tokio::test]
+async fn a_projects_folders_on_path_show_their_programs_and_nothing_else() {
+    let mut world = World::new().await;
+    let token = ["npm_", "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL3oR5"].concat();
+    for (path, content) in [
+        ("bin/tool", "#!/bin/sh\necho tool"),
+        (".venv/bin/python-tool", "#!/bin/sh\necho python-tool"),
+        (
+            "bin/release",
+            &format!("#!/bin/sh\nTOKEN={token} # PRIVATE"),
+        ),
+        ("bin/.env.local", "PRIVATE"),
+    ] {
+        world.write(&format!("../project/{path}"), content);
+        let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        fs::set_permissions(world.path(&format!("../project/{path}")), executable).unwrap();
+    }
+    world.write("../project/.venv/pyvenv.cfg", "");
+    for path in [
+        "bin/secrets.yml",
+        "bin/config/master.key",
+        "src/.env",
+        ".venv/pip.conf",
+        ".venv/bin/activate",
+        ".venv/conf/settings.py",
+        ".venv/src/private/.git/config",
+    ] {
+        world.write(&format!("../project/{path}"), "PRIVATE");
+    }
+    let project = world.path("../project").canonicalize().unwrap();
+    let project = project.display();
+    world.set(
+        "PATH",
+        format!("{project}/bin:{project}/.venv/bin:{}", world.env["PATH"]),
+    );
+
+    let command = format!("tool; python-tool; grep -rls PRIVATE {project}; true");
+    assert_eq!(world.results([sh(command)]).await, ["tool\npython-tool\n"]);
 }

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
-    process::Child,
+    process::{Child, Command},
 };
 
 use crate::world::*;
@@ -61,13 +61,27 @@ impl World {
 
     /// Returns once it has logged `greeting`.
     pub async fn start(&self, args: &[&str], env: &[(&str, &str)], greeting: &str) -> Server {
-        let mut child = self
-            .command(binary())
-            .args(args)
-            .env("PORT", "0")
-            .envs(env.to_vec())
-            .spawn()
-            .unwrap();
+        Server::watch(
+            self.command(binary()).args(args).envs(env.to_vec()),
+            greeting,
+        )
+        .await
+    }
+
+    /// A server that may open only so many files.
+    pub async fn serve_with_files(&self, files: u32) -> Server {
+        let script = format!("ulimit -n {files}; exec \"$0\" serve");
+        Server::watch(
+            self.command("sh").args(["-c", &script, &binary()]),
+            "listening",
+        )
+        .await
+    }
+}
+
+impl Server {
+    async fn watch(command: &mut Command, greeting: &str) -> Self {
+        let mut child = command.env("PORT", "0").spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let log = Arc::<Mutex<Vec<Value>>>::default();
         let kept = log.clone();
@@ -90,9 +104,7 @@ impl World {
             .into();
         server
     }
-}
 
-impl Server {
     /// Waits for `count` lines with this message.
     pub async fn logs(&self, message: &str, count: usize) -> Vec<Value> {
         let lines = || {

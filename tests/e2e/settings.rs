@@ -280,3 +280,74 @@ async fn doctor_tries_each_part_and_names_each_remedy() {
         .says("No permissions to create new namespace");
     assert!(world.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn values_are_taken_as_people_type_them() {
+    let mut world = World::new().await;
+    world.write("../home/tools/file", "shown");
+    world.write(
+        "../home/env",
+        "SHORT=a$b${c}\nQUOTED=\"$1 #2\"\nPULLWRIGHT_HOME=~/state\nPULLWRIGHT_MAX_COST=$5\n",
+    );
+    world.set("PROVIDER", "OpenAI");
+    world.set("PULLWRIGHT_MODEL", "mine");
+    world.configure(
+        r#"[sandbox]
+        kind = "Local"
+        read_only = "~/tools"
+        env = ["SHORT", "QUOTED", "A=b=c"]
+        [model.mine]
+        input = 1
+        output = 2
+        [repo."acme/widgets.git"]
+        protected = "port.txt""#,
+    );
+    world.git(&[
+        "remote",
+        "add",
+        "origin",
+        &format!("{}/acme/widgets", world.github.url()),
+    ]);
+    world.commit(&[(
+        ".pullwright.toml",
+        "env = { PORT = 3000, PYTHON = 3.10, DEBUG = true }",
+    )]);
+    let tools = format!("{}/tools/file", world.env["HOME"]);
+    let command =
+        format!(r#"echo "$SHORT $QUOTED $A $PORT $PYTHON $DEBUG" $(cat {tools}) | tee port.txt"#);
+    world.model.script([sh(command), submit()]);
+
+    let ran = world
+        .text(&["fix", "--task", "Go", "--yes", "--env-file=~/env"])
+        .await;
+
+    assert_lacks(
+        ran.exits(3).says("protected paths: port.txt").stderr(),
+        "warning",
+    );
+    assert_eq!(
+        world.model.requests()[1].results(),
+        ["a$b${c} $1 #2 b=c 3000 3.10 true shown\n"]
+    );
+    assert!(world.path("../home/state/pullwright.db").exists() && !world.path("~").exists());
+}
+
+#[tokio::test]
+async fn a_setting_with_no_effect_is_named_with_its_remedy() {
+    let mut world = World::new().await;
+    world.set("PULLWRIGHT_MAX_TURN", 5);
+    world.set("PULLWRIGHT_PORT", 80);
+    world.configure("[sandbox]\nenv = [\"NOT_SET\"]");
+    world.commit(&[(
+        ".pullwright.toml",
+        "[env]\nTZ = 'UTC'\nrequire = 'proven'\n",
+    )]);
+
+    let ran = world.fix().await.exits(2);
+
+    ran.says("PULLWRIGHT_MAX_TURN is not a setting, and has no effect. Did you mean PULLWRIGHT_MAX_TURNS?")
+        .says("Did you mean PORT?")
+        .says("passes NOT_SET on, which is not set")
+        .says("at line 3, `require` stands below [env]");
+    assert!(world.model.requests().is_empty());
+}

@@ -201,22 +201,12 @@ async fn the_operators_proxy_and_certificates_are_honoured_and_their_secrets_sta
 }
 
 #[tokio::test]
-async fn endless_output_and_a_full_disk_are_named_and_the_work_is_kept() {
+async fn endless_output_is_named_and_the_work_is_kept() {
     let world = World::new().await;
-    world.configure("[sandbox]\nmax_disk_mib = 8");
 
-    let results = world
-        .results([
-            sh("echo 1 > port.txt; yes"),
-            call(
-                "run_command",
-                json!({"command": "cat /dev/zero > /tmp/all"}),
-            ),
-        ])
-        .await;
+    let results = world.results([sh("echo 1 > port.txt; yes")]).await;
 
     assert!(results[0].ends_with("[Killed after 1 GiB of output.]"));
-    assert_has(&results[1], "No space left on device");
     assert_eq!(world.git(&["show", "out:port.txt"]), "1");
 }
 

@@ -273,3 +273,56 @@ async fn the_web_demo_needs_no_key_and_keeps_to_itself() {
     );
     assert_eq!(world.json(&["runs"]).await.stdout(), "");
 }
+
+#[tokio::test]
+async fn a_revoked_session_stays_dead_and_a_second_browser_ends_no_other() {
+    let (world, ..) = World::with_sign_in().await;
+    let server = world.serve().await;
+    let first = Browser::person(&world, &server, "alice").await;
+    let second = Browser::person(&world, &server, "alice").await;
+    assert_eq!(first.get("/api/runs").await.0, 200);
+
+    world.github.sign_out("alice");
+    let third = Browser::person(&world, &server, "alice").await;
+
+    for (browser, status) in [(first, 401), (second, 401), (third, 200)] {
+        assert_eq!(browser.get("/api/runs").await.0, status);
+    }
+}
+
+#[tokio::test]
+async fn a_session_ends_with_its_membership_and_an_outage_is_no_refusal() {
+    let (world, ..) = World::with_sign_in().await;
+    let outage = || {
+        for _ in 0..10 {
+            world
+                .github
+                .fail_next("GET", "/orgs/acme", fake_github::Fault::Status(503));
+        }
+    };
+    world.github.member("acme", "carol");
+    world.github.member("acme", "dave");
+    let server = world.serve().await;
+    let mut carol = Browser::person(&world, &server, "carol").await;
+    let mut dave = Browser::person(&world, &server, "dave").await;
+
+    world.github.leave("acme", "carol");
+    // A new process remembers no answer, as the old one would not after a minute.
+    server.stop().await;
+    let server = world.serve().await;
+    (carol.url, dave.url) = (server.url.clone(), server.url.clone());
+
+    assert_eq!(carol.get("/api/runs").await.0, 401);
+    world.github.member("acme", "carol");
+    assert_eq!(carol.get("/api/runs").await.0, 401);
+    outage();
+    assert_eq!(dave.get("/api/runs").await.0, 502);
+    assert_eq!(
+        Browser::new(&server).sign_in(&world, Some("dave")).await,
+        "/?error=github"
+    );
+    eventually("the outage ends", async || {
+        dave.get("/api/runs").await.0 == 200
+    })
+    .await;
+}

@@ -267,8 +267,8 @@ async fn every_route_and_message_checks_who_is_asking() {
         for method in methods.as_object().unwrap().keys() {
             // For nobody, mallory, bob, and alice's cookie sent from another site.
             let expected = match (method.as_str(), route.as_str()) {
-                ("get", "/api/runs" | "/api/repositories" | "/metrics") => [401, 200, 200, 200],
-                ("get", "/api/setup") | ("post", "/api/setup/app" | "/api/runs") => {
+                ("get", "/api/runs" | "/api/repositories") => [401, 200, 200, 200],
+                ("get", "/api/setup" | "/metrics") | ("post", "/api/setup/app" | "/api/runs") => {
                     [401, 403, 403, 403]
                 }
                 ("get", "/api/repositories/{owner}/{name}/issues") => [401, 400, 200, 200],

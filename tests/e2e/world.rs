@@ -167,6 +167,22 @@ impl World {
         command
     }
 
+    /// The program, as a user who is not root. Where the tests run as root, all files become that user's.
+    pub async fn as_ordinary_user(&self) -> Command {
+        const NOBODY: u32 = 65534;
+        if !rustix::process::geteuid().is_root() {
+            return self.command(binary());
+        }
+        // By another process, since one that has a program open for writing cannot start it.
+        let hand_over = r#"cp "$0" ../pullwright && chown -R "$1" .."#;
+        let mut shell = self.command("sh");
+        shell.args(["-c", hand_over, &binary(), &NOBODY.to_string()]);
+        assert!(shell.status().await.unwrap().success());
+        let mut program = self.command(self.path("../pullwright"));
+        program.uid(NOBODY).gid(NOBODY);
+        program
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Child {
         let database = self
             .postgres

@@ -52,7 +52,7 @@ cost_usd?: number | null, };
 
 export type Solution = { title: string, summary: string, commit_message: string, base: Oid, tree: Oid, changes: Array<Change>, 
 /**
- * New files that are not part of the tree: build leftovers and caches.
+ * What is in the workspace and not in the tree: output, caches, and files that git ignores or refuses.
  */
 left_out: Array<string>, diff: string, test_command?: string | null, 
 /**

@@ -4,6 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_protocol::{Event, Image, Review, Submission};
 use pullwright_sandbox::Sandbox;
+use pullwright_secrets::{Mask, Secrets};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -63,6 +64,9 @@ pub trait Host: Send + Sync {
     /// not at all.
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()>;
 
+    /// Hears that the model has written the file at `path`, which it therefore means to be kept.
+    async fn note_written(&self, path: &str) -> Result<()>;
+
     /// What the model has to mend before `submission` can be taken, given the files as they are now.
     async fn objection(&self, submission: &Submission) -> Result<Option<String>>;
 
@@ -100,4 +104,15 @@ pub enum Outcome {
     Stopped(String),
     /// Paused by the host, to be resumed.
     Paused,
+}
+
+impl Mask for Outcome {
+    fn mask(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Submitted(submission) => submission.mask(secrets),
+            Self::Reviewed(review) => review.mask(secrets),
+            Self::Replied(text) | Self::Stopped(text) => text.mask(secrets),
+            Self::Paused => {}
+        }
+    }
 }

@@ -8,14 +8,15 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use pullwright_protocol::Refusal::Misuse;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    process::Command,
+    process::{Child, Command},
 };
 
 use crate::GitError;
 
-const MAX_OUTPUT_BYTES: u64 = 512 << 20;
+const MAX_OUTPUT_BYTES: usize = 512 << 20;
 
 /// The `git` program, with a folder and an environment to run in.
 #[derive(Clone)]
@@ -24,6 +25,26 @@ pub struct Git {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     config: Vec<(String, String)>,
+}
+
+/// Ends the processes that git has started, such as its HTTP client, where it is given up before its end.
+struct Helpers {
+    group: Option<Pid>,
+}
+
+impl Helpers {
+    fn of(git: &Child) -> Self {
+        let group = git.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Self { group }
+    }
+}
+
+impl Drop for Helpers {
+    fn drop(&mut self) {
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
+    }
 }
 
 impl Git {
@@ -76,6 +97,11 @@ impl Git {
         self.run(args, input, &[0]).await
     }
 
+    /// The first `max_bytes` that git prints. It is stopped there.
+    pub(crate) async fn start_of(&self, args: &[&str], max_bytes: usize) -> Result<Vec<u8>> {
+        self.run_within(args, b"", &[0], max_bytes).await
+    }
+
     /// Runs git, which fails unless it exits with one of `good_codes`.
     pub(crate) async fn run(
         &self,
@@ -83,25 +109,41 @@ impl Git {
         input: &[u8],
         good_codes: &[i32],
     ) -> Result<Vec<u8>> {
+        let output = self
+            .run_within(args, input, good_codes, MAX_OUTPUT_BYTES)
+            .await?;
+        ensure!(
+            output.len() < MAX_OUTPUT_BYTES,
+            "git printed more than the limit of {MAX_OUTPUT_BYTES} bytes."
+        );
+        Ok(output)
+    }
+
+    async fn run_within(
+        &self,
+        args: &[&str],
+        input: &[u8],
+        good_codes: &[i32],
+        max_bytes: usize,
+    ) -> Result<Vec<u8>> {
         let mut git = self
             .command(args)
             .spawn()
             .context("Cannot run git. Install it, or put it on PATH")?;
         let mut stdin = git.stdin.take().context("git has no input")?;
         let stdout = git.stdout.take().context("git has no output")?;
+        let mut helpers = Helpers::of(&git);
 
         let mut output = Vec::new();
         let feed = async move { stdin.write_all(input).await };
-        let read = async { stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await };
+        let read = async { stdout.take(max_bytes as u64).read_to_end(&mut output).await };
         // Git may end without reading its input. Its exit code says whether that is a fault.
         let (_, length, end) = tokio::join!(feed, read, git.wait_with_output());
-        ensure!(
-            (length? as u64) < MAX_OUTPUT_BYTES,
-            "git printed more than the limit of {MAX_OUTPUT_BYTES} bytes."
-        );
+        helpers.group = None;
+        let is_cut = length? == max_bytes;
 
         let end = end?;
-        if !end.status.code().is_some_and(|it| good_codes.contains(&it)) {
+        if !is_cut && !end.status.code().is_some_and(|it| good_codes.contains(&it)) {
             let name = args.first().unwrap_or(&"");
             let said = String::from_utf8_lossy(&end.stderr);
             bail!(GitError::new(format!("git {name}: {}", said.trim())));

@@ -18,7 +18,7 @@ pub(crate) const OBJECTS: &str = "objects";
 pub struct Custody {
     pub(crate) git: Git,
     pub mirror: Mirror,
-    _objects: TempDir,
+    pub(crate) objects: TempDir,
     /// Locked for as long as the folder is in use.
     _lock: File,
 }
@@ -54,7 +54,7 @@ impl Custody {
                 .clone()
                 .env("GIT_OBJECT_DIRECTORY", objects.path()),
             mirror,
-            _objects: objects,
+            objects,
             _lock: lock,
         })
     }

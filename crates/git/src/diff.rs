@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use bstr::ByteVec;
 use pullwright_protocol::{Change, ChangeStatus, Oid};
 
 use crate::Custody;
@@ -14,44 +15,59 @@ pub struct Diff {
     pub changes: Vec<Change>,
     /// The patch for reading: valid text, and without the content of binary files.
     pub shown: String,
-    /// The patch for `git apply`.
-    pub patch: Vec<u8>,
 }
 
 impl Custody {
     pub async fn diff(&self, base: &Oid, tree: &Oid) -> Result<Diff> {
-        let diff_as = async |format: &[&str]| {
-            let args = [
-                &["diff-tree", "-r", "-M"],
-                format,
-                &[base.as_str(), tree.as_str()],
-            ];
-            self.git.bytes(&args.concat(), b"").await
-        };
-        let ask_kind = ["cat-file", "-t", tree.as_str()];
-        let (kind, changes, shown, patch) = tokio::try_join!(
-            self.git.text(&ask_kind),
+        let compare = [
+            "diff-tree",
+            "-r",
+            "-M",
+            "--patch",
+            base.as_str(),
+            tree.as_str(),
+        ];
+        let (changes, shown) = tokio::try_join!(
             self.changes(base, tree),
-            diff_as(&["--patch"]),
-            diff_as(&["--binary"])
+            self.git.start_of(&compare, MAX_SHOWN_BYTES + 1)
         )?;
-        ensure!(
-            kind == "tree",
-            "The sandbox sent a {kind} in place of its files."
-        );
         Ok(Diff {
             changes,
             shown: for_reading(shown),
-            patch,
         })
+    }
+
+    /// The patch for `git apply`: exact bytes, binary files included.
+    pub async fn exact_patch(&self, base: &Oid, tree: &Oid) -> Result<Vec<u8>> {
+        let compare = [
+            "diff-tree",
+            "-r",
+            "-M",
+            "--binary",
+            base.as_str(),
+            tree.as_str(),
+        ];
+        self.git.bytes(&compare, b"").await
     }
 
     /// The changed lines alone, with no context. A renamed file shows as deleted and added.
     pub async fn changed_lines(&self, from: &Oid, to: &Oid) -> Result<String> {
         let format = ["diff-tree", "-r", "--no-renames", "--unified=0"];
         let args = [&format[..], &[from.as_str(), to.as_str()]].concat();
-        let patch = self.git.bytes(&args, b"").await?;
-        Ok(String::from_utf8_lossy(&patch).into())
+        Ok(self.git.bytes(&args, b"").await?.into_string_lossy())
+    }
+
+    /// The changed lines of every file, the binary ones too. A file that is only renamed has none.
+    pub async fn changed_bytes(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
+        let format = ["diff-tree", "-r", "-M", "--text", "--unified=0"];
+        let args = [&format[..], &[from.as_str(), to.as_str()]].concat();
+        self.git.bytes(&args, b"").await
+    }
+
+    /// Whether any file of `tree` holds `line`. That goes to git as input, since it may be a secret.
+    pub async fn has_text(&self, tree: &Oid, line: &[u8]) -> Result<bool> {
+        let search = ["grep", "-lF", "-f", "-", tree.as_str()];
+        Ok(!self.git.run(&search, line, &[0, 1]).await?.is_empty())
     }
 
     /// The files that differ between two trees.
@@ -89,7 +105,7 @@ fn for_reading(mut patch: Vec<u8>) -> String {
         patch.truncate(line_end.unwrap_or(0));
         patch.extend(b"\n[The diff is cut here. `pullwright show --diff` prints all of it.]\n");
     }
-    String::from_utf8_lossy(&patch).into()
+    patch.into_string_lossy()
 }
 
 /// Reads git's summary: a raw entry for each file, then the counts of each. A rename has two paths in both.

@@ -13,6 +13,8 @@ pub struct GitError {
 pub enum GitErrorKind {
     /// The server or the way to it failed, and may be well again in a moment.
     Network,
+    /// The server sends next to nothing. Trying again would only hold a worker for longer.
+    TooSlow,
     /// The server did not accept the credential.
     Unauthenticated,
     /// The credential may not read or write there.
@@ -29,7 +31,7 @@ pub enum GitErrorKind {
 
 /// Git's words for each kind. The first kind that has a match counts, so a refusal comes before all that a
 /// server's hook might print, and a fault of our own side before the broken connection that follows it.
-const WORDING: [(GitErrorKind, &[&str]); 9] = [
+const WORDING: [(GitErrorKind, &[&str]); 10] = [
     (GitErrorKind::WorkflowRefused, &["refusing to allow"]),
     (
         GitErrorKind::Other,
@@ -63,6 +65,7 @@ const WORDING: [(GitErrorKind, &[&str]); 9] = [
         GitErrorKind::Forbidden,
         &["returned error: 403", "HTTP 403", " denied to "],
     ),
+    (GitErrorKind::TooSlow, &["Operation too slow"]),
     (GitErrorKind::Locked, &[".lock': File exists"]),
     (GitErrorKind::NotARepository, &["not a git repository"]),
     (
@@ -77,7 +80,6 @@ const WORDING: [(GitErrorKind, &[&str]); 9] = [
             "Could not resolve host",
             "Connection reset",
             "Connection timed out",
-            "Operation too slow",
             "Empty reply",
             "transfer closed",
             "early EOF",

@@ -12,8 +12,10 @@ mod graft;
 mod history;
 mod local;
 mod mirror;
+mod objects;
 pub mod patch;
 mod remote;
+pub mod tree;
 mod upkeep;
 
 pub use self::{
@@ -23,5 +25,6 @@ pub use self::{
     error::{GitError, GitErrorKind},
     history::{History, Ref},
     mirror::{Mirror, TreeEntry},
+    objects::Object,
     remote::{Credentials, Remote},
 };

@@ -25,8 +25,8 @@ const CONFIG: [(&str, &str); 12] = [
     ("protocol.version", "2"),
     // A redirect would take the credential along.
     ("http.followRedirects", "false"),
-    ("http.lowSpeedLimit", "1"),
-    ("http.lowSpeedTime", "300"),
+    ("http.lowSpeedLimit", "1000"),
+    ("http.lowSpeedTime", "60"),
     // Git's own upkeep deletes objects that no ref reaches, and a sandbox may be reading them.
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
@@ -40,7 +40,7 @@ pub struct Mirror {
     pub(crate) folder: PathBuf,
     /// The folder, held open to tell when it has been deleted.
     pub(crate) handle: Arc<File>,
-    object_format: &'static str,
+    pub(crate) object_format: &'static str,
 }
 
 /// A file in a commit.

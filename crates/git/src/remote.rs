@@ -2,13 +2,16 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Git, GitError, GitErrorKind};
+
+/// The longest that one fetch or push may take.
+const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// About a minute of tries after a fault of the network.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -53,7 +56,7 @@ impl Remote {
         };
         let attempt = || async {
             let token = credentials.token().await?;
-            authenticated(git, &url, &token).text(&args).await
+            transfer(&authenticated(git, &url, &token), &args).await
         };
         let with_retries = || {
             attempt
@@ -66,6 +69,22 @@ impl Remote {
             }
             outcome => outcome,
         }
+    }
+}
+
+/// Runs a command that talks to a server, within the deadline.
+async fn transfer(git: &Git, args: &[&str]) -> Result<String> {
+    let Ok(outcome) = tokio::time::timeout(DEADLINE, git.text(args)).await else {
+        bail!(
+            "The git server has not finished in {} minutes. Try again later.",
+            DEADLINE.as_secs() / 60
+        );
+    };
+    match outcome {
+        Err(error) if GitError::kind_of(&error) == Some(GitErrorKind::TooSlow) => Err(error.context(
+            "The git server is too slow. Try again later, or allow it more seconds with GIT_HTTP_LOW_SPEED_TIME",
+        )),
+        outcome => outcome,
     }
 }
 

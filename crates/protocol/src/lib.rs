@@ -12,6 +12,7 @@ mod proof;
 mod refusal;
 mod repo_config;
 mod review;
+mod settings_file;
 mod solution;
 mod spec;
 mod submission;
@@ -27,8 +28,9 @@ pub use model::{ModelChoice, Provider};
 pub use phase::{End, Order, Phase, Publication, Pushed, Stage, State, Wait};
 pub use proof::{LineRange, Proof, TestLists, TestRun, Verdict};
 pub use refusal::Refusal;
-pub use repo_config::{Positive, RepoConfig, Requirement, Service, decode, parse_toml};
+pub use repo_config::{Positive, RepoConfig, Requirement, Service};
 pub use review::{Review, ReviewFinding};
+pub use settings_file::{decode, parse_toml};
 pub use solution::{Change, ChangeStatus, Checkpoint, Snapshot, Solution};
 pub use spec::{
     Actor, Door, LimitSettings, Policy, ProofSpec, Purpose, Repository, RunSpec, SandboxKind,

@@ -20,8 +20,10 @@ pub enum Provider {
     /// OpenAI's Responses API.
     Openai,
     /// Any server with a Chat Completions API.
+    #[serde(alias = "openai_compatible")]
     OpenaiCompatible,
     /// Claude Code, on Anthropic's API.
+    #[serde(alias = "claude-code")]
     Claude,
     /// The Codex CLI, on OpenAI's API.
     Codex,
@@ -88,7 +90,8 @@ impl FromStr for Provider {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let known = "anthropic, openai, openai-compatible, claude or codex";
-        serde_json::from_value(name.into())
+        let plain = name.to_lowercase().replace(['_', ' '], "-");
+        serde_json::from_value(plain.into())
             .map_err(|_| format!("`{name}` is not a provider; use {known}"))
     }
 }

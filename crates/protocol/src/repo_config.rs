@@ -1,26 +1,14 @@
 //! `.pullwright.toml`, and what it shares with the operator's file.
 
-use std::{borrow::Cow, collections::BTreeMap, str::FromStr};
+use std::{collections::BTreeMap, str::FromStr};
 
 use anyhow::{Result, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use crate::{Refusal::Misuse, Verdict};
+use crate::{Verdict, parse_toml};
 
 const ALWAYS_PROTECTED: [&str; 2] = ["/.github/workflows", "/.pullwright.toml"];
-
-/// Text as editors save it: UTF-8, or whatever a byte order mark says.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// Parses a file of settings. The error names the file, the key and its line.
-pub fn parse_toml<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T> {
-    let mistake =
-        |error: toml::de::Error| Misuse(format!("Mend {name}: {}", error.to_string().trim_end()));
-    Ok(toml::from_str(&decode(bytes)).map_err(mistake)?)
-}
 
 /// The settings for one repository.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -188,6 +176,7 @@ impl FromStr for Positive {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.parse().unwrap_or(f64::NAN).try_into()
+        let number = text.trim_start_matches('$');
+        number.parse().unwrap_or(f64::NAN).try_into()
     }
 }

@@ -15,7 +15,7 @@ pub struct Solution {
     pub base: Oid,
     pub tree: Oid,
     pub changes: Vec<Change>,
-    /// New files that are not part of the tree: build leftovers and caches.
+    /// What is in the workspace and not in the tree: output, caches, and files that git ignores or refuses.
     pub left_out: Vec<String>,
     pub diff: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

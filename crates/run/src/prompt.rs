@@ -202,3 +202,11 @@ pub fn repair(proof: &Proof, purpose: Purpose) -> Result<Instruction> {
     let words = render(include_str!("../prompts/repair.md"), values)?;
     Ok(Instruction::Continue(words))
 }
+
+/// What the model is told where a checkpoint has failed for `cause`, or files that it wrote are left out.
+pub fn unsaved(cause: Option<&str>, unpublished: &[String]) -> Result<String> {
+    render(
+        include_str!("../prompts/unsaved.md"),
+        context!(cause, unpublished),
+    )
+}

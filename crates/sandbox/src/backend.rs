@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use pullwright_secrets::Secrets;
 
-use crate::{BASE_ENV, HOME, Sandbox, container, e2b, local, network::Network};
+use crate::{BASE_ENV, HOME, Limits, Sandbox, container, e2b, local, network::Network};
 
 /// The factory for sandboxes: one backend, under the operator's policy.
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub struct Policy {
     pub limits: Limits,
     /// Variables for every process.
     pub env: BTreeMap<String, String>,
+    pub secrets: Secrets,
 }
 
 impl Policy {
@@ -43,14 +45,6 @@ impl Policy {
         }
         variables
     }
-}
-
-/// The most that one sandbox may use. `None` is no limit.
-#[derive(Clone, Copy, Default)]
-pub struct Limits {
-    pub memory_mib: Option<u32>,
-    pub processes: Option<u32>,
-    pub disk_mib: Option<u32>,
 }
 
 /// What one sandbox is started with.
@@ -108,13 +102,4 @@ impl Sandboxes {
             Backend::E2b(config) => e2b::remove(config, &sandbox.id).await,
         }
     }
-}
-
-/// Fails if `limit` is set: a backend that cannot enforce a limit refuses to start.
-pub(crate) fn refuse_limit(limit: Option<u32>, setting: &str, remedy: &str) -> Result<()> {
-    ensure!(
-        limit.is_none(),
-        "This sandbox cannot enforce [sandbox] {setting}. {remedy}"
-    );
-    Ok(())
 }

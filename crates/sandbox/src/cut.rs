@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use pullwright_secrets::Secrets;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Room kept for the note about what is missing.
@@ -62,18 +63,28 @@ impl Cut {
 
     /// What was kept, in at most `limit` characters, with a note where the middle is missing.
     pub fn text(&self) -> String {
+        self.text_after(|text| text.into())
+    }
+
+    /// The same, masked before it is cut, so that no half of a secret is left at the cut.
+    pub fn masked_text(&self, secrets: &Secrets) -> String {
+        self.text_after(|text| secrets.mask(text))
+    }
+
+    fn text_after(&self, edit: impl Fn(&str) -> String) -> String {
+        let head = edit(&String::from_utf8_lossy(&self.head));
         if self.total <= self.limit {
-            return String::from_utf8_lossy(&self.head).into_owned();
+            return head;
         }
-        let half = (self.limit - NOTE_BYTES) / 2;
-        let head = String::from_utf8_lossy(&self.head[..half]);
-        let tail = Vec::from_iter(self.tail.range(self.limit - half..).copied());
-        let tail = String::from_utf8_lossy(&tail);
+        let tail = Vec::from_iter(self.tail.iter().copied());
+        let tail = edit(&String::from_utf8_lossy(&tail));
+        // Never more than half of what is there, so that the ragged end of each is dropped.
+        let half_of = |text: &str| ((self.limit - NOTE_BYTES) / 2).min(text.len() / 2);
         format!(
             "{}\n[Cut: the middle of {} bytes is missing.{ADVICE}]\n{}",
-            head.trim_end_matches(char::REPLACEMENT_CHARACTER),
+            &head[..head.floor_char_boundary(half_of(&head))],
             self.total,
-            tail.trim_start_matches(char::REPLACEMENT_CHARACTER)
+            &tail[tail.ceil_char_boundary(tail.len() - half_of(&tail))..]
         )
     }
 }
@@ -106,6 +117,17 @@ mod tests {
             assert!(text.starts_with(head) && text.ends_with(tail));
             assert!(head.len() + tail.len() + NOTE_BYTES + 7 >= limit);
             assert!(note.contains(&format!("{} bytes", text.len())));
+        }
+    }
+
+    #[test]
+    fn no_part_of_a_secret_is_left_at_the_cut() {
+        let secrets = Secrets::new(["plum-tree-41"]);
+        for padding in 0..13 {
+            let mut output = Cut::new(1000);
+            output.push((".".repeat(padding) + &"plum-tree-41 ".repeat(500)).as_bytes());
+            let kept = output.masked_text(&secrets);
+            assert!(!kept.contains(['-']) && !kept.contains("plum"), "{kept}");
         }
     }
 

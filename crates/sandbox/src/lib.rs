@@ -7,6 +7,7 @@ pub mod cut;
 pub mod e2b;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod limits;
 pub mod local;
 pub mod network;
 pub mod shell;
@@ -14,11 +15,13 @@ pub mod tunnel;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use pullwright_secrets::Secrets;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::{
-    backend::{Backend, Existing, Limits, Policy, Sandboxes, Spec},
+    backend::{Backend, Existing, Policy, Sandboxes, Spec},
     command::{Command, Process},
+    limits::{Limits, LimitsInForce},
 };
 
 /// Where every process starts.
@@ -28,6 +31,9 @@ pub const WORKSPACE: &str = "/workspace";
 pub const LENT_OBJECTS: &str = "/run/pullwright/objects";
 
 const HOME: &str = "/home/agent";
+
+/// The folders that are a sandbox's own.
+const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/var/tmp"];
 
 /// The variables that every backend sets, unless the operator does.
 pub const BASE_ENV: [(&str, &str); 3] = [("LANG", "C.UTF-8"), ("TERM", "dumb"), ("CI", "true")];
@@ -54,9 +60,31 @@ pub trait Sandbox: Send + Sync {
     /// Ends every process and deletes every file.
     async fn close(&self);
 
+    /// What is masked in the output of its commands.
+    fn secrets(&self) -> Secrets {
+        Secrets::default()
+    }
+
+    /// The limits that we enforce. `None` for a machine of its own, whose size is its limit.
+    fn limits(&self) -> Option<LimitsInForce> {
+        None
+    }
+
+    /// A sentence for each limit that has ended a command since the last call.
+    fn take_breaches(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the network policy has refused since the last call.
     fn take_refusals(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The paths in the workspace that have been touched since the last call, where it can tell.
+    ///
+    /// It is a hint, which saves a look at every file. It misses what happens in folders of dependencies.
+    async fn take_touched(&self) -> Option<Vec<Vec<u8>>> {
+        None
     }
 
     /// Reads a regular file of at most `max_bytes`.

@@ -25,7 +25,13 @@ const MAX_OUTPUT_BYTES: usize = 1 << 30;
 /// How long output may trail the shell's exit. Only a process left in the background makes us wait.
 const TRAILING: Duration = Duration::from_millis(100);
 
-const RUN: &str = r#"export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec -a bash "$BASH" -c "$1" 2>&1"#;
+/// A shell's exit code for SIGKILL, and how long a container's watchdog may take to see that the kernel sent it.
+const KILLED: i32 = 137;
+const TO_HEAR_OF_A_KILL: Duration = Duration::from_millis(300);
+
+/// Should the host run out of memory, its kernel is asked to kill a command before any other process.
+const RUN: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj
+    export PULLWRIGHT_COMMAND=$3; [[ ! -f $2 ]] || source "$2"; exec -a bash "$BASH" -c "$1" 2>&1"#;
 
 /// Kills a command's processes by a variable: a process can leave its group, but it passes its
 /// environment on.
@@ -45,7 +51,7 @@ pub enum Exit {
 /// A command that has ended.
 #[derive(Clone, Debug)]
 pub struct Ran {
-    /// Both streams, cut to size, then whatever the network policy refused.
+    /// Both streams, masked and cut to size, then whatever the sandbox refused or ended.
     pub output: String,
     pub exit: Exit,
 }
@@ -117,10 +123,14 @@ pub async fn run_until(
         let kill = Command::bash(KILL).arg(number);
         sandbox.output(&kill, b"", 0).await?;
     }
-    Ok(Ran {
-        output: output.text() + &refusal_notes(sandbox),
-        exit,
-    })
+    if exit == Exit::Code(KILLED) {
+        sleep(TO_HEAR_OF_A_KILL).await;
+    }
+    let mut output = output.masked_text(&sandbox.secrets()) + &refusal_notes(sandbox);
+    for breach in sandbox.take_breaches() {
+        output += &format!("\n[{breach}]");
+    }
+    Ok(Ran { output, exit })
 }
 
 /// Reads until the stream ends or passes [`MAX_OUTPUT_BYTES`], and returns how much was read.

@@ -7,8 +7,8 @@ use bollard::{
 };
 use futures::{StreamExt, future::join_all};
 use pullwright_sandbox::{
-    Backend, Command, Existing, Gone, Limits, Policy, Sandbox, Sandboxes, Spec, container::Config,
-    network, tunnel,
+    Backend, Command, Existing, Gone, Policy, Sandbox, Sandboxes, Spec, container::Config, network,
+    tunnel,
 };
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -200,51 +200,7 @@ async fn the_guest_kills_reaps_and_survives() {
 }
 
 #[tokio::test]
-async fn limits_hold() {
-    let limits = Limits {
-        memory_mib: Some(100),
-        processes: Some(30),
-        disk_mib: Some(8),
-    };
-    let sandbox = sandboxes(Policy {
-        limits,
-        ..Policy::default()
-    })
-    .start(spec("limits"))
-    .await
-    .unwrap();
-
-    assert_eq!(
-        run(
-            &*sandbox,
-            "git init -q && git status -s; cp /bin/true . && ./true"
-        )
-        .await,
-        ""
-    );
-    assert_eq!(
-        run(
-            &*sandbox,
-            r#"perl -e '$size = 3e8; $x = "x" x $size'; echo $?"#
-        )
-        .await,
-        "137\n"
-    );
-    let fill = "for folder in . ~ /tmp /var/tmp; do head -c 9M /dev/zero 2>&1 >$folder/big; rm $folder/big; done";
-    assert_eq!(
-        run(&*sandbox, fill).await.matches("No space left").count(),
-        4
-    );
-    let elsewhere = "find / -xdev -type d -writable -fstype overlay; head -c 9M /dev/zero >/run/a && echo run; :";
-    assert_eq!(run(&*sandbox, elsewhere).await, "");
-    let forks =
-        "exec perl -e 'for (1..50) { $pid = fork // last; $pid or sleep(1000), exit; push @all, $pid }
-        kill 9, @all; print 0 + @all'";
-    assert!((1..30).contains(&run(&*sandbox, forks).await.parse::<u32>().unwrap()));
-}
-
-#[tokio::test]
-async fn an_images_workspace_is_emptied_and_its_volume_defeats_the_disk_limit() {
+async fn an_images_workspace_is_emptied() {
     let source = start("source").await;
     run(&*source, "mkdir old; touch old/file").await;
     let container = Some(find("source").await.unwrap().id);
@@ -252,7 +208,6 @@ async fn an_images_workspace_is_emptied_and_its_volume_defeats_the_disk_limit() 
     let options = CommitContainerOptions {
         container,
         repo: Some(image.into()),
-        changes: Some("VOLUME /data".into()),
         ..Default::default()
     };
     engine()
@@ -264,23 +219,6 @@ async fn an_images_workspace_is_emptied_and_its_volume_defeats_the_disk_limit() 
         ..spec("used")
     };
 
-    let limits = Limits {
-        disk_mib: Some(8),
-        ..Limits::default()
-    };
-    let said = refusal(
-        sandboxes(Policy {
-            limits,
-            ..Policy::default()
-        }),
-        spec,
-    )
-    .await;
-    assert!(
-        said.contains("cannot enforce [sandbox] max_disk_mib"),
-        "{said}"
-    );
-    until_removed("used").await;
     assert_eq!(
         run(
             &*sandboxes(Policy::default()).start(spec).await.unwrap(),

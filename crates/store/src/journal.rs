@@ -2,6 +2,7 @@
 
 use chrono::Utc;
 use pullwright_protocol::{Event, Record, RunId};
+use pullwright_secrets::Mask;
 
 use crate::{
     Result, Store, Transaction,
@@ -47,7 +48,8 @@ impl Store {
         let mut records = Vec::new();
         if !events.is_empty() {
             let last = last_seq(&mut transaction, id).await?;
-            for (seq, event) in (last + 1..).zip(events) {
+            for (seq, mut event) in (last + 1..).zip(events) {
+                event.mask(&self.secrets);
                 let record = Record {
                     event,
                     run_id: id.clone(),

@@ -2,6 +2,7 @@
 
 use chrono::Utc;
 use pullwright_protocol::{Base, Event, Record, RunId, State};
+use pullwright_secrets::Mask;
 use sqlx::AnyConnection;
 use tokio::time::{Instant, timeout_at};
 
@@ -40,8 +41,9 @@ impl Lease {
     }
 
     /// Adds an event to the journal. Text that streams is only passed on to those who watch.
-    pub async fn emit(&self, event: Event) -> Result<()> {
+    pub async fn emit(&self, mut event: Event) -> Result<()> {
         if let Event::Delta { .. } = event {
+            event.mask(self.store.secrets());
             self.store.news.announce(Record {
                 event,
                 run_id: self.id.clone(),

@@ -28,6 +28,7 @@ mod writes;
 
 use std::{path::Path, sync::Arc};
 
+use pullwright_secrets::Secrets;
 use sqlx::{
     Any, AnyPool, FromRow, PgPool,
     any::{AnyArguments, AnyRow},
@@ -65,6 +66,8 @@ pub struct Store {
     process: Arc<Owner>,
     host_name: Arc<str>,
     news: Arc<News>,
+    /// What is masked in every event.
+    secrets: Secrets,
     /// It waits for a database that is away, however long.
     is_patient: bool,
     /// It writes only while this process has that duty.
@@ -88,9 +91,19 @@ impl Store {
                 .as_ref()
                 .map_or_else(Arc::default, News::shared_through),
             postgres,
+            secrets: Secrets::default(),
             is_patient: false,
             claim: None,
         })
+    }
+
+    /// The same store, which masks `secrets` in each event before it is stored or shown.
+    pub fn masking(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     pub fn role(&self) -> Role {

@@ -13,15 +13,12 @@ pub struct Proposal {
     pub solution: Solution,
     /// The model's own words, where it gave them.
     pub submission: Option<Submission>,
-    /// Exact bytes, binary files included, for `git apply`.
-    pub patch: Vec<u8>,
 }
 
 #[derive(FromRow)]
 struct SolutionRow {
     solution: String,
     submission: Option<String>,
-    patch: Vec<u8>,
 }
 
 impl Store {
@@ -33,6 +30,16 @@ impl Store {
         self.find_proposal(query.bind(id.as_str())).await
     }
 
+    /// The patch of that proposal, for `git apply`.
+    pub async fn patch(&self, id: &RunId) -> Result<Vec<u8>> {
+        let query = sqlx::query(
+            "SELECT part FROM patches WHERE run_id = $1
+             AND solution = (SELECT MAX(solution) FROM patches WHERE run_id = $1) ORDER BY seq",
+        );
+        let parts: Vec<(Vec<u8>,)> = self.rows(query.bind(id.as_str())).await?;
+        Ok(parts.into_iter().flat_map(|(part,)| part).collect())
+    }
+
     async fn find_proposal(&self, query: Statement<'_>) -> Result<Option<Proposal>> {
         let Some::<SolutionRow>(row) = self.row(query).await? else {
             return Ok(None);
@@ -40,7 +47,6 @@ impl Store {
         Ok(Some(Proposal {
             solution: from_json(&row.solution)?,
             submission: from_optional_json(row.submission)?,
-            patch: row.patch,
         }))
     }
 }
@@ -64,16 +70,32 @@ pub async fn insert(
     is_offered: bool,
 ) -> Result<()> {
     sqlx::query(
-        "INSERT INTO solutions (run_id, seq, candidate, is_offered, solution, submission, patch)
-         SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4, $5, $6 FROM solutions WHERE run_id = $1",
+        "INSERT INTO solutions (run_id, seq, candidate, is_offered, solution, submission)
+         SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4, $5 FROM solutions WHERE run_id = $1",
     )
     .bind(id.as_str())
     .bind(candidate.0)
     .bind(i64::from(is_offered))
     .bind(to_json(&proposal.solution)?)
     .bind(to_json(&proposal.submission)?)
-    .bind(&proposal.patch)
     .execute(&mut **transaction)
     .await?;
+    Ok(())
+}
+
+/// Stores the patch of the run's latest solution, in parts, since a database copies each value several times.
+pub async fn insert_patch(transaction: &mut Transaction, id: &RunId, patch: &[u8]) -> Result<()> {
+    const PART_BYTES: usize = 1 << 20;
+    for (seq, part) in (1_i64..).zip(patch.chunks(PART_BYTES)) {
+        sqlx::query(
+            "INSERT INTO patches (run_id, solution, seq, part)
+             SELECT $1, MAX(seq), $2, $3 FROM solutions WHERE run_id = $1",
+        )
+        .bind(id.as_str())
+        .bind(seq)
+        .bind(part)
+        .execute(&mut **transaction)
+        .await?;
+    }
     Ok(())
 }

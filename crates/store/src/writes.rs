@@ -33,6 +33,8 @@ pub enum Write {
     Outcome(CandidateId, Value, Duration),
     /// A proposal for a person to approve.
     Offer(CandidateId, Box<Proposal>),
+    /// The exact patch of the proposal that was just offered.
+    Patch(Vec<u8>),
     /// A proposal that goes back to the model, which counts as a repair.
     SentBack(CandidateId, Box<Proposal>),
     /// A review of this commit.
@@ -90,6 +92,10 @@ impl Write {
             Self::Offer(candidate, proposal) => {
                 solutions::insert(transaction, id, *candidate, proposal, true).await?;
                 query("UPDATE runs SET verdict = $2 WHERE id = $1").bind(proposal.solution.proof.verdict.to_string())
+            }
+            Self::Patch(patch) => {
+                solutions::insert_patch(transaction, id, patch).await?;
+                return Ok(Vec::new());
             }
             Self::SentBack(candidate, proposal) => {
                 solutions::insert(transaction, id, *candidate, proposal, false).await?;

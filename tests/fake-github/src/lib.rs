@@ -160,6 +160,11 @@ impl FakeGitHub {
             .insert((organisation.to_lowercase(), login.into()), "active");
     }
 
+    pub fn leave(&self, organisation: &str, login: &str) {
+        let membership = (organisation.to_lowercase(), login.into());
+        self.state.lock().members.remove(&membership);
+    }
+
     pub fn invite(&self, organisation: &str, login: &str) {
         self.state
             .lock()

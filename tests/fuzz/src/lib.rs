@@ -7,7 +7,7 @@ mod text;
 
 // These two need nothing else of their crate, which would take minutes to build with instruments.
 #[expect(dead_code)]
-#[path = "../../../crates/proof/src/workspace/checkpoint.rs"]
+#[path = "../../../crates/proof/src/workspace/checkpoint/files.rs"]
 mod checkpoint;
 #[expect(dead_code)]
 #[path = "../../../crates/proof/src/results/mod.rs"]

@@ -1,8 +1,8 @@
 //! What comes back from a sandbox. The input's first byte says which kind it is.
 
-use std::io::Cursor;
+use std::{io::Cursor, path::Component};
 
-use pullwright_protocol::Checkpoint;
+use bstr::ByteSlice;
 use pullwright_sandbox::{
     cut::{Cut, cut},
     fuzz::{e2b_errors, tunnel},
@@ -25,16 +25,17 @@ pub fn check(input: &[u8]) {
 }
 
 fn read_checkpoint(output: &[u8]) {
-    if let Ok(Checkpoint { snapshot, pack }) = checkpoint::parse(output.to_vec()) {
-        // It becomes an argument of git's.
+    let survey = checkpoint::read_survey(output);
+    for path in survey.changed.iter().chain(&survey.untracked) {
+        let path = std::path::Path::new(path.to_str().unwrap_or("other"));
         assert!(
-            snapshot
-                .tree
-                .as_str()
-                .bytes()
-                .all(|byte| byte.is_ascii_hexdigit())
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_)))
         );
-        assert!(output.ends_with(&pack) && snapshot.left_out.len() <= 201);
+    }
+    checkpoint::read_stats(output);
+    for file in checkpoint::unpack(output).unwrap_or_default() {
+        assert!(file.bytes.len() <= output.len());
     }
 }
 

@@ -94,7 +94,7 @@ export function SolutionView({ run, solution, open }: Props) {
           </dl>
           {solution.left_out.length > 0 && (
             <details>
-              <summary className="muted">{count(solution.left_out.length, "leftover file")} not included</summary>
+              <summary className="muted">{count(solution.left_out.length, "path")} left out</summary>
               <p className="mono verbatim">{solution.left_out.join("\n")}</p>
             </details>
           )}

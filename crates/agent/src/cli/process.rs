@@ -208,7 +208,7 @@ impl Invocation<'_> {
                 report.reply.clear();
                 *id = format!("{id}_{port}");
                 output.push_str(&refusal_notes(self.sandbox));
-                *output = cut(output, MAX_SHOWN_BYTES);
+                *output = cut(&self.sandbox.secrets().mask(output), MAX_SHOWN_BYTES);
             }
             _ => {}
         }

@@ -9,11 +9,30 @@ use super::Tokens;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(from = "StatedPrice")]
 pub struct Price {
     pub input: f64,
     pub cached: f64,
     pub output: f64,
+}
+
+/// A price as it is written. Without `cached`, a token from the cache costs as much as any other.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StatedPrice {
+    input: f64,
+    cached: Option<f64>,
+    output: f64,
+}
+
+impl From<StatedPrice> for Price {
+    fn from(stated: StatedPrice) -> Self {
+        Self {
+            input: stated.input,
+            cached: stated.cached.unwrap_or(stated.input),
+            output: stated.output,
+        }
+    }
 }
 
 impl Price {

@@ -57,6 +57,7 @@ impl Tools<'_> {
         let content = self.read_text(path).await?;
         let edited = edit::replace(&content, old, new, all)?;
         self.sandbox.write(path, &edited.content).await?;
+        self.host.note_written(path).await?;
         Ok(format!(
             "Edited {path} at line {}.",
             edit::listed(&edited.lines)
@@ -71,6 +72,7 @@ impl Tools<'_> {
             note = " Its CRLF line ends were kept.";
         }
         self.sandbox.write(path, content.as_bytes()).await?;
+        self.host.note_written(path).await?;
         let verb = if before.is_ok() {
             "Replaced"
         } else {

@@ -17,6 +17,7 @@ use pullwright_sandbox::{
     cut::cut,
     shell::{self, Exit},
 };
+use pullwright_secrets::REDACTED;
 use tokio::time::{Instant, timeout_at};
 
 use self::call::Call;
@@ -127,13 +128,18 @@ impl<'a> Tools<'a> {
             .filter(|&seconds| seconds > 0)
             .unwrap_or(DEFAULT_SECONDS)
             .min(MAX_SECONDS);
-        let ran = shell::run(
+        let mut ran = shell::run(
             self.sandbox,
             command,
             Duration::from_secs(seconds),
             self.room / 2,
         )
         .await?;
+        if ran.output.contains(REDACTED) {
+            ran.output += &format!(
+                "\n[{REDACTED} may stand for a secret. Never write it in a secret's place.]"
+            );
+        }
         match ran.exit {
             Exit::Code(0) => Ok(ran.to_string()),
             Exit::TimedOut(_) => {

@@ -107,6 +107,10 @@ impl Host for Run {
         Ok(None)
     }
 
+    async fn note_written(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     async fn emit(&self, event: Event) -> Result<()> {
         self.events.lock().unwrap().push(json!(event));
         Ok(())

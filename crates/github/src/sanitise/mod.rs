@@ -6,6 +6,7 @@ pub mod text;
 
 use std::{fmt, sync::LazyLock};
 
+use pullwright_secrets::mask_keys;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -58,7 +59,7 @@ impl Untrusted {
 
     /// Prompt text from what GitHub shows as it is: without invisible characters, tokens and prompt tags.
     pub fn sanitise_code(&self) -> String {
-        let scrubbed = text::scrub(&self.0);
+        let scrubbed = mask_keys(&text::without_invisibles(&self.0));
         PROMPT_TAG.replace_all(&scrubbed, "&lt;$1").into_owned()
     }
 

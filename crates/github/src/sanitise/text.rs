@@ -1,5 +1,6 @@
 //! What is removed from any text, in either direction, whether or not it is Markdown.
 
+use pullwright_secrets::Secrets;
 use regex::{Captures, regex};
 
 /// `text` with every line ending in a line feed alone.
@@ -40,19 +41,7 @@ pub fn without_invisibles(text: &str) -> String {
     invisible.replace_all(text, keep_joiners).into_owned()
 }
 
-/// `text` with `REDACTED` in place of each token and private key.
+/// `text` with a mask in place of each token, private key and URL's password.
 pub fn redact(text: &str) -> String {
-    let token = regex!(
-        r"(?x-u)
-          (?: ghs_[[:alnum:]]+_eyJ | \bghs_\d+_ ) [\w-]+ (?: \.[\w-]+ ){0,2}
-        | gh[pousr]_[[:alnum:]]{20,}
-        | github_pat_\w{20,}
-        | sk-ant-[\w-]{16,}
-        | \b sk- (?: (?:proj|svcacct|admin|or)-[\w-]{16,} | [[:alnum:]]{32,} )
-        | \b e2b_[[:xdigit:]]{32,}
-        | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----
-          # Between its lines there may be escapes, quotes, a diff's signs or line numbers.
-          (?: [[:ascii:]]{0,24}? [[:alnum:]+/=]{40,} )+ (?: [[:ascii:]]{0,90}? -----END[A-Z\ ]*----- )?"
-    );
-    token.replace_all(text, "REDACTED").into_owned()
+    Secrets::default().mask(text)
 }

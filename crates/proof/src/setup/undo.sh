@@ -8,6 +8,7 @@ caches=(node_modules/ /.venv/ __pycache__/ '*.egg-info/')
 "${private[@]}" diff --name-only --ignore-submodules=all | sed -n 1,20p
 "${private[@]}" checkout --quiet --no-recurse-submodules -- . 2>/dev/null || true
 "${private[@]}" ls-files -z --others --exclude-standard "${caches[@]/#/--exclude=}" >/var/tmp/.pullwright/set-up
+"${private[@]}" ls-files -z --others --ignored --exclude-standard --directory >/var/tmp/.pullwright/ignored
 {
     printf '%s\n' "${caches[@]}"
     tr '\0' '\n' </var/tmp/.pullwright/set-up | sed 's|^|/|'

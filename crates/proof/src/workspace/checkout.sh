@@ -31,4 +31,5 @@ git read-tree --reset -u "$base"
 
 # Checkpoints use a copy, so the model may do as it likes with the first.
 cp -a .git /var/tmp/.pullwright
+: >/var/tmp/.pullwright/ignored
 : >/var/tmp/.pullwright/set-up

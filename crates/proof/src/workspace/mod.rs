@@ -8,7 +8,10 @@ use pullwright_git::{GitError, Remote};
 use pullwright_protocol::Oid;
 use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox, shell::PROFILE};
 
-pub use self::{checkpoint::checkpoint, pending::Pending};
+pub use self::{
+    checkpoint::{Look, Recorder, Unreadable},
+    pending::Pending,
+};
 use crate::{Project, setup};
 
 /// Where a sandbox that cannot borrow the mirror's objects is sent a pack of them.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::{Error, Result, ensure};
 use async_trait::async_trait;
 use pullwright_sandbox::{Command, Gone, Process, Sandbox};
+use pullwright_secrets::Secrets;
 use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
@@ -150,6 +151,22 @@ impl Sandbox for Pending {
         self.closing.cancel();
         self.succeeded.wait().await;
         self.sandbox.close().await;
+    }
+
+    fn secrets(&self) -> Secrets {
+        self.sandbox.secrets()
+    }
+
+    async fn take_touched(&self) -> Option<Vec<Vec<u8>>> {
+        self.ready().await.ok()?.take_touched().await
+    }
+
+    /// Those of set-up belong with its own output.
+    fn take_breaches(&self) -> Vec<String> {
+        match self.succeeded.get() {
+            Some(_) => self.sandbox.take_breaches(),
+            None => Vec::new(),
+        }
     }
 
     fn take_refusals(&self) -> Vec<String> {

@@ -3,16 +3,19 @@
 use anyhow::{Context, Result};
 use pullwright_protocol::{Awaited, Base, Change, Destination, Solution, Verdict};
 
-use super::{Report, Tenure};
+use super::{Candidate, Report, Tenure, leaks};
 use crate::machine::Input;
 
 /// Why a change to a fork's pull request waits, where it cannot go on the fork.
 pub const FORK: &str = "The pull request's branch cannot be pushed to, so approval opens a new pull request. \
     That republishes its commits, where CI may have secrets: read them first.";
 const MAX_NAMED_PATHS: usize = 10;
+/// A larger change is more likely a tool's output or an accident than a fix.
+const MAX_PLAUSIBLE_FILES: usize = 500;
+const MAX_PLAUSIBLE_LINES: u64 = 30_000;
 
 /// Applies the rules for approval to the run's solution or review.
-pub async fn approve(tenure: &Tenure<'_>) -> Result<Report> {
+pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
     if tenure.is_review() {
         return Ok(Report::of(Input::Judged {
             on: Awaited::Review,
@@ -22,9 +25,13 @@ pub async fn approve(tenure: &Tenure<'_>) -> Result<Report> {
     }
     let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
     let solution = proposal.context("There is no solution.")?.solution;
+    let mut holds = holds(tenure.base()?, &solution, tenure.run.pull.is_some())?;
+    // This brings the solution's objects into custody.
+    candidate.snapshots(tenure).await?;
+    holds.extend(leaks::hold(tenure, &solution).await?);
     Ok(Report::of(Input::Judged {
         on: Awaited::Solution,
-        holds: holds(tenure.base()?, &solution, tenure.run.pull.is_some())?,
+        holds,
         is_finished: solution.unfinished.is_none(),
     }))
 }
@@ -47,6 +54,18 @@ fn holds(base: &Base, solution: &Solution, has_pull: bool) -> Result<Vec<String>
         holds.push(format!(
             "It changes protected paths: {}.",
             protected.join(", ")
+        ));
+    }
+
+    let files = solution.changes.len();
+    let lines: u64 = solution
+        .changes
+        .iter()
+        .map(|it| it.additions + it.deletions)
+        .sum();
+    if files > MAX_PLAUSIBLE_FILES || lines > MAX_PLAUSIBLE_LINES {
+        holds.push(format!(
+            "It is unusually large (files: {files}, lines: {lines})."
         ));
     }
 

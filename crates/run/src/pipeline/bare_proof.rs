@@ -6,6 +6,7 @@ use pullwright_proof::{Claim, Project, setup::warm_up, unproved};
 use pullwright_protocol::{
     Base, Destination, Event, IssueRef, Oid, Proof, Refusal::Misuse, Repository, Step,
 };
+use pullwright_secrets::Mask;
 
 use super::{Candidate, Report, Tenure, candidate::limits_under, publish::post_check, recover};
 use crate::{ProofText, machine::Input, proof_markdown};
@@ -45,11 +46,13 @@ pub async fn prove_head(tenure: &Tenure<'_>, base: &Base) -> Result<Proof> {
         warm_up(&project).await?;
         pullwright_proof::prove(&project, &claim, minutes).await
     };
-    match Box::pin(prove).await {
-        Ok(judgement) => Ok(judgement.proof),
-        Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
-        Err(fault) => Ok(unproved(&project, &claim, &fault).proof),
-    }
+    let mut proof = match Box::pin(prove).await {
+        Ok(judgement) => judgement.proof,
+        Err(fault) if recover::can_mend(tenure, &fault).await => return Err(fault),
+        Err(fault) => unproved(&project, &claim, &fault).proof,
+    };
+    proof.mask(tenure.secrets());
+    Ok(proof)
 }
 
 async fn merge_base(tenure: &Tenure<'_>, base: &Base) -> Result<Oid> {

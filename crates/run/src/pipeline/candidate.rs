@@ -7,7 +7,7 @@ use pullwright_agent::{Limits, Meter, Used, counted_dollars};
 use pullwright_proof::{
     Project,
     setup::{self, Occasion},
-    workspace::{self, Pending},
+    workspace::{self, Look, Pending, Recorder},
 };
 use pullwright_protocol::{Base, Checkpoint, Positive, Refusal, RepoConfig, Snapshot, Step};
 use pullwright_sandbox::{Sandbox, Spec};
@@ -30,6 +30,8 @@ pub struct Candidate {
     /// Those of its checkpoints, the oldest first. `None` until their objects are in the run's custody.
     snapshots: Option<Vec<Snapshot>>,
     sandbox: Option<Arc<dyn Sandbox>>,
+    /// What takes that sandbox's checkpoints, from the first on.
+    recorder: Option<Recorder>,
     /// The same sandbox, where it is made ready in the background.
     pending: Option<Arc<Pending>>,
     /// How the set-up of a restored sandbox went, until that is told.
@@ -42,6 +44,7 @@ impl Candidate {
             id,
             snapshots: None,
             sandbox: None,
+            recorder: None,
             pending: None,
             untold: None,
         }
@@ -75,26 +78,44 @@ impl Candidate {
     }
 
     /// Takes a checkpoint of the sandbox's files, for the caller to store. `None` where nothing has changed.
-    pub async fn checkpoint(&mut self, tenure: &Tenure<'_>) -> Result<Option<Checkpoint>> {
-        let checkpoint = self.look(tenure).await?;
-        let snapshots = self.snapshots(tenure).await?;
-        if snapshots.last() == Some(&checkpoint.snapshot) {
+    pub async fn checkpoint(
+        &mut self,
+        tenure: &Tenure<'_>,
+        look: Look,
+    ) -> Result<Option<Checkpoint>> {
+        let snapshot = self.look(tenure, look).await?;
+        let latest = self.snapshots(tenure).await?.last().cloned();
+        if latest.as_ref() == Some(&snapshot) {
             return Ok(None);
         }
-        snapshots.push(checkpoint.snapshot.clone());
+        let last = latest
+            .as_ref()
+            .map_or(&tenure.base()?.commit, |it| &it.tree);
+        let recorder = self.recorder(tenure).await?;
+        let checkpoint = recorder.checkpoint(snapshot.clone(), last).await?;
+        self.snapshots(tenure).await?.push(snapshot);
         Ok(Some(checkpoint))
     }
 
     /// The sandbox's files as they are now, with their objects at hand.
-    pub async fn look(&mut self, tenure: &Tenure<'_>) -> Result<Checkpoint> {
+    pub async fn look(&mut self, tenure: &Tenure<'_>, look: Look) -> Result<Snapshot> {
         let sandbox = self.sandbox()?;
-        let snapshots = self.snapshots(tenure).await?;
-        let last = snapshots
-            .last()
-            .map_or(&tenure.base()?.commit, |latest| &latest.tree);
-        let checkpoint = workspace::checkpoint(&*sandbox, last).await?;
-        tenure.custody()?.import(&checkpoint.pack).await?;
-        Ok(checkpoint)
+        self.recorder(tenure).await?.snapshot(&*sandbox, look).await
+    }
+
+    pub async fn recorder(&mut self, tenure: &Tenure<'_>) -> Result<&mut Recorder> {
+        let recorder = match self.recorder.take() {
+            Some(recorder) => recorder,
+            None => self.new_recorder(tenure).await?,
+        };
+        Ok(self.recorder.insert(recorder))
+    }
+
+    async fn new_recorder(&mut self, tenure: &Tenure<'_>) -> Result<Recorder> {
+        let latest = self.snapshots(tenure).await?.last();
+        let lost = latest.map(|it| it.left_out.clone()).unwrap_or_default();
+        let base = tenure.base()?.commit.clone();
+        Ok(Recorder::new(tenure.custody()?.clone(), base, lost))
     }
 
     pub fn sandbox(&self) -> Result<Arc<dyn Sandbox>> {
@@ -133,6 +154,7 @@ impl Candidate {
     }
 
     pub async fn close_sandbox(&mut self) {
+        self.recorder = None;
         self.pending = None;
         self.untold = None;
         if let Some(sandbox) = self.sandbox.take() {

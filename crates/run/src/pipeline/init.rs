@@ -8,7 +8,7 @@ use pullwright_protocol::{
 };
 use pullwright_store::{Proposal, Write};
 
-use super::{Candidate, Report, Tenure, candidate::limits_under};
+use super::{Candidate, Report, Tenure, candidate::limits_under, prove::offer};
 use crate::{machine::Input, prompt, repository::configure, rules::HouseRules};
 
 const TITLE: &str = "Add settings for Pullwright";
@@ -76,13 +76,14 @@ pub async fn infer(
         );
         Some(Report::of(Input::Needless(answer)))
     } else {
-        Some(propose(candidate, &project, file, proof).await?)
+        Some(propose(tenure, candidate, &project, file, proof).await?)
     };
     Ok(Attempt { account, report })
 }
 
 /// Offers `file` as the run's solution.
 async fn propose(
+    tenure: &Tenure<'_>,
     candidate: &mut Candidate,
     project: &Project,
     file: String,
@@ -121,12 +122,10 @@ async fn propose(
     let proposal = Proposal {
         solution,
         submission: None,
-        patch: diff.patch,
     };
     candidate.reset().await;
-    Ok(Report::of(Input::Proposed)
-        .with(Write::Rebased(candidate.id, checkpoint))
-        .with(Write::Offer(candidate.id, proposal.into())))
+    let report = offer(tenure, candidate, Input::Proposed, proposal).await?;
+    Ok(report.with(Write::Rebased(candidate.id, checkpoint)))
 }
 
 /// Tries the settings that a model has written into `tree`.

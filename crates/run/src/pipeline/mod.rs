@@ -9,6 +9,7 @@ mod candidate;
 mod drive;
 mod fork;
 mod init;
+mod leaks;
 mod locate;
 mod prepare;
 mod prove;
@@ -37,7 +38,7 @@ async fn step(tenure: &Tenure<'_>, candidate: &mut Candidate, stage: &Stage) -> 
         }
         Stage::Working(_) => work::work(tenure, candidate).await,
         Stage::Proving(_) => prove::prove(tenure, candidate).await,
-        Stage::Approving(_) => approve::approve(tenure).await,
+        Stage::Approving(_) => approve::approve(tenure, candidate).await,
         Stage::Publishing(publication) => publish::publish(tenure, candidate, publication).await,
     }
 }

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, bail};
 use pullwright_agent::Outcome;
 use pullwright_git::Diff;
 use pullwright_github::outbound;
-use pullwright_proof::{Claim, Judgement, check_claim, unproved};
+use pullwright_proof::{Claim, Judgement, check_claim, unproved, workspace::Look};
 use pullwright_protocol::{
     Checkpoint, Destination, Oid, Proof, Purpose, Snapshot, Solution, Stage, Step, Submission,
 };
+use pullwright_secrets::Mask;
 use pullwright_store::{Proposal, Write};
 
 use super::{
@@ -158,7 +159,7 @@ async fn prove_reply(
         return repair_or_offer(tenure, candidate, proposal, needs_repair).await;
     };
     proposal.solution.unfinished = same.unfinished.clone();
-    Ok(Report::of(Input::Unchanged).with(Write::Offer(candidate.id, proposal.into())))
+    offer(tenure, candidate, Input::Unchanged, proposal).await
 }
 
 /// Offers work that `cause` has cut short, as an unfinished solution. `None` where it holds nothing new.
@@ -186,10 +187,10 @@ pub async fn salvage(
     let words = submission.clone().unwrap_or_else(undescribed);
     let (mut proposal, _) = test(tenure, changed, &words, &earlier, testing).await?;
     proposal.submission = submission;
-    proposal.solution.unfinished = Some(cause.into());
-    Ok(Some(
-        Report::of(Input::Proposed).with(Write::Offer(candidate.id, proposal.into())),
-    ))
+    proposal.solution.unfinished = Some(tenure.secrets().mask(cause));
+    offer(tenure, candidate, Input::Proposed, proposal)
+        .await
+        .map(Some)
 }
 
 /// What the model has submitted, where its work has ended with that.
@@ -310,7 +311,7 @@ async fn test(
 
     let base = tenure.base()?;
     let title = title(tenure, words)?;
-    let solution = Solution {
+    let mut solution = Solution {
         commit_message: harmless(tenure, given(Some(&words.commit_message)).unwrap_or(&title))?,
         title,
         summary: words.summary.clone(),
@@ -323,10 +324,10 @@ async fn test(
         unfinished: None,
         proof: measured.proof,
     };
+    solution.mask(tenure.secrets());
     let proposal = Proposal {
         solution,
         submission: earlier.submission(),
-        patch: changed.diff.patch,
     };
     Ok((proposal, measured.needs_repair))
 }
@@ -356,7 +357,7 @@ pub async fn objection(
     if !names_files && given(submission.test_patch.as_deref()).is_none() {
         return Ok(None);
     }
-    let tree = candidate.look(tenure).await?.snapshot.tree;
+    let tree = candidate.look(tenure, Look::Whole).await?.tree;
     let project = tenure.project(tenure.base()?)?;
     let diff = project.custody.diff(&project.commit, &tree).await?;
     let checked = check_claim(&project, &claim(&tree, &diff, submission)).await;
@@ -386,7 +387,7 @@ fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, claim: &Claim) -> Result
     Ok(solution.proof.after.is_some()
         && solution.base == tenure.base()?.commit
         && solution.tree == *claim.tree
-        && solution.test_command.as_deref() == claim.command
+        && solution.test_command == claim.command.map(|it| tenure.secrets().mask(it))
         && words.test_files.unwrap_or_default() == claim.test_files
         && given(words.test_patch.as_deref()) == claim.test_patch
         && given(words.setup_command.as_deref()) == claim.setup
@@ -429,5 +430,19 @@ async fn repair_or_offer(
                 .with(Write::Instruction(candidate.id, instruction)));
         }
     }
-    Ok(Report::of(Input::Proposed).with(Write::Offer(candidate.id, proposal.into())))
+    offer(tenure, candidate, Input::Proposed, proposal).await
+}
+
+/// Reports `input`, with a proposal for a person and its patch.
+pub async fn offer(
+    tenure: &Tenure<'_>,
+    candidate: &Candidate,
+    input: Input,
+    proposal: Proposal,
+) -> Result<Report> {
+    let Solution { base, tree, .. } = &proposal.solution;
+    let patch = tenure.custody()?.exact_patch(base, tree).await?;
+    Ok(Report::of(input)
+        .with(Write::Offer(candidate.id, proposal.into()))
+        .with(Write::Patch(patch)))
 }

@@ -7,7 +7,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Error, Result, anyhow};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use pullwright_protocol::{Awaited, Stage, Usage};
+use pullwright_protocol::{Awaited, SandboxKind, Stage, Usage};
 use pullwright_store::{Role, StoreError};
 use tokio::time::{Instant, sleep};
 use tracing::warn;
@@ -143,12 +143,12 @@ pub async fn can_mend(tenure: &Tenure<'_>, fault: &Error) -> bool {
 }
 
 fn is_passing(tenure: &Tenure<'_>, fault: &Error) -> bool {
-    let has_disk_limit = tenure.runner.sandboxes.policy.limits.disk_mib.is_some();
+    let is_own_machine = tenure.sandbox_kind() == SandboxKind::E2b;
     match Fault::of(fault) {
         // Programs have many ways to fail on a full disk, and not all of them say so.
         _ if is_full(&tenure.runner.cache) => true,
-        // A sandbox that has reached its own limit would reach it again.
-        Fault::DiskFull if has_disk_limit && !fault.is::<StoreError>() => false,
+        // A sandbox that has filled its own disk would fill it again.
+        Fault::DiskFull if is_own_machine && !fault.is::<StoreError>() => false,
         fault => fault.is_passing(),
     }
 }
@@ -234,7 +234,7 @@ async fn fail(tenure: &Tenure<'_>, fault: &Error, may_hold_changes: bool) -> Res
         may_hold_changes.then_some(Awaited::Resume)
     };
     Ok(Report::of(Input::Failed {
-        cause: explain(fault),
+        cause: tenure.secrets().mask(&explain(fault)),
         is_misuse: Fault::of(fault) == Fault::Misuse,
         kept,
     }))

@@ -11,6 +11,7 @@ use pullwright_protocol::{
     Base, Event, Order, Phase, Purpose, Repository, RunSpec, SandboxKind, Stage, Step,
 };
 use pullwright_sandbox::Sandboxes;
+use pullwright_secrets::Secrets;
 use pullwright_store::{Handover, Lease, Run, StoreError, Write};
 use tokio::time::Instant;
 
@@ -94,6 +95,10 @@ impl<'a> Tenure<'a> {
 
     pub fn spec(&self) -> &RunSpec {
         &self.run.spec
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        self.runner.store.secrets()
     }
 
     pub fn is_review(&self) -> bool {

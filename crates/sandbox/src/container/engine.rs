@@ -10,8 +10,9 @@ use bollard::{
     query_parameters::{CreateImageOptions, DownloadFromContainerOptions},
 };
 use futures::TryStreamExt;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Config, LABEL};
@@ -26,6 +27,19 @@ const REMEDY: &str = "Start Docker, or Podman's service with `podman system serv
 pub struct Listed {
     pub id: String,
     pub labels: HashMap<String, String>,
+}
+
+/// The machine on which the engine runs containers.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Host {
+    /// In bytes.
+    pub mem_total: u64,
+    /// Whether it can limit memory, and processes.
+    #[serde(default)]
+    pub memory_limit: bool,
+    #[serde(default)]
+    pub pids_limit: bool,
 }
 
 /// The path of the first configured socket that exists.
@@ -54,18 +68,36 @@ pub async fn connect(config: &Config) -> Result<Docker> {
     })
 }
 
-/// Our containers. Not through bollard, which fails on a state that only Podman has, such as
-/// `stopped`.
+/// Our containers.
 pub async fn list(config: &Config) -> Result<Vec<Listed>> {
+    let filters = json!({ "label": [LABEL] }).to_string();
+    get(
+        config,
+        "containers/json",
+        &[("all", "true"), ("filters", &filters)],
+    )
+    .await
+}
+
+/// What the engine's machine has. It is asked once, since Podman is slow to answer.
+pub async fn host(config: &Config) -> Result<Host> {
+    static HOST: OnceCell<Host> = OnceCell::const_new();
+    HOST.get_or_try_init(|| get(config, "info", &[]))
+        .await
+        .copied()
+}
+
+/// Asks the engine. Not through bollard, which fails on values that only Podman has, such as the state `stopped`.
+async fn get<T: DeserializeOwned>(
+    config: &Config,
+    path: &str,
+    query: &[(&str, &str)],
+) -> Result<T> {
     let client = reqwest::Client::builder()
         .unix_socket(socket(config)?)
         .tls_certs_only([])
         .build()?;
-    let query = [
-        ("all", "true"),
-        ("filters", &json!({ "label": [LABEL] }).to_string()),
-    ];
-    let url = Url::parse_with_params("http://localhost/containers/json", query)?;
+    let url = Url::parse_with_params(&format!("http://localhost/{path}"), query)?;
     let response = client
         .get(url)
         .timeout(Duration::from_secs(ANSWER_SECONDS))
@@ -73,11 +105,6 @@ pub async fn list(config: &Config) -> Result<Vec<Listed>> {
         .await
         .with_context(|| format!("The container engine does not answer. {REMEDY}"))?;
     Ok(response.error_for_status()?.json().await?)
-}
-
-pub async fn is_podman(engine: &Docker) -> Result<bool> {
-    let components = engine.version().await?.components.unwrap_or_default();
-    Ok(components.iter().any(|part| part.name.contains("Podman")))
 }
 
 /// The description of an image, which is pulled if it is missing.

@@ -4,6 +4,7 @@
 mod engine;
 mod guest;
 mod recipe;
+mod watchdog;
 
 use std::sync::Arc;
 
@@ -14,12 +15,13 @@ use bollard::{
     errors::Error,
     query_parameters::{RemoveContainerOptions, UploadToContainerOptions},
 };
+use pullwright_secrets::Secrets;
 use tokio_util::sync::DropGuard;
 
-use self::guest::Guest;
+use self::{guest::Guest, watchdog::Watchdog};
 use crate::{
-    Command, Existing, Limits, Policy, Process, Sandbox, Spec,
-    backend::refuse_limit,
+    Command, Existing, Limits, LimitsInForce, Policy, Process, Sandbox, Spec,
+    limits::kernel_processes,
     network::{PROXY_PORT, Proxy},
     tunnel,
 };
@@ -45,6 +47,8 @@ pub(crate) struct Container {
     id: String,
     guest: Arc<Guest>,
     proxy: Proxy,
+    secrets: Secrets,
+    watchdog: Watchdog,
     _detach_on_drop: DropGuard,
 }
 
@@ -63,15 +67,22 @@ impl Container {
         let failure =
             || format!("The sandbox cannot start from the image {name:?} (see {setting})");
         let image = engine::image(&engine, name).await.with_context(failure)?;
-        let is_podman = engine::is_podman(&engine).await?;
-        let recipe = recipe::container(image, policy, spec.label, is_podman);
+        let host = engine::host(config).await?;
+        let limits = LimitsInForce {
+            memory_mib: policy.limits.memory_of(host.mem_total),
+            processes: policy.limits.processes_of(kernel_processes()),
+            // Only the container can tell how much is free.
+            disk_mib: 0,
+            has_cgroup: host.memory_limit && host.pids_limit,
+        };
+        let recipe = recipe::container(image, policy, spec.label, &limits);
 
         // Only a container that has started removes itself, so this goes on even if the caller
         // leaves.
         let policy = policy.clone();
         let starting = tokio::spawn(async move {
             let id = engine.create_container(None, recipe).await?.id;
-            let started = Self::attach(engine.clone(), id.clone(), &policy).await;
+            let started = Self::attach(engine.clone(), id.clone(), &policy, limits).await;
             if started.is_err() {
                 let _ = destroy(&engine, &id).await;
             }
@@ -81,18 +92,21 @@ impl Container {
     }
 
     /// Starts a container that has been created, and connects its guest and its proxy.
-    async fn attach(engine: Docker, id: String, policy: &Policy) -> Result<Self> {
-        if policy.limits.disk_mib.is_none() {
-            let options = UploadToContainerOptions {
-                path: "/".into(),
-                ..Default::default()
-            };
-            let users = engine::read_file(&engine, &id, recipe::USERS).await;
-            let files = recipe::files(users.ok())?;
-            engine
-                .upload_to_container(&id, Some(options), body_full(files.into()))
-                .await?;
-        }
+    async fn attach(
+        engine: Docker,
+        id: String,
+        policy: &Policy,
+        mut limits: LimitsInForce,
+    ) -> Result<Self> {
+        let options = UploadToContainerOptions {
+            path: "/".into(),
+            ..Default::default()
+        };
+        let users = engine::read_file(&engine, &id, recipe::USERS).await;
+        let files = recipe::files(users.ok())?;
+        engine
+            .upload_to_container(&id, Some(options), body_full(files.into()))
+            .await?;
         let guest = Arc::new(Guest::start(&engine, &id).await?);
         let _detach_on_drop = guest.channels.ended.clone().drop_guard();
         let connections = tunnel::listen(guest.clone(), PROXY_PORT).await?;
@@ -100,55 +114,29 @@ impl Container {
         for port in policy.loopback_ports() {
             proxy.pass_on(port, tunnel::listen(guest.clone(), port).await?);
         }
+        limits.disk_mib = disk_limit(&guest, policy.limits).await?;
         let container = Self {
             engine,
             id,
+            secrets: policy.secrets.clone(),
+            watchdog: Watchdog::start(guest.clone(), limits),
             guest,
             proxy,
             _detach_on_drop,
         };
-        container.check_limits(policy.limits).await?;
         for (path, content) in policy.network.files() {
             container.write(path, &content).await?;
         }
         Ok(container)
     }
+}
 
-    /// Fails unless each limit is in force. An engine may accept a limit and then ignore it.
-    async fn check_limits(&self, limits: Limits) -> Result<()> {
-        let values = [limits.memory_mib, limits.processes, limits.disk_mib];
-        if values.iter().all(Option::is_none) {
-            return Ok(());
-        }
-        let command = Command::bash(include_str!("limits.sh"))
-            .args(values.map(Option::unwrap_or_default))
-            .args(recipe::WRITABLE);
-        let printed = self.output(&command, b"", 1024).await?;
-        let unenforced = String::from_utf8_lossy(&printed);
-
-        let remedy =
-            "Give the engine cgroup v2 with the memory and pids controllers, or remove the limit.";
-        if unenforced.contains("memory") {
-            refuse_limit(limits.memory_mib, "max_memory_mib", remedy)?;
-        }
-        if unenforced.contains("processes") {
-            refuse_limit(limits.processes, "max_processes", remedy)?;
-        }
-        if self.has_volume().await? || unenforced.contains("disk") {
-            let remedy = "Use an image without a VOLUME on an engine that limits tmpfs, or remove the limit.";
-            refuse_limit(limits.disk_mib, "max_disk_mib", remedy)?;
-        }
-        Ok(())
-    }
-
-    /// Whether the image has declared a volume, which is writable and has no limit on its size.
-    async fn has_volume(&self) -> Result<bool> {
-        let container = self.engine.inspect_container(&self.id, None).await?;
-        let mounts = container.mounts.unwrap_or_default();
-        Ok(mounts
-            .iter()
-            .any(|mount| mount.name.as_ref().is_some_and(|name| !name.is_empty())))
-    }
+/// The limit on disk, for what is free under the container's workspace.
+async fn disk_limit(guest: &Guest, set: Limits) -> Result<u64> {
+    let ask = Command::bash("echo $(($(stat -f -c '%a * %S' .)))").without_input();
+    let answer = guest.output(&ask, b"", 100).await?;
+    let free = String::from_utf8_lossy(&answer).trim().parse()?;
+    Ok(set.disk_of(free))
 }
 
 #[async_trait]
@@ -162,8 +150,20 @@ impl Sandbox for Container {
         self.guest.close().await;
     }
 
+    fn secrets(&self) -> Secrets {
+        self.secrets.clone()
+    }
+
+    fn limits(&self) -> Option<LimitsInForce> {
+        Some(self.watchdog.limits)
+    }
+
     fn take_refusals(&self) -> Vec<String> {
         self.proxy.take_refusals()
+    }
+
+    fn take_breaches(&self) -> Vec<String> {
+        self.watchdog.take_breaches()
     }
 }
 

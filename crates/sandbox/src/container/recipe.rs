@@ -1,9 +1,6 @@
 //! What the engine is asked to create.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    io,
-};
+use std::{collections::BTreeMap, io};
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ImageInspect,
@@ -11,21 +8,20 @@ use bollard::models::{
 use tar::{EntryType, Header};
 
 use super::{LABEL, guest};
-use crate::{HOME, Limits, Policy, WORKSPACE};
+use crate::{HOME, LimitsInForce, Policy, WORKSPACE, WRITABLE};
 
 /// The id of the user and group. Not root, which many programs refuse or expect to have privileges.
 /// Most images' own user has this id.
 const USER: u32 = 1000;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const USERS: &str = "/etc/passwd";
-pub const WRITABLE: [&str; 4] = [WORKSPACE, HOME, "/tmp", "/var/tmp"];
 
 /// The request that creates a sandbox's container from `image`.
 pub fn container(
     image: ImageInspect,
     policy: &Policy,
     label: &str,
-    is_podman: bool,
+    limits: &LimitsInForce,
 ) -> ContainerCreateBody {
     let config = image.config.unwrap_or_default();
     let mut command = environment(&config.env.unwrap_or_default(), policy);
@@ -48,7 +44,7 @@ pub fn container(
         attach_stdin: Some(true),
         open_stdin: Some(true),
         stdin_once: Some(true),
-        host_config: Some(host_config(policy.limits, is_podman)),
+        host_config: Some(host_config(limits)),
         ..Default::default()
     }
 }
@@ -68,9 +64,10 @@ fn environment(image_env: &[String], policy: &Policy) -> Vec<String> {
 }
 
 /// The container's isolation and limits.
-fn host_config(limits: Limits, is_podman: bool) -> HostConfig {
-    let memory = limits.memory_mib.map(|mib| i64::from(mib) << 20);
-    let tmpfs = limits.disk_mib.map(|mib| tmpfs_mounts(mib, is_podman));
+fn host_config(limits: &LimitsInForce) -> HostConfig {
+    // An engine without cgroups may refuse a limit, and the watchdog then holds it alone.
+    let in_cgroup = |limit: u64| i64::try_from(limit).ok().filter(|_| limits.has_cgroup);
+    let memory = in_cgroup(limits.memory_mib << 20);
     HostConfig {
         auto_remove: Some(true),
         init: Some(false),
@@ -84,28 +81,9 @@ fn host_config(limits: Limits, is_podman: bool) -> HostConfig {
         }),
         memory,
         memory_swap: memory,
-        pids_limit: limits.processes.map(i64::from),
-        readonly_rootfs: Some(tmpfs.is_some()),
-        tmpfs,
+        pids_limit: in_cgroup(limits.hard_processes()),
         ..Default::default()
     }
-}
-
-/// The writable folders as mounts of `mib` each. Few engines can limit a container's own layer,
-/// but all can limit a folder in memory.
-fn tmpfs_mounts(mib: u32, is_podman: bool) -> HashMap<String, String> {
-    let owner = if is_podman {
-        "U,notmpcopyup".into()
-    } else {
-        format!("uid={USER},gid={USER}")
-    };
-    let mut mounts = HashMap::new();
-    for folder in WRITABLE {
-        mounts.insert(folder.into(), format!("exec,size={mib}m,{owner}"));
-    }
-    // Podman would add a /run of its own, writable and without a limit.
-    mounts.insert("/run".into(), "size=1m".into());
-    mounts
 }
 
 /// A tar archive of what the guest has no right to make: the writable folders, and the image's `users` with its own.

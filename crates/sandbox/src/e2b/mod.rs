@@ -11,17 +11,15 @@ mod process;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use base64::prelude::*;
+use pullwright_secrets::Secrets;
 use serde_json::json;
 use tokio_util::sync::DropGuard;
 
 use self::{control::Control, envd::Envd, process::Shell};
-use crate::{
-    BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE,
-    backend::refuse_limit,
-};
+use crate::{BASE_ENV, Command, Existing, Gone, Policy, Process, Sandbox, Spec, WORKSPACE};
 
 /// How often a sandbox's life is extended: far more often than needed, so that many tries may fail.
 const EXTEND_EVERY: Duration = Duration::from_secs(20);
@@ -46,6 +44,7 @@ pub struct Config {
 /// pipe, and acts as root.
 pub(crate) struct E2b {
     machine: Arc<Machine>,
+    secrets: Secrets,
     _ends_on_drop: DropGuard,
 }
 
@@ -59,10 +58,8 @@ struct Machine {
 
 impl E2b {
     pub(crate) async fn start(config: &Config, policy: &Policy, spec: Spec<'_>) -> Result<Self> {
-        let remedy =
-            "On E2B the template sets that size. Remove the setting, and choose E2B_TEMPLATE.";
-        refuse_limit(policy.limits.processes, "max_processes", remedy)?;
-        refuse_limit(policy.limits.disk_mib, "max_disk_mib", remedy)?;
+        refuse_limit(policy.limits.processes, "max_processes")?;
+        refuse_limit(policy.limits.disk_mib, "max_disk_mib")?;
         let network = egress::rules(&policy.network)?;
         let mut env = BTreeMap::from(BASE_ENV);
         env.extend(
@@ -92,6 +89,7 @@ impl E2b {
         tokio::spawn(machine.clone().keep_alive());
         let sandbox = Self {
             _ends_on_drop: machine.envd.gone.clone().drop_guard(),
+            secrets: policy.secrets.clone(),
             machine,
         };
         if let Err(error) = sandbox.machine.make_workspace().await {
@@ -101,6 +99,16 @@ impl E2b {
         }
         Ok(sandbox)
     }
+}
+
+/// Fails if a limit is set that E2B cannot enforce.
+fn refuse_limit(limit: Option<u32>, setting: &str) -> Result<()> {
+    ensure!(
+        limit.is_none(),
+        "This sandbox cannot enforce [sandbox] {setting}. On E2B the template sets that size. \
+         Remove the setting, and choose E2B_TEMPLATE."
+    );
+    Ok(())
 }
 
 impl Machine {
@@ -168,6 +176,10 @@ impl Sandbox for E2b {
 
     async fn close(&self) {
         self.machine.close().await;
+    }
+
+    fn secrets(&self) -> Secrets {
+        self.secrets.clone()
     }
 
     /// Sends a small input along with its command, which saves two round trips.

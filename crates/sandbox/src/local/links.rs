@@ -21,7 +21,7 @@ pub fn hidden_targets(folder: &Path, is_shown: impl Fn(&Path) -> bool) -> Vec<Pa
     targets
 }
 
-fn is_program(path: &Path) -> bool {
+pub fn is_program(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
 }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::{Config, guest, toolchains::Toolchains};
-use crate::{HOME, LENT_OBJECTS, Policy, WORKSPACE, network::Network};
+use crate::{HOME, LENT_OBJECTS, LimitsInForce, Policy, WORKSPACE, network::Network};
 
 const GUEST: &str = "/run/pullwright/guest";
 /// The folder, among a sandbox's own files, of those that it finds in `/var/tmp`.
@@ -108,6 +108,7 @@ pub fn make_files(scratch: &Path, label: &str, network: &Network) -> io::Result<
 pub fn arguments(
     config: &Config,
     policy: &Policy,
+    limits: &LimitsInForce,
     files: &Path,
     objects: Option<&Path>,
 ) -> Result<Vec<OsString>> {
@@ -132,7 +133,9 @@ pub fn arguments(
     }
     args.cover_private_parts_of_system(&private);
     // Before the toolchains, which may be under /tmp or /home.
-    args.mount_writable(files, policy.limits.disk_mib);
+    for (name, mount_point) in WRITABLE {
+        args.pair("--bind", files.join(name), mount_point);
+    }
     for file in fs::read_dir(files.join(CERTIFICATES))?.flatten() {
         args.pair(
             "--ro-bind",
@@ -155,6 +158,9 @@ pub fn arguments(
     args.pair("--ro-bind", &config.guest, GUEST);
     args.set_environment(&toolchains, policy);
     args.add(&["--chdir", WORKSPACE, "--", GUEST, guest::ARGUMENT]);
+    for limit in limits.arguments() {
+        args.add(&[&limit]);
+    }
     for port in policy.loopback_ports() {
         args.add(&[&port.to_string()]);
     }
@@ -238,19 +244,6 @@ impl Arguments {
         }
         for path in SYSTEM_PRIVATE {
             self.cover(Path::new(path));
-        }
-    }
-
-    /// Mounts the writable folders: in memory if their size is limited, and else from `files`.
-    fn mount_writable(&mut self, files: &Path, disk_mib: Option<u32>) {
-        for (name, mount_point) in WRITABLE {
-            match disk_mib {
-                Some(mib) => {
-                    let bytes = u64::from(mib) << 20;
-                    self.add(&["--size", &bytes.to_string(), "--tmpfs", mount_point]);
-                }
-                None => self.pair("--bind", files.join(name), mount_point),
-            }
         }
     }
 

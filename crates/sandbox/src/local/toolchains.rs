@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Config, links, mounts::is_system};
+use super::{Config, links, mounts::is_system, programs};
 use crate::WORKSPACE;
 
 /// The files that mark a toolchain, beside a folder on `PATH`. Without one, the folder is shown
@@ -51,8 +51,12 @@ const PARTS: [&str; 23] = [
     "opt",
 ];
 
+/// The same for a virtual environment.
+const VENV_PARTS: [&str; 6] = ["bin", "lib", "lib64", "include", "share", "pyvenv.cfg"];
+
 /// Settings that can sit inside those parts.
-const CREDENTIALS: [&str; 4] = [
+const CREDENTIALS: [&str; 5] = [
+    "conf/settings.xml",
     "pip.conf",
     "etc/npmrc",
     "lib/node_modules/npm/npmrc",
@@ -81,7 +85,7 @@ const STORES: [&str; 9] = [
 pub struct Toolchains {
     /// Folders and single programs to show read-only, at the same path.
     pub folders: BTreeSet<PathBuf>,
-    /// Files in those folders to cover.
+    /// Files and folders in those to cover.
     pub credentials: BTreeSet<PathBuf>,
     pub env: Vec<(&'static str, OsString)>,
 }
@@ -101,13 +105,14 @@ impl Toolchains {
             if is_shown_with_system(folder, private) {
                 continue;
             }
-            found.folders.insert(folder.clone());
-            if let Some(root) = folder.parent()
-                && is_toolchain(root, &config.home)
-                && is_safe(root, private)
-            {
+            let root = folder.parent().unwrap_or(folder);
+            let is_toolchains = is_toolchain(root, &config.home) && is_safe(root, private);
+            if is_toolchains {
                 found.add(root, private);
             }
+            let shown = programs::sort(folder, is_toolchains);
+            found.folders.extend(shown.paths);
+            found.credentials.extend(shown.covered);
         }
         found.add_stores(&config.home, private);
         for folder in path
@@ -182,9 +187,12 @@ impl Toolchains {
 
     /// Adds the toolchain whose root folder is `root`.
     fn add(&mut self, root: &Path, private: &[PathBuf]) {
+        let is_venv = root.join("pyvenv.cfg").exists();
         for part in PARTS {
             // Go needs its `src`. A virtual environment's holds checkouts of private repositories.
             let is_needed = part != "src" || root.join("pkg/tool").exists();
+            // One that was made in a project's own folder has the project beside it.
+            let is_needed = is_needed && (!is_venv || VENV_PARTS.contains(&part));
             let part = root.join(part);
             if is_needed && is_safe(&part, private) {
                 self.folders.insert(part);
@@ -248,7 +256,7 @@ fn is_toolchain(root: &Path, home: &Path) -> bool {
 
 /// Whether `folder` belongs to a project. A checkout on `PATH` has secrets of its own, and anything
 /// under `/workspace` would land in the solution.
-fn is_project(folder: &Path) -> bool {
+pub fn is_project(folder: &Path) -> bool {
     folder.starts_with(WORKSPACE)
         || [".git", ".env", ".envrc"]
             .iter()

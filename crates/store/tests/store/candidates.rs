@@ -23,7 +23,6 @@ fn proposal(title: &str) -> Box<Proposal> {
     Box::new(Proposal {
         solution: serde_json::from_value(solution).unwrap(),
         submission: None,
-        patch: vec![0, 255],
     })
 }
 

@@ -1,8 +1,13 @@
 //! The first process of a local sandbox: it starts what the host asks for.
 //!
-//! Each request is four descriptors. The first is a socket that brings the shell's arguments as a
+//! Each request is four descriptors. The first is a socket that brings a [`Request`] as a
 //! line of JSON and takes back the exit code as a byte; the others are the process's input, output
 //! and errors. As process 1 the guest cannot be killed from inside, and has to reap orphans.
+
+mod processes;
+#[cfg(target_os = "linux")]
+mod touched;
+mod watchdog;
 
 use std::{
     collections::HashMap,
@@ -25,14 +30,25 @@ use rustix::{
     },
     process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{SHELL, WORKSPACE, network::PROXY_PORT};
 
-/// The first argument with which our program is started as a guest. The ports that lead to the host follow.
+/// The first argument with which our program is started as a guest. The three limits follow, and then the
+/// ports that lead to the host.
 pub const ARGUMENT: &str = "sandbox-guest";
 
 /// A shell's exit code for a program that does not start.
 const CANNOT_RUN: u8 = 127;
+
+/// What the host asks for.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    /// A shell with these arguments.
+    Run(Vec<String>),
+    /// The paths that were touched, each ended by a NUL. It fails where they are not known.
+    Touched,
+}
 
 /// The processes that have not ended, each with the socket for its exit code.
 fn running() -> MutexGuard<'static, HashMap<Pid, UnixStream>> {
@@ -46,8 +62,11 @@ pub fn serve() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
     let reaper = thread::Builder::new().spawn(reap)?;
+    let mut numbers = std::env::args().skip(2).flat_map(|it| it.parse::<u64>());
+    let limits = Vec::from_iter(numbers.by_ref().take(3)).try_into();
+    watchdog::start(limits.map_err(|_| io::ErrorKind::InvalidInput)?)?;
     // The host takes the connections to these ports. Receiving them also says that the guest is ready.
-    let passed_on = std::env::args().skip(2).flat_map(|port| port.parse());
+    let passed_on = numbers.flat_map(u16::try_from);
     for port in [PROXY_PORT].into_iter().chain(passed_on) {
         let listener = TcpListener::bind(("127.0.0.1", port))?;
         send(io::stdin(), &[listener.into()])?;
@@ -104,7 +123,13 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
     let mut control = BufReader::new(exit.try_clone()?);
     let mut line = String::new();
     control.read_line(&mut line)?;
-    let args: Vec<String> = serde_json::from_str(&line)?;
+    let args = match serde_json::from_str(&line)? {
+        Request::Run(args) => args,
+        Request::Touched => {
+            let is_known = print_touched(stdout.into())?;
+            return exit.write_all(&[u8::from(!is_known)]);
+        }
+    };
 
     // Held from before the process starts, so that the reaper cannot miss a quick one.
     let mut processes = running();
@@ -134,6 +159,28 @@ fn run([control, stdin, stdout, stderr]: [OwnedFd; 4], reaper: &Thread) -> io::R
         process::kill_process_group(pid, Signal::KILL)?;
     }
     Ok(())
+}
+
+/// Prints the paths that were touched since the last call, and returns whether they are known.
+#[cfg(target_os = "linux")]
+fn print_touched(mut output: File) -> io::Result<bool> {
+    static TOUCHED: LazyLock<Mutex<touched::Touched>> = LazyLock::new(Mutex::default);
+    let paths = TOUCHED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take();
+    let mut list = Vec::new();
+    for path in paths.iter().flatten() {
+        list.extend(path.as_os_str().as_encoded_bytes());
+        list.push(0);
+    }
+    output.write_all(&list)?;
+    Ok(paths.is_some())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn print_touched(_: File) -> io::Result<bool> {
+    Ok(false)
 }
 
 /// Reaps every child for ever, orphans included, and reports the exit codes that the host waits

@@ -1,5 +1,7 @@
 //! Work: an engine has the sandbox, and the run keeps what it does.
 
+mod saving;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,12 +9,15 @@ use async_trait::async_trait;
 use pullwright_agent::{
     Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox,
 };
+use pullwright_proof::workspace::Look;
 use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Submission, Usage};
 use pullwright_sandbox::Gone;
+use pullwright_secrets::Mask;
 use pullwright_store::{CandidateId, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
+use self::saving::Saving;
 use super::{Candidate, Report, Tenure, candidate::meter, prove};
 use crate::{machine::Input, mcp::Scope, prompt};
 
@@ -34,7 +39,8 @@ pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
     let allowance = tenure.lease.allowance(candidate.id).await?;
     let mut meter = meter(tenure, &allowance)?;
     let host = EngineHost::new(tenure, candidate, allowance.worked);
-    let outcome = host.work(&mut meter).await?;
+    let mut outcome = host.work(&mut meter).await?;
+    outcome.mask(tenure.secrets());
     // The model has done without it, and the person is still to hear.
     host.candidate.lock().await.tell_of_setup(tenure).await?;
     let input = if outcome == Outcome::Paused {
@@ -71,6 +77,9 @@ struct Turn {
     has_result: bool,
     /// Whether the run has crashes that a finished turn would forgive.
     has_crashed: bool,
+    /// The end of the text that streams, which is held back since it may be the start of a secret.
+    last_word: String,
+    saving: Saving,
 }
 
 impl<'a> EngineHost<'a> {
@@ -87,6 +96,8 @@ impl<'a> EngineHost<'a> {
                 heard: 0,
                 has_result: false,
                 has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
+                last_word: String::new(),
+                saving: Saving::Works,
             }),
         }
     }
@@ -94,10 +105,15 @@ impl<'a> EngineHost<'a> {
     /// Runs the engine until it has an outcome and no guidance is left, in a new sandbox where one is lost.
     async fn work(&self, meter: &mut Meter) -> Result<Outcome> {
         let mut lost_sandboxes = 0;
+        let mut has_sent_back = false;
         let mut instruction = self.stored_instruction().await?;
         loop {
-            let outcome = match self.run_engine(instruction, meter).await {
-                Ok(outcome) => outcome,
+            let stretch = async {
+                let outcome = self.run_engine(instruction, meter).await?;
+                anyhow::Ok((outcome, self.save_whole().await?))
+            };
+            let (outcome, unsaved) = match stretch.await {
+                Ok(ended) => ended,
                 Err(error) if error.is::<Gone>() && lost_sandboxes < MAX_LOST_SANDBOXES => {
                     lost_sandboxes += 1;
                     self.replace_sandbox().await?;
@@ -109,11 +125,40 @@ impl<'a> EngineHost<'a> {
             if matches!(outcome, Outcome::Stopped(_) | Outcome::Paused) {
                 return Ok(outcome);
             }
+            if let Some(cause) = unsaved {
+                if std::mem::replace(&mut has_sent_back, true) {
+                    return Ok(Outcome::Stopped(format!(
+                        "{cause}\nThe latest changes are missing."
+                    )));
+                }
+                instruction = Instruction::Continue(prompt::unsaved(Some(&cause), &[])?);
+                continue;
+            }
             match self.guidance().await? {
                 Some(late) => instruction = Instruction::Continue(late),
                 None => return Ok(outcome),
             }
         }
+    }
+
+    /// Passes on the text that streams, up to its last word. `None` ends it.
+    async fn stream(&self, piece: Option<&str>) -> Result<()> {
+        const LONGEST_WORD: usize = 4096;
+        let mut turn = self.turn.lock().await;
+        let mut content = std::mem::take(&mut turn.last_word);
+        if let Some(piece) = piece {
+            content += piece;
+            let start = content
+                .trim_end_matches(|it: char| it.is_ascii_graphic())
+                .len();
+            if content.len() - start < LONGEST_WORD {
+                turn.last_word = content.split_off(start);
+            }
+        }
+        if !content.is_empty() {
+            self.tenure.lease.emit(Event::Delta { content }).await?;
+        }
+        Ok(())
     }
 
     /// The instruction that the conversation does not hold yet. With none, the engine goes on where it was.
@@ -234,6 +279,10 @@ impl<'a> EngineHost<'a> {
 #[async_trait]
 impl Host for EngineHost<'_> {
     async fn emit(&self, event: Event) -> Result<()> {
+        if let Event::Delta { content } = &event {
+            return self.stream(Some(content)).await;
+        }
+        self.stream(None).await?;
         match event {
             Event::Usage(totals) => return self.count(totals).await,
             Event::ToolResult { .. } => self.turn.lock().await.has_result = true,
@@ -251,13 +300,8 @@ impl Host for EngineHost<'_> {
         if runner.stopping.is_cancelled() {
             return Ok(Directive::Pause);
         }
-        let setup_trouble = self
-            .candidate
-            .lock()
-            .await
-            .tell_of_setup(self.tenure)
-            .await?;
-        let words = Vec::from_iter(setup_trouble.into_iter().chain(self.guidance().await?));
+        let mut words = self.trouble().await?;
+        words.extend(self.guidance().await?);
         if words.is_empty() {
             return Ok(Directive::Continue);
         }
@@ -267,6 +311,12 @@ impl Host for EngineHost<'_> {
     async fn objection(&self, submission: &Submission) -> Result<Option<String>> {
         let candidate = &mut **self.candidate.lock().await;
         prove::objection(self.tenure, candidate, submission).await
+    }
+
+    async fn note_written(&self, path: &str) -> Result<()> {
+        let mut candidate = self.candidate.lock().await;
+        candidate.recorder(self.tenure).await?.note_written(path);
+        Ok(())
     }
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {
@@ -280,7 +330,7 @@ impl Host for EngineHost<'_> {
         // Held until the checkpoint is stored, since the next one builds on it.
         let mut candidate = self.candidate.lock().await;
         let checkpoint = match files {
-            Files::Touched => candidate.checkpoint(self.tenure).await?,
+            Files::Touched => self.checkpoint(&mut candidate, Look::Quick).await?,
             Files::Untouched => None,
         };
         self.tenure

@@ -1,0 +1,165 @@
+//! Secrets that are known by their shape.
+
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::Found;
+
+pub const URL_PASSWORD: &str = "url-password";
+pub const JWT: &str = "jwt";
+
+/// One kind of secret.
+struct Format {
+    name: &'static str,
+    /// A text without any of these, in either case, holds none.
+    keywords: &'static [&'static str],
+    /// The secret is its first group, or else the whole match.
+    pattern: &'static str,
+}
+
+const GITLEAKS: &[Format] = include!(concat!(env!("OUT_DIR"), "/gitleaks.rs"));
+
+/// What gitleaks lacks, and the keys that we handle ourselves, at any length that they may come to have.
+const OURS: &[Format] = &[
+    Format {
+        name: URL_PASSWORD,
+        keywords: &["://"],
+        // One that starts like `$NAME`, `{name}`, `<name>`, `%s` or `***` only stands for a password.
+        pattern: r#"://[^\s/:@"'`]*:((?:[^\s/@"'`$#{<\[*%]|%[[:xdigit:]]{2})[^\s/"'`<>]*)@[\w\[]"#,
+    },
+    Format {
+        name: "github-token",
+        keywords: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
+        pattern: r"(?x) (?: ghs_[[:alnum:]]+_eyJ | \bghs_\d+_ ) [\w-]+ (?: \.[\w-]+ ){0,2}
+            | gh[pousr]_[[:alnum:]]{20,}
+            | github_pat_\w{20,}",
+    },
+    Format {
+        name: "model-key",
+        keywords: &["sk-"],
+        pattern: r"sk-ant-[\w-]{16,}|\bsk-(?:(?:proj|svcacct|admin|or)-[\w-]{16,}|[[:alnum:]]{32,})",
+    },
+    Format {
+        name: "e2b-key",
+        keywords: &["e2b_"],
+        pattern: r"\be2b_[[:xdigit:]]{32,}",
+    },
+    Format {
+        name: "aws-access-key",
+        keywords: &["akia"],
+        pattern: r"\bAKIA[A-Z0-9]{16}\b",
+    },
+    Format {
+        name: "aws-secret-key",
+        keywords: &["secret_access_key", "secretaccesskey", "aws_secret"],
+        pattern: r#"(?i)(?:secret_?access_?key|aws_secret(?:_key)?)[\\"' :=>]{1,8}([a-z0-9+/]{40})"#,
+    },
+    Format {
+        name: "vault-token",
+        keywords: &["hvs."],
+        pattern: r"\bhvs\.[\w-]{24,}",
+    },
+    Format {
+        name: "private-key",
+        keywords: &["private key"],
+        // Between its lines there may be escapes, quotes, a diff's signs or line numbers.
+        pattern: r"(?x) -----BEGIN[A-Z\ ]*PRIVATE\ KEY(?:\ BLOCK)?-----
+            (?: [[:ascii:]]{0,24}? [[:alnum:]+/=]{40,} )+ (?: [[:ascii:]]{0,90}? -----END[A-Z\ ]*----- )?",
+    },
+];
+
+/// A format, whose pattern is compiled when a text first has one of its keywords.
+struct Matcher {
+    format: &'static Format,
+    regex: OnceLock<Option<Regex>>,
+}
+
+/// Every format, and one search for all of their keywords.
+struct Matchers {
+    all: Vec<Matcher>,
+    keywords: Option<AhoCorasick>,
+    /// For each keyword, the place in `all` of its format.
+    owners: Vec<usize>,
+}
+
+static MATCHERS: LazyLock<Matchers> = LazyLock::new(|| {
+    let mut all = Vec::new();
+    let mut keywords = Vec::new();
+    let mut owners = Vec::new();
+    for (place, format) in OURS.iter().chain(GITLEAKS).enumerate() {
+        let regex = OnceLock::new();
+        all.push(Matcher { format, regex });
+        keywords.extend(format.keywords);
+        owners.resize(keywords.len(), place);
+    }
+    let keywords = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .build::<_, &str>(keywords);
+    Matchers {
+        all,
+        keywords: keywords.ok(),
+        owners,
+    }
+});
+
+impl Matcher {
+    fn regex(&self) -> Option<&Regex> {
+        let compile = || {
+            RegexBuilder::new(self.format.pattern)
+                .unicode(false)
+                .build()
+        };
+        self.regex.get_or_init(|| compile().ok()).as_ref()
+    }
+
+    fn find(&self, text: &[u8]) -> impl Iterator<Item = Found> {
+        let matches = self
+            .regex()
+            .into_iter()
+            .flat_map(|it| it.captures_iter(text));
+        matches.map(|groups| {
+            let secret = groups.get(1).unwrap_or(groups.get_match());
+            // A token may have grown longer than its rule says.
+            let rest = text[secret.end()..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphanumeric());
+            Found {
+                range: secret.start()..secret.end() + rest.count(),
+                format: Some(self.format.name),
+            }
+        })
+    }
+}
+
+/// The secrets in `text`, in no order. They may overlap.
+pub fn find(text: &[u8]) -> Vec<Found> {
+    let mut is_worth_trying = vec![false; MATCHERS.all.len()];
+    if let Some(keywords) = &MATCHERS.keywords {
+        for keyword in keywords.find_overlapping_iter(text) {
+            is_worth_trying[MATCHERS.owners[keyword.pattern().as_usize()]] = true;
+        }
+    }
+    let mut found = Vec::new();
+    for (matcher, is_worth_trying) in MATCHERS.all.iter().zip(is_worth_trying) {
+        if is_worth_trying {
+            found.extend(matcher.find(text));
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_format_compiles_and_can_be_reached() {
+        assert!(GITLEAKS.len() > 100 && MATCHERS.keywords.is_some());
+        for matcher in &MATCHERS.all {
+            let Format { name, keywords, .. } = matcher.format;
+            assert!(matcher.regex().is_some() && !keywords.is_empty(), "{name}");
+        }
+    }
+}
