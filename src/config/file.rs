@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use pullwright_agent::model::{Price, Provider};
 use pullwright_protocol::{Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml};
 use pullwright_sandbox::network::{HostRule, Reach};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// The whole file. `docs/settings.md` describes each key.
 #[derive(Default, Deserialize)]
@@ -23,6 +23,7 @@ pub struct File {
     pub github: GitHub,
     pub server: Server,
     pub model: HashMap<String, Price>,
+    #[serde(deserialize_with = "each_repo_once")]
     pub repo: HashMap<RepoName, RepoConfig>,
     pub mcp: BTreeMap<String, super::mcp::Table>,
 }
@@ -44,7 +45,7 @@ pub struct Agent {
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
     pub read_only: Vec<PathBuf>,
-    pub env: Vec<String>,
+    pub env: Variables,
     pub kind: Option<SandboxKind>,
     pub image: Option<String>,
     pub network: Reach,
@@ -53,6 +54,64 @@ pub struct Sandbox {
     pub max_processes: Option<NonZeroU32>,
     pub max_disk_mib: Option<NonZeroU32>,
     pub cache_mib: Option<u32>,
+}
+
+/// The variables that `[sandbox] env` passes in.
+#[derive(Default, Deserialize)]
+#[serde(from = "TypedVariables")]
+pub struct Variables {
+    /// The names of those that have the host's value.
+    pub from_host: Vec<String>,
+    pub stated: BTreeMap<String, String>,
+}
+
+/// The two ways to type them.
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a list such as [\"NAME\", \"NAME=value\"], or a table"
+)]
+enum TypedVariables {
+    List(Vec<String>),
+    Table(BTreeMap<String, String>),
+}
+
+impl From<TypedVariables> for Variables {
+    fn from(typed: TypedVariables) -> Self {
+        let mut variables = Self::default();
+        match typed {
+            TypedVariables::Table(stated) => variables.stated = stated,
+            TypedVariables::List(entries) => {
+                for entry in entries {
+                    match entry.split_once('=') {
+                        Some((name, value)) => drop(
+                            variables
+                                .stated
+                                .insert(name.trim().into(), value.trim_start().into()),
+                        ),
+                        None => variables.from_host.push(entry.trim().into()),
+                    }
+                }
+            }
+        }
+        variables
+    }
+}
+
+/// Reads the `[repo]` tables. Two spellings of one name would have the second replace the first.
+fn each_repo_once<'de, D: Deserializer<'de>>(
+    tables: D,
+) -> Result<HashMap<RepoName, RepoConfig>, D::Error> {
+    let mut repos = HashMap::new();
+    for (name, config) in BTreeMap::<String, RepoConfig>::deserialize(tables)? {
+        let repo: RepoName = name.parse().map_err(D::Error::custom)?;
+        if repos.insert(repo, config).is_some() {
+            return Err(D::Error::custom(format!(
+                "{name} has two tables. Make them one."
+            )));
+        }
+    }
+    Ok(repos)
 }
 
 /// The `[github]` table: how the App is called, and how it publishes.
@@ -86,7 +145,7 @@ pub enum ApprovalMode {
 impl File {
     /// The names of the host's variables that go to a sandbox or to an MCP server.
     pub fn variables_passed_on(&self) -> Vec<&str> {
-        let for_sandboxes = self.sandbox.env.iter().filter(|it| !it.contains('='));
+        let for_sandboxes = self.sandbox.env.from_host.iter();
         let for_servers = self.mcp.values().flat_map(super::mcp::Table::variables);
         for_sandboxes
             .chain(for_servers)

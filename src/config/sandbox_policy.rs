@@ -66,26 +66,24 @@ impl Settings {
     pub(super) fn secrets(&self) -> Secrets {
         let by_name = self.file.variables_passed_on().into_iter();
         let mut values = Vec::from_iter(by_name.filter_map(|name| self.env.get(name)));
-        let stated = self
+        let of_repos = self
             .file
-            .sandbox
-            .env
-            .iter()
-            .filter_map(|it| it.split_once('='));
-        values.extend(stated.map(|(_, value)| value));
-        for config in self.file.repo.values() {
-            values.extend(config.env.iter().flatten().map(|(_, value)| value.as_str()));
-        }
+            .repo
+            .values()
+            .flat_map(|config| config.env.iter().flatten());
+        let stated = self.file.sandbox.env.stated.iter().chain(of_repos);
+        let stated = stated.filter(|(name, value)| !is_plain_word(name, value));
+        values.extend(stated.map(|(_, value)| value.as_str()));
         Secrets::new(values)
     }
 
     /// The variables that `[sandbox] env` passes in. Fails if one holds a credential.
     fn passed_variables(&self) -> Result<BTreeMap<String, String>> {
-        let mut passed = BTreeMap::new();
-        for entry in &self.file.sandbox.env {
-            let from_host = || Some((entry.as_str(), self.env.get(entry)?));
-            if let Some((name, value)) = entry.split_once('=').or_else(from_host) {
-                passed.insert(name.to_owned(), value.to_owned());
+        let variables = &self.file.sandbox.env;
+        let mut passed = variables.stated.clone();
+        for name in &variables.from_host {
+            if let Some(value) = self.env.get(name) {
+                passed.insert(name.clone(), value.to_owned());
             }
         }
         for (name, value) in &passed {
@@ -153,6 +151,17 @@ impl Settings {
         }
         files
     }
+}
+
+/// Whether a variable is like `NODE_ENV=development`. Masking that word would garble every text that has it.
+fn is_plain_word(name: &str, value: &str) -> bool {
+    const LONGEST_WORD: usize = 12;
+    const OF_SECRETS: [&str; 8] = [
+        "KEY", "TOKEN", "SECRET", "PASS", "PW", "AUTH", "CRED", "SALT",
+    ];
+    let name = name.to_uppercase();
+    let is_word = value.len() <= LONGEST_WORD && value.bytes().all(|it| it.is_ascii_lowercase());
+    is_word && !OF_SECRETS.iter().any(|part| name.contains(part))
 }
 
 /// The certificates of a PEM text, without the rest: such a file can hold a private key too.

@@ -224,3 +224,106 @@ async fn a_checkpoint_that_fails_is_told_to_the_model_and_never_passed_off_as_wh
         assert_eq!(solution["unfinished"].is_string(), code == 3);
     }
 }
+
+#[tokio::test]
+async fn a_move_is_never_published_as_a_deletion() {
+    let many = "mkdir build; for n in {1..60}; do mv many/$n build; echo edited >> build/$n; done";
+    for (change, kept) in [
+        ("mkdir lib; mv pkg lib", &["lib/pkg/empty", "lib/pkg/a"][..]),
+        ("mkdir lib; mv pkg lib; echo 2 >> lib/pkg/b", &["lib/pkg/b"]),
+        (
+            "mv bin/one bin/two; mv A.class B.class",
+            &["bin/two", "B.class"],
+        ),
+        ("mv fixture case", &["case/node_modules/a/index.js"]),
+        (many, &["build/1", "build/60"]),
+        ("git mv sub moved", &["moved"]),
+    ] {
+        let world = world_with_submodule().await;
+        world.commit(&[
+            (".gitignore", "lib/\n"),
+            ("pkg/empty", ""),
+            ("pkg/a", "a\n"),
+            ("pkg/b", "b\n"),
+            ("bin/one", "\x7fELF"),
+            ("A.class", "compiled"),
+            ("fixture/node_modules/a/index.js", "js\n"),
+        ]);
+        let names = Vec::from_iter((1..=60).map(|number| format!("many/{number}")));
+        world.commit(&Vec::from_iter(
+            names.iter().map(|it| (it.as_str(), it.as_str())),
+        ));
+
+        outcome(&world, [sh(change)]).await;
+
+        let tree = world.git(&["ls-tree", "-r", "--name-only", "out"]);
+        for path in kept {
+            assert!(tree.lines().any(|it| it == *path), "{change}: {path}");
+        }
+    }
+}
+
+async fn world_with_submodule() -> World {
+    let world = World::new().await;
+    std::fs::create_dir(world.path("sub")).unwrap();
+    let entry = format!("160000,{},sub", "1".repeat(40));
+    world.git(&["update-index", "--add", "--cacheinfo", &entry]);
+    world.commit(&[(
+        ".gitmodules",
+        "[submodule \"sub\"]\npath = sub\nurl = /nowhere\n",
+    )]);
+    world
+}
+
+#[tokio::test]
+async fn what_a_command_writes_where_it_cannot_be_published_is_named() {
+    let bump = format!("git update-index --cacheinfo 160000,{},sub", "2".repeat(40));
+    for (change, named) in [
+        ("echo 1 > sub/fix.c", "sub/"),
+        (&bump, "sub/"),
+        ("sleep 0.05; echo 1 > lib/new.js", "lib/"),
+        ("touch a.cfg", "a.cfg"),
+    ] {
+        let world = world_with_submodule().await;
+        world.commit(&[
+            (".gitignore", "lib/\n*.cfg\n"),
+            (
+                ".pullwright.toml",
+                "setup = 'mkdir lib && echo > lib/built.js'",
+            ),
+        ]);
+
+        let outcome = outcome(&world, [sh(format!("{change}; echo 1 > port.txt"))]).await;
+
+        assert_eq!(outcome, ("port.txt".into(), json!([named])), "{change}");
+    }
+}
+
+#[tokio::test]
+async fn what_was_meant_stays_in_the_solution_through_a_revision() {
+    let world = World::new().await;
+    world.commit(&[(".pullwright.toml", "setup = 'echo > made.txt'")]);
+    let forced = "mkdir -p case/node_modules; echo 1 > case/node_modules/a; git add -f case";
+    world.model.script([
+        write(".git/..//made.txt"),
+        write("A.class"),
+        sh(forced),
+        submit(),
+        sh("echo 1 > port.txt"),
+        submit(),
+    ]);
+
+    let first = world
+        .json(&["fix", "--task", "Go", "--branch", "out"])
+        .await
+        .exits(3);
+    world
+        .json(&["revise", &first.id(), "More", "--yes"])
+        .await
+        .exits(0);
+
+    assert_eq!(
+        world.git(&["diff", "--name-only", "trunk", "out"]),
+        "A.class\ncase/node_modules/a\nmade.txt\nport.txt"
+    );
+}

@@ -129,6 +129,8 @@ async fn leftovers_are_left_out_and_named() {
         json!([
             "a.out",
             "huge.bin",
+            "ignored.log",
+            "later.tmp",
             "nested/",
             "src/__pycache__/",
             "target/"

@@ -100,6 +100,25 @@ async fn a_container_has_the_same_limits() {
 }
 
 #[tokio::test]
+async fn a_writer_that_has_ended_or_filled_memory_costs_no_bystander_its_life() {
+    let world = World::new().await;
+    world.configure(LIMITS);
+
+    let results = world
+        .results([
+            sh("sleep 1000 & echo $! > /tmp/server"),
+            sh("fallocate -l 100M ~/big; sleep 1.5; rm ~/big"),
+            hog("head -c 400M /dev/zero > /dev/shm/big; sleep 100"),
+            sh("rm /dev/shm/big; sleep 0.5; kill $(cat /tmp/server) && echo alive | tee port.txt"),
+        ])
+        .await;
+
+    assert_has(&results[1], "limit of 30 MiB of disk");
+    assert_has(&results[2], "The sandbox passed its limit");
+    assert_has(&results[3], "alive");
+}
+
+#[tokio::test]
 async fn a_vendors_cli_outlives_its_command_and_its_model_is_told() {
     let cli = Cli::new("claude", World::new().await);
     let world = &cli.world;
@@ -123,7 +142,7 @@ async fn the_default_limits_are_a_share_of_the_host_and_spare_address_space() {
     let kib: u64 = memory.split_whitespace().nth(1).unwrap().parse().unwrap();
 
     let results = world
-        .results([sh("ulimit -v; stat -f -c %i . /dev/shm | uniq | wc -l")])
+        .results([sh("ulimit -v; stat -f -c %i . /dev | uniq | wc -l")])
         .await;
     let ours = world.text(&["doctor"]).await;
     let theirs = Ran::wait(

@@ -223,14 +223,23 @@ async fn a_projects_folders_on_path_show_their_programs_and_nothing_else() {
             &format!("#!/bin/sh\nTOKEN={token} # PRIVATE"),
         ),
         ("bin/.env.local", "PRIVATE"),
+        ("bin/conf/run", "#!/bin/sh"),
+        (
+            "bin/greet",
+            "#!/bin/sh\n# Takes https://user:password@host\n. \"${0%/*}/common.sh\"; hello",
+        ),
     ] {
         world.write(&format!("../project/{path}"), content);
         let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
         fs::set_permissions(world.path(&format!("../project/{path}")), executable).unwrap();
     }
     world.write("../project/.venv/pyvenv.cfg", "");
+    world.write("../project/bin/common.sh", "hello() { echo hello; }");
     for path in [
         "bin/secrets.yml",
+        "bin/secrets.dat",
+        "bin/env.sh",
+        "bin/conf/db.yml",
         "bin/config/master.key",
         "src/.env",
         ".venv/pip.conf",
@@ -247,6 +256,9 @@ async fn a_projects_folders_on_path_show_their_programs_and_nothing_else() {
         format!("{project}/bin:{project}/.venv/bin:{}", world.env["PATH"]),
     );
 
-    let command = format!("tool; python-tool; grep -rls PRIVATE {project}; true");
-    assert_eq!(world.results([sh(command)]).await, ["tool\npython-tool\n"]);
+    let command = format!("tool; python-tool; greet; grep -rls PRIVATE {project}; true");
+    assert_eq!(
+        world.results([sh(command)]).await,
+        ["tool\npython-tool\nhello\n"]
+    );
 }

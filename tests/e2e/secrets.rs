@@ -116,3 +116,49 @@ async fn a_secret_that_the_base_has_holds_nothing() {
 
     assert_has(world.git(&["show", "out:port.txt"]), &aws_key());
 }
+
+#[tokio::test]
+async fn a_replaced_key_a_secret_in_a_name_and_a_written_mask_all_wait() {
+    let key = |line: &str| {
+        let [begin, end] = ["BEGIN", "END"].map(|it| format!("-----{it} PRIVATE KEY-----"));
+        let long = line.repeat(16);
+        format!("{begin}\n{long}\n{long}\n{}\n{end}\n", line.repeat(9))
+    };
+    for (command, hold, hidden) in [
+        (
+            format!("printf %s '{}' > key", key("TmV3")),
+            "adds a secret to key",
+            "TmV3TmV3",
+        ),
+        (
+            "touch $DEPLOY_KEY.txt".into(),
+            "secret in the name of REDACTED.txt",
+            VALUE,
+        ),
+        (
+            "echo REDACTED > port.txt".into(),
+            "writes REDACTED into port.txt",
+            VALUE,
+        ),
+    ] {
+        let mut world = World::new().await;
+        with_secret(&mut world);
+        world.commit(&[("key", &key("T2xk"))]);
+        world.model.script([sh(command), submit()]);
+
+        let ran = world.fix().await.exits(3).says(hold);
+
+        assert_lacks(ran.stdout(), hidden);
+    }
+}
+
+#[tokio::test]
+async fn a_plain_setting_and_a_sample_password_hold_nothing() {
+    let world = World::new().await;
+    world.configure("[sandbox]\nenv = { NODE_ENV = 'development', PORT = 3000 }");
+    let write = "echo $NODE_ENV $PORT | tee port.txt; echo postgres://app:app@db redis://:password@db > urls";
+
+    let results = world.results([sh(write)]).await;
+
+    assert_eq!(results, ["development 3000\n"]);
+}

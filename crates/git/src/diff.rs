@@ -57,9 +57,9 @@ impl Custody {
         Ok(self.git.bytes(&args, b"").await?.into_string_lossy())
     }
 
-    /// The changed lines of every file, the binary ones too. A file that is only renamed has none.
+    /// The hunks of every file, the binary ones too. A file that is only renamed has none.
     pub async fn changed_bytes(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
-        let format = ["diff-tree", "-r", "-M", "--text", "--unified=0"];
+        let format = ["diff-tree", "-r", "-M", "--text", "--patch"];
         let args = [&format[..], &[from.as_str(), to.as_str()]].concat();
         self.git.bytes(&args, b"").await
     }

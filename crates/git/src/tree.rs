@@ -138,7 +138,9 @@ impl BaseTree {
                 continue;
             };
             folder.insert(name.into(), entry.clone());
-            objects.push(object(Kind::Blob, &entry.id, path));
+            if entry.mode.is_blob() {
+                objects.push(object(Kind::Blob, &entry.id, path));
+            }
         }
         // In this order a folder comes before the one that holds it.
         while let Some((path, folder)) = changed.pop_last() {

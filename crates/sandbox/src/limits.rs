@@ -89,16 +89,13 @@ impl LimitsInForce {
         for (name, limit, unit, setting) in limits {
             if report.lines().any(|line| line == name) {
                 breaches.push(format!(
-                    "A command was killed, since the sandbox passed its limit of {limit} {unit} \
-                     ([sandbox] {setting}). Do with less."
+                    "The sandbox passed its limit of {limit} {unit} ([sandbox] {setting}), \
+                     which kills the command that causes it. It must do with less."
                 ));
             }
         }
         if report.lines().any(|line| line == "full") {
-            breaches.push("A command was killed, since the disk is nearly full.".into());
-        }
-        if report.lines().any(|line| matches!(line, "disk" | "full")) {
-            breaches.push("Delete what it wrote.".into());
+            breaches.push("The disk is nearly full, which kills the command that fills it. Large files must go.".into());
         }
         breaches
     }

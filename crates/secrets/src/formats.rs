@@ -26,8 +26,12 @@ const OURS: &[Format] = &[
     Format {
         name: URL_PASSWORD,
         keywords: &["://"],
-        // One that starts like `$NAME`, `{name}`, `<name>`, `%s` or `***` only stands for a password.
-        pattern: r#"://[^\s/:@"'`]*:((?:[^\s/@"'`$#{<\[*%]|%[[:xdigit:]]{2})[^\s/"'`<>]*)@[\w\[]"#,
+        pattern: r#"://[^\s/:@"'`]*:([^\s@"'`<>]+?(?:@[^\s/"'`<>]*)?)@[\w\[]"#,
+    },
+    Format {
+        name: "url-token",
+        keywords: &["://"],
+        pattern: r"://([\w-]*[[:alnum:]]{20}[\w-]*)(?::|:x-oauth-basic)?@[\w\[]",
     },
     Format {
         name: "github-token",
@@ -66,9 +70,30 @@ const OURS: &[Format] = &[
         keywords: &["private key"],
         // Between its lines there may be escapes, quotes, a diff's signs or line numbers.
         pattern: r"(?x) -----BEGIN[A-Z\ ]*PRIVATE\ KEY(?:\ BLOCK)?-----
-            (?: [[:ascii:]]{0,24}? [[:alnum:]+/=]{40,} )+ (?: [[:ascii:]]{0,90}? -----END[A-Z\ ]*----- )?",
+            (?: [[:ascii:]]{0,48}? [[:alnum:]+/=]{40,} )+ (?: [[:ascii:]]{0,90}? -----END[A-Z\ ]*----- )?",
     },
 ];
+
+/// What only looks like a URL's password: a port with a path, or a place for one, such as `$NAME`, `{name}`, `%s` or `***`.
+static NO_PASSWORD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let pattern = r"(?x-u) ^ (?: \d{0,5}[/?] | \d{1,5}\# | [$\#]?\{ | \$\( | %\( | \[
+        | (?: \$[[:alpha:]_]*\d? | %[sdv] | %\w+% | \*+ ) (?:$|/) )";
+    Regex::new(pattern).ok()
+});
+
+/// The passwords that examples and test servers have.
+const SAMPLES: &str = "password passwd pass pwd pw secret changeme example test guest admin root postgres mysql x-oauth-basic";
+
+/// Whether `found` in `text` is a URL's password that anyone would guess.
+pub fn is_sample(text: &[u8], found: &Found) -> bool {
+    let password = &text[found.range.clone()];
+    let as_user_name = [b"//", password, b":"].concat();
+    let is_common = SAMPLES
+        .split(' ')
+        .any(|it| it.as_bytes().eq_ignore_ascii_case(password));
+    found.format == Some(URL_PASSWORD)
+        && (is_common || text[..found.range.start].ends_with(&as_user_name))
+}
 
 /// A format, whose pattern is compiled when a text first has one of its keywords.
 struct Matcher {
@@ -147,6 +172,10 @@ pub fn find(text: &[u8]) -> Vec<Found> {
             found.extend(matcher.find(text));
         }
     }
+    found.retain(|it| {
+        let is_no_password = |pattern: &Regex| pattern.is_match(&text[it.range.clone()]);
+        it.format != Some(URL_PASSWORD) || !NO_PASSWORD.as_ref().is_some_and(is_no_password)
+    });
     found
 }
 

@@ -3,12 +3,13 @@
 mod formats;
 mod mask;
 mod spellings;
+mod stream;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use aho_corasick::AhoCorasick;
 
-pub use self::mask::Mask;
+pub use self::{mask::Mask, stream::Stream};
 
 /// What stands in a secret's place.
 pub const REDACTED: &str = "REDACTED";
@@ -24,18 +25,42 @@ pub struct Found {
 #[derive(Clone, Default)]
 pub struct Secrets {
     values: Option<AhoCorasick>,
+    /// The spellings that have several words.
+    phrases: Arc<[String]>,
 }
 
 impl Secrets {
     /// The formats, and those of `values` that have eight characters or more.
     pub fn new<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let spellings = Vec::from_iter(values.into_iter().flat_map(spellings::of));
+        let mut spellings = Vec::from_iter(values.into_iter().flat_map(spellings::of));
         if spellings.is_empty() {
             return Self::default();
         }
         // It fails only past billions of bytes, which no environment holds.
-        let values = AhoCorasick::new(spellings).ok();
-        Self { values }
+        let values = AhoCorasick::new(&spellings).ok();
+        spellings.retain(|spelling| !spelling.chars().all(stream::is_in_word));
+        let phrases = spellings.into();
+        Self { values, phrases }
+    }
+
+    /// How many bytes at the end of `text` are the start of a value.
+    fn open_value(&self, text: &str) -> usize {
+        let starts = self.phrases.iter().flat_map(|phrase| {
+            let breaks = phrase.match_indices(|letter| !stream::is_in_word(letter));
+            breaks.map(|(place, letter)| &phrase[..place + letter.len()])
+        });
+        let open = starts.filter(|start| text.ends_with(start));
+        open.map(str::len).max().unwrap_or(0)
+    }
+
+    /// The secrets in `text` that would be a loss, which a password such as `password` is not.
+    pub fn find_real(&self, text: &[u8]) -> Vec<Found> {
+        let mut found = self.find(text);
+        found.retain(|it| {
+            let is_operators = |values: &AhoCorasick| values.is_match(&text[it.range.clone()]);
+            !formats::is_sample(text, it) || self.values.as_ref().is_some_and(is_operators)
+        });
+        found
     }
 
     /// The secrets in `text`, in order. Two that overlap count as one.
@@ -141,13 +166,22 @@ mod tests {
     #[test]
     fn a_urls_password_is_masked_and_its_placeholder_is_not() {
         let secrets = Secrets::default();
-        for password in ["x", "p@ss:w#rd", "%40dmin", "pässwörd"] {
+        for password in [
+            "x",
+            "p@ss:w#rd",
+            "%40dmin",
+            "pässwörd",
+            "$tr0ng!",
+            "#one",
+            "a/b+c=",
+        ] {
             let masked = secrets.mask(&format!("redis://:{password}@db:6379/0"));
             assert_eq!(masked, "redis://:REDACTED@db:6379/0");
         }
         for text in [
             "postgres://app:${PASSWORD}@db https://{user}:{password}@host ftp://%s:%s@host",
             "http://localhost:8080/@scope/a ssh://git@host:22/a http://a:1 b@c",
+            "http://localhost:3000?email=bob@example.com mysql://a:$DB_PASS@db ftp://a:***@b",
             "commit 3b46524aa1f0c2d9e8b7a6f5e4d3c2b1a0f9e8d7 of sourcegraph; api_key = config.api_key",
             "s.decodeBase64UrlSafeStrin(x); task-runner-for-continuous-integration-jobs",
         ] {
@@ -169,6 +203,14 @@ mod tests {
             (r#"{"a": "plum \"tree\"/41"}"#, r#"{"a": "REDACTED"}"#),
             ("?a=plum%20%22tree%22%2F41&b", "?a=REDACTED&b"),
             ("Basic cGx1bSAidHJlZSIvNDE=", "Basic REDACTED="),
+            (
+                "Basic dXNlcjpwbHVtICJ0cmVlIi80MQ==",
+                "Basic dXNlcjpwREDACTEDMQ==",
+            ),
+            (
+                "https://0123456789abcdefABCDEF@host",
+                "https://REDACTED@host",
+            ),
             ("password orchard+9 refused", "password REDACTED refused"),
             ("E second line", "E REDACTED"),
             ("'Zq8Lm2Xv9Rt4...4Kp7Wn3Bs6Hd1'", "'REDACTED...REDACTED'"),

@@ -71,12 +71,15 @@ impl Mask for Event {
     }
 }
 
-/// Its paths stay, since they name files of the tree.
 impl Mask for Solution {
     fn mask(&mut self, secrets: &Secrets) {
         self.title.mask(secrets);
         self.summary.mask(secrets);
         self.commit_message.mask(secrets);
+        for change in &mut self.changes {
+            change.path.mask(secrets);
+            change.old_path.mask(secrets);
+        }
         self.left_out.mask(secrets);
         self.diff = secrets.mask_diff(&self.diff);
         self.test_command.mask(secrets);

@@ -28,6 +28,7 @@ pub fn of(value: &str) -> Vec<String> {
         spellings.push(part.escape_debug().to_string().replace("\\'", "'"));
         spellings.push(utf8_percent_encode(&part, ESCAPED_IN_URLS).to_string());
         spellings.push(BASE64_STANDARD_NO_PAD.encode(&part));
+        spellings.extend(inside_base64(&part));
         spellings.push(part);
     }
     for run in value.split(|letter: char| !letter.is_ascii_alphanumeric()) {
@@ -37,6 +38,16 @@ pub fn of(value: &str) -> Vec<String> {
         }
     }
     spellings
+}
+
+/// What base64 makes of `part` inside a longer text, at each of the three places where it can start.
+fn inside_base64(part: &str) -> impl Iterator<Item = String> {
+    (0..3)
+        .map(|skipped| {
+            let bytes = &part.as_bytes()[skipped..];
+            BASE64_STANDARD_NO_PAD.encode(&bytes[..bytes.len() / 3 * 3])
+        })
+        .filter(|spelling| spelling.len() >= MIN_CHARS)
 }
 
 /// The value, each of its lines, and the passwords and tokens in it.

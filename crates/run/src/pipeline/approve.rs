@@ -24,10 +24,15 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
         }));
     }
     let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
-    let solution = proposal.context("There is no solution.")?.solution;
-    let mut holds = holds(tenure.base()?, &solution, tenure.run.pull.is_some())?;
+    let mut solution = proposal.context("There is no solution.")?.solution;
     // This brings the solution's objects into custody.
     candidate.snapshots(tenure).await?;
+    // The paths that were stored for showing may be masked.
+    solution.changes = tenure
+        .custody()?
+        .changes(&solution.base, &solution.tree)
+        .await?;
+    let mut holds = holds(tenure.base()?, &solution, tenure.run.pull.is_some())?;
     holds.extend(leaks::hold(tenure, &solution).await?);
     Ok(Report::of(Input::Judged {
         on: Awaited::Solution,

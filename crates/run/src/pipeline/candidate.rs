@@ -112,10 +112,9 @@ impl Candidate {
     }
 
     async fn new_recorder(&mut self, tenure: &Tenure<'_>) -> Result<Recorder> {
-        let latest = self.snapshots(tenure).await?.last();
-        let lost = latest.map(|it| it.left_out.clone()).unwrap_or_default();
+        let latest = self.snapshots(tenure).await?.last().cloned();
         let base = tenure.base()?.commit.clone();
-        Ok(Recorder::new(tenure.custody()?.clone(), base, lost))
+        Recorder::new(tenure.custody()?.clone(), base, latest).await
     }
 
     pub fn sandbox(&self) -> Result<Arc<dyn Sandbox>> {

@@ -92,7 +92,10 @@ while (1) {
 
     (my $used_before, $used) = ($used, files_bytes);
     if ($used > $allowed || $is_nearly_full && $used - $used_before > $lost / 2) {
-        enforce $used > $allowed ? 'disk' : 'full', \&written;
+        my $limit = $used > $allowed ? 'disk' : 'full';
+        my $has_writer = total(map { written $_ } pids()) > ($used - $used_before) / 4;
+        $has_writer ||= do { pause 4 * $POLL; files_bytes() > $used + $SLACK };
+        if ($has_writer) { enforce $limit, \&written } else { print "$limit\n" }
         ($used, $free) = (files_bytes, free_bytes);
     }
     ($allowed, $lost) = ($used > $max_disk ? $used + $SLACK : $max_disk, 0);

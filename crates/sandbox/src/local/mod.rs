@@ -92,7 +92,14 @@ impl Local {
         let files = mounts::make_files(scratch, spec.label, &policy.network)
             .with_context(|| format!("Cannot make the sandbox's files in {}", scratch.display()))?;
         let limits = limits_here(policy.limits, files.path())?;
-        let arguments = mounts::arguments(config, policy, &limits, files.path(), spec.objects)?;
+        let find_mounts = {
+            let (config, policy) = (config.clone(), policy.clone());
+            let own = files.path().to_owned();
+            let objects = spec.objects.map(Path::to_owned);
+            move || mounts::arguments(&config, &policy, &limits, &own, objects.as_deref())
+        };
+        // It reads many folders, and the run has other things to do meanwhile.
+        let arguments = tokio::task::spawn_blocking(find_mounts).await??;
         let (their_output, watchdog) = pipe::pipe()?;
         let (guest, theirs) = socket_pair()?;
         let bubblewrap = tokio::process::Command::new(&program)

@@ -66,12 +66,16 @@ const ETC: [&str; 16] = [
     "ssl/openssl.cnf",
 ];
 
+/// It is kept on disk. In memory, files that outlive their writer would leave no room for a command to delete them.
+pub const SHARED_MEMORY: &str = "/dev/shm";
+
 /// The writable folders: each one's name among the sandbox's files, and where it is mounted.
-const WRITABLE: [(&str, &str); 4] = [
+const WRITABLE: [(&str, &str); 5] = [
     ("workspace", WORKSPACE),
     ("home", HOME),
     ("tmp", "/tmp"),
     ("var", "/var/tmp"),
+    ("shm", SHARED_MEMORY),
 ];
 /// The files in `/etc` that we write ourselves, with their content.
 const OWN_ETC: [(&str, &str); 3] = [

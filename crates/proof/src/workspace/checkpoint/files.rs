@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use pullwright_git::tree::Mode;
+use pullwright_protocol::Oid;
 use pullwright_sandbox::{Command, Gone, Sandbox};
 
 const MAX_LIST_BYTES: usize = 128 << 20;
@@ -15,13 +16,24 @@ const MAX_LIST_BYTES: usize = 128 << 20;
 /// A copy of the checkout's `.git`, whose index stays the base's. So the model may do as it likes with the first.
 const GIT: &str = "export GIT_DIR=/var/tmp/.pullwright GIT_WORK_TREE=$PWD GIT_CONFIG_GLOBAL=/dev/null XDG_CONFIG_HOME=/dev/null LC_ALL=C";
 
-/// Prints four lists, with one more NUL between two. A submodule that is broken fails the first try.
+/// Prints five lists, with one more NUL between two. A submodule that is broken fails the first try.
 const SURVEY: &str = r#"set -e
     status() { git status --porcelain -z --untracked-files=all --ignored=matching --no-renames --ignore-submodules="$1"; }
     status untracked 2>/dev/null || status all
     printf '\0'; cat "$GIT_DIR/set-up"
     printf '\0'; cat "$GIT_DIR/ignored"
-    printf '\0'; GIT_INDEX_FILE=$PWD/.git/index git ls-files -z --cached --ignored --exclude-standard 2>/dev/null || true"#;
+    export GIT_INDEX_FILE=$PWD/.git/index
+    printf '\0'; GIT_DIR=.git git ls-files -z --cached --ignored --exclude-standard 2>/dev/null || true
+    printf '\0'; [[ -f .gitmodules ]] || exit 0
+    git ls-files -z --stage 2>/dev/null | grep -z ^160000 | while IFS=$' \t' read -rd '' _ id _ path; do
+        printf '%s %s\0' "$id" "$path"
+        [[ -e $path/.git || -z $(ls -A -- "$path" 2>/dev/null) ]] || printf 'written %s\0' "$path"
+    done"#;
+
+/// Prints those of the paths in its input that hold a file from after set-up.
+const CHANGED_SINCE_SETUP: &str = r#"while IFS= read -rd '' path; do
+        [[ -z $(find "./$path" -type f -cnewer "$GIT_DIR/ignored" -print -quit 2>/dev/null) ]] || printf '%s\0' "$path"
+    done"#;
 
 /// Prints the time, then a record for each path that exists.
 const STAT: &str = r#"printf '%(%s)T\0' -1
@@ -57,6 +69,8 @@ pub struct Survey {
     pub ignored_at_setup: Vec<BString>,
     /// Ignored files in the model's own index, where only `git add --force` puts a new one.
     pub forced: Vec<BString>,
+    /// The submodules in that index, each with its commit. `None` for one that was never fetched and yet has files.
+    pub submodules: Vec<(BString, Option<Oid>)>,
 }
 
 /// What `stat` says of a file or a link.
@@ -140,22 +154,44 @@ pub fn read_survey(output: &[u8]) -> Survey {
     survey.from_setup = plain_paths(next_list());
     survey.ignored_at_setup = plain_paths(next_list());
     survey.forced = plain_paths(next_list());
+    for (commit, path) in next_list().filter_map(|entry| entry.split_once_str(" ")) {
+        if is_plain(path) {
+            survey
+                .submodules
+                .push((path.into(), commit.to_str_lossy().parse().ok()));
+        }
+    }
     survey
 }
 
 /// The untracked files in `folders`, ignored or not.
 pub async fn files_in(sandbox: &dyn Sandbox, folders: &[&BString]) -> Result<Vec<BString>> {
-    if folders.is_empty() {
+    ask_for_paths(
+        sandbox,
+        "xargs -0 git --literal-pathspecs ls-files -z --others --",
+        folders,
+    )
+    .await
+}
+
+/// Those of `paths`, which set-up made, in which a file has been written since.
+pub async fn changed_since_setup(
+    sandbox: &dyn Sandbox,
+    paths: &[&BString],
+) -> Result<Vec<BString>> {
+    ask_for_paths(sandbox, CHANGED_SINCE_SETUP, paths).await
+}
+
+async fn ask_for_paths(
+    sandbox: &dyn Sandbox,
+    script: &str,
+    paths: &[&BString],
+) -> Result<Vec<BString>> {
+    if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let command = git("xargs -0 git --literal-pathspecs ls-files -z --others --");
-    let output = ask(
-        sandbox,
-        command,
-        &list(folders.iter().copied()),
-        MAX_LIST_BYTES,
-    )
-    .await?;
+    let input = list(paths.iter().copied());
+    let output = ask(sandbox, git(script), &input, MAX_LIST_BYTES).await?;
     Ok(plain_paths(output.split_str("\0")))
 }
 

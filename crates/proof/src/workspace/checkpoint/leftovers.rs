@@ -63,7 +63,7 @@ pub struct Caches<'a> {
 }
 
 impl<'a> Caches<'a> {
-    /// `paths` are all that the base lacks.
+    /// `paths` are all that have come or gone.
     pub fn new(base: &'a BaseTree, paths: impl Iterator<Item = &'a BString>) -> Self {
         let places = paths.map(|path| split(path));
         let markers = places.filter(|(_, name)| CACHE_MARKERS.iter().any(|it| it == name));
@@ -73,12 +73,11 @@ impl<'a> Caches<'a> {
 
     /// The outermost of them that holds `path`. One that the base has is a fixture, or vendored code.
     pub fn holding<'p>(&self, path: &'p [u8]) -> Option<&'p BStr> {
-        folders_of(path).find(|folder| {
-            let is_cache = is_named(folder, &CACHES)
-                || folder.ends_with(b".egg-info/")
-                || self.marked.contains(folder);
-            is_cache && self.base.get(folder).is_none()
-        })
+        folders_of(path).find(|folder| self.is_like_one(folder) && self.base.get(folder).is_none())
+    }
+
+    pub fn is_like_one(&self, folder: &BStr) -> bool {
+        is_named(folder, &CACHES) || folder.ends_with(b".egg-info/") || self.marked.contains(folder)
     }
 }
 
@@ -91,6 +90,11 @@ fn is_named(folder: &BStr, names: &[&str]) -> bool {
 pub fn is_leftover(path: &[u8]) -> bool {
     let rooted = [b"/", path].concat();
     path.ends_with(b"/") || LEFTOVER_ENDS.iter().any(|end| rooted.ends_with_str(end))
+}
+
+/// Whether a folder that set-up has made is one of packages or of a compiler's, by its name.
+pub fn is_installed(path: &[u8]) -> bool {
+    path.ends_with(b"/") && is_named(path.as_bstr(), &[".venv/", "venv/", "target/"])
 }
 
 pub fn is_program(content: &[u8]) -> bool {

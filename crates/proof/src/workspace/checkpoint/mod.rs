@@ -7,6 +7,7 @@ mod sort;
 
 use std::{
     collections::{BTreeSet, HashSet},
+    path::{Component, Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -24,7 +25,7 @@ pub use self::files::Unreadable;
 use self::{
     blobs::{Blobs, Source},
     files::Restless,
-    sort::{Sorted, sort},
+    sort::{Meant, Sorted, sort},
 };
 
 /// How a look treats a file that is being written, at each try.
@@ -57,45 +58,65 @@ pub struct Recorder {
     /// The objects of the last look's tree that may be new, and those that a checkpoint has held.
     objects: Vec<Object>,
     packed: HashSet<Oid>,
-    /// The files that the model has written by name, and those of them that it knows to be left out.
-    written: BTreeSet<BString>,
+    meant: Meant,
+    /// The files that the model has written, and knows to be left out.
     told: BTreeSet<BString>,
     /// What earlier sandboxes left out, and so was not restored.
     lost: Vec<String>,
 }
 
 impl Recorder {
-    pub fn new(custody: Arc<Custody>, base: Oid, lost: Vec<String>) -> Self {
-        Self {
+    /// A recorder for a sandbox on `base`, which may have been restored from an `earlier` snapshot.
+    pub async fn new(custody: Arc<Custody>, base: Oid, earlier: Option<Snapshot>) -> Result<Self> {
+        let mut meant = Meant::default();
+        let mut lost = Vec::new();
+        if let Some(earlier) = earlier {
+            let changes = custody.changes(&base, &earlier.tree).await?;
+            meant
+                .restored
+                .extend(changes.into_iter().map(|it| it.path.into()));
+            lost = earlier.left_out;
+        }
+        Ok(Self {
             custody,
             base: BaseTree::new(base),
             blobs: Blobs::default(),
             sorted: None,
             objects: Vec::new(),
             packed: HashSet::new(),
-            written: BTreeSet::new(),
+            meant,
             told: BTreeSet::new(),
             lost,
-        }
+        })
     }
 
     /// Notes that the model has written the file at `path`, so that it is either kept or named.
     pub fn note_written(&mut self, path: &str) {
-        let inside = path.strip_prefix(&format!("{WORKSPACE}/")).unwrap_or(path);
-        let path = BString::from(inside.trim_start_matches("./"));
+        let whole = Path::new(WORKSPACE).join(path);
+        let mut plain = PathBuf::new();
+        for part in whole.components() {
+            match part {
+                Component::ParentDir => drop(plain.pop()),
+                part => plain.push(part),
+            }
+        }
+        let Ok(inside) = plain.strip_prefix(WORKSPACE) else {
+            return;
+        };
+        let path = BString::from(inside.as_os_str().as_encoded_bytes());
         if !files::is_plain(&path) {
             return;
         }
         if !self.is_in_tree(&path) {
             self.sorted = None;
         }
-        self.written.insert(path);
+        self.meant.written.insert(path);
     }
 
     /// The files that the model has written and that are left out, each once.
     pub fn take_unpublished(&mut self) -> Vec<String> {
         let mut unpublished = Vec::new();
-        for path in &self.written {
+        for path in &self.meant.written {
             let is_left_out = self
                 .sorted
                 .as_ref()
@@ -127,6 +148,11 @@ impl Recorder {
                 left_out.push(name.clone());
             }
         }
+        let all = left_out.clone();
+        left_out.retain(|name| {
+            let mut above = folders_of(name.as_bytes()).filter(|it| it.len() < name.len());
+            !above.any(|folder| all.iter().any(|it| it == folder))
+        });
         self.sorted = Some(sorted);
         Ok(Snapshot { tree, left_out })
     }
@@ -192,7 +218,7 @@ impl Recorder {
                 custody: &self.custody,
                 restless,
             };
-            match sort(source, &mut self.base, &mut self.blobs, &self.written).await {
+            match sort(source, &mut self.base, &mut self.blobs, &self.meant).await {
                 Err(error) if error.is::<Unreadable>() => failure = error,
                 outcome => return outcome,
             }

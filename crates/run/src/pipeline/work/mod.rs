@@ -12,7 +12,7 @@ use pullwright_agent::{
 use pullwright_proof::workspace::Look;
 use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Submission, Usage};
 use pullwright_sandbox::Gone;
-use pullwright_secrets::Mask;
+use pullwright_secrets::{Mask, Stream};
 use pullwright_store::{CandidateId, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
@@ -77,8 +77,7 @@ struct Turn {
     has_result: bool,
     /// Whether the run has crashes that a finished turn would forgive.
     has_crashed: bool,
-    /// The end of the text that streams, which is held back since it may be the start of a secret.
-    last_word: String,
+    stream: Stream,
     saving: Saving,
 }
 
@@ -96,7 +95,7 @@ impl<'a> EngineHost<'a> {
                 heard: 0,
                 has_result: false,
                 has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
-                last_word: String::new(),
+                stream: Stream::default(),
                 saving: Saving::Works,
             }),
         }
@@ -141,20 +140,14 @@ impl<'a> EngineHost<'a> {
         }
     }
 
-    /// Passes on the text that streams, up to its last word. `None` ends it.
+    /// Passes on the text that streams. `None` ends it.
     async fn stream(&self, piece: Option<&str>) -> Result<()> {
-        const LONGEST_WORD: usize = 4096;
-        let mut turn = self.turn.lock().await;
-        let mut content = std::mem::take(&mut turn.last_word);
-        if let Some(piece) = piece {
-            content += piece;
-            let start = content
-                .trim_end_matches(|it: char| it.is_ascii_graphic())
-                .len();
-            if content.len() - start < LONGEST_WORD {
-                turn.last_word = content.split_off(start);
-            }
-        }
+        let secrets = self.tenure.secrets();
+        let stream = &mut self.turn.lock().await.stream;
+        let content = match piece {
+            Some(piece) => stream.push(piece, secrets),
+            None => std::mem::take(stream).end(secrets),
+        };
         if !content.is_empty() {
             self.tenure.lease.emit(Event::Delta { content }).await?;
         }

@@ -60,6 +60,11 @@ impl Process {
         self.sum_of("io", &["write_bytes:"]).unwrap_or(0)
     }
 
+    /// The same to anywhere, files in memory included.
+    pub fn output_bytes(&self) -> u64 {
+        self.sum_of("io", &["wchar:"]).unwrap_or(0)
+    }
+
     /// The files that it holds open, and that no folder lists.
     pub fn deleted_files(&self) -> impl Iterator<Item = fs::Metadata> + use<> {
         let descriptors = fs::read_dir(format!("/proc/{}/fd", self.pid));

@@ -15,7 +15,7 @@ use std::{
 };
 
 use super::processes::{self, Process};
-use crate::{WORKSPACE, WRITABLE};
+use crate::{WORKSPACE, WRITABLE, local::mounts::SHARED_MEMORY};
 
 const POLL: Duration = Duration::from_millis(50);
 /// The folders that bubblewrap keeps in memory, and that a command can write.
@@ -32,10 +32,14 @@ pub fn start([memory_mib, processes, disk_mib]: [u64; 3]) -> io::Result<()> {
     Ok(())
 }
 
+fn announce(limit: &str) {
+    let _ = writeln!(io::stdout(), "{limit}");
+}
+
 fn enforce(limit: &str, weight: fn(&Process) -> u64) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _alone = ONE_AT_A_TIME.lock();
-    processes::kill_heaviest(weight, || drop(writeln!(io::stdout(), "{limit}")));
+    processes::kill_heaviest(weight, || announce(limit));
     // What was killed takes a moment to give back what it held, and must not be counted again.
     let began = Instant::now();
     while processes::all().iter().any(Process::is_dying) && began.elapsed().as_secs() < 10 {
@@ -44,6 +48,7 @@ fn enforce(limit: &str, weight: fn(&Process) -> u64) {
 }
 
 fn watch_processes(max_bytes: u64, max_processes: u64) {
+    let mut in_files = 0;
     loop {
         thread::sleep(POLL);
         // Counting names is quick even where there are thousands.
@@ -53,13 +58,16 @@ fn watch_processes(max_bytes: u64, max_processes: u64) {
         }
         let all = processes::all();
         let sum = |weight: fn(&Process) -> u64| all.iter().map(weight).sum::<u64>();
-        let in_files: u64 = IN_MEMORY.into_iter().map(|it| Space::of(it).used()).sum();
+        let in_files_before = in_files;
+        in_files = IN_MEMORY.into_iter().map(|it| Space::of(it).used()).sum();
         // Files outlive their writer, and a command must still be able to delete them.
         let room = max_bytes.saturating_sub(in_files).max(SLACK);
         if sum(|it| it.threads) > max_processes {
             enforce("processes", |it| it.threads);
         } else if sum(|it| it.resident_bytes) > room && sum(Process::own_bytes) > room {
             enforce("memory", Process::own_bytes);
+        } else if in_files > max_bytes / 2 && in_files > in_files_before {
+            enforce("memory", Process::output_bytes);
         }
     }
 }
@@ -88,11 +96,16 @@ fn watch_disk(max_bytes: u64) {
         }
 
         let used_before = std::mem::replace(&mut used, files_bytes());
-        let has_most_of_loss = used.saturating_sub(used_before) > lost_since_measured / 2;
+        let growth = used.saturating_sub(used_before);
+        let has_most_of_loss = growth > lost_since_measured / 2;
         lost_since_measured = 0;
         if used > allowed || is_nearly_full && has_most_of_loss {
             let limit = if used > allowed { "disk" } else { "full" };
-            enforce(limit, Process::written_bytes);
+            if has_writer(used, growth) {
+                enforce(limit, Process::written_bytes);
+            } else {
+                announce(limit);
+            }
             used = files_bytes();
             free = Space::of(WORKSPACE).free;
         }
@@ -102,6 +115,17 @@ fn watch_disk(max_bytes: u64) {
             max_bytes
         };
     }
+}
+
+/// Whether what has added `growth` to the files still runs. Otherwise the one to be killed would be a bystander.
+fn has_writer(used: u64, growth: u64) -> bool {
+    let written: u64 = processes::all().iter().map(Process::written_bytes).sum();
+    if written > growth / 4 {
+        return true;
+    }
+    // Not every way to take disk counts as writing.
+    thread::sleep(4 * POLL);
+    files_bytes() > used + SLACK
 }
 
 /// The size of a file system, in bytes.
@@ -137,6 +161,7 @@ fn files_bytes() -> u64 {
         }
     };
     let mut folders = Vec::from(WRITABLE.map(PathBuf::from));
+    folders.push(SHARED_MEMORY.into());
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Ok(file) = entry.metadata() else { continue };

@@ -1,15 +1,17 @@
 //! A look at the whole workspace, which sorts every path into the tree or out of it.
 
+mod moves;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
-use pullwright_git::tree::{BaseTree, Edits, Mode, folders_of, split};
+use pullwright_git::tree::{BaseTree, Edits, Entry, Mode, folders_of};
 
 use super::{
     blobs::{Blobs, Source},
     files::{self, Stat, Survey},
-    leftovers::{Caches, is_leftover, take_bulk},
+    leftovers::{Caches, is_installed, is_leftover, take_bulk},
 };
 
 /// How the workspace differs from the base.
@@ -26,29 +28,42 @@ struct Sorting<'a> {
     base: &'a BaseTree,
     blobs: &'a mut Blobs,
     survey: &'a Survey,
+    meant: &'a Meant,
     caches: Caches<'a>,
     stats: BTreeMap<BString, Stat>,
     sorted: Sorted,
 }
 
-/// Sorts the workspace. `written` are the files that the model has written by name, and so has meant.
+/// The new files that are known to be meant.
+#[derive(Default)]
+pub struct Meant {
+    /// Those that the model has written by name.
+    pub written: BTreeSet<BString>,
+    /// Those in the tree that the sandbox was restored from.
+    pub restored: BTreeSet<BString>,
+}
+
+/// Sorts the workspace.
 pub async fn sort(
     source: Source<'_>,
     base: &mut BaseTree,
     blobs: &mut Blobs,
-    written: &BTreeSet<BString>,
+    meant: &Meant,
 ) -> Result<Sorted> {
+    let written = &meant.written;
     let survey = files::survey(source.sandbox).await?;
     let not_in_base = || survey.untracked.iter().chain(&survey.ignored);
-    let paths = not_in_base().chain(&survey.changed).chain(&survey.forced);
-    base.load(source.custody, Vec::from_iter(paths.chain(written)))
-        .await?;
+    let mut paths = Vec::from_iter(not_in_base().chain(&survey.changed));
+    paths.extend(survey.forced.iter().chain(written));
+    paths.extend(survey.submodules.iter().map(|(path, _)| path));
+    base.load(source.custody, paths).await?;
     let mut sorting = Sorting {
         source,
         base,
         blobs,
         survey: &survey,
-        caches: Caches::new(base, not_in_base()),
+        caches: Caches::new(base, not_in_base().chain(&survey.deleted)),
+        meant,
         stats: BTreeMap::new(),
         sorted: Sorted::default(),
     };
@@ -59,9 +74,11 @@ pub async fn sort(
     sorting.stats = files::stat(source.sandbox, &to_stat).await?;
 
     sorting.add_changed().await?;
-    sorting.add_moved(&new, &ignored).await?;
-    sorting.add_new(&new, written).await?;
-    let ignored = sorting.open_those_in_use(ignored).await?;
+    sorting.add_submodules();
+    let moved = sorting.add_moved(&new, &ignored).await?;
+    sorting.add_new(&new, &moved).await?;
+    let mut ignored = sorting.open_those_in_use(ignored).await?;
+    ignored.extend(sorting.rewritten_since_setup().await?);
     sorting.name_the_rest(&ignored, written);
     Ok(sorting.sorted)
 }
@@ -69,15 +86,25 @@ pub async fn sort(
 impl<'a> Sorting<'a> {
     /// The files that the base lacks, and that are not ignored or were added by force. A cache is left out at once.
     fn new_files(&mut self) -> BTreeSet<&'a BString> {
-        let mut new = BTreeSet::new();
-        for path in self.survey.untracked.iter().chain(&self.survey.forced) {
-            if let Some(cache) = self.caches.holding(path) {
+        let mut new = BTreeSet::from_iter(&self.survey.forced);
+        for path in &self.survey.untracked {
+            if let Some(cache) = self.caches.holding(path)
+                && !self.meant.restored.contains(path)
+            {
                 self.sorted.left_out.insert(cache.into());
-            } else if !self.base.get(path).is_some_and(|it| it.mode.is_blob()) {
+            } else {
                 new.insert(path);
             }
         }
+        new.retain(|path| !self.base.get(path).is_some_and(|it| it.mode.is_blob()));
         new
+    }
+
+    /// What git ignored when set-up had ended, and has been written to since, less what tools keep for themselves.
+    async fn rewritten_since_setup(&self) -> Result<Vec<BString>> {
+        let mut paths = Vec::from_iter(&self.survey.ignored_at_setup);
+        paths.retain(|path| self.caches.holding(path).is_none() && !is_installed(path));
+        files::changed_since_setup(self.source.sandbox, &paths).await
     }
 
     /// The ignored files and folders that have come since set-up, less what tools keep for themselves.
@@ -131,83 +158,52 @@ impl<'a> Sorting<'a> {
         Ok(())
     }
 
-    /// A file that was only moved stays, even where it would be ignored or left out as a new one.
-    async fn add_moved(
-        &mut self,
-        new: &BTreeSet<&BString>,
-        ignored: &BTreeSet<&BString>,
-    ) -> Result<()> {
-        let mut gone = HashSet::new();
-        for path in &self.survey.deleted {
-            gone.extend(self.base.get(path).map(|entry| (split(path).1, &entry.id)));
-        }
-        if gone.is_empty() {
-            return Ok(());
-        }
-        let folders = Vec::from_iter(ignored.iter().copied().filter(|it| it.ends_with(b"/")));
-        let in_ignored = files::files_in(self.source.sandbox, &folders).await?;
-        let names = HashSet::<_>::from_iter(gone.iter().map(|(name, _)| *name));
-        let mut alike = Vec::from_iter(new.iter().chain(ignored).copied().chain(&in_ignored));
-        alike.retain(|path| names.contains(split(path).1) && self.caches.holding(path).is_none());
-        // The base has no folder in an ignored one that git lists whole, so no more of it needs loading.
-        let unmeasured = Vec::from_iter(
-            alike
-                .iter()
-                .copied()
-                .filter(|it| !self.stats.contains_key(*it)),
-        );
-        let stats = files::stat(self.source.sandbox, &unmeasured).await?;
-        self.stats.extend(stats);
-        alike.retain(|path| self.stats.get(*path).is_some_and(|stat| stat.size > 0));
-
-        self.read(alike.clone()).await?;
-        for path in alike {
-            if let Some(blob) = self.blobs.get(path)
-                && gone.contains(&(split(path).1, &blob.exact.id))
-                && self
-                    .source
-                    .custody
-                    .accepts(path.as_bstr(), &blob.exact)
-                    .await?
+    /// A submodule can be moved. Any other change to one would name a commit that may exist nowhere else.
+    fn add_submodules(&mut self) {
+        let Self {
+            base,
+            survey,
+            sorted,
+            ..
+        } = self;
+        for (path, commit) in &survey.submodules {
+            let entry = commit.clone().map(|id| Entry {
+                mode: Mode::Submodule,
+                id,
+            });
+            let is_at = |place: &BString| entry.is_some() && base.get(place) == entry.as_ref();
+            if is_at(path) {
+                continue;
+            }
+            let folder = BString::from([path, &b"/"[..]].concat());
+            if survey.deleted.iter().any(is_at) && !path.to_ascii_lowercase().contains_str(".git/")
             {
-                self.sorted
-                    .edits
-                    .insert(path.clone(), Some(blob.exact.clone()));
+                sorted.edits.insert(path.clone(), entry);
+            } else {
+                sorted.left_out.insert(folder);
             }
         }
-        Ok(())
     }
 
-    async fn add_new(
-        &mut self,
-        new: &BTreeSet<&BString>,
-        written: &BTreeSet<BString>,
-    ) -> Result<()> {
+    /// Sorts the `new` files. Those that are `moved` were edited on the way, and are no build's.
+    async fn add_new(&mut self, new: &BTreeSet<&BString>, moved: &BTreeSet<BString>) -> Result<()> {
         let from_setup = HashSet::<&BString>::from_iter(&self.survey.from_setup);
-        // What was edited as it moved along with others is no build's.
-        let moved_into = self
-            .sorted
-            .edits
-            .keys()
-            .filter(|path| self.base.get(path).is_none());
-        let moved_into = HashSet::<BString>::from_iter(moved_into.map(|path| split(path).0.into()));
-        let mut meant = Vec::new();
+        let forced = HashSet::<&BString>::from_iter(&self.survey.forced);
+        let Meant { written, restored } = self.meant;
+        let mut meant = Vec::from_iter(moved);
         let mut sizes = BTreeMap::new();
         for &path in new {
-            if self.sorted.edits.get(path).is_some_and(Option::is_some) {
+            let place = path.strip_suffix(b"/").unwrap_or(path).as_bstr();
+            if self.sorted.edits.get(place).is_some_and(Option::is_some) || moved.contains(path) {
                 continue;
             }
             let size = self.stats.get(path).map(|stat| stat.size);
-            if written.contains(path) && size.is_some() {
+            if size.is_some() && (written.contains(path) || restored.contains(path)) {
                 meant.push(path);
-            } else if from_setup.contains(path) || is_leftover(path) {
+            } else if !forced.contains(path) && (from_setup.contains(path) || is_leftover(path)) {
                 self.sorted.left_out.insert(path.clone());
             } else if let Some(size) = size {
-                if moved_into.contains(split(path).0) && size < 1 << 20 {
-                    meant.push(path);
-                } else {
-                    sizes.insert(path, size);
-                }
+                sizes.insert(path, size);
             }
         }
         let bulk = take_bulk(self.base, &mut sizes);
@@ -238,8 +234,7 @@ impl<'a> Sorting<'a> {
     fn name_the_rest(&mut self, ignored: &[BString], written: &BTreeSet<BString>) {
         let Sorted { edits, left_out } = &mut self.sorted;
         for path in ignored {
-            let has_content = self.stats.get(path).is_none_or(|stat| stat.size > 0);
-            let may_matter = path.ends_with(b"/") || has_content && !is_leftover(path);
+            let may_matter = path.ends_with(b"/") || !is_leftover(path);
             if may_matter && !edits.contains_key(path) {
                 left_out.insert(path.clone());
             }
