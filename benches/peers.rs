@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fake_model::{Turn, call, say};
+use fake_model::{Turn, raw, say};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -93,8 +93,19 @@ fn mini_swe_agent(world: World, commands: impl Iterator<Item = String>) -> Prepa
         .env("MSWEA_COST_TRACKING", "ignore_errors")
         .env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
     let last = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT".to_owned();
-    let bash = |command| call("bash", json!({ "command": command }));
-    let turns = commands.chain([last]).map(bash).collect();
+    // It does not stream.
+    let bash = |(number, command)| {
+        let function =
+            json!({ "name": "bash", "arguments": json!({ "command": command }).to_string() });
+        let call =
+            json!({ "id": format!("call_{number}"), "type": "function", "function": function });
+        let message = json!({ "role": "assistant", "content": "Next.", "tool_calls": [call] });
+        let choice = json!({ "index": 0, "message": message, "finish_reason": "tool_calls" });
+        let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
+        let reply = json!({ "id": "1", "object": "chat.completion", "model": "gpt-4o", "choices": [choice], "usage": usage });
+        raw(200, "application/json", reply.to_string())
+    };
+    let turns = commands.chain([last]).enumerate().map(bash).collect();
     Prepared {
         world,
         command,

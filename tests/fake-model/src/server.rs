@@ -293,7 +293,8 @@ impl Protocol {
             "model: Field required",
         )?;
         require(
-            request.body["stream"] == true,
+            // A script can answer a chat in one piece, with `raw`.
+            request.body["stream"] == true || self == Self::Chat,
             "stream: this server only streams",
         )?;
         require(
