@@ -197,7 +197,8 @@ async fn check_github(settings: &Settings, credentials: &Credentials) -> Result<
 
 async fn check_app(settings: &Settings, credentials: &Credentials) -> Result<Report> {
     let Some(app) = credentials.app()? else {
-        let keyword = settings.server()?.keyword;
+        let comments = settings.comments()?;
+        let keyword = comments.keyword();
         let message = format!("none, so `{keyword}` in a comment does nothing");
         return Ok(Report::Absent(message));
     };
@@ -208,7 +209,7 @@ async fn check_app(settings: &Settings, credentials: &Credentials) -> Result<Rep
         let permissions = registered.missing_permissions.join(", ");
         missing.push(format!("the permissions {permissions}"));
     }
-    if !registered.missing_events.is_empty() {
+    if !registered.missing_events.is_empty() && app.webhook_secret.is_some() {
         let events = registered.missing_events.join(", ");
         missing.push(format!("the events {events}"));
     }
@@ -217,6 +218,18 @@ async fn check_app(settings: &Settings, credentials: &Credentials) -> Result<Rep
         "{slug} lacks {}. Add them under Permissions & events.",
         missing.join(" and ")
     );
-    let message = format!("{slug} has the permissions and events that it needs");
+    if app.webhook_secret.is_none() {
+        return Ok(Report::Absent(format!(
+            "{slug} has no webhook, so comments do nothing. Set PULLWRIGHT_PUBLIC_URL, and replace it on the set-up page"
+        )));
+    }
+    let mut message = format!("{slug} has the permissions and events that it needs");
+    if !registered.writes_workflows {
+        message += ". To change workflows too, add the permission workflows: write";
+    }
+    if !registered.hears_statuses {
+        message += ". To mend CI that posts commit statuses, add the permission statuses: read and the event status";
+        return Ok(Report::Absent(message));
+    }
     Ok(Report::Good(message))
 }

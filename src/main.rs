@@ -1,5 +1,6 @@
 //! The binary and its doors.
 
+mod action;
 mod bot;
 mod cli;
 mod config;

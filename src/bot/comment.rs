@@ -13,7 +13,8 @@ use pullwright_protocol::{
 };
 use pullwright_run::{LeftAlone, ProofText, proof_markdown, render};
 use pullwright_store::Run;
-use url::Url;
+
+use super::Home;
 
 // A proof, a diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
 const MAX_DIFF_BYTES: usize = 16_000;
@@ -160,7 +161,7 @@ impl Progress {
     }
 
     /// The comment's text.
-    pub fn comment(&self, run: &Run, keyword: &str, public_url: &Url) -> Result<String> {
+    pub fn comment(&self, run: &Run, keyword: &str, home: &Home) -> Result<String> {
         let id = &run.id;
         let is_proof = run.spec.purpose == Purpose::Proof;
         // A pull request of our own has the summary and the whole proof in its text.
@@ -213,7 +214,11 @@ impl Progress {
             text,
             link,
             keyword,
-            page => format!("{public_url}runs/{id}"),
+            page => match home {
+                Home::Server(public_url, _) => format!("{public_url}runs/{id}"),
+                Home::Workflow(url) => url.clone(),
+            },
+            is_workflow => matches!(home, Home::Workflow(_)),
             plan => short(&String::from_iter(plan)),
             notes => prose(&String::from_iter(notes), MAX_NOTES_BYTES),
             proof => proof.map(|proof| proof_markdown(proof, proof_text)).transpose()?,

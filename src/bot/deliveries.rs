@@ -46,13 +46,23 @@ impl Bot {
         Ok(store.forget_delivery(&delivery.guid).await?)
     }
 
-    /// Returns what came of a delivery, or `None` where it is too early to tell.
     async fn handle(&self, delivery: &Delivery) -> Result<Option<Handled>> {
-        let outcome = match self
-            .runner
+        self.respond(delivery, self.admit(delivery).await?).await
+    }
+
+    pub async fn admit(&self, delivery: &Delivery) -> Result<Decision> {
+        self.runner
             .admit(Trigger::Delivery(delivery, &self.rules))
-            .await?
-        {
+            .await
+    }
+
+    /// Says in the thread what is to be said. Returns what came of the delivery, or `None` where it is too early to tell.
+    pub async fn respond(
+        &self,
+        delivery: &Delivery,
+        decision: Decision,
+    ) -> Result<Option<Handled>> {
+        let outcome = match decision {
             Decision::Postponed => return Ok(None),
             Decision::Ignored => Handled::Ignored,
             Decision::Obeyed(_) => Handled::Answered,
@@ -63,13 +73,13 @@ impl Bot {
             }
         };
         if matches!(outcome, Handled::Started | Handled::Answered) {
-            self.react(delivery.event.clone())?;
+            self.react(delivery.event.clone()).await?;
         }
         Ok(Some(outcome))
     }
 
     async fn answer(&self, delivery: &Delivery, place: &Place, answer: Answer) -> Result<Handled> {
-        let keyword = &self.options.keyword;
+        let keyword = self.comments.keyword();
         let mut key = comment_key(delivery);
         let (text, outcome) = match answer {
             Answer::Help => (comment::help(keyword)?, Handled::Answered),
@@ -90,7 +100,10 @@ impl Bot {
                 (comment::left_alone(&checks, keyword)?, Handled::Answered)
             }
         };
-        self.github()?.post_comment(place, &key, &text).await?;
+        self.github()
+            .await?
+            .post_comment(place, &key, &text)
+            .await?;
         Ok(outcome)
     }
 
@@ -102,7 +115,8 @@ impl Bot {
             && status.place.review_thread != place.review_thread
         {
             let text = "Revising the change that was waiting. Its comment will show the result.";
-            self.github()?
+            self.github()
+                .await?
                 .post_comment(place, &comment_key(delivery), text)
                 .await?;
         }
@@ -110,8 +124,8 @@ impl Bot {
     }
 
     /// Adds a reaction. It is a courtesy, which nothing waits for.
-    fn react(&self, event: WebhookEvent) -> Result<()> {
-        let github = self.github()?;
+    async fn react(&self, event: WebhookEvent) -> Result<()> {
+        let github = self.github().await?;
         tokio::spawn(async move {
             if let Err(error) = github.react(&event).await {
                 warn!("no reaction: {error:#}");

@@ -10,46 +10,57 @@ mod reporter;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_github::{Fence, GitHub, webhook::WebhookEvent};
-use pullwright_protocol::{ModelChoice, Policy, ThreadOrder};
-use pullwright_run::{AppRules, Runner};
+use pullwright_protocol::{Actor, Door, ModelChoice, Policy, ThreadOrder};
+use pullwright_run::{AppRules, Owners, Runner};
 use pullwright_store::Store;
 use tokio::{sync::Notify, time::sleep};
 use tracing::{Instrument, error, info, info_span, warn};
 use url::Url;
 
 use self::chores::{Chore, Chores};
-use crate::{config::ServerSettings, credentials::Credentials};
+use crate::config::CommentSettings;
 
 const POLL: Duration = Duration::from_millis(250);
 const DELIVERIES_AT_ONCE: usize = 8;
 
-/// The GitHub App, as one server acts for it.
+/// The GitHub App as one server acts for it, or a workflow in its place.
 #[derive(Clone)]
 pub struct Bot {
     runner: Runner,
-    credentials: Arc<Credentials>,
-    options: ServerSettings,
-    public_url: Url,
+    comments: CommentSettings,
+    home: Home,
     rules: AppRules,
     /// Tells the loop that there may be a new chore.
     wake: Arc<Notify>,
+}
+
+/// Where the bot runs.
+#[derive(Clone)]
+pub enum Home {
+    /// A server at this public URL, for these owners' repositories.
+    Server(Url, Owners),
+    /// The run of a workflow, at this URL. Nothing of it is left once that ends.
+    Workflow(String),
 }
 
 impl Bot {
     /// `model` is the one for new runs, or why there is none.
     pub fn new(
         runner: Runner,
-        credentials: Arc<Credentials>,
+        comments: CommentSettings,
         model: Result<ModelChoice, String>,
-        options: ServerSettings,
-        public_url: &Url,
+        home: Home,
     ) -> Self {
+        let (door, owners, thread_order) = match &home {
+            Home::Server(_, owners) => (Door::App, owners.clone(), ThreadOrder::AfterApproval),
+            Home::Workflow(_) => (Door::Action, Owners::All, ThreadOrder::Free),
+        };
         let policy = Policy {
-            approved_in_advance: options.approves_in_advance,
-            thread_order: ThreadOrder::AfterApproval,
+            approved_in_advance: comments.approves_in_advance,
+            thread_order,
             is_capped_hourly: true,
             task_stands_alone: true,
             adds_to_own_pull: true,
@@ -59,10 +70,14 @@ impl Bot {
         };
         Self {
             runner,
-            credentials,
-            options,
-            public_url: public_url.clone(),
-            rules: AppRules { model, policy },
+            comments,
+            home,
+            rules: AppRules {
+                model,
+                policy,
+                door,
+                owners,
+            },
             wake: Arc::default(),
         }
     }
@@ -98,8 +113,8 @@ impl Bot {
         };
         let take_turns = async {
             loop {
-                let has_app =
-                    self.credentials.look_for_app().await.is_ok() && self.github().is_ok();
+                // This also finds an App that another server has made.
+                let has_app = self.runner.accounts.github(&Actor::App).await.is_ok();
                 if has_app && let Err(error) = store.exclusively("app", lead).await {
                     warn!("not acting for the App: {error:#}");
                 }
@@ -160,11 +175,9 @@ impl Bot {
     }
 
     /// A client that checks, before each write, that no other server has taken over.
-    fn github(&self) -> Result<GitHub> {
-        let app = self.credentials.app()?.context("There is no App.")?;
-        Ok(app
-            .github
-            .fenced(Arc::new(ClaimFence(self.runner.store.clone()))))
+    async fn github(&self) -> Result<GitHub> {
+        let github = self.runner.accounts.impatient(&Actor::App).await?;
+        Ok(github.fenced(Arc::new(ClaimFence(self.runner.store.clone()))))
     }
 }
 

@@ -28,7 +28,7 @@ impl Bot {
     }
 
     async fn ask_again(&self, since: DateTime<Utc>) -> Result<()> {
-        let github = self.github()?;
+        let github = self.github().await?;
         for missed in github.missed_deliveries(since).await? {
             // It may have been stored, and only our answer lost.
             if self.runner.store.has_received(&missed.guid).await? {

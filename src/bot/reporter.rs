@@ -10,14 +10,14 @@ use pullwright_store::Follower;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::{Bot, comment::Progress};
+use super::{Bot, Home, comment::Progress};
 
 /// Changes within this time share one edit. A run's end, and its wait for a person, are shown at once.
 const COALESCE: Duration = Duration::from_secs(3);
 
 impl Bot {
     /// Follows the run until it ends, or waits for a person or a worker.
-    pub(super) async fn report(&self, id: &RunId) -> Result<()> {
+    pub async fn report(&self, id: &RunId) -> Result<()> {
         let store = &self.runner.store;
         let Some(mut reply) = store.reply::<StatusReply>(id).await? else {
             return Ok(());
@@ -32,7 +32,7 @@ impl Bot {
             }
             // Read after the events, so that it is no older than they are.
             let run = store.run(id).await?;
-            let body = progress.comment(&run, &self.options.keyword, &self.public_url)?;
+            let body = progress.comment(&run, self.comments.keyword(), &self.home)?;
             if body != shown {
                 self.show(id, &mut reply, &progress, &body).await?;
                 shown = body;
@@ -40,8 +40,11 @@ impl Bot {
             if progress.has_ended() {
                 return self.close(id, &reply).await;
             }
-            let shows_queued =
-                state == State::Queued && progress.is_queued() && reply.comment.is_some();
+            // A server's run may be queued for long. A workflow's starts at once.
+            let shows_queued = matches!(self.home, Home::Server(..))
+                && state == State::Queued
+                && progress.is_queued()
+                && reply.comment.is_some();
             if progress.is_waiting() || shows_queued {
                 return Ok(store.save_reply(id, progress.seq(), &reply).await?);
             }
@@ -87,7 +90,7 @@ impl Bot {
 
     /// Edits the comment, or posts it where there is none or someone has deleted it.
     async fn write(&self, id: &RunId, reply: &StatusReply, body: &str) -> Result<Posted> {
-        let github = self.github()?.patient();
+        let github = self.github().await?.patient();
         if let Some(comment) = reply.comment
             && let Some(posted) = github
                 .edit_comment(&reply.place, comment, id.as_str(), body)
@@ -105,7 +108,8 @@ impl Bot {
     async fn close(&self, id: &RunId, reply: &StatusReply) -> Result<()> {
         // A server that was paused may have posted one more as it woke.
         if let Err(error) = self
-            .github()?
+            .github()
+            .await?
             .remove_duplicates(&reply.place, id.as_str())
             .await
             && !is_lasting(&error)

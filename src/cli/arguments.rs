@@ -39,6 +39,9 @@ pub enum Command {
     /// Show whether a change's tests fail without it and pass with it, and what it breaks. It needs no model or key
     #[command(after_help = PROVE_EXIT_CODES)]
     Prove(Prove),
+    /// Merge a pull request's base into it. A model is called only where they conflict
+    #[command(after_help = EXIT_CODES)]
+    Update(Update),
     /// Publish a run's solution, or post its review
     Approve {
         /// As `pullwright runs` lists it
@@ -104,6 +107,8 @@ pub enum Command {
     Serve,
     /// Run workers alone, for the server that shares their database
     Worker,
+    /// Act on the event of a GitHub workflow, as the App would
+    Action,
     /// Check git, the sandbox, the model and GitHub, and say how to mend each fault
     Doctor,
     /// Watch a whole run on a small bundled repository, with recorded model replies and no key
@@ -126,6 +131,9 @@ pub struct Fix {
     /// What to do. Alone, it works on HEAD of the current repository and ends in a local branch
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub task: Option<String>,
+    /// The branch to start from and to merge into [default: the default branch, or HEAD]
+    #[arg(long, value_name = "BRANCH")]
+    pub base: Option<String>,
     /// Read the issue, but work on the current repository, end in a local branch and post nothing
     #[arg(long)]
     pub local: bool,
@@ -137,6 +145,20 @@ pub struct Fix {
     pub require: Option<Requirement>,
     #[command(flatten)]
     pub publishing: Publishing,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Update {
+    /// The pull request's URL, or owner/repo#7
+    pub pull: String,
+    /// Approve in advance
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Add a Signed-off-by line to the commit
+    #[arg(long)]
+    pub signoff: bool,
     #[command(flatten)]
     pub overrides: Overrides,
 }
@@ -199,7 +221,7 @@ impl From<Overrides> for RepoConfig {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Publishing {
     /// The new branch [default: swe/issue-NUMBER-TIME or swe/task-TIME]
     #[arg(long, value_name = "NAME")]

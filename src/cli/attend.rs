@@ -81,6 +81,16 @@ impl Terminal {
         }
     }
 
+    /// Carries out a run that this process has queued and shows it, with nobody to ask. Returns where it was left.
+    pub async fn carry_out(&self, runner: &Runner, id: &RunId) -> Result<Phase> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let Some((lease, events)) = take(runner, id).await? else {
+            return Ok(Phase::Ended(End::Cancelled));
+        };
+        let mut view = View::live(self.format, self.shown.clone());
+        watch(runner, lease, events, &mut view, &mut interrupt).await
+    }
+
     fn can_ask(&self) -> bool {
         self.format == Format::Text
             && stdin().is_terminal()

@@ -19,7 +19,7 @@ use pullwright_protocol::{End, Phase, RunId};
 use pullwright_run::{Fault, Runner, explain};
 use pullwright_store::{Role, Store};
 
-pub use self::arguments::Arguments;
+pub use self::{arguments::Arguments, prove::exit_code as proof_exit_code};
 use self::{
     arguments::Command,
     shown::Shown,
@@ -27,6 +27,7 @@ use self::{
     view::Format,
 };
 use crate::{
+    action,
     config::Settings,
     credentials::Credentials,
     doctor,
@@ -68,18 +69,18 @@ impl From<&Phase> for Exit {
 }
 
 /// One command's settings, and how it prints.
-struct Terminal {
-    settings: Settings,
+pub struct Terminal {
+    pub settings: Settings,
     format: Format,
     shown: Shown,
 }
 
 impl Terminal {
-    async fn store(&self) -> Result<Store> {
+    pub async fn store(&self) -> Result<Store> {
         self.settings.store(Role::Terminal).await
     }
 
-    async fn credentials(&self, store: &Store) -> Result<Credentials> {
+    pub async fn credentials(&self, store: &Store) -> Result<Credentials> {
         let vault = self.settings.vault(store).await?;
         self.settings.credentials(Role::Terminal, vault).await
     }
@@ -153,6 +154,8 @@ pub async fn run(
         Command::Fix(fix) => terminal()?.fix(fix).await,
         Command::Review(review) => terminal()?.review(review).await,
         Command::Prove(prove) => terminal()?.prove(prove).await,
+        Command::Update(update) => terminal()?.update(update).await,
+        Command::Action => action::run(&terminal()?).await,
         Command::Approve {
             run,
             tree,

@@ -9,7 +9,7 @@ use pullwright_run::{Action, Runner, Seen};
 
 use super::{
     Exit, Terminal,
-    arguments::{Fix, Publishing, Review},
+    arguments::{Fix, Publishing, Review, Update},
     text::{DEMO, err},
 };
 use crate::demo;
@@ -42,6 +42,7 @@ impl Terminal {
 
         let spec = RunSpec {
             issue,
+            base: fix.base,
             task: fix.task,
             publish: publish?,
             overrides: RepoConfig {
@@ -72,15 +73,35 @@ impl Terminal {
         self.start(&runner, spec).await
     }
 
+    pub(super) async fn update(&self, update: Update) -> Result<Exit> {
+        let pull = self
+            .settings
+            .endpoints
+            .parse_issue(&update.pull)
+            .map_err(Refusal::misuse)?;
+        let runner = self.runner().await?;
+        let repository = Repository::Github(pull.repo.clone());
+        // A merge with no conflict needs no model.
+        let model = self.settings.usable_model(&runner).ok();
+        let publishing = Publishing {
+            signoff: update.signoff,
+            ..Publishing::default()
+        };
+        let spec = RunSpec {
+            issue: Some(pull),
+            purpose: Purpose::Update,
+            publish: self.approval(publishing).await?,
+            overrides: update.overrides.into(),
+            ..runner.spec(Door::Terminal, repository, model, policy(update.yes))
+        };
+        self.start(&runner, spec).await
+    }
+
     pub(super) async fn init(&self, place: &str, publishing: Publishing) -> Result<Exit> {
         let runner = self.runner().await?;
         let repository = self.repository(place).await?;
         // Inference needs no model.
-        let model = self
-            .settings
-            .model()
-            .ok()
-            .filter(|model| runner.engines.check(model).is_ok());
+        let model = self.settings.usable_model(&runner).ok();
         let spec = RunSpec {
             purpose: Purpose::Init,
             publish: self.approval(publishing).await?,
@@ -156,18 +177,13 @@ impl Terminal {
     /// The flags for publishing, with the git identity of the current folder.
     async fn approval(&self, flags: Publishing) -> Result<Approval> {
         let git = self.settings.git.at(&std::env::current_dir()?);
-        let (author, signs) = tokio::join!(
-            git.identity(),
-            git.text(&["config", "--bool", "commit.gpgSign"])
-        );
-        if signs.is_ok_and(|signs| signs == "true") {
-            err("note: commit.gpgSign is set, but Pullwright does not sign commits.");
-        }
+        let (author, signing) = tokio::join!(git.identity(), git.signing());
         Ok(Approval {
             branch: flags.branch,
             draft: (flags.draft || flags.no_draft).then_some(flags.draft),
             signoff: flags.signoff,
             author,
+            signing,
             ..Approval::default()
         })
     }

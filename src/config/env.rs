@@ -14,14 +14,22 @@ use pullwright_protocol::decode;
 use secrecy::SecretString;
 use url::Url;
 
-/// What git needs to find its configuration, its identity and the network.
-const FOR_GIT: [&str; 26] = [
+/// What git needs to find its configuration, its identity, its key for signing and the network.
+const FOR_GIT: [&str; 34] = [
     "PATH",
     "HOME",
     "XDG_CONFIG_HOME",
     "TMPDIR",
     "TZ",
     "EMAIL",
+    "GNUPGHOME",
+    "GPG_TTY",
+    "SSH_AUTH_SOCK",
+    "TERM",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
     "GIT_EXEC_PATH",
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_SYSTEM",

@@ -120,7 +120,7 @@ fn each_repo_once<'de, D: Deserializer<'de>>(
 pub struct GitHub {
     pub approval: Option<ApprovalMode>,
     pub branch_prefix: Option<String>,
-    pub trigger_keyword: Option<String>,
+    pub trigger_keyword: Option<Vec<String>>,
 }
 
 /// The `[server]` table: workers, retention and caps.

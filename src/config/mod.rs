@@ -11,6 +11,7 @@ mod sandbox_policy;
 mod secrets;
 mod server;
 mod unused;
+mod workflow;
 
 use std::{
     fs::DirBuilder,
@@ -35,7 +36,11 @@ use self::{
     env::{Env, with_home},
     file::File,
 };
-pub use self::{flags::Flags, server::ServerSettings};
+pub use self::{
+    flags::Flags,
+    server::{CommentSettings, ServerSettings},
+    workflow::Workflow,
+};
 
 const DEFAULT_CACHE_MIB: u32 = 10_240;
 

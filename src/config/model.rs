@@ -70,3 +70,13 @@ fn endpoint(env: &Env, provider: Provider) -> Result<Option<Endpoint>> {
     }
     Ok(Some(Endpoint { provider, url, key }))
 }
+
+impl Settings {
+    /// The model for new runs, or why there is none that can be used.
+    pub fn usable_model(&self, runner: &pullwright_run::Runner) -> Result<ModelChoice, String> {
+        let checked = self
+            .model()
+            .and_then(|model| runner.engines.check(&model).map(|()| model));
+        checked.map_err(|error| format!("{error:#}"))
+    }
+}

@@ -5,8 +5,9 @@ use std::num::NonZeroU32;
 
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
+use pullwright_github::webhook;
 use pullwright_protocol::Refusal;
-use pullwright_run::Retention;
+use pullwright_run::{Owners, Retention};
 use secrecy::SecretString;
 use tracing::Level;
 use url::Url;
@@ -28,11 +29,26 @@ pub struct ServerSettings {
     pub workers: usize,
     pub retention: Retention,
     pub log_level: Level,
-    /// The word that calls the App in a comment.
-    pub keyword: String,
-    pub approves_in_advance: bool,
+    /// The accounts whose repositories the App serves.
+    pub allowed_owners: Owners,
+    pub comments: CommentSettings,
     pub runs_per_hour: u32,
     pub dollars_per_day: f64,
+}
+
+/// How commands in comments are taken, by the App or in a workflow.
+#[derive(Clone)]
+pub struct CommentSettings {
+    /// The words that call it, with commas.
+    pub keywords: String,
+    pub approves_in_advance: bool,
+}
+
+impl CommentSettings {
+    /// The word that its own texts show.
+    pub fn keyword(&self) -> &str {
+        webhook::keywords(&self.keywords).next().unwrap_or_default()
+    }
 }
 
 impl Settings {
@@ -44,7 +60,6 @@ impl Settings {
     fn parse_server(&self) -> Result<ServerSettings> {
         let env = &self.env;
         let table = &self.file.server;
-        let keyword = self.trigger_keyword()?;
         let runs_per_hour = env
             .parse("PULLWRIGHT_MAX_RUNS_PER_HOUR")?
             .or(table.max_runs_per_hour);
@@ -61,29 +76,51 @@ impl Settings {
             public_url,
             redirect_uri,
             operator_token: env.secret("PULLWRIGHT_TOKEN"),
-            allowed_users: self.allowed_users(),
+            allowed_users: self.names("PULLWRIGHT_ALLOWED_USERS"),
+            allowed_owners: self.allowed_owners(),
             workers: workers.unwrap_or(4).into(),
             retention: self.retention()?,
             log_level: env.parse("PULLWRIGHT_LOG")?.unwrap_or(Level::INFO),
-            keyword: keyword.into(),
-            approves_in_advance: self.file.github.approval != Some(ApprovalMode::Required),
+            comments: self.comments()?,
             runs_per_hour: runs_per_hour.map_or(20, NonZeroU32::get),
             dollars_per_day: dollars_per_day.map_or(50.0, |dollars| dollars.0),
         })
     }
 
-    fn trigger_keyword(&self) -> Result<&str> {
-        let from_file = self.file.github.trigger_keyword.as_deref();
-        let keyword = self
+    pub fn comments(&self) -> Result<CommentSettings> {
+        let table = &self.file.github;
+        let from_file = table.trigger_keyword.as_ref().map(|words| words.join(","));
+        let keywords = self
             .env
             .get("TRIGGER_KEYWORD")
-            .or(from_file)
-            .unwrap_or("/code");
-        let ends_word = |letter: char| letter.is_whitespace() || letter == '`';
-        if keyword.is_empty() || keyword.contains(ends_word) {
-            bail!("Mend TRIGGER_KEYWORD={keyword}: it must be one word.");
+            .or(from_file.as_deref())
+            .unwrap_or("/code,/pullwright");
+        // After a space with no comma, a word with no sign may be the rest of a phrase, and would match far too much.
+        let is_phrase = |part: &str| {
+            part.split_whitespace()
+                .skip(1)
+                .any(|word| word.starts_with(char::is_alphanumeric))
+        };
+        if webhook::keywords(keywords).next().is_none()
+            || keywords.contains('`')
+            || keywords.split(',').any(is_phrase)
+        {
+            bail!(Refusal::Misuse(format!(
+                "Mend TRIGGER_KEYWORD={keywords}: it must be one word, or several with commas."
+            )));
         }
-        Ok(keyword)
+        Ok(CommentSettings {
+            keywords: keywords.into(),
+            approves_in_advance: table.approval != Some(ApprovalMode::Required),
+        })
+    }
+
+    fn allowed_owners(&self) -> Owners {
+        match self.names("PULLWRIGHT_ALLOWED_OWNERS") {
+            names if names.is_empty() => Owners::AppsOwn,
+            names if names == ["*"] => Owners::All,
+            names => Owners::Listed(names),
+        }
     }
 
     fn public_url(&self) -> Result<Option<Url>> {
@@ -97,8 +134,8 @@ impl Settings {
     }
 
     /// The names in a list such as `alice, @acme`.
-    fn allowed_users(&self) -> Vec<String> {
-        let list = self.env.get("PULLWRIGHT_ALLOWED_USERS").unwrap_or_default();
+    fn names(&self, variable: &str) -> Vec<String> {
+        let list = self.env.get(variable).unwrap_or_default();
         list.split([',', ' ', '@'])
             .filter(|name| !name.is_empty())
             .map(String::from)

@@ -5,7 +5,8 @@ use super::{Settings, env::PATHS};
 const PREFIX: &str = "PULLWRIGHT_";
 
 /// Our own variables.
-const OURS: [&str; 18] = [
+const OURS: [&str; 19] = [
+    "PULLWRIGHT_ALLOWED_OWNERS",
     "PULLWRIGHT_ALLOWED_USERS",
     "PULLWRIGHT_CONFIG",
     "PULLWRIGHT_CONTEXT_TOKENS",

@@ -4,7 +4,7 @@ mod person;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock},
+    sync::{Arc, MutexGuard, PoisonError},
 };
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +14,7 @@ use pullwright_protocol::{Actor, Refusal, Refusal::Misuse};
 use pullwright_run::Accounts;
 use pullwright_store::Role;
 use secrecy::SecretString;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 use self::person::{PersonTokens, grant_name};
 use crate::vault::Vault;
@@ -43,15 +43,22 @@ pub struct Credentials {
     keys: GitHubKeys,
     /// The stored secrets. A terminal has none until a server has made the secret key.
     vault: Option<Vault>,
-    /// The App that the set-up page made. The environment's beats it.
-    made_app: OnceLock<NewApp>,
-    app: OnceLock<App>,
+    apps: std::sync::Mutex<Apps>,
     operator: OnceCell<Option<GitHub>>,
+}
+
+/// All that changes when the operator replaces the App.
+#[derive(Default)]
+struct Apps {
+    /// The App that the set-up page made. The environment's beats it.
+    made: Option<NewApp>,
+    in_use: Option<App>,
     /// The clients of signed-in people, by GitHub id.
-    people: Mutex<HashMap<u64, GitHub>>,
+    people: HashMap<u64, GitHub>,
 }
 
 /// The GitHub App: its client, and the secret that its webhooks are signed with.
+#[derive(Clone)]
 pub struct App {
     pub github: GitHub,
     pub webhook_secret: Option<SecretString>,
@@ -86,28 +93,41 @@ impl Credentials {
             endpoints,
             keys,
             vault,
-            made_app: OnceLock::new(),
-            app: OnceLock::new(),
+            apps: Default::default(),
             operator: OnceCell::new(),
-            people: Mutex::default(),
         };
         credentials.look_for_app().await?;
         Ok(credentials)
     }
 
-    /// Loads from the vault the App that the set-up page made. Another server may have made it
+    /// Loads from the vault the App that the set-up page made. Another server may have made or replaced it
     /// since this process started.
     pub async fn look_for_app(&self) -> Result<()> {
         let Some(vault) = &self.vault else {
             return Ok(());
         };
-        if self.made_app.get().is_some() || self.app.get().is_some() {
+        if self.has_app_in_environment() {
             return Ok(());
         }
-        if let Some(app) = vault.get(MADE_APP).await? {
-            self.made_app.get_or_init(|| app);
+        let Some(made) = vault.get::<NewApp>(MADE_APP).await? else {
+            return Ok(());
+        };
+        let mut apps = self.apps();
+        if apps.made.as_ref() != Some(&made) {
+            *apps = Apps {
+                made: Some(made),
+                ..Apps::default()
+            };
         }
         Ok(())
+    }
+
+    fn apps(&self) -> MutexGuard<'_, Apps> {
+        self.apps.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has_app_in_environment(&self) -> bool {
+        self.keys.app_id.is_some()
     }
 
     /// The operator's client. It uses `GITHUB_TOKEN`, or in a terminal the token of `gh`.
@@ -146,32 +166,36 @@ impl Credentials {
     }
 
     /// The App, if there is one.
-    pub fn app(&self) -> Result<Option<&App>> {
-        if let Some(app) = self.app.get() {
-            return Ok(Some(app));
+    pub fn app(&self) -> Result<Option<App>> {
+        let mut apps = self.apps();
+        if apps.in_use.is_none()
+            && let Some(keys) = self.app_keys(apps.made.as_ref())?
+        {
+            let github = GitHub::as_app(self.endpoints.clone(), &keys.id, keys.private_key)
+                .map_err(Refusal::misuse)?;
+            apps.in_use = Some(App {
+                github,
+                webhook_secret: keys.webhook_secret,
+            });
         }
-        let Some(keys) = self.app_keys()? else {
-            return Ok(None);
-        };
-        let github = GitHub::as_app(self.endpoints.clone(), &keys.id, keys.private_key)
-            .map_err(Refusal::misuse)?;
-        let app = App {
-            github,
-            webhook_secret: keys.webhook_secret,
-        };
-        Ok(Some(self.app.get_or_init(|| app)))
+        Ok(apps.in_use.clone())
     }
 
-    /// The App's keys: the environment's, or else those from the set-up page.
-    fn app_keys(&self) -> Result<Option<AppKeys>> {
+    /// The App's keys: the environment's, or else those of the one that was `made` on the set-up page.
+    fn app_keys(&self, made: Option<&NewApp>) -> Result<Option<AppKeys>> {
         let keys = &self.keys;
-        match (&keys.app_id, &keys.private_key, &keys.webhook_secret) {
-            (Some(id), Some(private_key), Some(webhook_secret)) => Ok(Some(AppKeys {
+        match (&keys.app_id, &keys.private_key, &keys.webhook_secret, made) {
+            (Some(id), Some(private_key), Some(webhook_secret), _) => Ok(Some(AppKeys {
                 id: id.clone(),
                 private_key: private_key.clone(),
                 webhook_secret: Some(webhook_secret.clone()),
             })),
-            (None, None, None) => Ok(self.made_app().map(AppKeys::from)),
+            (None, None, None, made) => Ok(made.map(AppKeys::from)),
+            // It has got its webhook since it was made.
+            (None, None, Some(secret), Some(made)) => Ok(Some(AppKeys {
+                webhook_secret: Some(secret.clone()),
+                ..made.into()
+            })),
             _ => bail!(Misuse(format!(
                 "The App needs all three of {APP_VARIABLES}."
             ))),
@@ -179,15 +203,14 @@ impl Credentials {
     }
 
     /// The App that the set-up page made, if it made one.
-    pub fn made_app(&self) -> Option<&NewApp> {
-        self.made_app.get()
+    pub fn made_app(&self) -> Option<NewApp> {
+        self.apps().made.clone()
     }
 
-    /// Stores the App that the set-up page has just made, and starts using it.
+    /// Stores the App that the set-up page has just made, and starts using it in place of any before.
     pub async fn store_app(&self, app: NewApp) -> Result<()> {
-        let vault = self.vault()?;
-        let app = self.made_app.get_or_init(|| app);
-        vault.put(MADE_APP, app, None).await
+        self.vault()?.put(MADE_APP, &app, None).await?;
+        self.look_for_app().await
     }
 
     /// The OAuth client that signs people in: the environment's, or else that of the App from the
@@ -201,7 +224,7 @@ impl Credentials {
                     return Ok(None);
                 };
                 let secret = app.client_secret.as_str().into();
-                OAuth::new(endpoints, app.client_id.clone(), secret)?
+                OAuth::new(endpoints, app.client_id, secret)?
             }
             _ => bail!(Misuse(
                 "Signing in needs both GITHUB_CLIENT_ID and GITHUB_CLIENT_SECRET.".into()
@@ -216,16 +239,14 @@ impl Credentials {
     }
 
     /// The client that acts as the signed-in person with this GitHub id.
-    async fn person(&self, id: u64) -> Result<GitHub> {
-        let mut people = self.people.lock().await;
-        if let Some(github) = people.get(&id) {
+    fn person(&self, id: u64) -> Result<GitHub> {
+        if let Some(github) = self.apps().people.get(&id) {
             return Ok(github.clone());
         }
         let oauth = self.oauth()?.context(SignedOut)?;
         let tokens = PersonTokens::new(id, self.vault()?.clone(), oauth);
         let github = GitHub::with_tokens(self.endpoints.clone(), Arc::new(tokens))?;
-        people.insert(id, github.clone());
-        Ok(github)
+        Ok(self.apps().people.entry(id).or_insert(github).clone())
     }
 
     fn vault(&self) -> Result<&Vault> {
@@ -239,9 +260,9 @@ impl Credentials {
 impl Accounts for Credentials {
     async fn impatient(&self, actor: &Actor) -> Result<GitHub> {
         match actor {
-            Actor::Person(id) => self.person(*id).await,
+            Actor::Person(id) => self.person(*id),
             Actor::App => match self.app()? {
-                Some(app) => Ok(app.github.clone()),
+                Some(app) => Ok(app.github),
                 None => bail!(Misuse(format!("This needs the App. Set {APP_VARIABLES}."))),
             },
             Actor::Operator => {
@@ -250,7 +271,7 @@ impl Accounts for Credentials {
                 }
                 // An operator with no token acts as the App.
                 match self.app()? {
-                    Some(app) => Ok(app.github.clone()),
+                    Some(app) => Ok(app.github),
                     None => bail!(Misuse(NEEDS_TOKEN.into())),
                 }
             }

@@ -38,6 +38,10 @@ impl Server {
         };
         let spec = RunSpec {
             issue,
+            base: start
+                .base
+                .map(|name| name.trim().to_owned())
+                .filter(|name| !name.is_empty()),
             task,
             publish,
             ..self
@@ -62,6 +66,7 @@ impl Server {
             branch: given(confirm.branch_name).or(given(confirm.branch)),
             draft: confirm.draft,
             signoff: false,
+            signing: None,
             author: self.identity(caller, &run.spec.repository).await?,
             title: given(confirm.title),
             summary: confirm.summary,

@@ -39,7 +39,7 @@ use url::Url;
 
 use self::recent::Recent;
 use crate::{
-    bot::Bot,
+    bot::{Bot, Home},
     config::{ServerSettings, Settings},
     credentials::Credentials,
     demo,
@@ -141,7 +141,7 @@ impl Server {
         } = Service::start(&settings, &options).await?;
         let mut demo = None;
         let model = match mode {
-            Mode::Real => usable_model(&settings, &runner).map_err(|error| format!("{error:#}")),
+            Mode::Real => settings.usable_model(&runner),
             Mode::Demo => {
                 let (task, model) = demo::stage(&settings, &mut runner).await?;
                 demo = Some(task);
@@ -163,12 +163,12 @@ impl Server {
             Some(token) => token.expose_secret().into(),
             None => made_token(&vault, &public_url).await?,
         };
+        let home = Home::Server(public_url.clone(), options.allowed_owners.clone());
         let bot = Bot::new(
             runner.clone(),
-            credentials.clone(),
+            options.comments.clone(),
             model.clone(),
-            options.clone(),
-            &public_url,
+            home,
         );
         Ok(Self {
             bot,
@@ -195,13 +195,6 @@ impl Server {
         }
         self.options.workers
     }
-}
-
-/// The model for new runs. Fails if a setting that it needs is missing.
-fn usable_model(settings: &Settings, runner: &Runner) -> Result<ModelChoice> {
-    let model = settings.model()?;
-    runner.engines.check(&model)?;
-    Ok(model)
 }
 
 /// The operator's token where they have set none. It is made once, and printed at every start.

@@ -36,12 +36,14 @@ pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup
     Ok(Json(Setup {
         findings,
         has_app,
+        can_make_app: !credentials.has_app_in_environment(),
+        gets_webhook: manifest::can_reach(&server.settings.endpoints, &server.public_url),
         install_url,
         public_url: server.public_url.origin().ascii_serialization(),
     }))
 }
 
-/// Begins making the GitHub App. For the operator.
+/// Begins making the GitHub App, which replaces any that was made here. For the operator.
 #[utoipa::path(post, path = "/api/setup/app", request_body = AppOwner,
     responses((status = 200, body = AppForm), (status = "4XX", body = Problem)))]
 pub async fn make_app(
@@ -51,17 +53,17 @@ pub async fn make_app(
     JsonBody(owner): JsonBody<AppOwner>,
 ) -> Answer<(CookieJar, Json<AppForm>)> {
     operator_only(&caller)?;
-    if server.credentials.app()?.is_some() {
+    if server.credentials.has_app_in_environment() {
         return Err(ApiError::new(
             StatusCode::CONFLICT,
-            "This server already has an App.",
+            "This server already has an App, from its environment. Unset GITHUB_APP_ID and its keys to make one here.",
         ));
     }
     let state = random_token()?;
     let (url, manifest) = manifest::form(
         &server.settings.endpoints,
         &server.public_url,
-        owner.organisation.as_deref(),
+        &owner,
         &state,
     )
     .map_err(Refusal::misuse)?;

@@ -125,14 +125,14 @@ async fn accept(
         return Ok(Receipt::TooLarge);
     }
     let app = server.credentials.app()?;
-    let Some(secret) = app.and_then(|app| app.webhook_secret.as_ref()) else {
+    let Some(secret) = app.and_then(|app| app.webhook_secret) else {
         return Ok(Receipt::BadSignature);
     };
     let Some(claimed_signature) = header(headers, "x-hub-signature-256") else {
         return Ok(Receipt::BadSignature);
     };
 
-    let mut signature = Signature::new(secret);
+    let mut signature = Signature::new(&secret);
     let mut length = 0;
     let mut spool = SpooledTempFile::new(IN_MEMORY_BYTES);
     while let Some(piece) = body.next().await {
@@ -164,7 +164,7 @@ async fn store(server: &Server, headers: &HeaderMap, json: &[u8]) -> Result<Rece
     let Some(guid) = header(headers, "x-github-delivery") else {
         return Ok(Receipt::MissingHeader);
     };
-    let Ok(events) = webhook::triggers(kind, json, &server.options.keyword) else {
+    let Ok(events) = webhook::triggers(kind, json, &server.options.comments.keywords) else {
         return Ok(Receipt::NotJson);
     };
     if events.is_empty() {

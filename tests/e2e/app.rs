@@ -420,7 +420,7 @@ async fn outages_rate_limits_and_an_expired_token_are_waited_out_and_nothing_is_
         ("POST", "/comments", Fault::LostReply),
         ("POST", "/graphql", Fault::RateLimit),
         ("GET", "/info/refs", Fault::Status(503)),
-        ("POST", "/git-receive-pack", Fault::LostReply),
+        ("POST", "/git/refs", Fault::LostReply),
         ("POST", "/pulls", Fault::LostReply),
     ] {
         world.github.fail_next(method, path, fault);

@@ -37,6 +37,7 @@ async fn a_change_is_proven_from_two_trees_alone() {
         read_only: Vec::new(),
     });
     let project = Project {
+        base_branch: None,
         sandboxes: Sandboxes {
             backend,
             policy: Default::default(),

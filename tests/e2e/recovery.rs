@@ -24,7 +24,7 @@ async fn a_server_that_is_killed_at_random_loses_nothing_and_does_nothing_twice(
 #[tokio::test]
 async fn a_crash_after_github_acted_and_before_its_reply_writes_nothing_twice() {
     join_all(
-        ["/comments", "/git-receive-pack", "/pulls", "/check-runs"].map(async |write| {
+        ["/comments", "/git/refs", "/pulls", "/check-runs"].map(async |write| {
             let (world, repo, issue) = World::with_app().await;
             let (server, gate) = (
                 world.serve().await,
@@ -47,11 +47,8 @@ async fn a_crash_after_github_acted_and_before_its_reply_writes_nothing_twice() 
 #[tokio::test]
 async fn a_dead_servers_push_that_comes_late_makes_no_second_branch() {
     let (world, repo, issue) = World::with_app().await;
-    let [first, second] = [(); 2].map(|()| {
-        world
-            .github
-            .hold_next("POST", "/git-receive-pack", When::Before)
-    });
+    let [first, second] =
+        [(); 2].map(|()| world.github.hold_next("POST", "/git/refs", When::Before));
     let server = world.serve().await;
     world.count_to_two(Duration::ZERO);
     server.hears(&issue, "alice", "/code count").await;

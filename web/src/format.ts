@@ -9,7 +9,12 @@ export const STATES: Record<State, string> = {
   cancelled: "Cancelled",
 };
 
-export const DOORS: Record<Door, string> = { web: "Web", app: "GitHub App", terminal: "Terminal" };
+export const DOORS: Record<Door, string> = {
+  web: "Web",
+  app: "GitHub App",
+  terminal: "Terminal",
+  action: "GitHub Action",
+};
 
 export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 

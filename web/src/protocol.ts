@@ -50,7 +50,15 @@ input_tokens: number, cached_tokens: number, output_tokens: number,
  */
 cost_usd?: number | null, };
 
-export type Solution = { title: string, summary: string, commit_message: string, base: Oid, tree: Oid, changes: Array<Change>, 
+export type Solution = { title: string, summary: string, commit_message: string, 
+/**
+ * The commit that its diff and its proof are against.
+ */
+base: Oid, 
+/**
+ * For a merge of `base` into a pull request, that one's head. The commit has both as its parents.
+ */
+merges_into?: Oid | null, tree: Oid, changes: Array<Change>, 
 /**
  * What is in the workspace and not in the tree: output, caches, and files that git ignores or refuses.
  */
@@ -148,7 +156,7 @@ export type ChangeStatus = "added" | "modified" | "deleted" | "renamed";
 
 export type State = "queued" | "working" | "waiting" | "done" | "failed" | "cancelled";
 
-export type Door = "terminal" | "app" | "web";
+export type Door = "terminal" | "app" | "web" | "action";
 
 export type Review = { summary: string, findings: Array<ReviewFinding>, };
 
@@ -179,7 +187,11 @@ repo_url: string, issue?: Subject,
 /**
  * Instructions that add to an issue.
  */
-task?: string, };
+task?: string, 
+/**
+ * The branch to start from and to merge into, in place of the default one.
+ */
+base?: string, };
 
 export type Subject = { number?: number, title?: string, body?: string, };
 
@@ -259,6 +271,14 @@ export type DemoTask = { repo_url: string, task: string, };
 
 export type Setup = { findings: Array<Finding>, has_app: boolean, 
 /**
+ * Whether an App can be made here, in place of any that was. One in the environment cannot be replaced.
+ */
+can_make_app: boolean, 
+/**
+ * Whether an App that is made now gets a webhook, which takes an address that GitHub can reach.
+ */
+gets_webhook: boolean, 
+/**
  * Where to install an App that was made here.
  */
 install_url: string | null, 
@@ -275,7 +295,11 @@ export type AppOwner = {
 /**
  * The organisation's name. Absent for a personal account.
  */
-organisation?: string, };
+organisation?: string, 
+/**
+ * Whether other accounts can install it and sign in. By default only its owner can.
+ */
+public?: boolean, };
 
 export type AppForm = { url: string, manifest: string, };
 

@@ -25,6 +25,7 @@ pub struct Git {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     config: Vec<(String, String)>,
+    is_in_foreground: bool,
 }
 
 /// Ends the processes that git has started, such as its HTTP client, where it is given up before its end.
@@ -63,6 +64,7 @@ impl Git {
             folder: "/".into(),
             env,
             config: Vec::new(),
+            is_in_foreground: false,
         };
         git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0")
     }
@@ -78,6 +80,14 @@ impl Git {
     pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// A git that stays in our process group, so that what it starts can ask for a passphrase at the terminal.
+    pub(crate) fn in_foreground(self) -> Self {
+        Self {
+            is_in_foreground: true,
+            ..self
+        }
     }
 
     /// Adds a setting that beats the person's own. It travels in the environment, so it may hold a credential.
@@ -165,7 +175,10 @@ impl Git {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         // In a group of its own, so that Ctrl-C cannot cut a push in half.
-        command.process_group(0).kill_on_drop(true);
+        if !self.is_in_foreground {
+            command.process_group(0);
+        }
+        command.kill_on_drop(true);
         command
     }
 

@@ -6,7 +6,7 @@
 use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Identity, Oid};
+use pullwright_protocol::{Identity, Oid, Signing};
 use tempfile::TempDir;
 
 use crate::{Git, Mirror, Remote};
@@ -30,11 +30,11 @@ pub enum Update {
     FastForward,
 }
 
-/// The result of a three-way merge.
-pub struct Merge {
-    pub tree: Oid,
-    /// The files that hold conflict markers.
-    pub conflicts: Vec<String>,
+/// A commit to make.
+pub struct NewCommit<'a> {
+    pub tree: &'a Oid,
+    pub parents: &'a [&'a Oid],
+    pub message: &'a str,
 }
 
 impl Custody {
@@ -70,9 +70,12 @@ impl Custody {
         Ok(())
     }
 
-    /// A pack of the objects of `tree` that `base` lacks.
-    pub async fn pack(&self, base: &Oid, tree: &Oid) -> Result<Vec<u8>> {
-        let revisions = format!("{tree}\n^{base}^{{tree}}\n");
+    /// A pack of the objects of `tree` that the trees of `known` lack.
+    pub async fn pack(&self, tree: &Oid, known: impl IntoIterator<Item = &Oid>) -> Result<Vec<u8>> {
+        let mut revisions = format!("{tree}\n");
+        for base in known {
+            revisions += &format!("^{base}^{{tree}}\n");
+        }
         let pack = ["pack-objects", "-q", "--revs", "--stdout"];
         self.git.bytes(&pack, revisions.as_bytes()).await
     }
@@ -87,46 +90,39 @@ impl Custody {
 
     pub async fn commit(
         &self,
-        tree: &Oid,
-        parent: &Oid,
-        message: &str,
+        commit: &NewCommit<'_>,
         by: &Identity,
+        signing: Option<&Signing>,
     ) -> Result<Oid> {
-        let git = self
+        let mut git = self
             .git
             .clone()
             .env("GIT_AUTHOR_NAME", &by.name)
             .env("GIT_AUTHOR_EMAIL", &by.email)
             .env("GIT_COMMITTER_NAME", &by.name)
             .env("GIT_COMMITTER_EMAIL", &by.email);
-        let make = ["commit-tree", tree.as_str(), "-p", parent.as_str()];
-        let commit = git.bytes(&make, message.as_bytes()).await?;
+        let mut make = vec!["commit-tree", commit.tree.as_str()];
+        for parent in commit.parents {
+            make.extend(["-p", parent.as_str()]);
+        }
+        if let Some(Signing(settings)) = signing {
+            make.push("-S");
+            git = git.in_foreground();
+            for (key, value) in settings {
+                git = git.config(key, value);
+            }
+        }
+        let commit = git.bytes(&make, commit.message.as_bytes()).await?;
         Ok(String::from_utf8(commit)?.trim().parse()?)
     }
 
-    /// Makes on `head` the change that `tree` makes on `base`.
-    pub async fn rebase(&self, tree: &Oid, base: &Oid, head: &Oid) -> Result<Merge> {
-        let heads_tree = self.git.tree_of(head).await?;
-        // Both sides get `base` as their parent, so that it is the merge base even after a forced push.
-        let by = Identity::ours();
-        let theirs = self.commit(&heads_tree, base, "The branch", &by).await?;
-        let ours = self.commit(tree, base, "The change", &by).await?;
-        let merge = [
-            "merge-tree",
-            "--write-tree",
-            "-z",
-            "--name-only",
-            "--no-messages",
-        ];
-        let args = [&merge[..], &[theirs.as_str(), ours.as_str()]].concat();
-        let output = self.git.run(&args, b"", &[0, 1]).await?;
-
-        let output = String::from_utf8_lossy(&output);
-        let mut fields = output.split('\0').filter(|field| !field.is_empty());
-        Ok(Merge {
-            tree: fields.next().unwrap_or_default().parse()?,
-            conflicts: fields.map(String::from).collect(),
-        })
+    /// Fails where the server would refuse any push with this credential. It sends nothing.
+    pub async fn try_push(&self, remote: &Remote, commit: &Oid, branch: &str) -> Result<()> {
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        remote
+            .run(&self.git, &["push", "--dry-run", "--no-signed"], &refspec)
+            .await?;
+        Ok(())
     }
 
     /// Where a remote's branch is now, if it exists.

@@ -19,6 +19,8 @@ pub enum GitErrorKind {
     Unauthenticated,
     /// The credential may not read or write there.
     Forbidden,
+    /// There is no such repository, or the credential cannot see it.
+    NotFound,
     /// The push changes a workflow, which the credential may not.
     WorkflowRefused,
     /// The server understood, and said no: a hook, a rule, or a ref that it does not have.
@@ -31,7 +33,13 @@ pub enum GitErrorKind {
 
 /// Git's words for each kind. The first kind that has a match counts, so a refusal comes before all that a
 /// server's hook might print, and a fault of our own side before the broken connection that follows it.
-const WORDING: [(GitErrorKind, &[&str]); 10] = [
+const WORDING: [(GitErrorKind, &[&str]); 12] = [
+    // GitHub's own check of a push has run out of time, which passes.
+    (
+        GitErrorKind::Network,
+        &["Unable to determine if workflow can be"],
+    ),
+    (GitErrorKind::NotFound, &["Repository not found"]),
     (GitErrorKind::WorkflowRefused, &["refusing to allow"]),
     (
         GitErrorKind::Other,
@@ -48,7 +56,6 @@ const WORDING: [(GitErrorKind, &[&str]); 10] = [
             "[rejected]",
             "couldn't find remote ref",
             "not our ref",
-            "Repository not found",
             "does not appear to be a git repository",
             "HTTP 413",
         ],
@@ -118,6 +125,10 @@ mod tests {
             ),
             (
                 "error: RPC failed; curl 18 transfer closed\nfatal: early EOF",
+                Network,
+            ),
+            (
+                "! [remote rejected] a -> b (Unable to determine if workflow can be created or updated due to timeout)",
                 Network,
             ),
             ("fatal: Authentication failed for 'x'", Unauthenticated),

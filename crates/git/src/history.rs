@@ -10,6 +10,8 @@ use crate::Mirror;
 const RECENT_COMMITS: usize = 50;
 /// The most that are sent back to the merge base, or to the nearest tag.
 const MAX_COMMITS: usize = 1000;
+/// How many other branches are sent, from the one with the newest commit.
+const RECENT_BRANCHES: usize = 20;
 
 /// What a checkout needs besides its commit.
 pub struct History {
@@ -27,9 +29,11 @@ pub struct Ref {
 }
 
 impl Ref {
-    fn remote_branch(name: &str, id: String) -> Self {
-        let name = format!("refs/remotes/origin/{name}");
-        Self { id, name }
+    fn remote_branch(branch: &Branch) -> Self {
+        Self {
+            id: branch.commit.to_string(),
+            name: format!("refs/remotes/origin/{}", branch.name),
+        }
     }
 }
 
@@ -47,9 +51,8 @@ impl Mirror {
             id: id.into(),
             name: name.into(),
         }));
-        if let Some(target) = target {
-            refs.push(Ref::remote_branch(&target.name, target.commit.to_string()));
-        }
+        let others = self.branches_but(target).await?;
+        refs.extend(others.iter().chain(target).map(Ref::remote_branch));
         Ok(History {
             shallow: self.shallow().lines().map(String::from).collect(),
             refs,
@@ -57,14 +60,27 @@ impl Mirror {
         })
     }
 
-    /// The latest commits, and those back to the merge base and the nearest tag, which builds ask for.
+    /// The latest commits, those back to the merge base and the nearest tag, and the latest of other branches.
     pub async fn recent_history(&self, head: &Oid, target: Option<&Branch>) -> Result<History> {
-        let head = head.as_str();
-        let refs = self.landmarks(head, target).await?;
-        let mut parents = self.parents(RECENT_COMMITS, &[head]).await?;
-        for Ref { id, .. } in &refs {
-            parents.extend(self.parents(MAX_COMMITS, &[head, "--not", id]).await?);
-            parents.extend(self.parents(1, &[id]).await?);
+        let mut landmarks = Vec::new();
+        let mut refs = Vec::from_iter(self.nearest_tag(head).await?);
+        landmarks.extend(refs.iter().map(|tag| (head.to_string(), tag.id.clone())));
+        if let Some(target) = target {
+            if let Some(start) = self.git.merge_base(head, &target.commit).await? {
+                landmarks
+                    .extend([head, &target.commit].map(|tip| (tip.to_string(), start.to_string())));
+            }
+            refs.push(Ref::remote_branch(target));
+        }
+        let mut parents = self.parents(RECENT_COMMITS, &[head.as_str()]).await?;
+        for (tip, landmark) in &landmarks {
+            parents.extend(self.parents(MAX_COMMITS, &[tip, "--not", landmark]).await?);
+            parents.extend(self.parents(1, &[landmark]).await?);
+        }
+        let others = self.branches_but(target).await?;
+        refs.extend(others.iter().take(RECENT_BRANCHES).map(Ref::remote_branch));
+        for Ref { id, .. } in refs.iter().filter(|it| !it.name.starts_with("refs/tags/")) {
+            parents.extend(self.parents(RECENT_COMMITS, &[id]).await?);
         }
 
         let already_cut = self.shallow();
@@ -90,27 +106,21 @@ impl Mirror {
         })
     }
 
-    /// The tag that is nearest to `head`, and its merge base with `target`, where it has them.
-    async fn landmarks(&self, head: &str, target: Option<&Branch>) -> Result<Vec<Ref>> {
-        let mut refs = Vec::new();
-        if let Ok(tag) = self
-            .git
-            .text(&["describe", "--tags", "--abbrev=0", head])
-            .await
-        {
-            let name = format!("refs/tags/{tag}");
-            let id = self.git.text(&["rev-parse", &name]).await?;
-            refs.push(Ref { id, name });
-        }
-        if let Some(target) = target
-            && let Ok(id) = self
-                .git
-                .text(&["merge-base", head, target.commit.as_str()])
-                .await
-        {
-            refs.push(Ref::remote_branch(&target.name, id));
-        }
-        Ok(refs)
+    async fn nearest_tag(&self, head: &Oid) -> Result<Option<Ref>> {
+        let describe = ["describe", "--tags", "--abbrev=0", head.as_str()];
+        let Ok(tag) = self.git.text(&describe).await else {
+            return Ok(None);
+        };
+        let name = format!("refs/tags/{tag}");
+        let id = self.git.text(&["rev-parse", &name]).await?;
+        Ok(Some(Ref { id, name }))
+    }
+
+    /// The other branches. `target` must stay where the run found it, though a later fetch may have moved it.
+    async fn branches_but(&self, target: Option<&Branch>) -> Result<Vec<Branch>> {
+        let mut branches = self.branches().await?;
+        branches.retain(|branch| target.is_none_or(|target| target.name != branch.name));
+        Ok(branches)
     }
 
     /// The newest commits of `range`, each with its parents.

@@ -7,10 +7,12 @@ mod commit;
 mod custody;
 mod diff;
 mod error;
+pub mod export;
 pub mod files;
 mod graft;
 mod history;
 mod local;
+mod merge;
 mod mirror;
 mod objects;
 pub mod patch;
@@ -20,10 +22,11 @@ mod upkeep;
 
 pub use self::{
     command::Git,
-    custody::{Custody, Merge, Update},
+    custody::{Custody, NewCommit, Update},
     diff::Diff,
     error::{GitError, GitErrorKind},
     history::{History, Ref},
+    merge::Merge,
     mirror::{Mirror, TreeEntry},
     objects::Object,
     remote::{Credentials, Remote},

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use pullwright_protocol::{Branch, Identity, Refusal, Refusal::Misuse, RepoName, Repository};
+use pullwright_protocol::{
+    Branch, Identity, Refusal, Refusal::Misuse, RepoName, Repository, Signing,
+};
 
 use crate::{Git, GitError, GitErrorKind};
 
@@ -66,6 +68,30 @@ impl Git {
             name: name.into(),
             email: email.into(),
         })
+    }
+
+    /// How commits in this folder are signed. `None` where `commit.gpgSign` is off.
+    pub async fn signing(&self) -> Option<Signing> {
+        let is_on = self
+            .text(&["config", "--bool", "commit.gpgSign"])
+            .await
+            .ok()?;
+        if is_on != "true" {
+            return None;
+        }
+        let find = [
+            "config",
+            "-z",
+            "--get-regexp",
+            r"^(gpg\.|user\.signingkey$)",
+        ];
+        let found = self.text(&find).await.unwrap_or_default();
+        let settings = found.split('\0').filter_map(|it| it.split_once('\n'));
+        Some(Signing(
+            settings
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        ))
     }
 
     /// A git that sees the objects that a fetch would get, and never fills in those that a partial clone lacks.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use pullwright_protocol::Oid;
+use pullwright_protocol::{Branch, Oid};
 
 use crate::{Git, GitError, GitErrorKind, Remote, files::lock};
 
@@ -84,6 +84,35 @@ impl Mirror {
         self.fetch_ref(remote, &format!("refs/heads/{name}")).await
     }
 
+    /// Fetches every branch, and returns them all.
+    pub async fn fetch_branches(&self, remote: &Remote) -> Result<Vec<Branch>> {
+        let _alone = self.lock().await?;
+        self.ready_for_fetch().await?;
+        self.fetch(remote, "+refs/heads/*:refs/branches/*", &["--prune"])
+            .await?;
+        self.branches().await
+    }
+
+    /// The branches as they were last fetched, from the one with the newest commit.
+    pub async fn branches(&self) -> Result<Vec<Branch>> {
+        let list = [
+            "for-each-ref",
+            "--sort=-committerdate",
+            "--format=%(objectname) %(refname:lstrip=2)",
+            "refs/branches",
+        ];
+        let mut branches = Vec::new();
+        for line in self.git.text(&list).await?.lines() {
+            if let Some((commit, name)) = line.split_once(' ') {
+                branches.push(Branch {
+                    name: name.into(),
+                    commit: commit.parse()?,
+                });
+            }
+        }
+        Ok(branches)
+    }
+
     /// Fetches a ref, and returns its commit.
     pub async fn fetch_ref(&self, remote: &Remote, name: &str) -> Result<Oid> {
         let _alone = self.lock().await?;
@@ -129,6 +158,7 @@ impl Mirror {
             &format!("--contains={commit}"),
             "refs/commits",
             "refs/fetched",
+            "refs/branches",
         ];
         self.git.text(&find).await.is_ok_and(|it| !it.is_empty())
     }

@@ -25,6 +25,9 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 pub trait Credentials: Send + Sync {
     async fn token(&self) -> Result<SecretString>;
 
+    /// Waits a moment where the token is so new that the server may not know it yet, and says whether it did.
+    async fn wait_if_new(&self) -> bool;
+
     /// Forgets the token, and says whether the next one can differ.
     async fn renew(&self) -> bool;
 }
@@ -55,8 +58,13 @@ impl Remote {
             return git.text(&args).await.map_err(without_network);
         };
         let attempt = || async {
-            let token = credentials.token().await?;
-            transfer(&authenticated(git, &url, &token), &args).await
+            loop {
+                let token = credentials.token().await?;
+                match transfer(&authenticated(git, &url, &token), &args).await {
+                    Err(error) if is_token_unknown(&error) && credentials.wait_if_new().await => {}
+                    outcome => return outcome,
+                }
+            }
         };
         let with_retries = || {
             attempt
@@ -98,6 +106,14 @@ fn authenticated(git: &Git, url: &str, token: &SecretString) -> Git {
         // An empty value drops the person's own headers.
         .config(&header, "")
         .config(&header, &format!("Authorization: Basic {login}"))
+}
+
+fn is_token_unknown(error: &anyhow::Error) -> bool {
+    use GitErrorKind::{Forbidden, NotFound, Unauthenticated};
+    matches!(
+        GitError::kind_of(error),
+        Some(Unauthenticated | Forbidden | NotFound)
+    )
 }
 
 /// A new token also carries any permission that has been granted since the last.

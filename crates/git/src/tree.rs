@@ -49,7 +49,7 @@ pub type Edits = BTreeMap<BString, Option<Entry>>;
 /// A tree's entries, by name.
 type Folder = BTreeMap<BString, Entry>;
 
-/// The folders of a commit, read as they are needed.
+/// The folders of a commit or a tree, read as they are needed.
 pub struct BaseTree {
     commit: Oid,
     /// By their path, with its last slash. The top one's is empty.

@@ -45,7 +45,21 @@ impl GitHub {
             return Ok(false);
         }
         let path = format!("/collaborators/{login}/permission");
-        let collaborator = found(self.get::<RestCollaborator>(Some(repo), &path).await)
+        let look_up = async {
+            loop {
+                let answer = found(self.get::<RestCollaborator>(Some(repo), &path).await)?;
+                if answer.is_some() {
+                    return anyhow::Ok(answer);
+                }
+                if !self.wait_if_token_is_new(repo).await {
+                    // A 404 is about the person only where the token can see the repository.
+                    self.get::<RestRepo>(Some(repo), "").await?;
+                    return Ok(None);
+                }
+            }
+        };
+        let collaborator = look_up
+            .await
             .with_context(|| format!("cannot tell whether {login} may write to {repo}"))?;
         let Some(collaborator) = collaborator else {
             return Ok(false);

@@ -5,7 +5,12 @@ use pullwright_protocol::Identity;
 use regex::regex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Endpoints, GitHub, Untrusted, client::found, failure::Failure, rest::RestAccount};
+use crate::{
+    Endpoints, GitHub, Untrusted,
+    client::found,
+    failure::{Auth, Failure},
+    rest::RestAccount,
+};
 
 /// A person's account on GitHub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +77,10 @@ impl GitHub {
     ) -> anyhow::Result<bool> {
         if !body.is_some_and(|body| body.starts_with(marker)) {
             return Ok(false);
+        }
+        // A workflow's token cannot ask whose it is.
+        if self.auth() == Auth::Workflow {
+            return Ok(author.is_some_and(RestAccount::is_bot));
         }
         let own_id = self.own_id.get_or_try_init(|| self.read_own_id()).await?;
         Ok(author.is_some_and(|author| author.id == *own_id))

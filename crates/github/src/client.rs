@@ -67,14 +67,19 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    /// Acts as the person who owns `token`.
+    /// Acts as whoever owns `token`: a person, or an installation such as that of GitHub Actions.
     pub fn with_token(endpoints: Endpoints, token: SecretString) -> anyhow::Result<Self> {
         let token = token.expose_secret().trim();
         ensure!(
             !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "GITHUB_TOKEN is empty, or holds characters that no token has: copy it again"
         );
-        let transport = Transport::new(Auth::Token)?;
+        let auth = match token.split_once('_') {
+            Some(("ghs", _)) => Auth::Workflow,
+            Some(("github", _)) => Auth::FineGrained,
+            _ => Auth::Token,
+        };
+        let transport = Transport::new(auth)?;
         let tokens = Arc::new(Fixed(token.into()));
         Ok(Self::new(endpoints, transport, tokens))
     }
@@ -136,8 +141,30 @@ impl GitHub {
         &self.endpoints
     }
 
+    /// Whether it acts as an App's bot: ours, or that of a workflow's token.
     pub fn is_app(&self) -> bool {
-        self.app.is_some()
+        matches!(self.auth(), Auth::App | Auth::Workflow)
+    }
+
+    /// Whether its token may be allowed less than GitHub says of its account.
+    pub fn may_be_narrowed(&self) -> bool {
+        matches!(
+            self.auth(),
+            Auth::Person | Auth::FineGrained | Auth::Workflow
+        )
+    }
+
+    /// A fine-grained token works only in its owner's repositories, so it can open no pull request from a fork.
+    pub fn can_fork(&self) -> bool {
+        !self.is_app() && self.auth() != Auth::FineGrained
+    }
+
+    /// Waits a moment where the App's token for `repo` is so new that GitHub may not know it yet, and says whether it did.
+    pub async fn wait_if_token_is_new(&self, repo: &RepoName) -> bool {
+        match &self.app {
+            Some(app) => app.wait_if_new(repo).await,
+            None => false,
+        }
     }
 
     pub(crate) fn auth(&self) -> Auth {
@@ -252,6 +279,17 @@ impl GitHub {
                 fence.check().await?;
             }
             let reply = self.transport.send(Some(&token), &method, url, body).await;
+            if let (Some(app), Some(repo)) = (&self.app, repo) {
+                match &reply {
+                    Ok(_) => app.note_accepted(repo).await,
+                    Err(Failure::BadToken(_) | Failure::Forbidden(..) | Failure::NotFound(_))
+                        if !app.was_accepted(repo).await && app.wait_if_new(repo).await =>
+                    {
+                        continue;
+                    }
+                    Err(_) => {}
+                }
+            }
             // An installation token keeps the permissions that it was issued with, and more may be granted.
             let is_stale = matches!(
                 reply,

@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 use pullwright_protocol::{IssueRef, RepoName};
 use regex::regex;
-use url::Url;
+use url::{Url, form_urlencoded::byte_serialize};
 
 /// Where one GitHub installation answers.
 #[derive(Clone, Debug)]
@@ -143,6 +143,14 @@ pub fn base(url: &Url) -> &str {
 }
 
 /// A URL's host, without `www.`.
+/// A branch's name, fit for a URL's path. Its slashes stay.
+pub fn in_path(branch: &str) -> String {
+    let parts = branch
+        .split('/')
+        .map(|part| String::from_iter(byte_serialize(part.as_bytes())));
+    Vec::from_iter(parts).join("/")
+}
+
 fn host(url: &Url) -> &str {
     url.host_str()
         .unwrap_or_default()

@@ -14,11 +14,38 @@ use crate::Untrusted;
 pub enum Auth {
     /// With `GITHUB_TOKEN`.
     Token,
+    /// The same, where that is a fine-grained personal token.
+    FineGrained,
+    /// The same, where it is an installation's, as a workflow has.
+    Workflow,
     /// As the GitHub App.
     App,
     /// As a person who signed in.
     Person,
 }
+
+/// The words of a 403 that is about the repository or the thread, and not about the token.
+const REFUSALS: [&str; 3] = ["is locked", "archived", "Upgrade to GitHub"];
+
+/// GitHub's words for each thing that bars a request, with its remedy.
+const BARS: [(&str, &str); 4] = [
+    (
+        "SAML enforcement",
+        "authorise the token for the organisation's single sign-on, or sign in through that first",
+    ),
+    (
+        "IP allow list",
+        "ask the organisation's owner to allow this machine's address",
+    ),
+    (
+        "not permitted to create or approve pull requests",
+        "allow it under Settings, Actions, General, or give another token",
+    ),
+    (
+        "one pending review",
+        "submit or discard your own pending review, then approve again",
+    ),
+];
 
 /// A failed request, sorted by what can be done about it.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -30,13 +57,17 @@ pub enum Failure {
     #[error("GitHub's rate limit is used up: try again in {} min", .0.as_secs().div_ceil(60).max(1))]
     RateLimited(Duration),
     #[error("GitHub rejected {}", match .0 {
-        Auth::Token => "the token: set GITHUB_TOKEN to one that is valid and has not expired",
+        Auth::Token | Auth::FineGrained | Auth::Workflow => "the token: set GITHUB_TOKEN to one that is valid and has not expired",
         Auth::App => "the App's credentials: check GITHUB_APP_ID, GITHUB_PRIVATE_KEY and this machine's clock",
         Auth::Person => "your sign-in: sign in again",
     })]
     BadToken(Auth),
     #[error("{}", match .0 {
-        Auth::Token => format!(
+        Auth::Workflow => format!(
+            "the workflow's token lacks a permission ({_1}): under `permissions`, let it write contents, \
+             issues and pull-requests"
+        ),
+        Auth::Token | Auth::FineGrained => format!(
             "the GitHub token lacks a permission ({_1}): let GITHUB_TOKEN read the repository's issues, \
              and write its contents and pull requests"
         ),
@@ -51,7 +82,7 @@ pub enum Failure {
     })]
     Forbidden(Auth, String),
     #[error("GitHub has no such repository, or {}", match .0 {
-        Auth::Token => "the token cannot see it: check the name and GITHUB_TOKEN",
+        Auth::Token | Auth::FineGrained | Auth::Workflow => "the token cannot see it: check the name and GITHUB_TOKEN",
         Auth::App => "the App cannot see it: check the name, and that the App is installed on it",
         Auth::Person => "you cannot see it: check the name, and that the GitHub App is installed on it",
     })]
@@ -62,6 +93,9 @@ pub enum Failure {
     NotInstalled(RepoName),
     #[error("the repository has no such issue or pull request: check the number")]
     NoIssue,
+    /// A rule of the organisation's or of GitHub's own, which no permission lifts.
+    #[error("GitHub does not allow that ({why}): {remedy}")]
+    Barred { why: String, remedy: &'static str },
     #[error("GitHub refused the request: {0}")]
     Refused(String),
     #[error(
@@ -81,7 +115,7 @@ pub fn is_signed_out(error: &anyhow::Error) -> bool {
     error.is::<SignedOut>()
         || matches!(
             Failure::of(error),
-            Some(Failure::BadToken(Auth::Token | Auth::Person))
+            Some(Failure::BadToken(auth)) if *auth != Auth::App
         )
 }
 
@@ -91,8 +125,23 @@ pub fn is_lasting(error: &anyhow::Error) -> bool {
     is_signed_out(error)
         || matches!(
             Failure::of(error),
-            Some(Forbidden(..) | NotFound(_) | NotInstalled(_) | NoIssue | Refused(_))
+            Some(
+                Forbidden(..)
+                    | NotFound(_)
+                    | NotInstalled(_)
+                    | NoIssue
+                    | Refused(_)
+                    | Barred { .. }
+            )
         )
+}
+
+/// Whether the token lacks a permission. For a workflow's file, GitHub says so with a 404 too.
+pub fn is_denied(error: &anyhow::Error) -> bool {
+    matches!(
+        Failure::of(error),
+        Some(Failure::Forbidden(..) | Failure::NotFound(_))
+    )
 }
 
 /// Whether GitHub refused the request itself, with these words among its reasons.
@@ -118,6 +167,17 @@ impl Failure {
         let error = &body["errors"][0];
         let is_limited =
             headers.contains_key("retry-after") || message.to_lowercase().contains("rate limit");
+        let mut errors = body["errors"].as_array().into_iter().flatten();
+        if status.is_success() && body["data"].is_object() && errors.all(hides_a_fork) {
+            return None;
+        }
+        let bar = BARS.iter().find(|(words, _)| message.contains(words));
+        if let Some((_, remedy)) = bar.filter(|_| !status.is_success() || !error.is_null()) {
+            return Some(Self::Barred {
+                why: message,
+                remedy,
+            });
+        }
         let failure = match (status.as_u16(), error["type"].as_str()) {
             (202 | 204, _) => return None,
             (200..300, _) if body.is_null() => Self::Unexpected("it is not JSON".into()),
@@ -125,7 +185,7 @@ impl Failure {
             (429, _) | (_, Some("RATE_LIMITED" | "RATE_LIMIT")) => Self::RateLimited(wait(headers)),
             (403, _) if is_limited => Self::RateLimited(wait(headers)),
             (401, _) => Self::BadToken(auth),
-            (403, _) if message.contains("is locked") || message.contains("archived") => {
+            (403, _) if REFUSALS.iter().any(|words| message.contains(words)) => {
                 Self::Refused(message)
             }
             (422, _) if message.contains("submitted too quickly") => {
@@ -149,6 +209,12 @@ impl Failure {
         };
         Some(failure)
     }
+}
+
+/// Whether a GraphQL error only hides the fork of another organisation. That then reads as a deleted one.
+fn hides_a_fork(error: &Value) -> bool {
+    let mut path = error["path"].as_array().into_iter().flatten();
+    error["type"] == "FORBIDDEN" && path.any(|field| field == "headRepository")
 }
 
 /// What a reply says went wrong, sanitised: its first three errors, or else its own message.
@@ -224,6 +290,36 @@ mod tests {
         assert_eq!(limit(&[]), seconds(60));
         assert_eq!(limit(&past), seconds(0));
         assert!(matches!(limit(&far), Failure::RateLimited(wait) if wait.as_secs() > 86_400));
+    }
+
+    #[test]
+    fn a_bar_has_its_own_remedy_and_a_hidden_fork_fails_nothing() {
+        for (status, words, remedy) in [
+            (
+                403,
+                "Resource protected by organization SAML enforcement.",
+                "single sign-on",
+            ),
+            (
+                403,
+                "The `acme` organization has an IP allow list enabled",
+                "this machine's address",
+            ),
+            (
+                422,
+                "User can only have one pending review per pull request",
+                "discard",
+            ),
+        ] {
+            let said = failure(status, &[], json!({ "message": words })).to_string();
+            assert!(said.contains(remedy) && said.contains(words), "{said}");
+        }
+        let hidden = json!({ "type": "FORBIDDEN", "message": "SAML enforcement", "path": ["repository", "headRepository"] });
+        let reply = json!({ "data": {}, "errors": [hidden] });
+        assert_eq!(
+            Failure::in_reply(Auth::App, StatusCode::OK, &HeaderMap::new(), &reply),
+            None
+        );
     }
 
     #[test]

@@ -32,7 +32,7 @@ impl GitHub {
         {
             bail!(Failure::Refused(format!(
                 "{repo} cannot be forked ({why}): ask its owner to allow forks or to give you write access, \
-                 and use a token that may create repositories"
+                 and use a classic token with the scope `public_repo`"
             )));
         }
         let reply = reply.with_context(|| format!("cannot fork {repo}"))?;

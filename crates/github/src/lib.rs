@@ -23,7 +23,9 @@ pub mod outbound;
 mod pull;
 mod rest;
 mod review;
+mod rulesets;
 mod sanitise;
+mod signed;
 mod thread;
 mod transport;
 mod waiting;
@@ -36,11 +38,13 @@ pub use ci::{Check, CheckState, Failures, Report};
 pub use client::{Fence, GitHub, Tokens};
 pub use comment::{Place, Posted};
 pub use endpoints::Endpoints;
-pub use failure::{SignedOut, is_lasting, is_signed_out};
+pub use failure::{SignedOut, is_denied, is_lasting, is_signed_out};
 pub use oauth::{Grant, OAuth};
-pub use pull::{NewPull, NoDrafts, OpenedPull, PullFacts};
+pub use pull::{NewPull, NoDrafts, OpenPull, OpenedPull, PullFacts};
 pub use review::{DiffLines, Fingerprints};
+pub use rulesets::{Rule, RuleKind};
 pub use sanitise::Untrusted;
+pub use signed::{TreeEdit, TreeObject};
 pub use thread::{Pull, Thread};
 
 /// The start of every hidden marker that we put in a comment, a review or a pull request.

@@ -1,15 +1,17 @@
 //! Creates the App from a description, so that nobody fills in GitHub's form.
 
 use anyhow::{Context, ensure};
+use pullwright_protocol::api::AppOwner;
 use regex::regex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use url::Url;
+use url::{Host, Url};
 
 use crate::{
     EVENTS, Endpoints, PERMISSIONS,
     account::is_login,
+    app::OPTIONAL_PERMISSIONS,
     client::found,
     endpoints::base,
     failure::Auth,
@@ -21,7 +23,7 @@ use crate::{
 const NAME_CHARS: usize = 34;
 
 /// An App that GitHub has just created, with its secrets.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct NewApp {
     pub id: u64,
     pub slug: String,
@@ -37,10 +39,12 @@ pub struct NewApp {
 pub fn form(
     endpoints: &Endpoints,
     public_url: &Url,
-    organisation: Option<&str>,
+    owner: &AppOwner,
     state: &str,
 ) -> anyhow::Result<(Url, Value)> {
-    let organisation = organisation
+    let organisation = owner
+        .organisation
+        .as_deref()
         .map(|name| name.trim().trim_start_matches('@'))
         .filter(|name| !name.is_empty());
     ensure!(
@@ -52,7 +56,9 @@ pub fn form(
         None => endpoints.page("/settings/apps/new"),
     };
     url.query_pairs_mut().append_pair("state", state);
-    Ok((url, manifest(endpoints, public_url, organisation)))
+    let mut manifest = manifest(endpoints, public_url, organisation);
+    manifest["public"] = json!(owner.public.unwrap_or(false));
+    Ok((url, manifest))
 }
 
 /// The description of an App whose server is at `public_url`.
@@ -66,6 +72,7 @@ fn manifest(endpoints: &Endpoints, public_url: &Url, organisation: Option<&str>)
         .collect();
     let mut permissions: Map<_, _> = PERMISSIONS
         .iter()
+        .chain(OPTIONAL_PERMISSIONS)
         .map(|(name, level)| (name.to_string(), json!(level)))
         .collect();
     // This one is for sign-in alone, to admit an organisation's people.
@@ -73,13 +80,12 @@ fn manifest(endpoints: &Endpoints, public_url: &Url, organisation: Option<&str>)
     let mut manifest = json!({
         "name": name,
         "url": public,
-        "public": false,
         "redirect_url": format!("{public}/setup/callback"),
         "callback_urls": [format!("{public}/auth/github/callback")],
         "default_permissions": permissions,
     });
-    // Another machine cannot deliver to our loopback address. Without a webhook, the web app still works.
-    if !is_loopback(public_url) || is_loopback(endpoints.server()) {
+    // Without a webhook, the page still works.
+    if can_reach(endpoints, public_url) {
         manifest["hook_attributes"] = json!({ "url": format!("{public}/webhook") });
         manifest["default_events"] = json!(EVENTS);
     }
@@ -98,7 +104,49 @@ pub async fn convert(endpoints: &Endpoints, code: &str) -> anyhow::Result<NewApp
     Ok(parse(reply)?)
 }
 
-fn is_loopback(url: &Url) -> bool {
-    regex!(r"(?:^|\.)localhost$|^127\.[\d.]+$|^\[::1\]$")
-        .is_match(url.host_str().unwrap_or_default())
+/// Whether GitHub can deliver a webhook to `url`. A company's own server may reach its private addresses.
+pub fn can_reach(endpoints: &Endpoints, url: &Url) -> bool {
+    let server = endpoints.server();
+    let host = server.host_str().unwrap_or_default();
+    let is_hosted = host == "github.com" || host.ends_with(".ghe.com");
+    match scope(url) {
+        Scope::Machine => scope(server) == Scope::Machine,
+        Scope::Private => !is_hosted,
+        Scope::Internet => true,
+    }
+}
+
+/// From where an address can be reached.
+#[derive(PartialEq)]
+enum Scope {
+    Machine,
+    Private,
+    Internet,
+}
+
+fn scope(url: &Url) -> Scope {
+    let (is_machine, is_private) = match url.host() {
+        Some(Host::Ipv4(ip)) => {
+            // 100.64.0.0/10, as Tailscale uses.
+            let is_shared = matches!(ip.octets(), [100, 64..128, ..]);
+            (
+                ip.is_loopback(),
+                ip.is_private() || ip.is_link_local() || is_shared,
+            )
+        }
+        Some(Host::Ipv6(ip)) => (
+            ip.is_loopback(),
+            ip.is_unique_local() || ip.is_unicast_link_local(),
+        ),
+        Some(Host::Domain(name)) => (
+            regex!(r"(?:^|\.)localhost$").is_match(name),
+            regex!(r"^[^.]*$|\.(?:local|internal|lan|home\.arpa)$").is_match(name),
+        ),
+        None => (true, false),
+    };
+    match (is_machine, is_private) {
+        (true, _) => Scope::Machine,
+        (_, true) => Scope::Private,
+        _ => Scope::Internet,
+    }
 }

@@ -11,6 +11,8 @@ use url::form_urlencoded::byte_serialize;
 
 use crate::{
     GitHub, STATUS_MARKER,
+    client::found,
+    endpoints::in_path,
     failure::{Failure, is_refusal},
     outbound,
     rest::RestRepo,
@@ -41,6 +43,13 @@ pub struct OpenedPull {
     pub is_open: bool,
 }
 
+/// A pull request that is open, with the branch that it would merge into.
+#[derive(Debug, PartialEq)]
+pub struct OpenPull {
+    pub url: String,
+    pub base: String,
+}
+
 /// The error for a draft in a repository whose plan has no drafts.
 #[derive(Debug, thiserror::Error)]
 #[error("{0} does not support draft pull requests: approve with --no-draft")]
@@ -50,6 +59,8 @@ pub struct NoDrafts(RepoName);
 #[derive(Clone, Debug, PartialEq)]
 pub struct PullFacts {
     pub head: Oid,
+    /// The head's branch, where that is not in a fork.
+    pub branch: Option<String>,
     /// The tip of the base branch.
     pub base: Oid,
     pub open: bool,
@@ -74,16 +85,46 @@ impl GitHub {
         opened.with_context(|| format!("cannot open a pull request in {}", pull.repo))
     }
 
-    /// The URL of the open pull request from that branch of the repository itself.
+    /// The open pull request from that branch of the repository itself.
     pub async fn find_open_pull(
         &self,
         repo: &RepoName,
         branch: &str,
-    ) -> anyhow::Result<Option<String>> {
+    ) -> anyhow::Result<Option<OpenPull>> {
         let list = || self.pulls_from(repo, repo.owner(), None, branch);
         let pulls = self.patience.retry(list).await?;
         let open = pulls.into_iter().find(RestPull::is_open);
-        Ok(open.map(|pull| pull.html_url))
+        Ok(open.map(|pull| OpenPull {
+            url: pull.html_url,
+            base: pull.base.name,
+        }))
+    }
+
+    /// Gives a pull request a new title.
+    pub async fn retitle(&self, pull: &IssueRef, title: &str) -> anyhow::Result<()> {
+        let path = format!("/pulls/{}", pull.number);
+        let request = json!({ "title": outbound::fit_title(title) });
+        let send = || self.write(&pull.repo, Method::PATCH, &path, &request);
+        self.patience
+            .retry(send)
+            .await
+            .with_context(|| format!("cannot retitle {pull}"))?;
+        Ok(())
+    }
+
+    /// Whether `commit` is the head of `pull`. What GitHub says of a pull request lags behind a push.
+    pub async fn is_head(
+        &self,
+        repo: &RepoName,
+        pull: &PullFacts,
+        commit: &Oid,
+    ) -> anyhow::Result<bool> {
+        let Some(branch) = pull.branch.as_ref().filter(|_| pull.head != *commit) else {
+            return Ok(pull.head == *commit);
+        };
+        let path = format!("/git/ref/heads/{}", in_path(branch));
+        let tip = found(self.get::<Value>(Some(repo), &path).await)?;
+        Ok(tip.is_some_and(|tip| tip["object"]["sha"] == commit.as_str()))
     }
 
     /// Reads a pull request's present state, in one request.
@@ -291,6 +332,7 @@ impl From<RestPull> for OpenedPull {
 struct FactsNode {
     author: Option<Author>,
     state: String,
+    head_ref_name: String,
     head_ref_oid: Oid,
     base_ref_oid: Oid,
     /// `None` where the base branch was deleted.
@@ -325,6 +367,7 @@ impl From<FactsNode> for PullFacts {
         };
         Self {
             head: node.head_ref_oid,
+            branch: (!node.is_cross_repository).then_some(node.head_ref_name),
             base: base_tip.map_or(node.base_ref_oid, |commit| commit.oid),
             open: node.state == "OPEN",
             author: Author::login(node.author.as_ref()),

@@ -8,6 +8,13 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 pub struct RestAccount {
     pub id: u64,
+    r#type: Option<String>,
+}
+
+impl RestAccount {
+    pub fn is_bot(&self) -> bool {
+        self.r#type.as_deref() == Some("Bot")
+    }
 }
 
 /// A repository.

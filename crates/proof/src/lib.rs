@@ -25,7 +25,7 @@ pub use self::{
     judge::Judgement,
     project::Project,
     prove::{Claim, prove, test_time, unproved},
-    split::check_claim,
+    split::{check_claim, names::is_test},
     survey::Survey,
     trial::Trial,
     tryout::Tryout,

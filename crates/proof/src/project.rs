@@ -23,6 +23,8 @@ pub struct Project {
     pub commit: Oid,
     /// For a pull request's head, the branch that it would merge into.
     pub target: Option<Branch>,
+    /// The branch that its work is for, which the checkout has as one of `origin`.
+    pub base_branch: Option<Branch>,
     pub config: RepoConfig,
     pub pins: Vec<Pin>,
     /// What a model has added to its set-up, for one proof.

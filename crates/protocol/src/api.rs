@@ -42,6 +42,8 @@ pub struct Start {
     pub issue: Option<Subject>,
     /// Instructions that add to an issue.
     pub task: Option<String>,
+    /// The branch to start from and to merge into, in place of the default one.
+    pub base: Option<String>,
 }
 
 /// What a run works on: an issue's `number`, or the `title` and `body` of a task that has no issue
@@ -169,6 +171,10 @@ pub struct DemoTask {
 pub struct Setup {
     pub findings: Vec<Finding>,
     pub has_app: bool,
+    /// Whether an App can be made here, in place of any that was. One in the environment cannot be replaced.
+    pub can_make_app: bool,
+    /// Whether an App that is made now gets a webhook, which takes an address that GitHub can reach.
+    pub gets_webhook: bool,
     /// Where to install an App that was made here.
     pub install_url: Option<String>,
     /// Where GitHub must be able to reach this server.
@@ -201,6 +207,8 @@ pub enum Health {
 pub struct AppOwner {
     /// The organisation's name. Absent for a personal account.
     pub organisation: Option<String>,
+    /// Whether other accounts can install it and sign in. By default only its owner can.
+    pub public: Option<bool>,
 }
 
 /// The form that makes a GitHub App. The browser posts `manifest` to `url`, as a field of that

@@ -12,6 +12,8 @@ pub struct Approval {
     pub draft: Option<bool>,
     pub signoff: bool,
     pub author: Option<Identity>,
+    /// Git's settings for signing, where the author has `commit.gpgSign` on.
+    pub signing: Option<Signing>,
     /// These three replace the solution's own.
     pub title: Option<String>,
     pub summary: Option<String>,
@@ -27,10 +29,15 @@ impl Approval {
             signoff: self.signoff || earlier.signoff,
             // The author is whoever asked, not whoever approves.
             author: earlier.author.clone().or(self.author),
+            signing: earlier.signing.clone().or(self.signing),
             ..self
         }
     }
 }
+
+/// How git signs for a person: `user.signingKey`, and the settings under `gpg`. It names a key, and holds none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signing(pub Vec<(String, String)>);
 
 /// The author of a commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{IssueRef, Oid, RepoConfig, RepoName, Repository};
+use crate::{Demands, IssueRef, Oid, RepoConfig, RepoName, Repository};
 
 /// The commit that a run works on, the settings that hold there, and where its work will go.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +27,17 @@ pub struct Base {
     /// The fingerprints of the findings that our earlier reviews posted.
     #[serde(default)]
     pub findings: BTreeSet<String>,
+    #[serde(default)]
+    pub demands: Demands,
+    /// Whether its thread is a pull request into another branch, which the new one must not close.
+    #[serde(default)]
+    pub is_backport: bool,
+    /// Whether a check objects to the title of a pull request of ours, which the model's title then replaces.
+    #[serde(default)]
+    pub mends_title: bool,
+    /// The solution of which a person has heard that it conflicts with the base branch, by its tree.
+    #[serde(default)]
+    pub known_conflict: Option<Oid>,
 }
 
 impl Base {
@@ -41,13 +52,19 @@ impl Base {
             pins: Vec::new(),
             threads: Vec::new(),
             findings: BTreeSet::new(),
+            demands: Demands::default(),
+            is_backport: false,
+            mends_title: false,
+            known_conflict: None,
         }
     }
 
     /// The number of `issue`, where a new pull request resolves it.
     pub fn closes(&self, issue: Option<&IssueRef>) -> Option<u32> {
         match self.destination {
-            Destination::NewPull { fork: false, .. } => issue.map(|issue| issue.number),
+            Destination::NewPull { fork: false, .. } if !self.is_backport => {
+                issue.map(|issue| issue.number)
+            }
             _ => None,
         }
     }

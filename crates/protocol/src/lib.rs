@@ -3,6 +3,7 @@
 pub mod api;
 mod approval;
 mod base;
+mod demands;
 mod event;
 mod ids;
 mod image;
@@ -19,8 +20,9 @@ mod submission;
 #[cfg(test)]
 mod typescript;
 
-pub use approval::{Approval, Identity};
+pub use approval::{Approval, Identity, Signing};
 pub use base::{Base, Branch, Destination, Pin, Toolchain};
+pub use demands::{BranchForm, Demands, Operator, TextRule};
 pub use event::{Awaited, Event, PlanItem, Record, Step, Usage, Waiting};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;

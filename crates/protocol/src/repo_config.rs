@@ -30,6 +30,8 @@ pub struct RepoConfig {
     pub auto_prove: Option<bool>,
     /// Whether it mends checks that fail on its own commits.
     pub repair_ci: Option<bool>,
+    /// Whether each commit gets a `Signed-off-by` line.
+    pub signoff: Option<bool>,
     pub max_turns: Option<Positive>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,
@@ -98,6 +100,7 @@ impl RepoConfig {
             auto_review: self.auto_review.or(other.auto_review),
             auto_prove: self.auto_prove.or(other.auto_prove),
             repair_ci: self.repair_ci.or(other.repair_ci),
+            signoff: self.signoff.or(other.signoff),
             max_turns: self.max_turns.or(other.max_turns),
             max_cost: self.max_cost.or(other.max_cost),
             max_minutes: self.max_minutes.or(other.max_minutes),

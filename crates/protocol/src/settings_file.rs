@@ -12,7 +12,14 @@ use toml::{
 use crate::{Refusal::Misuse, RepoConfig};
 
 /// The keys of lists, where one item may stand alone.
-const LISTS: [&str; 5] = ["protected", "read_only", "allow_hosts", "env", "tools"];
+const LISTS: [&str; 6] = [
+    "trigger_keyword",
+    "protected",
+    "read_only",
+    "allow_hosts",
+    "env",
+    "tools",
+];
 /// The keys whose value is one of a few words, in either case.
 const CHOICES: [&str; 6] = [
     "require", "provider", "kind", "network", "approval", "run_in",

@@ -12,7 +12,11 @@ pub struct Solution {
     pub title: String,
     pub summary: String,
     pub commit_message: String,
+    /// The commit that its diff and its proof are against.
     pub base: Oid,
+    /// For a merge of `base` into a pull request, that one's head. The commit has both as its parents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merges_into: Option<Oid>,
     pub tree: Oid,
     pub changes: Vec<Change>,
     /// What is in the workspace and not in the tree: output, caches, and files that git ignores or refuses.
@@ -24,6 +28,17 @@ pub struct Solution {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<String>,
     pub proof: Proof,
+}
+
+impl Solution {
+    /// The commit that its own follows on its branch.
+    pub fn first_parent(&self) -> &Oid {
+        self.merges_into.as_ref().unwrap_or(&self.base)
+    }
+
+    pub fn parents(&self) -> Vec<&Oid> {
+        self.merges_into.iter().chain([&self.base]).collect()
+    }
 }
 
 /// What a solution does to one file.
@@ -44,6 +59,11 @@ impl Change {
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.old_path.iter().chain([&self.path]).map(String::as_str)
     }
+
+    pub fn touches_workflow(&self) -> bool {
+        self.paths()
+            .any(|path| path.starts_with(".github/workflows/"))
+    }
 }
 
 /// The kind of change to a file.
@@ -63,6 +83,20 @@ pub struct Snapshot {
     pub tree: Oid,
     /// New files that are not part of the tree.
     pub left_out: Vec<String>,
+    /// The commit of the base branch that has been merged in, or is being merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Oid>,
+}
+
+impl Snapshot {
+    /// One that no sandbox has had a part in.
+    pub fn of(tree: Oid, merged: Option<Oid>) -> Self {
+        Self {
+            tree,
+            left_out: Vec::new(),
+            merged,
+        }
+    }
 }
 
 /// A snapshot, with the git objects that are new since the checkpoint before.

@@ -17,6 +17,9 @@ pub struct RunSpec {
     pub repository: Repository,
     /// The thread to read.
     pub issue: Option<IssueRef>,
+    /// The branch to start from and to merge into, in place of the default one.
+    #[serde(default)]
+    pub base: Option<String>,
     /// The person's own words.
     pub task: Option<String>,
     #[serde(default)]
@@ -29,7 +32,7 @@ pub struct RunSpec {
     pub sender: Option<String>,
     /// How to publish, where the approval does not say otherwise.
     pub publish: Approval,
-    /// `None` for a proof alone, and for an `init` where no key is set.
+    /// `None` for a proof alone, and for an `init` or an update where no key is set.
     #[serde(flatten)]
     pub model: Option<ModelChoice>,
     #[serde(default)]
@@ -174,6 +177,8 @@ pub enum Purpose {
     Proof,
     /// Writes the repository's settings, with a model only where inference is not enough.
     Init,
+    /// Merges a pull request's base into it, with a model only where they conflict.
+    Update,
 }
 
 /// The way in through which a run was asked for.
@@ -184,6 +189,7 @@ pub enum Door {
     Terminal,
     App,
     Web,
+    Action,
 }
 
 /// Whose credential a run uses on GitHub.

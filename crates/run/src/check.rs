@@ -39,7 +39,7 @@ impl Runner {
     ) -> Result<Checked> {
         let custody = self.custody(repository)?;
         let mut base = self
-            .locate_head(&custody.mirror, repository, &Actor::Operator)
+            .locate_head(&custody.mirror, repository, None, &Actor::Operator)
             .await?;
         let rules =
             HouseRules::read(&self.reader(&custody.mirror, repository), &base.commit).await?;

@@ -15,7 +15,7 @@ mod wording;
 mod workers;
 
 pub use admission::{
-    Action, Answer, AppRules, Cap, Caps, Decision, LeftAlone, Offer, Seen, ShownSolution,
+    Action, Answer, AppRules, Cap, Caps, Decision, LeftAlone, Offer, Owners, Seen, ShownSolution,
     StatusReply, Trigger, cancel, receive,
 };
 pub use check::Checked;

@@ -1,7 +1,7 @@
 //! What the model is told: fills the templates in `prompts/`.
 
 use anyhow::Result;
-use minijinja::context;
+use minijinja::{Value, context};
 use pullwright_agent::Instruction;
 use pullwright_github::{Thread, Untrusted};
 use pullwright_proof::setup::Report;
@@ -34,6 +34,8 @@ pub struct Brief {
     pub proof: Option<String>,
     /// For an `init`, the settings that were tried, and what came of them.
     pub attempt: Option<String>,
+    /// For an update, the files in conflict.
+    pub conflicts: Vec<String>,
     pub failed_checks: Vec<FailedCheck>,
     /// The names of the checks that also fail on the base branch.
     pub failed_on_base: Vec<String>,
@@ -99,6 +101,7 @@ impl Opening<'_> {
             subjects => commits.then(|| subjects.join("\n")),
             test => self.base.config.suite_command(),
             lint => self.base.config.lint_command(),
+            messages => Vec::from_iter(self.base.demands.message.iter().map(|rule| line(&rule.to_string()))),
             lfs => rules.uses_lfs(),
             submodules => rules.has_submodules(),
         );
@@ -132,6 +135,9 @@ impl Opening<'_> {
             base_branch => base.base_branch().map(line),
             is_pull,
             on_branch => base.target.is_some(),
+            backport => thread.and_then(|it| it.pull.as_ref()).filter(|_| base.is_backport).map(|pull| &pull.head),
+            has_branches => base.base_branch().is_some() || spec.base.is_some(),
+            mends_title => base.mends_title,
             purpose => spec.purpose,
             brief => self.brief,
             threads => base.threads,
@@ -143,15 +149,26 @@ impl Opening<'_> {
     }
 }
 
-fn line(text: &str) -> String {
+/// Outside text as one line of a prompt.
+pub fn line(text: &str) -> String {
     Untrusted::from(text.to_owned()).sanitise_line()
 }
 
-/// A person's request for changes. `conflicts` is set where the work was carried onto newer commits.
-pub fn revision(text: &str, review: bool, conflicts: Option<Vec<String>>) -> Result<String> {
+/// A person's request for changes.
+#[derive(Serialize)]
+pub struct Revision<'a> {
+    pub text: &'a str,
+    pub review: bool,
+    /// Set where the work was carried onto newer commits.
+    pub conflicts: Option<Vec<String>>,
+    /// The base branch, where the work conflicts with it and has a branch of its own.
+    pub must_merge: Option<String>,
+}
+
+pub fn revision(revision: &Revision<'_>) -> Result<String> {
     render(
         include_str!("../prompts/revision.md"),
-        context!(text, review, conflicts),
+        Value::from_serialize(revision),
     )
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use pullwright_git::{Credentials, Custody, Git, Mirror, Remote};
 use pullwright_github::GitHub;
 use pullwright_proof::{Project, infer::Inferred};
 use pullwright_protocol::{
-    Actor, Base, Destination, IssueRef, Oid, RepoConfig, RepoName, Repository,
+    Actor, Base, Branch, Destination, IssueRef, Oid, Refusal::Misuse, RepoConfig, RepoName,
+    Repository,
 };
 use pullwright_sandbox::{Backend, Sandboxes};
 use secrecy::SecretString;
@@ -25,6 +26,10 @@ struct RepoTokens {
 impl Credentials for RepoTokens {
     async fn token(&self) -> Result<SecretString> {
         self.github.git_token(&self.repo).await
+    }
+
+    async fn wait_if_new(&self) -> bool {
+        self.github.wait_if_token_is_new(&self.repo).await
     }
 
     async fn renew(&self) -> bool {
@@ -71,33 +76,42 @@ impl Runner {
         }
     }
 
-    /// A folder's `HEAD`, or the default branch, which it fetches.
+    /// The branch that is named, or else a folder's `HEAD` or the default branch. It fetches what it needs.
     pub(crate) async fn locate_head(
         &self,
         mirror: &Mirror,
         repository: &Repository,
+        branch: Option<&str>,
         actor: &Actor,
     ) -> Result<Base> {
         match repository {
-            Repository::Local { head, .. } => Ok(Base::new(
-                repository.clone(),
-                head.clone(),
-                Destination::LocalBranch,
-            )),
+            Repository::Local { path, head } => {
+                let mut commit = head.clone();
+                if branch.is_some() {
+                    commit = self.git.at(path).base_branch(branch).await?.commit;
+                    mirror.fetch_branches(&Remote::Folder(path.clone())).await?;
+                }
+                Ok(Base::new(
+                    repository.clone(),
+                    commit,
+                    Destination::LocalBranch,
+                ))
+            }
             Repository::Github(repo) => {
-                let (repo, base) = self
-                    .accounts
-                    .github(actor)
-                    .await?
-                    .default_branch(repo)
-                    .await?;
+                let github = self.accounts.github(actor).await?;
+                let (repo, default_branch) = github.default_branch(repo).await?;
                 let repository = Repository::Github(repo);
                 let remote = self.remote(&repository, actor).await?;
-                let commit = mirror.fetch_branch(&remote, &base).await?;
+                let branches = mirror.fetch_branches(&remote).await?;
+                let Branch { name, commit } =
+                    find_branch(&branches, branch.unwrap_or(&default_branch))?;
                 Ok(Base::new(
                     repository,
                     commit,
-                    Destination::NewPull { base, fork: false },
+                    Destination::NewPull {
+                        base: name,
+                        fork: false,
+                    },
                 ))
             }
         }
@@ -122,6 +136,10 @@ impl Runner {
             custody,
             commit: base.commit.clone(),
             target: base.target.clone(),
+            base_branch: base.base_branch().map(|name| Branch {
+                name: name.into(),
+                commit: base.trusted_commit().clone(),
+            }),
             config: base.config.clone(),
             pins: base.pins.clone(),
             supplied: None,
@@ -162,6 +180,27 @@ impl Runner {
         };
         let config = name.and_then(|name| self.repos.get(&name.as_str().to_lowercase()));
         config.cloned().unwrap_or_default()
+    }
+}
+
+/// The branch with this name. People also type it as their clone has it.
+pub(crate) fn find_branch(branches: &[Branch], name: &str) -> Result<Branch> {
+    let short = name
+        .strip_prefix("origin/")
+        .or(name.strip_prefix("refs/heads/"));
+    let mut names = [name].into_iter().chain(short);
+    match names.find_map(|name| branches.iter().find(|it| it.name == name)) {
+        Some(branch) => Ok(branch.clone()),
+        None if branches.is_empty() => {
+            bail!("The repository has no commits. Push a first commit, then try again.")
+        }
+        None => {
+            let newest = Vec::from_iter(branches.iter().take(5).map(|it| it.name.as_str()));
+            bail!(Misuse(format!(
+                "The repository has no branch {name}. Name one with --base, such as: {}",
+                newest.join(", ")
+            )))
+        }
     }
 }
 

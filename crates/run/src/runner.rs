@@ -71,6 +71,7 @@ impl Runner {
             door,
             repository,
             issue: None,
+            base: None,
             task: None,
             purpose: Purpose::Change,
             frozen_at: None,

@@ -107,6 +107,8 @@ impl Setting {
             stopping: Default::default(),
         };
         let rules = AppRules {
+            door: Door::App,
+            owners: pullwright_run::Owners::AppsOwn,
             model: Ok(ModelChoice {
                 provider,
                 model: "any".into(),

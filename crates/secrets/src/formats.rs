@@ -1,6 +1,9 @@
 //! Secrets that are known by their shape.
 
-use std::sync::{LazyLock, OnceLock};
+use std::{
+    ops::Range,
+    sync::{LazyLock, OnceLock},
+};
 
 use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
@@ -144,18 +147,38 @@ impl Matcher {
             .regex()
             .into_iter()
             .flat_map(|it| it.captures_iter(text));
-        matches.map(|groups| {
-            let secret = groups.get(1).unwrap_or(groups.get_match());
-            // A token may have grown longer than its rule says.
-            let rest = text[secret.end()..]
-                .iter()
-                .take_while(|byte| byte.is_ascii_alphanumeric());
-            Found {
-                range: secret.start()..secret.end() + rest.count(),
-                format: Some(self.format.name),
-            }
-        })
+        let secrets = matches.map(|groups| groups.get(1).unwrap_or(groups.get_match()));
+        secrets
+            .filter(|secret| !is_inside_base64(text, secret.range()))
+            .map(|secret| {
+                // A token may have grown longer than its rule says.
+                let rest = text[secret.end()..]
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_alphanumeric());
+                Found {
+                    range: secret.start()..secret.end() + rest.count(),
+                    format: Some(self.format.name),
+                }
+            })
     }
+}
+
+/// Whether `range` is a small part of one long run of base64. Megabytes of that have any prefix by chance.
+fn is_inside_base64(text: &[u8], range: Range<usize>) -> bool {
+    const AROUND: usize = 200;
+    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
+    let before = text[..range.start]
+        .iter()
+        .rev()
+        .take(AROUND)
+        .take_while(is_base64)
+        .count();
+    let after = text[range.end..]
+        .iter()
+        .take(AROUND)
+        .take_while(is_base64)
+        .count();
+    before + after >= AROUND && text[range].iter().all(|byte| is_base64(&byte))
 }
 
 /// The secrets in `text`, in no order. They may overlap.

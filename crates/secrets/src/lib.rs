@@ -220,6 +220,13 @@ mod tests {
     }
 
     #[test]
+    fn a_tokens_shape_inside_an_encoded_file_is_chance() {
+        let around = "QUJD".repeat(40);
+        let text = format!("data:image/png;base64,{around}+{}/{around}", tokens()[6]);
+        assert_eq!(Secrets::default().mask(&text), text);
+    }
+
+    #[test]
     fn a_diff_keeps_its_lines() {
         let line = "QUJD".repeat(16);
         let [begin, end] = ["BEGIN", "END"].map(|it| format!("-----{it} PRIVATE KEY-----"));

@@ -2,7 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{
-    Actor, Base, Destination, IssueRef, Oid, Phase, Purpose, Review, RunId, RunSpec, State, Usage,
+    Actor, Base, Destination, IssueRef, Oid, Phase, Purpose, RepoName, Review, RunId, RunSpec,
+    State, Usage,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -204,6 +205,39 @@ impl Store {
     pub async fn runs_on_pull(&self, pull: &IssueRef) -> Result<Vec<Run>> {
         let query = sqlx::query("SELECT * FROM runs WHERE pull = $1 ORDER BY created_at");
         self.find_runs(query.bind(thread_key(pull))).await
+    }
+
+    /// Whether one of our runs opened this pull request.
+    pub async fn has_opened(&self, pull: &IssueRef) -> Result<bool> {
+        let runs = self.runs_on_pull(pull).await?;
+        let mut bases = runs.into_iter().filter_map(|run| run.base);
+        Ok(bases.any(|base| matches!(base.destination, Destination::NewPull { .. })))
+    }
+
+    /// The other repositories in which a run waits on a thread with this one's number. One may be its former name.
+    pub async fn namesakes(&self, thread: &IssueRef) -> Result<Vec<RepoName>> {
+        let query = sqlx::query(
+            "SELECT DISTINCT thread FROM runs WHERE state = 'waiting' AND thread = repository || $1 AND thread <> $2",
+        );
+        let query = query
+            .bind(format!("#{}", thread.number))
+            .bind(thread_key(thread));
+        let rows: Vec<(String,)> = self.rows(query).await?;
+        Ok(rows
+            .iter()
+            .filter_map(|(key,)| Some(from_thread_key(key)?.repo))
+            .collect())
+    }
+
+    /// Files a repository's runs under its new name.
+    pub async fn rename_repository(&self, old: &RepoName, new: &RepoName) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE runs SET repository = $2, thread = REPLACE(thread, $1 || '#', $2 || '#'),
+                             pull = REPLACE(pull, $1 || '#', $2 || '#') WHERE repository = $1",
+        );
+        let [old, new] = [old, new].map(|name| name.as_str().to_lowercase());
+        self.execute(update.bind(old).bind(new)).await?;
+        Ok(())
     }
 
     pub async fn run_that_pushed(&self, commit: &Oid) -> Result<Option<Run>> {

@@ -6,7 +6,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::{
-    BOT, LOGIN, TOKEN, key,
+    ACTIONS_BOT, BOT, LOGIN, TOKEN, key,
     server::{NOT_FOUND, Refusal, header},
     state::{Shared, State},
 };
@@ -22,13 +22,22 @@ pub struct IssuedToken {
 pub struct Token {
     pub secret: String,
     pub caller: Caller,
+    pub known_from: DateTime<Utc>,
     pub expires_at: DateTime<Utc>,
 }
 
 #[derive(Clone)]
 pub enum Caller {
     Person(String),
-    Installation { owner: String, scope: IssuedToken },
+    Installation {
+        owner: String,
+        scope: IssuedToken,
+    },
+    /// The token of a workflow in this repository. It never writes workflows.
+    Workflow {
+        repo: usize,
+        writes: bool,
+    },
 }
 
 /// A caller with the App's JWT, which is good for the App's own routes and no others.
@@ -39,12 +48,15 @@ impl Caller {
         match self {
             Self::Person(login) => login,
             Self::Installation { .. } => BOT,
+            Self::Workflow { .. } => ACTIONS_BOT,
         }
     }
 
     pub fn sees(&self, state: &State, repo: usize) -> bool {
+        let id = repo;
         let repo = &state.repos[repo];
         match self {
+            Self::Workflow { repo: own, .. } => *own == id,
             Self::Person(login) => repo.permission(login) != "none",
             Self::Installation {
                 owner,
@@ -80,6 +92,10 @@ impl Caller {
                 state.repos[repo].permission(login) != "read",
                 "Must have push access",
             ),
+            Self::Workflow { writes, .. } => (
+                level == "read" || *writes && permission != "workflows",
+                "Resource not accessible by integration",
+            ),
             Self::Installation { scope, .. } => (
                 [&scope.permissions, &state.permissions]
                     .iter()
@@ -105,15 +121,20 @@ impl State {
         if secret == TOKEN {
             return Some(Caller::Person(LOGIN.into()));
         }
-        let token = self
-            .tokens
-            .iter()
-            .find(|token| token.secret == secret && token.expires_at > Utc::now());
+        let token = self.tokens.iter().find(|token| {
+            token.secret == secret && (token.known_from..token.expires_at).contains(&Utc::now())
+        });
         token.map(|token| token.caller.clone())
     }
 
     pub fn issue_token(&mut self, prefix: &str, caller: Caller, life: TimeDelta) -> &Token {
+        let lag = if prefix == "ghs_" {
+            self.token_lag
+        } else {
+            TimeDelta::zero()
+        };
         self.tokens.push_mut(Token {
+            known_from: Utc::now() + lag,
             secret: format!("{prefix}{}", random()),
             caller,
             expires_at: Utc::now() + life,

@@ -12,6 +12,8 @@ pub struct CheckState {
     pub commit: String,
     /// Its App's slug.
     pub app: String,
+    pub suite: u64,
+    pub workflow: u64,
     pub conclusion: Option<String>,
     pub completed_at: Option<DateTime<Utc>>,
     pub output: Value,
@@ -95,6 +97,11 @@ impl Check {
     /// Makes it the check of another service, whose log GitHub does not have.
     pub fn external(self) -> Self {
         self.with(|check| check.app = "other-ci".into())
+    }
+
+    /// Makes it part of another run of a workflow, as after an edit of the title.
+    pub fn in_suite(self, suite: u64, workflow: u64) -> Self {
+        self.with(|check| (check.suite, check.workflow) = (suite, workflow))
     }
 
     pub fn expire_log(self) -> Self {

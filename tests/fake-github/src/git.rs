@@ -37,13 +37,50 @@ pub fn run(repo: &Path, args: &[&str]) -> String {
 }
 
 pub fn try_run(repo: &Path, args: &[&str], input: &[u8]) -> Result<String, String> {
-    let output = output(git(repo).args(args), input);
+    try_run_with(repo, &[], args, input)
+}
+
+/// As [`try_run`], with variables.
+pub fn try_run_with(
+    repo: &Path,
+    env: &[(&str, &str)],
+    args: &[&str],
+    input: &[u8],
+) -> Result<String, String> {
+    let output = output(git(repo).envs(env.iter().copied()).args(args), input);
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     if output.status.success() {
         Ok(text(&output.stdout))
     } else {
         Err(text(&output.stderr))
     }
+}
+
+/// Runs the hooks that a push to `name` would meet. Returns why not, where they refuse it.
+pub fn run_hooks(
+    repo: &Path,
+    name: &str,
+    commit: &str,
+    may_write_workflows: bool,
+) -> Result<(), String> {
+    let refusals = NamedTempFile::new().unwrap();
+    for hook in ["hooks/pre-receive", "hooks/update"].map(|hook| repo.join(hook)) {
+        if !hook.exists() {
+            continue;
+        }
+        let mut command = Command::new("sh");
+        command
+            .arg(hook)
+            .args([name, "", commit])
+            .current_dir(repo)
+            .env("REFUSALS", refusals.path());
+        command.env("NO_WORKFLOWS", if may_write_workflows { "" } else { "1" });
+        let ended = output(&mut command, b"");
+        if !ended.status.success() {
+            return Err(String::from_utf8_lossy(&ended.stderr).into());
+        }
+    }
+    Ok(())
 }
 
 pub fn blob(repo: &Path, name: &str) -> Vec<u8> {

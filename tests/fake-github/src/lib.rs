@@ -14,6 +14,7 @@ mod manifest;
 mod repo;
 mod rest;
 mod review;
+mod rules;
 mod server;
 mod sign_in;
 mod state;
@@ -47,6 +48,7 @@ pub const LOGIN: &str = "maintainer";
 /// The App, which is installed on every repository but forks.
 pub const APP_ID: &str = "4242";
 pub const BOT: &str = "pullwright[bot]";
+pub const ACTIONS_BOT: &str = "github-actions[bot]";
 pub const CLIENT_ID: &str = "Iv1.fakeclient";
 pub const CLIENT_SECRET: &str = "fake-client-secret";
 pub const WEBHOOK_SECRET: &str = "fake-webhook-secret";
@@ -88,11 +90,36 @@ impl FakeGitHub {
 
     /// A personal token of someone who can only read, until they are made a collaborator.
     pub fn token_of(&self, login: &str) -> String {
+        self.issue("ghp_", Caller::Person(login.into()))
+    }
+
+    /// The same, fine-grained.
+    pub fn fine_grained_token_of(&self, login: &str) -> String {
+        self.issue("github_pat_", Caller::Person(login.into()))
+    }
+
+    /// The token that a workflow in `repo` gets.
+    pub fn workflow_token(&self, repo: &Repo, writes: bool) -> String {
+        self.issue(
+            "ghs_",
+            Caller::Workflow {
+                repo: repo.id,
+                writes,
+            },
+        )
+    }
+
+    fn issue(&self, prefix: &str, caller: Caller) -> String {
         self.state
             .lock()
-            .issue_token("ghp_", Caller::Person(login.into()), TimeDelta::days(1))
+            .issue_token(prefix, caller, TimeDelta::days(1))
             .secret
             .clone()
+    }
+
+    /// Each installation token from now on is unknown for its first `milliseconds`.
+    pub fn delay_tokens(&self, milliseconds: i64) {
+        self.state.lock().token_lag = TimeDelta::milliseconds(milliseconds);
     }
 
     /// A fork that the API makes from now on is empty to the first `requests` that want its commits.
@@ -133,7 +160,7 @@ impl FakeGitHub {
         let state = self.state.lock();
         let scopes = state.tokens.iter().filter_map(|token| match &token.caller {
             Caller::Installation { scope, .. } => Some(scope.clone()),
-            Caller::Person(_) => None,
+            _ => None,
         });
         scopes.collect()
     }

@@ -108,6 +108,33 @@ impl Repo {
         );
     }
 
+    /// Adds a ruleset for the branches that match `pattern`, such as `~ALL` or `swe/*`.
+    pub fn ruleset(&self, pattern: &str, rules: serde_json::Value) {
+        let include = if pattern.starts_with('~') {
+            pattern.into()
+        } else {
+            format!("refs/heads/{pattern}")
+        };
+        let ruleset = serde_json::json!({ "conditions": { "ref_name": { "include": [include] } }, "rules": rules });
+        self.with(|repo| repo.rulesets.push(ruleset));
+    }
+
+    /// From now on, what is said of a pull request's head stays as it is.
+    pub fn let_heads_lag(&self) {
+        self.with(|repo| repo.heads_lag = true);
+    }
+
+    /// Marks a pull request as merged, and moves no branch.
+    pub fn merge(&self, number: u32) {
+        self.with(|repo| repo.pull_mut(number).unwrap().merged = true);
+        self.get(number).close();
+    }
+
+    /// Whether GitHub would show a commit as Verified.
+    pub fn is_verified(&self, commit: &str) -> bool {
+        crate::rules::is_signed(&self.path(), commit)
+    }
+
     /// As a private repository on a free plan does.
     pub fn refuse_drafts(&self) {
         self.with(|repo| repo.refuses_drafts = true);

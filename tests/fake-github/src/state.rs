@@ -6,7 +6,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
@@ -49,6 +50,10 @@ pub struct State {
     pub holds: Vec<(String, String, Hold)>,
     pub requests: Vec<String>,
     pub fork_delay: usize,
+    /// How long a new installation token is unknown.
+    pub token_lag: TimeDelta,
+    /// The account that owns the App.
+    pub app_owner: String,
     /// By UUID.
     pub attachments: BTreeMap<String, Attachment>,
     pub has_webhook: bool,
@@ -79,6 +84,12 @@ pub struct RepoState {
     pub collaborators: BTreeMap<String, String>,
     pub refuses_drafts: bool,
     pub checks: Vec<CheckState>,
+    /// Each as it was posted, with its commit as `sha`.
+    pub statuses: Vec<Value>,
+    /// Each as it was posted.
+    pub rulesets: Vec<Value>,
+    /// Whether what is said of a pull request's head stays behind its branch.
+    pub heads_lag: bool,
     pub issues: BTreeMap<u32, IssueState>,
 }
 
@@ -102,6 +113,7 @@ pub struct PullState {
     pub sha: String,
     pub base: String,
     pub draft: bool,
+    pub merged: bool,
     pub maintainer_can_modify: bool,
     pub reviews: Vec<ReviewState>,
     pub threads: Vec<ThreadState>,
@@ -173,6 +185,7 @@ impl State {
             ("issues", "write"),
             ("metadata", "read"),
             ("pull_requests", "write"),
+            ("statuses", "read"),
         ];
         let state = Self {
             url,
@@ -189,6 +202,7 @@ impl State {
                 "pull_request",
                 "pull_request_review",
                 "pull_request_review_comment",
+                "status",
             ]
             .map(Into::into)
             .into(),
@@ -203,6 +217,8 @@ impl State {
             holds: vec![],
             requests: vec![],
             fork_delay: 0,
+            token_lag: TimeDelta::zero(),
+            app_owner: "acme".into(),
             attachments: BTreeMap::new(),
             has_webhook: true,
             hook: None,
@@ -367,7 +383,7 @@ impl State {
     fn update_pull_refs(&mut self, head_repo: usize) {
         let from = self.repos[head_repo].path.clone();
         let tips = self.repos[head_repo].read_tips();
-        for repo in &mut self.repos {
+        for repo in self.repos.iter_mut().filter(|repo| !repo.heads_lag) {
             for (number, issue) in repo.issues.iter_mut().filter(|(_, issue)| !issue.closed) {
                 let Some(pull) = issue
                     .pull

@@ -13,6 +13,8 @@ case "$ONLY_REFS" in
 esac
 
 [ -n "$NO_WORKFLOWS" ] || exit 0
-workflow=$(git log --format= --name-only "$new" --not --all -- .github/workflows 2>/dev/null | head -n 1)
+# Each workflow must be as some branch has it. So a new branch that is only behind is refused too.
+known=$(git for-each-ref --format='%(objectname)' refs/heads | xargs -rn 1 sh -c 'git ls-tree -r "$0" .github/workflows')
+workflow=$(git ls-tree -r "$new" .github/workflows | grep -vxF "${known:-none}" | cut -f 2 | head -n 1)
 [ -z "$workflow" ] ||
     refuse "refusing to allow a GitHub App to create or update workflow \`$workflow\` without \`workflows\` permission"

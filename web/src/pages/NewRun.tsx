@@ -22,6 +22,7 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
   const [typed, setTyped] = useState(demo?.repo_url ?? "");
   const [number, setNumber] = useState<number>();
   const [task, setTask] = useState(demo?.task ?? "");
+  const [base, setBase] = useState("");
   const { act, busy, error } = useAction();
   const known = useGet<string[]>(has_github && !demo ? "/api/repositories" : null);
 
@@ -35,7 +36,8 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
     setNumber(undefined);
   }
   async function start() {
-    const run = await post<RunSummary>("/api/runs", startOf(source, number, task.trim()));
+    const request: Start = { ...startOf(source, number, task.trim()), base: base.trim() || undefined };
+    const run = await post<RunSummary>("/api/runs", request);
     navigate(`/runs/${run.run_id}`);
   }
 
@@ -84,6 +86,12 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
           {...bound(task, setTask)}
         />
       </label>
+      {!demo && (
+        <label>
+          Base branch (optional)
+          <input className="mono" spellCheck={false} placeholder="Empty for the default one" {...bound(base, setBase)} />
+        </label>
+      )}
       <Alert>{error}</Alert>
       <div className="row">
         <small className="grow">Nothing is published until you approve it.</small>

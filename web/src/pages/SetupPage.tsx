@@ -37,7 +37,7 @@ export function SetupPage() {
             {data.has_app ? (
               <p>The App is connected. It works in the repositories where it is installed.</p>
             ) : (
-              <CreateApp url={data.public_url} />
+              <CreateApp setup={data} />
             )}
             {data.install_url && (
               <p>
@@ -46,6 +46,18 @@ export function SetupPage() {
                 </Outside>
               </p>
             )}
+            {data.has_app && data.can_make_app && (
+              <details>
+                <summary>Replace the App</summary>
+                <div className="stack">
+                  <p>
+                    This one works until the new one is made. Then install that, and delete this one on GitHub. Everyone
+                    signs in again.
+                  </p>
+                  <CreateApp setup={data} />
+                </div>
+              </details>
+            )}
           </section>
         </>
       )}
@@ -53,7 +65,18 @@ export function SetupPage() {
   );
 }
 
-function CreateApp({ url }: { url: string }) {
+/** Who will be able to install an App, and to sign in with it. */
+function audience(organisation: string, isPublic: boolean): string {
+  if (isPublic) {
+    return "Any account can install it. It serves only its owner and those in `PULLWRIGHT_ALLOWED_OWNERS`, and only those in `PULLWRIGHT_ALLOWED_USERS` can sign in.";
+  }
+  return organisation
+    ? "It can be installed only on that organisation, and only its members can sign in."
+    : "It can be installed only on your personal account, and only you can sign in. For a team, name its organisation.";
+}
+
+function CreateApp({ setup: { public_url: url, gets_webhook } }: { setup: Setup }) {
+  const [isPublic, setPublic] = useState(false);
   const [organisation, setOrganisation] = useState("");
   const [form, setForm] = useState<AppForm>();
   const { act, busy, error } = useAction();
@@ -61,7 +84,7 @@ function CreateApp({ url }: { url: string }) {
   const toGitHub = useRef<HTMLFormElement>(null);
   useEffect(() => toGitHub.current?.submit(), [form]);
   async function create() {
-    const owner: AppOwner = { organisation: organisation.trim() || undefined };
+    const owner: AppOwner = { organisation: organisation.trim() || undefined, public: isPublic };
     setForm(await post<AppForm>("/api/setup/app", owner));
   }
   return (
@@ -76,6 +99,15 @@ function CreateApp({ url }: { url: string }) {
           Organisation (optional)
           <input placeholder="Empty for your personal account" {...bound(organisation, setOrganisation)} />
         </label>
+        <label className="row">
+          <input type="checkbox" checked={isPublic} onChange={() => setPublic(!isPublic)} />
+          Public, for several organisations or outside collaborators
+        </label>
+        <Markdown text={audience(organisation.trim(), isPublic)} />
+        <Alert tone="warning">
+          {!gets_webhook &&
+            "GitHub cannot reach that address, so the App gets no webhook, and comments will start nothing. Set a public address first, or replace the App later."}
+        </Alert>
         <Alert>{error}</Alert>
         <p>
           <button className="primary" disabled={busy}>

@@ -11,6 +11,9 @@ import { ProofView } from "./ProofView";
 
 const VERBS: Partial<Record<Publishes, string>> = { commit: "Push the commit", local_branch: "Create the branch" };
 
+/** A title that the server leaves as it is. */
+const CONVENTIONAL = /^(?:[\w./-]+(?:\([^)]*\))?!?: |\[[^\]]+\]|[A-Z][A-Z0-9]+-\d+ |Fix #\d+: )/;
+
 type Props = { run: RunDetail; solution: Solution; open: boolean };
 
 /** `open` is whether this person can approve it now. */
@@ -26,8 +29,9 @@ export function SolutionView({ run, solution, open }: Props) {
   const publishes = run.publishes ?? "pull_request";
   const isPull = publishes === "pull_request";
   // These follow the server's rules, so that the form shows what will be published.
-  const prefix = run.closes ? `Fix #${run.closes}: ` : "";
   const shownTitle = title.trim() || solution.title;
+  const isModels = title === solution.title || !title.trim();
+  const prefix = run.closes && isModels && !CONVENTIONAL.test(shownTitle) ? `Fix #${run.closes}: ` : "";
   const { verdict, command } = solution.proof;
   const isDraft = draft ?? (verdict === "failing" || (verdict === "untested" && Boolean(command)));
 
@@ -51,7 +55,7 @@ export function SolutionView({ run, solution, open }: Props) {
             <label>
               Title
               <span className="row">
-                {!title.startsWith(prefix) && <span className="muted">{prefix}</span>}
+                {prefix && <span className="muted">{prefix}</span>}
                 <input required className="grow" {...bound(title, setTitle)} />
               </span>
             </label>
@@ -80,7 +84,7 @@ export function SolutionView({ run, solution, open }: Props) {
         </div>
       ) : (
         <div className="stack">
-          <h2>{shownTitle.startsWith(prefix) ? shownTitle : prefix + shownTitle}</h2>
+          <h2>{prefix + shownTitle}</h2>
           <Markdown text={summary} />
           <dl>
             <dt>Commit</dt>

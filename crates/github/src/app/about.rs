@@ -7,7 +7,15 @@ use pullwright_protocol::Identity;
 use serde::Deserialize;
 
 use super::{App, EVENTS, PERMISSIONS};
-use crate::{GitHub, client::found, failure::Failure, rest::RestAccount};
+use crate::{
+    GitHub,
+    client::found,
+    failure::{Auth, Failure},
+    rest::RestAccount,
+};
+
+/// The id and the login of GitHub Actions' own account.
+const ACTIONS_BOT: (u64, &str) = (41_898_282, "github-actions[bot]");
 
 /// What the App's settings on GitHub lack.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +24,9 @@ pub struct AppReport {
     /// Such as `contents: write`.
     pub missing_permissions: Vec<String>,
     pub missing_events: Vec<String>,
+    /// Whether it has the permission and the event for commit statuses.
+    pub hears_statuses: bool,
+    pub writes_workflows: bool,
 }
 
 /// The account that the App writes as.
@@ -28,9 +39,16 @@ pub struct Bot {
 #[derive(Deserialize)]
 struct RestApp {
     slug: String,
+    owner: Option<RestOwner>,
     /// The level that it asks for, for each permission.
     permissions: HashMap<String, String>,
     events: Vec<String>,
+}
+
+/// An enterprise has no login.
+#[derive(Deserialize)]
+struct RestOwner {
+    login: Option<String>,
 }
 
 impl RestApp {
@@ -42,7 +60,9 @@ impl RestApp {
     }
 
     fn has_event(&self, name: &str) -> bool {
-        self.events.iter().any(|event| event == name)
+        // An App that writes checks gets their events without asking.
+        let is_implied = name == "check_run" && self.has_permission("checks", "write");
+        is_implied || self.events.iter().any(|event| event == name)
     }
 }
 
@@ -58,18 +78,39 @@ impl GitHub {
             .collect();
         let missing_events = EVENTS
             .iter()
-            .filter(|event| !settings.has_event(event))
+            .filter(|event| **event != "status" && !settings.has_event(event))
             .map(|event| event.to_string())
             .collect();
         Ok(AppReport {
+            hears_statuses: settings.has_permission("statuses", "read")
+                && settings.has_event("status"),
+            writes_workflows: settings.has_permission("workflows", "write"),
             slug: settings.slug,
             missing_permissions,
             missing_events,
         })
     }
 
-    /// The author under which GitHub shows a commit as the App's.
+    /// The account that owns the App. `None` for an enterprise's, which only its own organisations can install.
+    pub async fn app_owner(&self) -> anyhow::Result<Option<&str>> {
+        let app = self.own_app()?;
+        let look_up = || async {
+            let settings = self.patience.retry(|| app.settings()).await?;
+            anyhow::Ok(settings.owner.and_then(|owner| owner.login))
+        };
+        Ok(app.owner.get_or_try_init(look_up).await?.as_deref())
+    }
+
+    /// The author under which GitHub shows a commit as the App's, or as a workflow's.
     pub async fn bot_identity(&self) -> anyhow::Result<Identity> {
+        if self.auth() == Auth::Workflow {
+            let (id, login) = ACTIONS_BOT;
+            let email = self.endpoints().noreply_address(id, login);
+            return Ok(Identity {
+                name: login.into(),
+                email,
+            });
+        }
         let app = self.own_app()?;
         let look_up = || async {
             let bot = self.patience.retry(|| app.bot()).await?;

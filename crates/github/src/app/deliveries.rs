@@ -17,6 +17,16 @@ use crate::{GitHub, client::found, transport::parse};
 
 /// How many pages of a hundred attempts are read.
 const MOST_PAGES: usize = 100;
+/// The actions that we read, of the events that people cause.
+const ACTIONS: [&str; 7] = [
+    "created",
+    "labeled",
+    "opened",
+    "ready_for_review",
+    "reopened",
+    "submitted",
+    "synchronize",
+];
 
 /// A delivery that never reached us.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,9 +42,25 @@ struct Attempt {
     id: u64,
     guid: String,
     event: String,
+    action: Option<String>,
     delivered_at: DateTime<Utc>,
     /// 0 where nobody answered.
     status_code: Option<i64>,
+}
+
+impl Attempt {
+    /// Whether its event can ask anything of us.
+    fn may_matter(&self) -> bool {
+        let is_read = |action: &str| match self.event.as_str() {
+            "check_run" => action == "completed",
+            _ => ACTIONS.contains(&action),
+        };
+        EVENTS.contains(&self.event.as_str()) && self.action.as_deref().is_none_or(is_read)
+    }
+
+    fn is_from_ci(&self) -> bool {
+        matches!(self.event.as_str(), "check_run" | "status")
+    }
 }
 
 /// A page of attempts, newest first.
@@ -44,7 +70,7 @@ struct Page {
 }
 
 impl GitHub {
-    /// The deliveries of which no attempt since `since` got a 2xx, oldest first, among the latest 10,000
+    /// The deliveries of which no attempt since `since` got a 2xx, oldest first and CI's last, among the latest 10,000
     /// attempts.
     pub async fn missed_deliveries(&self, since: DateTime<Utc>) -> anyhow::Result<Vec<Missed>> {
         let attempts = self.attempts_since(since).await?;
@@ -55,8 +81,11 @@ impl GitHub {
             .collect();
         let mut listed = HashSet::new();
         let mut missed = Vec::new();
-        for attempt in attempts.iter().rev() {
-            if arrived.contains(&attempt.guid) || !EVENTS.contains(&attempt.event.as_str()) {
+        let mut in_order = Vec::from_iter(attempts.iter().rev());
+        // A person's command must not wait behind a day of checks.
+        in_order.sort_by_key(|attempt| attempt.is_from_ci());
+        for attempt in in_order {
+            if arrived.contains(&attempt.guid) || !attempt.may_matter() {
                 continue;
             }
             if listed.insert(&attempt.guid) {

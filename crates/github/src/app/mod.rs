@@ -4,7 +4,11 @@ mod about;
 mod deliveries;
 mod key;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -23,12 +27,12 @@ pub use self::{about::AppReport, deliveries::Missed};
 use crate::{
     Tokens,
     client::{found, pages},
-    failure::Failure,
+    failure::{Failure, is_refusal},
     rest::RestRepo,
     transport::{Transport, parse},
 };
 
-/// The permissions that the App needs. It also uses `workflows`, where an installation has that.
+/// The permissions that the App needs.
 pub const PERMISSIONS: &[(&str, &str)] = &[
     ("actions", "read"),
     ("checks", "write"),
@@ -38,7 +42,10 @@ pub const PERMISSIONS: &[(&str, &str)] = &[
     ("pull_requests", "write"),
 ];
 
-/// The webhook events that the App needs.
+/// Those that it asks for too, and works without: for CI that posts commit statuses, and for changes to workflows.
+pub const OPTIONAL_PERMISSIONS: &[(&str, &str)] = &[("statuses", "read"), ("workflows", "write")];
+
+/// The webhook events that the App takes. It works without `status`.
 pub const EVENTS: &[&str] = &[
     "check_run",
     "issue_comment",
@@ -46,6 +53,7 @@ pub const EVENTS: &[&str] = &[
     "pull_request",
     "pull_request_review",
     "pull_request_review_comment",
+    "status",
 ];
 
 /// What a token for an MCP server may read, where an installation has it.
@@ -62,6 +70,10 @@ const READABLE: [&str; 7] = [
 /// The least life that a token has left when it is handed out. It must outlast a slow clone.
 const MARGIN: TimeDelta = TimeDelta::minutes(10);
 
+/// How long GitHub may take to know a new token everywhere, and how often it is asked meanwhile.
+const NEW_TOKEN: Duration = Duration::from_secs(6);
+const NEW_TOKEN_PAUSE: Duration = Duration::from_millis(500);
+
 /// The GitHub App, as the source of a client's tokens. Each of its requests is one try: the client
 /// does the retrying.
 pub struct App {
@@ -70,6 +82,7 @@ pub struct App {
     key: Key,
     tokens: Mutex<HashMap<RepoName, TokenSlot>>,
     identity: OnceCell<Identity>,
+    owner: OnceCell<Option<String>>,
 }
 
 /// A repository's cached token. Each has its own lock, so that a slow answer for one holds up no other.
@@ -80,6 +93,14 @@ type TokenSlot = Arc<Mutex<Option<Token>>>;
 struct Token {
     token: SecretString,
     expires_at: DateTime<Utc>,
+    #[serde(skip, default = "Instant::now")]
+    made_at: Instant,
+    /// Whether a request with it has succeeded.
+    #[serde(skip)]
+    was_accepted: bool,
+    /// The names of the permissions that it was asked for with.
+    #[serde(skip)]
+    permissions: Vec<String>,
 }
 
 /// The App's installation on one account.
@@ -134,6 +155,7 @@ impl App {
             key: Key::new(id, pem)?,
             tokens: Mutex::default(),
             identity: OnceCell::new(),
+            owner: OnceCell::new(),
         })
     }
 
@@ -150,6 +172,56 @@ impl App {
     async fn slot(&self, repo: &RepoName) -> TokenSlot {
         let mut slots = self.tokens.lock().await;
         slots.entry(repo.clone()).or_default().clone()
+    }
+
+    /// Looks at the cached token for `repo`, if there is one.
+    async fn with_token<T>(
+        &self,
+        repo: &RepoName,
+        look: impl FnOnce(&mut Token) -> T,
+    ) -> Option<T> {
+        self.slot(repo).await.lock().await.as_mut().map(look)
+    }
+
+    pub async fn note_accepted(&self, repo: &RepoName) {
+        self.with_token(repo, |token| token.was_accepted = true)
+            .await;
+    }
+
+    pub async fn was_accepted(&self, repo: &RepoName) -> bool {
+        self.with_token(repo, |token| token.was_accepted).await == Some(true)
+    }
+
+    /// Waits a moment where the token for `repo` is new, and says whether it did.
+    pub async fn wait_if_new(&self, repo: &RepoName) -> bool {
+        let age = self.with_token(repo, |token| token.made_at.elapsed()).await;
+        let is_new = age.is_some_and(|age| age < NEW_TOKEN);
+        if is_new {
+            tokio::time::sleep(NEW_TOKEN_PAUSE).await;
+        }
+        is_new
+    }
+
+    /// Whether the installation on `repo` has an optional permission, which it may have got since the token was made.
+    pub async fn is_granted(&self, repo: &RepoName, permission: &str) -> anyhow::Result<bool> {
+        let has_it = |token: &mut Token| token.permissions.iter().any(|it| it == permission);
+        if self.with_token(repo, has_it).await == Some(true) {
+            return Ok(true);
+        }
+        Ok(self
+            .installation(repo)
+            .await?
+            .permissions
+            .contains_key(permission))
+    }
+
+    async fn installation(&self, repo: &RepoName) -> anyhow::Result<RestInstallation> {
+        let jwt = self.key.jwt()?;
+        let path = format!("/repos/{repo}/installation");
+        let installation = found(self.get(Some(&jwt), &path).await)?;
+        Ok(installation
+            .filter(RestInstallation::is_active)
+            .ok_or_else(|| Failure::NotInstalled(repo.clone()))?)
     }
 
     /// A new token that only reads `repo`, and with `may_comment` writes its issues.
@@ -172,19 +244,26 @@ impl App {
         repo: &RepoName,
         wanted: &[(&str, &str)],
     ) -> anyhow::Result<Token> {
-        let not_installed = || Failure::NotInstalled(repo.clone());
-        let jwt = self.key.jwt()?;
-        let path = format!("/repos/{repo}/installation");
-        let installation = found(self.get(Some(&jwt), &path).await)?
-            .filter(RestInstallation::is_active)
-            .ok_or_else(not_installed)?;
-        let scope = json!({
-            "repositories": [repo.name()],
-            "permissions": installation.granted(wanted),
-        });
+        let installation = self.installation(repo).await?;
+        let permissions = installation.granted(wanted);
+        let scope =
+            |repo: &RepoName| json!({ "repositories": [repo.name()], "permissions": permissions });
+        let mut made = self.create_token(&installation, &scope(repo)).await;
+        // Only here does GitHub not follow a former name.
+        if made
+            .as_ref()
+            .is_err_and(|error| is_refusal(error, "repository"))
+        {
+            let token = self.metadata_token(&installation).await?;
+            let renamed: RestRepo = self.get(Some(&token), &format!("/repos/{repo}")).await?;
+            made = self
+                .create_token(&installation, &scope(&renamed.full_name))
+                .await;
+        }
         // A bare 404 would read as the answer to the request that wanted this token.
-        let token = found(self.create_token(&installation, &scope).await)?;
-        Ok(token.ok_or_else(not_installed)?)
+        let mut token = found(made)?.ok_or_else(|| Failure::NotInstalled(repo.clone()))?;
+        token.permissions = permissions.keys().cloned().collect();
+        Ok(token)
     }
 
     /// The installations that are not suspended.
@@ -255,7 +334,7 @@ impl Tokens for App {
         {
             return Ok(token.token.clone());
         }
-        let wanted = [PERMISSIONS, &[("workflows", "write")]].concat();
+        let wanted = [PERMISSIONS, OPTIONAL_PERMISSIONS].concat();
         let token = self.repository_token(repo, &wanted).await?;
         let secret = token.token.clone();
         *cached = Some(token);

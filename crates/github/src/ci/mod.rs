@@ -1,6 +1,8 @@
 //! The checks on a commit, and why one failed.
 
 pub mod excerpt;
+mod newest;
+mod statuses;
 
 use std::{collections::HashSet, time::Duration};
 
@@ -26,7 +28,7 @@ const MOST_ANNOTATIONS: usize = 20;
 const REPORT_BYTES: usize = 12_000;
 const LOG_TIME: Duration = Duration::from_secs(120);
 
-/// A check run on a commit.
+/// A check run on a commit, or a commit status.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub id: u64,
@@ -37,6 +39,8 @@ pub struct Check {
     pub url: String,
     /// The Actions job that has its log.
     pub job: Option<u64>,
+    /// For a commit status, all that it says, sanitised.
+    pub description: Option<String>,
 }
 
 /// How a check ended, if it has.
@@ -95,7 +99,14 @@ struct RestCheckRun {
     html_url: Option<String>,
     details_url: Option<String>,
     app: Option<RestCheckApp>,
+    check_suite: Option<RestSuite>,
     output: RestOutput,
+}
+
+/// The checks of one App, or of one run of a workflow.
+#[derive(Deserialize)]
+struct RestSuite {
+    id: u64,
 }
 
 /// The App that made a check run.
@@ -132,6 +143,7 @@ impl RestCheckRun {
             state,
             url: destination(self.html_url.as_deref().unwrap_or_default()),
             job: self.job(),
+            description: None,
             name: Untrusted::from(self.name).sanitise_line(),
         }
     }
@@ -180,7 +192,7 @@ impl GitHub {
         })
     }
 
-    /// The latest run of each check on a commit, without our own verdict. Two workflows can have checks
+    /// The newest run of each check on a commit and its statuses, without our own verdict. Two workflows can have checks
     /// of the same name.
     pub async fn checks(&self, repo: &RepoName, commit: &Oid) -> anyhow::Result<Vec<Check>> {
         let get = |page| async move {
@@ -192,11 +204,16 @@ impl GitHub {
             .await
             .with_context(|| format!("cannot list the checks of {commit}"))?;
         runs.retain(|run| run.name != check::NAME);
-        Ok(runs.into_iter().map(RestCheckRun::into_check).collect())
+        let runs = self.newest(repo, commit, runs).await?;
+        let checks = runs.into_iter().map(RestCheckRun::into_check);
+        Ok(checks.chain(self.statuses(repo, commit).await?).collect())
     }
 
     /// What the check said, and the parts of its log that failed. A log that cannot be read is no error.
     pub async fn failure_report(&self, repo: &RepoName, check: &Check) -> anyhow::Result<Report> {
+        if let Some(text) = check.description.clone() {
+            return Ok(Report { text, note: None });
+        }
         let mut parts = self
             .check_output(repo, check.id)
             .await

@@ -23,10 +23,10 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Finds `/deploy` at the start of a line, and the default keyword as a word anywhere. Paths are not
+/// Finds `/deploy` at the start of a line, and the default keywords as words anywhere. Paths are not
 /// commands.
 pub fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
-    regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/code(?-u:\b)[\w/-]*)")
+    regex!(r"(?im)^[ \t]*(/[a-z][\w/-]*)|[\s(](/(?:code|pullwright)(?-u:\b)[\w/-]*)")
         .captures_iter(text)
         .filter_map(|found| {
             let command = found.get(1).or(found.get(2))?;

@@ -140,6 +140,7 @@ fn read_pull(item: &Value, mut lists: Lists, frozen_at: DateTime<Utc>) -> Result
     Ok(Pull {
         url: field(item, "/url")?,
         open: item["state"] == "OPEN",
+        merged: item["state"] == "MERGED",
         base_branch: field(item, "/baseRefName")?,
         head_branch: field(item, "/headRefName")?,
         head: field(item, "/headRefOid")?,

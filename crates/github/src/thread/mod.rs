@@ -33,6 +33,7 @@ pub struct Thread {
 pub struct Pull {
     pub url: String,
     pub open: bool,
+    pub merged: bool,
     pub base_branch: String,
     pub head_branch: String,
     pub head: Oid,

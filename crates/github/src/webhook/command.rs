@@ -9,15 +9,20 @@ use crate::{
     sanitise::{markdown::parse, text::unix_lines},
 };
 
-/// What may follow the keyword within its word.
-const PUNCTUATION: [char; 13] = [
-    '.', ',', ':', ';', '!', '?', ')', '…', '，', '。', '：', '！', '？',
-];
+/// The command in a text. `None` where none of `keywords` is among the author's own visible words.
+pub fn read(text: &str, keywords: &str, is_pull: bool) -> Option<Command> {
+    let mut keywords = Vec::from_iter(super::keywords(keywords));
+    // Of two in one text, the first is meant, and the second is spoken of.
+    let lower_case = text.to_lowercase();
+    keywords.sort_by_cached_key(|keyword| lower_case.find(&keyword.to_lowercase()));
+    keywords
+        .into_iter()
+        .find_map(|keyword| read_after(text, keyword, is_pull))
+}
 
-/// The command in a text. `None` where the keyword is not among the author's own visible words.
-pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
+fn read_after(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     // Only the source tells for certain what is quoted, and only the sanitiser what is hidden.
-    if keyword.is_empty() || !has_keyword(&unix_lines(text), keyword) {
+    if !has_keyword(&unix_lines(text), keyword) {
         return None;
     }
     let text = Untrusted::from(text.to_owned()).sanitise();
@@ -29,11 +34,14 @@ pub fn read(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     if is_pull && let Some(focus) = after_keyword(arguments, "review") {
         return Some(Command::Review(non_empty(focus)));
     }
-    let word = arguments.trim_end_matches(['.', '!']).to_lowercase();
+    let word = arguments
+        .trim_end_matches(['.', '!', '。', '！', '।', '۔'])
+        .to_lowercase();
     let command = match word.as_str() {
         "approve" => Command::Approve,
         "cancel" => Command::Cancel,
         "prove" => Command::Prove,
+        "update" => Command::Update,
         "init" => Command::Init,
         "help" => Command::Help,
         _ => {
@@ -78,15 +86,20 @@ fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
 
 /// The text after a word, without the word's punctuation. `None` where `rest` continues that word.
 fn after_word(rest: &str) -> Option<&str> {
-    let after = rest.trim_start_matches(PUNCTUATION);
-    let punctuation = &rest[..rest.len() - after.len()];
+    // Of other scripts' marks, only those that join words, such as a hyphen, continue it.
+    let marks =
+        regex!(r"^(?:[.,:;!?)]|[\p{P}--\p{ascii}--\p{Pc}--[\u{2010}\u{2011}／]])*").find(rest)?;
+    let after = &rest[marks.end()..];
+    let punctuation = marks.as_str();
     // No space follows a full-width mark.
     let ends_word =
         after.is_empty() || after.starts_with(char::is_whitespace) || !punctuation.is_ascii();
     if !ends_word {
         return None;
     }
-    Some(after.trim())
+    // An opening bracket or quote belongs to what follows.
+    let opening = regex!(r"[\p{Ps}\p{Pi}¿¡]").find(punctuation);
+    Some(opening.map_or(after, |mark| &rest[mark.start()..]).trim())
 }
 
 /// The text without the older message that a mail program appends to a reply, quoted or not.

@@ -1,7 +1,8 @@
 //! Which of GitHub's deliveries ask something of us.
 
-mod check_run;
+mod ci;
 mod command;
+mod flags;
 mod own_words;
 mod payload;
 mod reaction;
@@ -11,8 +12,11 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::Oid;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-pub use self::signature::Signature;
-use self::{check_run::CheckPayload, payload::Payload};
+use self::{
+    ci::{CheckPayload, StatusPayload},
+    payload::Payload,
+};
+pub use self::{flags::Flags, signature::Signature};
 use crate::{EVENTS, Place};
 
 /// The label that asks for a run when it is added.
@@ -30,6 +34,8 @@ pub struct WebhookEvent {
     pub at: DateTime<Utc>,
     pub source: Source,
     pub command: Command,
+    #[serde(default)]
+    pub flags: Flags,
 }
 
 /// The thing on GitHub that an event comes from.
@@ -47,7 +53,7 @@ pub enum Source {
     Ready,
     /// A pull request's new head.
     Push,
-    /// A check that failed.
+    /// A check or a commit status that failed.
     Check,
 }
 
@@ -65,6 +71,8 @@ pub enum Command {
     Review(Option<String>),
     /// Prove a pull request.
     Prove,
+    /// Merge a pull request's base into it.
+    Update,
     /// Write the repository's settings.
     Init,
     /// Someone requested changes on a pull request, whoever opened it.
@@ -114,20 +122,27 @@ impl WebhookEvent {
 
 /// Reads what a delivery of the kind `event` asks of us. That may be two things, as for a new pull request, or
 /// nothing, whatever its shape: this fails only where `body` is not JSON.
+///
+/// `keywords` is a list with commas or spaces.
 pub fn triggers(
     event: &str,
     body: &[u8],
-    keyword: &str,
+    keywords: &str,
 ) -> Result<Vec<WebhookEvent>, serde_json::Error> {
-    if event == "check_run" {
-        if let Ok(payload) = serde_json::from_slice::<CheckPayload>(body) {
-            return Ok(payload.into_event().into_iter().collect());
+    use serde_json::from_slice;
+    let events = match event {
+        "check_run" => from_slice(body).map(|it: CheckPayload| Vec::from_iter(it.into_event())),
+        "status" => from_slice(body).map(|it: StatusPayload| Vec::from_iter(it.into_event())),
+        _ if EVENTS.contains(&event) => {
+            from_slice(body).map(|it: Payload| it.events(event, keywords))
         }
-    } else if EVENTS.contains(&event)
-        && let Ok(payload) = serde_json::from_slice::<Payload>(body)
-    {
-        return Ok(payload.events(event, keyword.trim()));
-    }
-    serde_json::from_slice::<IgnoredAny>(body)?;
-    Ok(Vec::new())
+        _ => from_slice(body).map(|_: IgnoredAny| Vec::new()),
+    };
+    events.or_else(|_| from_slice(body).map(|_: IgnoredAny| Vec::new()))
+}
+
+/// The words of a list of keywords.
+pub fn keywords(list: &str) -> impl Iterator<Item = &str> {
+    let words = list.split(|letter: char| letter == ',' || letter.is_whitespace());
+    words.filter(|word| !word.is_empty())
 }

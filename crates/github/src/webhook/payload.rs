@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use pullwright_protocol::{IssueRef, Oid, RepoName};
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Command, LABEL, Source, WebhookEvent, command};
+use super::{Command, Flags, LABEL, Source, WebhookEvent, command};
 use crate::{Place, STATUS_MARKER, Untrusted, thread::quote_hunk};
 
 /// The body of a delivery about an issue, a pull request, or something said on one.
@@ -82,6 +82,7 @@ struct Label {
 struct Request {
     source: Source,
     command: Command,
+    flags: Flags,
     at: DateTime<Utc>,
     /// The top comment of the review thread that it was made in.
     review_thread: Option<u64>,
@@ -89,9 +90,10 @@ struct Request {
 
 impl Request {
     /// A request that was not made in a review thread.
-    fn new(source: Source, command: Command, at: DateTime<Utc>) -> Self {
+    fn new(source: Source, mut command: Command, at: DateTime<Utc>) -> Self {
         Self {
             source,
+            flags: Flags::take(&mut command),
             command,
             at,
             review_thread: None,
@@ -101,11 +103,11 @@ impl Request {
 
 impl Payload {
     /// What it asks of us. `name` is GitHub's name for its kind.
-    pub fn events(&self, name: &str, keyword: &str) -> Vec<WebhookEvent> {
+    pub fn events(&self, name: &str, keywords: &str) -> Vec<WebhookEvent> {
         if self.sender.is_bot() {
             return Vec::new();
         }
-        let requests = [self.read(name, keyword), self.read_push(name)];
+        let requests = [self.read(name, keywords), self.read_push(name)];
         requests
             .into_iter()
             .flatten()
@@ -113,13 +115,13 @@ impl Payload {
             .collect()
     }
 
-    fn read(&self, name: &str, keyword: &str) -> Option<Request> {
+    fn read(&self, name: &str, keywords: &str) -> Option<Request> {
         match (name, self.action.as_str()) {
-            ("issue_comment", "created") => self.read_comment(keyword),
-            ("pull_request_review", "submitted") => self.read_review(keyword),
-            ("pull_request_review_comment", "created") => self.read_review_comment(keyword),
+            ("issue_comment", "created") => self.read_comment(keywords),
+            ("pull_request_review", "submitted") => self.read_review(keywords),
+            ("pull_request_review_comment", "created") => self.read_review_comment(keywords),
             ("issues" | "pull_request", "opened") | ("pull_request", "ready_for_review") => {
-                self.read_opening(keyword)
+                self.read_opening(keywords)
             }
             ("issues" | "pull_request", "labeled") => self.read_label(),
             _ => None,
@@ -152,12 +154,13 @@ impl Payload {
             at: request.at,
             source: request.source,
             command: request.command,
+            flags: request.flags,
         }
     }
 
-    fn read_comment(&self, keyword: &str) -> Option<Request> {
+    fn read_comment(&self, keywords: &str) -> Option<Request> {
         let comment = self.comment.as_ref()?;
-        let command = self.command_in(comment, keyword)?;
+        let command = self.command_in(comment, keywords)?;
         Some(Request::new(
             Source::Comment(comment.id),
             command,
@@ -165,16 +168,18 @@ impl Payload {
         ))
     }
 
-    fn read_review(&self, keyword: &str) -> Option<Request> {
+    fn read_review(&self, keywords: &str) -> Option<Request> {
         let review = self.comment.as_ref()?;
-        let command = self.command_in(review, keyword)?;
+        let command = self.command_in(review, keywords)?;
         let source = Source::Review(review.node_id.clone());
         Some(Request::new(source, command, review.created_at))
     }
 
-    fn read_review_comment(&self, keyword: &str) -> Option<Request> {
+    fn read_review_comment(&self, keywords: &str) -> Option<Request> {
         let comment = self.comment.as_ref()?;
-        let command = match self.command_in(comment, keyword)? {
+        let mut command = self.command_in(comment, keywords)?;
+        let flags = Flags::take(&mut command);
+        let command = match command {
             Command::Work(text) => Command::Work(Some(comment.with_code(text))),
             Command::Review(text) => Command::Review(Some(comment.with_code(text))),
             command => command,
@@ -189,13 +194,14 @@ impl Payload {
         Some(Request {
             source: Source::ReviewComment(comment.id),
             command,
+            flags,
             at,
             review_thread: Some(comment.in_reply_to_id.unwrap_or(comment.id)),
         })
     }
 
     /// Reads a new issue or pull request, or one that is no longer a draft.
-    fn read_opening(&self, keyword: &str) -> Option<Request> {
+    fn read_opening(&self, keywords: &str) -> Option<Request> {
         let issue = &self.issue;
         let author = issue.user.as_ref()?;
         let texts = [&issue.title, issue.body.as_deref().unwrap_or_default()];
@@ -210,7 +216,7 @@ impl Payload {
         };
         let command = texts
             .iter()
-            .find_map(|text| command::read(text, keyword, issue.is_pull()));
+            .find_map(|text| command::read(text, keywords, issue.is_pull()));
         let Some(command) = command else {
             if issue.is_pull() && issue.draft != Some(true) {
                 return Some(Request::new(Source::Ready, Command::AutoReview, at));
@@ -220,11 +226,11 @@ impl Payload {
         if !is_new || !self.is_sender(author) {
             return None;
         }
-        let command = match command {
-            Command::Review(_) | Command::Prove => command,
-            _ => Command::Work(None),
-        };
-        Some(Request::new(Source::Opening, command, at))
+        let mut request = Request::new(Source::Opening, command, at);
+        if !matches!(request.command, Command::Review(_) | Command::Prove) {
+            request.command = Command::Work(None);
+        }
+        Some(request)
     }
 
     fn read_label(&self) -> Option<Request> {
@@ -240,12 +246,12 @@ impl Payload {
     }
 
     /// What a comment or a review asks for, in words or by requesting changes.
-    fn command_in(&self, comment: &Comment, keyword: &str) -> Option<Command> {
+    fn command_in(&self, comment: &Comment, keywords: &str) -> Option<Command> {
         let text = comment.body.as_deref().unwrap_or_default();
         if !self.is_sender(&comment.user) || text.starts_with(STATUS_MARKER) {
             return None;
         }
-        match command::read(text, keyword, self.issue.is_pull()) {
+        match command::read(text, keywords, self.issue.is_pull()) {
             None if comment.requests_changes() => Some(Command::FollowUp),
             command => command,
         }

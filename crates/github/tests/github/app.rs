@@ -120,6 +120,8 @@ async fn a_missing_permission_spoils_nothing_else_and_counts_once_granted() {
             slug: "pullwright".into(),
             missing_permissions: vec!["contents: write".into(), "pull_requests: write".into()],
             missing_events: vec!["issues".into()],
+            hears_statuses: true,
+            writes_workflows: false,
         }
     );
     fake.grant("pull_requests", "write");

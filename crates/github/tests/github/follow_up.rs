@@ -107,6 +107,7 @@ async fn the_facts_hold_the_bases_present_tip() {
         github.pull_facts(&widgets(8)).await.unwrap(),
         PullFacts {
             head,
+            branch: Some("fix".into()),
             base,
             open: true,
             author: "renovate[bot]".into(),

@@ -63,7 +63,10 @@ async fn a_pull_request_is_opened_once() {
 
     assert_eq!(
         github.find_open_pull(&fix().repo, BRANCH).await.unwrap(),
-        Some(url.clone())
+        Some(pullwright_github::OpenPull {
+            url: url.clone(),
+            base: fix().base
+        })
     );
     assert_eq!(github.open_pull(&fix()).await.unwrap().url, url);
     let NewPull {

@@ -302,7 +302,7 @@ async fn the_manifest_makes_an_app_that_lacks_nothing() {
     let fake = FakeGitHub::start().await;
     let server = endpoints(&fake.url());
     let public = "https://pullwright.test/at/".parse().unwrap();
-    let (url, manifest) = manifest::form(&server, &public, Some("acme"), "a&b").unwrap();
+    let (url, manifest) = manifest::form(&server, &public, &owner("acme"), "a&b").unwrap();
     assert_eq!(url.path(), "/organizations/acme/settings/apps/new");
     assert_eq!(
         manifest["hook_attributes"]["url"],
@@ -338,15 +338,15 @@ async fn the_manifest_makes_an_app_that_lacks_nothing() {
 
 #[test]
 fn an_app_for_a_laptop_has_no_webhook() {
-    let form = |owner| {
+    let form = |name| {
         manifest::form(
             &endpoints("https://github.com"),
             &"http://localhost:8080".parse().unwrap(),
-            owner,
+            &owner(name),
             "s",
         )
     };
-    let (url, manifest) = form(Some(" ")).unwrap();
+    let (url, manifest) = form(" ").unwrap();
 
     assert_eq!(url.as_str(), "https://github.com/settings/apps/new?state=s");
     assert_eq!(
@@ -354,5 +354,35 @@ fn an_app_for_a_laptop_has_no_webhook() {
         "http://localhost:8080/auth/github/callback"
     );
     assert_eq!(manifest.get("hook_attributes"), None);
-    assert_fails(form(Some("../acme")), "not an organisation's name");
+    assert_fails(form("../acme"), "not an organisation's name");
+}
+
+fn owner(organisation: &str) -> pullwright_protocol::api::AppOwner {
+    pullwright_protocol::api::AppOwner {
+        organisation: Some(organisation.into()),
+        public: None,
+    }
+}
+
+#[test]
+fn only_a_companys_own_server_reaches_a_private_address() {
+    for (address, from_github, from_company) in [
+        ("https://pullwright.example.com", true, true),
+        ("http://192.168.1.5:3000", false, true),
+        ("http://100.101.1.5", false, true),
+        ("http://[fd00::1]", false, true),
+        ("http://box:3000", false, true),
+        ("http://box.local", false, true),
+        ("http://127.0.0.2", false, false),
+    ] {
+        let reaches = |server| manifest::can_reach(&endpoints(server), &address.parse().unwrap());
+        assert_eq!(
+            (
+                reaches("https://github.com"),
+                reaches("https://git.example.com")
+            ),
+            (from_github, from_company),
+            "{address}"
+        );
+    }
 }

@@ -5,7 +5,7 @@ mod pending;
 
 use anyhow::{Context, Result};
 use pullwright_git::{GitError, Remote};
-use pullwright_protocol::Oid;
+use pullwright_protocol::{Oid, Snapshot};
 use pullwright_sandbox::{Backend, Command, Gone, LENT_OBJECTS, Sandbox, shell::PROFILE};
 
 pub use self::{
@@ -19,7 +19,11 @@ const SENT_OBJECTS: &str = "/var/tmp/.pullwright-history";
 
 /// Fills an empty workspace with the project's commit and its history.
 pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {
-    let Project { commit, target, .. } = project;
+    let Project {
+        commit,
+        base_branch,
+        ..
+    } = project;
     let mirror = project.mirror();
     if let Some(folder) = &project.folder {
         mirror
@@ -27,8 +31,8 @@ pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {
             .await?;
     }
     let history = match project.sandboxes.backend {
-        Backend::Local(_) => mirror.whole_history(target.as_ref()).await?,
-        _ => mirror.recent_history(commit, target.as_ref()).await?,
+        Backend::Local(_) => mirror.whole_history(base_branch.as_ref()).await?,
+        _ => mirror.recent_history(commit, base_branch.as_ref()).await?,
     };
     let objects = match &history.pack {
         Some(pack) => {
@@ -61,8 +65,21 @@ pub async fn check_out(project: &Project, sandbox: &dyn Sandbox) -> Result<()> {
 
 /// Lays `tree` over a fresh checkout, as uncommitted work.
 pub async fn restore(project: &Project, sandbox: &dyn Sandbox, tree: &Oid) -> Result<()> {
-    let pack = project.custody.pack(&project.commit, tree).await?;
-    let script = Command::bash(include_str!("restore.sh")).arg(tree);
+    restore_snapshot(project, sandbox, &Snapshot::of(tree.clone(), None)).await
+}
+
+/// The same for a snapshot. Its merge, if it has one, is under way again.
+pub async fn restore_snapshot(
+    project: &Project,
+    sandbox: &dyn Sandbox,
+    snapshot: &Snapshot,
+) -> Result<()> {
+    let Snapshot { tree, merged, .. } = snapshot;
+    let pack = project.custody.pack(tree, [&project.commit]).await?;
+    let merged = merged.as_ref().map_or("", Oid::as_str);
+    let script = Command::bash(include_str!("restore.sh"))
+        .arg(tree)
+        .arg(merged);
     sandbox
         .output(&script, &pack, 0)
         .await

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use pullwright_github::{Place, PullFacts};
-use pullwright_protocol::{Destination, Purpose, RepoConfig, State};
+use pullwright_protocol::{Purpose, RepoConfig, State};
 use tracing::warn;
 
 use super::{Answer, Decision, LeftAlone, thread::Case};
@@ -17,17 +17,20 @@ const MAX_WAIT: TimeDelta = TimeDelta::minutes(30);
 /// Takes up requested changes, on a pull request that we opened.
 pub async fn follow_up(case: &Case<'_>) -> Result<Decision> {
     let pull = case.github.pull_facts(case.thread()).await?;
-    let is_ours = pull.author == case.github.login().await? || was_opened_by_a_run(case).await?;
+    let is_ours = pull.author == case.github.login().await?
+        || case.runner.store.has_opened(case.thread()).await?;
     if !pull.open || !is_ours {
         return Ok(Decision::Ignored);
     }
     case.start(case.spec(Purpose::FollowUp)?).await
 }
 
-async fn was_opened_by_a_run(case: &Case<'_>) -> Result<bool> {
-    let runs = case.runner.store.runs_on_pull(case.thread()).await?;
-    let mut bases = runs.into_iter().filter_map(|run| run.base);
-    Ok(bases.any(|base| matches!(base.destination, Destination::NewPull { .. })))
+/// Whether the event is about the pull request's present head.
+async fn is_on_head(case: &Case<'_>, pull: &PullFacts) -> Result<bool> {
+    match &case.event().head {
+        Some(commit) => case.github.is_head(&case.thread().repo, pull, commit).await,
+        None => Ok(false),
+    }
 }
 
 /// Reviews a pull request from someone with write access, where the repository asks for that.
@@ -39,7 +42,7 @@ pub async fn review(case: &Case<'_>) -> Result<Decision> {
 /// Proves the head of such a pull request, unless a later push has replaced it.
 pub async fn prove(case: &Case<'_>) -> Result<Decision> {
     let pull = case.github.pull_facts(case.thread()).await?;
-    if case.event().head.as_ref() != Some(&pull.head) {
+    if !is_on_head(case, &pull).await? {
         return Ok(Decision::Ignored);
     }
     start_if_wanted(case, &pull, Purpose::Proof, |config| config.auto_prove).await
@@ -97,8 +100,9 @@ pub async fn aim_repair(case: &mut Case<'_>) -> Result<Option<Decision>> {
 /// Mends the checks that fail on our latest commit, or says why they are left alone.
 pub async fn repair(case: &Case<'_>) -> Result<Decision> {
     let thread = case.thread();
-    let pull = case.github.pull_facts(thread).await?;
-    let is_latest = pull.open && case.event().head.as_ref() == Some(&pull.head);
+    let mut pull = case.github.pull_facts(thread).await?;
+    let is_latest = pull.open && is_on_head(case, &pull).await?;
+    pull.head = case.event().head.clone().unwrap_or(pull.head);
     if !is_latest
         || config(case, &pull)
             .await?

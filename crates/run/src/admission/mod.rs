@@ -13,7 +13,8 @@ mod thread;
 use anyhow::{Result, bail};
 use pullwright_github::{Failures, Place, webhook::WebhookEvent};
 use pullwright_protocol::{
-    Actor, Approval, LimitSettings, ModelChoice, Oid, Order, Policy, RunId, RunSpec, SandboxKind,
+    Actor, Approval, Door, LimitSettings, ModelChoice, Oid, Order, Policy, RunId, RunSpec,
+    SandboxKind,
 };
 use pullwright_store::{Asker, Delivery};
 
@@ -53,6 +54,17 @@ pub struct AppRules {
     /// The model, or why there is none.
     pub model: Result<ModelChoice, String>,
     pub policy: Policy,
+    pub door: Door,
+    pub owners: Owners,
+}
+
+/// The accounts whose repositories are served. Anyone can install a public App.
+#[derive(Clone)]
+pub enum Owners {
+    /// The one that owns the App.
+    AppsOwn,
+    Listed(Vec<String>),
+    All,
 }
 
 /// What came of a trigger. An order that is refused gives an error in its place.

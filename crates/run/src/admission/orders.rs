@@ -43,6 +43,13 @@ impl Runner {
                 .await;
             checked.context("Mend branch_prefix in the configuration file")?;
         }
+        if let (Some(base), Repository::Github(_)) = (&spec.base, &spec.repository) {
+            let name = base.trim_start_matches("refs/heads/");
+            self.git
+                .check_branch_name(name)
+                .await
+                .context("Name a branch after --base")?;
+        }
         if let Some(task) = &spec.task {
             check_text(task)?;
         }

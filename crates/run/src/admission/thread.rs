@@ -15,7 +15,7 @@ use pullwright_store::{Asker, Delivery, DeliveryKind, Handled, NewDelivery, Run,
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::{Action, Answer, AppRules, Cap, Decision, Seen, automatic};
+use super::{Action, Answer, AppRules, Cap, Decision, Owners, Seen, automatic};
 use crate::{Fault, Runner};
 
 /// A command that took longer than this to reach us was probably delivered again.
@@ -77,6 +77,11 @@ pub async fn admit(
         github: runner.accounts.impatient(&Actor::App).await?,
         delivery: delivery.clone(),
     };
+    if !case.is_served().await? {
+        let repository = &case.thread().repo;
+        warn!(%repository, "not served: its owner is not in PULLWRIGHT_ALLOWED_OWNERS");
+        return Ok(Decision::Ignored);
+    }
     let turned_away = match delivery.event.command {
         Command::Repair => automatic::aim_repair(&mut case).await?,
         _ => case.check_sender().await,
@@ -104,6 +109,28 @@ impl Case<'_> {
 
     pub fn thread(&self) -> &IssueRef {
         &self.event().place.issue
+    }
+
+    async fn is_served(&self) -> Result<bool> {
+        let is_owner = |name: &str| name.eq_ignore_ascii_case(self.thread().repo.owner());
+        Ok(match &self.rules.owners {
+            Owners::AppsOwn => self.github.app_owner().await?.is_none_or(is_owner),
+            Owners::Listed(names) => names.iter().any(|name| is_owner(name)),
+            Owners::All => true,
+        })
+    }
+
+    /// Finds the runs that wait in this thread under its repository's former name.
+    async fn follow_rename(&self) -> Result<()> {
+        let store = &self.runner.store;
+        let new = &self.thread().repo;
+        for old in store.namesakes(self.thread()).await? {
+            let present = self.github.default_branch(&old).await;
+            if present.is_ok_and(|(name, _)| name == *new) {
+                store.rename_repository(&old, new).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Turns away a sender without write access. A look-up that fails is tried again, and never taken for a no.
@@ -135,6 +162,7 @@ impl Case<'_> {
         {
             return self.started(run.id).await;
         }
+        self.follow_rename().await?;
         let open = store.open_runs(self.thread()).await?;
         match &event.command {
             // An issue that is opened with both the keyword and the label asks once.
@@ -144,12 +172,15 @@ impl Case<'_> {
             {
                 Ok(Decision::Ignored)
             }
-            Command::Work(_) | Command::Review(_) | Command::Init | Command::Cancel
+            Command::Work(_) | Command::Review(_) | Command::Init | Command::Update | Command::Cancel
                 if self.is_overtaken().await? =>
             {
                 Ok(self.answer(Answer::Late))
             }
             Command::Work(text) => match waiting(&open) {
+                Some(_) if event.flags.base.is_some() => bail!(OutOfTurn(
+                    "A change is waiting here, and keeps its base. Approve or cancel it, and ask again.".into()
+                )),
                 Some(run) => self.revise(run, text.as_deref()).await,
                 None => self.start_for_sender(Purpose::Change, text.clone()).await,
             },
@@ -158,6 +189,10 @@ impl Case<'_> {
                 "There is no change to prove here. Ask on a pull request.".into()
             )),
             Command::Prove => self.start_for_sender(Purpose::Proof, None).await,
+            Command::Update if !event.is_pull => bail!(Misuse(
+                "There is no branch to update here. Ask on a pull request.".into()
+            )),
+            Command::Update => self.start_for_sender(Purpose::Update, None).await,
             Command::Init if event.is_pull => bail!(Misuse(
                 "Settings come from the default branch, and not from a pull request. Ask on an issue.".into()
             )),
@@ -184,6 +219,7 @@ impl Case<'_> {
         let event = self.event();
         let mut spec = RunSpec {
             task,
+            base: event.flags.base.clone(),
             ..self.spec(purpose)?
         };
         // A plain comment's payload has no head, and the delivery may be handled days after it was written.
@@ -197,7 +233,8 @@ impl Case<'_> {
                         .into()
                 )
             );
-            spec.head = Some(pull.head);
+            // What GitHub says of it may lag, and only a fork's commits need pinning.
+            spec.head = pull.branch.is_none().then_some(pull.head);
         }
         self.start(spec).await
     }
@@ -212,7 +249,7 @@ impl Case<'_> {
             policy.is_capped_hourly = false;
             // It changes nothing, so it need not wait for a change to be approved.
             policy.thread_order = ThreadOrder::AfterWork;
-        } else if purpose == Purpose::Init {
+        } else if matches!(purpose, Purpose::Init | Purpose::Update) {
             policy.adds_to_own_pull = false;
             model = self.rules.model.clone().ok();
         } else {
@@ -228,10 +265,11 @@ impl Case<'_> {
             head: event.head.clone(),
             sender: Some(event.sender.clone()),
             proof: ProofSpec {
-                is_posted: true,
+                // A workflow's job is its own check.
+                is_posted: self.rules.door == Door::App,
                 ..ProofSpec::default()
             },
-            ..self.runner.spec(Door::App, repository, model, policy)
+            ..self.runner.spec(self.rules.door, repository, model, policy)
         })
     }
 

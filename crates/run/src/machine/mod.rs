@@ -35,7 +35,7 @@ pub enum Input {
 
     // From the pipeline.
     Prepared,
-    /// The commits of someone else's change are at hand, and need no work before they are proved.
+    /// A change is at hand, and needs no work before it is proved: someone else's, a clean merge, or one on a new base.
     Located,
     /// That change has its proof, which is all that was asked for.
     Measured(Box<Proof>),
@@ -215,7 +215,7 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
     use Stage::{Approving, Preparing, Proving, Publishing, Working};
     Ok(match (stage, input) {
         (Preparing { order, .. }, Input::Prepared) => run(Working(*order)),
-        (Preparing { order, .. }, Input::Located) => run(Proving(*order)),
+        (Preparing { order, .. } | Proving(order), Input::Located) => run(Proving(*order)),
         // Settings that were inferred need no model.
         (Preparing { order, .. }, Input::Proposed) => run(Approving(*order)),
         (Preparing { .. }, Input::Needless(reason)) => answered(reason),

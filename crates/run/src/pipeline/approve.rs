@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use pullwright_protocol::{Awaited, Base, Change, Destination, Solution, Verdict};
 
-use super::{Candidate, Report, Tenure, leaks};
+use super::{Candidate, Report, Tenure, demands, leaks, moved_base};
 use crate::machine::Input;
 
 /// Why a change to a fork's pull request waits, where it cannot go on the fork.
@@ -27,13 +27,38 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
     let mut solution = proposal.context("There is no solution.")?.solution;
     // This brings the solution's objects into custody.
     candidate.snapshots(tenure).await?;
-    // The paths that were stored for showing may be masked.
-    solution.changes = tenure
-        .custody()?
-        .changes(&solution.base, &solution.tree)
+    let base = tenure.base()?;
+    let custody = tenure.custody()?;
+    // Of a merge, only what differs from git's own is new. The paths that were stored for showing may be masked.
+    let known = match &solution.merges_into {
+        Some(head) => custody.merge(head, &solution.base).await?.tree,
+        None => solution.base.clone(),
+    };
+    solution.changes = custody.changes(&known, &solution.tree).await?;
+    let mut holds = holds(base, &solution, tenure.run.pull.is_some())?;
+    holds.extend(leaks::hold(tenure, &known, &solution).await?);
+    holds.extend(demands::objection(base, &solution.commit_message));
+    let with_markers = custody
+        .files_with_markers(&solution.tree, &solution.parents())
         .await?;
-    let mut holds = holds(tenure.base()?, &solution, tenure.run.pull.is_some())?;
-    holds.extend(leaks::hold(tenure, &solution).await?);
+    if !with_markers.is_empty() {
+        holds.push(format!(
+            "It has a conflict's markers in {}.",
+            moved_base::named(&with_markers)
+        ));
+    }
+    // Where GitHub is away, publishing looks again.
+    if let Ok(Some(conflict)) = moved_base::hold(tenure, &solution).await {
+        holds.push(conflict);
+        let known_conflict = Some(solution.tree.clone());
+        tenure
+            .lease
+            .set_base(&Base {
+                known_conflict,
+                ..base.clone()
+            })
+            .await?;
+    }
     Ok(Report::of(Input::Judged {
         on: Awaited::Solution,
         holds,
@@ -135,6 +160,7 @@ mod tests {
             summary: String::new(),
             commit_message: String::new(),
             base: oid(),
+            merges_into: None,
             tree: oid(),
             changes: paths.iter().map(change).collect(),
             left_out: Vec::new(),

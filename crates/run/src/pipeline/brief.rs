@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use pullwright_github::{Pull, Thread, Untrusted};
 use pullwright_protocol::{Base, IssueRef, Purpose, Refusal::Misuse, RepoName, RunSpec};
+use regex::regex;
 
 use super::Tenure;
 use crate::prompt::{Brief, FailedCheck};
@@ -61,7 +62,7 @@ pub async fn brief(tenure: &Tenure<'_>, base: &Base, thread: Option<&Thread>) ->
             .await?;
     }
     match tenure.spec().purpose {
-        Purpose::Proof | Purpose::Init => {}
+        Purpose::Proof | Purpose::Init | Purpose::Update => {}
         Purpose::Change => brief.earlier_findings = pull.earlier_findings(),
         Purpose::Review => {
             brief.earlier_findings = pull.earlier_findings();
@@ -77,6 +78,20 @@ pub async fn brief(tenure: &Tenure<'_>, base: &Base, thread: Option<&Thread>) ->
         }
     }
     Ok(brief)
+}
+
+/// Whether a failed check may be about the title of a pull request that we opened.
+pub async fn may_mend_title(tenure: &Tenure<'_>, brief: &Brief) -> Result<bool> {
+    let is_about_title = |check: &FailedCheck| {
+        regex!("(?i)title|semantic|conventional").is_match(&check.name)
+            || regex!(r"(?i)(?:^|\s)title\b").is_match(&check.report)
+    };
+    match &tenure.spec().issue {
+        Some(pull) if brief.failed_checks.iter().any(is_about_title) => {
+            Ok(tenure.runner.store.has_opened(pull).await?)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// The commit that our last review read, where the head has moved on from it with no forced push.

@@ -59,6 +59,11 @@ impl Candidate {
         Ok(self.snapshots.insert(snapshots))
     }
 
+    /// Gives it work that no sandbox has done, whose objects are in custody. The caller stores that.
+    pub fn begin_with(&mut self, snapshot: Snapshot) {
+        self.snapshots = Some(vec![snapshot]);
+    }
+
     async fn import_checkpoints(&self, tenure: &Tenure<'_>) -> Result<Vec<Snapshot>> {
         let base = tenure.base()?;
         let custody = tenure.custody()?;
@@ -113,8 +118,7 @@ impl Candidate {
 
     async fn new_recorder(&mut self, tenure: &Tenure<'_>) -> Result<Recorder> {
         let latest = self.snapshots(tenure).await?.last().cloned();
-        let base = tenure.base()?.commit.clone();
-        Recorder::new(tenure.custody()?.clone(), base, latest).await
+        Recorder::new(tenure.project(tenure.base()?)?, latest).await
     }
 
     pub fn sandbox(&self) -> Result<Arc<dyn Sandbox>> {
@@ -226,7 +230,7 @@ impl Candidate {
         }
         self.untold = Some(setup::set_up(&project, &*sandbox, Occasion::Work).await?);
         if let Some(latest) = latest {
-            workspace::restore(&project, &*sandbox, &latest.tree).await?;
+            workspace::restore_snapshot(&project, &*sandbox, &latest).await?;
         }
         Ok(())
     }

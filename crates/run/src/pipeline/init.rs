@@ -97,11 +97,8 @@ async fn propose(
         .await?;
     let diff = custody.diff(commit, &tree).await?;
     let checkpoint = Checkpoint {
-        pack: custody.pack(commit, &tree).await?,
-        snapshot: Snapshot {
-            tree: tree.clone(),
-            left_out: Vec::new(),
-        },
+        pack: custody.pack(&tree, [commit]).await?,
+        snapshot: Snapshot::of(tree.clone(), None),
     };
     let solution = Solution {
         title: TITLE.into(),
@@ -111,6 +108,7 @@ async fn propose(
         ),
         commit_message: TITLE.into(),
         base: commit.clone(),
+        merges_into: None,
         tree,
         changes: diff.changes,
         left_out: Vec::new(),

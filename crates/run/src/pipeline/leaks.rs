@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use bstr::ByteSlice;
-use pullwright_protocol::{Change, ChangeStatus, Solution};
+use pullwright_protocol::{Change, ChangeStatus, Oid, Solution};
 use pullwright_secrets::{Found, REDACTED};
 
 use super::Tenure;
@@ -12,8 +12,8 @@ use super::Tenure;
 /// Each costs a search of the base. Past this many, the solution waits whatever they are.
 const MAX_SEARCHED: usize = 20;
 
-/// Why `solution` must wait, if it adds a secret or a secret's mask. One that the base holds already is no new leak.
-pub async fn hold(tenure: &Tenure<'_>, solution: &Solution) -> Result<Option<String>> {
+/// Why `solution` must wait, if it adds a secret or a secret's mask. One that the tree `known` holds is no new leak.
+pub async fn hold(tenure: &Tenure<'_>, known: &Oid, solution: &Solution) -> Result<Option<String>> {
     let secrets = tenure.secrets();
     for Change { path, status, .. } in &solution.changes {
         let is_new = matches!(status, ChangeStatus::Added | ChangeStatus::Renamed);
@@ -26,9 +26,7 @@ pub async fn hold(tenure: &Tenure<'_>, solution: &Solution) -> Result<Option<Str
         }
     }
     let custody = tenure.custody()?;
-    let diff = custody
-        .changed_bytes(&solution.base, &solution.tree)
-        .await?;
+    let diff = custody.changed_bytes(known, &solution.tree).await?;
     let masks = diff.find_iter(REDACTED).map(|start| Found {
         range: start..start + REDACTED.len(),
         format: Some(REDACTED),
@@ -41,7 +39,7 @@ pub async fn hold(tenure: &Tenure<'_>, solution: &Solution) -> Result<Option<Str
         if !searched.insert(telling) {
             continue;
         }
-        if searched.len() <= MAX_SEARCHED && custody.has_text(&solution.base, telling).await? {
+        if searched.len() <= MAX_SEARCHED && custody.has_text(known, telling).await? {
             continue;
         }
         let path = secrets.mask(&path_at_end(&diff[..found.range.start]));

@@ -1,64 +1,123 @@
 //! Which commit a run works on, and where its work will go.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use pullwright_git::Remote;
-use pullwright_github::{Access, Pull, Thread};
-use pullwright_protocol::{Base, Branch, Destination, Oid, Purpose, RepoName, Repository};
+use pullwright_github::{Access, OpenPull, Pull, Thread};
+use pullwright_protocol::{
+    Base, Branch, Destination, Oid, Purpose, Refusal::Misuse, RepoName, Repository,
+};
 
 use super::Tenure;
+use crate::repository::find_branch;
 
 /// Finds the run's base, and fetches what that names on GitHub. Its settings are still to be read.
 pub async fn locate(tenure: &Tenure<'_>, thread: Option<&Thread>) -> Result<Base> {
     let mirror = &tenure.custody()?.mirror;
-    let asked = &tenure.spec().repository;
-    let (Repository::Github(_), Some(thread)) = (asked, thread) else {
+    let spec = tenure.spec();
+    let (Repository::Github(_), Some(thread)) = (&spec.repository, thread) else {
+        let actor = &tenure.run.actor;
         return tenure
             .runner
-            .locate_head(mirror, asked, &tenure.run.actor)
+            .locate_head(mirror, &spec.repository, spec.base.as_deref(), actor)
             .await;
     };
     let repo = &thread.issue.repo;
+    let default_branch = thread
+        .default_branch
+        .as_ref()
+        .with_context(|| format!("{repo} has no commits. Push a first commit, then try again."))?;
     let repository = Repository::Github(repo.clone());
     let source = tenure.remote(&repository).await?;
+    let branches = mirror.fetch_branches(&source).await?;
+    let asked = spec
+        .base
+        .as_ref()
+        .map(|name| find_branch(&branches, name))
+        .transpose()?;
 
-    let name = match &thread.pull {
-        Some(pull) => pull.base_branch.clone(),
-        None => thread.default_branch.clone().with_context(|| {
-            format!("{repo} has no commits. Push a first commit, then try again.")
-        })?,
-    };
-    let commit = mirror.fetch_branch(&source, &name).await?;
-    let target = Branch { name, commit };
-
-    let mut base = if let Some(OwnPull { branch, url }) = own_pull(tenure, thread).await? {
-        let commit = mirror.fetch_branch(&source, &branch).await?;
-        let repo = repo.clone();
-        Base::new(repository, commit, Destination::Pull { repo, branch, url })
-    } else if let Some(pull) = &thread.pull {
-        ensure!(
-            pull.open || tenure.is_proof(),
-            "{} is closed. Reopen it, or open an issue for the new work.",
-            pull.url
-        );
-        let head = fetch_head(tenure, &source, thread, pull).await?;
-        let mut base = Base::new(repository, head, destination(tenure, repo, pull).await?);
-        match tenure.spec().purpose {
-            Purpose::Review => base.findings = pull.fingerprints().0.clone(),
-            Purpose::FollowUp => {
-                base.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
-            }
-            Purpose::Change | Purpose::Repair | Purpose::Proof | Purpose::Init => {}
-        }
-        base
-    } else {
-        let destination = Destination::NewPull {
-            base: target.name,
-            fork: false,
+    if let Some((branch, own)) = own_pull(tenure, thread).await?
+        && asked.as_ref().is_none_or(|asked| asked.name == own.base)
+    {
+        let commit = find_branch(&branches, &branch)?.commit;
+        let destination = Destination::Pull {
+            repo: repo.clone(),
+            branch,
+            url: own.url,
         };
-        return Ok(Base::new(repository, target.commit, destination));
+        return Ok(Base {
+            target: Some(find_branch(&branches, &own.base)?),
+            ..Base::new(repository, commit, destination)
+        });
+    }
+    match (&thread.pull, asked) {
+        (None, Some(asked)) => Ok(new_pull(repository, asked, false)),
+        (None, None) => Ok(new_pull(
+            repository,
+            find_branch(&branches, default_branch)?,
+            false,
+        )),
+        (Some(pull), Some(asked)) if asked.name != pull.base_branch || !pull.open => {
+            // So that the model can pick its commits.
+            fetch_head(tenure, &source, thread, pull).await?;
+            let is_unreviewed_fork = !pull.merged && pull.head_repo.as_ref() != Some(repo);
+            Ok(Base {
+                is_backport: true,
+                ..new_pull(repository, asked, is_unreviewed_fork)
+            })
+        }
+        (Some(pull), _) => {
+            check_open(tenure, pull)?;
+            let head = fetch_head(tenure, &source, thread, pull).await?;
+            let mut base = Base::new(repository, head, destination(tenure, repo, pull).await?);
+            base.target = Some(find_branch(&branches, &pull.base_branch)?);
+            match spec.purpose {
+                Purpose::Review => base.findings = pull.fingerprints().0.clone(),
+                Purpose::FollowUp => {
+                    base.threads = pull.open_threads().into_iter().map(|(id, _)| id).collect()
+                }
+                _ => {}
+            }
+            Ok(base)
+        }
+    }
+}
+
+fn new_pull(repository: Repository, base: Branch, fork: bool) -> Base {
+    let Branch { name, commit } = base;
+    Base::new(
+        repository,
+        commit,
+        Destination::NewPull { base: name, fork },
+    )
+}
+
+fn check_open(tenure: &Tenure<'_>, pull: &Pull) -> Result<()> {
+    let url = &pull.url;
+    match (pull.open || tenure.is_proof(), pull.merged) {
+        (true, _) => Ok(()),
+        (_, true) => bail!(Misuse(format!(
+            "{url} is merged. Open an issue for new work, or name a branch for a new pull request with --base."
+        ))),
+        _ => bail!("{url} is closed. Reopen it, or open an issue for the new work."),
+    }
+}
+
+/// Takes a pull request's head from its branch, since what GitHub says of it lags behind a push.
+pub async fn correct_head(tenure: &Tenure<'_>, thread: &mut Thread) -> Result<()> {
+    let repo = &thread.issue.repo;
+    let is_in_repo = |pull: &&mut Pull| pull.open && pull.head_repo.as_ref() == Some(repo);
+    let (Some(pull), Repository::Github(_)) = (
+        thread.pull.as_mut().filter(is_in_repo),
+        &tenure.spec().repository,
+    ) else {
+        return Ok(());
     };
-    base.target = Some(target);
-    Ok(base)
+    let source = tenure.remote(&Repository::Github(repo.clone())).await?;
+    let branches = tenure.custody()?.mirror.fetch_branches(&source).await?;
+    if let Some(branch) = branches.into_iter().find(|it| it.name == pull.head_branch) {
+        pull.head = branch.commit;
+    }
+    Ok(())
 }
 
 /// Whether the run makes no commit.
@@ -66,13 +125,8 @@ fn only_reads(tenure: &Tenure<'_>) -> bool {
     tenure.is_review() || tenure.is_proof()
 }
 
-/// An open pull request that an earlier run made for the same thread.
-struct OwnPull {
-    branch: String,
-    url: String,
-}
-
-async fn own_pull(tenure: &Tenure<'_>, thread: &Thread) -> Result<Option<OwnPull>> {
+/// An open pull request that an earlier run made for the same thread, with its branch.
+async fn own_pull(tenure: &Tenure<'_>, thread: &Thread) -> Result<Option<(String, OpenPull)>> {
     let repo = &thread.issue.repo;
     let takes_commits = thread
         .pull
@@ -89,8 +143,8 @@ async fn own_pull(tenure: &Tenure<'_>, thread: &Thread) -> Result<Option<OwnPull
     else {
         return Ok(None);
     };
-    let url = tenure.github().await?.find_open_pull(repo, &branch).await?;
-    Ok(url.map(|url| OwnPull { branch, url }))
+    let pull = tenure.github().await?.find_open_pull(repo, &branch).await?;
+    Ok(pull.map(|pull| (branch, pull)))
 }
 
 /// Fetches a pull request's head. For a fork, that is the commit which whoever asked saw, whatever came since.
@@ -106,6 +160,10 @@ async fn fetch_head(
         _ => &pull.head,
     };
     let mirror = &tenure.custody()?.mirror;
+    if pull.open && !is_fork {
+        mirror.fetch_commit(source, head).await?;
+        return Ok(head.clone());
+    }
     let latest = mirror
         .fetch_ref(source, &format!("refs/pull/{}/head", thread.issue.number))
         .await?;

@@ -4,13 +4,18 @@
 
 mod approve;
 mod bare_proof;
+mod branch_names;
 mod brief;
 mod candidate;
+mod commit;
+mod demands;
 mod drive;
 mod fork;
 mod init;
 mod leaks;
 mod locate;
+mod moved_base;
+mod objection;
 mod prepare;
 mod prove;
 mod publish;
@@ -21,6 +26,7 @@ mod review;
 mod revise;
 mod tenure;
 mod threads;
+mod update;
 mod work;
 
 use anyhow::Result;

@@ -9,8 +9,11 @@ use pullwright_sandbox::Backend;
 use pullwright_store::Write;
 
 use super::{
-    Candidate, Report, Tenure, bare_proof, brief, fork, init, locate::locate,
+    Candidate, Report, Tenure, bare_proof, brief, demands, fork, init,
+    locate::{correct_head, locate},
+    moved_base,
     revise::prepare_revision,
+    update,
 };
 use crate::{
     machine::Input,
@@ -92,14 +95,22 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
     };
     check_fitness(tenure, base, rules, &survey)?;
 
-    let mut without_model = None;
-    if tenure.spec().purpose == Purpose::Init {
-        let attempt = Box::pin(init::infer(tenure, candidate, base, rules)).await?;
-        context.brief.attempt = Some(attempt.account);
-        without_model = attempt.report;
+    let mut ready = None;
+    match tenure.spec().purpose {
+        Purpose::Init => {
+            let attempt = Box::pin(init::infer(tenure, candidate, base, rules)).await?;
+            context.brief.attempt = Some(attempt.account);
+            ready = attempt.report;
+        }
+        Purpose::Update => {
+            let (conflicts, report) = Box::pin(update::merge(tenure, candidate, base)).await?;
+            context.brief.conflicts = conflicts.iter().map(|path| prompt::line(path)).collect();
+            ready = Some(report);
+        }
+        _ => {}
     }
     let mut setup_trouble = None;
-    if without_model.is_none() {
+    if ready.is_none() {
         candidate.start_setup(tenure, tenure.project(base)?).await?;
         note_surprises(tenure, base, rules).await?;
         if needs_setup_first(tenure) {
@@ -108,7 +119,7 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         }
     }
 
-    let mut report = without_model.unwrap_or(Report::of(Input::Prepared));
+    let mut report = ready.unwrap_or(Report::of(Input::Prepared));
     report.writes.insert(0, Write::Base(base.clone().into()));
     // Where a model was not needed, a person may yet ask it for changes.
     let Some(model) = &tenure.spec().model else {
@@ -184,11 +195,17 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
         return Ok(Reading::Needless(reason.into()));
     }
     let mut base = locate(tenure, thread.as_ref()).await?;
+    if spec.purpose == Purpose::Update
+        && let Some(reason) = update::needless(tenure, &base).await?
+    {
+        return Ok(Reading::Needless(reason));
+    }
     let git = tenure
         .runner
         .reader(&tenure.custody()?.mirror, &base.repository);
-    let ((), rules, top, mut brief, images) = tokio::try_join!(
+    let ((), demands, rules, top, mut brief, images) = tokio::try_join!(
         check_chosen_branch(tenure, &base),
+        Box::pin(demands::read(tenure, &base)),
         HouseRules::read(&git, base.trusted_commit()),
         git.top_names(&base.commit),
         brief::brief(tenure, &base, thread.as_ref()),
@@ -200,6 +217,8 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
         ));
     }
 
+    base.demands = demands;
+    base.mends_title = brief::may_mend_title(tenure, &brief).await?;
     add_settings(tenure, &mut base, &rules).await?;
     if tenure.is_review() {
         brief.proof = proof_for_review(tenure, &base).await;
@@ -243,7 +262,7 @@ async fn read_thread(tenure: &Tenure<'_>) -> Result<Option<Thread>> {
     let Some(issue) = &tenure.spec().issue else {
         return Ok(None);
     };
-    let thread = tenure
+    let mut thread = tenure
         .github()
         .await?
         .thread(issue, tenure.spec().frozen_at)
@@ -252,6 +271,7 @@ async fn read_thread(tenure: &Tenure<'_>) -> Result<Option<Thread>> {
         .lease
         .set_title(&headline(&thread.title.sanitise_line()))
         .await?;
+    correct_head(tenure, &mut thread).await?;
     Ok(Some(thread))
 }
 
@@ -299,7 +319,7 @@ async fn announce(tenure: &Tenure<'_>) -> Result<()> {
         return Ok(());
     };
     let git = tenure.runner.git.at(path);
-    if git.has_uncommitted_work().await {
+    if spec.base.is_none() && git.has_uncommitted_work().await {
         tenure
             .note("Your uncommitted work is left out: the run starts from HEAD.")
             .await?;
@@ -326,6 +346,13 @@ async fn note_surprises(tenure: &Tenure<'_>, base: &Base, rules: &HouseRules) ->
                 "You cannot push to {repo}, so approval pushes to your fork of it."
             ))
             .await?;
+    }
+    if let (Some(target), false) = (&base.target, tenure.is_review())
+        && let Ok(merge) = tenure.custody()?.merge(&base.commit, &target.commit).await
+        && !merge.conflicts.is_empty()
+    {
+        let (name, files) = (&target.name, moved_base::named(&merge.conflicts));
+        tenure.note(format!("The pull request conflicts with {name} in {files}. The command `update` mends that.")).await?;
     }
     if rules.uses_lfs() {
         tenure

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, bail};
 use pullwright_agent::Outcome;
 use pullwright_git::Diff;
 use pullwright_github::outbound;
-use pullwright_proof::{Claim, Judgement, check_claim, unproved, workspace::Look};
+use pullwright_proof::{Claim, Judgement, Project, setup::warm_up, unproved};
 use pullwright_protocol::{
     Checkpoint, Destination, Oid, Proof, Purpose, Snapshot, Solution, Stage, Step, Submission,
+    Verdict,
 };
 use pullwright_secrets::Mask;
 use pullwright_store::{Proposal, Write};
@@ -14,7 +15,7 @@ use pullwright_store::{Proposal, Write};
 use super::{
     Candidate, Report, Tenure, bare_proof,
     candidate::{limits, meter},
-    init, recover, review,
+    init, moved_base, objection, pull_request, recover, review,
     threads::answer_threads,
 };
 use crate::{machine::Input, prompt};
@@ -34,6 +35,19 @@ pub enum Testing {
 struct Changed {
     snapshot: Snapshot,
     diff: Diff,
+}
+
+impl Changed {
+    /// `None` where there is nothing to commit. A merge is a change whatever its files.
+    async fn of(tenure: &Tenure<'_>, snapshot: &Snapshot) -> Result<Option<Self>> {
+        let against = snapshot.merged.as_ref().unwrap_or(&tenure.base()?.commit);
+        let diff = tenure.custody()?.diff(against, &snapshot.tree).await?;
+        let is_change = !diff.changes.is_empty() || snapshot.merged.is_some();
+        Ok(is_change.then(|| Self {
+            snapshot: snapshot.clone(),
+            diff,
+        }))
+    }
 }
 
 /// What the candidate has proposed before.
@@ -91,6 +105,9 @@ pub async fn prove(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Rep
     if tenure.is_review() {
         return review::propose(tenure, outcome).await;
     }
+    if let Some(report) = moved_base::catch_up(tenure, candidate).await? {
+        return Ok(report);
+    }
     match outcome {
         Outcome::Submitted(submission) => prove_submission(tenure, candidate, submission).await,
         Outcome::Replied(reply) => prove_reply(tenure, candidate, reply).await,
@@ -118,7 +135,8 @@ async fn prove_submission(
             return Ok(Report::of(Input::Proposed).with(Write::Offer(candidate.id, pushed.into())));
         }
         answer_threads(tenure, &submission.replies, None).await?;
-        return Ok(Report::of(Input::Answered(submission.summary)));
+        let remark = pull_request::mend_title_alone(tenure, &title(tenure, &submission)?).await?;
+        return Ok(Report::of(Input::Answered(submission.summary + &remark)));
     };
     let (proposal, needs_repair) =
         test(tenure, changed, &submission, &earlier, Testing::Run).await?;
@@ -232,7 +250,7 @@ fn unsubmitted(tenure: &Tenure<'_>, summary: String) -> Submission {
     }
 }
 
-fn given(text: Option<&str>) -> Option<&str> {
+pub fn given(text: Option<&str>) -> Option<&str> {
     text.filter(|text| !text.trim().is_empty())
 }
 
@@ -241,12 +259,8 @@ async fn latest_change(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
     let Some(snapshot) = candidate.snapshots(tenure).await?.last().cloned() else {
         return Ok(None);
     };
-    let diff = tenure
-        .custody()?
-        .diff(&tenure.base()?.commit, &snapshot.tree)
-        .await?;
-    if !diff.changes.is_empty() {
-        return Ok(Some(Changed { snapshot, diff }));
+    if let Some(changed) = Changed::of(tenure, &snapshot).await? {
+        return Ok(Some(changed));
     }
     if !snapshot.left_out.is_empty() {
         tenure
@@ -267,13 +281,9 @@ async fn last_change_of_any(
     let id = candidate.id;
     let snapshots = candidate.snapshots(tenure).await?;
     for snapshot in snapshots.clone().into_iter().rev() {
-        let diff = tenure
-            .custody()?
-            .diff(&tenure.base()?.commit, &snapshot.tree)
-            .await?;
-        if diff.changes.is_empty() {
+        let Some(changed) = Changed::of(tenure, &snapshot).await? else {
             continue;
-        }
+        };
         // A revision must find the files that the person saw.
         if snapshots.last() != Some(&snapshot) {
             let checkpoint = Checkpoint {
@@ -283,7 +293,7 @@ async fn last_change_of_any(
             tenure.lease.save(id, &[], Some(&checkpoint), 0).await?;
             snapshots.push(checkpoint.snapshot);
         }
-        return Ok(Some(Changed { snapshot, diff }));
+        return Ok(Some(changed));
     }
     Ok(None)
 }
@@ -302,20 +312,33 @@ async fn test(
         proof,
         needs_repair: false,
     };
-    let measured = match earlier.latest() {
+    let base = tenure.base()?;
+    let project = project_for(tenure, &changed.snapshot)?;
+    let markers = objection::markers(tenure, base, &changed.snapshot).await?;
+    let measured = match (markers, earlier.latest()) {
+        (Some(reason), _) => Judgement {
+            proof: Proof {
+                verdict: Verdict::Failing,
+                reason,
+                ..Proof::default()
+            },
+            needs_repair: true,
+        },
         // The model has seen this proof, and stands by its change.
-        Some(same) if has_tested(tenure, same, &claim)? => unmeasured(same.solution.proof.clone()),
+        (_, Some(same)) if has_tested(tenure, same, &project.commit, &claim) => {
+            unmeasured(same.solution.proof.clone())
+        }
         _ if testing == Testing::Skip => unmeasured(Proof::default()),
-        _ => measure(tenure, &claim).await?,
+        _ => measure(tenure, &project, &claim).await?,
     };
 
-    let base = tenure.base()?;
     let title = title(tenure, words)?;
     let mut solution = Solution {
         commit_message: harmless(tenure, given(Some(&words.commit_message)).unwrap_or(&title))?,
         title,
         summary: words.summary.clone(),
-        base: base.commit.clone(),
+        base: project.commit,
+        merges_into: changed.snapshot.merged.map(|_| base.commit.clone()),
         test_command: claim.command.map(String::from),
         tree: changed.snapshot.tree,
         changes: changed.diff.changes,
@@ -332,7 +355,7 @@ async fn test(
     Ok((proposal, measured.needs_repair))
 }
 
-fn claim<'a>(tree: &'a Oid, diff: &'a Diff, words: &'a Submission) -> Claim<'a> {
+pub fn claim<'a>(tree: &'a Oid, diff: &'a Diff, words: &'a Submission) -> Claim<'a> {
     Claim {
         tree,
         diff,
@@ -344,24 +367,18 @@ fn claim<'a>(tree: &'a Oid, diff: &'a Diff, words: &'a Submission) -> Claim<'a> 
     }
 }
 
-/// What is wrong with the way that a submission tells its tests from its fix, for the files as they are now.
-pub async fn objection(
-    tenure: &Tenure<'_>,
-    candidate: &mut Candidate,
-    submission: &Submission,
-) -> Result<Option<String>> {
-    let names_files = submission
-        .test_files
-        .as_ref()
-        .is_some_and(|files| !files.is_empty());
-    if !names_files && given(submission.test_patch.as_deref()).is_none() {
-        return Ok(None);
-    }
-    let tree = candidate.look(tenure, Look::Whole).await?.tree;
+/// The project that a snapshot is proved in. A merge is proved against the commit that it merges.
+pub fn project_for(tenure: &Tenure<'_>, snapshot: &Snapshot) -> Result<Project> {
     let project = tenure.project(tenure.base()?)?;
-    let diff = project.custody.diff(&project.commit, &tree).await?;
-    let checked = check_claim(&project, &claim(&tree, &diff, submission)).await;
-    Ok(checked.err().map(|mistake| format!("{mistake:#}")))
+    Ok(match &snapshot.merged {
+        // That commit is part of the base branch, so other runs may share what its set-up makes.
+        Some(merged) => Project {
+            commit: merged.clone(),
+            target: None,
+            ..project
+        },
+        None => project,
+    })
 }
 
 fn title(tenure: &Tenure<'_>, words: &Submission) -> Result<String> {
@@ -380,36 +397,36 @@ fn harmless(tenure: &Tenure<'_>, text: &str) -> Result<String> {
 }
 
 /// Whether the proof of `proposal` ran the commands of `claim` on the same trees.
-fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, claim: &Claim) -> Result<bool> {
+fn has_tested(tenure: &Tenure<'_>, proposal: &Proposal, base: &Oid, claim: &Claim) -> bool {
     let solution = &proposal.solution;
     let words = proposal.submission.clone().unwrap_or_default();
     // One that could not be run deserves another try.
-    Ok(solution.proof.after.is_some()
-        && solution.base == tenure.base()?.commit
+    solution.proof.after.is_some()
+        && solution.base == *base
         && solution.tree == *claim.tree
         && solution.test_command == claim.command.map(|it| tenure.secrets().mask(it))
         && words.test_files.unwrap_or_default() == claim.test_files
         && given(words.test_patch.as_deref()) == claim.test_patch
         && given(words.setup_command.as_deref()) == claim.setup
-        && given(words.suite_command.as_deref()) == claim.suite)
+        && given(words.suite_command.as_deref()) == claim.suite
 }
 
-async fn measure(tenure: &Tenure<'_>, claim: &Claim<'_>) -> Result<Judgement> {
-    let project = tenure.project(tenure.base()?)?;
+async fn measure(tenure: &Tenure<'_>, project: &Project, claim: &Claim<'_>) -> Result<Judgement> {
+    let prove = async {
+        if project.commit != tenure.base()?.commit {
+            warm_up(project).await?;
+        }
+        pullwright_proof::prove(project, claim, limits(tenure)?.minutes).await
+    };
     let measured = if tenure.spec().purpose == Purpose::Init {
         Box::pin(init::measure(tenure, claim.tree)).await
     } else {
-        Box::pin(pullwright_proof::prove(
-            &project,
-            claim,
-            limits(tenure)?.minutes,
-        ))
-        .await
+        Box::pin(prove).await
     };
     match measured {
         Ok(measured) => Ok(measured),
         Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
-        Err(fault) => Ok(unproved(&project, claim, &fault)),
+        Err(fault) => Ok(unproved(project, claim, &fault)),
     }
 }
 
@@ -422,7 +439,12 @@ async fn repair_or_offer(
 ) -> Result<Report> {
     if needs_repair {
         let allowance = tenure.lease.allowance(candidate.id).await?;
-        if allowance.repairs < MAX_REPAIRS && meter(tenure, &allowance)?.exhausted().is_none() {
+        // A merge with no conflict calls no model.
+        let has_model_worked = tenure.spec().purpose != Purpose::Update || allowance.turns > 0;
+        if has_model_worked
+            && allowance.repairs < MAX_REPAIRS
+            && meter(tenure, &allowance)?.exhausted().is_none()
+        {
             let instruction = prompt::repair(&proposal.solution.proof, tenure.spec().purpose)?;
             let instruction = serde_json::to_value(instruction)?;
             return Ok(Report::of(Input::Repair)

@@ -3,16 +3,18 @@
 //! Each part is stored as done before the next begins. Each also looks for its own earlier work before it
 //! writes, since a process can die between the two.
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use pullwright_git::{GitError, GitErrorKind};
+use pullwright_github::is_denied;
 use pullwright_protocol::{
-    Approval, Base, Destination, Event, Oid, Proof, Publication, Pushed, Repository, Solution, Step,
+    Approval, Base, Change, Destination, Event, Oid, Proof, Publication, Pushed, Repository,
+    Solution, Step,
 };
 use pullwright_store::Proposal;
 
 use super::{
-    Candidate, Report, Tenure, approve::FORK, bare_proof, fork, pull_request, push::push, review,
-    threads::answer_threads,
+    Candidate, Report, Tenure, approve::FORK, bare_proof, fork, moved_base, pull_request,
+    push::push, review, threads::answer_threads,
 };
 use crate::{ProofText, machine::Input, proof_markdown};
 
@@ -35,8 +37,9 @@ pub async fn publish(
         ..
     } = proposal.context("There is no solution.")?;
     let approval = publication.approval.clone().or(&tenure.spec().publish);
+    let models_title = || pull_request::title(tenure, &solution.title);
     let solution = Solution {
-        title: approval.title.clone().unwrap_or(solution.title),
+        title: approval.title.clone().map_or_else(models_title, Ok)?,
         summary: approval.summary.clone().unwrap_or(solution.summary),
         commit_message: approval
             .commit_message
@@ -76,53 +79,121 @@ async fn commit_and_push(
     let data = solution.diff.clone();
     tenure.lease.emit(Event::Diff { data }).await?;
 
+    check_still_fit(tenure, solution).await?;
     let fork = fork::fork(tenure, tenure.base()?)
         .await
         .context("Publishing failed")?;
     match push(tenure, fork, solution, approval).await {
         Ok(pushed) => Ok(pushed),
-        Err(error) => Err(with_remedy(tenure, error)
+        Err(error) => Err(with_remedy(tenure, solution, error)
             .await?
             .context("Publishing failed")),
     }
 }
 
-/// Adds the remedy to a refused push. Where someone's fork refused it, the next approval goes another way.
-async fn with_remedy(tenure: &Tenure<'_>, error: Error) -> Result<Error> {
+/// Refuses a solution that cannot be published as it was approved: its base or its pull request may have moved on.
+async fn check_still_fit(tenure: &Tenure<'_>, solution: &Solution) -> Result<()> {
     let base = tenure.base()?;
-    Ok(
-        match (GitError::kind_of(&error), &base.destination, &base.target) {
-            (Some(GitErrorKind::WorkflowRefused), ..)
-                if fork::needs_fork(tenure, base).await?.is_some() =>
-            {
-                anyhow!(
-                    "The push would change a workflow in your fork, which may only be behind. Sync the fork, or let \
-             the token write workflows, then approve again."
-                )
-            }
-            (Some(GitErrorKind::WorkflowRefused), ..) => anyhow!(
-                "The change touches a workflow, which needs the `workflows` permission with write access. Grant it \
-             to the App or the token, then approve again."
-            ),
-            (Some(GitErrorKind::Forbidden), Destination::Pull { repo, .. }, Some(target))
-                if Repository::Github(repo.clone()) != base.repository =>
-            {
-                let destination = Destination::NewPull {
-                    base: target.name.clone(),
-                    fork: true,
-                };
-                tenure
-                    .lease
-                    .set_base(&Base {
-                        destination,
-                        ..base.clone()
-                    })
-                    .await?;
-                anyhow!(FORK)
-            }
-            _ => error,
-        },
-    )
+    if solution.merges_into.is_some() {
+        let files = tenure
+            .custody()?
+            .files_with_markers(&solution.tree, &solution.parents())
+            .await?;
+        ensure!(
+            files.is_empty(),
+            "A conflict's markers are left in {}. Ask for a revision.",
+            moved_base::named(&files)
+        );
+    }
+    let mut recorded = tenure.run.push.iter().flat_map(|push| &push.commits);
+    // It may have arrived, and then it is too late to object.
+    if recorded.any(|commit| commit.tree == solution.tree) {
+        return Ok(());
+    }
+    if let Destination::Pull { url, .. } = &base.destination {
+        let pull = tenure.runner.endpoints.parse_issue(url)?;
+        ensure!(
+            tenure.github().await?.pull_facts(&pull).await?.open,
+            "{url} has been merged or closed meanwhile. If it was closed, reopen it and approve again. \
+             Otherwise cancel, and ask on an issue."
+        );
+    }
+    let known_conflict = Some(solution.tree.clone());
+    if base.known_conflict != known_conflict
+        && let Some(conflict) = moved_base::hold(tenure, solution).await?
+    {
+        tenure
+            .lease
+            .set_base(&Base {
+                known_conflict,
+                ..base.clone()
+            })
+            .await?;
+        bail!(conflict);
+    }
+    Ok(())
+}
+
+/// Adds the remedy to a refused push. Where someone's fork refused it, the next approval goes another way.
+async fn with_remedy(tenure: &Tenure<'_>, solution: &Solution, error: Error) -> Result<Error> {
+    let base = tenure.base()?;
+    let kind = GitError::kind_of(&error);
+    if (kind == Some(GitErrorKind::WorkflowRefused) || is_denied(&error))
+        && let Some(remedy) = workflow_remedy(tenure, solution, kind.is_some()).await?
+    {
+        return Ok(anyhow!(remedy));
+    }
+    match (kind, &base.destination, &base.target) {
+        (Some(GitErrorKind::Forbidden), Destination::Pull { repo, .. }, Some(target))
+            if Repository::Github(repo.clone()) != base.repository =>
+        {
+            let destination = Destination::NewPull {
+                base: target.name.clone(),
+                fork: true,
+            };
+            tenure
+                .lease
+                .set_base(&Base {
+                    destination,
+                    ..base.clone()
+                })
+                .await?;
+            Ok(anyhow!(FORK))
+        }
+        _ => Ok(error),
+    }
+}
+
+/// What to do where workflows are why the commit was refused. Git says so for certain, and the API never does.
+async fn workflow_remedy(
+    tenure: &Tenure<'_>,
+    solution: &Solution,
+    is_certain: bool,
+) -> Result<Option<String>> {
+    const GRANT: &str = "Give the App or the token the `workflows` permission with write access, then approve again.";
+    let base = tenure.base()?;
+    if is_certain && fork::needs_fork(tenure, base).await?.is_some() {
+        let sync = "The push would change a workflow in your fork, which may only be behind. Sync the fork, or let \
+            the token write workflows, then approve again.";
+        return Ok(Some(sync.into()));
+    }
+    if solution.changes.iter().any(Change::touches_workflow) {
+        return Ok(Some(format!("The change touches a workflow. {GRANT}")));
+    }
+    let is_behind = match moved_base::new_tip(tenure).await?.or(base.target.clone()) {
+        Some(tip) => moved_base::is_behind_on_workflows(tenure, &tip.commit).await?,
+        None => false,
+    };
+    let other_way = match (is_behind, moved_base::is_new_work(tenure)?) {
+        (true, true) => " Or ask for a revision, which carries the change onto the newest commit.",
+        (true, false) => " Or ask for a revision that merges the base branch.",
+        (false, _) if is_certain => "",
+        (false, _) => return Ok(None),
+    };
+    Ok(Some(format!(
+        "The change touches no workflow, but its branch differs in them from the default one, and GitHub counts \
+         that as a change. {GRANT}{other_way}"
+    )))
 }
 
 /// Posts the verdict as a check run, which only an App can do.

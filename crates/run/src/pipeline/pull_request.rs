@@ -7,6 +7,7 @@ use pullwright_protocol::{
     Approval, Destination, Purpose, Pushed, RepoName, Repository, Solution, Usage,
 };
 use pullwright_store::Write;
+use regex::regex;
 
 use super::{Report, Tenure};
 use crate::{ProofText, machine::Input, proof_markdown, render};
@@ -23,7 +24,12 @@ pub async fn make_ready(
 ) -> Result<Report> {
     let base = tenure.base()?;
     let url = match (&base.destination, &base.repository) {
-        (Destination::Pull { url, .. }, _) => url.clone(),
+        (Destination::Pull { url, .. }, _) => {
+            if base.mends_title {
+                retitle(tenure, &solution.title).await?;
+            }
+            url.clone()
+        }
         (Destination::NewPull { base, .. }, Repository::Github(repo)) => {
             open(tenure, repo, base, pushed, solution, approval).await?
         }
@@ -36,6 +42,37 @@ pub async fn make_ready(
     Ok(report)
 }
 
+/// The model's title as a pull request has it. One that follows a convention, such as `fix(net): …`, stays as it is.
+pub fn title(tenure: &Tenure<'_>, title: &str) -> Result<String> {
+    // The page's `SolutionView` shows the same.
+    let is_conventional =
+        regex!(r"^(?:[\w./-]+(?:\([^)]*\))?!?: |\[[^\]]+\]|[A-Z][A-Z0-9]+-\d+ |Fix #\d+: )")
+            .is_match(title);
+    Ok(match tenure.base()?.closes(tenure.spec().subject()) {
+        Some(number) if !is_conventional => format!("Fix #{number}: {title}"),
+        _ => title.into(),
+    })
+}
+
+/// Gives the pull request the title of a repair that changes no file. Returns a sentence to add to the run's answer.
+pub async fn mend_title_alone(tenure: &Tenure<'_>, title: &str) -> Result<String> {
+    if !tenure.base()?.mends_title || title == tenure.run.title {
+        return Ok(String::new());
+    }
+    if !tenure.order().approved {
+        return Ok(format!("\n\nGive the pull request this title: {title}"));
+    }
+    retitle(tenure, title).await?;
+    Ok(format!("\n\nThe title is now: {title}"))
+}
+
+async fn retitle(tenure: &Tenure<'_>, title: &str) -> Result<()> {
+    match &tenure.spec().issue {
+        Some(pull) => tenure.github().await?.retitle(pull, title).await,
+        None => Ok(()),
+    }
+}
+
 /// Opens the run's pull request, or brings the one that it has opened up to date. Returns its URL.
 async fn open(
     tenure: &Tenure<'_>,
@@ -46,14 +83,13 @@ async fn open(
     approval: &Approval,
 ) -> Result<String> {
     let closes = tenure.base()?.closes(tenure.spec().subject());
-    let prefix = closes.map_or(String::new(), |number| format!("Fix #{number}: "));
     let pull = NewPull {
         key: tenure.run.id.to_string(),
         repo: repo.clone(),
         head_repo: pushed.fork.clone(),
         head: pushed.branch.clone(),
         base: base_branch.into(),
-        title: format!("{prefix}{}", solution.title.trim_start_matches(&prefix)),
+        title: solution.title.clone(),
         body: body(tenure, solution, closes)?,
         draft: approval.draft.unwrap_or(solution.proof.is_unsound()),
     };

@@ -4,11 +4,11 @@ use anyhow::{Error, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use pullwright_git::{Remote, Update};
 use pullwright_protocol::{
-    Approval, Destination, Identity, Oid, Pushed, RepoName, Repository, Solution, Step,
+    Approval, Destination, Oid, Pushed, RepoName, Repository, Solution, Step,
 };
 use pullwright_store::{Push, PushedCommit};
 
-use super::Tenure;
+use super::{Tenure, branch_names, commit::Commit};
 
 const MAX_NAMES: usize = 200;
 
@@ -100,12 +100,11 @@ pub async fn push(
         _ => approval.branch.as_ref(),
     };
     let used_before = tenure.run.push.as_ref().map(|push| &push.branch);
-    let names = named
-        .or(used_before)
-        .cloned()
-        .into_iter()
-        .chain(new_names(tenure));
-    for branch in names.take(MAX_NAMES) {
+    let mut names = Vec::from_iter(named.or(used_before).cloned());
+    if named.is_none() {
+        names.extend(new_names(tenure, &remote).await?.take(MAX_NAMES));
+    }
+    for branch in names {
         if let Some(commit) = push_to(tenure, &remote, &branch, solution, approval).await? {
             return Ok(Pushed {
                 branch,
@@ -122,13 +121,24 @@ pub async fn push(
 }
 
 /// Names for a new branch, without end.
-fn new_names(tenure: &Tenure<'_>) -> impl Iterator<Item = String> + use<> {
-    let prefix = &tenure.runner.branch_prefix;
-    let stem = match &tenure.spec().issue {
-        Some(issue) => format!("{prefix}issue-{}", issue.number),
-        None => format!("{prefix}task"),
-    };
-    (Utc::now().timestamp()..).map(move |time| format!("{stem}-{time}"))
+async fn new_names(
+    tenure: &Tenure<'_>,
+    remote: &Remote,
+) -> Result<impl Iterator<Item = String> + use<>> {
+    let chosen = tenure.base()?.demands.branch.clone();
+    let mut form = chosen.unwrap_or_else(|| branch_names::usual(tenure));
+    for (end, _) in form.before.clone().match_indices('/') {
+        if tenure
+            .custody()?
+            .tip(remote, &form.before[..end])
+            .await?
+            .is_some()
+        {
+            form = branch_names::flat(tenure);
+            break;
+        }
+    }
+    Ok((Utc::now().timestamp()..).map(move |time| form.at(time)))
 }
 
 /// Returns our commit of `solution` on `branch`. `None` means that the name belongs to someone else's branch.
@@ -151,26 +161,24 @@ async fn push_to(
     }
     let must_exist = matches!(tenure.base()?.destination, Destination::Pull { .. });
     let (parent, update) = match &found {
-        None if must_exist => return Err(moved(branch)),
-        None => (&solution.base, Update::Create),
+        None if must_exist => bail!(
+            "The branch {branch} has been deleted. Restore it and approve again, or cancel, and ask on an issue."
+        ),
+        None => (solution.first_parent(), Update::Create),
         Some(found) if !found.is_ours => return Ok(None),
-        Some(found) if found.tip == solution.base || found.ends_in_our_commit() => {
+        Some(found) if found.tip == *solution.first_parent() || found.ends_in_our_commit() => {
             (&found.tip, Update::FastForward)
         }
         Some(_) => return Err(moved(branch)),
     };
 
-    let commit = commit(tenure, solution, parent, approval).await?;
-    let record = record(tenure, branch, &commit, &solution.tree).await?;
+    let commit = Commit::make(tenure, solution, parent, approval).await?;
+    let record = record(tenure, branch, &commit.id, &solution.tree).await?;
     tenure
         .status(Step::Pushing, format!("Pushing {branch}"))
         .await?;
-    let Err(error) = tenure
-        .custody()?
-        .push(remote, &commit, branch, update)
-        .await
-    else {
-        return Ok(Some(commit));
+    let Err(error) = commit.put_on(tenure, remote, branch, update).await else {
+        return Ok(Some(commit.id));
     };
     // Only the reply may have been lost, or a dead owner's push came late, or another run took the name.
     let Ok(Some(found)) = look_for(tenure, remote, branch, Some(&record)).await else {
@@ -197,39 +205,6 @@ async fn record(tenure: &Tenure<'_>, branch: &str, commit: &Oid, tree: &Oid) -> 
     });
     tenure.lease.set_push(&push).await?;
     Ok(push)
-}
-
-async fn commit(
-    tenure: &Tenure<'_>,
-    solution: &Solution,
-    parent: &Oid,
-    approval: &Approval,
-) -> Result<Oid> {
-    let custody = tenure.custody()?;
-    let author = match &approval.author {
-        Some(author) => author.clone(),
-        None => default_author(tenure).await?,
-    };
-    let mut message = format!("{}\n", solution.commit_message.trim());
-    if approval.signoff {
-        message = custody.sign_off(&message, &author).await?;
-    }
-    custody
-        .commit(&solution.tree, parent, &message, &author)
-        .await
-}
-
-async fn default_author(tenure: &Tenure<'_>) -> Result<Identity> {
-    if !tenure.spec().policy.commits_as_app {
-        tenure
-            .note("Git has no user.name and user.email here, so the commit is by Pullwright.")
-            .await?;
-        return Ok(Identity::ours());
-    }
-    match tenure.github().await {
-        Ok(github) if github.is_app() => github.bot_identity().await,
-        _ => Ok(Identity::ours()),
-    }
 }
 
 fn moved(branch: &str) -> Error {

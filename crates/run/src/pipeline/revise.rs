@@ -2,19 +2,18 @@
 
 use anyhow::Result;
 use pullwright_agent::Instruction;
-use pullwright_protocol::{Base, Branch, Checkpoint, Destination, Snapshot, Step};
+use pullwright_protocol::{Base, Branch, Destination, Oid, Snapshot, Step};
 use pullwright_store::Write;
 
-use super::{Candidate, Report, Tenure, fork, push};
-use crate::{machine::Input, prompt};
-
-/// The work, carried onto commits that others have added to its branch.
-struct Rebased {
-    base: Base,
-    checkpoint: Checkpoint,
-    /// The files that hold conflict markers.
-    conflicts: Vec<String>,
-}
+use super::{
+    Candidate, Report, Tenure, fork,
+    moved_base::{self, Rebased},
+    push,
+};
+use crate::{
+    machine::Input,
+    prompt::{self, Revision},
+};
 
 pub async fn prepare_revision(
     tenure: &Tenure<'_>,
@@ -24,14 +23,41 @@ pub async fn prepare_revision(
     tenure
         .status(Step::Analyzing, "Restoring the work so far")
         .await?;
-    let rebased = follow_branch(tenure, candidate).await?;
-    let base = rebased
-        .as_ref()
-        .map_or(tenure.base()?, |rebased| &rebased.base);
-    candidate.restore(tenure, base).await?;
+    let mut revision = Revision {
+        text,
+        review: tenure.is_review(),
+        conflicts: None,
+        must_merge: None,
+    };
+    let mut base = tenure.base()?.clone();
+    let mut rebased = None;
+    if let Some(latest) = candidate.snapshots(tenure).await?.last().cloned()
+        && !tenure.is_review()
+    {
+        let tip = moved_base::new_tip(tenure).await?;
+        rebased = follow(tenure, &latest, tip.as_ref()).await?;
+        if let Some(rebased) = &rebased {
+            base = rebased.base.clone();
+            revision.conflicts = Some(rebased.conflicts.clone());
+            candidate.begin_with(rebased.checkpoint.snapshot.clone());
+        }
+        if let Some(tip) = tip
+            .or(base.target.clone())
+            .filter(|tip| tip.commit != base.commit)
+        {
+            let parents =
+                Vec::from_iter([&tenure.base()?.commit].into_iter().chain(&latest.merged));
+            let conflicts =
+                moved_base::conflicts(tenure, &latest.tree, &parents, &tip.commit).await?;
+            revision.must_merge = (!conflicts.is_empty()).then(|| tip.name.clone());
+            if revision.must_merge.is_some() || base.target.is_some() {
+                base.target = Some(tip);
+            }
+        }
+    }
+    candidate.restore(tenure, &base).await?;
 
-    let conflicts = rebased.as_ref().map(|rebased| rebased.conflicts.clone());
-    let words = prompt::revision(text, tenure.is_review(), conflicts)?;
+    let words = prompt::revision(&revision)?;
     let instruction = match tenure.lease.instruction(candidate.id).await? {
         // The solution was made with no model, so its conversation has yet to start.
         Some(Instruction::Start {
@@ -49,68 +75,91 @@ pub async fn prepare_revision(
     let report = Report::of(Input::Prepared).with(Write::Instruction(candidate.id, instruction));
     // Conflict markers are stored only with the words that tell the model of them.
     Ok(match rebased {
-        Some(rebased) => report
-            .with(Write::Base(rebased.base.into()))
-            .with(Write::Rebased(candidate.id, rebased.checkpoint)),
-        None => report,
+        Some(rebased) => Rebased { base, ..rebased }.stored_with(report, candidate),
+        None => report.with(Write::Base(base.into())),
     })
 }
 
-/// Where the run's commit has a branch to go on, and others have added to it, moves the run onto its head.
-async fn follow_branch(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Option<Rebased>> {
+/// Carries the work onto what others have added to its branch. Without a branch, onto the base's `tip`, if it must be.
+async fn follow(
+    tenure: &Tenure<'_>,
+    latest: &Snapshot,
+    tip: Option<&Branch>,
+) -> Result<Option<Rebased>> {
     let base = tenure.base()?;
     let branch = match (&base.destination, &tenure.run.push) {
-        (Destination::Pull { branch, .. }, _) => branch,
-        (_, Some(push)) => &push.branch,
-        (_, None) => return Ok(None),
+        (Destination::Pull { branch, .. }, _) => Some(branch),
+        (_, push) => push.as_ref().map(|push| &push.branch),
     };
-    let Some(latest) = candidate.snapshots(tenure).await?.last().cloned() else {
+    if let Some(branch) = branch {
+        let fork = fork::fork(tenure, base).await?;
+        let remote = push::remote(tenure, fork.as_ref()).await?;
+        if let Some(found) = push::look(tenure, &remote, branch)
+            .await?
+            .filter(|it| it.is_ours)
+        {
+            if found.tip == base.commit || found.ends_in_our_commit() {
+                return Ok(None);
+            }
+            let head = tenure
+                .custody()?
+                .mirror
+                .fetch_branch(&remote, branch)
+                .await?;
+            let note = format!(
+                "The branch {branch} had moved, so the change was carried onto its new head."
+            );
+            tenure.note(note).await?;
+            return onto_head(tenure, latest, &found, head).await.map(Some);
+        }
+    }
+    let (Some(tip), true) = (tip, moved_base::is_new_work(tenure)?) else {
         return Ok(None);
     };
-    let fork = fork::fork(tenure, base).await?;
-    let remote = push::remote(tenure, fork.as_ref()).await?;
-    let Some(found) = push::look(tenure, &remote, branch).await? else {
-        return Ok(None);
-    };
-    if !found.is_ours || found.tip == base.commit || found.ends_in_our_commit() {
+    let rebased = Rebased::onto(tenure, latest.clone(), &tip.commit).await?;
+    if rebased.conflicts.is_empty()
+        && !moved_base::is_behind_on_workflows(tenure, &tip.commit).await?
+    {
         return Ok(None);
     }
+    tenure
+        .note(format!(
+            "The branch {} had moved, so the change was carried onto its new tip.",
+            tip.name
+        ))
+        .await?;
+    Ok(Some(rebased))
+}
 
+async fn onto_head(
+    tenure: &Tenure<'_>,
+    latest: &Snapshot,
+    found: &push::FoundBranch,
+    head: Oid,
+) -> Result<Rebased> {
+    let base = tenure.base()?;
     let custody = tenure.custody()?;
-    let head = custody.mirror.fetch_branch(&remote, branch).await?;
     // What we have pushed is on both sides, and must not clash with its own revision.
     let shared = match &found.our_commit {
         Some(ours) if custody.mirror.is_ancestor(&base.commit, &ours.commit).await => &ours.commit,
         _ => &base.commit,
     };
     let merge = custody.rebase(&latest.tree, shared, &head).await?;
-    let checkpoint = Checkpoint {
-        pack: custody.pack(&head, &merge.tree).await?,
-        snapshot: Snapshot {
-            tree: merge.tree,
-            left_out: Vec::new(),
-        },
-    };
     // With a target, the new commits count as a pull request's, and what their set-up makes is not shared.
     let target = base.target.clone().unwrap_or_else(|| Branch {
         name: base.base_branch().unwrap_or("base").into(),
         commit: base.commit.clone(),
     });
+    let mut latest = latest.clone();
+    if let Some(merged) = &latest.merged
+        && custody.mirror.is_ancestor(merged, &head).await
+    {
+        latest.merged = None;
+    }
     let base = Base {
         commit: head,
         target: Some(target),
         ..base.clone()
     };
-    *candidate.snapshots(tenure).await? = vec![checkpoint.snapshot.clone()];
-    tenure
-        .note(format!(
-            "The branch {branch} had moved, so the change was carried onto its new head."
-        ))
-        .await?;
-    let conflicts = merge.conflicts;
-    Ok(Some(Rebased {
-        base,
-        checkpoint,
-        conflicts,
-    }))
+    Rebased::new(tenure, base, latest, merge).await
 }

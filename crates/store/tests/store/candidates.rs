@@ -53,6 +53,7 @@ async fn an_instruction_and_guidance_stay_until_the_conversation_holds_them() {
             .await;
         }
         let snapshot = Snapshot {
+            merged: None,
             tree: "b".repeat(40).parse().unwrap(),
             left_out: Vec::new(),
         };

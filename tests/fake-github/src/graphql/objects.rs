@@ -103,6 +103,11 @@ fn pull_fields(state: &State, id: usize, number: u32, pull: &PullState) -> Value
     let head_repo = &state.repos[pull.head_repo];
     json!({
         "__typename": "PullRequest",
+        "state": match (pull.merged, state.repos[id].issues[&number].closed) {
+            (true, _) => "MERGED",
+            (_, true) => "CLOSED",
+            _ => "OPEN",
+        },
         "baseRefName": pull.base,
         "baseRef": { "target": { "oid": git(&["rev-parse", &base]) } },
         "baseRefOid": git(&["merge-base", &base, &head]),

@@ -17,7 +17,7 @@ use crate::{
 pub async fn own(caller: Caller) -> Reply {
     match caller {
         Caller::Person(login) => Ok(Json(shapes::user(&login))),
-        Caller::Installation { .. } => Err(Refusal(403, "Resource not accessible by integration")),
+        _ => Err(Refusal(403, "Resource not accessible by integration")),
     }
 }
 

@@ -23,7 +23,7 @@ pub async fn get(State(state): State<Shared>, _: AsApp) -> Json<Value> {
     let id = APP_ID.parse::<u64>().unwrap();
     let slug = BOT.trim_end_matches("[bot]");
     Json(
-        json!({ "id": id, "slug": slug, "permissions": state.permissions, "events": state.events }),
+        json!({ "id": id, "slug": slug, "owner": { "login": state.app_owner }, "permissions": state.permissions, "events": state.events }),
     )
 }
 

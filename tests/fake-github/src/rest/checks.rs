@@ -25,7 +25,7 @@ use crate::{
     state::{self, Shared},
 };
 
-/// As for `filter=latest`.
+/// As for `filter=latest`, which drops an older run only within its suite.
 pub async fn list(State(state): State<Shared>, request: InRepo, query: Parameters) -> Json<Value> {
     let state = state.lock();
     let mut seen = HashSet::new();
@@ -37,12 +37,25 @@ pub async fn list(State(state): State<Shared>, request: InRepo, query: Parameter
         .filter(|(_, it)| {
             it.commit == request.segments["commit"]
                 && query.get("check_name").is_none_or(|name| *name == it.name)
-                && seen.insert((&it.app, &it.name))
+                && seen.insert((&it.app, it.suite, &it.name))
         });
     let checks: Vec<_> = checks
         .map(|(index, _)| shapes::check(&state, request.id, index))
         .collect();
     Json(json!({ "total_count": checks.len(), "check_runs": page(&query, checks) }))
+}
+
+pub async fn workflow_runs(
+    State(state): State<Shared>,
+    request: InRepo,
+    query: Parameters,
+) -> Json<Value> {
+    let state = state.lock();
+    let checks = state.repos[request.id].checks.iter();
+    let on_commit = checks.filter(|it| Some(&it.commit) == query.get("head_sha"));
+    let runs =
+        on_commit.map(|it| json!({ "check_suite_id": it.suite, "workflow_id": it.workflow }));
+    Json(json!({ "workflow_runs": page(&query, runs) }))
 }
 
 impl InRepo {

@@ -38,7 +38,8 @@ pub async fn list(
     let start = end.saturating_sub(size);
     let page = (start..end).rev().map(|id| {
         let it = &state.attempts[id];
-        json!({ "id": FIRST_ID + id, "guid": it.delivery.guid, "event": it.delivery.event, "delivered_at": it.at, "status_code": it.status })
+        let action = serde_json::from_slice::<Value>(&it.delivery.body).unwrap_or_default().get("action").cloned();
+        json!({ "id": FIRST_ID + id, "guid": it.delivery.guid, "event": it.delivery.event, "action": action, "delivered_at": it.at, "status_code": it.status })
     });
     let next = format!(
         "<{}/api/v3/app/hook/deliveries?per_page={size}&cursor=v1_{start}>; rel=\"next\"",

@@ -7,10 +7,13 @@ mod comments;
 mod deliveries;
 mod files;
 mod forks;
+mod git_data;
 mod pulls;
 mod repos;
 mod reviews;
+mod rulesets;
 pub mod shapes;
+mod statuses;
 
 use std::collections::HashMap;
 
@@ -38,12 +41,30 @@ pub fn router() -> Router<Shared> {
         .route("/check-runs/{id}", get(checks::get))
         .route("/check-runs/{id}/annotations", get(checks::annotations))
         .route("/actions/jobs/{id}/logs", get(checks::log))
+        .route("/actions/runs", get(checks::workflow_runs))
+        .route("/commits/{commit}/status", get(statuses::combined))
+        .route("/statuses/{commit}", post(statuses::create))
+        .route("/git/blobs", post(git_data::blob))
+        .route("/git/trees", post(git_data::tree))
+        .route("/git/commits", post(git_data::commit))
+        .route("/git/refs", post(git_data::create_ref))
+        .route("/git/ref/heads/{*branch}", get(git_data::get_ref))
+        .route(
+            "/git/refs/heads/{*branch}",
+            patch(git_data::update_ref).delete(git_data::delete_ref),
+        )
+        .route("/rules/branches/{*branch}", get(rulesets::for_branch))
+        .route("/rulesets", post(rulesets::create))
+        .route(
+            "/rulesets/{id}",
+            get(rulesets::get).delete(rulesets::delete),
+        )
         .route("/commits", get(forks::commits))
         .route("/contents/{*path}", get(files::get))
         .route("/forks", post(forks::create))
         .route("/installation", get(app::installation))
         .route("/collaborators/{login}/permission", get(repos::permission))
-        .route("/issues", get(repos::issues))
+        .route("/issues", get(repos::issues).post(repos::open_issue))
         .route(
             "/issues/{number}/comments",
             get(comments::list).post(comments::create),
@@ -130,9 +151,11 @@ impl FromRequestParts<Shared> for InRepo {
         // Nesting has taken the repository off the path.
         let permission = match parts.uri.path().split('/').nth(1) {
             Some("actions") => "actions",
+            Some("commits") if parts.uri.path().ends_with("/status") => "statuses",
+            Some("statuses") => "statuses",
             Some("commits") if segments.contains_key("commit") => "checks",
             Some("check-runs") => "checks",
-            Some("commits" | "contents" | "forks") => "contents",
+            Some("commits" | "contents" | "forks" | "git") => "contents",
             Some("issues") => "issues",
             Some("pulls") => "pull_requests",
             _ => "metadata",

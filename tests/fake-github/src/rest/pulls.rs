@@ -24,7 +24,10 @@ const BODY_CHARS: usize = 65_536;
 pub async fn get(State(state): State<Shared>, repo: InRepo) -> Reply {
     let state = state.lock();
     let number = repo.number(&state)?;
-    Ok(Json(shapes::pull(&state, repo.id, number)))
+    let mut pull = shapes::pull(&state, repo.id, number);
+    let [base, head] = [&pull["base"]["ref"], &pull["head"]["sha"]].map(|it| it.as_str().unwrap());
+    pull["mergeable_state"] = state.repos[repo.id].mergeable_state(base, head).into();
+    Ok(Json(pull))
 }
 
 /// Lists the newest first, filtered by `state` and `head`.

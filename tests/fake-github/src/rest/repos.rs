@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::{InRepo, Parameters, page, shapes};
 use crate::{
     auth::Caller,
-    server::{NOT_FOUND, Refusal, Reply},
-    state::{self, Shared},
+    server::{Created, NOT_FOUND, Refusal, Reply, created},
+    state::{self, Kind, Shared},
 };
 
 /// With the caller's `permissions`, all of which GitHub gives as false to an installation.
@@ -83,6 +83,30 @@ pub async fn issues(State(state): State<Shared>, repo: InRepo, query: Parameters
         open.into_iter()
             .map(|(number, _)| shapes::issue(&state, repo.id, *number)),
     )))
+}
+
+pub async fn open_issue(
+    State(state): State<Shared>,
+    repo: InRepo,
+    Json(new): Json<Value>,
+) -> Created {
+    let mut state = state.lock();
+    let number = state.repos[repo.id].issues.keys().max().unwrap_or(&0) + 1;
+    let opening = state.post(
+        repo.id,
+        number,
+        Kind::Opening,
+        repo.caller.login(),
+        new["body"].as_str(),
+    );
+    state.open(
+        repo.id,
+        number,
+        new["title"].as_str().unwrap_or_default(),
+        opening,
+        None,
+    );
+    created(shapes::issue(&state, repo.id, number))
 }
 
 pub async fn permission(State(state): State<Shared>, repo: InRepo) -> Reply {

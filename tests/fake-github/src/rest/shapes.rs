@@ -114,18 +114,19 @@ pub fn check(state: &State, id: usize, index: usize) -> Value {
     let mut output = check.output.clone();
     output["annotations_count"] = check.annotations.len().into();
     json!({
-        "id": FIRST_ID + index,
-        "name": check.name,
-        "head_sha": check.commit,
-        "external_id": check.posted.as_ref().and_then(|posted| posted["external_id"].as_str()).unwrap_or(""),
-        "status": if check.conclusion.is_some() { "completed" } else { "in_progress" },
-        "conclusion": check.conclusion,
-        "completed_at": check.completed_at,
-        "html_url": page,
-        "details_url": details.unwrap_or(&page),
-        "output": output,
-        "app": { "slug": check.app },
-    })
+           "id": FIRST_ID + index,
+           "name": check.name,
+           "head_sha": check.commit,
+           "external_id": check.posted.as_ref().and_then(|posted| posted["external_id"].as_str()).unwrap_or(""),
+           "status": if check.conclusion.is_some() { "completed" } else { "in_progress" },
+           "conclusion": check.conclusion,
+           "completed_at": check.completed_at,
+           "html_url": page,
+           "details_url": details.unwrap_or(&page),
+           "output": output,
+           "app": { "slug": check.app },
+    "check_suite": { "id": check.suite },
+       })
 }
 
 pub fn node_id(post: usize) -> String {

@@ -96,14 +96,19 @@ pub enum Restless {
     Take,
 }
 
-async fn ask(sandbox: &dyn Sandbox, command: Command, input: &[u8], max: usize) -> Result<Vec<u8>> {
+pub async fn ask(
+    sandbox: &dyn Sandbox,
+    command: Command,
+    input: &[u8],
+    max: usize,
+) -> Result<Vec<u8>> {
     match sandbox.output(&command, input, max).await {
         Err(error) if !error.is::<Gone>() => Err(error.context(Unreadable)),
         output => output,
     }
 }
 
-fn git(script: &str) -> Command {
+pub fn git(script: &str) -> Command {
     Command::bash(&format!("{GIT}\n{script}"))
 }
 

@@ -3,6 +3,7 @@
 mod blobs;
 mod files;
 mod leftovers;
+mod merging;
 mod sort;
 
 use std::{
@@ -27,6 +28,7 @@ use self::{
     files::Restless,
     sort::{Meant, Sorted, sort},
 };
+use crate::Project;
 
 /// How a look treats a file that is being written, at each try.
 const TRIES: [Restless; 6] = [
@@ -51,6 +53,12 @@ pub enum Look {
 /// Takes the checkpoints of one sandbox, and remembers enough to read only what has changed.
 pub struct Recorder {
     custody: Arc<Custody>,
+    /// The commit that was checked out, and for a pull request the tip of its base branch.
+    head: Oid,
+    target: Option<Oid>,
+    /// The commit of that branch which is merged in.
+    merged: Option<Oid>,
+    /// What the files are compared with.
     base: BaseTree,
     blobs: Blobs,
     /// What the last look found. `None` where it failed, or where a quick one cannot build on it.
@@ -66,12 +74,18 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// A recorder for a sandbox on `base`, which may have been restored from an `earlier` snapshot.
-    pub async fn new(custody: Arc<Custody>, base: Oid, earlier: Option<Snapshot>) -> Result<Self> {
+    /// A recorder for a sandbox of `project`, which may have been restored from an `earlier` snapshot.
+    pub async fn new(project: Project, earlier: Option<Snapshot>) -> Result<Self> {
+        let Project {
+            custody,
+            commit: head,
+            target,
+            ..
+        } = project;
         let mut meant = Meant::default();
         let mut lost = Vec::new();
         if let Some(earlier) = earlier {
-            let changes = custody.changes(&base, &earlier.tree).await?;
+            let changes = custody.changes(&head, &earlier.tree).await?;
             meant
                 .restored
                 .extend(changes.into_iter().map(|it| it.path.into()));
@@ -79,7 +93,10 @@ impl Recorder {
         }
         Ok(Self {
             custody,
-            base: BaseTree::new(base),
+            base: BaseTree::new(head.clone()),
+            head,
+            target: target.map(|branch| branch.commit),
+            merged: None,
             blobs: Blobs::default(),
             sorted: None,
             objects: Vec::new(),
@@ -154,7 +171,11 @@ impl Recorder {
             !above.any(|folder| all.iter().any(|it| it == folder))
         });
         self.sorted = Some(sorted);
-        Ok(Snapshot { tree, left_out })
+        Ok(Snapshot {
+            tree,
+            left_out,
+            merged: self.merged.clone(),
+        })
     }
 
     /// The checkpoint for the latest `snapshot`. `last` is the tree of the one before, or else the base.
@@ -163,7 +184,13 @@ impl Recorder {
         let mut seen = HashSet::new();
         objects.retain(|it| !self.packed.contains(&it.id) && seen.insert(it.id.clone()));
         let mut pack = Vec::new();
-        if snapshot.tree != *last && !objects.is_empty() {
+        if let Some(merged) = &snapshot.merged {
+            // It may hold what git's own merge made, which is among no edits.
+            pack = self
+                .custody
+                .pack(&snapshot.tree, [last, &self.head, merged])
+                .await?;
+        } else if snapshot.tree != *last && !objects.is_empty() {
             pack = self.custody.pack_objects(&objects, last).await?;
         }
         self.packed.extend(seen);
@@ -209,8 +236,24 @@ impl Recorder {
         Some(sorted)
     }
 
+    async fn follow_merge(&mut self, sandbox: &dyn Sandbox) -> Result<()> {
+        let Some(target) = &self.target else {
+            return Ok(());
+        };
+        let merged = merging::find(sandbox, &self.custody, &self.head, target).await?;
+        if merged != self.merged {
+            let tree =
+                merging::compare_with(sandbox, &self.custody, &self.head, merged.as_ref()).await?;
+            self.base = BaseTree::new(tree);
+            self.blobs = Blobs::default();
+            self.merged = merged;
+        }
+        Ok(())
+    }
+
     async fn look_at_all(&mut self, sandbox: &dyn Sandbox) -> Result<Sorted> {
         self.sorted = None;
+        self.follow_merge(sandbox).await?;
         let mut failure = Unreadable.into();
         for restless in TRIES {
             let source = Source {

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use self::saving::Saving;
-use super::{Candidate, Report, Tenure, candidate::meter, prove};
+use super::{Candidate, Report, Tenure, candidate::meter, objection::objection};
 use crate::{machine::Input, mcp::Scope, prompt};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
@@ -166,7 +166,11 @@ impl<'a> EngineHost<'a> {
         let sandbox = self.candidate.lock().await.sandbox()?;
         let job = Job {
             goal: match spec.purpose {
-                Purpose::Change | Purpose::Repair | Purpose::Proof | Purpose::Init => Goal::Change,
+                Purpose::Change
+                | Purpose::Repair
+                | Purpose::Proof
+                | Purpose::Init
+                | Purpose::Update => Goal::Change,
                 Purpose::FollowUp => Goal::FollowUp,
                 Purpose::Review => Goal::Review,
             },
@@ -303,7 +307,7 @@ impl Host for EngineHost<'_> {
 
     async fn objection(&self, submission: &Submission) -> Result<Option<String>> {
         let candidate = &mut **self.candidate.lock().await;
-        prove::objection(self.tenure, candidate, submission).await
+        objection(self.tenure, candidate, submission).await
     }
 
     async fn note_written(&self, path: &str) -> Result<()> {
