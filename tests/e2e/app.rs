@@ -414,8 +414,7 @@ async fn outages_rate_limits_and_an_expired_token_are_waited_out_and_nothing_is_
     let (world, repo, issue) = World::with_app().await;
     let server = world.serve().await;
     for (method, path, fault) in [
-        ("GET", "/permission", Fault::Status(403)),
-        ("GET", "/permission", Fault::Status(403)),
+        ("GET", "/permission", Fault::Status(422)),
         ("GET", "/permission", Fault::Status(502)),
         ("POST", "/comments", Fault::LostReply),
         ("POST", "/graphql", Fault::RateLimit),

@@ -1,8 +1,9 @@
 //! Runs on another branch than the default one.
 
 use fake_github::Repo;
+use serde_json::json;
 
-use crate::{server::*, world::*};
+use crate::{browser::*, server::*, world::*};
 
 const PICK: &str = "git cherry-pick -n origin/trunk";
 
@@ -123,4 +124,23 @@ async fn a_folders_run_starts_from_the_named_branch() {
         world.git(&["rev-parse", "out^"]),
         world.git(&["rev-parse", "old"])
     );
+}
+
+#[tokio::test]
+async fn the_api_takes_a_base() {
+    let (world, repo, _) = World::with_sign_in().await;
+    with_release(&repo);
+    let server = world.serve().await;
+    let alice = Browser::person(&world, &server, "alice").await;
+    world.model.script([sh(PICK), submit()]);
+    let mut socket = alice.connect("tab").await.unwrap();
+
+    socket
+        .say(json!({"type": "start", "repo_url": "acme/widgets#7", "base": "release/1"}))
+        .await;
+    socket.until("waiting_confirm").await;
+    socket.say(json!({"type": "confirm"})).await;
+    socket.until("done").await;
+
+    assert_backported(&repo);
 }

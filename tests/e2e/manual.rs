@@ -35,6 +35,7 @@ fn the_manual_and_the_code_name_the_same_variables() {
         "const PATHS",
         "const OURS",
         "const IN_SANDBOXES",
+        "const OF_SECRETS",
     ]
     .into_iter()
     .fold(code, |code, list| {

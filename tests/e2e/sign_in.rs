@@ -183,24 +183,8 @@ async fn a_token_is_refreshed_and_a_revoked_one_signs_out_and_keeps_the_run() {
     assert_eq!(bob.get("/api/runs").await.0, 401);
 }
 
-#[tokio::test]
-async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypted() {
-    let (mut world, _, issue) = World::with_sign_in().await;
-    world
-        .env
-        .retain(|name, _| !name.starts_with("GITHUB_") || name == "GITHUB_SERVER_URL");
-    let server = world.serve().await;
-    let mut operator = Browser::operator(&server).await;
-    assert_eq!(operator.get("/api/setup").await.1["has_app"], false);
-    assert_eq!(
-        issue
-            .comment("alice", "/code early")
-            .delivery()
-            .send(&server.url)
-            .await,
-        401
-    );
-
+/// Goes through GitHub's form for a new App, as the set-up page does.
+async fn make_app(operator: &mut Browser, server: &Server) {
     let response = operator
         .send(
             Method::POST,
@@ -223,12 +207,34 @@ async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypt
         .strip_prefix(&server.url)
         .unwrap();
     assert_eq!(operator.visit(callback).await, "/setup");
+}
+
+#[tokio::test]
+async fn the_set_up_page_makes_the_app_which_works_at_once_and_is_stored_encrypted() {
+    let (mut world, _, issue) = World::with_sign_in().await;
+    world
+        .env
+        .retain(|name, _| !name.starts_with("GITHUB_") || name == "GITHUB_SERVER_URL");
+    let server = world.serve().await;
+    let mut operator = Browser::operator(&server).await;
+    assert_eq!(operator.get("/api/setup").await.1["has_app"], false);
+    assert_eq!(
+        issue
+            .comment("alice", "/code early")
+            .delivery()
+            .send(&server.url)
+            .await,
+        401
+    );
+
+    make_app(&mut operator, &server).await;
 
     assert_has(
         operator.get("/api/setup").await.1["install_url"].to_string(),
         "/installations/new",
     );
-    assert_eq!(operator.post("/api/setup/app", json!({})).await.0, 409);
+    // The operator can replace it.
+    make_app(&mut operator, &server).await;
     Browser::person(&world, &server, "alice").await;
     world.model.script([say("Fine.")]);
     server.hears(&issue, "alice", "/code is it fine?").await;

@@ -48,7 +48,7 @@ async fn a_person_starts_guides_revises_and_confirms_with_their_own_words_and_to
     let pull = repo.pulls().remove(0);
     assert_eq!(
         (&*pull.title, &*pull.author, &done["pr_url"]),
-        ("Fix #7: Use two", "alice", &json!(pull.url))
+        ("Use two", "alice", &json!(pull.url))
     );
     assert_eq!(
         repo.git(&["log", "-1", "--format=%an %s", "mine"]),

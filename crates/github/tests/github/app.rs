@@ -84,6 +84,7 @@ async fn a_token_is_narrowed_shared_and_renewed() {
     tokio::join!(read(), read(), read());
     let permissions = PERMISSIONS
         .iter()
+        .chain(&[("statuses", "read")])
         .map(|(name, level)| (name.to_string(), level.to_string()))
         .collect();
     assert_eq!(

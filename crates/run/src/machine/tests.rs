@@ -134,7 +134,7 @@ fn table() -> Vec<(Input, &'static str)> {
         (Input::HandBack,                      " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
         (Input::Crash,                         " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
         (Input::Prepared,                      " .  .  .  .  .  r2  .  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Located,                       " .  .  .  .  .  r3  .  .  .  .   .  .  .   .  .  .  .  ."),
+        (Input::Located,                       " .  .  .  .  .  r3  .  r3 .  .   .  .  .   .  .  .  .  ."),
         (Input::Measured(Box::default()),      " .  .  .  .  .   .  . r5  .  .   .  .  .   .  .  .  .  ."),
         (Input::ProofDelivered(text()),        " .  .  .  .  .   .  .  .  . PU   .  .  .   .  .  .  .  ."),
         (Input::Needless(text()),              " .  .  .  .  .  AN  .  .  .  .   .  .  .   .  .  .  .  ."),
