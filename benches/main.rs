@@ -10,6 +10,8 @@ mod browser;
 mod clis;
 #[path = "../tests/e2e/database.rs"]
 mod database;
+#[path = "../tests/e2e/gateway.rs"]
+mod gateway;
 mod growth;
 #[path = "../tests/e2e/load.rs"]
 mod load;
@@ -49,6 +51,7 @@ async fn main() {
         ("results", sandbox::results().boxed_local()),
         ("setup", sandbox::setup().boxed_local()),
         ("clis", clis::overhead().boxed_local()),
+        ("cache", cache().boxed_local()),
         ("peers", peers::compare().boxed_local()),
         ("burst", burst().boxed_local()),
         ("watchers", watchers().boxed_local()),
@@ -80,6 +83,20 @@ async fn main() {
         if named.is_empty() || named.iter().any(|it| it == name) {
             benchmark.await;
         }
+    }
+}
+
+/// Cache reads in a long run, directly. `scripts/live` measures the same through LiteLLM.
+async fn cache() {
+    for (provider, model) in [
+        ("anthropic", "claude-sonnet-5-6"),
+        ("openai-compatible", "anthropic/claude-sonnet-5.6"),
+        ("openai", "gpt-6.2-sol"),
+    ] {
+        let mut world = World::with_provider(provider).await;
+        world.set("PULLWRIGHT_MODEL", model);
+        let share = gateway::cached_share(&world).await;
+        println!("{provider}: {:.1}% cache reads", share * 100.0);
     }
 }
 

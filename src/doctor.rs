@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_agent::{Vendor, model::Provider};
+use pullwright_agent::{
+    Vendor,
+    model::{Listing, Provider},
+};
 use pullwright_protocol::api::{Finding, Health};
 use pullwright_run::McpServer;
 use pullwright_sandbox::{Command, Sandbox, Sandboxes, Spec};
@@ -128,7 +131,12 @@ async fn check_sandbox(settings: &Settings, role: Role) -> Result<Report> {
 
 async fn check_model(settings: &Settings) -> Result<Report> {
     let choice = settings.model()?;
-    settings.engines.client(&choice)?.check().await?;
+    let listing = match settings.engines.client(&choice)?.check().await? {
+        Listing::Listed => "",
+        Listing::Unlisted => {
+            ". The server does not list it, and may serve it even so: check its name"
+        }
+    };
     let price = match settings.engines.price(&choice) {
         Some(price) => format!(
             "${} in and ${} out for a million tokens",
@@ -139,7 +147,10 @@ async fn check_model(settings: &Settings) -> Result<Report> {
             choice.model
         ),
     };
-    let message = format!("{} answers; {}, {price}", choice.provider, choice.model);
+    let message = format!(
+        "{} answers; {}, {price}{listing}",
+        choice.provider, choice.model
+    );
     Ok(Report::Good(message))
 }
 

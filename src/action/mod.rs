@@ -51,11 +51,14 @@ pub async fn run(terminal: &Terminal) -> Result<Exit> {
     let payload = std::fs::read(&workflow.event).context("Cannot read the workflow's event")?;
     let events = webhook::triggers(&workflow.event_name, &payload, &comments.keywords)
         .context("The workflow's event is not JSON")?;
-    let command = events.into_iter().find(|event| !event.command.is_quiet());
     let is_pull = matches!(
         workflow.event_name.as_str(),
         "pull_request" | "pull_request_target"
     );
+    // Whatever a pull request says, it is proved. Its author must not be able to pass the check with words.
+    let command = events
+        .into_iter()
+        .find(|event| !is_pull && !event.command.is_quiet());
     if command.is_none() && !is_pull {
         eprintln!("The event asks nothing of Pullwright.");
         return Ok(Exit::Done);
@@ -66,10 +69,12 @@ pub async fn run(terminal: &Terminal) -> Result<Exit> {
         bail!(Misuse("Set GITHUB_TOKEN for this step.".into()));
     };
     let runner = settings.runner(store, Arc::new(OneToken(github)))?;
-    // The log shows the words of models and tests, which the runner must not take for its commands.
-    let resume = random_token()?;
-    eprintln!("::stop-commands::{resume}");
-    let outcome = match command {
+    // The log shows the words of models and tests, which the runner must not take for its commands. It reads
+    // the two streams in no order, and listens again at the next step.
+    let stop = format!("::stop-commands::{}", random_token()?);
+    println!("{stop}");
+    eprintln!("{stop}");
+    match command {
         Some(event) => {
             let home = Home::Workflow(workflow.url.clone());
             let bot = Bot::new(
@@ -81,9 +86,7 @@ pub async fn run(terminal: &Terminal) -> Result<Exit> {
             obey(terminal, &runner, &bot, &workflow, event).await
         }
         None => prove(terminal, &runner, &workflow, &payload).await,
-    };
-    eprintln!("::{resume}::");
-    outcome
+    }
 }
 
 /// Does what a person has asked for, with one comment that follows the run.

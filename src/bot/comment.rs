@@ -225,6 +225,8 @@ impl Progress {
             summary => solution.filter(|_| !only_links).map(|solution| short(&solution.summary)),
             remark => remark.map(|remark| short(remark)),
             left_out => left_out.map(|paths| code_block("", start(&paths, 1000))),
+            base => solution.map(|it| &it.base),
+            merges_into => solution.map(|it| &it.merges_into),
             files => solution.map(|solution| solution.changes.len()),
             diff => diff.map(|diff| code_block("diff", diff)),
             is_cut => solution.is_some_and(|solution| solution.diff.len() > MAX_DIFF_BYTES),

@@ -8,8 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use pullwright_agent::model::{Price, Provider};
-use pullwright_protocol::{Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml};
+use pullwright_agent::model::{Provider, Stated};
+use pullwright_protocol::{
+    Effort, Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml,
+};
 use pullwright_sandbox::network::{HostRule, Reach};
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -22,7 +24,7 @@ pub struct File {
     pub sandbox: Sandbox,
     pub github: GitHub,
     pub server: Server,
-    pub model: HashMap<String, Price>,
+    pub model: HashMap<String, Stated>,
     #[serde(deserialize_with = "each_repo_once")]
     pub repo: HashMap<RepoName, RepoConfig>,
     pub mcp: BTreeMap<String, super::mcp::Table>,
@@ -34,6 +36,7 @@ pub struct File {
 pub struct Agent {
     pub provider: Option<Provider>,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub max_turns: Option<NonZeroU32>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,

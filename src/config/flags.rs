@@ -23,6 +23,9 @@ pub struct Flags {
     /// The model's name [env: PULLWRIGHT_MODEL]
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) model: Option<String>,
+    /// How hard the model thinks: low, medium, high, xhigh or max [env: PULLWRIGHT_EFFORT] [default: medium]
+    #[arg(long, global = true, value_name = "LEVEL")]
+    pub(super) effort: Option<pullwright_protocol::Effort>,
     /// Where commands run [env: PULLWRIGHT_SANDBOX]
     #[arg(long, global = true, value_name = "KIND", ignore_case = true, value_parser = sandbox_parser())]
     pub(super) sandbox: Option<SandboxKind>,

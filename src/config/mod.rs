@@ -26,7 +26,7 @@ use pullwright_agent::Engines;
 use pullwright_git::Git;
 use pullwright_github::Endpoints;
 use pullwright_proof::setup::SetupCache;
-use pullwright_protocol::{LimitSettings, Positive, Provider, Refusal, SandboxKind};
+use pullwright_protocol::{Effort, LimitSettings, Positive, Provider, Refusal, SandboxKind};
 use pullwright_run::{Accounts, Caps, DEFAULT_BRANCH_PREFIX, McpServer, Runner};
 use pullwright_store::{Role, Store};
 use tokio_util::sync::CancellationToken;
@@ -62,6 +62,7 @@ pub struct Settings {
     limits: LimitSettings,
     provider: Option<Provider>,
     model: Option<String>,
+    effort: Option<Effort>,
     flags: Flags,
     env: Env,
 }
@@ -110,6 +111,10 @@ impl Settings {
             .clone()
             .or(env.parse("PULLWRIGHT_MODEL")?)
             .or(file.agent.model.clone());
+        let effort = flags
+            .effort
+            .or(env.parse("PULLWRIGHT_EFFORT")?)
+            .or(file.agent.effort);
         Ok(Self {
             home,
             git: Git::new(env.for_git()),
@@ -124,6 +129,7 @@ impl Settings {
             limits,
             provider,
             model,
+            effort,
             flags,
             env,
         })

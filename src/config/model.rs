@@ -1,9 +1,10 @@
 //! The settings that choose a model, and say how to reach it.
 
-use std::num::NonZeroU64;
-
-use anyhow::{Result, bail};
-use pullwright_agent::{Engines, model::Endpoint};
+use anyhow::{Context, Result, bail};
+use pullwright_agent::{
+    Engines,
+    model::{Catalog, Endpoint, KeyKind},
+};
 use pullwright_protocol::{ModelChoice, Provider, Refusal::Misuse};
 use url::Url;
 
@@ -11,6 +12,13 @@ use super::{Settings, env::Env, file::File};
 
 const NO_KEY: &str = "There is no model key. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or for your \
     own server PROVIDER=openai-compatible and OPENAI_BASE_URL. `pullwright demo` needs none.";
+
+/// The variables that say which part of an account a key acts for, each with its header.
+const ANTHROPIC_HEADERS: &[(&str, &str)] = &[("ANTHROPIC_WORKSPACE_ID", "anthropic-workspace-id")];
+const OPENAI_HEADERS: &[(&str, &str)] = &[
+    ("OPENAI_ORG_ID", "openai-organization"),
+    ("OPENAI_PROJECT_ID", "openai-project"),
+];
 
 impl Settings {
     /// The model for new runs.
@@ -25,14 +33,14 @@ impl Settings {
         Ok(ModelChoice {
             provider,
             model: model.into(),
+            effort: self.effort,
         })
     }
 
     /// The first provider whose key is set.
     fn provider_with_key(&self) -> Option<Provider> {
-        [Provider::Anthropic, Provider::Openai]
-            .into_iter()
-            .find(|provider| self.env.get(provider.key_variable()).is_some())
+        let mut reached = self.engines.endpoints.iter().map(|it| it.provider);
+        reached.find(|it| *it != Provider::OpenaiCompatible)
     }
 }
 
@@ -44,14 +52,15 @@ pub fn engines(env: &Env, file: &File) -> Result<Engines> {
             endpoints.push(endpoint);
         }
     }
-    let context_tokens = env
-        .parse("PULLWRIGHT_CONTEXT_TOKENS")?
-        .or(file.agent.context_tokens)
-        .map(NonZeroU64::get);
+    let catalog = Catalog {
+        stated: file.model.clone(),
+        context_tokens: env
+            .parse("PULLWRIGHT_CONTEXT_TOKENS")?
+            .or(file.agent.context_tokens),
+    };
     Ok(Engines {
         endpoints,
-        prices: file.model.clone(),
-        context_tokens,
+        catalog,
         stand_in: None,
     })
 }
@@ -63,12 +72,34 @@ fn endpoint(env: &Env, provider: Provider) -> Result<Option<Endpoint>> {
         (None, Some(default)) => Url::parse(default)?,
         (None, None) => return Ok(None),
     };
-    let key = env.secret(provider.key_variable());
-    let needs_key = provider != Provider::OpenaiCompatible;
-    if needs_key && key.is_none() {
+    let mut endpoint = Endpoint::new(provider, url, env.secret(provider.key_variable()));
+    let (header_variables, custom_variable) = if provider == Provider::Anthropic {
+        if endpoint.key.is_none()
+            && let Some(token) = env.secret("ANTHROPIC_AUTH_TOKEN")
+        {
+            endpoint.key = Some(token);
+            endpoint.key_kind = KeyKind::AuthToken;
+        }
+        (ANTHROPIC_HEADERS, "ANTHROPIC_CUSTOM_HEADERS")
+    } else {
+        (OPENAI_HEADERS, "OPENAI_CUSTOM_HEADERS")
+    };
+    let custom = env.get(custom_variable);
+    // A gateway may take its key in a header of its own.
+    let has_own_header = custom.is_some() && env.get(provider.url_variable()).is_some();
+    let needs_key = provider != Provider::OpenaiCompatible && !has_own_header;
+    if needs_key && endpoint.key.is_none() {
         return Ok(None);
     }
-    Ok(Some(Endpoint { provider, url, key }))
+    for (variable, name) in header_variables {
+        if let Some(value) = env.get(variable).filter(|_| endpoint.key.is_some()) {
+            let added = endpoint.add_headers(&format!("{name}: {value}"));
+            added.with_context(|| format!("Mend {variable}"))?;
+        }
+    }
+    let added = endpoint.add_headers(custom.unwrap_or_default());
+    added.with_context(|| format!("Mend {custom_variable}"))?;
+    Ok(Some(endpoint))
 }
 
 impl Settings {

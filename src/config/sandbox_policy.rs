@@ -12,9 +12,12 @@ use pullwright_secrets::Secrets;
 use super::Settings;
 
 /// Variables that `[sandbox] env` may not pass in, under their own name or another.
-const CREDENTIALS: [&str; 11] = [
+const CREDENTIALS: [&str; 14] = [
     "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
     "OPENAI_API_KEY",
+    "OPENAI_CUSTOM_HEADERS",
     "E2B_API_KEY",
     "GITHUB_TOKEN",
     "GH_TOKEN",

@@ -5,11 +5,12 @@ use super::{Settings, env::PATHS};
 const PREFIX: &str = "PULLWRIGHT_";
 
 /// Our own variables.
-const OURS: [&str; 19] = [
+const OURS: [&str; 20] = [
     "PULLWRIGHT_ALLOWED_OWNERS",
     "PULLWRIGHT_ALLOWED_USERS",
     "PULLWRIGHT_CONFIG",
     "PULLWRIGHT_CONTEXT_TOKENS",
+    "PULLWRIGHT_EFFORT",
     "PULLWRIGHT_HOME",
     "PULLWRIGHT_KEEP_MIRRORS_DAYS",
     "PULLWRIGHT_KEEP_RUNS_DAYS",
@@ -64,6 +65,16 @@ impl Settings {
         }
         for name in passed.iter().filter(|name| self.env.get(name).is_none()) {
             unused.push(format!("The configuration file passes {name} on, which is not set. Set it, or remove it there."));
+        }
+        if self
+            .env
+            .get("ANTHROPIC_API_KEY")
+            .and(self.env.get("ANTHROPIC_AUTH_TOKEN"))
+            .is_some()
+        {
+            unused.push(
+                "ANTHROPIC_AUTH_TOKEN has no effect beside ANTHROPIC_API_KEY. Unset one.".into(),
+            );
         }
         unused.sort();
         unused

@@ -5,10 +5,7 @@ mod recording;
 use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
-use pullwright_agent::{
-    ModelChoice,
-    model::{Price, Provider},
-};
+use pullwright_agent::{ModelChoice, model::Provider};
 use pullwright_protocol::{Identity, api::DemoTask};
 use pullwright_run::Runner;
 
@@ -42,14 +39,9 @@ pub async fn stage(settings: &Settings, runner: &mut Runner) -> Result<(DemoTask
     let model = ModelChoice {
         provider: Provider::OpenaiCompatible,
         model: MODEL.into(),
-    };
-    let free = Price {
-        input: 0.0,
-        cached: 0.0,
-        output: 0.0,
+        effort: None,
     };
     runner.engines.stand_in = Some(Arc::new(recording));
-    runner.engines.prices.insert(MODEL.into(), free);
     Ok((task, model))
 }
 

@@ -108,7 +108,7 @@ async fn a_pull_request_is_proved_with_no_key_and_a_token_that_only_reads() {
         );
         let fork = repo.fork("carol/widgets");
         fork.commit("topic", "Topic", &[("port.txt", port)]);
-        let pull = repo.pull_from(&fork, 8, "carol", "Topic", "topic");
+        let pull = repo.pull_from(&fork, 8, "carol", "Mend the /code route", "topic");
 
         act(&mut world, pull.opened_delivery()).await.exits(code);
 

@@ -182,6 +182,10 @@ async fn nothing_is_added_to_a_pull_request_that_was_merged_meanwhile() {
     world.model.script([sh("echo 1 > port.txt"), submit()]);
     let id = world.json(&["fix", "acme/widgets#8"]).await.exits(3).id();
 
+    world
+        .github
+        .fail_next("POST", "/git-receive-pack", fake_github::Fault::Status(403));
+    world.text(&["approve", &id]).await.exits(1);
     repo.merge(8);
 
     world

@@ -222,3 +222,111 @@ async fn a_search_sees_letters_and_line_ends_as_a_reader_does() {
 
     assert_eq!(results[1..], ["dir/a.txt:1:Café\n", "dir/a.txt:2:ÉTÉ\n"]);
 }
+
+#[tokio::test]
+async fn tools_forgive_what_is_plain_and_guess_nothing() {
+    let world = World::new().await;
+    let long = format!("{}needle{}\n", "é".repeat(380), "z".repeat(5000));
+    world.write("sjis.txt", b"\x82\xa0 = 1\n");
+    world.commit(&[
+        ("a.txt", "1\n2\n3\n4\n5\n6\n7\n8\n9\n"),
+        ("long.js", &long),
+        ("bom.txt", "\u{feff}a"),
+    ]);
+
+    let results = world
+        .results([
+            call("run_command", json!({"command": "rm a.txt", "cwd": "web"})),
+            call(
+                "read_file",
+                json!({"file_path": "a.txt", "offset": "2", "limit": "1"}),
+            ),
+            call(
+                "edit_file",
+                json!({"path": "a.txt", "old_string": "5", "new_string": "five"}),
+            ),
+            call("search_code", json!({"pattern": "five", "context": 1})),
+            call("search_code", json!({"pattern": "needle"})),
+            call(
+                "edit_file",
+                json!({"path": "sjis.txt", "old": "1", "new": "あ"}),
+            ),
+            call("write_file", json!({"path": "sjis.txt", "content": "あ"})),
+            call("write_file", json!({"path": "bom.txt", "content": "b"})),
+            call("write_file", json!({"path": "~/note", "content": "home"})),
+            call("read_file", json!({"path": "$HOME/note"})),
+            sh(r"printf '\e[1;31mred\e[0m '; cat ~/note; git status --short"),
+        ])
+        .await;
+
+    assert_has(&results[0], "no argument `cwd`");
+    assert!(results[1].starts_with("2\t2\n["));
+    assert!(results[2].ends_with("reads:\n2\t2\n3\t3\n4\t4\n5\tfive\n6\t6\n7\t7\n8\t8\n"));
+    assert_eq!(results[3], "a.txt-4-4\na.txt:5:five\na.txt-6-6\n");
+    assert_has(&results[4], "ééneedlezz");
+    assert_has(&results[5], "not in UTF-8");
+    assert_has(&results[6], "not in UTF-8");
+    assert_eq!(results[9], "1\thome\n");
+    assert_eq!(results[10], "red home M a.txt\n M bom.txt\n");
+    assert_eq!(
+        world.git_bytes(&["show", "out:bom.txt"]),
+        "\u{feff}b".as_bytes()
+    );
+}
+
+#[tokio::test]
+async fn read_file_shows_an_image_or_says_that_it_cannot() {
+    let picture = fake_github::png(8, 8);
+    for (provider, is_blind) in PROVIDERS
+        .into_iter()
+        .flat_map(|it| [(it, false), (it, true)])
+    {
+        let world = World::with_provider(provider).await;
+        world.write("logo.png", &picture);
+        world.commit(&[]);
+        if is_blind {
+            world.model.blind();
+        }
+        let look = || call("read_file", json!({"path": "logo.png"}));
+
+        let results = world
+            .results([look(), look(), sh("echo 1 > port.txt")])
+            .await;
+
+        let seen = world.model.requests().pop().unwrap().images();
+        if is_blind {
+            assert_has(&results[0], "cannot be shown");
+        } else {
+            assert_eq!(seen, vec![("image/png".into(), picture.clone()); 2]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_gpt_models_patch_applies_whole_or_not_at_all() {
+    let world = World::with_provider("openai").await;
+    world.commit(&[("old.txt", "a\r\nb\r\n"), ("gone.txt", "x\n")]);
+    let patch = |port: &str| {
+        let text = format!(
+            "*** Begin Patch\n*** Add File: new/one.txt\n+1\n*** Delete File: gone.txt\n\
+             *** Update File: old.txt\n*** Move to: moved/to.txt\n@@\n a\n-b\n+c\n\
+             *** Update File: port.txt\n@@\n-{port}\n+1\n*** End Patch\n"
+        );
+        call("apply_patch", json!({"input": text}))
+    };
+
+    let results = world
+        .results([patch("9"), sh("git status --short"), patch("0")])
+        .await;
+
+    assert_has(&results[0], "Nothing was changed. In port.txt");
+    assert_has(&results[1], "No output");
+    assert_eq!(
+        world.git(&["ls-tree", "-r", "--name-only", "out"]),
+        "moved/to.txt\nnew/one.txt\nport.txt"
+    );
+    assert_eq!(
+        world.git_bytes(&["show", "out:moved/to.txt"]),
+        b"a\r\nc\r\n"
+    );
+}

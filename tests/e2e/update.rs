@@ -242,3 +242,38 @@ async fn markers_that_a_test_holds_on_purpose_only_wait_for_a_person() {
 
     world.text(&["approve", &id]).await.exits(0);
 }
+
+#[tokio::test]
+async fn a_conflict_with_no_markers_that_is_left_alone_waits_for_a_person() {
+    let world = World::empty().await;
+    let (repo, _) = world.widgets();
+    repo.commit("topic", "Ours", &[("logo.png", "\0ours")]);
+    repo.pull(8, "alice", "Topic", "topic");
+    repo.commit("trunk", "Theirs", &[("logo.png", "\0theirs")]);
+    world.model.script([submit()]);
+
+    world
+        .text(&UPDATE)
+        .await
+        .exits(3)
+        .says("logo.png is as git left it");
+}
+
+#[tokio::test]
+async fn a_merge_that_the_model_loses_in_a_stash_waits_for_a_person() {
+    let world = World::empty().await;
+    let (repo, _) = world.widgets();
+    diverge(&repo, &[("port.txt", "2\n"), ("new.txt", "n\n")]);
+    world.model.script([
+        sh("git merge origin/trunk; echo 3 > port.txt; git add port.txt"),
+        sh("git stash; git stash pop"),
+        submit(),
+    ]);
+
+    let fix = ["fix", "acme/widgets#8", "--yes"];
+    world
+        .text(&fix)
+        .await
+        .exits(3)
+        .says("lost the merge itself");
+}

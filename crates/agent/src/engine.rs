@@ -40,6 +40,16 @@ pub enum Goal {
     Review,
 }
 
+impl Goal {
+    /// The name of the tool that ends the work.
+    pub fn last_tool(self) -> &'static str {
+        match self {
+            Self::Change | Self::FollowUp => "submit",
+            Self::Review => "submit_review",
+        }
+    }
+}
+
 /// What an engine is told to do next.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,6 +1,6 @@
 //! Builds the engine that a run names, from this process's keys.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use pullwright_protocol::ModelChoice;
@@ -9,7 +9,7 @@ use crate::{
     Engine,
     builtin::Builtin,
     cli::{Cli, Vendor},
-    model::{Client, Endpoint, Model, Price, Provider, facts},
+    model::{Catalog, Client, Endpoint, Model, Price, Provider},
 };
 
 /// The factory for engines: the operator's keys, and what they have said about their models.
@@ -17,9 +17,7 @@ use crate::{
 pub struct Engines {
     /// The providers that have what they need.
     pub endpoints: Vec<Endpoint>,
-    /// The operator's own prices, by model.
-    pub prices: HashMap<String, Price>,
-    pub context_tokens: Option<u64>,
+    pub catalog: Catalog,
     /// A model that answers in place of every provider: the demo's recording.
     pub stand_in: Option<Arc<dyn Model>>,
 }
@@ -34,46 +32,41 @@ impl Engines {
     }
 
     pub fn client(&self, choice: &ModelChoice) -> Result<Client> {
-        Client::new(
-            self.endpoint(choice.provider)?.clone(),
-            &choice.model,
-            self.context_tokens(choice),
-        )
+        let endpoint = self.endpoint(choice.provider)?.clone();
+        Client::new(endpoint, choice, self.catalog.clone())
     }
 
     pub fn engine(&self, choice: &ModelChoice) -> Result<Box<dyn Engine>> {
-        let context_tokens = self.context_tokens(choice);
-        if let Some(model) = self.stand_in.clone() {
-            return Ok(Box::new(Builtin {
-                model,
-                context_tokens,
-            }));
-        }
-        let client = self.client(choice)?;
-        match Vendor::of(choice.provider) {
-            Some(vendor) => Ok(Box::new(Cli {
-                vendor,
-                client,
-                model: choice.model.clone(),
-                context_tokens,
-            })),
-            None => Ok(Box::new(Builtin {
-                model: Arc::new(client),
-                context_tokens,
-            })),
-        }
+        let facts = self.catalog.facts(&choice.model);
+        let model = match (self.stand_in.clone(), Vendor::of(choice.provider)) {
+            (Some(model), _) => model,
+            (None, None) => Arc::new(self.client(choice)?),
+            (None, Some(vendor)) => {
+                return Ok(Box::new(Cli {
+                    vendor,
+                    client: self.client(choice)?,
+                    choice: choice.clone(),
+                    facts,
+                }));
+            }
+        };
+        Ok(Box::new(Builtin {
+            model,
+            facts,
+            catalog: self.catalog.clone(),
+        }))
     }
 
+    /// The model's price, where that is known. With none, one on a local server that needs no key is free.
     pub fn price(&self, choice: &ModelChoice) -> Option<Price> {
-        self.prices
-            .get(&choice.model)
-            .copied()
-            .or_else(|| facts(&choice.model).price)
+        let is_own = |endpoint: &Endpoint| endpoint.is_local() && !endpoint.has_credential();
+        let is_free = self.stand_in.is_some() || self.endpoint(choice.provider).is_ok_and(is_own);
+        let stated = self.catalog.facts(&choice.model).price;
+        stated.or(is_free.then_some(Price::FREE))
     }
 
     pub fn context_tokens(&self, choice: &ModelChoice) -> u64 {
-        self.context_tokens
-            .unwrap_or_else(|| facts(&choice.model).context_tokens)
+        self.catalog.facts(&choice.model).context_tokens
     }
 
     fn endpoint(&self, provider: Provider) -> Result<&Endpoint> {

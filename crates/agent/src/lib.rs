@@ -1,6 +1,7 @@
 //! Engines: what explores, edits and tests in a sandbox. They know nothing of GitHub or the
 //! database.
 
+mod billing;
 mod builtin;
 mod cli;
 mod engine;

@@ -5,7 +5,19 @@ use std::time::Duration;
 use pullwright_protocol::Usage;
 use tokio::time::Instant;
 
-use crate::model::{Price, Tokens};
+use crate::{
+    Goal,
+    model::{Price, Tokens},
+};
+
+/// The model is told to submit when this many turns are left, or as much as they would cost or take.
+const LAST_TURNS: u32 = 3;
+/// It is told in the last tenth of the money or the time too, since turns differ.
+const LAST_SHARE: f64 = 0.1;
+/// Every provider caches a prompt of this size.
+const LONG_PROMPT_TOKENS: u64 = 10_000;
+/// The user is told after this many such prompts in a row have had no cache read.
+const UNCACHED_TURNS: u32 = 4;
 
 /// The most that one allowance may use.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +43,10 @@ pub struct Meter {
     turns: u32,
     dollars: f64,
     totals: Usage,
+    /// What the last turn cost.
+    turn_dollars: f64,
+    has_warned: bool,
+    uncached_turns: u32,
 }
 
 impl Meter {
@@ -46,25 +62,81 @@ impl Meter {
             turns: used.turns,
             dollars: used.dollars,
             totals,
+            turn_dollars: 0.0,
+            has_warned: false,
+            uncached_turns: 0,
         }
     }
 
-    /// Counts one model call, and returns the run's totals.
-    pub fn count(&mut self, tokens: Tokens) -> Usage {
-        let dollars = self.price.unwrap_or(Price::UNKNOWN).cost(tokens);
+    /// The price of the run's own model.
+    pub(crate) fn price(&self) -> Option<Price> {
+        self.price
+    }
+
+    /// Counts one turn, in which models have used these tokens at these prices. Returns the run's totals.
+    pub(crate) fn count(&mut self, charges: &[(Tokens, Option<Price>)]) -> Usage {
         self.turns += 1;
-        self.dollars += dollars;
-        let totals = &mut self.totals;
-        totals.input_tokens = totals.input_tokens.saturating_add(tokens.input);
-        totals.cached_tokens = totals.cached_tokens.saturating_add(tokens.cache_read);
-        totals.output_tokens = totals.output_tokens.saturating_add(tokens.output);
-        // A guessed price counts against the limit, but is never reported as a cost.
-        totals.cost_usd = if self.price.is_some() {
-            Some(totals.cost_usd.unwrap_or_default() + dollars)
-        } else {
-            None
-        };
+        self.turn_dollars = 0.0;
+        for &(tokens, price) in charges {
+            let dollars = price.unwrap_or(Price::UNKNOWN).cost(tokens);
+            self.turn_dollars += dollars;
+            let totals = &mut self.totals;
+            // A guessed price counts against the limit, but is never reported as a cost.
+            let is_known =
+                self.price.is_some() || totals.cost_usd.is_some() || totals.input_tokens == 0;
+            let cost = totals.cost_usd.unwrap_or_default() + dollars;
+            totals.cost_usd = (is_known && price.is_some()).then_some(cost);
+            totals.input_tokens = totals.input_tokens.saturating_add(tokens.input);
+            totals.cached_tokens = totals.cached_tokens.saturating_add(tokens.cache_read);
+            totals.output_tokens = totals.output_tokens.saturating_add(tokens.output);
+        }
+        self.dollars += self.turn_dollars;
         self.totals
+    }
+
+    /// Watches what a server reports. Returns true, once, where it plainly caches nothing.
+    pub(crate) fn notices_no_cache(&mut self, tokens: Tokens) -> bool {
+        if self.uncached_turns == UNCACHED_TURNS || self.price == Some(Price::FREE) {
+            return false;
+        }
+        if tokens.cache_read > 0 {
+            self.uncached_turns = 0;
+        } else if tokens.input >= LONG_PROMPT_TOKENS {
+            self.uncached_turns += 1;
+        }
+        self.uncached_turns == UNCACHED_TURNS
+    }
+
+    /// What the model is told, once, when a limit is near.
+    pub(crate) fn take_warning(&mut self, goal: Goal) -> Option<String> {
+        if self.has_warned || self.turns == 0 {
+            return None;
+        }
+        let left = self.what_is_left()?;
+        self.has_warned = true;
+        let warning = include_str!("../prompts/near-limit.md");
+        Some(
+            warning
+                .replace("{left}", &left)
+                .replace("{submit}", goal.last_tool()),
+        )
+    }
+
+    /// What is left of a limit that is near.
+    fn what_is_left(&self) -> Option<String> {
+        let turns = self.limits.turns.saturating_sub(self.turns);
+        if turns <= LAST_TURNS {
+            return Some(format!("turns: {turns} left, with this one"));
+        }
+        let last_turns = f64::from(LAST_TURNS);
+        let dollars = self.limits.dollars - self.dollars;
+        if dollars <= (LAST_SHARE * self.limits.dollars).max(last_turns * self.turn_dollars) {
+            return Some("cost: about three turns may be left".into());
+        }
+        let minutes = self.deadline.duration_since(Instant::now()).as_secs_f64() / 60.0;
+        let turn_minutes = (self.limits.minutes - minutes) / f64::from(self.turns);
+        let is_late = minutes <= (LAST_SHARE * self.limits.minutes).max(last_turns * turn_minutes);
+        is_late.then(|| format!("time: {:.0} seconds left", minutes * 60.0))
     }
 
     pub fn totals(&self) -> Usage {

@@ -38,6 +38,17 @@ pub struct Base {
     /// The solution of which a person has heard that it conflicts with the base branch, by its tree.
     #[serde(default)]
     pub known_conflict: Option<Oid>,
+    /// The base branch's instructions for some paths alone.
+    #[serde(default)]
+    pub instructions: Vec<InstructionFile>,
+}
+
+/// A file of instructions, which the model is shown when it first works on a path that they are for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InstructionFile {
+    pub path: String,
+    /// As in `.gitignore`.
+    pub patterns: Vec<String>,
 }
 
 impl Base {
@@ -56,6 +67,7 @@ impl Base {
             is_backport: false,
             mends_title: false,
             known_conflict: None,
+            instructions: Vec::new(),
         }
     }
 

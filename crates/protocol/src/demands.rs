@@ -54,8 +54,7 @@ impl TextRule {
             Operator::StartsWith => text.starts_with(&self.pattern),
             Operator::EndsWith => text.ends_with(&self.pattern),
             Operator::Contains => text.contains(&self.pattern),
-            // On GitHub, `^` and `$` stand for each line's ends.
-            Operator::Regex => match Regex::new(&format!("(?m){}", self.pattern)) {
+            Operator::Regex => match Regex::new(&self.pattern) {
                 Ok(regex) => regex.is_match(text),
                 Err(_) => return true,
             },

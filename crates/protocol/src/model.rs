@@ -9,6 +9,37 @@ use serde::{Deserialize, Serialize};
 pub struct ModelChoice {
     pub provider: Provider,
     pub model: String,
+    /// `None` where the person has named none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+}
+
+/// How hard a model thinks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    Low,
+    /// What both vendors advise for coding agents.
+    #[default]
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl fmt::Display for Effort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Effort {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        serde_json::from_value(name.to_lowercase().into())
+            .map_err(|_| format!("`{name}` is not an effort; use low, medium, high, xhigh or max"))
+    }
 }
 
 /// The API or the vendor's CLI through which a model is reached.
@@ -45,7 +76,7 @@ impl Provider {
     /// The model to use where the operator names none.
     pub fn default_model(self) -> Option<&'static str> {
         match self {
-            Self::Anthropic | Self::Claude => Some("claude-sonnet-5-5"),
+            Self::Anthropic | Self::Claude => Some("claude-sonnet-5-6"),
             Self::Openai | Self::Codex => Some("gpt-6.2-sol"),
             Self::OpenaiCompatible => None,
         }

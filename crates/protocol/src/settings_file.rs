@@ -21,8 +21,8 @@ const LISTS: [&str; 6] = [
     "tools",
 ];
 /// The keys whose value is one of a few words, in either case.
-const CHOICES: [&str; 6] = [
-    "require", "provider", "kind", "network", "approval", "run_in",
+const CHOICES: [&str; 8] = [
+    "effort", "family", "require", "provider", "kind", "network", "approval", "run_in",
 ];
 
 /// Text as editors save it: UTF-8, or whatever a byte order mark says.

@@ -4,6 +4,7 @@ mod admission;
 mod check;
 mod fault;
 mod housekeeping;
+mod instructions;
 mod machine;
 mod mcp;
 mod pipeline;

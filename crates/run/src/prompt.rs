@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use pullwright_agent::Instruction;
+use pullwright_agent::{Goal, Instruction};
 use pullwright_github::{Thread, Untrusted};
 use pullwright_proof::setup::Report;
 use pullwright_protocol::{Base, Image, Proof, Purpose, Repository, RunSpec, Verdict};
@@ -10,8 +10,9 @@ use pullwright_store::Guidance;
 use serde::Serialize;
 
 use crate::{
+    instructions::{Quote, fit},
     render,
-    rules::{GUIDES, HouseRules, INSTRUCTIONS, PULL_TEMPLATES},
+    rules::{GUIDES, HouseRules, PULL_TEMPLATES},
     wording::listed,
 };
 
@@ -64,6 +65,8 @@ pub struct Opening<'a> {
     pub brief: &'a Brief,
     pub images: Vec<Image>,
     pub context_tokens: u64,
+    /// Otherwise the sandbox has only the latest commits.
+    pub has_whole_history: bool,
 }
 
 impl Opening<'_> {
@@ -71,7 +74,7 @@ impl Opening<'_> {
         let purpose = self.spec.purpose;
         let role = render(
             include_str!("../prompts/system-prompt.md"),
-            context!(purpose),
+            context!(purpose, has_whole_history => self.has_whole_history),
         )?;
         Ok(Instruction::Start {
             system: format!("{role}\n\n{}", self.house_rules()?),
@@ -95,7 +98,7 @@ impl Opening<'_> {
                 .map(|subject| format!("- {}", line(subject))),
         );
         let values = context!(
-            instructions => rules.quote(INSTRUCTIONS, MAX_RULE_BYTES.min(self.room() / 2)),
+            instructions => fit(&rules.instructions.general, MAX_RULE_BYTES.min(self.room() / 2)),
             template => rules.quote(PULL_TEMPLATES, MAX_RULE_BYTES.min(self.room() / 4)).filter(|_| commits),
             contributing => rules.first(GUIDES),
             subjects => commits.then(|| subjects.join("\n")),
@@ -226,4 +229,19 @@ pub fn unsaved(cause: Option<&str>, unpublished: &[String]) -> Result<String> {
         include_str!("../prompts/unsaved.md"),
         context!(cause, unpublished),
     )
+}
+
+/// The instructions for a part of the repository that the model has just reached.
+pub fn instructions(quotes: &[Quote], context_tokens: u64) -> Result<String> {
+    let instructions = fit(quotes, MAX_RULE_BYTES.min(context_tokens as usize / 4));
+    render(
+        include_str!("../prompts/instructions.md"),
+        context!(instructions),
+    )
+}
+
+/// What a model is told that has stopped with `open_items` in its plan, or with changes that it has not submitted.
+pub fn reminder(open_items: &[String], goal: Goal) -> Result<String> {
+    let values = context!(open_items, submit => goal.last_tool());
+    render(include_str!("../prompts/reminder.md"), values)
 }

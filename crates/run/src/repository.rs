@@ -218,4 +218,5 @@ pub(crate) fn settle(base: &mut Base, set: RepoConfig, rules: &HouseRules, sandb
     base.config = configure(set, &rules.inferred, sandboxes);
     base.pins.clone_from(&rules.inferred.pins);
     base.has_submodules = rules.has_submodules();
+    base.instructions.clone_from(&rules.instructions.scoped);
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 use pullwright_git::Git;
 use pullwright_proof::infer::{Inferred, infer};
 use pullwright_protocol::{Oid, RepoConfig, decode};
-use serde::Serialize;
+
+use crate::instructions::{Instructions, Quote};
 
 /// In each of these lists, the first file that exists counts.
-pub const INSTRUCTIONS: &[&str] = &["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 pub const PULL_TEMPLATES: &[&str] = &[
     ".github/pull_request_template.md",
     ".github/PULL_REQUEST_TEMPLATE.md",
@@ -33,30 +33,32 @@ pub const GUIDES: &[&str] = &[
 /// The files in which a repository sets its rules, as one commit has them.
 pub struct HouseRules {
     files: HashMap<&'static str, Vec<u8>>,
+    pub instructions: Instructions,
     /// Those of its latest commits.
     pub subjects: Vec<String>,
     /// What its manifests and workflows suggest.
     pub inferred: Inferred,
 }
 
-/// A file's text, cut to size.
-#[derive(Serialize)]
-pub struct Quote {
-    path: &'static str,
-    text: String,
-}
-
 impl HouseRules {
     pub async fn read(git: &Git, commit: &Oid) -> Result<Self> {
         let others = &[RepoConfig::FILE, ".gitattributes", ".gitmodules"];
-        let paths = [INSTRUCTIONS, PULL_TEMPLATES, GUIDES, others].concat();
-        let (files, subjects, inferred) = tokio::try_join!(
+        let paths = [PULL_TEMPLATES, GUIDES, others].concat();
+        let from_all_paths = async {
+            let all = git.paths(commit).await?;
+            tokio::try_join!(
+                Instructions::read(git, commit, &all),
+                infer(git, commit, &all)
+            )
+        };
+        let (files, subjects, (instructions, inferred)) = tokio::try_join!(
             git.files(commit, &paths),
             git.subjects(commit),
-            infer(git, commit)
+            from_all_paths
         )?;
         Ok(Self {
             files,
+            instructions,
             subjects,
             inferred,
         })
@@ -92,12 +94,6 @@ impl HouseRules {
     /// Up to `max_bytes` of the first of `paths` that exists.
     pub fn quote(&self, paths: &[&'static str], max_bytes: usize) -> Option<Quote> {
         let path = self.first(paths)?;
-        let whole = decode(&self.files[path]).replace("\r\n", "\n");
-        let (shown, rest) = whole.split_at(whole.floor_char_boundary(max_bytes));
-        let mut text = shown.trim().to_owned();
-        if !rest.is_empty() {
-            text += &format!("\n[Cut here. Read the rest in {path}.]");
-        }
-        Some(Quote { path, text })
+        Some(Quote::new(path, &self.files[path]).cut(max_bytes))
     }
 }

@@ -73,11 +73,7 @@ impl Setting {
         let url = format!("sqlite://{}/store.db", home.path().display());
         let provider = Provider::OpenaiCompatible;
         // Admission asks only whether there are a model and a sandbox, and calls neither.
-        let endpoint = Endpoint {
-            provider,
-            url: github.url().parse().unwrap(),
-            key: None,
-        };
+        let endpoint = Endpoint::new(provider, github.url().parse().unwrap(), None);
         let backend = Backend::Container(container::Config {
             sockets: Vec::new(),
             image: None,
@@ -112,6 +108,7 @@ impl Setting {
             model: Ok(ModelChoice {
                 provider,
                 model: "any".into(),
+                effort: None,
             }),
             policy: Policy {
                 thread_order: ThreadOrder::AfterApproval,

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Request;
+use crate::cache::Cached;
 use crate::request::{Step, Verdict, content, list, require, text};
 use crate::server::{Reply, pieces};
 use crate::turn::Ending;
@@ -88,7 +89,7 @@ fn read_message(request: &mut Request, position: usize, message: &Value) -> Verd
                     output,
                 }
             }
-            ("system", _) => continue,
+            ("system", _) | ("assistant", "fallback") => continue,
             ("assistant", "text") => Step::Said,
             ("assistant", "tool_use") => {
                 require(
@@ -128,13 +129,20 @@ pub fn events(reply: &Reply) -> Vec<Value> {
             .collect()
     };
     let mut blocks = Vec::new();
+    if let Some(model) = turn.fallback {
+        let declined =
+            json!({"type": "tool_use", "id": "toolu_declined", "name": "run_command", "input": {}});
+        let trigger = json!({"type": "refusal", "category": turn.category});
+        let handover = json!({"type": "fallback", "from": {"model": reply.model}, "to": {"model": model}, "trigger": trigger});
+        blocks.extend([(declined, vec![]), (handover, vec![])]);
+    }
     match turn.thinking.as_deref() {
         Some("") => blocks.push((
             json!({"type": "redacted_thinking", "data": reply.signature}),
             vec![],
         )),
-        Some(thinking) => {
-            let mut deltas = deltas("thinking_delta", "thinking", thinking);
+        Some(_) => {
+            let mut deltas = deltas("thinking_delta", "thinking", reply.shown_thinking);
             deltas.push(json!({"type": "signature_delta", "signature": reply.signature}));
             blocks.push((
                 json!({"type": "thinking", "thinking": "", "signature": ""}),
@@ -155,7 +163,11 @@ pub fn events(reply: &Reply) -> Vec<Value> {
         blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
     }
 
-    let usage = json!({"input_tokens": reply.input_tokens, "cache_read_input_tokens": null, "output_tokens": 1});
+    let Cached { read, written } = reply.cached;
+    let usage = json!({
+        "input_tokens": reply.input_tokens.saturating_sub(read + written), "output_tokens": 1,
+        "cache_read_input_tokens": (read > 0).then_some(read), "cache_creation_input_tokens": written,
+    });
     let message = json!({"id": format!("msg_{}", reply.number), "type": "message", "model": reply.model, "role": "assistant", "content": [], "usage": usage});
     let mut events = vec![
         json!({"type": "message_start", "message": message}),
@@ -179,8 +191,19 @@ pub fn events(reply: &Reply) -> Vec<Value> {
         Ending::Overloaded => return [events, vec![error(529, "Overloaded")]].concat(),
         Ending::Disconnect => return events,
     };
-    let usage = json!({"input_tokens": null, "output_tokens": reply.output_tokens});
-    events.push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}));
+    let mut usage = json!({"input_tokens": null, "output_tokens": reply.output_tokens});
+    if let Some(model) = turn.fallback {
+        let used = |kind, model| json!({"type": kind, "model": model, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens});
+        usage["iterations"] = json!([
+            used("message", &*reply.model),
+            used("fallback_message", model)
+        ]);
+    }
+    let mut delta = json!({"stop_reason": reason});
+    if turn.ending == Ending::Refusal {
+        delta["stop_details"] = json!({"type": "refusal", "category": turn.category});
+    }
+    events.push(json!({"type": "message_delta", "delta": delta, "usage": usage}));
     events.push(json!({"type": "message_stop"}));
     events
 }

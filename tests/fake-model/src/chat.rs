@@ -33,9 +33,13 @@ pub fn read(request: &mut Request) -> Verdict {
             role != last_role || role == "tool",
             "Conversation roles must alternate",
         )?;
+        require(
+            (last_role, role) != ("tool", "user"),
+            "Unexpected role 'user' after role 'tool'",
+        )?;
         for part in list(&message["content"]) {
             match (role, text(&part["type"])) {
-                (_, "text") => {}
+                (_, "text") | ("assistant", "thinking") => {}
                 ("user", "image_url") => request.add_image_url(&part["image_url"]["url"])?,
                 (_, kind) => return Err(format!("Invalid part '{kind}' for role '{role}'")),
             }
@@ -114,8 +118,10 @@ pub fn events(reply: &Reply, include_usage: bool) -> Vec<Value> {
     };
     events.push(chunk(json!({}), Some(reason)));
     if include_usage {
-        let usage =
-            json!({"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens});
+        let usage = json!({
+            "prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens,
+            "prompt_tokens_details": {"cached_tokens": reply.cached.read},
+        });
         events.push(json!({"object": "chat.completion.chunk", "choices": [], "usage": usage}));
     }
     events.push("[DONE]".into());

@@ -10,6 +10,7 @@
 //! ```
 
 mod anthropic;
+mod cache;
 mod chat;
 mod image;
 mod request;
@@ -78,6 +79,28 @@ impl FakeModel {
     /// Answers longer prompts, but reports having read only this much, as Ollama does.
     pub fn silently_truncate(&self, tokens: u64) {
         self.state.lock().unwrap().truncate_at = Some(tokens);
+    }
+
+    /// Reports what a provider's prompt cache would serve.
+    pub fn cache(&self) {
+        self.state.lock().unwrap().cache = Some(Default::default());
+    }
+
+    /// Refuses a request that asks for a longer reply.
+    pub fn limit_output(&self, tokens: u64) {
+        self.state.lock().unwrap().output_limit = Some(tokens);
+    }
+
+    /// Names these in its list of models.
+    pub fn list(&self, models: &[&'static str]) {
+        self.state.lock().unwrap().models = models.to_vec();
+    }
+
+    /// The values of a header in the latest request for a reply.
+    pub fn header(&self, name: &str) -> Vec<String> {
+        let state = self.state.lock().unwrap();
+        let values = state.headers.get_all(name).into_iter();
+        values.map(|value| value.to_str().unwrap().into()).collect()
     }
 
     /// The latest 1,000 requests for a reply, refused ones included.

@@ -68,11 +68,11 @@ impl Request {
     }
 
     /// Whether this request is `earlier` with more messages, byte for byte, as a prompt cache needs.
+    /// Cache markers move on, and are no part of the prompt.
     pub fn extends(&self, earlier: &Request) -> bool {
-        earlier
-            .raw
+        without_markers(&earlier.raw)
             .strip_suffix("]}")
-            .is_some_and(|start| self.raw.starts_with(start))
+            .is_some_and(|start| without_markers(&self.raw).starts_with(start))
     }
 
     pub(crate) fn history(&self) -> &[Value] {
@@ -83,7 +83,7 @@ impl Request {
     pub(crate) fn beginnings(&self) -> Vec<u64> {
         let mut hasher = DefaultHasher::new();
         let add = |message: &Value| {
-            message.hash(&mut hasher);
+            without_markers(&message.to_string()).hash(&mut hasher);
             hasher.finish()
         };
         self.history().iter().map(add).collect()
@@ -95,7 +95,7 @@ impl Request {
         (&self.system, self.body["tools"].to_string(), thinking).hash(&mut hasher);
         self.history()[..length]
             .iter()
-            .for_each(|message| message.to_string().hash(&mut hasher));
+            .for_each(|message| without_markers(&message.to_string()).hash(&mut hasher));
         format!("{:016x}", hasher.finish())
     }
 
@@ -151,6 +151,10 @@ impl Request {
             &format!("calls were found without results immediately after: {open:?}"),
         )
     }
+}
+
+pub(crate) fn without_markers(json: &str) -> String {
+    json.replace(r#","cache_control":{"type":"ephemeral"}"#, "")
 }
 
 pub(crate) fn require(holds: bool, complaint: &str) -> Verdict {

@@ -47,16 +47,16 @@ pub fn read(request: &mut Request) -> Verdict {
                 continue;
             }
             ("custom_tool_call", _) => Step::Call { id },
-            ("custom_tool_call_output", _) => Step::Result {
-                id,
-                output: content(&item["output"]),
-            },
+            ("custom_tool_call_output" | "function_call_output", _)
+                if !item["output"].is_null() =>
+            {
+                Step::Result {
+                    id,
+                    output: content(&item["output"]),
+                }
+            }
             ("message", "assistant") => Step::Said,
             ("function_call", _) if item["arguments"].is_string() => Step::Call { id },
-            ("function_call_output", _) if item["output"].is_string() => Step::Result {
-                id,
-                output: text(&item["output"]).into(),
-            },
             ("reasoning", _) => {
                 let is_valid = item["encrypted_content"]
                     == request.signature(position, &content(&item["summary"]));
@@ -86,16 +86,13 @@ pub fn events(reply: &Reply) -> Vec<Value> {
     let number = reply.number;
     let message = |part| json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "phase": "commentary", "content": [part]});
     let mut items = Vec::new();
-    if let Some(thinking) = &turn.thinking {
+    if turn.thinking.is_some() {
+        let thinking = reply.shown_thinking;
         let item = json!({
             "type": "reasoning", "id": format!("rs_{number}"), "encrypted_content": reply.signature,
             "summary": [{"type": "summary_text", "text": thinking}],
         });
-        items.push((
-            item,
-            "response.reasoning_summary_text.delta",
-            thinking.as_str(),
-        ));
+        items.push((item, "response.reasoning_summary_text.delta", thinking));
     }
     if !turn.text.is_empty() {
         let part = json!({"type": "output_text", "text": turn.text, "annotations": []});
@@ -153,6 +150,7 @@ pub fn events(reply: &Reply) -> Vec<Value> {
     response["incomplete_details"] = reason.map(|reason| json!({"reason": reason})).into();
     response["output"] = items.into_iter().map(|(item, ..)| item).collect();
     response["usage"] = json!({"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "total_tokens": reply.input_tokens.saturating_add(reply.output_tokens)});
+    response["usage"]["input_tokens_details"] = json!({"cached_tokens": reply.cached.read});
     events.push(json!({"type": format!("response.{status}"), "response": response}));
     events
 }

@@ -13,6 +13,7 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use crate::cache::{Cache, Cached};
 use crate::request::{Step, Verdict, require, text};
 use crate::turn::{Ending, Instead};
 use crate::{KEY, Request, Turn, anthropic, chat, responses};
@@ -35,6 +36,10 @@ pub struct State {
     pub is_blind: bool,
     pub context: Option<u64>,
     pub truncate_at: Option<u64>,
+    pub output_limit: Option<u64>,
+    pub cache: Option<Cache>,
+    pub models: Vec<&'static str>,
+    pub headers: HeaderMap,
     /// Histories that were answered with signed thinking and then a call, and the steps in each.
     thought_on: HashMap<u64, usize>,
     /// Where in its conversation the last paused reply stands.
@@ -48,7 +53,10 @@ pub struct Reply<'a> {
     pub number: usize,
     pub model: String,
     pub signature: String,
+    /// The thinking, as far as the request asks to see it.
+    pub shown_thinking: &'a str,
     pub input_tokens: u64,
+    pub cached: Cached,
     pub output_tokens: u64,
 }
 
@@ -70,11 +78,13 @@ pub fn routes(state: Shared) -> Router {
         .route("/v1/messages", serving(Protocol::Messages))
         .route("/v1/responses", serving(Protocol::Responses))
         .route("/v1/chat/completions", serving(Protocol::Chat))
-        .route("/v1/models", get(models))
+        .route("/v1/models", get(move |headers| models(state, headers)))
         .layer(DefaultBodyLimit::disable())
 }
 
-async fn models(headers: HeaderMap) -> Response {
+async fn models(state: Shared, headers: HeaderMap) -> Response {
+    let names = state.lock().unwrap().models.clone();
+    let list = Vec::from_iter(names.iter().map(|name| json!({"id": name})));
     let protocol = if headers.contains_key("anthropic-version") {
         Protocol::Messages
     } else {
@@ -82,7 +92,7 @@ async fn models(headers: HeaderMap) -> Response {
     };
     protocol
         .refuse_key(&headers)
-        .unwrap_or_else(|| Json(json!({"data": [{"id": "scripted"}]})).into_response())
+        .unwrap_or_else(|| Json(json!({"data": list})).into_response())
 }
 
 async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: String) -> Response {
@@ -97,6 +107,7 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
     {
         let mut state = state.lock().unwrap();
         state.count += 1;
+        state.headers = headers.clone();
         state.requests.push_back((protocol, kept));
         if state.requests.len() > KEPT {
             state.requests.pop_front();
@@ -107,6 +118,13 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
         if verdict.is_ok() {
             if let Err(complaint) = request.check_images(state.is_blind) {
                 return protocol.error(400, "invalid_image", &complaint);
+            }
+            if let Some(limit) = state.output_limit
+                && request.body["max_tokens"].as_u64() > Some(limit)
+            {
+                let complaint =
+                    format!("Invalid max_tokens value, the valid range is [1, {limit}]");
+                return protocol.error(400, "", &complaint);
             }
             if let Some(limit) = state.context
                 && size > limit
@@ -154,6 +172,13 @@ async fn answer(state: &Shared, protocol: Protocol, headers: &HeaderMap, raw: St
             body,
         )
             .into_response(),
+        None if turn.fallback.is_some() && request.body["fallbacks"] != "default" => play(
+            state,
+            protocol,
+            &crate::refusal().category("cyber"),
+            &request,
+            number,
+        ),
         None => play(state, protocol, &turn, &request, number),
     };
     for (name, value) in turn.headers {
@@ -181,12 +206,27 @@ fn play(
         .tokens
         .unwrap_or((request.tokens(), written as u64 / 4 + 1));
     let truncate_at = state.lock().unwrap().truncate_at;
+    let cached = state
+        .lock()
+        .unwrap()
+        .cache
+        .as_mut()
+        .map(|cache| cache.serve(request));
+    // A model that is asked to think shows none of it unless asked.
+    let is_hidden = [("thinking", "display"), ("reasoning", "summary")]
+        .iter()
+        .any(|(field, choice)| {
+            request.body[field].is_object() && request.body[field][choice].is_null()
+        });
+    let shown_thinking = thinking.filter(|_| !is_hidden).unwrap_or_default();
     let reply = Reply {
+        shown_thinking,
+        cached: cached.unwrap_or_default(),
         turn,
         number,
         model: text(&request.body["model"]).into(),
         signature: thinking
-            .map(|thinking| request.signature(length, thinking))
+            .map(|_| request.signature(length, shown_thinking))
             .unwrap_or_default(),
         input_tokens: input.min(truncate_at.unwrap_or(u64::MAX)),
         output_tokens,
@@ -244,6 +284,15 @@ fn check_request(
 ) -> Verdict {
     well_formed?;
     protocol.check_version(headers)?;
+    let mut betas = headers.get_all("anthropic-beta").into_iter();
+    let has_beta = betas.any(|it| {
+        it.to_str()
+            .is_ok_and(|it| it.contains("server-side-fallback"))
+    });
+    require(
+        has_beta || request.body["fallbacks"].is_null(),
+        "fallbacks: Extra inputs are not permitted",
+    )?;
     check_thinking_kept(state, request)
 }
 

@@ -17,6 +17,8 @@ pub struct Turn {
     pub(crate) delay: Option<Duration>,
     pub(crate) pause: Option<Duration>,
     pub(crate) without_ids: bool,
+    pub(crate) category: Option<&'static str>,
+    pub(crate) fallback: Option<&'static str>,
     pub(crate) instead: Option<Instead>,
     pub(crate) headers: Vec<(&'static str, String)>,
 }
@@ -124,6 +126,22 @@ impl Turn {
         Self {
             thinking: Some(text.into()),
             ..self
+        }
+    }
+
+    /// Messages: the category of a refusal.
+    pub fn category(self, name: &'static str) -> Self {
+        Self {
+            category: Some(name),
+            ..self
+        }
+    }
+
+    /// Messages: the model begins a call and declines. Where the request allows it, `model` then plays this turn.
+    pub fn by_fallback(self, model: &'static str) -> Self {
+        Self {
+            fallback: Some(model),
+            ..self.category("cyber")
         }
     }
 

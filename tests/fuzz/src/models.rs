@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use pullwright_agent::{
-    Vendor,
+    ModelChoice, Vendor,
     model::{Client, Endpoint, Message, Prompt, Provider, RequestCache},
 };
 use serde_json::Value;
@@ -14,12 +14,17 @@ const KEY: &str = "sk-secret";
 
 static CLIENTS: LazyLock<[Client; 3]> = LazyLock::new(|| {
     Provider::APIS.map(|provider| {
-        let endpoint = Endpoint {
+        let endpoint = Endpoint::new(
             provider,
-            url: "http://model.invalid".parse().unwrap(),
-            key: Some(KEY.into()),
+            "http://model.invalid".parse().unwrap(),
+            Some(KEY.into()),
+        );
+        let choice = ModelChoice {
+            provider,
+            model: "model".into(),
+            effort: None,
         };
-        Client::new(endpoint, "model", 200_000).unwrap()
+        Client::new(endpoint, &choice, Default::default()).unwrap()
     })
 });
 
@@ -37,7 +42,7 @@ pub fn check(input: &[u8]) {
     }
     block_on(async {
         for client in &*CLIENTS {
-            client.objection(input);
+            let _ = client.admit(input);
             read(client, input).await;
         }
         for client in &CLIENTS[..2] {

@@ -2,13 +2,13 @@
 //! hold. The one exception is a restart, which begins a new conversation with a single message.
 
 use anyhow::{Context, Result};
-use pullwright_protocol::Image;
+use pullwright_protocol::{Image, PlanItem};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::restart::Restart;
 use crate::{
-    Goal, Instruction, Outcome, images,
+    Instruction, Outcome, images,
     model::{Message, Prompt, Reply, RequestCache, Tokens, ToolCall, ToolSpec, estimate},
     tools,
 };
@@ -38,9 +38,11 @@ pub struct Conversation {
     system: String,
     tools: Vec<ToolSpec>,
     images: Vec<Image>,
+    /// Whether a server has refused images.
+    pub is_blind: bool,
     instructions: Vec<String>,
     /// The items of the model's latest plan.
-    plan: Value,
+    plan: Vec<PlanItem>,
     messages: Vec<Message>,
     cache: RequestCache,
     /// The size of the next request: the provider's last count, and an estimate for what came
@@ -57,13 +59,13 @@ impl Conversation {
     pub fn open(
         saved: Vec<Value>,
         instruction: Instruction,
-        goal: Goal,
+        own_tools: &[ToolSpec],
         more_tools: &[ToolSpec],
         window: u64,
     ) -> Result<Self> {
         let mut conversation = Self {
             window,
-            tools: tools::specs(goal).to_vec(),
+            tools: own_tools.to_vec(),
             ..Self::default()
         };
         for entry in saved {
@@ -218,6 +220,7 @@ impl Conversation {
             }
             Entry::Images(images) => {
                 self.tokens = self.tokens.saturating_sub(self.image_tokens());
+                self.is_blind = images.is_empty();
                 self.images = images;
                 self.tokens = self.tokens.saturating_add(self.image_tokens());
             }
@@ -242,10 +245,8 @@ impl Conversation {
             if let Some(counted) = reply.tokens {
                 self.tokens = counted.input.saturating_add(counted.output);
             }
-            for call in &reply.calls {
-                if call.name == "update_plan" && call.input["items"].is_array() {
-                    self.plan = call.input["items"].clone();
-                }
+            if let Some(plan) = reply.calls.iter().rev().find_map(tools::plan_in) {
+                self.plan = plan;
             }
         }
         self.messages.push(message);
@@ -268,7 +269,10 @@ fn tokens(text: &str) -> u64 {
 fn message_tokens(message: &Message) -> u64 {
     match message {
         Message::User(text) => tokens(text),
-        Message::Results(results) => results.iter().map(|result| tokens(&result.output)).sum(),
+        Message::Results(results) => {
+            let texts: u64 = results.iter().map(|result| tokens(&result.output)).sum();
+            texts + message.images().count() as u64 * estimate::IMAGE_TOKENS
+        }
         Message::Assistant(reply) => reply_tokens(reply),
     }
 }

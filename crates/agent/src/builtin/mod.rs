@@ -16,38 +16,47 @@ use self::{
     watchdog::{BadReply, Watchdog},
 };
 use crate::{
-    Directive, Engine, Files, Host, Job, Meter, Outcome, images,
-    model::{Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult},
+    Directive, Engine, Files, Host, Job, Meter, Outcome,
+    billing::Bill,
+    images,
+    model::{
+        Catalog, Facts, Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult,
+    },
     tools::{Effect, Tools},
 };
 
 /// Our own agent loop, over any model.
 pub struct Builtin {
     pub model: Arc<dyn Model>,
-    pub context_tokens: u64,
+    pub facts: Facts,
+    pub catalog: Catalog,
 }
 
 #[async_trait]
 impl Engine for Builtin {
     async fn work(&self, mut job: Job<'_>) -> Result<Outcome> {
-        images::fit(&mut job.instruction, self.context_tokens, job.host).await?;
+        let window = self.facts.context_tokens;
+        images::fit(&mut job.instruction, window, job.host).await?;
+        let tools = Tools::new(
+            job.goal,
+            job.sandbox,
+            job.host,
+            job.toolbox,
+            self.facts,
+            job.meter.deadline(),
+        );
+        let more_tools = job.toolbox.specs();
         let mut agent = Agent {
             model: &*self.model,
+            catalog: &self.catalog,
             conversation: Conversation::open(
                 job.saved,
                 job.instruction,
-                job.goal,
-                job.toolbox.specs(),
-                self.context_tokens,
+                &tools.specs,
+                more_tools,
+                window,
             )?,
-            tools: Tools::new(
-                job.goal,
-                job.sandbox,
-                job.host,
-                job.toolbox,
-                self.context_tokens,
-                job.meter.deadline(),
-            ),
+            tools,
             host: job.host,
             meter: job.meter,
             watchdog: Watchdog::default(),
@@ -70,6 +79,7 @@ impl Engine for Builtin {
 /// The state of the loop during one job.
 struct Agent<'a> {
     model: &'a dyn Model,
+    catalog: &'a Catalog,
     conversation: Conversation,
     tools: Tools<'a>,
     host: &'a dyn Host,
@@ -110,18 +120,22 @@ impl Agent<'_> {
         if self.conversation.is_nearly_full() {
             return self.compact().await;
         }
+        if let Some(warning) = self.meter.take_warning(self.tools.goal) {
+            self.conversation.push(Message::User(warning));
+        }
         let reply = match self.ask().await? {
             Ok(reply) => reply,
-            Err(ModelError::ContextOverflow) => return self.restart("").await,
-            Err(ModelError::ImagesRefused(reason)) => return self.drop_images(&reason).await,
-            Err(ModelError::Fatal(cause)) => return Ok(Some(Outcome::Stopped(cause))),
+            Err(error) => return self.recover(error).await,
         };
         self.show(&reply).await?;
         self.conversation.push(Message::Assistant(reply.clone()));
 
         if let Some(bad) = BadReply::find(&reply) {
             self.conversation.push(bad.correction(&reply));
-            return Ok(self.watchdog.count_bad_reply(bad).map(Outcome::Stopped));
+            return Ok(self
+                .watchdog
+                .count_bad_reply(bad, &reply)
+                .map(Outcome::Stopped));
         }
         if !reply.calls.is_empty() {
             return self.act(reply.calls).await;
@@ -171,6 +185,9 @@ impl Agent<'_> {
         let ToolCall { id, name, input } = call.clone();
         self.host.emit(Event::ToolCall { id, name, input }).await?;
         let (mut result, effect) = self.tools.call(call).await?;
+        if self.conversation.is_blind && result.image.take().is_some() {
+            result.output = images::UNSEEN.into();
+        }
         self.watchdog.count_call(call, &mut result);
         let event = Event::ToolResult {
             id: result.id.clone(),
@@ -208,11 +225,13 @@ impl Agent<'_> {
             return Ok(Err(ModelError::Fatal(self.meter.out_of_time())));
         };
         if let Ok(reply) = &reply {
-            let tokens = reply
-                .tokens
-                .unwrap_or_else(|| self.conversation.estimate(reply));
-            let usage = self.meter.count(tokens);
-            self.host.emit(Event::Usage(usage)).await?;
+            let bill = Bill {
+                reply,
+                estimate: self.conversation.estimate(reply),
+                price: self.meter.price(),
+                catalog: self.catalog,
+            };
+            bill.settle(self.meter, self.host).await?;
         }
         Ok(reply)
     }
@@ -222,18 +241,33 @@ impl Agent<'_> {
         self.conversation.ask_for_summary();
         match self.ask().await? {
             Ok(summary) => self.restart(&summary.text).await,
-            Err(ModelError::ContextOverflow) => self.restart("").await,
-            Err(ModelError::ImagesRefused(reason)) => self.drop_images(&reason).await,
             Err(ModelError::Fatal(cause)) => {
                 self.conversation.restart("")?;
                 Ok(Some(Outcome::Stopped(cause)))
             }
+            Err(error) => self.recover(error).await,
         }
     }
 
-    async fn drop_images(&mut self, reason: &str) -> Result<Option<Outcome>> {
-        self.conversation.drop_images()?;
-        self.host.emit(images::dropped(reason)).await?;
+    /// Changes the conversation so that `error` does not come again, or else stops.
+    async fn recover(&mut self, error: ModelError) -> Result<Option<Outcome>> {
+        let note = match error {
+            ModelError::ContextOverflow => return self.restart("").await,
+            ModelError::ImagesRefused(reason) => {
+                self.conversation.drop_images()?;
+                images::dropped(&reason)
+            }
+            ModelError::StaleThinking if !self.conversation.is_fresh() => {
+                self.conversation.restart("")?;
+                Event::note(format!(
+                    "{error} The work goes on from the plan and the last steps."
+                ))
+            }
+            ModelError::StaleThinking | ModelError::Fatal(_) => {
+                return Ok(Some(Outcome::Stopped(error.to_string())));
+            }
+        };
+        self.host.emit(note).await?;
         Ok(None)
     }
 

@@ -6,7 +6,6 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use pullwright_protocol::PlanItem;
 use pullwright_sandbox::cut::cut;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::model::Message;
 
@@ -17,8 +16,7 @@ const LATEST_STEPS: usize = 4;
 pub struct Restart<'a> {
     pub instructions: &'a [String],
     pub summary: &'a str,
-    /// The items of the model's latest plan, as it sent them.
-    pub plan: &'a Value,
+    pub plan: &'a [PlanItem],
     pub messages: &'a [Message],
     /// The model's context window, in tokens.
     pub window: u64,
@@ -37,24 +35,12 @@ impl Restart<'_> {
         let values = context! {
             instructions => self.instructions,
             summary => self.summary,
-            plan => self.plan_items(),
+            plan => self.plan,
             steps => self.latest_steps(),
         };
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         Ok(environment.render_str(TEMPLATE, values)?)
-    }
-
-    /// The plan, with every field present: the template is strict, and a model may send anything.
-    fn plan_items(&self) -> Vec<PlanItem> {
-        let mut items = Vec::new();
-        for item in self.plan.as_array().into_iter().flatten() {
-            items.push(PlanItem {
-                text: item["text"].as_str().unwrap_or_default().into(),
-                done: item["done"] == true,
-            });
-        }
-        items
     }
 
     fn latest_steps(&self) -> Vec<Step<'_>> {
@@ -86,7 +72,7 @@ mod tests {
     use crate::model::{Reply, ToolCall, ToolResult};
 
     #[test]
-    fn every_part_is_rendered_even_with_a_malformed_plan() {
+    fn every_part_is_rendered() {
         let call = ToolCall {
             id: "1".into(),
             name: "read_file".into(),
@@ -96,6 +82,7 @@ mod tests {
             id: "1".into(),
             output: "Hello.".into(),
             is_error: false,
+            image: None,
         };
         let reply = Reply {
             calls: vec![call],
@@ -104,7 +91,10 @@ mod tests {
         let restart = Restart {
             instructions: &["Fix it.".into()],
             summary: "Half done.",
-            plan: &json!([{"text": "Look", "done": true}, {"text": "Mend"}, 7]),
+            plan: &[("Look", true), ("Mend", false)].map(|(text, done)| PlanItem {
+                text: text.into(),
+                done,
+            }),
             messages: &[Message::Assistant(reply), Message::Results(vec![result])],
             window: 100_000,
         };

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use crate::{
     Goal,
-    model::{Message, Reply, Stop, ToolCall, ToolResult},
+    model::{Family, Message, Reply, Stop, ToolCall, ToolResult},
     tools,
 };
 
@@ -58,11 +58,9 @@ impl BadReply {
     }
 
     /// What the user is told when the run stops over it.
-    fn cause(self) -> &'static str {
-        match self {
-            Self::Refused => {
-                "The model refused to go on. Reword the task, or choose another model."
-            }
+    fn cause(self, reply: &Reply) -> String {
+        let cause = match self {
+            Self::Refused => return reply.refusal(),
             Self::Truncated => {
                 "The model's replies keep hitting its output token limit. Ask for a smaller change."
             }
@@ -71,7 +69,8 @@ impl BadReply {
                  server's tool call parser."
             }
             Self::Empty => "The model keeps sending empty replies. Choose another model.",
-        }
+        };
+        cause.into()
     }
 }
 
@@ -80,11 +79,13 @@ fn is_call_as_text(text: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
         let specs = [Goal::Change, Goal::Review]
             .into_iter()
-            .flat_map(tools::specs);
-        let names: Vec<&str> = specs.map(|tool| tool.name.as_str()).collect();
+            .flat_map(|goal| tools::specs(goal, Family::Gpt));
+        let names: Vec<String> = specs.map(|tool| tool.name).collect();
         let names = names.join("|");
         Regex::new(&format!(
-            r#"(?xm-u) ^\s* <\|?/?(tool_call|function_calls|python_tag) | \[TOOL_CALLS\]
+            r#"(?xm-u) ^\s* <\|?/?(\w+:)?(tool_call|function_calls|python_tag) | \[TOOL_CALLS\]
+             | (?u: < \s* [｜|]+ \s* (DSML|tool▁call) ) | <\|tool_calls?_ | to=functions\.({names})
+             | ^\*\*\*\ Begin\ Patch
              | (<function=|<invoke\ name="|^\s*<) ({names}) [">]
              | "(name|tool|function)" \s*:\s* "({names})" \s*,\s* "(arguments|parameters|input|args)"
              | \A\s* (```\w*\s*)? ({names}) \s* [({{]"#
@@ -108,10 +109,10 @@ pub struct Watchdog {
 
 impl Watchdog {
     /// Counts a bad reply. Returns the reason to stop, once corrections have not helped.
-    pub fn count_bad_reply(&mut self, bad: BadReply) -> Option<String> {
+    pub fn count_bad_reply(&mut self, bad: BadReply, reply: &Reply) -> Option<String> {
         self.bad_replies += 1;
         if bad == BadReply::Refused || self.bad_replies > MAX_BAD_REPLIES {
-            return Some(bad.cause().into());
+            return Some(bad.cause(reply));
         }
         None
     }
@@ -157,6 +158,12 @@ mod tests {
             "I will look.\n```json\n{\"name\": \"read_file\", \"arguments\": {\"path\": \"a\"}}\n```",
             "submit_review({\"summary\": \"Fine.\"})",
             "[TOOL_CALLS]read_file{}",
+            "Next the test.\n\n<｜DSML｜tool_calls>\n<｜DSML｜invoke name=\"edit_file\">",
+            "Now:<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read_file",
+            "Now <|tool_calls_section_begin|>",
+            "<minimax:tool_call>",
+            "<|channel|>commentary to=functions.read_file",
+            "*** Begin Patch\n*** Update File: a",
             "Next: <function=run_command><parameter=command>ls",
             "<read_file>\n<path>a</path>",
             "```python\nread_file(path=\"a\")\n```",

@@ -19,8 +19,10 @@ use super::{
     transcript::Entry,
 };
 use crate::{
-    Directive, Meter, Outcome, images,
-    model::{ImageState, Relay, RelayError, Tokens, estimate},
+    Directive, Meter, Outcome,
+    billing::Bill,
+    images,
+    model::{ImageState, Relay, RelayError, Reply, Stop, Tokens, estimate},
 };
 
 /// A CLI's request for the model.
@@ -36,6 +38,10 @@ pub struct Broker<'a> {
     pub meter: &'a mut Meter,
     /// Why the last request got no reply.
     pub last_error: Option<String>,
+    /// What the user is told, where the last reply was a refusal.
+    pub refusal: Option<String>,
+    /// The model that was last asked.
+    model: Option<String>,
     errors_in_a_row: u32,
 }
 
@@ -45,6 +51,8 @@ impl<'a> Broker<'a> {
             invocation,
             meter,
             last_error: None,
+            refusal: None,
+            model: None,
             errors_in_a_row: 0,
         }
     }
@@ -71,7 +79,11 @@ impl<'a> Broker<'a> {
             None => invocation.host.directive().await?,
         };
         match directive {
-            Directive::Continue => {}
+            Directive::Continue => {
+                if let Some(warning) = self.meter.take_warning(invocation.tools.goal) {
+                    invocation.shut_down(Shutdown::Restart(warning));
+                }
+            }
             Directive::Guidance(text) => invocation.shut_down(Shutdown::Restart(text)),
             Directive::Stop(cause) => invocation.stop(cause),
             Directive::Pause => invocation.shut_down(Shutdown::Finish(Outcome::Paused)),
@@ -82,9 +94,12 @@ impl<'a> Broker<'a> {
     async fn forward(&mut self, model_request: ModelRequest) -> Result<()> {
         let ModelRequest { request, responder } = model_request;
         let invocation = self.invocation;
-        if let Some(objection) = invocation.cli.client.objection(request.body()) {
-            let _ = responder.send(refuse(400, objection));
-            return Ok(());
+        match invocation.cli.client.admit(request.body()) {
+            Ok(model) => self.turn_to(model).await?,
+            Err(objection) => {
+                let _ = responder.send(refuse(400, objection));
+                return Ok(());
+            }
         }
         // Before the save, which holds the transcript.
         let images = image_state(invocation).await;
@@ -113,6 +128,16 @@ impl<'a> Broker<'a> {
         Ok(())
     }
 
+    /// Notes which model is asked. Claude Code turns to another where one refuses.
+    async fn turn_to(&mut self, model: String) -> Result<()> {
+        if self.refusal.is_some() && self.model.as_ref() != Some(&model) {
+            let note = format!("The work goes on with {model}.");
+            self.invocation.host.emit(Event::note(note)).await?;
+        }
+        self.model = Some(model);
+        Ok(())
+    }
+
     /// Passes a reply on and counts it. Reads to the end even where the CLI has hung up, since the
     /// reply is paid for.
     async fn stream(
@@ -130,27 +155,53 @@ impl<'a> Broker<'a> {
                 self.invocation.host.emit(Event::Delta { content }).await?;
             }
             // Before the CLI has the reply's end, on which it may leave.
-            if let Some(tokens) = piece.tokens {
+            if let Some(reply) = piece.reply {
                 is_counted = true;
-                self.count_reply(tokens).await?;
+                self.count_reply(&reply, request, text_bytes).await?;
             }
             let _ = cli.send(piece.bytes.into());
         }
         if let Some(error) = relay.error {
             self.count_error(&error).await?;
         } else if !is_counted {
-            self.count_reply(estimate_usage(request, text_bytes))
+            self.count_reply(&Reply::default(), request, text_bytes)
                 .await?;
         }
         Ok(())
     }
 
-    async fn count_reply(&mut self, tokens: Tokens) -> Result<()> {
-        self.invocation.note_reply();
+    async fn count_reply(
+        &mut self,
+        reply: &Reply,
+        request: &Bytes,
+        text_bytes: usize,
+    ) -> Result<()> {
+        let invocation = self.invocation;
+        invocation.note_reply();
         self.last_error = None;
         self.errors_in_a_row = 0;
-        let usage = self.meter.count(tokens);
-        self.invocation.host.emit(Event::Usage(usage)).await
+        let catalog = &invocation.cli.client.catalog;
+        let price = self
+            .model
+            .as_ref()
+            .and_then(|model| catalog.facts(model).price);
+        let bill = Bill {
+            reply,
+            // It reads the whole request, so it is made only where it is needed.
+            estimate: reply
+                .tokens
+                .unwrap_or_else(|| estimate_usage(request, text_bytes)),
+            price: price.or(self.meter.price()),
+            catalog,
+        };
+        bill.settle(self.meter, invocation.host).await?;
+
+        let refusal = (reply.stop == Stop::Refused).then(|| reply.refusal());
+        if let Some(new) = refusal.as_ref().filter(|_| self.refusal.is_none()) {
+            invocation.host.emit(Event::note(new)).await?;
+        }
+        self.refusal = refusal;
+        Ok(())
     }
 
     /// Counts an error, with a note unless it repeats the last. One too many stops the work.

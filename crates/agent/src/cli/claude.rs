@@ -89,6 +89,7 @@ fn arguments(options: &LaunchOptions) -> Vec<String> {
     args.extend(["--mcp-config", &mcp_config]);
 
     let mut args: Vec<String> = args.into_iter().map(String::from).collect();
+    args.push(format!("--effort={}", options.effort));
     if let Some(id) = options.session {
         args.push(format!("--resume={id}"));
     }

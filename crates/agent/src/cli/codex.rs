@@ -38,6 +38,8 @@ fn config(options: &LaunchOptions) -> Value {
     let url = options.url;
     json!({
         "model": options.model,
+        "model_reasoning_effort": options.effort,
+        "model_reasoning_summary": "auto",
         "model_provider": SERVER,
         "developer_instructions": options.system,
         "approval_policy": "never",

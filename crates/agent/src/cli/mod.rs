@@ -33,7 +33,12 @@ use self::{
     server::Server,
     transcript::{Entry, Transcript},
 };
-use crate::{Engine, Files, Host, Job, Outcome, mcp::Toolbox, model::Client, tools::Tools};
+use crate::{
+    Engine, Files, Host, Job, ModelChoice, Outcome,
+    mcp::Toolbox,
+    model::{Client, Facts},
+    tools::Tools,
+};
 
 /// The folder for the CLI's settings and session. Commands keep the sandbox's own home, with what
 /// set-up put there.
@@ -57,8 +62,8 @@ enum Shutdown {
 pub struct Cli {
     pub vendor: &'static Vendor,
     pub client: Client,
-    pub model: String,
-    pub context_tokens: u64,
+    pub choice: ModelChoice,
+    pub facts: Facts,
 }
 
 #[async_trait]
@@ -73,7 +78,7 @@ impl Engine for Cli {
             meter,
             toolbox,
         } = job;
-        crate::images::fit(&mut instruction, self.context_tokens, host).await?;
+        crate::images::fit(&mut instruction, self.facts.context_tokens, host).await?;
         let mut transcript = Transcript::open(saved, instruction)?;
         if let Some(outcome) = transcript.outcome {
             return Ok(outcome);
@@ -87,7 +92,7 @@ impl Engine for Cli {
                 sandbox,
                 host,
                 toolbox,
-                tools: Tools::new(goal, sandbox, host, toolbox, self.context_tokens, deadline),
+                tools: Tools::new(goal, sandbox, host, toolbox, self.facts, deadline),
                 transcript: &transcript,
                 session: OnceLock::new(),
                 first_request: SetOnce::new(),
@@ -135,20 +140,21 @@ impl Invocation<'_> {
         let out_of_time = broker.meter.out_of_time();
         let (sender, requests) = mpsc::channel(1);
         let (server, connections) = Server::open(self, sender).await?;
-        let failure = tokio::select! {
-            exit = self.run_process(&server) => match exit? {
-                Exit::Replied(text) => return Ok(self.shutdown_or(Outcome::Replied(text))),
-                Exit::Failed(failure) => failure,
-            },
+        let exit = tokio::select! {
+            exit = self.run_process(&server) => exit?,
             error = server.serve(connections) => return Err(error),
             Err(error) = broker.serve(requests) => return Err(error),
             shutdown = self.overstays() => return Ok(shutdown),
             () = sleep_until(deadline) => return Ok(self.shutdown_or(Outcome::Stopped(out_of_time))),
-            failure = self.never_asks() => failure,
+            failure = self.never_asks() => Exit::Failed(failure),
         };
-        // What the provider said names a remedy, and the CLI's account of it does not.
-        let cause = broker.last_error.unwrap_or(failure);
-        Ok(self.shutdown_or(Outcome::Stopped(cause)))
+        let outcome = match (exit, broker.refusal) {
+            (_, Some(refusal)) => Outcome::Stopped(refusal),
+            (Exit::Replied(text), None) => Outcome::Replied(text),
+            // What the provider said names a remedy, and the CLI's account of it does not.
+            (Exit::Failed(failure), None) => Outcome::Stopped(broker.last_error.unwrap_or(failure)),
+        };
+        Ok(self.shutdown_or(outcome))
     }
 
     /// Returns the failure of a CLI that makes no request in time. Never returns for one that does.

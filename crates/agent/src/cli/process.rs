@@ -3,7 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use anyhow::Result;
-use pullwright_protocol::Event;
+use pullwright_protocol::{Event, without_colours};
 use pullwright_sandbox::{
     Command, Process,
     cut::{Cut, cut, shorten},
@@ -121,7 +121,8 @@ impl Invocation<'_> {
         let image_list = images::list(&transcript.images);
         let session = transcript.session.as_ref();
         let options = LaunchOptions {
-            model: &self.cli.model,
+            model: &self.cli.choice.model,
+            effort: self.cli.choice.effort.unwrap_or_default(),
             system: &format!("{}\n\n{tools_prompt}{image_list}", transcript.system),
             session: session.map(|session| session.id.as_str()),
             prompt: &transcript.prompt(),
@@ -208,7 +209,8 @@ impl Invocation<'_> {
                 report.reply.clear();
                 *id = format!("{id}_{port}");
                 output.push_str(&refusal_notes(self.sandbox));
-                *output = cut(&self.sandbox.secrets().mask(output), MAX_SHOWN_BYTES);
+                let plain = without_colours(output);
+                *output = cut(&self.sandbox.secrets().mask(&plain), MAX_SHOWN_BYTES);
             }
             _ => {}
         }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{ToolCall, ToolResult, ToolSpec},
-    tools::{Effect, specs},
+    tools::Effect,
 };
 
 /// The tools of ours that a CLI is offered. It brings its own for files and commands.
@@ -80,7 +80,8 @@ impl Invocation<'_> {
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        specs(self.tools.goal)
+        self.tools
+            .specs
             .iter()
             .filter(|tool| OURS.contains(&&*tool.name))
             .chain(self.toolbox.specs())

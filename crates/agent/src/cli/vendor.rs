@@ -1,7 +1,7 @@
 //! What the engine needs to know of each vendor's CLI.
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Event, Image};
+use pullwright_protocol::{Effort, Event, Image};
 use pullwright_sandbox::{Command, Sandbox};
 use serde_json::Value;
 
@@ -23,6 +23,7 @@ pub struct Vendor {
 /// What one process of a CLI is to be given, in our terms.
 pub(super) struct LaunchOptions<'a> {
     pub model: &'a str,
+    pub effort: Effort,
     pub system: &'a str,
     /// The id of the session to go on with.
     pub session: Option<&'a str>,

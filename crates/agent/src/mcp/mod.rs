@@ -87,6 +87,7 @@ impl Toolbox {
             },
         };
         Some(ToolResult {
+            image: None,
             id: call.id.clone(),
             output: output.text,
             is_error: output.is_error,

@@ -11,7 +11,8 @@ use super::wire::{list, text};
 use super::{Client, unique_keys};
 
 const NOT_JSON: &str = "Only JSON in which no object repeats a key is passed on.";
-const OTHER_MODEL: &str = "Only streamed requests for the run's model are passed on.";
+const OTHER_MODEL: &str =
+    "Only streamed requests for the run's model, or for one with a known price, are passed on.";
 const HOSTED_TOOL: &str = "Tools that run at the provider are not passed on.";
 const NOT_INLINE: &str =
     "Content that the provider would have to fetch or look up is not passed on. Send it inline.";
@@ -46,22 +47,20 @@ const OPAQUE_FIELDS: [&str; 7] = [
 type Check = Result<(), &'static str>;
 
 impl Client {
-    /// Why a request may not go on: we could not price it, or it would get round the network
-    /// policy.
-    pub fn objection(&self, body: &[u8]) -> Option<&'static str> {
-        self.check_request(body).err()
-    }
-
-    fn check_request(&self, body: &[u8]) -> Check {
+    /// The model that a request is for. It fails where we could not price the request, or where that would
+    /// get round the network policy.
+    pub fn admit(&self, body: &[u8]) -> Result<String, &'static str> {
         // The bytes go on as they are, and the provider might read the other of two equal keys.
         let request = unique_keys::parse(body).map_err(|_| NOT_JSON)?;
-        if request["model"] != self.options.model || request["stream"] != true {
+        let model = text(&request["model"]);
+        let can_count = model == self.options().model || self.catalog.facts(model).price.is_some();
+        if !can_count || request["stream"] != true {
             return Err(OTHER_MODEL);
         }
         for (name, value) in request.as_object().ok_or(NOT_JSON)? {
             check_field(name, value)?;
         }
-        Ok(())
+        Ok(model.into())
     }
 }
 

@@ -7,28 +7,43 @@ use pullwright_protocol::Image;
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
-use super::wire::{self, Options, ReplyBuilder, count, fields, non_empty, paragraphs, text};
-use super::{
-    Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult, request_cache,
+use super::request_cache::{self, Turn};
+use super::wire::{
+    self, Options, ReplyBuilder, count, fields, list, mark_for_cache, non_empty, paragraphs, text,
 };
+use super::{Fallback, Message, ModelError, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
-    request_cache::body(prompt, || head(options, prompt), messages)
+    request_cache::body(
+        prompt,
+        || head(options, prompt),
+        |turn| messages(options, turn),
+    )
 }
 
-/// A request without its messages. The top-level cache marker follows the conversation's end by
-/// itself, so no message ever changes.
+/// A request without its messages.
 fn head(options: &Options, prompt: Prompt<'_>) -> Value {
-    let cached = json!({"type": "ephemeral"});
     let mut body = json!({
         "model": options.model,
         "max_tokens": options.output_tokens,
         "stream": true,
-        "cache_control": cached,
-        "system": [{"type": "text", "text": non_empty(prompt.system), "cache_control": cached}],
+        "system": [{"type": "text", "text": non_empty(prompt.system)}],
     });
+    if options.marks_cache {
+        mark_for_cache(&mut body["system"][0]);
+    }
     if options.thinks {
         body["thinking"] = json!({"type": "adaptive"});
+    }
+    if options.narrates {
+        // Newer models put their notes between calls in thinking, which is empty by default.
+        body["thinking"]["display"] = "summarized".into();
+    }
+    if let Some(effort) = options.effort {
+        body["output_config"] = json!({"effort": effort});
+    }
+    if options.falls_back {
+        body["fallbacks"] = "default".into();
     }
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| {
@@ -40,34 +55,41 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     body
 }
 
-/// A turn's messages, the first with the images. Empty ones are left out; the service joins the
-/// user messages around them.
-fn messages(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
-    let mut messages = Vec::new();
-    for message in turn {
-        let role = if message.is_assistant() {
-            "assistant"
-        } else {
-            "user"
-        };
-        let content = match message {
-            Message::User(text) => parts(text, images),
-            Message::Assistant(reply) => replay(reply),
-            Message::Results(results) => results.iter().map(tool_result).collect(),
-        };
-        if !content.is_empty() {
-            messages.push(json!({"role": role, "content": content}));
+/// A turn as one message, or as none where it is empty. The cache marker is on a block, since gateways
+/// drop one for the whole request.
+fn messages(options: &Options, turn: Turn<'_>) -> Vec<Value> {
+    let mut role = "user";
+    let mut images = turn.images;
+    let mut content = Vec::new();
+    for message in turn.messages {
+        match message {
+            Message::User(text) => content.extend(parts(text, std::mem::take(&mut images))),
+            Message::Results(results) => content.extend(results.iter().map(tool_result)),
+            Message::Assistant(reply) => {
+                role = "assistant";
+                content.extend(replay(reply));
+            }
         }
-        images = &[];
     }
-    messages
+    let Some(last) = content.last_mut() else {
+        return Vec::new();
+    };
+    if options.marks_cache && turn.ends_request {
+        mark_for_cache(last);
+    }
+    vec![json!({"role": role, "content": content})]
 }
 
 fn tool_result(result: &ToolResult) -> Value {
+    let output = non_empty(&result.output);
+    let content = match &result.image {
+        Some(shown) => json!([{"type": "text", "text": output}, image(shown)]),
+        None => output.into(),
+    };
     json!({
         "type": "tool_result",
         "tool_use_id": result.id,
-        "content": non_empty(&result.output),
+        "content": content,
         "is_error": result.is_error,
     })
 }
@@ -130,7 +152,10 @@ fn tool_use(call: &ToolCall, native: &Value) -> Value {
 pub struct Builder {
     blocks: BTreeMap<u64, Map<String, Value>>,
     usage: Map<String, Value>,
+    /// The usage of each model that has had a try at the reply.
+    iterations: Vec<Value>,
     stop_reason: String,
+    category: Option<String>,
     stopped: bool,
 }
 
@@ -154,22 +179,54 @@ impl Builder {
                 self.usage.insert(name, count);
             }
         }
+        if usage["iterations"].is_array() {
+            self.iterations = list(&usage["iterations"]).to_vec();
+        }
     }
 
-    fn tokens(&self) -> Option<Tokens> {
-        if self.usage.is_empty() {
-            return None;
-        }
-        let used = |name| self.usage.get(name).map_or(0, count);
-        let cache_read = used("cache_read_input_tokens");
-        let cache_write = used("cache_creation_input_tokens");
-        Some(Tokens {
-            input: used("input_tokens") + cache_read + cache_write,
-            cache_read,
-            cache_write,
-            output: used("output_tokens"),
+    /// The model that has answered in place of the one that was asked, if any.
+    fn fallback(&self, blocks: &[Value]) -> Option<Fallback> {
+        let handover = blocks.iter().rfind(|block| is_handover(block));
+        let of_type = |kind| self.iterations.iter().filter(move |it| it["type"] == kind);
+        let served = of_type("fallback_message")
+            .next_back()
+            .map(|it| &it["model"]);
+        let model = served.or(handover.map(|block| &block["to"]["model"]))?;
+        // A model that declines before it writes anything costs nothing.
+        let declined = of_type("message").map(tokens).filter(|it| it.output > 0);
+        Some(Fallback {
+            model: text(model).into(),
+            is_new: handover.is_some(),
+            category: handover
+                .and_then(|block| block["trigger"]["category"].as_str().map(Into::into)),
+            declined: declined.collect(),
         })
     }
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    let cache_read = count(&usage["cache_read_input_tokens"]);
+    let cache_write = count(&usage["cache_creation_input_tokens"]);
+    Tokens {
+        input: count(&usage["input_tokens"]) + cache_read + cache_write,
+        cache_read,
+        cache_write,
+        output: count(&usage["output_tokens"]),
+    }
+}
+
+/// Whether `block` marks where a fall-back model took over.
+fn is_handover(block: &Value) -> bool {
+    block["type"] == "fallback"
+}
+
+/// A reply's blocks, less the calls and the thinking of a model that then declined.
+fn without_declined(mut blocks: Vec<Value>) -> Vec<Value> {
+    let handover = blocks.iter().rposition(is_handover).unwrap_or(0);
+    let served = blocks.split_off(handover);
+    blocks.retain(|block| block["type"] == "text" || is_handover(block));
+    blocks.extend(served);
+    blocks
 }
 
 impl ReplyBuilder for Builder {
@@ -192,6 +249,7 @@ impl ReplyBuilder for Builder {
                 self.note_usage(&event["usage"]);
                 if let Some(reason) = delta["stop_reason"].as_str() {
                     self.stop_reason = reason.to_owned();
+                    self.category = delta["stop_details"]["category"].as_str().map(Into::into);
                 }
             }
             "message_stop" => self.stopped = true,
@@ -204,7 +262,7 @@ impl ReplyBuilder for Builder {
         self.stopped
     }
 
-    fn finish(self: Box<Self>) -> Result<Reply, Fault> {
+    fn finish(mut self: Box<Self>) -> Result<Reply, Fault> {
         let stop = match self.stop_reason.as_str() {
             "max_tokens" => Stop::Truncated,
             "pause_turn" => Stop::Paused,
@@ -219,8 +277,10 @@ impl ReplyBuilder for Builder {
             }
             _ => Stop::Complete,
         };
-        let tokens = self.tokens();
-        let native: Vec<Value> = self.blocks.into_values().map(Value::Object).collect();
+        let blocks = std::mem::take(&mut self.blocks).into_values();
+        let native = without_declined(blocks.map(Value::Object).collect());
+        let fallback = self.fallback(&native).map(Box::new);
+        let tokens = (!self.usage.is_empty()).then(|| tokens(&self.usage.clone().into()));
         let of_type = |kind| native.iter().filter(move |block| block["type"] == kind);
         Ok(Reply {
             text: paragraphs(of_type("text").map(|block| text(&block["text"]))),
@@ -231,6 +291,8 @@ impl ReplyBuilder for Builder {
             stop,
             tokens,
             native,
+            category: self.category,
+            fallback,
         })
     }
 }

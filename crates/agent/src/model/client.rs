@@ -1,63 +1,64 @@
 //! Sends requests for a reply over HTTP.
 
 use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use hyper::body::Bytes;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use pullwright_protocol::ModelChoice;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, Response};
-use secrecy::ExposeSecret;
 use url::Url;
 
-use super::fault::{Fault, url_remedy};
+use super::fault::Fault;
 use super::protocol::Protocol;
 use super::refusal::{ImageState, Refusal};
 use super::retry::with_retries;
 use super::wire::Options;
 use super::{
-    Endpoint, Model, ModelError, OnProgress, Prompt, Provider, Reply, Stop, ToolCall, facts,
-    truncation,
+    Catalog, Endpoint, Family, Message, Model, ModelError, OnProgress, Progress, Prompt, Reply,
+    Stop, ToolCall, truncation,
 };
 use crate::http;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
-const CHECK_LIMIT: Duration = Duration::from_secs(15);
+/// How often one request is changed to suit the server.
+const MAX_CONCESSIONS: usize = 8;
+const FALLBACK_BETA: &str = "server-side-fallback-2026-07-01";
 
 /// A client for one model at one endpoint.
 pub struct Client {
     http: reqwest::Client,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     pub(super) endpoint: Endpoint,
     pub(super) protocol: Protocol,
-    pub(super) options: Options,
+    pub(crate) catalog: Catalog,
+    options: Mutex<Options>,
 }
 
 impl Client {
-    pub fn new(endpoint: Endpoint, model: &str, context_tokens: u64) -> anyhow::Result<Self> {
+    pub fn new(endpoint: Endpoint, choice: &ModelChoice, catalog: Catalog) -> anyhow::Result<Self> {
         let variable = endpoint.provider.url_variable();
         ensure!(
             matches!(endpoint.url.scheme(), "http" | "https"),
             "{variable} must start with http:// or https://."
         );
-        let facts = facts(model);
-        // Some servers refuse a request unless the prompt and the longest reply fit together.
-        let output_tokens = facts.output_tokens.min(context_tokens / 5).max(256);
-        let options = Options {
-            model: model.to_owned(),
-            output_tokens,
-            thinks: facts.thinks,
-        };
+        let protocol = Protocol::of(endpoint.provider);
         let http = http::client(&endpoint.url, Some(IDLE_LIMIT))
             .context("Could not set up the model's HTTP client")?;
         Ok(Self {
             http,
-            headers: headers(&endpoint)?,
-            protocol: Protocol::of(endpoint.provider),
+            headers: endpoint.headers()?,
+            protocol,
             endpoint,
-            options,
+            options: Mutex::new(first_options(protocol, choice, &catalog)),
+            catalog,
         })
+    }
+
+    pub(super) fn options(&self) -> MutexGuard<'_, Options> {
+        self.options.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A request that carries the key.
@@ -65,71 +66,62 @@ impl Client {
         self.http.request(method, url).headers(self.headers.clone())
     }
 
-    /// Asks the provider's list of models, which costs nothing, whether the URL and the key work.
-    /// A server without that route is not a fault.
-    pub async fn check(&self) -> Result<(), ModelError> {
-        let response = match self.list_models(&self.endpoint).await {
-            Ok(response) => response,
-            Err(error) => return Err(Fault::transport(&self.endpoint, error).into_error()),
-        };
-        let lacks_route = matches!(response.status().as_u16(), 404 | 405 | 501);
-        if !lacks_route {
-            let accepted = self.accept(response, ImageState::None).await;
-            accepted.map_err(Fault::into_error)?;
-            return Ok(());
+    /// One try at a reply. A request that is refused for something that it can do without goes again.
+    async fn attempt(&self, prompt: Prompt<'_>, progress: &OnProgress<'_>) -> Result<Reply, Fault> {
+        let images = image_state(prompt);
+        let mut concessions = 0;
+        loop {
+            let options = self.options().clone();
+            let body = self.protocol.request(&options, prompt);
+            let request_bytes = body.len();
+            let mut request =
+                self.request(Method::POST, self.endpoint.route(self.protocol.route()));
+            if options.falls_back {
+                request = request.header("anthropic-beta", FALLBACK_BETA);
+            }
+            let sent = request
+                .header(CONTENT_TYPE, "application/json")
+                .body(body)
+                .send();
+            let response = sent
+                .await
+                .map_err(|error| Fault::transport(&self.endpoint, error))?;
+            if response.status().is_success() {
+                let reply = self
+                    .read(self.stream_of(response)?, images, progress)
+                    .await?;
+                if self.is_chat() {
+                    truncation::check(prompt, request_bytes, &reply).map_err(Fault::Permanent)?;
+                }
+                return Ok(reply);
+            }
+            let refusal = Refusal::read(response).await;
+            let note = self.options().concede(&refusal);
+            let Some(note) = note.filter(|_| concessions < MAX_CONCESSIONS) else {
+                return Err(refusal.fault(&self.endpoint, images));
+            };
+            concessions += 1;
+            prompt.cache.clear();
+            progress(Progress::Retrying(note));
         }
-        if let Some(meant) = self.endpoint.corrected()
-            && let Ok(response) = self.list_models(&meant).await
-            && matches!(response.status().as_u16(), 200 | 401)
-        {
-            let address = self.endpoint.address();
-            let remedy = url_remedy(&self.endpoint);
-            return Err(ModelError::Fatal(format!(
-                "There is no model API at {address}. {remedy}"
-            )));
-        }
-        Ok(())
     }
 
-    async fn list_models(&self, endpoint: &Endpoint) -> reqwest::Result<Response> {
-        let request = self.request(Method::GET, endpoint.route("models"));
-        request.timeout(CHECK_LIMIT).send().await
+    /// Passes a response that an API would send.
+    pub(super) fn unless_html(&self, response: Response) -> Result<Response, Fault> {
+        if has_type(&response, "text/html") {
+            return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
+        }
+        Ok(response)
     }
 
-    /// One try at a reply.
-    async fn attempt(
-        &self,
-        body: &Bytes,
-        images: ImageState,
-        progress: &OnProgress<'_>,
-    ) -> Result<Reply, Fault> {
-        let response = self
-            .request(Method::POST, self.endpoint.route(self.protocol.route()))
-            .header(CONTENT_TYPE, "application/json")
-            .body(body.clone())
-            .send()
-            .await
-            .map_err(|error| Fault::transport(&self.endpoint, error))?;
-        let response = self.accept(response, images).await?;
+    fn stream_of(&self, response: Response) -> Result<Response, Fault> {
         if has_type(&response, "application/json") {
             return Err(Fault::wrong_server(
                 &self.endpoint,
                 "plain JSON instead of a stream",
             ));
         }
-        self.read(response, images, progress).await
-    }
-
-    /// Passes a successful response from an API, and turns any other into its fault.
-    async fn accept(&self, response: Response, images: ImageState) -> Result<Response, Fault> {
-        if !response.status().is_success() {
-            let refusal = Refusal::read(response).await;
-            return Err(refusal.fault(&self.endpoint, images));
-        }
-        if has_type(&response, "text/html") {
-            return Err(Fault::wrong_server(&self.endpoint, "an HTML page"));
-        }
-        Ok(response)
+        self.unless_html(response)
     }
 
     pub(super) fn is_chat(&self) -> bool {
@@ -144,30 +136,58 @@ impl Model for Client {
         prompt: Prompt<'_>,
         progress: &OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let images = image_state(prompt);
-        let body = self.protocol.request(&self.options, prompt);
-        let attempt = || self.attempt(&body, images, progress);
+        let attempt = || self.attempt(prompt, progress);
         let mut reply = with_retries(attempt, tokio::time::sleep, progress).await?;
-        if self.is_chat() {
-            truncation::check(prompt, body.len(), &reply)?;
-        }
         if reply.stop == Stop::Refused {
-            // A refusal can fall anywhere, even inside a call or its thinking.
+            // A refusal can fall anywhere, even inside a call or its signed thinking.
             reply.calls.clear();
-            reply.native.clear();
+            if !self.is_chat() {
+                reply.native.clear();
+            }
         }
         make_ids_unique(&mut reply.calls, prompt.messages.len());
         Ok(reply)
     }
 }
 
-fn image_state(prompt: Prompt<'_>) -> ImageState {
-    if prompt.images.is_empty() {
-        ImageState::None
-    } else if prompt.messages.iter().any(|message| message.is_assistant()) {
-        ImageState::Seen
+/// All that a model is asked for, until its server objects.
+fn first_options(protocol: Protocol, choice: &ModelChoice, catalog: &Catalog) -> Options {
+    let facts = catalog.facts(&choice.model);
+    let is_claude = facts.family == Family::Claude;
+    // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
+    let limit_name = if facts.family == Family::Gpt {
+        "max_completion_tokens"
     } else {
+        "max_tokens"
+    };
+    Options {
+        model: choice.model.clone(),
+        // Some servers refuse a request unless the prompt and the longest reply fit together.
+        output_tokens: facts.output_tokens.min(facts.context_tokens / 5).max(256),
+        thinks: facts.thinks,
+        effort: choice.effort.or(facts.thinks.then(Default::default)),
+        narrates: facts.thinks && protocol != Protocol::ChatCompletions,
+        falls_back: protocol == Protocol::Messages && is_claude && facts.thinks,
+        marks_cache: match protocol {
+            Protocol::Messages => true,
+            Protocol::Responses => false,
+            Protocol::ChatCompletions => is_claude,
+        },
+        limit_name,
+    }
+}
+
+fn image_state(prompt: Prompt<'_>) -> ImageState {
+    let has_image = |message: &Message| message.images().next().is_some();
+    let last_reply = prompt.messages.iter().rposition(Message::is_assistant);
+    let answered = &prompt.messages[..last_reply.unwrap_or(0)];
+    let has_first = !prompt.images.is_empty();
+    if last_reply.is_some() && (has_first || answered.iter().any(has_image)) {
+        ImageState::Seen
+    } else if has_first || prompt.messages.iter().any(has_image) {
         ImageState::Untried
+    } else {
+        ImageState::None
     }
 }
 
@@ -181,28 +201,6 @@ fn make_ids_unique(calls: &mut [ToolCall], turn: usize) {
         }
         taken.insert(call.id.clone());
     }
-}
-
-/// The headers of every request: the key, and the protocol's version.
-fn headers(endpoint: &Endpoint) -> anyhow::Result<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    let (name, prefix) = if endpoint.provider == Provider::Anthropic {
-        // Gateways know this version, and the newer one adds nothing that we use.
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        ("x-api-key", "")
-    } else {
-        ("authorization", "Bearer ")
-    };
-    if let Some(key) = &endpoint.key {
-        let variable = endpoint.provider.key_variable();
-        let mut value = HeaderValue::try_from(format!("{prefix}{}", key.expose_secret().trim()))
-            .with_context(|| {
-                format!("{variable} holds a line break or another character that no key has")
-            })?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    Ok(headers)
 }
 
 fn has_type(response: &Response, media_type: &str) -> bool {

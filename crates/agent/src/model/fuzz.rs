@@ -11,7 +11,7 @@ impl Client {
     }
 
     pub fn write_request(&self, prompt: Prompt<'_>) -> Bytes {
-        self.protocol.request(&self.options, prompt)
+        self.protocol.request(&self.options(), prompt)
     }
 
     /// What a CLI gets of `response`.

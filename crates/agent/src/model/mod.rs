@@ -3,13 +3,16 @@
 mod admission;
 mod anthropic;
 mod chat;
+mod check;
 mod client;
+mod concession;
 mod endpoint;
 pub(crate) mod estimate;
 mod facts;
 mod fault;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+mod price;
 mod protocol;
 mod refusal;
 mod relay;
@@ -28,9 +31,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use anthropic::parts as anthropic_parts;
+pub use check::Listing;
 pub use client::Client;
-pub use endpoint::Endpoint;
-pub use facts::{Facts, Price, facts};
+pub use endpoint::{Endpoint, KeyKind};
+pub use facts::{Catalog, Facts, Family, Stated};
+pub use price::Price;
 pub use pullwright_protocol::Provider;
 pub(crate) use refusal::ImageState;
 pub(crate) use relay::{Relay, RelayError};
@@ -90,8 +95,13 @@ pub enum Message {
 }
 
 impl Message {
-    pub(crate) fn is_user(&self) -> bool {
-        matches!(self, Self::User(_))
+    /// The images that tools have shown in it.
+    pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
+        let results = match self {
+            Self::Results(results) => &results[..],
+            Self::User(_) | Self::Assistant(_) => &[],
+        };
+        results.iter().filter_map(|result| result.image.as_ref())
     }
 
     pub(crate) fn is_assistant(&self) -> bool {
@@ -111,6 +121,46 @@ pub struct Reply {
     pub tokens: Option<Tokens>,
     /// The reply in the provider's own form, to be sent back unchanged: it holds the signatures.
     pub native: Vec<Value>,
+    /// The category of a refusal, where the provider names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Box<Fallback>>,
+}
+
+impl Reply {
+    /// What the user is told of a refusal.
+    pub(crate) fn refusal(&self) -> String {
+        format!(
+            "The model refused to go on{}. Reword the task, or choose another model.",
+            in_category(self.category.as_deref())
+        )
+    }
+}
+
+/// Another model's answer, which the provider gives where the model that was asked declines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fallback {
+    pub model: String,
+    /// Whether it took over in this reply. It then stays for a while.
+    pub is_new: bool,
+    pub category: Option<String>,
+    /// What the declining model had used when it stopped, and is paid for.
+    pub declined: Vec<Tokens>,
+}
+
+impl Fallback {
+    pub(crate) fn note(&self) -> String {
+        let category = in_category(self.category.as_deref());
+        format!(
+            "The model declined{category}, so {} goes on in its place.",
+            self.model
+        )
+    }
+}
+
+fn in_category(category: Option<&str>) -> String {
+    category.map_or(String::new(), |name| format!(" (category: {name})"))
 }
 
 /// Why a reply ended.
@@ -142,6 +192,8 @@ pub struct ToolResult {
     pub id: String,
     pub output: String,
     pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
 }
 
 /// What one request and its reply have used.
@@ -162,6 +214,9 @@ pub enum ModelError {
     /// A refusal, in the server's words. The same prompt may pass without its images.
     #[error("The model server refused the images ({0}).")]
     ImagesRefused(String),
+    /// Signatures are bound to the tools and to the account, and either may have changed since.
+    #[error("The model server no longer accepts the conversation's earlier thinking.")]
+    StaleThinking,
     /// Anything else, with the cause and the remedy.
     #[error("{0}")]
     Fatal(String),

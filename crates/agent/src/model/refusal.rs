@@ -29,6 +29,21 @@ const SPENDING_SIGNS: &[&str] = &[
     "api usage limits",
     "credit balance",
 ];
+/// The codes with which providers and gateways block a request by policy.
+const POLICY_SIGNS: &[&str] = &[
+    "_policy\"",
+    "_policy_violation",
+    "content_filter",
+    "contentpolicyviolation",
+    "data_residency_mismatch",
+    "flagged_input",
+];
+const STALE_THINKING_SIGNS: &[&str] = &[
+    "invalid `signature`",
+    "invalid signature",
+    "bound to a different conversation",
+    "encrypted content",
+];
 
 /// Whether a request holds images, which a refusal may then be about.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,11 +116,20 @@ impl Refusal {
         }
         let reason = format!("{}: {}", self.status, quote(endpoint, &self.explanation()));
         if self.is_about_spending() {
-            let key = endpoint.provider.key_variable();
+            let key = endpoint.key_variable();
             return Fault::fatal(format!(
                 "The model account has reached its spending cap or has no credit ({reason}). \
                  Raise the cap or add credit with the provider, or set another {key}."
             ));
+        }
+        if self.is_policy_block() {
+            return Fault::fatal(format!(
+                "The provider blocked the request by its policy ({reason}). \
+                 Reword the task, or choose another model."
+            ));
+        }
+        if self.status == 400 && self.mentions(STALE_THINKING_SIGNS) {
+            return Fault::Permanent(ModelError::StaleThinking);
         }
         if self.is_about_images(images) {
             return Fault::Permanent(ModelError::ImagesRefused(reason));
@@ -130,6 +154,11 @@ impl Refusal {
         self.status == 402 || self.mentions(SPENDING_SIGNS)
     }
 
+    /// Whether the request is blocked for what it says. Sending it again can count against the account.
+    pub fn is_policy_block(&self) -> bool {
+        self.mentions(POLICY_SIGNS) && !self.mentions(&["image_content_policy"])
+    }
+
     fn is_about_images(&self, images: ImageState) -> bool {
         if images == ImageState::None {
             return false;
@@ -144,7 +173,7 @@ impl Refusal {
         names_them || may_mean_them
     }
 
-    fn is_overflow(&self) -> bool {
+    pub fn is_overflow(&self) -> bool {
         match self.status {
             413 => true,
             // These have a meaning of their own, whatever the words.
@@ -164,9 +193,9 @@ impl Refusal {
     }
 
     fn advice(&self, endpoint: &Endpoint) -> Advice {
-        let key = endpoint.provider.key_variable();
+        let key = endpoint.key_variable();
         match self.status {
-            401 if endpoint.key.is_none() => {
+            401 if !endpoint.has_credential() => {
                 Advice::new("The model server needs a key", format!("Set {key}."))
             }
             401 => Advice::new(
@@ -184,6 +213,10 @@ impl Refusal {
             429 => Advice::new("The model's rate limit was reached", TRY_LATER),
             503 | 529 => Advice::new("The model server is overloaded", TRY_LATER),
             408 | 409 | 500.. => Advice::new("The model server failed", TRY_LATER),
+            _ if self.mentions(&["anthropic-workspace-id"]) => Advice::new(
+                "The key belongs to no single workspace",
+                "Set ANTHROPIC_WORKSPACE_ID.",
+            ),
             _ if self.mentions(&["/v1/responses"]) => {
                 Advice::new("This model needs another protocol", "Set PROVIDER=openai.")
             }
@@ -211,25 +244,9 @@ impl Refusal {
         Duration::try_from_secs_f64(number * unit_seconds).ok()
     }
 
-    /// The server's own words, from whichever shape of error it uses.
-    fn explanation(&self) -> String {
-        let body = self.body.to_str_lossy();
-        let error: Value = serde_json::from_str(&body).unwrap_or_default();
-        let places = [
-            &error["error"]["message"],
-            &error["error"],
-            &error["message"],
-            &error["detail"],
-            &error,
-        ];
-        if let Some(message) = places.into_iter().find_map(Value::as_str) {
-            return message.into();
-        }
-        match body.trim() {
-            "" | "null" => "no reason given".into(),
-            page if page.starts_with('<') => "an HTML page".into(),
-            words => words.into(),
-        }
+    /// The server's own words.
+    pub fn explanation(&self) -> String {
+        explain(&self.body.to_str_lossy())
     }
 
     fn mentions(&self, signs: &[&str]) -> bool {
@@ -242,9 +259,39 @@ impl Refusal {
     }
 }
 
+/// The words of an error in any of the usual shapes, then those of the server behind a gateway.
+fn explain(body: &str) -> String {
+    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    // Google wraps it in a list.
+    let outer = parsed.get(0).unwrap_or(&parsed);
+    let error = outer
+        .get("error")
+        .filter(|it| !it.is_null())
+        .unwrap_or(outer);
+    let places = [
+        &error["message"],
+        error,
+        &outer["message"],
+        &outer["detail"],
+    ];
+    let Some(message) = places.into_iter().find_map(Value::as_str) else {
+        return match body.trim() {
+            "" | "null" => "no reason given".into(),
+            page if page.starts_with('<') => "an HTML page".into(),
+            words => words.into(),
+        };
+    };
+    match &error["metadata"]["raw"] {
+        Value::Null => message.into(),
+        Value::String(upstream) => format!("{message}: {}", explain(upstream)),
+        upstream => format!("{message}: {}", explain(&upstream.to_string())),
+    }
+}
+
 /// The HTTP status that the code or the type of an error event stands for.
 fn status_of(kind: &Value) -> Option<u16> {
-    if let Some(status @ 400..600) = kind.as_u64() {
+    // LiteLLM sends the number as text.
+    if let Some(status @ 400..600) = kind.as_u64().or(text(kind).parse().ok()) {
         return u16::try_from(status).ok();
     }
     match text(kind) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::fault::{Fault, RETRIES};
 use super::refusal::{ImageState, Refusal};
 use super::wire::ReplyBuilder;
-use super::{Client, Endpoint, ModelError, Tokens, sse};
+use super::{Client, Endpoint, ModelError, Reply, sse};
 
 /// How the names of the request headers that go on begin. None picks an account or an encoding.
 const REQUEST_HEADERS: &[&str] = &[
@@ -58,8 +58,8 @@ pub struct Piece {
     pub bytes: Vec<u8>,
     /// The model's text in those bytes.
     pub text: String,
-    /// The reply's usage, on the piece that completes it.
-    pub tokens: Option<Tokens>,
+    /// The whole reply, on the piece that completes it.
+    pub reply: Option<Reply>,
 }
 
 /// A reply on its way from the provider to the program.
@@ -91,9 +91,14 @@ impl Client {
         if is_beta {
             url.query_pairs_mut().append_pair("beta", "true");
         }
+        let mut headers = keep_headers(headers, REQUEST_HEADERS);
+        // The program's headers replace ours of the same name, and both sets of features are wanted.
+        for features in self.headers.get_all("anthropic-beta") {
+            headers.append("anthropic-beta", features.clone());
+        }
         let response = self
             .request(Method::POST, url)
-            .headers(keep_headers(headers, REQUEST_HEADERS))
+            .headers(headers)
             .body(body)
             .send()
             .await
@@ -155,8 +160,8 @@ impl<'a> Relay<'a> {
         piece.text += &builder.push(&data);
         if !builder.is_whole() {
             self.builder = Some(builder);
-        } else if let Ok(reply) = builder.finish() {
-            piece.tokens = reply.tokens;
+        } else {
+            piece.reply = builder.finish().ok();
         }
     }
 }
@@ -169,7 +174,8 @@ impl RelayError {
         {
             error.images_refused = Some(reason);
         }
-        if matches!(refusal.status, 400 | 413) && !refusal.is_about_spending() {
+        let is_final = refusal.is_about_spending() || refusal.is_policy_block();
+        if matches!(refusal.status, 400 | 413) && !is_final {
             // The program may mend its own request: it compacts, or drops what a gateway does not
             // know.
             error.retries = RETRIES;
@@ -185,7 +191,7 @@ impl From<Fault> for RelayError {
     fn from(fault: Fault) -> Self {
         let retries = match &fault {
             Fault::Transient(fault) => fault.retries,
-            Fault::Permanent(ModelError::ContextOverflow) => 2,
+            Fault::Permanent(ModelError::ContextOverflow | ModelError::StaleThinking) => 2,
             Fault::Permanent(ModelError::Fatal(_) | ModelError::ImagesRefused(_)) => 0,
         };
         let message = fault.into_error().to_string();

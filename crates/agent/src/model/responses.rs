@@ -5,8 +5,9 @@ use pullwright_protocol::Image;
 use serde_json::{Value, json};
 
 use super::fault::Fault;
+use super::request_cache::{self, Turn};
 use super::wire::{self, Options, ReplyBuilder, count, fields, list, non_empty, paragraphs, text};
-use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult, request_cache};
+use super::{Message, Prompt, Reply, Stop, Tokens, ToolCall, ToolResult};
 
 pub fn request(options: &Options, prompt: Prompt<'_>) -> Bytes {
     request_cache::body(prompt, || head(options, prompt), items)
@@ -22,10 +23,14 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
         "instructions": prompt.system,
     });
     if options.thinks {
-        // Some models do not reason unless asked, and older deployments withhold the encrypted
-        // form.
-        body["reasoning"] = json!({"effort": "medium"});
+        // Older deployments withhold the encrypted form unless asked.
         body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if let Some(effort) = options.effort {
+        body["reasoning"]["effort"] = json!(effort);
+    }
+    if options.narrates {
+        body["reasoning"]["summary"] = "auto".into();
     }
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| {
@@ -42,9 +47,10 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
 }
 
 /// A turn's input items, the first with the images.
-fn items(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
+fn items(turn: Turn<'_>) -> Vec<Value> {
+    let mut images = turn.images;
     let mut items = Vec::new();
-    for message in turn {
+    for message in turn.messages {
         match message {
             Message::User(text) => items.push(wire::user(text, "input_text", images, image)),
             Message::Assistant(reply) => items.extend(replay(reply)),
@@ -56,7 +62,12 @@ fn items(turn: &[Message], mut images: &[Image]) -> Vec<Value> {
 }
 
 fn function_call_output(result: &ToolResult) -> Value {
-    json!({"type": "function_call_output", "call_id": result.id, "output": non_empty(&result.output)})
+    let text = non_empty(&result.output);
+    let output = match &result.image {
+        Some(shown) => json!([{"type": "input_text", "text": text}, image(shown)]),
+        None => text.into(),
+    };
+    json!({"type": "function_call_output", "call_id": result.id, "output": output})
 }
 
 fn image(image: &Image) -> Value {
@@ -177,6 +188,7 @@ impl ReplyBuilder for Builder {
             stop,
             tokens: tokens(&response["usage"]),
             native,
+            ..Reply::default()
         })
     }
 }

@@ -1,17 +1,32 @@
 //! What the three protocols share. Servers send anything, so every reader here accepts any value.
 
-use pullwright_protocol::Image;
+use pullwright_protocol::{Effort, Image};
 use serde_json::{Map, Value, json};
 
 use super::fault::Fault;
 use super::{Reply, ToolCall};
 use crate::images::label;
 
-/// The parts of a request that stay the same for a whole run.
+/// The parts of a request that stay the same, until a server refuses one.
+#[derive(Clone)]
 pub struct Options {
     pub model: String,
     pub output_tokens: u64,
     pub thinks: bool,
+    pub effort: Option<Effort>,
+    /// Whether a readable summary of the thinking is asked for.
+    pub narrates: bool,
+    /// Whether the provider may let another model answer where this one declines.
+    pub falls_back: bool,
+    /// Whether the request marks what is to be cached.
+    pub marks_cache: bool,
+    /// What Chat Completions calls `output_tokens`.
+    pub limit_name: &'static str,
+}
+
+/// Marks the end of what a provider is to cache.
+pub fn mark_for_cache(part: &mut Value) {
+    part["cache_control"] = json!({"type": "ephemeral"});
 }
 
 /// A reply that is being gathered from a stream's events.

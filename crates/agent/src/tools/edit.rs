@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 #[derive(Debug)]
 pub struct Edited {
     pub content: Vec<u8>,
-    /// The line on which each match began.
+    /// The line on which each replacement now begins.
     pub lines: Vec<usize>,
 }
 
@@ -119,9 +119,14 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited
         copied = file.file_offset(end);
     }
     edited.extend(&content[copied..]);
+    let breaks = |text: &[u8]| text.find_iter("\n").count();
+    let (gained, lost) = (breaks(new), breaks(old));
+    let lines = file.line_numbers(&matches).into_iter().enumerate();
     Ok(Edited {
         content: edited,
-        lines: file.line_numbers(&matches),
+        lines: lines
+            .map(|(earlier, line)| line + earlier * gained - earlier * lost)
+            .collect(),
     })
 }
 

@@ -1,9 +1,12 @@
 //! The model's tools, written once on top of any sandbox. A failure is a result that says what to
 //! do next.
 
+mod arguments;
 mod call;
 mod edit;
 mod files;
+mod list;
+mod patch;
 mod search;
 mod specs;
 mod submit;
@@ -11,7 +14,7 @@ mod submit;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use pullwright_protocol::PlanItem;
+use pullwright_protocol::{Image, PlanItem, without_colours};
 use pullwright_sandbox::{
     Gone, Sandbox,
     cut::cut,
@@ -21,11 +24,11 @@ use pullwright_secrets::REDACTED;
 use tokio::time::{Instant, timeout_at};
 
 use self::call::Call;
-pub use self::specs::specs;
+pub use self::{call::plan_in, specs::specs};
 use crate::{
     Goal, Host, Outcome,
     mcp::Toolbox,
-    model::{Message, ToolCall, ToolResult},
+    model::{Facts, Message, ToolCall, ToolResult, ToolSpec},
 };
 
 /// The most bytes in a result. It leaves room for a warning within the 40,000 characters that a
@@ -42,6 +45,7 @@ pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
         id: call.id.clone(),
         output: why.into(),
         is_error: true,
+        image: None,
     };
     Message::Results(calls.iter().map(answer).collect())
 }
@@ -54,9 +58,23 @@ pub enum Effect {
     Ended(Outcome),
 }
 
+/// What a call shows the model.
+struct Shown {
+    text: String,
+    image: Option<Image>,
+}
+
+impl From<String> for Shown {
+    fn from(text: String) -> Self {
+        Self { text, image: None }
+    }
+}
+
 /// The tools of one job, bound to its sandbox and its deadline.
 pub struct Tools<'a> {
     pub goal: Goal,
+    /// Our own tools, as the model is told of them.
+    pub specs: Vec<ToolSpec>,
     sandbox: &'a dyn Sandbox,
     host: &'a dyn Host,
     toolbox: &'a Toolbox,
@@ -71,13 +89,14 @@ impl<'a> Tools<'a> {
         sandbox: &'a dyn Sandbox,
         host: &'a dyn Host,
         toolbox: &'a Toolbox,
-        context_tokens: u64,
+        facts: Facts,
         deadline: Instant,
     ) -> Self {
         // A byte for each token of the window keeps one result to about a quarter of it.
-        let room = context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize;
+        let room = facts.context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize;
         Self {
             goal,
+            specs: specs(goal, facts.family),
             sandbox,
             host,
             toolbox,
@@ -91,23 +110,23 @@ impl<'a> Tools<'a> {
         // A call that fails or runs out of time may still have touched files.
         let mut effect = Effect::None;
         let deadline = self.deadline.min(Instant::now() + MAX_TIME);
-        let (output, is_error) = match timeout_at(deadline, self.dispatch(call, &mut effect)).await
-        {
-            Ok(Ok(output)) => (output, false),
+        let (shown, is_error) = match timeout_at(deadline, self.dispatch(call, &mut effect)).await {
+            Ok(Ok(shown)) => (shown, false),
             Ok(Err(error)) if error.is::<Gone>() => return Err(error),
-            Ok(Err(error)) => (format!("{error:#}"), true),
-            Err(_) => ("Stopped: out of time.".into(), true),
+            Ok(Err(error)) => (format!("{error:#}").into(), true),
+            Err(_) => ("Stopped: out of time.".to_owned().into(), true),
         };
         let result = ToolResult {
             id: call.id.clone(),
-            output: cut(&output, self.room),
+            output: cut(&shown.text, self.room),
             is_error,
+            image: shown.image,
         };
         Ok((result, effect))
     }
 
     /// Hands a call to its MCP server, or to one of our own tools.
-    async fn dispatch(&self, call: &ToolCall, effect: &mut Effect) -> Result<String> {
+    async fn dispatch(&self, call: &ToolCall, effect: &mut Effect) -> Result<Shown> {
         ensure!(
             Instant::now() < self.deadline,
             "Not run: the run is out of time."
@@ -117,9 +136,12 @@ impl<'a> Tools<'a> {
         }
         if let Some(result) = self.toolbox.call(call).await {
             ensure!(!result.is_error, result.output);
-            return Ok(result.output);
+            return Ok(result.output.into());
         }
-        let call = Call::parse(call, self.goal, self.toolbox.specs())?;
+        let mut call = Call::parse(call, &self.specs, self.toolbox.specs())?;
+        if let Some(path) = call.path() {
+            *path = self.expand(path).await?;
+        }
         self.run(call, effect).await
     }
 
@@ -135,6 +157,10 @@ impl<'a> Tools<'a> {
             self.room / 2,
         )
         .await?;
+        if ran.output.contains('\x1b') {
+            // A colour may have split a secret.
+            ran.output = self.sandbox.secrets().mask(&without_colours(&ran.output));
+        }
         if ran.output.contains(REDACTED) {
             ran.output += &format!(
                 "\n[{REDACTED} may stand for a secret. Never write it in a secret's place.]"
@@ -149,16 +175,16 @@ impl<'a> Tools<'a> {
         }
     }
 
-    async fn run(&self, call: Call, effect: &mut Effect) -> Result<String> {
+    async fn run(&self, call: Call, effect: &mut Effect) -> Result<Shown> {
         if call.touches_files() {
             *effect = Effect::Touched;
         }
-        match call {
+        let text = match call {
             Call::ReadFile {
                 path,
                 offset,
                 limit,
-            } => self.read_file(&path, offset, limit).await,
+            } => return self.read_file(&path, offset, limit).await,
             Call::EditFile {
                 path,
                 old,
@@ -171,7 +197,9 @@ impl<'a> Tools<'a> {
                 pattern,
                 path,
                 glob,
-            } => self.search_code(&pattern, path, glob).await,
+                context,
+            } => self.search_code(&pattern, path, glob, context).await,
+            Call::ApplyPatch { patch } => self.apply_patch(&patch).await,
             Call::RunCommand {
                 command,
                 timeout_seconds,
@@ -184,13 +212,14 @@ impl<'a> Tools<'a> {
                 if let Some(objection) = self.host.objection(&submission).await? {
                     bail!("{objection}\nMend that, and submit again.");
                 }
-                *effect = Effect::Ended(submit::change(submission, self.goal)?);
+                *effect = Effect::Ended(submit::change(submission)?);
                 Ok("Submitted.".into())
             }
             Call::SubmitReview(review) => {
                 *effect = Effect::Ended(submit::review(review)?);
                 Ok("Submitted.".into())
             }
-        }
+        };
+        Ok(text?.into())
     }
 }

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Goal, model::ToolSpec};
+use crate::{
+    Goal,
+    model::{Family, ToolSpec},
+};
 
 const DEFINITIONS: &str = concat!(
     include_str!("../../prompts/tools.toml"),
@@ -21,29 +24,23 @@ struct Definitions {
     replies: Value,
     /// The tool that replaces `submit` in a review.
     review: ToolSpec,
+    /// The tool that GPT models have too.
+    patch: ToolSpec,
 }
 
-/// Our own tools for `goal`.
-pub fn specs(goal: Goal) -> &'static [ToolSpec] {
-    static CHANGE: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| load(Goal::Change));
-    static FOLLOW_UP: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| load(Goal::FollowUp));
-    static REVIEW: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| load(Goal::Review));
-    match goal {
-        Goal::Change => &CHANGE,
-        Goal::FollowUp => &FOLLOW_UP,
-        Goal::Review => &REVIEW,
-    }
-}
-
-fn load(goal: Goal) -> Vec<ToolSpec> {
-    let definitions: Definitions =
-        toml::from_str(DEFINITIONS).expect("the bundled tools are valid");
-    let mut tools = definitions.tool;
+/// Our own tools for `goal`, and for a model of `family`.
+pub fn specs(goal: Goal, family: Family) -> Vec<ToolSpec> {
+    static ALL: LazyLock<Definitions> =
+        LazyLock::new(|| toml::from_str(DEFINITIONS).expect("the bundled tools are valid"));
+    let mut tools = ALL.tool.clone();
     let submit = tools.last_mut().expect("`submit` comes last");
     match goal {
         Goal::Change => {}
-        Goal::FollowUp => submit.parameters["properties"]["replies"] = definitions.replies,
-        Goal::Review => *submit = definitions.review,
+        Goal::FollowUp => submit.parameters["properties"]["replies"] = ALL.replies.clone(),
+        Goal::Review => *submit = ALL.review.clone(),
+    }
+    if family == Family::Gpt {
+        tools.push(ALL.patch.clone());
     }
     tools
 }

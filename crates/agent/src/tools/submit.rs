@@ -4,19 +4,16 @@ use anyhow::{Context, Result, ensure};
 use pullwright_protocol::{Review, ReviewFinding};
 use pullwright_sandbox::WORKSPACE;
 
-use crate::{Goal, Outcome, Submission};
+use crate::{Outcome, Submission};
 
 const MAX_FINDINGS: usize = 50;
 
 /// The outcome of a call of `submit`. Fails with what the model has to mend.
-pub fn change(mut submission: Submission, goal: Goal) -> Result<Outcome> {
+pub fn change(submission: Submission) -> Result<Outcome> {
     ensure!(
         !submission.title.trim().is_empty(),
         "Submit again with a title."
     );
-    if goal != Goal::FollowUp {
-        submission.replies.clear();
-    }
     for reply in &submission.replies {
         ensure!(
             !reply.body.trim().is_empty(),

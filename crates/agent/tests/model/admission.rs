@@ -15,7 +15,7 @@ fn objection(mut fields: Value) -> Option<&'static str> {
 
 fn objection_to_text(body: &str) -> Option<&'static str> {
     let client = client(Provider::OpenaiCompatible, "http://model.invalid/v1", KEY);
-    client.objection(body.as_bytes())
+    client.admit(body.as_bytes()).err()
 }
 
 /// A request for each place where a content block can be, in either protocol.

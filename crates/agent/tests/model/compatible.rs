@@ -118,3 +118,97 @@ async fn silently_dropped_context_is_noticed_only_here_and_only_when_large() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn reasoning_goes_back_as_it_came_and_is_never_the_answer() {
+    let thought = |text| json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+    let detail = |text| json!({"type": "reasoning.text", "text": text, "index": 0});
+    let sealed = json!({"type": "reasoning.encrypted", "data": "xyz", "index": 0});
+    let block =
+        |text, signature| json!({"type": "thinking", "thinking": text, "signature": signature});
+    for (pieces, field, expected, words) in [
+        (
+            json!([{"reasoning_content": ""}]),
+            "reasoning_content",
+            json!(""),
+            "",
+        ),
+        (
+            json!([{"reasoning": "H"}, {"reasoning": "m"}]),
+            "reasoning",
+            json!("Hm"),
+            "Hm",
+        ),
+        (
+            json!([{"reasoning_details": [detail("H")]}, {"reasoning_details": [detail("m"), sealed]}]),
+            "reasoning_details",
+            json!([detail("Hm"), sealed]),
+            "Hm",
+        ),
+        (
+            json!([{"thinking_blocks": [block("Hm", "")]}, {"thinking_blocks": [block("Hm", "s")]}]),
+            "thinking_blocks",
+            json!([block("Hm", "s")]),
+            "Hm",
+        ),
+        (
+            json!([{"content": [thought("H")]}, {"content": [thought("m")]}]),
+            "content",
+            json!([thought("Hm"), {"type": "text", "text": "Done."}]),
+            "Hm",
+        ),
+        (
+            json!([{"content": "[THINK]Hm[/THINK]"}]),
+            "content",
+            json!("[THINK]Hm[/THINK]Done."),
+            "Hm",
+        ),
+    ] {
+        let mut pieces = pieces.as_array().unwrap().clone();
+        pieces.push(json!({"content": [{"type": "text", "text": "Done."}]}));
+        let mut talk = Talk::start(PROVIDER, [deltas(pieces), say("Yes.")]).await;
+
+        let reply = talk.reply().await;
+        talk.tell("Sure?");
+        talk.reply().await;
+
+        assert_eq!(
+            (&*reply.text, &*reply.reasoning),
+            ("Done.", words),
+            "{expected}"
+        );
+        assert_eq!(
+            talk.model.requests()[1].body["messages"][2][field],
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_persons_words_never_follow_a_tools_and_every_reply_has_its_reasoning() {
+    let script = [call("read", json!({})).thinking("Hm."), say("Done.")];
+    let mut talk = Talk::start(PROVIDER, script).await;
+    talk.reply().await;
+    talk.tell("Use 2.");
+    talk.reply().await;
+
+    let sent = talk.model.requests()[1].body["messages"].clone();
+    assert_eq!(sent[4]["reasoning_content"], "");
+    assert_eq!(sent[5], json!({"role": "user", "content": "Use 2."}));
+}
+
+#[tokio::test]
+async fn an_error_shows_the_words_of_the_server_behind_a_gateway() {
+    let upstream = json!([{"error": {"message": "A signature is missing"}}]).to_string();
+    let error = json!({"error": {"message": "Provider returned error", "code": 400, "metadata": {"raw": upstream}}});
+    for turn in [
+        raw(400, "application/json", error.to_string()),
+        stream([error.clone()]),
+    ] {
+        let failure = Talk::start(PROVIDER, [turn]).await.failure().await;
+        assert_mentions(
+            &failure,
+            &["Provider returned error: A signature is missing"],
+        );
+    }
+}

@@ -143,6 +143,7 @@ async fn a_reply_without_its_native_form_is_rebuilt() {
                 id: "a".into(),
                 output: String::new(),
                 is_error: true,
+                image: None,
             }]),
         ]);
         talk.reply().await;
@@ -190,12 +191,8 @@ async fn thinking_and_the_output_limit_fit_the_model() {
     ] {
         let mut talk = Talk::start(Provider::Anthropic, [say("Hello.")]).await;
         let url = talk.model.url().parse().unwrap();
-        let endpoint = Endpoint {
-            provider: Provider::Anthropic,
-            url,
-            key: Some(KEY.into()),
-        };
-        talk.client = Client::new(endpoint, name, context).unwrap();
+        let endpoint = Endpoint::new(Provider::Anthropic, url, Some(KEY.into()));
+        talk.client = client_at(endpoint, name, context);
         talk.reply().await;
         let body = &talk.model.requests()[0].body;
         assert_eq!(

@@ -51,19 +51,16 @@ impl Run {
     pub async fn work(&self, instruction: Instruction) -> Outcome {
         let provider = self.provider;
         let url = base_url(provider, &self.model).parse().unwrap();
-        let endpoints = vec![Endpoint {
-            provider,
-            url,
-            key: Some(KEY.into()),
-        }];
+        let endpoints = vec![Endpoint::new(provider, url, Some(KEY.into()))];
         let engines = Engines {
             endpoints,
-            context_tokens: Some(self.window),
+            catalog: with_window(self.window),
             ..Engines::default()
         };
         let choice = ModelChoice {
             provider,
             model: provider.default_model().unwrap_or("local").into(),
+            effort: None,
         };
         let meter = &mut Meter::new(
             Limits {

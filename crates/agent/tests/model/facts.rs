@@ -2,6 +2,31 @@
 
 use super::*;
 
+fn facts(model: &str) -> Facts {
+    Catalog::default().facts(model)
+}
+
+#[test]
+fn a_name_is_known_behind_any_gateways_prefix() {
+    let sonnet = facts("claude-sonnet-5-6");
+    assert_eq!(
+        (sonnet.context_tokens, sonnet.output_tokens),
+        (1_000_000, 128_000)
+    );
+    for name in [
+        "anthropic/claude-sonnet-5.6",
+        "openrouter/anthropic/claude-sonnet-5-6",
+        "bedrock/us.anthropic.claude-sonnet-5-6-20261221-v1:0",
+        "vertex_ai/claude-sonnet-5-6@default",
+        "databricks-claude-sonnet-5-6",
+        "Claude-Sonnet-5-6[1m]",
+    ] {
+        assert_eq!(facts(name), sonnet, "{name}");
+    }
+    assert_eq!(facts("azure/gpt-6.3-astra"), facts("gpt-6.3-astra"));
+    assert_eq!(facts("openai/gpt-oss-20b").family, Family::Other);
+}
+
 #[test]
 fn only_a_date_is_ignored_in_a_models_name() {
     assert!(facts("gpt-5.4").price.is_some());

@@ -136,7 +136,7 @@ async fn a_prompt_over_the_context_is_an_overflow() {
 async fn a_wrong_key_is_named_but_never_shown() {
     on_each_protocol(async |provider| {
         let mut talk = Talk::start(provider, []).await;
-        assert_eq!(talk.client.check().await, Ok(()));
+        assert_eq!(talk.client.check().await, Ok(Listing::Unlisted));
         talk.client = client(provider, &base_url(provider, &talk.model), "sk-mistyped");
         for message in [
             talk.failure().await,
@@ -172,7 +172,7 @@ async fn a_misplaced_v1_is_pointed_out() {
         );
 
         let without_models = client(provider, &format!("{}/gateway", talk.model.url()), KEY);
-        assert_eq!(without_models.check().await, Ok(()));
+        assert_eq!(without_models.check().await, Ok(Listing::Unlisted));
     })
     .await;
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod compatible;
+mod concessions;
 mod conversations;
 mod engine;
 mod facts;
@@ -61,6 +62,7 @@ impl Talk {
                 id: call.id.clone(),
                 output: format!("{} done", call.name),
                 is_error: false,
+                image: None,
             };
             self.messages
                 .push(Message::Results(reply.calls.iter().map(answer).collect()));
@@ -110,17 +112,28 @@ fn base_url(provider: Provider, model: &FakeModel) -> String {
 }
 
 fn client(provider: Provider, url: &str, key: &str) -> Client {
-    let endpoint = Endpoint {
-        provider,
-        url: url.parse().unwrap(),
-        key: Some(key.into()),
-    };
-    Client::new(
+    let endpoint = Endpoint::new(provider, url.parse().unwrap(), Some(key.into()));
+    client_at(
         endpoint,
         provider.default_model().unwrap_or("local"),
         200_000,
     )
-    .unwrap()
+}
+
+fn client_at(endpoint: Endpoint, model: &str, window: u64) -> Client {
+    let choice = pullwright_agent::ModelChoice {
+        provider: endpoint.provider,
+        model: model.into(),
+        effort: None,
+    };
+    Client::new(endpoint, &choice, with_window(window)).unwrap()
+}
+
+fn with_window(tokens: u64) -> Catalog {
+    Catalog {
+        context_tokens: tokens.try_into().ok(),
+        ..Catalog::default()
+    }
 }
 
 async fn on_each_protocol(test: impl AsyncFn(Provider)) {

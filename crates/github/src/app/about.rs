@@ -91,14 +91,20 @@ impl GitHub {
         })
     }
 
-    /// The account that owns the App. `None` for an enterprise's, which only its own organisations can install.
-    pub async fn app_owner(&self) -> anyhow::Result<Option<&str>> {
+    /// Whether `account` owns the App. An enterprise's has no such owner, and only its own organisations can install it.
+    pub async fn is_app_owner(&self, account: &str) -> anyhow::Result<bool> {
         let app = self.own_app()?;
-        let look_up = || async {
+        let mut known = app.owner.lock().await;
+        // Anyone else is asked about anew, since an account can be renamed and an App transferred.
+        if known.as_deref() != Some(account) {
             let settings = self.patience.retry(|| app.settings()).await?;
-            anyhow::Ok(settings.owner.and_then(|owner| owner.login))
-        };
-        Ok(app.owner.get_or_try_init(look_up).await?.as_deref())
+            let owner = settings.owner.and_then(|owner| owner.login);
+            if owner.is_some_and(|owner| !owner.eq_ignore_ascii_case(account)) {
+                return Ok(false);
+            }
+            *known = Some(account.into());
+        }
+        Ok(true)
     }
 
     /// The author under which GitHub shows a commit as the App's, or as a workflow's.

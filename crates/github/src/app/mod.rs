@@ -82,7 +82,7 @@ pub struct App {
     key: Key,
     tokens: Mutex<HashMap<RepoName, TokenSlot>>,
     identity: OnceCell<Identity>,
-    owner: OnceCell<Option<String>>,
+    owner: tokio::sync::Mutex<Option<String>>,
 }
 
 /// A repository's cached token. Each has its own lock, so that a slow answer for one holds up no other.
@@ -155,7 +155,7 @@ impl App {
             key: Key::new(id, pem)?,
             tokens: Mutex::default(),
             identity: OnceCell::new(),
-            owner: OnceCell::new(),
+            owner: Default::default(),
         })
     }
 

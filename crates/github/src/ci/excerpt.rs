@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use regex::{bytes::Regex, regex};
+use regex::bytes::Regex;
 
 use crate::{Untrusted, sanitise::text::unix_lines};
 
@@ -149,9 +149,7 @@ impl Excerpt {
             self.end_line();
         }
         let log = join(self.into_lines());
-        let log = String::from_utf8_lossy(&log);
-        let codes = regex!(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([AB0])");
-        let log = codes.replace_all(&log, "");
+        let log = pullwright_protocol::without_colours(&String::from_utf8_lossy(&log));
         Untrusted::from(unix_lines(&log)).sanitise_code()
     }
 

@@ -1,7 +1,6 @@
 //! The pictures that a thread shows.
 
 mod hosts;
-pub mod picture;
 
 use std::{collections::HashSet, time::Duration};
 
@@ -28,7 +27,7 @@ const MOST_IMAGES: usize = 8;
 
 /// The limits for one image and for all. In base64 they make 5 MB and 20 MB, which model providers take
 /// for an image and for a request.
-const IMAGE_BYTES: usize = 3_750_000;
+const IMAGE_BYTES: usize = pullwright_protocol::picture::MOST_BYTES;
 const TOTAL_BYTES: usize = 15_000_000;
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(20);
@@ -199,7 +198,7 @@ impl Attachment<'_> {
 
     /// Its `bytes` as an image for the model, if they are a picture that fits. They are taken off `room`.
     fn to_image(&self, bytes: &[u8], room: &mut usize) -> anyhow::Result<Image> {
-        let media_type = picture::media_type(bytes)?;
+        let media_type = pullwright_protocol::picture::media_type(bytes)?;
         ensure!(bytes.len() <= *room, "the images are over 15 MB together");
         *room -= bytes.len();
         Ok(Image {

@@ -97,8 +97,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub async fn read(git: &Git, commit: &Oid) -> Result<Self> {
-        let paths = BTreeSet::from_iter(git.paths(commit).await?);
+    pub async fn read(git: &Git, commit: &Oid, paths: &[String]) -> Result<Self> {
+        let paths = BTreeSet::from_iter(paths.iter().cloned());
         let mut wanted = Vec::from_iter(paths.iter().map(String::as_str).filter(|it| is_read(it)));
         wanted.sort_by_key(|path| (!path.starts_with('.'), depth_of(path)));
         wanted.truncate(MAX_FILES);

@@ -59,9 +59,9 @@ pub struct Inferred {
     pub programs: Vec<&'static str>,
 }
 
-/// Reads the repository at `commit`.
-pub async fn infer(git: &Git, commit: &Oid) -> Result<Inferred> {
-    Ok(from_tree(&Tree::read(git, commit).await?))
+/// Reads the repository at `commit`, whose files are `paths`.
+pub async fn infer(git: &Git, commit: &Oid, paths: &[String]) -> Result<Inferred> {
+    Ok(from_tree(&Tree::read(git, commit, paths).await?))
 }
 
 fn from_tree(tree: &Tree) -> Inferred {

@@ -16,7 +16,6 @@ use pullwright_sandbox::{
     cut::shorten,
     shell::{self, Exit, PROFILE, Ran},
 };
-use regex::regex;
 
 pub use self::limit::Limit;
 use self::written::Written;
@@ -82,7 +81,7 @@ pub async fn run(
     let began = Instant::now();
     let mut ran = shell::run_until(sandbox, &script, limit.reached(), MAX_OUTPUT_BYTES).await?;
     let time = began.elapsed();
-    ran.output = without_colours(&ran.output);
+    ran.output = pullwright_protocol::without_colours(&ran.output);
 
     let glob = config.test_report.as_deref().unwrap_or_default();
     let collect = Command::bash(include_str!("collect.sh"))
@@ -98,12 +97,6 @@ pub async fn run(
         Err(_) => Written::unreadable(),
     };
     Ok(trial(command, ran, time, written))
-}
-
-pub fn without_colours(output: &str) -> String {
-    regex!(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B|\][^\x07\x1b\n]*(\x07|\x1b\\))")
-        .replace_all(output, "")
-        .into()
 }
 
 fn trial(command: &str, mut ran: Ran, time: Duration, written: Written) -> Trial {

@@ -5,8 +5,8 @@ use std::io::Read;
 use anyhow::Result;
 use pullwright_protocol::decode;
 
-use super::without_colours;
 use crate::results::{Extent, Report, go, jest, junit, libtest, lines, tap};
+use pullwright_protocol::without_colours;
 
 /// What a command and its runners have written about themselves.
 #[derive(Default)]

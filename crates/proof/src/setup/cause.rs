@@ -3,7 +3,7 @@
 use pullwright_sandbox::{Backend, cut::shorten, shell::Ran};
 use regex::regex;
 
-use crate::runners::without_colours;
+use pullwright_protocol::without_colours;
 
 /// How much of a step's output is searched for its cause.
 pub const OUTPUT_BYTES: usize = 256 << 10;

@@ -112,10 +112,10 @@ impl Case<'_> {
     }
 
     async fn is_served(&self) -> Result<bool> {
-        let is_owner = |name: &str| name.eq_ignore_ascii_case(self.thread().repo.owner());
+        let owner = self.thread().repo.owner();
         Ok(match &self.rules.owners {
-            Owners::AppsOwn => self.github.app_owner().await?.is_none_or(is_owner),
-            Owners::Listed(names) => names.iter().any(|name| is_owner(name)),
+            Owners::AppsOwn => self.github.is_app_owner(owner).await?,
+            Owners::Listed(names) => names.iter().any(|name| name.eq_ignore_ascii_case(owner)),
             Owners::All => true,
         })
     }

@@ -1,7 +1,9 @@
 //! Approve: some solutions always wait for a person, whatever was approved in advance.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
-use pullwright_protocol::{Awaited, Base, Change, Destination, Solution, Verdict};
+use pullwright_protocol::{Awaited, Base, Change, Destination, Oid, Solution, Verdict};
 
 use super::{Candidate, Report, Tenure, demands, leaks, moved_base};
 use crate::machine::Input;
@@ -26,16 +28,22 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
     let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
     let mut solution = proposal.context("There is no solution.")?.solution;
     // This brings the solution's objects into custody.
-    candidate.snapshots(tenure).await?;
+    let snapshots = candidate.snapshots(tenure).await?;
+    let last_merged = snapshots.iter().rev().find_map(|it| it.merged.clone());
     let base = tenure.base()?;
     let custody = tenure.custody()?;
     // Of a merge, only what differs from git's own is new. The paths that were stored for showing may be masked.
-    let known = match &solution.merges_into {
-        Some(head) => custody.merge(head, &solution.base).await?.tree,
-        None => solution.base.clone(),
+    let (known, conflicts) = match &solution.merges_into {
+        Some(head) => {
+            let merge = custody.merge(head, &solution.base).await?;
+            (merge.tree, merge.conflicts)
+        }
+        None => (solution.base.clone(), Vec::new()),
     };
     solution.changes = custody.changes(&known, &solution.tree).await?;
     let mut holds = holds(base, &solution, tenure.run.pull.is_some())?;
+    holds.extend(unresolved(conflicts, &solution));
+    holds.extend(flattened(tenure, last_merged, &solution).await?);
     holds.extend(leaks::hold(tenure, &known, &solution).await?);
     holds.extend(demands::objection(base, &solution.commit_message));
     let with_markers = custody
@@ -64,6 +72,37 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
         holds,
         is_finished: solution.unfinished.is_none(),
     }))
+}
+
+/// Says so where a file in conflict is as git left it. A binary or deleted one has no markers to show that.
+fn unresolved(mut conflicts: Vec<String>, solution: &Solution) -> Option<String> {
+    let changed = HashSet::<_>::from_iter(solution.changes.iter().flat_map(Change::paths));
+    conflicts.retain(|path| !changed.contains(path.as_str()));
+    (!conflicts.is_empty()).then(|| {
+        format!(
+            "The conflict in {} is as git left it, so one side's change may be lost.",
+            moved_base::named(&conflicts)
+        )
+    })
+}
+
+/// Says so where `solution` has the files of a merge of `last_merged`, and is no merge. `git stash` does that.
+async fn flattened(
+    tenure: &Tenure<'_>,
+    last_merged: Option<Oid>,
+    solution: &Solution,
+) -> Result<Option<String>> {
+    let Some(merged) = last_merged.filter(|_| solution.merges_into.is_none()) else {
+        return Ok(None);
+    };
+    let custody = tenure.custody()?;
+    let merge = custody.merge(&solution.base, &merged).await?;
+    let brought = custody.changes(&solution.base, &merge.tree).await?;
+    let changed = HashSet::<_>::from_iter(solution.changes.iter().flat_map(Change::paths));
+    let has_all = brought.iter().all(|it| changed.contains(it.path.as_str()));
+    let hold = "It has the files of a merge of the base branch, but the model lost the merge itself, so it may \
+        still conflict. Ask for the merge again.";
+    Ok((has_all && !brought.is_empty()).then(|| hold.into()))
 }
 
 /// The reasons why a person must see `solution`. `has_pull` says that the run has opened a pull request already.
@@ -126,7 +165,7 @@ fn holds(base: &Base, solution: &Solution, has_pull: bool) -> Result<Vec<String>
 
 #[cfg(test)]
 mod tests {
-    use pullwright_protocol::{ChangeStatus, Oid, Proof, RepoConfig, Repository};
+    use pullwright_protocol::{ChangeStatus, Proof, RepoConfig, Repository};
 
     use super::*;
 

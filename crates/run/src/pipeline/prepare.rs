@@ -136,6 +136,7 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         brief: &context.brief,
         images: context.images,
         context_tokens: tenure.runner.engines.context_tokens(model),
+        has_whole_history: matches!(tenure.sandboxes()?.backend, Backend::Local(_)),
     };
     let instruction = serde_json::to_value(opening.instruction()?)?;
     Ok(report.with(Write::Instruction(candidate.id, instruction)))

@@ -7,14 +7,18 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use pullwright_git::{GitError, GitErrorKind};
 use pullwright_github::is_denied;
 use pullwright_protocol::{
-    Approval, Base, Change, Destination, Event, Oid, Proof, Publication, Pushed, Repository,
-    Solution, Step,
+    Approval, Base, Change, Destination, Event, Oid, Proof, Publication, Pushed, RepoName,
+    Repository, Solution, Step,
 };
 use pullwright_store::Proposal;
 
 use super::{
-    Candidate, Report, Tenure, approve::FORK, bare_proof, fork, moved_base, pull_request,
-    push::push, review, threads::answer_threads,
+    Candidate, Report, Tenure,
+    approve::FORK,
+    bare_proof, fork, moved_base, pull_request,
+    push::{has_arrived, push},
+    review,
+    threads::answer_threads,
 };
 use crate::{ProofText, machine::Input, proof_markdown};
 
@@ -79,10 +83,10 @@ async fn commit_and_push(
     let data = solution.diff.clone();
     tenure.lease.emit(Event::Diff { data }).await?;
 
-    check_still_fit(tenure, solution).await?;
     let fork = fork::fork(tenure, tenure.base()?)
         .await
         .context("Publishing failed")?;
+    check_still_fit(tenure, fork.as_ref(), solution).await?;
     match push(tenure, fork, solution, approval).await {
         Ok(pushed) => Ok(pushed),
         Err(error) => Err(with_remedy(tenure, solution, error)
@@ -92,7 +96,11 @@ async fn commit_and_push(
 }
 
 /// Refuses a solution that cannot be published as it was approved: its base or its pull request may have moved on.
-async fn check_still_fit(tenure: &Tenure<'_>, solution: &Solution) -> Result<()> {
+async fn check_still_fit(
+    tenure: &Tenure<'_>,
+    fork: Option<&RepoName>,
+    solution: &Solution,
+) -> Result<()> {
     let base = tenure.base()?;
     if solution.merges_into.is_some() {
         let files = tenure
@@ -105,9 +113,8 @@ async fn check_still_fit(tenure: &Tenure<'_>, solution: &Solution) -> Result<()>
             moved_base::named(&files)
         );
     }
-    let mut recorded = tenure.run.push.iter().flat_map(|push| &push.commits);
-    // It may have arrived, and then it is too late to object.
-    if recorded.any(|commit| commit.tree == solution.tree) {
+    // Then it is too late to object.
+    if has_arrived(tenure, fork, &solution.tree).await? {
         return Ok(());
     }
     if let Destination::Pull { url, .. } = &base.destination {

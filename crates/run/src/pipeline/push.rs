@@ -55,6 +55,16 @@ pub async fn look(
     look_for(tenure, remote, branch, tenure.run.push.as_ref()).await
 }
 
+/// Whether a commit of `tree` that the run has recorded is on its branch. The push may have been refused.
+pub async fn has_arrived(tenure: &Tenure<'_>, fork: Option<&RepoName>, tree: &Oid) -> Result<bool> {
+    let is_of_tree = |push: &&Push| push.commits.iter().any(|commit| commit.tree == *tree);
+    let Some(push) = tenure.run.push.as_ref().filter(is_of_tree) else {
+        return Ok(false);
+    };
+    let found = look(tenure, &remote(tenure, fork).await?, &push.branch).await?;
+    Ok(found.is_some_and(|found| found.commit_of(tree).is_some()))
+}
+
 async fn look_for(
     tenure: &Tenure<'_>,
     remote: &Remote,

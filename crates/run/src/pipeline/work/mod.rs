@@ -1,6 +1,8 @@
 //! Work: an engine has the sandbox, and the run keeps what it does.
 
+mod reminder;
 mod saving;
+mod scopes;
 
 use std::time::Duration;
 
@@ -17,11 +19,12 @@ use pullwright_store::{CandidateId, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
-use self::saving::Saving;
+use self::{saving::Saving, scopes::Scopes};
 use super::{Candidate, Report, Tenure, candidate::meter, objection::objection};
 use crate::{machine::Input, mcp::Scope, prompt};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
+const MAX_REMINDERS: u32 = 2;
 
 /// Lets the candidate's engine work until it has an outcome.
 pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
@@ -79,6 +82,7 @@ struct Turn {
     has_crashed: bool,
     stream: Stream,
     saving: Saving,
+    scopes: Scopes,
 }
 
 impl<'a> EngineHost<'a> {
@@ -97,6 +101,13 @@ impl<'a> EngineHost<'a> {
                 has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
                 stream: Stream::default(),
                 saving: Saving::Works,
+                scopes: Scopes::new(
+                    tenure
+                        .run
+                        .base
+                        .as_ref()
+                        .map_or(&[], |base| &base.instructions),
+                ),
             }),
         }
     }
@@ -105,6 +116,7 @@ impl<'a> EngineHost<'a> {
     async fn work(&self, meter: &mut Meter) -> Result<Outcome> {
         let mut lost_sandboxes = 0;
         let mut has_sent_back = false;
+        let mut reminders = 0;
         let mut instruction = self.stored_instruction().await?;
         loop {
             let stretch = async {
@@ -133,8 +145,16 @@ impl<'a> EngineHost<'a> {
                 instruction = Instruction::Continue(prompt::unsaved(Some(&cause), &[])?);
                 continue;
             }
-            match self.guidance().await? {
-                Some(late) => instruction = Instruction::Continue(late),
+            let mut words = self.guidance().await?;
+            if words.is_none()
+                && matches!(outcome, Outcome::Replied(_))
+                && reminders < MAX_REMINDERS
+            {
+                reminders += 1;
+                words = self.reminder().await?;
+            }
+            match words {
+                Some(words) => instruction = Instruction::Continue(words),
                 None => return Ok(outcome),
             }
         }
@@ -160,20 +180,24 @@ impl<'a> EngineHost<'a> {
         Ok(stored.unwrap_or(Instruction::Resume))
     }
 
+    fn goal(&self) -> Goal {
+        match self.tenure.spec().purpose {
+            Purpose::Change
+            | Purpose::Repair
+            | Purpose::Proof
+            | Purpose::Init
+            | Purpose::Update => Goal::Change,
+            Purpose::FollowUp => Goal::FollowUp,
+            Purpose::Review => Goal::Review,
+        }
+    }
+
     async fn run_engine(&self, instruction: Instruction, meter: &mut Meter) -> Result<Outcome> {
         let spec = self.tenure.spec();
         let engine = self.tenure.runner.engines.engine(spec.model()?)?;
         let sandbox = self.candidate.lock().await.sandbox()?;
         let job = Job {
-            goal: match spec.purpose {
-                Purpose::Change
-                | Purpose::Repair
-                | Purpose::Proof
-                | Purpose::Init
-                | Purpose::Update => Goal::Change,
-                Purpose::FollowUp => Goal::FollowUp,
-                Purpose::Review => Goal::Review,
-            },
+            goal: self.goal(),
             instruction,
             saved: self.tenure.lease.conversation(self.id).await?,
             sandbox: &*sandbox,
@@ -280,8 +304,11 @@ impl Host for EngineHost<'_> {
             return self.stream(Some(content)).await;
         }
         self.stream(None).await?;
-        match event {
-            Event::Usage(totals) => return self.count(totals).await,
+        match &event {
+            Event::Usage(totals) => return self.count(*totals).await,
+            Event::ToolCall { name, input, .. } => {
+                self.turn.lock().await.scopes.note_call(name, input)
+            }
             Event::ToolResult { .. } => self.turn.lock().await.has_result = true,
             _ => {}
         }
@@ -298,6 +325,7 @@ impl Host for EngineHost<'_> {
             return Ok(Directive::Pause);
         }
         let mut words = self.trouble().await?;
+        words.extend(self.reached_instructions().await?);
         words.extend(self.guidance().await?);
         if words.is_empty() {
             return Ok(Directive::Continue);

@@ -3,6 +3,8 @@
 use anyhow::{Context, bail, ensure};
 use imagesize::ImageType;
 
+/// The largest that providers take: 5 MB in base64.
+pub const MOST_BYTES: usize = 3_750_000;
 const MOST_PIXELS: usize = 8_000;
 
 const BROKEN: &str = "it is broken or cut off";
