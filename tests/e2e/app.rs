@@ -570,10 +570,10 @@ async fn a_question_about_unfinished_work_publishes_nothing() {
     let (mut world, repo, issue) = World::with_app().await;
     world.set("PULLWRIGHT_MAX_TURNS", 1);
     let server = world.serve().await;
-    world.model.script([
-        sh("echo 1 > port.txt"),
-        say("Half is left.\n```\n/deploy now\n```"),
-    ]);
+    world.model.script([sh("echo 1 > port.txt")]);
+    world
+        .model
+        .script(insist("Half is left.\n```\n/deploy now\n```"));
     server.hears(&issue, "alice", "/code go").await;
     reply(&issue, 0, "**Waiting").await;
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use fake_model::{hang, say, status};
+use fake_model::{hang, status};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::world::*;
@@ -25,9 +25,8 @@ async fn revise_and_approve_need_only_the_database() {
         world
             .env
             .retain(|name, _| name != "PROVIDER" && name != "PULLWRIGHT_MODEL");
-        world
-            .model
-            .script([sh("git status --short; rm a.txt"), say("Removed it.")]);
+        world.model.script([sh("git status --short; rm a.txt")]);
+        world.model.script(insist("Removed it."));
         let second = world
             .json(&["revise", &first.id(), "Drop a.txt"])
             .await

@@ -100,9 +100,11 @@ async fn a_refusal_shows_its_category() {
 async fn the_vendors_fall_back_model_goes_on_and_is_paid_at_its_own_price() {
     let (world, [edit, _, submit]) = with("builtin", "echo 1 > port.txt").await;
     let edit = edit.thinking("Hm.").by_fallback("claude-opus-5");
-    world
-        .model
-        .script([edit.tokens(1000, 100), submit.tokens(0, 0)]);
+    world.model.script([
+        refusal().category("cyber").tokens(1000, 0),
+        edit.tokens(1000, 100),
+        submit.tokens(0, 0),
+    ]);
 
     let ran = world
         .fix()

@@ -68,8 +68,8 @@ async fn a_tiny_model_on_llama_cpp_ends_cleanly_with_the_right_cause() {
             window,
             "--seed",
             "1",
-            "--predict",
-            "200",
+            "--threads",
+            "1",
         ];
         let server = start(
             &world,
@@ -82,6 +82,7 @@ async fn a_tiny_model_on_llama_cpp_ends_cleanly_with_the_right_cause() {
         world.set("OPENAI_BASE_URL", format!("{}/v1", server.url));
         world.set("PULLWRIGHT_CONTEXT_TOKENS", 8192);
         world.set("PULLWRIGHT_MAX_TURNS", 6);
+        world.configure("[model.small-model]\noutput_tokens = 256");
         world
             .text(&["doctor"])
             .await

@@ -75,10 +75,8 @@ async fn a_gateway_gets_its_token_and_headers_and_no_error_repeats_them() {
         assert_eq!(header("x-pass"), "open:sesame");
         assert_eq!(header("anthropic-workspace-id"), "wrkspc_1");
         let betas = header("anthropic-beta");
-        assert!(
-            betas.contains(',') && betas.split(',').any(|it| it == "own"),
-            "{betas}"
-        );
+        assert!(betas.ends_with("own"), "{betas}");
+        assert_eq!(betas.contains("claude-code"), provider == "claude");
     }
 
     world.set("PROVIDER", "openai");
@@ -131,8 +129,8 @@ async fn doctor_catches_a_misspelt_model_and_lets_an_unlisted_one_pass() {
         .model
         .list(&["claude-haiku-4-5-20251001", "team-coder"]);
     for (model, code, words) in [
-        ("claude-sonet-5", 1, "Did you mean claude-sonnet-5?"),
-        ("team-codr", 1, "Did you mean team-coder?"),
+        ("claude-sonet-5", 2, "Did you mean claude-sonnet-5?"),
+        ("team-codr", 2, "Did you mean team-coder?"),
         ("claude-haiku-4-5", 0, "for a million tokens\n"),
         ("claude-sonnet-5-9", 0, "may serve it even so"),
     ] {

@@ -140,10 +140,11 @@ async fn with_no_change_a_reply_or_a_submission_is_an_answer() {
 #[tokio::test]
 async fn with_a_change_a_reply_stands_for_a_submission() {
     let world = World::new().await;
-    world.model.script([
-        call("write_file", json!({"path": "a/b.txt", "content": "b"})),
-        say("I added b."),
-    ]);
+    world.model.script([call(
+        "write_file",
+        json!({"path": "a/b.txt", "content": "b"}),
+    )]);
+    world.model.script(insist("I added b."));
 
     assert_eq!(
         world.fix().await.exits(0).solution()["summary"],

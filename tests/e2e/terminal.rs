@@ -2,7 +2,6 @@
 
 use std::process::Stdio;
 
-use fake_model::say;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::world::*;
@@ -92,10 +91,10 @@ async fn a_person_cancels_or_decides_later() {
 #[tokio::test]
 async fn control_characters_cannot_hide_a_change() {
     let world = World::new().await;
-    world.model.script([
-        sh(r"printf 'evil\r\033[2Kfine\n' > port.txt"),
-        say("Done\x1b]0;title\x07"),
-    ]);
+    world
+        .model
+        .script([sh(r"printf 'evil\r\033[2Kfine\n' > port.txt")]);
+    world.model.script(insist("Done\x1b]0;title\x07"));
 
     let ran = world
         .text(&["fix", "--task", "Go"])

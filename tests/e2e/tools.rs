@@ -165,11 +165,7 @@ async fn a_failure_is_a_result_that_says_what_to_do() {
             "only 1 lines",
         ),
         ("read_file", json!({"path": "a\0b"}), "nul byte"),
-        (
-            "read_file",
-            json!({"file": "port.txt"}),
-            "missing field `path`",
-        ),
+        ("read_file", json!({"offset": 1}), "missing field `path`"),
         ("read_file", json!("{not json"), "not a valid JSON object"),
         (
             "write_file",

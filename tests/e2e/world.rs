@@ -240,6 +240,11 @@ pub fn submit() -> Turn {
     call("submit", words)
 }
 
+/// A reply with no call that the model keeps to, through both reminders.
+pub fn insist(text: &str) -> [Turn; 3] {
+    [text; 3].map(fake_model::say)
+}
+
 /// Waits for a state that has no event of its own.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     for _ in 0..3000 {

@@ -182,7 +182,8 @@ impl Agent<'_> {
 
     /// Runs one call, with an event before it and one after.
     async fn call_tool(&mut self, call: &ToolCall) -> Result<(ToolResult, Effect)> {
-        let ToolCall { id, name, input } = call.clone();
+        let ToolCall { id, name, .. } = call.clone();
+        let input = self.tools.shown_input(call);
         self.host.emit(Event::ToolCall { id, name, input }).await?;
         let (mut result, effect) = self.tools.call(call).await?;
         if self.conversation.is_blind && result.image.take().is_some() {

@@ -42,7 +42,7 @@ fn head(options: &Options, prompt: Prompt<'_>) -> Value {
     if let Some(effort) = options.effort {
         body["output_config"] = json!({"effort": effort});
     }
-    if options.falls_back {
+    if options.fallbacks == wire::Fallbacks::Asked {
         body["fallbacks"] = "default".into();
     }
     if !prompt.tools.is_empty() {

@@ -15,7 +15,7 @@ use super::fault::Fault;
 use super::protocol::Protocol;
 use super::refusal::{ImageState, Refusal};
 use super::retry::with_retries;
-use super::wire::Options;
+use super::wire::{Fallbacks, Options};
 use super::{
     Catalog, Endpoint, Family, Message, Model, ModelError, OnProgress, Progress, Prompt, Reply,
     Stop, ToolCall, truncation,
@@ -45,6 +45,7 @@ impl Client {
             "{variable} must start with http:// or https://."
         );
         let protocol = Protocol::of(endpoint.provider);
+        let options = first_options(&endpoint, choice, &catalog);
         let http = http::client(&endpoint.url, Some(IDLE_LIMIT))
             .context("Could not set up the model's HTTP client")?;
         Ok(Self {
@@ -52,7 +53,7 @@ impl Client {
             headers: endpoint.headers()?,
             protocol,
             endpoint,
-            options: Mutex::new(first_options(protocol, choice, &catalog)),
+            options: Mutex::new(options),
             catalog,
         })
     }
@@ -76,7 +77,7 @@ impl Client {
             let request_bytes = body.len();
             let mut request =
                 self.request(Method::POST, self.endpoint.route(self.protocol.route()));
-            if options.falls_back {
+            if options.fallbacks == Fallbacks::Asked {
                 request = request.header("anthropic-beta", FALLBACK_BETA);
             }
             let sent = request
@@ -104,6 +105,17 @@ impl Client {
             prompt.cache.clear();
             progress(Progress::Retrying(note));
         }
+    }
+
+    /// Asks for fall-backs from now on. Returns whether that is new.
+    fn ask_for_fallbacks(&self, prompt: Prompt<'_>) -> bool {
+        let mut options = self.options();
+        let is_new = options.fallbacks == Fallbacks::AfterRefusal;
+        if is_new {
+            options.fallbacks = Fallbacks::Asked;
+            prompt.cache.clear();
+        }
+        is_new
     }
 
     /// Passes a response that an API would send.
@@ -137,7 +149,26 @@ impl Model for Client {
         progress: &OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
         let attempt = || self.attempt(prompt, progress);
+        // Only a request that asks for fall-backs may hold a fall-back model's reply.
+        let has_fallen_back = |message: &Message| matches!(message, Message::Assistant(reply) if reply.fallback.is_some());
+        if prompt.messages.iter().any(has_fallen_back) {
+            self.ask_for_fallbacks(prompt);
+        }
         let mut reply = with_retries(attempt, tokio::time::sleep, progress).await?;
+        if reply.category.is_some() && self.ask_for_fallbacks(prompt) {
+            progress(Progress::Retrying(
+                "The model declined. Asking for a fall-back model.".into(),
+            ));
+            // Where that fails, the refusal is the cause to report.
+            if let Ok(mut second) = with_retries(attempt, tokio::time::sleep, progress).await {
+                if let Some(fallback) = &mut second.fallback {
+                    fallback
+                        .declined
+                        .extend(reply.tokens.filter(|it| it.output > 0));
+                }
+                reply = second;
+            }
+        }
         if reply.stop == Stop::Refused {
             // A refusal can fall anywhere, even inside a call or its signed thinking.
             reply.calls.clear();
@@ -151,7 +182,8 @@ impl Model for Client {
 }
 
 /// All that a model is asked for, until its server objects.
-fn first_options(protocol: Protocol, choice: &ModelChoice, catalog: &Catalog) -> Options {
+fn first_options(endpoint: &Endpoint, choice: &ModelChoice, catalog: &Catalog) -> Options {
+    let protocol = Protocol::of(endpoint.provider);
     let facts = catalog.facts(&choice.model);
     let is_claude = facts.family == Family::Claude;
     // OpenAI's reasoning models refuse the old name, and Ollama reads no other.
@@ -167,7 +199,11 @@ fn first_options(protocol: Protocol, choice: &ModelChoice, catalog: &Catalog) ->
         thinks: facts.thinks,
         effort: choice.effort.or(facts.thinks.then(Default::default)),
         narrates: facts.thinks && protocol != Protocol::ChatCompletions,
-        falls_back: protocol == Protocol::Messages && is_claude && facts.thinks,
+        fallbacks: match protocol {
+            Protocol::Messages if endpoint.is_vendors() && facts.thinks => Fallbacks::Asked,
+            Protocol::Messages if is_claude => Fallbacks::AfterRefusal,
+            _ => Fallbacks::Never,
+        },
         marks_cache: match protocol {
             Protocol::Messages => true,
             Protocol::Responses => false,

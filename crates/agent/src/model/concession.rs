@@ -2,7 +2,10 @@
 
 use regex::regex;
 
-use super::{refusal::Refusal, wire::Options};
+use super::{
+    refusal::Refusal,
+    wire::{Fallbacks, Options},
+};
 
 /// Below this, a number in an error is no limit on a reply, but a status or an index.
 const LEAST_OUTPUT_TOKENS: u64 = 1000;
@@ -15,8 +18,11 @@ impl Options {
         }
         let words = refusal.explanation().to_lowercase();
         let names = |field| words.contains(field);
-        if self.falls_back && (names("fallback") || names("anthropic-beta")) {
-            self.falls_back = false;
+        // LiteLLM speaks of its own fall-backs in every error.
+        let names_fallbacks =
+            regex!(r#"fallbacks[:'"`\\]|: fallbacks|side-fallback|anthropic-beta"#);
+        if self.fallbacks == Fallbacks::Asked && names_fallbacks.is_match(&words) {
+            self.fallbacks = Fallbacks::Never;
             return Some("The model server offers no fall-back model.".into());
         }
         if self.narrates && (names("display") || names("summar")) {

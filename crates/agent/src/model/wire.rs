@@ -16,12 +16,20 @@ pub struct Options {
     pub effort: Option<Effort>,
     /// Whether a readable summary of the thinking is asked for.
     pub narrates: bool,
-    /// Whether the provider may let another model answer where this one declines.
-    pub falls_back: bool,
+    pub fallbacks: Fallbacks,
     /// Whether the request marks what is to be cached.
     pub marks_cache: bool,
     /// What Chat Completions calls `output_tokens`.
     pub limit_name: &'static str,
+}
+
+/// Whether the provider is asked to let another model answer where this one declines.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fallbacks {
+    Asked,
+    /// Only once the model has declined. LiteLLM takes the field for its own, and loses its fail-over by it.
+    AfterRefusal,
+    Never,
 }
 
 /// Marks the end of what a provider is to cache.

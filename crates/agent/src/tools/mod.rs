@@ -21,6 +21,7 @@ use pullwright_sandbox::{
     shell::{self, Exit},
 };
 use pullwright_secrets::REDACTED;
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use self::call::Call;
@@ -123,6 +124,20 @@ impl<'a> Tools<'a> {
             image: shown.image,
         };
         Ok((result, effect))
+    }
+
+    /// A call's arguments as a person is shown them: under our names, and for a patch with its files.
+    pub fn shown_input(&self, call: &ToolCall) -> Value {
+        let spec = self.specs.iter().find(|spec| spec.name == call.name);
+        let Some(Ok(mut input)) =
+            spec.map(|spec| arguments::conform(&call.input, &spec.parameters))
+        else {
+            return call.input.clone();
+        };
+        if let Some(patch) = input["patch"].as_str() {
+            input["path"] = patch::paths(patch).join(", ").into();
+        }
+        input
     }
 
     /// Hands a call to its MCP server, or to one of our own tools.

@@ -1,6 +1,6 @@
 //! What is asked of a server, and what is given up where it objects.
 
-use fake_model::say;
+use fake_model::{refusal, say};
 
 use super::*;
 
@@ -32,16 +32,6 @@ async fn a_reply_is_asked_for_again_within_the_servers_limit() {
 async fn a_field_that_a_server_refuses_is_left_out() {
     use Provider::*;
     for (provider, words, pointer) in [
-        (
-            Anthropic,
-            "fallbacks: Extra inputs are not permitted",
-            "/fallbacks",
-        ),
-        (
-            Anthropic,
-            "Unexpected value for the `anthropic-beta` header",
-            "/fallbacks",
-        ),
         (
             Anthropic,
             "thinking.adaptive.display: Extra inputs",
@@ -103,4 +93,23 @@ async fn a_policy_block_is_never_sent_again() {
             assert_eq!(talk.model.request_count(), 1);
         }
     }
+}
+
+#[tokio::test]
+async fn a_gateway_is_asked_for_a_fall_back_only_after_a_refusal() {
+    let unknown = refuses(
+        400,
+        json!({"message": "fallbacks: Extra inputs are not permitted"}),
+    );
+    let declines = || refusal().category("cyber");
+    let mut talk = Talk::start(Provider::Anthropic, [declines(), unknown, declines()]).await;
+
+    assert_eq!(talk.reply().await.category.unwrap(), "cyber");
+
+    let asks = talk
+        .model
+        .requests()
+        .into_iter()
+        .map(|it| it.body["fallbacks"] == "default");
+    assert_eq!(Vec::from_iter(asks), [false, true, false]);
 }

@@ -182,10 +182,10 @@ async fn thinking_and_the_output_limit_fit_the_model() {
         (
             "claude-opus-4-7-20260416",
             1_000_000,
-            json!({"type": "adaptive"}),
-            32_000,
+            json!({"type": "adaptive", "display": "summarized"}),
+            128_000,
         ),
-        ("claude-haiku-4-5", 200_000, Value::Null, 32_000),
+        ("claude-haiku-4-5", 200_000, Value::Null, 40_000),
         ("unknown", 128_000, Value::Null, 16_000),
         ("unknown", 10_000, Value::Null, 2_000),
     ] {
@@ -201,7 +201,8 @@ async fn thinking_and_the_output_limit_fit_the_model() {
             "{name}"
         );
         assert!(
-            body["cache_control"].is_object() && body["system"][0]["cache_control"].is_object()
+            body["messages"][0]["content"][0]["cache_control"].is_object()
+                && body["system"][0]["cache_control"].is_object()
         );
     }
 }

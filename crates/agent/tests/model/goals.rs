@@ -91,6 +91,7 @@ async fn only_a_follow_up_has_replies() {
     }];
     for (goal, replies) in [(Goal::FollowUp, replies), (Goal::Change, vec![])] {
         let run = Run::new(Provider::Anthropic, goal, script.clone()).await;
+        run.model.script([submit(Value::Null)]);
         let Outcome::Submitted(submission) = run.start(vec![]).await else {
             panic!("nothing was submitted")
         };

@@ -16,6 +16,12 @@ enum Step {
     Delete { path: String },
 }
 
+/// The files that `patch` names.
+pub fn paths(patch: &str) -> Vec<&str> {
+    let files = format::parse(patch).unwrap_or_default();
+    files.iter().map(|file| file.path).collect()
+}
+
 impl Tools<'_> {
     pub(super) async fn apply_patch(&self, patch: &str) -> Result<String> {
         let files = format::parse(patch)?;
