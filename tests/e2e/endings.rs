@@ -138,3 +138,21 @@ async fn claude_code_may_name_its_model_by_an_alias_and_turn_to_another() {
 
     assert!(ran.last("usage")["cost_usd"].as_f64() > Some(0.0));
 }
+
+#[tokio::test]
+async fn one_dear_turn_brings_no_warning_and_an_answer_in_the_last_turn_stands() {
+    let (mut world, [look, plan, _]) = with("builtin", "true").await;
+    world.set("PULLWRIGHT_MAX_TURNS", 5);
+    world.model.script([
+        plan.clone().tokens(1000, 150_000),
+        look.clone(),
+        plan,
+        look,
+        say("Because."),
+    ]);
+
+    let ran = world.fix().await.exits(0);
+
+    assert_lacks(&world.model.requests()[1].raw, "near its limit");
+    assert_eq!(ran.last("done")["answer"], "Because.");
+}

@@ -132,6 +132,8 @@ async fn doctor_catches_a_misspelt_model_and_lets_an_unlisted_one_pass() {
         ("claude-sonet-5", 2, "Did you mean claude-sonnet-5?"),
         ("team-codr", 2, "Did you mean team-coder?"),
         ("claude-haiku-4-5", 0, "for a million tokens\n"),
+        ("team-coderv", 0, "may serve it even so"),
+        ("claude-haiku-4.5", 0, "may serve it even so"),
         ("claude-sonnet-5-9", 0, "may serve it even so"),
     ] {
         world.set("PULLWRIGHT_MODEL", model);
@@ -176,4 +178,22 @@ async fn thinking_that_is_no_longer_accepted_costs_no_run() {
         .script([sh("echo 1 > port.txt").thinking("Hm."), stale, submit()]);
 
     world.fix().await.exits(0).says("goes on from the plan");
+}
+
+#[tokio::test]
+async fn codex_goes_on_where_summaries_are_refused() {
+    let cli = Cli::new("codex", World::new().await);
+    cli.world.model.respond(
+        |request| match request.body["reasoning"]["summary"].as_str() {
+            Some("auto") => raw(
+                400,
+                "text/plain",
+                "Your organization must be verified to generate reasoning summaries",
+            ),
+            _ => say("No."),
+        },
+    );
+
+    assert_eq!(cli.world.fix().await.exits(0).last("done")["answer"], "No.");
+    assert_eq!(cli.world.model.request_count(), 2);
 }

@@ -302,9 +302,10 @@ async fn read_file_shows_an_image_or_says_that_it_cannot() {
 async fn a_gpt_models_patch_applies_whole_or_not_at_all() {
     let world = World::with_provider("openai").await;
     world.commit(&[("old.txt", "a\r\nb\r\n"), ("gone.txt", "x\n")]);
+    let twice = "*** Begin Patch\n*** Update File: port.txt\n+a\n*** Update File: /workspace/port.txt\n+b\n*** End Patch";
     let patch = |port: &str| {
         let text = format!(
-            "*** Begin Patch\n*** Add File: new/one.txt\n+1\n*** Delete File: gone.txt\n\
+            "*** Begin Patch\n*** Add File: new/one.txt\n+1\n\n+2 \n*** Delete File: gone.txt\n\
              *** Update File: old.txt\n*** Move to: moved/to.txt\n@@\n a\n-b\n+c\n\
              *** Update File: port.txt\n@@\n-{port}\n+1\n*** End Patch\n"
         );
@@ -312,11 +313,18 @@ async fn a_gpt_models_patch_applies_whole_or_not_at_all() {
     };
 
     let results = world
-        .results([patch("9"), sh("git status --short"), patch("0")])
+        .results([
+            patch("9"),
+            sh("git status --short"),
+            patch("0"),
+            call("apply_patch", json!({"patch": twice})),
+        ])
         .await;
 
     assert_has(&results[0], "Nothing was changed. In port.txt");
     assert_has(&results[1], "No output");
+    assert_eq!(world.git_bytes(&["show", "out:new/one.txt"]), b"1\n\n2 \n");
+    assert_has(&results[3], "/workspace/port.txt under one header");
     assert_eq!(
         world.git(&["ls-tree", "-r", "--name-only", "out"]),
         "moved/to.txt\nnew/one.txt\nport.txt"

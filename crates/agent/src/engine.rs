@@ -61,6 +61,8 @@ pub enum Instruction {
     },
     /// More words for the same conversation.
     Continue(String),
+    /// The same, for words that a compaction need not repeat.
+    Notice(String),
     /// The last instruction is already saved, and its work was interrupted.
     Resume,
 }
@@ -89,6 +91,8 @@ pub enum Directive {
     Continue,
     /// A person's words or the host's, to add to the conversation.
     Guidance(String),
+    /// The same, for words that a compaction need not repeat.
+    Notice(String),
     /// A limit of the host's own: the cause and the remedy.
     Stop(String),
     Pause,

@@ -35,6 +35,24 @@ pub struct Used {
     pub time: Duration,
 }
 
+/// How close a limit is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Nearness {
+    /// Half is gone, and a few turns like the latest would take the rest.
+    Near,
+    AtHand,
+}
+
+impl Nearness {
+    fn of(left: f64, limit: f64, for_a_turn: f64) -> Option<Self> {
+        if left <= LAST_SHARE * limit {
+            return Some(Self::AtHand);
+        }
+        let is_near = left <= limit / 2.0 && left <= f64::from(LAST_TURNS) * for_a_turn;
+        is_near.then_some(Self::Near)
+    }
+}
+
 /// The count of what is used of one allowance: a run's first, or a revision's.
 pub struct Meter {
     limits: Limits,
@@ -45,7 +63,8 @@ pub struct Meter {
     totals: Usage,
     /// What the last turn cost.
     turn_dollars: f64,
-    has_warned: bool,
+    /// How near a limit was when the model was last told.
+    warned: Option<Nearness>,
     uncached_turns: u32,
 }
 
@@ -63,7 +82,7 @@ impl Meter {
             dollars: used.dollars,
             totals,
             turn_dollars: 0.0,
-            has_warned: false,
+            warned: None,
             uncached_turns: 0,
         }
     }
@@ -107,13 +126,13 @@ impl Meter {
         self.uncached_turns == UNCACHED_TURNS
     }
 
-    /// What the model is told, once, when a limit is near.
+    /// What the model is told when a limit comes near, and once more when it is at hand.
     pub(crate) fn take_warning(&mut self, goal: Goal) -> Option<String> {
-        if self.has_warned || self.turns == 0 {
+        let (nearness, left) = self.nearest_limit()?;
+        if self.turns == 0 || self.warned >= Some(nearness) {
             return None;
         }
-        let left = self.what_is_left()?;
-        self.has_warned = true;
+        self.warned = Some(nearness);
         let warning = include_str!("../prompts/near-limit.md");
         Some(
             warning
@@ -122,21 +141,30 @@ impl Meter {
         )
     }
 
-    /// What is left of a limit that is near.
-    fn what_is_left(&self) -> Option<String> {
+    /// How near the nearest limit is, and what is left of it.
+    fn nearest_limit(&self) -> Option<(Nearness, String)> {
         let turns = self.limits.turns.saturating_sub(self.turns);
-        if turns <= LAST_TURNS {
-            return Some(format!("turns: {turns} left, with this one"));
-        }
-        let last_turns = f64::from(LAST_TURNS);
-        let dollars = self.limits.dollars - self.dollars;
-        if dollars <= (LAST_SHARE * self.limits.dollars).max(last_turns * self.turn_dollars) {
-            return Some("cost: about three turns may be left".into());
-        }
         let minutes = self.deadline.duration_since(Instant::now()).as_secs_f64() / 60.0;
-        let turn_minutes = (self.limits.minutes - minutes) / f64::from(self.turns);
-        let is_late = minutes <= (LAST_SHARE * self.limits.minutes).max(last_turns * turn_minutes);
-        is_late.then(|| format!("time: {:.0} seconds left", minutes * 60.0))
+        let turn_minutes = (self.limits.minutes - minutes) / f64::from(self.turns.max(1));
+        let dollars = self.limits.dollars - self.dollars;
+        let limits = [
+            (
+                (turns <= LAST_TURNS).then_some(Nearness::AtHand),
+                format!("turns: {turns} left, with this one"),
+            ),
+            (
+                Nearness::of(dollars, self.limits.dollars, self.turn_dollars),
+                "cost: about three turns may be left".into(),
+            ),
+            (
+                Nearness::of(minutes, self.limits.minutes, turn_minutes),
+                format!("time: {:.0} seconds left", minutes * 60.0),
+            ),
+        ];
+        let near = limits
+            .into_iter()
+            .filter_map(|(nearness, left)| Some((nearness?, left)));
+        near.max_by_key(|(nearness, _)| *nearness)
     }
 
     pub fn totals(&self) -> Usage {

@@ -26,6 +26,8 @@ enum Entry {
     Images(Vec<Image>),
     /// A person's words, which every restart repeats.
     Instruction(String),
+    /// The host's words, which no restart repeats.
+    Notice(String),
     Message(Message),
     /// The message that replaces all before it.
     Restart(String),
@@ -89,6 +91,7 @@ impl Conversation {
                 conversation.instruct(task);
             }
             Instruction::Continue(text) => conversation.instruct(text),
+            Instruction::Notice(text) => conversation.notify(text),
             Instruction::Resume => {}
         }
         Ok(conversation)
@@ -102,6 +105,11 @@ impl Conversation {
             self.push(tools::not_run(&calls, why));
         }
         self.append(Entry::Instruction(text));
+    }
+
+    /// Adds the host's words, between two turns.
+    pub fn notify(&mut self, text: String) {
+        self.append(Entry::Notice(text));
     }
 
     /// The calls that have no result. A crash of the host can fall between a call and its result.
@@ -204,7 +212,7 @@ impl Conversation {
     fn apply(&mut self, entry: Entry) {
         let only_adds = matches!(
             entry,
-            Entry::Instruction(_) | Entry::Message(_) | Entry::Ended(_)
+            Entry::Instruction(_) | Entry::Notice(_) | Entry::Message(_) | Entry::Ended(_)
         );
         if !only_adds {
             self.cache = RequestCache::default();
@@ -227,6 +235,10 @@ impl Conversation {
             Entry::Instruction(text) => {
                 self.outcome = None;
                 self.instructions.push(text.clone());
+                self.add_message(Message::User(text));
+            }
+            Entry::Notice(text) => {
+                self.outcome = None;
                 self.add_message(Message::User(text));
             }
             Entry::Restart(text) => {

@@ -114,6 +114,7 @@ impl Agent<'_> {
         match self.host.directive().await? {
             Directive::Continue => {}
             Directive::Guidance(text) => self.conversation.instruct(text),
+            Directive::Notice(text) => self.conversation.notify(text),
             Directive::Stop(cause) => return Ok(Some(Outcome::Stopped(cause))),
             Directive::Pause => return Ok(Some(Outcome::Paused)),
         }
@@ -121,7 +122,7 @@ impl Agent<'_> {
             return self.compact().await;
         }
         if let Some(warning) = self.meter.take_warning(self.tools.goal) {
-            self.conversation.push(Message::User(warning));
+            self.conversation.notify(warning);
         }
         let reply = match self.ask().await? {
             Ok(reply) => reply,

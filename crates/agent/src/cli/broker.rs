@@ -16,7 +16,7 @@ use super::{
     Invocation, Shutdown,
     images::strip,
     server::{Response, refuse, respond},
-    transcript::Entry,
+    transcript::{Entry, RESUME},
 };
 use crate::{
     Directive, Meter, Outcome,
@@ -84,7 +84,9 @@ impl<'a> Broker<'a> {
                     invocation.shut_down(Shutdown::Restart(warning));
                 }
             }
-            Directive::Guidance(text) => invocation.shut_down(Shutdown::Restart(text)),
+            Directive::Guidance(text) | Directive::Notice(text) => {
+                invocation.shut_down(Shutdown::Restart(text))
+            }
             Directive::Stop(cause) => invocation.stop(cause),
             Directive::Pause => invocation.shut_down(Shutdown::Finish(Outcome::Paused)),
         }
@@ -101,6 +103,7 @@ impl<'a> Broker<'a> {
                 return Ok(());
             }
         }
+        let narrated = invocation.cli.client.narrates();
         // Before the save, which holds the transcript.
         let images = image_state(invocation).await;
         // The last turn's checkpoint is taken while the model thinks.
@@ -116,6 +119,9 @@ impl<'a> Broker<'a> {
                 let (response, sender) = streamed_response(relay.headers());
                 let _ = responder.send(response);
                 self.stream(relay, sender, request.body()).await?;
+            }
+            Err(_) if narrated && !invocation.cli.client.narrates() => {
+                invocation.shut_down(Shutdown::Restart(RESUME.into()));
             }
             Err(error) => {
                 if self.count_error(&error).await? == Retry::Allowed {

@@ -39,7 +39,7 @@ fn config(options: &LaunchOptions) -> Value {
     json!({
         "model": options.model,
         "model_reasoning_effort": options.effort,
-        "model_reasoning_summary": "auto",
+        "model_reasoning_summary": if options.narrates { "auto" } else { "none" },
         "model_provider": SERVER,
         "developer_instructions": options.system,
         "approval_policy": "never",

@@ -122,6 +122,7 @@ impl Invocation<'_> {
         let session = transcript.session.as_ref();
         let options = LaunchOptions {
             model: &self.cli.choice.model,
+            narrates: self.cli.client.narrates(),
             effort: self.cli.choice.effort.unwrap_or_default(),
             system: &format!("{}\n\n{tools_prompt}{image_list}", transcript.system),
             session: session.map(|session| session.id.as_str()),

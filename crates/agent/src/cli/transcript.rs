@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::HOME;
 use crate::{Files, Host, Instruction, Outcome};
 
-const RESUME: &str = include_str!("../../prompts/cli-resume.md");
+pub const RESUME: &str = include_str!("../../prompts/cli-resume.md");
 const MAX_SESSION_BYTES: usize = 256 << 20;
 
 /// Prints the file's path, how much of what we hold it still starts with, and the rest.
@@ -82,7 +82,9 @@ impl Transcript {
                 }
                 transcript.append(Entry::Instruction(task));
             }
-            Instruction::Continue(text) => transcript.append(Entry::Instruction(text)),
+            Instruction::Continue(text) | Instruction::Notice(text) => {
+                transcript.append(Entry::Instruction(text))
+            }
             Instruction::Resume => {}
         }
         Ok(transcript)

@@ -24,6 +24,8 @@ pub struct Vendor {
 pub(super) struct LaunchOptions<'a> {
     pub model: &'a str,
     pub effort: Effort,
+    /// Whether to ask for summaries of the model's thinking.
+    pub narrates: bool,
     pub system: &'a str,
     /// The id of the session to go on with.
     pub session: Option<&'a str>,

@@ -29,20 +29,19 @@ impl Client {
         let listed = self.listed_models().await.map_err(Fault::into_error)?;
         let model = self.options().model.clone();
         let name = vendors_name(&model);
-        // Ollama adds the tag.
-        let is_it = |other: &String| {
-            vendors_name(other.trim_end_matches(":latest")) == name || *other == model
-        };
+        let is_it = |other: &String| other.strip_prefix(&model).is_some_and(is_tag);
         if listed.iter().any(is_it) {
             return Ok(Listing::Listed);
         }
         let is_known = known_names().any(|known| known == name);
-        let is_whole_list = self.endpoint.is_vendors() && !listed.is_empty();
+        let is_whole_list = self.endpoint.is_vendors() && !listed.is_empty() && !self.is_for_cli;
         let others = listed
             .iter()
             .map(String::as_str)
             .chain(known_names().map(|name| name as &str));
-        let remedy = match meant(&name, others).filter(|_| !is_known) {
+        let remedy = match meant(&name, others)
+            .filter(|meant| is_whole_list || !is_known && vendors_name(meant) != name)
+        {
             Some(meant) => format!("Did you mean {meant}?"),
             None if is_whole_list => "Set PULLWRIGHT_MODEL to one that your key may use.".into(),
             None => return Ok(Listing::Unlisted),
@@ -101,12 +100,18 @@ impl Client {
     }
 }
 
-/// The one of `others` of which `name` is a misspelling. Another number is another version, and no slip.
+/// Whether a listed name with this `ending` stands for the name without: Ollama adds a tag, and vendors a date.
+fn is_tag(ending: &str) -> bool {
+    regex::regex!(r"^(?:|:latest|-\d{8}|-\d{4}-\d\d-\d\d)$").is_match(ending)
+}
+
+/// The one of `others` of which `name` is a misspelling. Another number or a longer ending is another model, and no slip.
 fn meant<'a>(name: &str, others: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let digits = |name: &str| name.replace(|letter: char| !letter.is_ascii_digit(), "");
     let slips = |other: &str| strsim::damerau_levenshtein(name, &vendors_name(other));
     let alike = others.filter(|other| digits(&vendors_name(other)) == digits(name));
     alike
         .filter(|other| slips(other) <= MAX_SLIPS)
+        .filter(|other| slips(other) == 0 || !name.starts_with(other))
         .min_by_key(|other| slips(other))
 }

@@ -34,6 +34,8 @@ pub struct Client {
     pub(super) endpoint: Endpoint,
     pub(super) protocol: Protocol,
     pub(crate) catalog: Catalog,
+    /// A CLI has names of its own for models, such as `sonnet`.
+    pub(super) is_for_cli: bool,
     options: Mutex<Options>,
 }
 
@@ -51,6 +53,7 @@ impl Client {
         Ok(Self {
             http,
             headers: endpoint.headers()?,
+            is_for_cli: choice.provider != choice.provider.api(),
             protocol,
             endpoint,
             options: Mutex::new(options),

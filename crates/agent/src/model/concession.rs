@@ -13,7 +13,10 @@ const LEAST_OUTPUT_TOKENS: u64 = 1000;
 impl Options {
     /// Gives up what `refusal` objects to, where the work can go on without. Returns what the user is told.
     pub(super) fn concede(&mut self, refusal: &Refusal) -> Option<String> {
-        if !matches!(refusal.status, 400 | 422) || refusal.is_overflow() {
+        if !matches!(refusal.status, 400 | 422)
+            || refusal.is_overflow()
+            || refusal.is_policy_block()
+        {
             return None;
         }
         let words = refusal.explanation().to_lowercase();

@@ -79,6 +79,11 @@ impl Client {
         self.protocol.route()
     }
 
+    /// Whether a program is to ask for summaries of the model's thinking. A server may refuse them.
+    pub fn narrates(&self) -> bool {
+        self.options().narrates
+    }
+
     /// Sends a program's request with our key, and returns once its reply has begun.
     pub async fn relay(
         &self,
@@ -105,6 +110,11 @@ impl Client {
             .map_err(|error| Fault::transport(&self.endpoint, error))?;
         if !response.status().is_success() {
             let refusal = Refusal::read(response).await;
+            if refusal.status == 400
+                && regex::regex!("reasoning.summar").is_match(&refusal.explanation())
+            {
+                self.options().narrates = false;
+            }
             return Err(RelayError::refused(&refusal, &self.endpoint, images));
         }
         Ok(Relay::new(self, response))

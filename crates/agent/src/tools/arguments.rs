@@ -90,10 +90,7 @@ fn renamed<'a>(
         // Claude Code counts in milliseconds, and nobody asks for more seconds than we allow.
         ("timeout", Some(time)) if time > 2 * MAX_SECONDS => ("timeoutseconds", seconds(time)),
         ("timeout", _) => ("timeoutseconds", value.clone()),
-        ("status", _) => (
-            "done",
-            json!(matches!(value.as_str(), Some("completed" | "done"))),
-        ),
+        ("status", _) if properties.contains_key("done") => ("done", value.clone()),
         _ => (name, value.clone()),
     };
     let is_other_name = |ours: &&String| {
@@ -152,8 +149,8 @@ fn number(value: &Value) -> Option<u64> {
 
 fn boolean(value: &Value) -> Option<bool> {
     match text(value)?.to_lowercase().as_str() {
-        "true" | "yes" | "1" => Some(true),
-        "false" | "no" | "0" => Some(false),
+        "true" | "yes" | "1" | "done" | "completed" | "complete" => Some(true),
+        "false" | "no" | "0" | "pending" | "todo" | "in_progress" | "in progress" => Some(false),
         _ => None,
     }
 }
@@ -165,7 +162,6 @@ fn text(value: &Value) -> Option<String> {
         // A fraction may have lost its zeros.
         Value::Number(number) if !number.is_f64() => Some(number.to_string()),
         Value::Array(words) => match &words[..] {
-            [only] => text(only),
             // As Codex's shell takes a command.
             [shell, flag, script] if shell == "bash" && (flag == "-c" || flag == "-lc") => {
                 text(script)
@@ -223,7 +219,7 @@ mod tests {
             ),
             (
                 "update_plan",
-                json!({"plan": [{"step": "a", "status": "completed"}, "b"]}),
+                json!({"plan": [{"step": "a", "status": "Completed"}, "b"]}),
                 plan.clone(),
             ),
             (
@@ -266,7 +262,7 @@ mod tests {
             ),
             (
                 "write_file",
-                json!({"content": {"a": 1}}),
+                json!({"content": ["src"]}),
                 "`content`: must be a string",
             ),
             ("edit_file", json!({"new": 1.10}), "`new`: must be a string"),

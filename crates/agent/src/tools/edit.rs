@@ -101,6 +101,14 @@ pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Edited
     );
     let file = Normalised::new(content);
     let matches = file.find(&old, all)?;
+    // In Shift-JIS, GBK and Big5, a character's second byte may look like ASCII from `@` on.
+    let may_split = |&offset: &usize| {
+        offset > 0 && !file.text[offset - 1].is_ascii() && file.text[offset] >= b'@'
+    };
+    ensure!(
+        content.is_utf8() || !matches.iter().any(may_split),
+        "The file is not in UTF-8, and `old` may match half of a character. Begin it at a space or a line's start."
+    );
 
     // What `old` and `new` share at either end keeps its bytes, also in a file of mixed line ends.
     let old = old.as_bytes();
@@ -199,6 +207,7 @@ mod tests {
         assert!(error(b"a\n\tb\nc\n", "  b\nc").contains("at line 2"));
         assert!(error(b"a\nb\na\n", "a").contains("2 places, at lines 1, 3"));
         assert!(error(b"}\n}\n}\n", "}\n}").contains("2 places, at lines 1, 2"));
+        assert!(error(b"\x95\\", "\\").contains("half of a character"));
         assert!(error(b"a", "").contains("write_file"));
     }
 

@@ -158,6 +158,12 @@ async fn reasoning_goes_back_as_it_came_and_is_never_the_answer() {
             "Hm",
         ),
         (
+            json!([{"content": "Hm</think>"}]),
+            "content",
+            json!("Hm</think>Done."),
+            "Hm",
+        ),
+        (
             json!([{"content": "[THINK]Hm[/THINK]"}]),
             "content",
             json!("[THINK]Hm[/THINK]Done."),

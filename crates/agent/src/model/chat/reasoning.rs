@@ -115,8 +115,11 @@ pub fn split(content: &str) -> (&str, &str) {
         }
     }
     // Some templates write the opening tag themselves.
-    if let Some((thinking, answer)) = content.split_once("\n</think>")
+    if let Some((thinking, answer)) = content.split_once("</think>")
         && !thinking.contains("<think>")
+        // An answer may speak of the tag, in a sentence or in code.
+        && !thinking.ends_with([' ', '"'])
+        && thinking.matches('`').count().is_multiple_of(2)
     {
         return (thinking.trim(), answer.trim_start());
     }

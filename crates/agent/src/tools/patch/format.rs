@@ -24,6 +24,8 @@ pub struct Hunk<'a> {
     pub anchors: Vec<&'a str>,
     pub lines: Vec<(Sign, &'a str)>,
     pub is_at_end: bool,
+    /// Whether it has a unified diff's line numbers, which are too often wrong to go by.
+    pub has_numbers: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,10 +43,20 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>> {
         .rsplit_once("\n*** End Patch")
         .context("A patch ends with the line: *** End Patch")?;
     let mut files: Vec<FilePatch> = Vec::new();
-    for line in body.trim().lines() {
+    // Empty lines are text where more of it follows. Otherwise they only set two parts apart.
+    let mut empty_lines = 0;
+    for line in body.trim_start().lines() {
+        if line.is_empty() {
+            empty_lines += 1;
+            continue;
+        }
+        let is_text = line.starts_with([' ', '+', '-']);
+        let before = std::iter::repeat_n("", std::mem::take(&mut empty_lines)).filter(|_| is_text);
         match (header(line), files.last_mut()) {
             (Some(file), _) => files.push(file),
-            (None, Some(file)) => add_line(&mut file.action, line)?,
+            (None, Some(file)) => before
+                .chain([line])
+                .try_for_each(|line| add_line(&mut file.action, line))?,
             (None, None) => {
                 bail!("Name a file before the line {line:?}, as in: *** Update File: PATH")
             }
@@ -73,11 +85,14 @@ fn header(line: &str) -> Option<FilePatch<'_>> {
 
 fn add_line<'a>(action: &mut Action<'a>, line: &'a str) -> Result<()> {
     match action {
-        Action::Add(lines) if line.starts_with('+') => lines.push(&line[1..]),
-        Action::Add(_) | Action::Delete => ensure!(
-            line.is_empty(),
-            "Each line of a new file starts with +, unlike {line:?}."
-        ),
+        Action::Add(lines) if line.is_empty() => lines.push(line),
+        Action::Add(lines) => {
+            let text = line.strip_prefix('+');
+            lines.push(text.with_context(|| {
+                format!("Each line of a new file starts with +, unlike {line:?}.")
+            })?);
+        }
+        Action::Delete => bail!("A deleted file takes no lines, such as {line:?}."),
         Action::Update { move_to, hunks } => match line.strip_prefix("*** Move to:") {
             Some(path) => *move_to = Some(path.trim()),
             None => add_to_hunks(hunks, line)?,
@@ -97,7 +112,7 @@ fn add_to_hunks<'a>(hunks: &mut Vec<Hunk<'a>>, line: &'a str) -> Result<()> {
         Some(("-", text)) => hunk.lines.push((Sign::Removed, text)),
         Some(("+", text)) => hunk.lines.push((Sign::Added, text)),
         _ if line.starts_with("@@") => {
-            // A unified diff's line numbers stand between two of these.
+            hunk.has_numbers = line.starts_with("@@ -");
             let anchor = line.rsplit("@@").next().unwrap_or_default().trim();
             hunk.anchors
                 .extend(Some(anchor).filter(|it| !it.is_empty()));

@@ -3,7 +3,7 @@
 mod format;
 mod hunks;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pullwright_sandbox::Command;
 
 use self::format::{Action, FilePatch, Sign};
@@ -26,19 +26,12 @@ impl Tools<'_> {
     pub(super) async fn apply_patch(&self, patch: &str) -> Result<String> {
         let files = format::parse(patch)?;
         let mut steps = Vec::new();
-        for (position, file) in files.iter().enumerate() {
-            let name = |file: &FilePatch<'_>| file.path.trim_start_matches("./").to_owned();
-            ensure!(
-                !files[..position]
-                    .iter()
-                    .any(|earlier| name(earlier) == name(file)),
-                "Nothing was changed. Put all changes to {} under one header.",
-                file.path
-            );
+        for file in &files {
             let planned = self.steps_for(file).await;
             steps
                 .extend(planned.with_context(|| format!("Nothing was changed. In {}", file.path))?);
         }
+        self.ensure_distinct(&steps).await?;
         let mut report = Vec::new();
         for step in steps {
             let done = self.take(step).await;
@@ -86,6 +79,18 @@ impl Tools<'_> {
                 Ok(vec![moved, Step::Write { path: to, content }])
             }
         }
+    }
+
+    /// Fails where two steps reach one file, by whatever paths, since the second would undo the first.
+    async fn ensure_distinct(&self, steps: &[Step]) -> Result<()> {
+        let paths = steps.iter().map(|step| match step {
+            Step::Write { path, .. } | Step::Delete { path } | Step::Move { from: path, .. } => {
+                path.as_str()
+            }
+        });
+        let script = r#"twice=$(realpath -m -- "$@" | sort | uniq -d)
+            [[ -z $twice ]] || { echo "Nothing was changed. Put all changes to $twice under one header." >&2; exit 1; }"#;
+        self.bash(script, &Vec::from_iter(paths)).await
     }
 
     async fn ensure_free(&self, path: &str) -> Result<()> {

@@ -101,13 +101,7 @@ impl<'a> EngineHost<'a> {
                 has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
                 stream: Stream::default(),
                 saving: Saving::Works,
-                scopes: Scopes::new(
-                    tenure
-                        .run
-                        .base
-                        .as_ref()
-                        .map_or(&[], |base| &base.instructions),
-                ),
+                scopes: Scopes::of(tenure),
             }),
         }
     }
@@ -145,18 +139,18 @@ impl<'a> EngineHost<'a> {
                 instruction = Instruction::Continue(prompt::unsaved(Some(&cause), &[])?);
                 continue;
             }
-            let mut words = self.guidance().await?;
-            if words.is_none()
-                && matches!(outcome, Outcome::Replied(_))
-                && reminders < MAX_REMINDERS
-            {
-                reminders += 1;
-                words = self.reminder().await?;
+            if let Some(late) = self.guidance().await? {
+                instruction = Instruction::Continue(late);
+                continue;
             }
-            match words {
-                Some(words) => instruction = Instruction::Continue(words),
-                None => return Ok(outcome),
+            if !matches!(outcome, Outcome::Replied(_)) || reminders == MAX_REMINDERS {
+                return Ok(outcome);
             }
+            let Some(reminder) = self.reminder(meter).await? else {
+                return Ok(outcome);
+            };
+            reminders += 1;
+            instruction = Instruction::Notice(reminder);
         }
     }
 
@@ -325,10 +319,10 @@ impl Host for EngineHost<'_> {
             return Ok(Directive::Pause);
         }
         let mut words = self.trouble().await?;
-        words.extend(self.reached_instructions().await?);
         words.extend(self.guidance().await?);
         if words.is_empty() {
-            return Ok(Directive::Continue);
+            let instructions = self.reached_instructions().await?;
+            return Ok(instructions.map_or(Directive::Continue, Directive::Notice));
         }
         Ok(Directive::Guidance(words.join("\n\n")))
     }
@@ -346,6 +340,9 @@ impl Host for EngineHost<'_> {
 
     async fn save(&self, entries: Vec<Value>, files: Files) -> Result<()> {
         let mut turn = self.turn.lock().await;
+        if entries.iter().any(scopes::is_restart) {
+            turn.scopes = Scopes::of(self.tenure);
+        }
         let heard = turn.heard;
         let forgives_crashes = turn.has_result && turn.has_crashed;
         turn.has_result = false;

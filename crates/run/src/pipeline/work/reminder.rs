@@ -1,7 +1,7 @@
 //! Tells a progress note from an answer. A reply with no call is the end only where the work is done.
 
 use anyhow::Result;
-use pullwright_agent::Goal;
+use pullwright_agent::{Goal, Meter};
 use pullwright_protocol::Event;
 
 use super::EngineHost;
@@ -9,13 +9,18 @@ use crate::prompt;
 
 impl EngineHost<'_> {
     /// What the model is told where it has stopped with work under way.
-    pub async fn reminder(&self) -> Result<Option<String>> {
+    pub async fn reminder(&self, meter: &Meter) -> Result<Option<String>> {
+        // At its last turn the model was told to answer. Changes are then kept as unfinished.
+        let can_go_on = meter.exhausted().is_none();
         let open_items = self.open_items().await?;
-        if open_items.is_empty() && !self.has_unsubmitted_changes().await? {
+        let has_open_plan = can_go_on && !open_items.is_empty();
+        if !has_open_plan && !self.has_unsubmitted_changes().await? {
             return Ok(None);
         }
-        let note = "The model stopped before its work was done, and is told to go on.";
-        self.tenure.note(note).await?;
+        if can_go_on {
+            let note = "The model stopped before its work was done, and is told to go on.";
+            self.tenure.note(note).await?;
+        }
         prompt::reminder(&open_items, self.goal()).map(Some)
     }
 

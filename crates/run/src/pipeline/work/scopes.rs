@@ -8,7 +8,7 @@ use regex::regex;
 use serde_json::Value;
 
 use super::EngineHost;
-use crate::{instructions, prompt};
+use crate::{instructions, pipeline::Tenure, prompt};
 
 /// The arguments that hold a file's text, whose words are no paths that the model works on.
 const TEXT_ARGUMENTS: [&str; 5] = ["content", "old", "new", "old_string", "new_string"];
@@ -25,14 +25,14 @@ const PATH_TOOLS: [&str; 7] = [
 const MAX_WORDS: usize = 500;
 
 /// The files of instructions that the model has not been shown.
-#[derive(Default)]
 pub struct Scopes {
     unreached: Vec<(String, Gitignore)>,
     reached: Vec<String>,
 }
 
 impl Scopes {
-    pub fn new(files: &[InstructionFile]) -> Self {
+    pub fn of(tenure: &Tenure<'_>) -> Self {
+        let files = tenure.run.base.iter().flat_map(|base| &base.instructions);
         let matcher = |file: &InstructionFile| {
             let mut builder = GitignoreBuilder::new(".");
             for pattern in &file.patterns {
@@ -42,7 +42,7 @@ impl Scopes {
             Some((file.path.clone(), builder.build().ok()?))
         };
         Self {
-            unreached: files.iter().filter_map(matcher).collect(),
+            unreached: files.filter_map(matcher).collect(),
             reached: Vec::new(),
         }
     }
@@ -61,6 +61,11 @@ impl Scopes {
         let reached = self.unreached.extract_if(.., is_reached);
         self.reached.extend(reached.map(|(path, _)| path));
     }
+}
+
+/// Whether the conversation begins again at `entry`, and so forgets what it was shown.
+pub fn is_restart(entry: &Value) -> bool {
+    entry["restart"].is_string()
 }
 
 /// What may be a path in a call's arguments, from the top of the repository.
@@ -96,11 +101,10 @@ impl EngineHost<'_> {
         let tenure = self.tenure;
         // An earlier stretch of the same conversation may have been told.
         let entries = tenure.lease.conversation(self.id).await?;
-        let told = Vec::from_iter(
-            entries
-                .iter()
-                .filter_map(|entry| entry["instruction"].as_str()),
-        );
+        let remembered = entries.iter().rev().take_while(|entry| !is_restart(entry));
+        let texts = remembered
+            .filter_map(|entry| entry["notice"].as_str().or(entry["instruction"].as_str()));
+        let told = Vec::from_iter(texts);
         paths.retain(|path| {
             !told
                 .iter()
