@@ -32,7 +32,7 @@ pub async fn examine(
     credentials: Result<&Credentials>,
 ) -> Vec<Finding> {
     let (git, sandbox, model) = tokio::join!(
-        check_git(settings),
+        check_git(settings, role),
         check_sandbox(settings, role),
         check_model(settings)
     );
@@ -44,7 +44,7 @@ pub async fn examine(
     match credentials {
         Ok(credentials) => {
             let (github, app) = tokio::join!(
-                check_github(settings, credentials),
+                check_github(settings, role, credentials),
                 check_app(settings, credentials)
             );
             let opens = format!("opens; the home folder is {}", settings.home.display());
@@ -75,11 +75,15 @@ fn finding(part: &str, report: Result<Report>) -> Finding {
     }
 }
 
-async fn check_git(settings: &Settings) -> Result<Report> {
+async fn check_git(settings: &Settings, role: Role) -> Result<Report> {
     let version = settings.git.text(&["--version"]).await?;
     if major_and_minor(&version).is_none_or(|found| found < OLDEST_GIT) {
         let (major, minor) = OLDEST_GIT;
         bail!("{version} is too old. Install {major}.{minor} or later.");
+    }
+    // A server's commits are by whoever asked, or by the App.
+    if role == Role::Server {
+        return Ok(Report::Good(version));
     }
     let git = settings.git.at(&std::env::current_dir()?);
     let report = match git.identity().await {
@@ -184,10 +188,20 @@ async fn check_mcp(settings: &Settings, role: Role, mcp: &McpServer) -> Result<R
     Ok(Report::Good(format!("{name} offers [{tools}]")))
 }
 
-async fn check_github(settings: &Settings, credentials: &Credentials) -> Result<Report> {
+async fn check_github(
+    settings: &Settings,
+    role: Role,
+    credentials: &Credentials,
+) -> Result<Report> {
     let Some(github) = credentials.operator().await? else {
-        let message =
-            "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`";
+        let message = match role {
+            Role::Terminal => {
+                "no token, so only `fix --task` works. Set GITHUB_TOKEN, or run `gh auth login`"
+            }
+            Role::Server => {
+                "no GITHUB_TOKEN, so the operator's runs act as the App. Without one, they work only on folders"
+            }
+        };
         return Ok(Report::Absent(message.into()));
     };
     let login = github.login().await?;

@@ -25,7 +25,7 @@ CREATE TABLE runs (
     owner TEXT,
     epoch BIGINT NOT NULL,
     seen_at BIGINT NOT NULL
-, round BIGINT NOT NULL DEFAULT 0, queued_at BIGINT NOT NULL DEFAULT 0, machine TEXT, verdict TEXT, pushed TEXT, pull TEXT, review TEXT, purpose TEXT NOT NULL DEFAULT 'change', thread_order TEXT NOT NULL DEFAULT 'free', version BIGINT NOT NULL DEFAULT 0, owner_kind TEXT, owner_pid BIGINT, job BIGINT);
+, round BIGINT NOT NULL DEFAULT 0, queued_at BIGINT NOT NULL DEFAULT 0, machine TEXT, verdict TEXT, pushed TEXT, pull TEXT, review TEXT, purpose TEXT NOT NULL DEFAULT 'change', thread_order TEXT NOT NULL DEFAULT 'free', version BIGINT NOT NULL DEFAULT 0, owner_kind TEXT, owner_pid BIGINT, job BIGINT, published TEXT, is_indexed BIGINT NOT NULL DEFAULT 0);
 CREATE TABLE journal (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     seq BIGINT NOT NULL,
@@ -131,6 +131,25 @@ CREATE TABLE patches (
     part BLOB NOT NULL,
     PRIMARY KEY (run_id, solution, seq)
 );
+CREATE TABLE edits (
+    run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    version BIGINT NOT NULL,
+    title TEXT,
+    summary TEXT,
+    commit_message TEXT,
+    branch TEXT,
+    draft TEXT
+);
+CREATE TABLE order_keys (
+    name TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    used_at BIGINT NOT NULL
+);
+CREATE TABLE search_terms (
+    term TEXT NOT NULL,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    PRIMARY KEY (term, run_id)
+) WITHOUT ROWID;
 CREATE INDEX runs_by_age ON runs (created_at);
 CREATE INDEX runs_by_thread ON runs (thread, state);
 CREATE INDEX runs_as_listed ON runs ((state = 'waiting') DESC, created_at DESC);
@@ -157,3 +176,6 @@ WHERE state = 'queued' AND owner IS NULL AND (is_urgent = 1 OR NOT EXISTS (
             THEN FALSE
         ELSE other.thread_order = 'after_approval' OR other.state = 'queued' AND other.owner IS NULL END));
 CREATE INDEX admissions_by_repository ON admissions (repository, admitted_at);
+CREATE INDEX order_keys_by_run ON order_keys (run_id);
+CREATE INDEX search_terms_by_run ON search_terms (run_id);
+CREATE INDEX runs_to_index ON runs (id) WHERE is_indexed = 0;

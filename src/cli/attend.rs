@@ -46,7 +46,7 @@ impl Terminal {
             if is_proof && phase.state() == State::Done {
                 return prove::exit_code(runner, id).await;
             }
-            let Phase::Waiting { on, .. } = &phase else {
+            let Phase::Waiting { on, after_fault } = &phase else {
                 if phase.state() == State::Cancelled && runner.store.proposal(id).await?.is_some() {
                     err(format_args!(
                         "Its last solution can still be read: pullwright show {id} --diff"
@@ -74,6 +74,9 @@ impl Terminal {
                 }
                 Answer::Later => {
                     err(next_steps(id, on, seen.as_ref()));
+                    if *after_fault && *on == Wait::Solution {
+                        err("To publish it another way, give approve --branch NAME or --no-draft.");
+                    }
                     return Ok((&phase).into());
                 }
             };

@@ -22,6 +22,7 @@ use crate::vault::Vault;
 const APP_VARIABLES: &str = "GITHUB_APP_ID, GITHUB_PRIVATE_KEY and GITHUB_WEBHOOK_SECRET";
 const NEEDS_TOKEN: &str =
     "This needs a GitHub token. Set GITHUB_TOKEN, or sign in with `gh auth login`.";
+const SERVER_NEEDS_TOKEN: &str = "This needs a GitHub token. Set GITHUB_TOKEN for the server, or make the App on the set-up page.";
 
 /// The vault's entry for the App that the set-up page made.
 const MADE_APP: &str = "app";
@@ -272,6 +273,7 @@ impl Accounts for Credentials {
                 // An operator with no token acts as the App.
                 match self.app()? {
                     Some(app) => Ok(app.github),
+                    None if self.role == Role::Server => bail!(Misuse(SERVER_NEEDS_TOKEN.into())),
                     None => bail!(Misuse(NEEDS_TOKEN.into())),
                 }
             }

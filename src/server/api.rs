@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::{
     Json, Router,
     extract::{Path, Query, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{CONTENT_DISPOSITION, CONTENT_TYPE},
+    },
     response::{IntoResponse, Response},
     routing::get,
 };
-use futures::{StreamExt, TryStreamExt, stream};
 use pullwright_github::Access;
 use pullwright_protocol::{
-    Door, Record, Refusal, RepoName, Repository, State as RunState,
-    api::{Confirm, IssueChoice, Message, Problem, RunDetail, RunList, RunSummary, Start},
+    Edits, Record, StoredEdits,
+    api::{Confirm, Message, Overview, Problem, RunDetail, RunSummary, Start},
 };
-use pullwright_run::Accounts;
-use pullwright_store::Search;
-use serde::{Deserialize, de::value::StringDeserializer};
+use pullwright_run::proposed;
+use serde::Deserialize;
 use utoipa::{
     IntoParams, OpenApi,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -28,15 +28,13 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     Server, Shared,
     caller::Caller,
+    listing,
+    order_key::{KeyHeader, Orderer},
     problem::{Answer, ApiError, JsonBody},
     setup,
 };
 
-const RUNS_A_PAGE: u32 = 50;
 const EVENTS_A_PAGE: i64 = 1000;
-
-/// How many repositories GitHub is asked about at a time.
-const CHECKS_AT_ONCE: usize = 8;
 
 /// The part of the OpenAPI description that no route gives.
 #[derive(OpenApi)]
@@ -46,15 +44,19 @@ struct Description;
 /// The API's routes, and one that serves their description.
 pub fn routes() -> Router<Arc<Server>> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
-        .routes(routes!(list, start))
+        .routes(routes!(listing::list, start))
         .routes(routes!(show))
         .routes(routes!(events))
+        .routes(routes!(patch))
+        .routes(routes!(edit))
         .routes(routes!(approve))
         .routes(routes!(revise))
         .routes(routes!(cancel))
         .routes(routes!(metrics))
-        .routes(routes!(repositories))
-        .routes(routes!(issues))
+        .routes(routes!(overview))
+        .routes(routes!(listing::repositories))
+        .routes(routes!(listing::issues))
+        .routes(routes!(listing::issue))
         .routes(routes!(setup::examine))
         .routes(routes!(setup::make_app))
         .split_for_parts();
@@ -69,33 +71,6 @@ pub fn routes() -> Router<Arc<Server>> {
     )
 }
 
-/// The query of a search for runs.
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Filter {
-    /// Words to find in the title, the repository or the id.
-    q: Option<String>,
-    #[param(inline)]
-    #[serde(default, deserialize_with = "blank_is_none")]
-    state: Option<RunState>,
-    #[param(inline)]
-    #[serde(default, deserialize_with = "blank_is_none")]
-    door: Option<Door>,
-    offset: Option<u32>,
-}
-
-/// Reads an empty field as `None`: a form sends the fields that were left empty, too.
-fn blank_is_none<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
-    field: D,
-) -> Result<Option<T>, D::Error> {
-    let text = String::deserialize(field)?;
-    if text.is_empty() {
-        return Ok(None);
-    }
-    let value = T::deserialize(StringDeserializer::<D::Error>::new(text))?;
-    Ok(Some(value))
-}
-
 /// The query that says where in a run's events to start.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -105,63 +80,15 @@ pub struct After {
     pub after: u32,
 }
 
-/// Lists the runs that the caller may read, 50 at a time.
-#[utoipa::path(get, path = "/api/runs", params(Filter), responses((status = 200, body = RunList), (status = "4XX", body = Problem)))]
-async fn list(
-    State(server): Shared,
-    caller: Caller,
-    Query(filter): Query<Filter>,
-) -> Answer<Json<RunList>> {
-    let repositories = if caller.is_operator() {
-        None
-    } else {
-        Some(readable_repositories(&server, &caller).await?)
-    };
-    let search = Search {
-        words: filter.q.unwrap_or_default(),
-        state: filter.state,
-        door: filter.door,
-        repositories,
-        offset: filter.offset.unwrap_or(0),
-        // One more than a page shows whether there is another page.
-        limit: RUNS_A_PAGE + 1,
-    };
-    let runs = server.runner.store.search(&search).await?;
-    let has_more = runs.len() > RUNS_A_PAGE as usize;
-    let page = runs.iter().take(RUNS_A_PAGE as usize);
-    let runs = page.map(|run| run.summary()).collect();
-    Ok(Json(RunList { runs, has_more }))
-}
-
-/// The repositories that have runs, and that the caller may read.
-async fn readable_repositories(server: &Server, caller: &Caller) -> Result<Vec<RepoName>> {
-    let check = |repo: RepoName| async move {
-        let repository = Repository::Github(repo.clone());
-        let access = server.access(caller, &repository).await?;
-        anyhow::Ok((repo, access))
-    };
-    let all = server.runner.store.repositories().await?;
-    let mut checks = stream::iter(all)
-        .map(check)
-        .buffer_unordered(CHECKS_AT_ONCE);
-    let mut readable = Vec::new();
-    while let Some((repo, access)) = checks.try_next().await? {
-        if access >= Access::Read {
-            readable.push(repo);
-        }
-    }
-    Ok(readable)
-}
-
 /// Starts a run, which will wait for approval.
-#[utoipa::path(post, path = "/api/runs", request_body = Start,
+#[utoipa::path(post, path = "/api/runs", params(KeyHeader), request_body = Start,
     responses((status = 201, body = RunSummary), (status = "4XX", body = Problem)))]
 async fn start(
     State(server): Shared,
-    caller: Caller,
+    orderer: Orderer,
     JsonBody(start): JsonBody<Start>,
 ) -> Answer<(StatusCode, Json<RunSummary>)> {
-    let id = server.start(&caller, start).await?;
+    let id = server.start(orderer, start).await?;
     let run = server.runner.store.run(&id).await?;
     Ok((StatusCode::CREATED, Json(run.summary())))
 }
@@ -175,10 +102,58 @@ async fn show(
     Path(id): Path<String>,
 ) -> Answer<Json<RunDetail>> {
     let (run, access) = server.readable_run(&caller, &id).await?;
+    let store = &server.runner.store;
+    let can_act = access == Access::Write;
+    let proposal = store.proposal(&run.id).await?;
+    let mut edits = StoredEdits::default();
+    if can_act {
+        edits = store.edits(&run.id).await?;
+    }
     Ok(Json(RunDetail {
         run: run.summary(),
-        can_act: access == Access::Write,
+        can_act,
+        behind: store.run_ahead_of(&run.id).await?,
+        proposed: proposal.map(|it| proposed(&run, &it.solution)),
+        edits,
+        published: run.published,
     }))
+}
+
+/// Gives the latest solution as a patch for `git apply`. Its secrets are not masked, so it takes write access.
+#[utoipa::path(get, path = "/api/runs/{id}/patch", params(("id" = String, Path)),
+    responses((status = 200, body = String, content_type = "text/x-diff"), (status = "4XX", body = Problem)))]
+async fn patch(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<Response> {
+    let run = server.writable_run(&caller, &id).await?;
+    let store = &server.runner.store;
+    if store.proposal(&run.id).await?.is_none() {
+        return Err(ApiError::new(
+            StatusCode::NOT_FOUND,
+            "The run has no solution.",
+        ));
+    }
+    let headers = [
+        (CONTENT_TYPE, "text/x-diff".into()),
+        (
+            CONTENT_DISPOSITION,
+            format!("attachment; filename={}.patch", run.id),
+        ),
+    ];
+    Ok((headers, store.patch(&run.id).await?).into_response())
+}
+
+/// Keeps a person's edits to the words with the run. Fields that are left out stay as they are.
+#[utoipa::path(post, path = "/api/runs/{id}/edits", params(("id" = String, Path)), request_body = Edits,
+    responses((status = 200, body = StoredEdits), (status = "4XX", body = Problem)))]
+async fn edit(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    JsonBody(edits): JsonBody<Edits>,
+) -> Answer<Json<StoredEdits>> {
+    let run = server.writable_run(&caller, &id).await?;
+    let store = &server.runner.store;
+    store.save_edits(&run.id, &edits).await?;
+    Ok(Json(store.edits(&run.id).await?))
 }
 
 /// Gives a run's stored events, 1,000 at a time.
@@ -197,67 +172,48 @@ async fn events(
 }
 
 /// Publishes a waiting run's solution.
-#[utoipa::path(post, path = "/api/runs/{id}/approve", params(("id" = String, Path)), request_body = Confirm,
+#[utoipa::path(post, path = "/api/runs/{id}/approve", params(("id" = String, Path), KeyHeader), request_body = Confirm,
     responses((status = 202), (status = "4XX", body = Problem)))]
 async fn approve(
     State(server): Shared,
-    caller: Caller,
+    orderer: Orderer,
     Path(id): Path<String>,
     JsonBody(confirm): JsonBody<Confirm>,
 ) -> Answer<StatusCode> {
-    server.confirm(&caller, &id, confirm).await?;
+    server.confirm(orderer, &id, confirm).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
 /// Asks a waiting run for changes, or guides a working one.
-#[utoipa::path(post, path = "/api/runs/{id}/revise", params(("id" = String, Path)), request_body = Message,
+#[utoipa::path(post, path = "/api/runs/{id}/revise", params(("id" = String, Path), KeyHeader), request_body = Message,
     responses((status = 202), (status = "4XX", body = Problem)))]
 async fn revise(
     State(server): Shared,
-    caller: Caller,
+    orderer: Orderer,
     Path(id): Path<String>,
     JsonBody(message): JsonBody<Message>,
 ) -> Answer<StatusCode> {
-    server.message(&caller, &id, message.content).await?;
+    server.message(orderer, &id, message.content).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
 /// Ends a run, and publishes nothing.
-#[utoipa::path(post, path = "/api/runs/{id}/cancel", params(("id" = String, Path)),
+#[utoipa::path(post, path = "/api/runs/{id}/cancel", params(("id" = String, Path), KeyHeader),
     responses((status = 202), (status = "4XX", body = Problem)))]
 async fn cancel(
     State(server): Shared,
-    caller: Caller,
+    orderer: Orderer,
     Path(id): Path<String>,
 ) -> Answer<StatusCode> {
-    server.cancel(&caller, &id).await?;
+    server.cancel(orderer, &id).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
-/// Lists the repositories that the caller can write to.
-#[utoipa::path(get, path = "/api/repositories", responses((status = 200, body = Vec<String>), (status = "4XX", body = Problem)))]
-async fn repositories(State(server): Shared, caller: Caller) -> Answer<Json<Vec<RepoName>>> {
-    let github = server.credentials.impatient(&caller.actor()).await?;
-    let repositories = github.repositories().await?;
-    Ok(Json(repositories))
-}
-
-/// Lists a repository's latest open issues and pull requests.
-#[utoipa::path(get, path = "/api/repositories/{owner}/{name}/issues", params(("owner" = String, Path), ("name" = String, Path)),
-    responses((status = 200, body = Vec<IssueChoice>), (status = "4XX", body = Problem)))]
-async fn issues(
-    State(server): Shared,
-    caller: Caller,
-    Path((owner, name)): Path<(String, String)>,
-) -> Answer<Json<Vec<IssueChoice>>> {
-    let repo = server
-        .settings
-        .endpoints
-        .parse_repo(&format!("{owner}/{name}"))
-        .map_err(Refusal::misuse)?;
-    let github = server.credentials.impatient(&caller.actor()).await?;
-    let issues = github.open_issues(&repo).await?;
-    Ok(Json(issues))
+/// Cost and verdicts of the last 30 days. For the operator.
+#[utoipa::path(get, path = "/api/overview", responses((status = 200, body = Overview), (status = "4XX", body = Problem)))]
+async fn overview(State(server): Shared, caller: Caller) -> Answer<Json<Overview>> {
+    setup::operator_only(&caller)?;
+    Ok(Json(server.runner.store.overview().await?))
 }
 
 /// The figures of every server and worker, in Prometheus's text format.

@@ -9,7 +9,7 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use chrono::{DateTime, Utc};
-use pullwright_github::{Access, User};
+use pullwright_github::{Access, User, promptly};
 use pullwright_protocol::{Actor, Repository};
 use pullwright_store::{Run, StoreError};
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,7 @@ impl Server {
                 user,
                 listed_as,
                 since,
-            } => self.has_right(user, listed_as, *since).await,
+            } => promptly(self.has_right(user, listed_as, *since)).await,
         }
     }
 
@@ -140,6 +140,16 @@ impl Server {
             Access::None => Err(missing()),
             access => Ok((run, access)),
         }
+    }
+
+    /// A run that the caller may act on.
+    pub async fn writable_run(&self, caller: &Caller, id: &str) -> Answer<Run> {
+        let (run, access) = self.readable_run(caller, id).await?;
+        if access != Access::Write {
+            let refusal = format!("This needs write access to {}.", run.spec.repository);
+            return Err(ApiError::new(StatusCode::FORBIDDEN, refusal));
+        }
+        Ok(run)
     }
 
     /// The run with this id, whoever may read it. `None` also for a text that is no id.

@@ -1,10 +1,13 @@
 //! `pullwright serve`: the HTTP routes, with the App and the workers behind them.
 
 mod actions;
+mod address;
 mod api;
 mod caller;
 mod connections;
 mod guard;
+mod listing;
+mod order_key;
 mod page;
 mod problem;
 mod recent;
@@ -12,6 +15,7 @@ mod rights;
 mod setup;
 mod sign_in;
 mod socket;
+mod target;
 mod visit;
 mod webhook;
 
@@ -216,6 +220,10 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/ws/agent/{session_id}", get(socket::upgrade))
         .fallback(page::serve)
         .layer(CompressionLayer::new())
+        .layer(middleware::from_fn_with_state(
+            server.clone(),
+            address::redirect,
+        ))
         .layer(middleware::from_fn_with_state(
             server.clone(),
             guard::protect,

@@ -3,20 +3,21 @@
 use axum::{
     Json,
     extract::{Query, State},
-    http::StatusCode,
+    http::{HeaderMap, StatusCode, Uri},
     response::Redirect,
 };
 use axum_extra::extract::CookieJar;
 use pullwright_github::manifest;
 use pullwright_protocol::{
     Refusal,
-    api::{AppForm, AppOwner, Problem, Setup},
+    api::{AppForm, AppOwner, Finding, Health, Problem, Setup},
 };
 use pullwright_store::Role;
 use tracing::warn;
+use url::form_urlencoded::byte_serialize;
 
 use super::{
-    Shared,
+    Server, Shared,
     caller::Caller,
     problem::{Answer, ApiError, JsonBody},
     visit::{Callback, Landing, VisitReason, error_page},
@@ -28,7 +29,8 @@ use crate::{doctor, vault::random_token};
 pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup>> {
     operator_only(&caller)?;
     let credentials = &server.credentials;
-    let findings = doctor::examine(&server.settings, Role::Server, Ok(credentials)).await;
+    let mut findings = doctor::examine(&server.settings, Role::Server, Ok(credentials)).await;
+    findings.push(who_may_sign_in(&server)?);
     let has_app = credentials.app()?.is_some();
     let install_url = credentials
         .made_app()
@@ -41,6 +43,30 @@ pub async fn examine(State(server): Shared, caller: Caller) -> Answer<Json<Setup
         install_url,
         public_url: server.public_url.origin().ascii_serialization(),
     }))
+}
+
+fn who_may_sign_in(server: &Server) -> anyhow::Result<Finding> {
+    let allowed = &server.options.allowed_users;
+    let can_sign_in = server.credentials.oauth()?.is_some();
+    let (health, message) = match (can_sign_in, allowed.is_empty()) {
+        (true, false) => (Health::Good, format!("the operator, and with GitHub: `{}`", allowed.join("`, `"))),
+        (true, true) => (
+            Health::Absent,
+            "nobody but the operator may sign in. List people or organisations in `PULLWRIGHT_ALLOWED_USERS`".into(),
+        ),
+        (false, false) => (Health::Absent, "nobody but the operator can sign in, until the App is made below".into()),
+        (false, true) => (
+            Health::Absent,
+            "nobody but the operator may sign in. Make the App below, and list people or organisations in \
+             `PULLWRIGHT_ALLOWED_USERS`"
+                .into(),
+        ),
+    };
+    Ok(Finding {
+        part: "sign-in".into(),
+        health,
+        message,
+    })
 }
 
 /// Begins making the GitHub App, which replaces any that was made here. For the operator.
@@ -78,11 +104,20 @@ pub async fn make_app(
 /// Where GitHub sends the operator once the App is made. Trades the code for the App's keys.
 pub async fn callback(
     State(server): Shared,
-    caller: Caller,
+    headers: HeaderMap,
+    uri: Uri,
     jar: CookieJar,
     Query(callback): Query<Callback>,
 ) -> Answer<Landing> {
-    operator_only(&caller)?;
+    let caller = server.caller(&headers).await?;
+    if !caller.is_some_and(|caller| caller.is_operator()) {
+        // The code is the only way to the App's keys, so the operator comes back here after signing in.
+        let next = String::from_iter(byte_serialize(uri.to_string().as_bytes()));
+        return Ok((
+            jar,
+            Redirect::to(&format!("/?error=not_operator&next={next}")),
+        ));
+    }
     let (jar, reason) = server.end_visit(jar, &callback);
     let Some(VisitReason::MakeApp) = reason else {
         return Ok(error_page(jar, "expired"));
@@ -100,7 +135,7 @@ pub async fn callback(
     Ok((jar, Redirect::to("/setup")))
 }
 
-fn operator_only(caller: &Caller) -> Answer<()> {
+pub fn operator_only(caller: &Caller) -> Answer<()> {
     if !caller.is_operator() {
         return Err(ApiError::new(
             StatusCode::FORBIDDEN,

@@ -52,10 +52,10 @@ impl Link {
 
 /// Whether a redirect to `path` stays on this server: `//host` and `/\host` would lead elsewhere.
 fn is_own_page(path: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_?=&".contains(&byte);
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'\\';
     path.starts_with('/')
         && !path.starts_with("//")
-        && path.len() < 500
+        && path.len() < 1500
         && path.bytes().all(is_plain)
 }
 
@@ -72,11 +72,13 @@ pub fn routes() -> Router<Arc<Server>> {
 async fn session(State(server): Shared, headers: HeaderMap) -> Answer<Json<Session>> {
     let caller = server.caller(&headers).await?;
     let github_sign_in = server.credentials.oauth()?.is_some();
+    let sign_in_origin = server.redirect_uri()?.origin().ascii_serialization();
     let Some(caller) = caller else {
         return Ok(Json(Session {
             login: None,
             is_operator: false,
             github_sign_in,
+            sign_in_origin,
             has_github: false,
             demo: None,
         }));
@@ -90,6 +92,7 @@ async fn session(State(server): Shared, headers: HeaderMap) -> Answer<Json<Sessi
         login: Some(login),
         is_operator: caller.is_operator(),
         github_sign_in,
+        sign_in_origin,
         has_github,
         demo: server.demo.clone(),
     }))

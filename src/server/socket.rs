@@ -132,8 +132,10 @@ impl Connection {
             }
             Some(Ok(Message::Ping(_) | Message::Pong(_))) => Ok(ControlFlow::Continue(())),
             Some(Ok(message)) => {
-                if let Err(error) = self.act(&message.into_data()).await {
-                    send_error(socket, error).await?;
+                match self.act(&message.into_data()).await {
+                    Ok(Some(reply)) => send(socket, &reply).await?,
+                    Ok(None) => {}
+                    Err(error) => send_error(socket, error).await?,
                 }
                 Ok(ControlFlow::Continue(()))
             }
@@ -161,26 +163,31 @@ impl Connection {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Carries out one message from the client.
-    async fn act(&mut self, json: &[u8]) -> Answer<()> {
-        let message = parse(json)?;
-        let caller = self.authorise().await?;
-        match message {
-            ClientMessage::Start(start) => self.start(&caller, start).await?,
+    /// Carries out one message from the client, and returns any reply to it.
+    async fn act(&mut self, json: &[u8]) -> Answer<Option<Notice>> {
+        match parse(json)? {
+            ClientMessage::Ping => return Ok(Some(Notice::Pong)),
+            ClientMessage::Start(start) => {
+                let caller = self.authorise().await?;
+                self.start(&caller, start).await?;
+            }
             ClientMessage::Confirm(confirm) => {
+                let orderer = self.authorise().await?.into();
                 let id = self.require_run()?;
-                self.server.confirm(&caller, id, confirm).await?;
+                self.server.confirm(orderer, id, confirm).await?;
             }
             ClientMessage::Message(message) => {
+                let orderer = self.authorise().await?.into();
                 let id = self.require_run()?;
-                self.server.message(&caller, id, message.content).await?;
+                self.server.message(orderer, id, message.content).await?;
             }
             ClientMessage::Cancel => {
+                let orderer = self.authorise().await?.into();
                 let id = self.require_run()?;
-                self.server.cancel(&caller, id).await?;
+                self.server.cancel(orderer, id).await?;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Starts a run under this session's name, and follows it.
@@ -193,7 +200,7 @@ impl Connection {
                 ));
             }
         }
-        let id = self.server.start(caller, start).await?;
+        let id = self.server.start(caller.clone().into(), start).await?;
         let name = self.private_name(caller);
         self.server.vault.put(&name, &id, Some(NAME_LIFE)).await?;
         self.follow(id, 0);

@@ -263,15 +263,18 @@ async fn every_route_and_message_checks_who_is_asking() {
     for (route, methods) in description["paths"].as_object().unwrap() {
         let path = route
             .replace("{id}", &id)
-            .replace("{owner}/{name}", "acme/widgets");
+            .replace("{owner}/{name}", "acme/widgets")
+            .replace("/api/issue", "/api/issue?name=acme/widgets%237");
         for method in methods.as_object().unwrap().keys() {
             // For nobody, mallory, bob, and alice's cookie sent from another site.
             let expected = match (method.as_str(), route.as_str()) {
                 ("get", "/api/runs" | "/api/repositories") => [401, 200, 200, 200],
-                ("get", "/api/setup" | "/metrics") | ("post", "/api/setup/app" | "/api/runs") => {
-                    [401, 403, 403, 403]
+                ("get", "/api/setup" | "/api/overview" | "/metrics")
+                | ("post", "/api/setup/app" | "/api/runs") => [401, 403, 403, 403],
+                ("get", "/api/repositories/{owner}/{name}/issues" | "/api/issue") => {
+                    [401, 400, 200, 200]
                 }
-                ("get", "/api/repositories/{owner}/{name}/issues") => [401, 400, 200, 200],
+                ("get", "/api/runs/{id}/patch") => [401, 404, 403, 200],
                 ("get", _) => [401, 404, 200, 200],
                 _ => [401, 404, 403, 403],
             };
@@ -291,7 +294,7 @@ async fn every_route_and_message_checks_who_is_asking() {
     }
     assert_eq!(
         (checked, nobody.get("/api/openapi.json").await.0),
-        (12, 401)
+        (16, 401)
     );
     assert_eq!(mallory.get("/api/runs").await.1["runs"], json!([]));
     assert_eq!(
@@ -410,4 +413,51 @@ async fn a_comment_neither_revises_nor_approves_a_run_from_the_page() {
 
     reply(&issue, 1, "No change is waiting").await;
     assert_eq!(repo.branches(), ["trunk"]);
+}
+
+#[tokio::test]
+async fn orders_with_one_key_act_once_and_edits_are_kept_field_by_field() {
+    let (world, repo, _) = World::with_sign_in().await;
+    let server = world.serve().await;
+    let operator = Browser::operator(&server).await;
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+    let send = async |path: &str, body: Value| {
+        let request = client()
+            .post(format!("{}{path}", server.url))
+            .bearer_auth(OPERATOR_TOKEN)
+            .header("Idempotency-Key", "once");
+        request.json(&body).send().await.unwrap().status().as_u16()
+    };
+
+    let start = || send("/api/runs", json!({"repo_url": "acme/widgets#7"}));
+    assert_eq!(join_all([start(), start(), start()]).await, [201; 3]);
+    let runs = operator.get("/api/runs").await.1["runs"].take();
+    assert_eq!(runs.as_array().unwrap().len(), 1);
+    let id = runs[0]["run_id"].as_str().unwrap();
+    let mut socket = operator.connect(id).await.unwrap();
+    socket.until("waiting_confirm").await;
+
+    let edits = format!("/api/runs/{id}/edits");
+    operator.post(&edits, json!({"draft": true})).await;
+    let stored = operator.post(&edits, json!({"branch": "mine"})).await.1;
+    assert_eq!(stored["fields"]["draft"], true);
+    assert_eq!(stored["fields"]["branch"], "mine");
+
+    repo.refuse_drafts();
+    let approve = format!("/api/runs/{id}/approve");
+    let first = json!({"draft": true, "commit_message": "First"});
+    operator.post(&approve, first).await;
+    socket.until("waiting_confirm").await;
+    let (status, refusal) = operator
+        .post(&approve, json!({"commit_message": "Second"}))
+        .await;
+    assert_eq!(status, 409, "{refusal}");
+
+    let confirm = || send(&approve, json!({}));
+    assert_eq!(join_all([confirm(), confirm()]).await, [202; 2]);
+    socket.until("done").await;
+    let run = operator.get(&format!("/api/runs/{id}")).await.1;
+    assert_eq!(run["published"]["commit_message"], "First");
+    let overview = operator.get("/api/overview").await.1;
+    assert_eq!(overview["total"]["verdicts"]["untested"], 1);
 }

@@ -1,9 +1,10 @@
 import { useEffect, useState } from "react";
-import { Link, Route, Switch, useLocation } from "wouter";
+import { Link, Route, Switch, useLocation, useSearchParams } from "wouter";
 import { post, SIGNED_OUT, useAction, useGet } from "./api";
 import { withStorage } from "./hooks";
 import logo from "./logo.svg";
 import { NewRun } from "./pages/NewRun";
+import { OverviewPage } from "./pages/OverviewPage";
 import { Runs } from "./pages/Runs";
 import { SetupPage } from "./pages/SetupPage";
 import { SignIn, SignInError } from "./pages/SignIn";
@@ -14,6 +15,7 @@ import { AgentPanel } from "./run/AgentPanel";
 
 export function App() {
   const { data: session, error } = useGet<Session>("/auth/session");
+  const [query] = useSearchParams();
   const [expired, setExpired] = useState(false);
   useEffect(() => {
     const expire = () => setExpired(true);
@@ -21,7 +23,9 @@ export function App() {
     return () => removeEventListener(SIGNED_OUT, expire);
   }, []);
 
-  if (session?.login && !expired) return <SignedIn session={session} />;
+  // Someone else may be signed in where the operator comes back from making the App.
+  const needsOperator = query.get("error") === "not_operator" && !session?.is_operator;
+  if (session?.login && !expired && !needsOperator) return <SignedIn session={session} />;
   if (session) return <SignIn session={session} expired={expired} />;
   return (
     <main>
@@ -57,6 +61,7 @@ function SignedIn({ session }: { session: Session }) {
         <nav aria-label="Main" className="grow">
           {place("/", "Runs")}
           {place("/new", "New run")}
+          {session.is_operator && place("/overview", "Overview")}
           {session.is_operator && place("/setup", "Set-up")}
         </nav>
         <span className="muted wide">{session.login}</span>
@@ -74,6 +79,9 @@ function SignedIn({ session }: { session: Session }) {
           </Route>
           <Route path="/new">
             <NewRun session={session} />
+          </Route>
+          <Route path="/overview">
+            <OverviewPage />
           </Route>
           <Route path="/setup">
             <SetupPage />

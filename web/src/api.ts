@@ -1,10 +1,15 @@
 import { useEffect, useState } from "react";
+import { readStored, writeStored } from "./hooks";
 import type { Problem } from "./protocol";
 
 /** Dispatched on the window when the server no longer knows this person. */
 export const SIGNED_OUT = "signed-out";
+/** Dispatched on the window when a lost connection is back. */
+export const RECONNECTED = "reconnected";
 const MAX_BYTES = 1_000_000;
-const PAUSE = 5000;
+export const PAUSE = 5000;
+/** How long an answer may take, in milliseconds. A silent connection would otherwise be waited on for minutes. */
+const PATIENCE = 30_000;
 
 export class Failure extends Error {
   /** `status` is 0 where the server gave no answer. */
@@ -20,11 +25,31 @@ export class Failure extends Error {
   }
 }
 
-async function request<T>(path: string, init?: RequestInit): Promise<T> {
-  const response = await fetch(path, init).catch(() => {
+async function fetchWhole(path: string, init: RequestInit, patience: number) {
+  const waiting = new AbortController();
+  const timer = setTimeout(() => waiting.abort(), patience);
+  try {
+    const response = await fetch(path, { ...init, signal: waiting.signal });
+    return { response, text: await response.text() };
+  } catch {
     throw new Failure("The server cannot be reached. Check your connection.");
-  });
-  const body: unknown = await response.json().catch(() => undefined);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** A proxy's error is not JSON, and some answers have no body. */
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+async function request<T>(path: string, init: RequestInit, patience = PATIENCE): Promise<T> {
+  const { response, text } = await fetchWhole(path, init, patience);
+  const body = parsed(text);
   if (response.ok) return body as T;
   if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
   const message = (body as Problem | undefined)?.message ?? `The server answered with status ${response.status}.`;
@@ -34,25 +59,49 @@ async function request<T>(path: string, init?: RequestInit): Promise<T> {
   );
 }
 
-export async function post<T>(path: string, value: object = {}) {
+export async function post<T>(path: string, value: object = {}, headers: Record<string, string> = {}) {
   const body = new Blob([JSON.stringify(value)], { type: "application/json" });
   // A server that refuses an upload halfway looks like a lost connection.
-  if (body.size > MAX_BYTES) throw new Failure("That is over 1 MB. Shorten it, then send it again.");
-  return request<T>(path, { method: "POST", body });
+  if (body.size > MAX_BYTES) throw new Failure("That is over 1 MB. Shorten it, then send it again.", 413);
+  return request<T>(path, { method: "POST", body, headers });
 }
+
+type Attempt = { body: string; key: string };
+/** The last order to each path that is not known to have arrived. Storage has them too, for after a reload. */
+const attempts = new Map<string, Attempt>();
+
+/**
+ * Posts an order. Where the reply is lost and the same is sent again, it has the same key, and acts once.
+ * On another `occasion`, such as a later wait for approval, the same words are a new order.
+ */
+export async function order<T>(path: string, value: object = {}, occasion?: unknown) {
+  const body = JSON.stringify([value, occasion]);
+  const earlier = attempts.get(path) ?? readStored<Attempt>(`order ${path}`);
+  // `randomUUID` exists only on https and localhost.
+  const key = earlier?.body === body ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  attempts.set(path, { body, key });
+  writeStored(`order ${path}`, { body, key });
+  const reply = await post<T>(path, value, { "idempotency-key": key });
+  attempts.delete(path);
+  writeStored(`order ${path}`, undefined);
+  return reply;
+}
+
+type Loading = { version?: unknown; poll?: boolean; patience?: number };
 
 /**
  * Loads `path`, and again when `version` changes, after a passing failure, and for ever with `poll`.
  * The last data stays meanwhile, so nothing flickers.
  */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the caller names the reply's type
-export function useGet<T>(path: string | null, { version, poll }: { version?: unknown; poll?: boolean } = {}) {
+export function useGet<T>(path: string | null, { version, poll, patience }: Loading = {}) {
   const [result, setResult] = useState<{ data?: T; error?: Failure }>({});
   useEffect(() => {
     if (!path) return;
-    let [wanted, timer] = [true, 0];
+    let wanted = true;
+    let timer = 0;
     const load = () =>
-      void request<T>(path).then(
+      void request<T>(path, {}, patience).then(
         (data) => settle({ data }),
         (error: unknown) => settle({ error: error as Failure }),
       );
@@ -70,21 +119,27 @@ export function useGet<T>(path: string | null, { version, poll }: { version?: un
       wanted = false;
       clearTimeout(timer);
     };
-  }, [path, version, poll]);
+  }, [path, version, poll, patience]);
   return result;
 }
 
 /** The progress and the failure of something that a person asked for. */
 export function useAction() {
   const [busy, setBusy] = useState(false);
-  const [error, setError] = useState<string>();
+  const [failure, setFailure] = useState<Error>();
+  useEffect(() => {
+    if (!(failure instanceof Failure && failure.isPassing)) return;
+    const clear = () => setFailure(undefined);
+    addEventListener(RECONNECTED, clear);
+    return () => removeEventListener(RECONNECTED, clear);
+  }, [failure]);
   function act(work: () => Promise<unknown>) {
     if (busy) return;
     setBusy(true);
-    setError(undefined);
+    setFailure(undefined);
     work()
-      .catch((failure: unknown) => setError((failure as Error).message))
+      .catch((cause: unknown) => setFailure(cause as Error))
       .finally(() => setBusy(false));
   }
-  return { busy, error, act };
+  return { busy, error: failure?.message, act };
 }

@@ -20,9 +20,11 @@ export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${n
 
 export const compact = (n: number) => n.toLocaleString("en", { notation: "compact" });
 
+export const dollars = (sum: number) => (sum > 0 && sum < 0.005 ? "<$0.01" : `$${sum.toFixed(2)}`);
+
 export function cost({ cost_usd, input_tokens }: Usage) {
   if (cost_usd == null) return input_tokens ? "Unknown" : "$0.00";
-  return cost_usd > 0 && cost_usd < 0.005 ? "<$0.01" : `$${cost_usd.toFixed(2)}`;
+  return dollars(cost_usd);
 }
 
 export function duration(milliseconds: number) {
@@ -38,6 +40,14 @@ export function ago(at: string, now: number) {
   return new Date(at).toLocaleDateString(undefined, { dateStyle: "medium" });
 }
 
+/** Characters that are not drawn, that turn text round, or that pass for a space. */
+const UNSEEN = /(?![ \t\n])[\p{Default_Ignorable_Code_Point}\p{Cc}\p{Cf}\p{Z}]/gu;
+
+function spelt(character: string) {
+  if (character === "\r") return "<CR>";
+  const code = character.codePointAt(0) ?? 0;
+  return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
+}
+
 /** Spells out the characters that would make code or a path read differently than it runs. */
-export const revealed = (text: string) =>
-  text.replace(/[\u200b\u202a-\u202e\u2066-\u2069]/g, (it) => `<U+${it.charCodeAt(0).toString(16).toUpperCase()}>`);
+export const revealed = (text: string) => text.replace(UNSEEN, spelt);

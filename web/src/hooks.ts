@@ -1,4 +1,4 @@
-import { useEffect, useState } from "react";
+import { useCallback, useEffect, useState } from "react";
 
 /** The time, every `period` milliseconds. */
 export function useNow(period: number) {
@@ -29,6 +29,30 @@ export function withStorage<T>(act: (storage: Storage) => T) {
   }
 }
 
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the caller names what it stored
+export function readStored<T>(key: string) {
+  return withStorage((storage) => JSON.parse(storage.getItem(key) ?? "") as T);
+}
+
+export function writeStored(key: string, value: unknown) {
+  withStorage((storage) =>
+    value === undefined ? storage.removeItem(key) : storage.setItem(key, JSON.stringify(value)),
+  );
+}
+
+/** A value that outlives the tab. `key` and `initial` must not change while the component lives. */
+export function useStoredValue<T>(key: string, initial: T) {
+  const [value, setValue] = useState(() => readStored<T>(key) ?? initial);
+  const store = useCallback(
+    (next: T) => {
+      setValue(next);
+      writeStored(key, next === initial ? undefined : next);
+    },
+    [key, initial],
+  );
+  return [value, store] as const;
+}
+
 /** Text that outlives the tab. `key` must not change while the component lives. */
 export function useStored(key: string, initial = "") {
   const [value, setValue] = useState(() => withStorage((storage) => storage.getItem(key)) ?? initial);
@@ -37,4 +61,27 @@ export function useStored(key: string, initial = "") {
     withStorage((storage) => (next === initial ? storage.removeItem(key) : storage.setItem(key, next)));
   }
   return [value, store] as const;
+}
+
+/** How often the person has come back to this window. */
+export function useReturns() {
+  const [returns, setReturns] = useState(0);
+  useEffect(() => {
+    const count = () => setReturns((before) => before + 1);
+    addEventListener("focus", count);
+    return () => removeEventListener("focus", count);
+  }, []);
+  return returns;
+}
+
+/**
+ * Goes back to where the page was scrolled, once it `isLoaded`: the browser tries while it is still empty.
+ * Returns the function that notes the position in the history.
+ */
+export function useKeptPosition(isLoaded: boolean) {
+  useEffect(() => {
+    const position = (history.state as { position?: number } | null)?.position;
+    if (isLoaded && position) scrollTo(0, position);
+  }, [isLoaded]);
+  return () => history.replaceState({ position: scrollY }, "");
 }

@@ -3,6 +3,7 @@ import { createRoot } from "react-dom/client";
 import { App } from "./App";
 import "./styles/base.css";
 import "./styles/pages.css";
+import "./styles/overview.css";
 import "./styles/run.css";
 import "./styles/diff.css";
 

@@ -16,7 +16,11 @@ waiting?: Waiting | null,
 /**
  * Whether the run passes `waiting_confirm` with no wait.
  */
-approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
+/**
+ * The code of each finding, in their order, where its file could be read.
+ */
+excerpts?: Array<Excerpt | null>, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" });
 
 export type Event = { "type": "queued" } | { "type": "status", step: Step, message: string, 
 /**
@@ -26,7 +30,11 @@ waiting?: Waiting | null,
 /**
  * Whether the run passes `waiting_confirm` with no wait.
  */
-approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
+/**
+ * The code of each finding, in their order, where its file could be read.
+ */
+excerpts?: Array<Excerpt | null>, } | { "type": "diff", data: string, } | { "type": "done", branch?: string | null, pr_url?: string | null, review_url?: string | null, answer?: string | null, } | { "type": "error", message: string, } | { "type": "cancelled" };
 
 export type Step = "cloning" | "analyzing" | "proposing" | "waiting_confirm" | "implementing" | "pushing" | "done";
 
@@ -34,7 +42,11 @@ export type Waiting = { on: Awaited,
 /**
  * What holds the solution, or what went wrong. Empty where it only needs its approval.
  */
-reasons: Array<string>, };
+reasons: Array<string>, 
+/**
+ * Whether the reasons tell of a fault. Whatever held the solution before still does.
+ */
+after_fault?: boolean, };
 
 export type Awaited = "solution" | "review" | "resume";
 
@@ -66,7 +78,11 @@ left_out: Array<string>, diff: string, test_command?: string | null,
 /**
  * What stopped the work before the model was done.
  */
-unfinished?: string | null, proof: Proof, };
+unfinished?: string | null, proof: Proof, 
+/**
+ * What has changed since the last solution that had other files.
+ */
+interdiff?: Interdiff | null, };
 
 export type Proof = { verdict: Verdict, 
 /**
@@ -174,9 +190,85 @@ start_line?: number | null, body: string,
  */
 suggestion?: string | null, };
 
-export type ClientMessage = { "type": "start" } & Start | { "type": "confirm" } & Confirm | { "type": "message" } & Message | { "type": "cancel" };
+export type Excerpt = { 
+/**
+ * The number of its first line, from 1.
+ */
+start_line: number, text: string, };
 
-export type Notice = { "type": "connected", session_id: string, run_id: RunId | null, } | { "type": "error", message: string, };
+export type Interdiff = { changes: Array<Change>, diff: string, };
+
+export type Proposed = { tree: Oid, title: string, 
+/**
+ * The model's summary, made so that it mentions nobody, closes nothing and loads nothing.
+ */
+summary: string, commit_message: string, 
+/**
+ * The branch, where its name is settled already.
+ */
+branch: string | null, draft: boolean, };
+
+export type Edits = { title?: Edit | null, summary?: Edit | null, commit_message?: Edit | null, 
+/**
+ * Empty for the default name.
+ */
+branch?: string | null, draft?: boolean | null, };
+
+export type Edit = { text: string, 
+/**
+ * The model's text that it replaces. Where the model has written another since, the person chooses.
+ */
+original: string, };
+
+export type StoredEdits = { 
+/**
+ * How often they were saved, which tells the newer of two answers.
+ */
+version: number, fields: Edits, };
+
+export type Published = { tree: Oid, branch: string, commit_message: string, 
+/**
+ * The words of the pull request that the run opened, once it has.
+ */
+pull: PullWords | null, };
+
+export type PullWords = { title: string, 
+/**
+ * The part of its body that stands before the proof.
+ */
+summary: string, draft: boolean, };
+
+export type IssueDetail = { open_runs: Array<RunSummary>, number: number, title: string, is_pull: boolean, };
+
+export type Overview = { total: Tally, 
+/**
+ * Every day, the oldest first.
+ */
+days: Array<Tally>, 
+/**
+ * The hundred that cost most, the dearest first.
+ */
+repositories: Array<Tally>, };
+
+export type Tally = { 
+/**
+ * The day, such as 2026-01-31, or the repository.
+ */
+name: string, runs: number, cost_usd: number, 
+/**
+ * The runs whose model has no known price. Their cost is not in the sum.
+ */
+unpriced: number, verdicts: Verdicts, };
+
+export type Verdicts = { proven: number, passing: number, untested: number, failing: number, 
+/**
+ * Those with no solution.
+ */
+none: number, };
+
+export type ClientMessage = { "type": "start" } & Start | { "type": "confirm" } & Confirm | { "type": "message" } & Message | { "type": "cancel" } | { "type": "ping" };
+
+export type Notice = { "type": "connected", session_id: string, run_id: RunId | null, } | { "type": "error", message: string, } | { "type": "pong" };
 
 export type Start = { 
 /**
@@ -231,7 +323,15 @@ export type RunDetail = {
 /**
  * Whether the caller may guide, approve and cancel it.
  */
-can_act: boolean, run_id: RunId, state: State, door: Door, title: string, 
+can_act: boolean, 
+/**
+ * For a queued run, the run on its issue or pull request that it waits for.
+ */
+behind: RunId | null, proposed: Proposed | null, 
+/**
+ * Empty for a caller who cannot act.
+ */
+edits: StoredEdits, published: Published | null, run_id: RunId, state: State, door: Door, title: string, 
 /**
  * The repository's `owner/name`, or its folder.
  */
@@ -245,7 +345,11 @@ closes: number | null,
  */
 publishes: Publishes | null, created_at: string, usage: Usage, };
 
-export type RunList = { runs: Array<RunSummary>, has_more: boolean, };
+export type RunList = { runs: Array<RunSummary>, has_more: boolean, 
+/**
+ * For how many repositories GitHub did not say whether the caller may read them. Their runs are left out.
+ */
+unchecked_repositories: number, };
 
 export type IssueChoice = { number: number, title: string, is_pull: boolean, };
 
@@ -258,6 +362,10 @@ login: string | null, is_operator: boolean,
  * Whether the server offers signing in with GitHub.
  */
 github_sign_in: boolean, 
+/**
+ * The origin that GitHub sends a browser back to, and so the one at which a sign-in must begin.
+ */
+sign_in_origin: string, 
 /**
  * Whether this person has a credential for GitHub's repositories.
  */

@@ -1,4 +1,5 @@
 import { expect } from "@playwright/test";
+import { inspectState } from "./inspect";
 import { button, FIX, link, test, TOKEN } from "./world";
 
 test("each failed sign-in says why", async ({ page, world }) => {
@@ -61,16 +62,34 @@ test.describe(() => {
       GITHUB_TOKEN: undefined,
       GITHUB_CLIENT_ID: undefined,
       GITHUB_CLIENT_SECRET: undefined,
+      PULLWRIGHT_ALLOWED_USERS: undefined,
     },
   });
-  test("a first start leads to set-up, which creates the App", async ({ page, world }) => {
-    await world.signInAsOperator();
+  test("a first start, also on localhost, leads to a true set-up, which creates the App", async ({ page, world }) => {
+    await page.goto(`${world.url.replace("127.0.0.1", "localhost")}/auth/token?token=${TOKEN}`);
     await link(page, "Finish the set-up").click();
+    await expect(page).toHaveURL(`${world.url}/setup`);
     await expect(page.getByText("ANTHROPIC_API_KEY")).toBeVisible();
+    await expect(page.getByText("nobody but the operator may sign in")).toContainText("PULLWRIGHT_ALLOWED_USERS");
+    await expect(page.getByText("no GITHUB_TOKEN")).toBeVisible();
+    await expect(page.getByText(/gh auth|--task|user\.name/)).toHaveCount(0);
+    await inspectState(page, "set-up");
+
+    // The session ends while the operator is on GitHub.
+    await page.route("**/settings/apps/new*", async (route) => {
+      await page.context().clearCookies({ name: "pullwright" });
+      await route.continue();
+    });
     await button(page, "Create the App on GitHub").click();
+    await expect(page.getByRole("alert")).toContainText("so that its keys are stored");
+    await page.getByLabel("Operator’s token").fill(TOKEN);
+    await button(page, "Sign in as operator").click();
     await expect(link(page, "Install the App")).toHaveAttribute("href", /github-apps\/pullwright/);
     await button(page, "Sign out").click();
     await link(page, "Sign in with GitHub").click();
+    await expect(page.getByRole("alert")).toContainText("not allowed");
+    await world.signInAsOperator();
+    await world.signIn();
     await expect(page.getByRole("banner")).toContainText("maintainer");
   });
 });

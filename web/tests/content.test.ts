@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
+import { inspectState } from "./inspect";
 import { button, link, region, scriptBytes, sh, submit, test } from "./world";
 
 test("hostile text stays text", async ({ page, world }) => {
@@ -14,7 +16,7 @@ test("hostile text stays text", async ({ page, world }) => {
     ],
     8,
   );
-  const live = page.locator("main").locator("img, script, h1 b, a:not([href^=http], [href^='#file'])");
+  const live = page.locator("main").locator("img, script, h1 b, a:not([href^=http], [href^='#file'], [download])");
 
   await expect(page.getByRole("heading", { name: html })).toBeVisible();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Is 1 < 2 &");
@@ -29,13 +31,18 @@ test("hostile text stays text", async ({ page, world }) => {
   expect(requests.filter((url) => /leak|\/x$/.test(url))).toEqual([]);
 });
 
-test("the diff shows renames, links, binary and huge files, unified and split", async ({ page, world }) => {
+test("the diff shows every kind of change, and all of it can be found, linked to and downloaded", async ({
+  page,
+  world,
+}) => {
   await world.ask("commit", {
     files: { "a.rs": "fn main() {\n    listen(0);\n}\n", link: "text\n", "old.txt": "kept\n", "run.sh": "true\n" },
   });
+  await world.ask("commit", { files: { "ends.txt": "one\ntwo\n", "long.txt": `${"word ".repeat(600)}old\n` } });
   const change =
     "sed -i s/0/80/ a.rs; ln -sf a.rs link; mv old.txt née.txt; chmod +x run.sh; printf '\\0' > b.dat; rm port.txt; seq 3000 > z.txt";
-  await world.run([sh(change), submit()]);
+  const unseen = "printf 'one\\r\\ntwo \\n' > ends.txt; sed -i s/old/new/ long.txt; echo last > 'zz é.txt'";
+  await world.run([sh(`${change}; ${unseen}`), submit()]);
   const file = (path: string) => page.locator(".file", { has: page.locator("summary", { hasText: path }) });
 
   await expect(file("a.rs").locator("[data-token=keyword]")).toHaveText("fn");
@@ -45,15 +52,32 @@ test("the diff shows renames, links, binary and huge files, unified and split", 
   await expect(file("old.txt → née.txt")).toContainText("The content is unchanged.");
   await expect(file("port.txt")).toContainText("deleted");
   await expect(file("run.sh")).toContainText("executable");
+  await expect(file("ends.txt").locator(".add")).toHaveText(["one<CR>", "two·"]);
+  await expect(file("long.txt").locator(".changed")).toHaveText(["old", "new"]);
+  await file("ends.txt").scrollIntoViewIfNeeded();
+  await inspectState(page, "unseen");
   await button(page, "Split").click();
   await expect(file("a.rs").locator(".pair").nth(1).locator("code")).toHaveText(["listen(0);", "listen(80);"]);
 
-  await link(page, "added z.txt").click();
-  await button(page, "Show 3,001 lines").click();
-  await expect(file("z.txt").getByText("1", { exact: true })).toBeVisible();
   expect(await page.locator(".add").count()).toBeLessThan(500);
-  await page.keyboard.press("End");
-  await expect(file("z.txt").getByText("3000", { exact: true })).toBeVisible();
+  // What the browser's own Find does.
+  expect(await page.evaluate("find('2345')")).toBe(true);
+  await expect(file("z.txt").locator(".add").getByText("2345", { exact: true })).toBeInViewport();
+
+  await expect(button(page, "Cancel run"), "nothing lies over the diff").not.toBeInViewport();
+
+  await link(page, "added zz é.txt").click();
+  await expect(file("zz é.txt").getByText("last")).toBeInViewport();
+  const address = page.url();
+  await page.goto("about:blank");
+  await page.goto(address);
+  await expect(file("zz é.txt").locator(".add")).toBeInViewport();
+
+  const download = page.waitForEvent("download");
+  await link(page, "Download patch").click();
+  const patch = readFileSync(await (await download).path(), "utf8");
+  expect(patch).toContain("+one\r\n");
+  expect(patch).toContain("GIT binary patch");
 });
 
 test("the first load is under 250 kB of compressed JavaScript", async ({ page, world }) => {

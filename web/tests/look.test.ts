@@ -1,5 +1,5 @@
-import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Locator } from "@playwright/test";
+import { inspect } from "./inspect";
 import { button, FINDINGS, link, type Reply, sh, submit, submitReview, test } from "./world";
 
 const CONFIG = `import { env } from "node:process";
@@ -64,18 +64,10 @@ const LOOKS = {
 for (const [look, options] of Object.entries(LOOKS)) {
   test.describe(() => {
     test.use(options);
-    test(`every screen is accessible and fits: ${look}`, async ({ page, world }, info) => {
+    test(`every screen is accessible and fits: ${look}`, async ({ page, world }) => {
       async function check(name: string, ready: Locator) {
         await expect(ready).toBeVisible();
-        await page.screenshot({ path: info.outputPath(`${name}.png`) });
-        const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-        expect
-          .soft(
-            violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
-            name,
-          )
-          .toEqual([]);
-        expect.soft(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name).toBe(true);
+        await inspect(page, name);
       }
       await world.ask("commit", { files: { "src/config.mjs": CONFIG } });
       await world.script(...WORK, world.hold("Now for the test."), ...FINISH);

@@ -15,6 +15,8 @@ test("a review from the terminal is read, revised and posted", async ({ page, wo
     "port.txt line 1",
     "port.txt line 1",
   ]);
+  await expect(findings.first().locator(".meant")).toHaveText([/parseInt\(text\)/, /value < 0/]);
+  await expect(findings.first().locator(".line")).toHaveCount(5);
   await expect(findings.getByRole("figure")).toHaveText([/lines 2–3.*Number\(text\)/, /line 1/]);
   await expect(findings.last().locator(".markdown")).toHaveText(html);
   await expect(findings.last().locator("pre")).toHaveText(`${html} \`\`\` a<U+202E>b`);

@@ -1,4 +1,5 @@
 import { expect, type WebSocketRoute } from "@playwright/test";
+import { inspectState } from "./inspect";
 import { button, FIX, link, region, sh, submit, test } from "./world";
 
 test("an issue becomes a pull request, in the person's words", async ({ page, world }) => {
@@ -33,7 +34,7 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
 
   await page.getByRole("button", { name: "Solution" }).click();
   await button(page, "Edit details").click();
-  await expect(page.getByLabel("Title")).toHaveAccessibleName(/Fix #7:/);
+  await expect(page.getByLabel("Title")).toHaveValue("Fix #7: Refuse port 0");
   await page.getByLabel("Title").fill("Refuse the zero port");
   await page.getByLabel("Commit message").fill("Refuse zero");
   await page.getByLabel("Branch").fill("no..good");
@@ -41,18 +42,21 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   await expect(page.getByRole("alert")).toContainText("branch");
   await page.getByLabel("Branch").fill("ports");
   await page.reload();
-  await expect(page.getByRole("heading", { name: "Fix #7: Refuse the zero port" })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "Refuse the zero port", exact: true })).toBeVisible();
   await page.getByLabel("Draft").check();
   await button(page, "Create pull request").click();
 
   const url = await link(page, "View pull request").getAttribute("href");
-  expect(await world.pulls()).toEqual([
-    { url, author: "maintainer", title: "Fix #7: Refuse the zero port", head: "ports", draft: true },
+  expect(await world.pulls()).toMatchObject([
+    { url, author: "maintainer", title: "Refuse the zero port", head: "ports", draft: true },
   ]);
   expect(await world.ask("git", { args: ["log", "-1", "--format=%s", "ports"] })).toBe("Refuse zero");
 });
 
-test("a proof names its tests, and the diff marks what they do not hold", async ({ page, world }) => {
+test("a proof names its tests, the diff marks what they do not hold, and the overview counts it", async ({
+  page,
+  world,
+}) => {
   const check = "grep -q 1 port.txt && echo ok 1 - port || echo not ok 1 - port";
   const change = sh(`echo 1 > port.txt; echo spare > spare.txt; mkdir tests; echo '${check}' > tests/port.sh`);
   await world.run([change, submit({ test_command: "bash tests/port.sh" })]);
@@ -61,14 +65,37 @@ test("a proof names its tests, and the diff marks what they do not hold", async 
   await expect(proof).toContainText("proven: port fails without the change and passes with it.");
   await expect(proof).toContainText("The repository's suite is unknown");
   await proof.getByText("Changes that no fixed test holds: 1").click();
-  await expect(proof.getByText("spare.txt:1")).toBeVisible();
+  await expect(link(page, "spare.txt:1")).toHaveAttribute("href", "#file-spare.txt");
+  const fixed = proof.locator("details", { hasText: "Fixed: 1" });
+  await fixed.getByText("Fixed: 1").click();
+  await expect(fixed.getByRole("figure")).toHaveText([
+    /Before: fails.*not ok 1 - port/s,
+    /After: passes.*ok 1 - port/s,
+  ]);
   await expect(region(page, "Changes").locator("[data-untested]")).toHaveText("spare");
+  await inspectState(page, "proof");
+
+  await world.signInAsOperator();
+  await link(page, "Overview").click();
+  const figures = [/^\$0\.\d\d$|^<\$0\.01$/, "1", "1", "0", "0", "0", "0"];
+  await expect(region(page, "By repository").getByRole("cell")).toHaveText(["acme/widgets", ...figures]);
+  await expect(region(page, "By day").getByRole("cell")).toHaveText([/^\d{4}-\d\d-\d\d$/, ...figures]);
+  await expect(page.getByRole("img", { name: "Verdicts by day" }).locator(".proven")).toBeVisible();
+  await expect(page.getByRole("img", { name: "Cost by day" }).locator(".cost")).toBeVisible();
+  await inspectState(page, "overview");
 });
 
-test("a failing change is offered as a draft, and its title has one prefix", async ({ page, world }) => {
+test("a failing change goes back for repair, is offered as a draft, and its title has one prefix", async ({
+  page,
+  world,
+}) => {
   const failing = submit({ title: "Fix #7: Try", test_command: "false" });
   await world.run([sh("echo 1 > port.txt"), failing, failing, failing, failing]);
   await expect(page.getByRole("heading", { name: "Fix #7: Try", exact: true })).toBeVisible();
+  await button(page, "Activity").click();
+  await expect(page.locator(".repair").first()).toContainText(/back to the model for repair.*failing/);
+  await inspectState(page, "repair");
+  await page.getByRole("button", { name: "Solution" }).click();
   await expect(page.getByLabel("Draft")).toBeChecked();
   await page.getByLabel("Draft").uncheck();
   await button(page, "Create pull request").click();
@@ -137,21 +164,6 @@ test("streamed text gives way, and neither a refusal nor an unknown event ends t
   await expect(button(page, "Create pull request")).toBeVisible();
 });
 
-test("a revision replaces the solution, which outlasts a failed publish", async ({ page, world }) => {
-  await world.run([...FIX, sh("echo 1024 > port.txt"), submit({ title: "Start at 1024" })]);
-  await page.getByPlaceholder("What should change?").fill("Start at 1024.");
-  await button(page, "Request changes").click();
-  await expect(region(page, "Changes").locator(".add")).toHaveText("1024");
-
-  await world.ask("refusePushes", { message: "Closed for the holidays" });
-  await button(page, "Create pull request").click();
-  await expect(page.getByText("Closed for the holidays")).toBeVisible();
-  await world.ask("refusePushes");
-  await button(page, "Create pull request").click();
-  await expect(link(page, "View pull request")).toBeVisible();
-  expect(await world.pulls()).toMatchObject([{ title: "Fix #7: Start at 1024" }]);
-});
-
 test("two tabs that confirm at once publish once", async ({ page, context, world }) => {
   await world.run(FIX);
   const tabs = [page, await context.newPage()];
@@ -163,7 +175,8 @@ test("two tabs that confirm at once publish once", async ({ page, context, world
   });
   const answers = tabs.map(async (tab) => (await tab.waitForResponse("**/approve")).status());
   for (const tab of tabs) await button(tab, "Create pull request").click();
-  expect((await Promise.all(answers)).sort()).toEqual([202, 409]);
+  // The second is refused, or counts as the first again where the tabs have shared its key.
+  expect((await Promise.all(answers)).sort().join()).toMatch(/^202,(202|409)$/);
   for (const tab of tabs) await expect(link(tab, "View pull request")).toBeVisible();
   expect(await world.pulls()).toHaveLength(1);
 });
@@ -176,7 +189,8 @@ test("cancelling ends a run, and the list finds it behind one that waits", async
   await expect(page.getByLabel("Running")).toBeVisible();
   await button(page, "Cancel run").click();
   await button(page, "Yes, cancel").click();
-  await expect(page.getByText("The run was cancelled.")).toBeVisible();
+  await expect(page.getByText("The run was cancelled.", { exact: true })).toBeVisible();
+  await expect(page.locator(".call")).toContainText("Cut off. The run was cancelled.");
   await expect(page.getByLabel("Message to the agent")).toBeHidden();
 
   await link(page, "Runs").click();

@@ -6,14 +6,14 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { gzipSync } from "node:zlib";
 import { test as base, expect, type Page } from "@playwright/test";
-import type { RunSummary } from "../src/protocol";
+import type { RunList, RunSummary, Start } from "../src/protocol";
 
 const BINARIES = process.env.PULLWRIGHT_BINARIES ?? join(import.meta.dirname, "../../target/debug");
 const BINARY = process.env.PULLWRIGHT_TEST_BINARY ?? join(BINARIES, "pullwright");
 export const TOKEN = "operator-token-invented-for-tests-0123456789";
 
 export type Reply = { text?: string; calls?: [string, object][]; status?: number };
-type Pull = { url: string; author: string; title: string; head: string; draft: boolean };
+type Pull = { url: string; author: string; title: string; body: string; head: string; draft: boolean };
 type Settings = Record<string, string | undefined>;
 
 export const sh = (command: string, text = ""): Reply => ({ text, calls: [["run_command", { command }]] });
@@ -78,6 +78,10 @@ class World {
     };
     await this.ask("commit", { files: { "port.txt": "0\n" } });
     await this.ask("issue", { number: 7, title: "Port 0 is accepted", body: "It should be refused." });
+    await this.serve(command);
+  }
+
+  private async serve(command: string[]) {
     const server = (this.server = spawn(BINARY, command, { env: this.env, cwd: this.home }));
     this.url = await new Promise((resolve, reject) => {
       server.on("error", reject).on("close", () => reject(new Error(`The server ended:\n${this.log}`)));
@@ -86,6 +90,19 @@ class World {
         if (line.includes('"listening"')) resolve(new URL((JSON.parse(line) as { url: string }).url).origin);
       });
     });
+  }
+
+  /** Kills the server, and starts another at its address. */
+  async restart() {
+    if (this.server?.kill("SIGKILL")) await once(this.server, "exit");
+    this.env.PORT = new URL(this.url).port;
+    await this.serve(["serve"]);
+  }
+
+  /** Runs a command in a terminal, until its run waits for approval. */
+  terminal(...command: string[]) {
+    const ran = spawnSync(BINARY, [...command, "--json"], { env: this.env, cwd: this.home, timeout: 60_000 });
+    expect(ran.status, ran.output.join("")).toBe(3);
   }
 
   async close() {
@@ -118,10 +135,19 @@ class World {
   async run(replies: Reply[], number = 7) {
     await this.script(...replies);
     if (!this.page.url().startsWith(this.url)) await this.signIn();
-    const data = { repo_url: "acme/widgets", issue: { number } };
+    await this.page.goto(await this.start({ repo_url: "acme/widgets", issue: { number } }));
+  }
+
+  /** Starts a run as whoever is signed in, and returns its page's address. */
+  async start(data: Start) {
     const response = await this.page.request.post(`${this.url}/api/runs`, { data, headers: { origin: this.url } });
     await expect(response).toBeOK();
-    await this.page.goto(`${this.url}/runs/${((await response.json()) as RunSummary).run_id}`);
+    return `${this.url}/runs/${((await response.json()) as RunSummary).run_id}`;
+  }
+
+  async runs() {
+    const response = await this.page.request.get(`${this.url}/api/runs`);
+    return ((await response.json()) as RunList).runs;
   }
 
   /** Asks the fake GitHub about the repository, or posts `data` to it. */
@@ -143,9 +169,7 @@ class World {
     await this.ask("git", { args: ["update-ref", "refs/heads/trunk", "trunk~"] });
     const pull = await this.github("pulls", { title: "Check the port", head: "topic", base: "trunk" });
     await this.script(...replies);
-    const command = ["review", "--json", (pull as { html_url: string }).html_url];
-    const ran = spawnSync(BINARY, command, { env: this.env, cwd: this.home, timeout: 60_000 });
-    expect(ran.status, ran.output.join("")).toBe(3);
+    this.terminal("review", (pull as { html_url: string }).html_url);
     await this.signIn();
     await this.page.getByRole("link", { name: "Check the port" }).click();
   }
@@ -179,4 +203,15 @@ export async function scriptBytes(page: Page) {
   const urls = await page.evaluate(() => performance.getEntriesByType("resource").map(({ name }) => name));
   const bodies = urls.filter((url) => url.endsWith(".js")).map(async (url) => (await page.request.get(url)).body());
   return (await Promise.all(bodies)).reduce((sum, body) => sum + gzipSync(body).length, 0);
+}
+
+/** Lets the next request to `url` act, and loses its reply. */
+export async function loseNextReply(page: Page, url: string) {
+  let isLost = false;
+  await page.route(url, async (route) => {
+    if (isLost || route.request().method() !== "POST") return route.continue();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
 }

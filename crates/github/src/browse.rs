@@ -3,10 +3,17 @@
 use std::cmp::Reverse;
 
 use anyhow::Context;
-use pullwright_protocol::{RepoName, api::IssueChoice};
+use pullwright_protocol::{IssueRef, RepoName, api::IssueChoice};
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
 
-use crate::{GitHub, Untrusted, client::pages, rest::RestRepo};
+use crate::{
+    GitHub, Untrusted,
+    client::{found, pages},
+    endpoints::in_path,
+    rest::RestRepo,
+    transport::field,
+};
 
 const MOST_REPOSITORIES: usize = 300;
 
@@ -17,6 +24,15 @@ struct RestIssue {
     title: String,
     /// Present where it is a pull request.
     pull_request: Option<IgnoredAny>,
+}
+
+/// An issue or a pull request, as the query for its title gives it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TitleNode {
+    title: String,
+    /// Present where it is a pull request.
+    head_ref_name: Option<IgnoredAny>,
 }
 
 impl GitHub {
@@ -56,6 +72,31 @@ impl GitHub {
             is_pull: issue.pull_request.is_some(),
         });
         Ok(choices.collect())
+    }
+
+    /// One issue or pull request, however old.
+    pub async fn issue_choice(&self, issue: &IssueRef) -> anyhow::Result<IssueChoice> {
+        let query = include_str!("../queries/title.graphql");
+        let variables = json!({
+            "owner": issue.repo.owner(),
+            "name": issue.repo.name(),
+            "number": issue.number,
+        });
+        let reply = self
+            .graphql(&issue.repo, query, &variables)
+            .await
+            .with_context(|| format!("cannot read {issue}"))?;
+        let node: TitleNode = field(&reply, "/repository/issueOrPullRequest")?;
+        Ok(IssueChoice {
+            number: issue.number,
+            title: Untrusted::from(node.title).sanitise_line(),
+            is_pull: node.head_ref_name.is_some(),
+        })
+    }
+
+    pub async fn has_branch(&self, repo: &RepoName, branch: &str) -> anyhow::Result<bool> {
+        let path = format!("/git/ref/heads/{}", in_path(branch));
+        Ok(found(self.get::<IgnoredAny>(Some(repo), &path).await)?.is_some())
     }
 
     /// The repository's present name, and its default branch.

@@ -46,6 +46,7 @@ pub use rulesets::{Rule, RuleKind};
 pub use sanitise::Untrusted;
 pub use signed::{TreeEdit, TreeObject};
 pub use thread::{Pull, Thread};
+pub use waiting::promptly;
 
 /// The start of every hidden marker that we put in a comment, a review or a pull request.
 pub const STATUS_MARKER: &str = "<!-- pullwright";

@@ -52,7 +52,7 @@ pub struct OpenPull {
 
 /// The error for a draft in a repository whose plan has no drafts.
 #[derive(Debug, thiserror::Error)]
-#[error("{0} does not support draft pull requests: approve with --no-draft")]
+#[error("{0} does not support draft pull requests: approve it as one that is no draft")]
 pub struct NoDrafts(RepoName);
 
 /// A pull request's present state, without its conversation.

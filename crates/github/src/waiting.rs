@@ -59,6 +59,15 @@ impl Patience {
     }
 }
 
+/// Reads from GitHub for a person who waits at a page, and gives up after ten seconds.
+pub async fn promptly<T>(reading: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    const SECONDS: u64 = 10;
+    match tokio::time::timeout(Duration::from_secs(SECONDS), reading).await {
+        Ok(answer) => answer,
+        Err(_) => Err(Failure::Unavailable(format!("no answer in {SECONDS} seconds")).into()),
+    }
+}
+
 /// The throttle on writes. GitHub asks for a second between them. A short burst passes, so that a
 /// first answer is quick.
 pub struct Pace {

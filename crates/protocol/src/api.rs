@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Door, Oid, Review, RunId, State, Usage};
+use crate::{Door, Oid, Proposed, Published, Review, RunId, State, StoredEdits, Usage};
 
 /// What a WebSocket's client sends.
 #[derive(Debug, Deserialize)]
@@ -16,6 +16,8 @@ pub enum ClientMessage {
     /// Guidance while the run works, a request for changes while it waits.
     Message(Message),
     Cancel,
+    /// Asks for a `pong`. A browser does not show the protocol's own pings to a page.
+    Ping,
 }
 
 /// What a WebSocket's server sends that is not part of a run. A notice has no `seq`.
@@ -30,6 +32,7 @@ pub enum Notice {
     Error {
         message: String,
     },
+    Pong,
 }
 
 /// A request to start a run.
@@ -123,6 +126,12 @@ pub struct RunDetail {
     pub run: RunSummary,
     /// Whether the caller may guide, approve and cancel it.
     pub can_act: bool,
+    /// For a queued run, the run on its issue or pull request that it waits for.
+    pub behind: Option<RunId>,
+    pub proposed: Option<Proposed>,
+    /// Empty for a caller who cannot act.
+    pub edits: StoredEdits,
+    pub published: Option<Published>,
 }
 
 /// One page of runs. Those that wait for a person come first, then the newest.
@@ -131,6 +140,8 @@ pub struct RunDetail {
 pub struct RunList {
     pub runs: Vec<RunSummary>,
     pub has_more: bool,
+    /// For how many repositories GitHub did not say whether the caller may read them. Their runs are left out.
+    pub unchecked_repositories: usize,
 }
 
 /// An open issue or pull request that a run can be started on.
@@ -142,6 +153,51 @@ pub struct IssueChoice {
     pub is_pull: bool,
 }
 
+/// An issue or a pull request, and its runs that have not ended.
+#[derive(Debug, Serialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct IssueDetail {
+    #[serde(flatten)]
+    pub issue: IssueChoice,
+    pub open_runs: Vec<RunSummary>,
+}
+
+/// What the runs of the last 30 days cost and proved. A run counts for the day on which it began, in UTC.
+#[derive(Debug, Serialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Overview {
+    pub total: Tally,
+    /// Every day, the oldest first.
+    pub days: Vec<Tally>,
+    /// The hundred that cost most, the dearest first.
+    pub repositories: Vec<Tally>,
+}
+
+/// The sums of some runs.
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Tally {
+    /// The day, such as 2026-01-31, or the repository.
+    pub name: String,
+    pub runs: u32,
+    pub cost_usd: f64,
+    /// The runs whose model has no known price. Their cost is not in the sum.
+    pub unpriced: u32,
+    pub verdicts: Verdicts,
+}
+
+/// How many runs have each verdict for their latest solution.
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Verdicts {
+    pub proven: u32,
+    pub passing: u32,
+    pub untested: u32,
+    pub failing: u32,
+    /// Those with no solution.
+    pub none: u32,
+}
+
 /// Who is asking, and what the server offers them.
 #[derive(Debug, Serialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -151,6 +207,8 @@ pub struct Session {
     pub is_operator: bool,
     /// Whether the server offers signing in with GitHub.
     pub github_sign_in: bool,
+    /// The origin that GitHub sends a browser back to, and so the one at which a sign-in must begin.
+    pub sign_in_origin: String,
     /// Whether this person has a credential for GitHub's repositories.
     pub has_github: bool,
     /// In a demo, the one task that the recording answers.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Oid, Proof, Review, RunId, Solution};
+use crate::{Excerpt, Oid, Proof, Review, RunId, Solution};
 
 /// An event with its place in a run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -68,7 +68,13 @@ pub enum Event {
     /// The change that the run offers.
     Solution { data: Box<Solution> },
     /// The review that the run offers in place of a solution, of the pull request as of `commit`.
-    Review { commit: Oid, data: Review },
+    Review {
+        commit: Oid,
+        data: Review,
+        /// The code of each finding, in their order, where its file could be read.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        excerpts: Vec<Option<Excerpt>>,
+    },
     /// The solution's unified diff.
     Diff { data: String },
     /// The run has ended, with what it published or answered.
@@ -112,6 +118,9 @@ pub struct Waiting {
     pub on: Awaited,
     /// What holds the solution, or what went wrong. Empty where it only needs its approval.
     pub reasons: Vec<String>,
+    /// Whether the reasons tell of a fault. Whatever held the solution before still does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_fault: bool,
 }
 
 /// What a waiting run needs: approval of its solution or review, or to be resumed after a fault.

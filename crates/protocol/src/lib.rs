@@ -19,6 +19,7 @@ mod spec;
 mod submission;
 #[cfg(test)]
 mod typescript;
+mod words;
 
 pub use approval::{Approval, Identity, Signing};
 pub use base::{Base, Branch, Destination, Pin, Toolchain};
@@ -31,11 +32,12 @@ pub use phase::{End, Order, Phase, Publication, Pushed, Stage, State, Wait};
 pub use proof::{LineRange, Proof, TestLists, TestRun, Verdict};
 pub use refusal::Refusal;
 pub use repo_config::{Positive, RepoConfig, Requirement, Service};
-pub use review::{Review, ReviewFinding};
+pub use review::{Excerpt, Review, ReviewFinding};
 pub use settings_file::{decode, parse_toml};
-pub use solution::{Change, ChangeStatus, Checkpoint, Snapshot, Solution};
+pub use solution::{Change, ChangeStatus, Checkpoint, Interdiff, Snapshot, Solution};
 pub use spec::{
     Actor, Door, LimitSettings, Policy, ProofSpec, Purpose, Repository, RunSpec, SandboxKind,
     ThreadOrder,
 };
 pub use submission::{Submission, ThreadReply};
+pub use words::{Edit, Edits, Proposed, Published, PullWords, StoredEdits};

@@ -27,3 +27,12 @@ pub struct ReviewFinding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suggestion: Option<String>,
 }
+
+/// The lines that a finding is about, with a few around them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Excerpt {
+    /// The number of its first line, from 1.
+    pub start_line: u32,
+    pub text: String,
+}

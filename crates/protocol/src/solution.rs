@@ -28,6 +28,17 @@ pub struct Solution {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<String>,
     pub proof: Proof,
+    /// What has changed since the last solution that had other files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interdiff: Option<Interdiff>,
+}
+
+/// The difference between two solutions, without what their base gained meanwhile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Interdiff {
+    pub changes: Vec<Change>,
+    pub diff: String,
 }
 
 impl Solution {

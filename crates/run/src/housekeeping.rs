@@ -29,6 +29,9 @@ impl Runner {
             if let Err(error) = self.remove_orphans().await {
                 warn!("cannot remove orphaned sandboxes: {error:#}");
             }
+            if let Err(error) = self.store.index_runs().await {
+                warn!("cannot index runs for searching: {error:#}");
+            }
             if round % RETENTION_EVERY == 0
                 && let Err(error) = self.delete_the_old(retention).await
             {

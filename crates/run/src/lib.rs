@@ -12,6 +12,7 @@ mod repository;
 mod rules;
 mod runner;
 mod wording;
+mod words;
 mod workers;
 
 pub use admission::{
@@ -24,3 +25,4 @@ pub use housekeeping::Retention;
 pub use mcp::McpServer;
 pub use runner::{Accounts, DEFAULT_BRANCH_PREFIX, Runner};
 pub use wording::{ProofText, listed, proof_markdown, render};
+pub use words::proposed;

@@ -197,7 +197,7 @@ pub(crate) fn find_branch(branches: &[Branch], name: &str) -> Result<Branch> {
         None => {
             let newest = Vec::from_iter(branches.iter().take(5).map(|it| it.name.as_str()));
             bail!(Misuse(format!(
-                "The repository has no branch {name}. Name one with --base, such as: {}",
+                "The repository has no branch {name}. Name another base, such as: {}",
                 newest.join(", ")
             )))
         }

@@ -31,6 +31,13 @@ pub(crate) fn headline(text: &str) -> String {
     }
 }
 
+/// Tells of a branch that will get no pull request.
+pub(crate) fn left_behind(branch: &str) -> String {
+    format!(
+        "The branch {branch} was pushed, and has no pull request. Delete it if you do not need it."
+    )
+}
+
 /// One of a proof's lists, cut to size.
 #[derive(Serialize)]
 pub struct List {

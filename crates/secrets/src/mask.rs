@@ -1,6 +1,8 @@
 //! Masks the texts of what a person is shown.
 
-use pullwright_protocol::{Event, Proof, Review, Solution, Submission, TestRun};
+use pullwright_protocol::{
+    Change, Event, Excerpt, Interdiff, Proof, Review, Solution, Submission, TestRun,
+};
 use serde_json::Value;
 
 use crate::Secrets;
@@ -63,7 +65,10 @@ impl Mask for Event {
             Self::Plan { items } => items.iter_mut().for_each(|it| it.text.mask(secrets)),
             Self::Proof(proof) => proof.mask(secrets),
             Self::Solution { data } => data.mask(secrets),
-            Self::Review { data, .. } => data.mask(secrets),
+            Self::Review { data, excerpts, .. } => {
+                data.mask(secrets);
+                excerpts.mask(secrets);
+            }
             Self::Diff { data } => *data = secrets.mask_diff(data),
             Self::Done { answer, .. } => answer.mask(secrets),
             Self::Queued | Self::Usage(_) | Self::Cancelled => {}
@@ -76,15 +81,33 @@ impl Mask for Solution {
         self.title.mask(secrets);
         self.summary.mask(secrets);
         self.commit_message.mask(secrets);
-        for change in &mut self.changes {
-            change.path.mask(secrets);
-            change.old_path.mask(secrets);
-        }
+        self.changes.mask(secrets);
         self.left_out.mask(secrets);
         self.diff = secrets.mask_diff(&self.diff);
         self.test_command.mask(secrets);
         self.unfinished.mask(secrets);
         self.proof.mask(secrets);
+        self.interdiff.mask(secrets);
+    }
+}
+
+impl Mask for Change {
+    fn mask(&mut self, secrets: &Secrets) {
+        self.path.mask(secrets);
+        self.old_path.mask(secrets);
+    }
+}
+
+impl Mask for Interdiff {
+    fn mask(&mut self, secrets: &Secrets) {
+        self.changes.mask(secrets);
+        self.diff = secrets.mask_diff(&self.diff);
+    }
+}
+
+impl Mask for Excerpt {
+    fn mask(&mut self, secrets: &Secrets) {
+        self.text.mask(secrets);
     }
 }
 

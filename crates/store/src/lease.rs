@@ -81,7 +81,7 @@ impl Lease {
 
     pub async fn set_title(&self, title: &str) -> Result<()> {
         self.update(
-            self.query("UPDATE runs SET title = $2 WHERE id = $1")
+            self.query("UPDATE runs SET title = $2, is_indexed = 0 WHERE id = $1")
                 .bind(title),
         )
         .await

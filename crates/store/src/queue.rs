@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use pullwright_protocol::RunId;
 use tokio::{sync::watch, time::timeout};
 
 use crate::{
@@ -39,6 +40,20 @@ impl Store {
         .bind(i64::from(queue == JobQueue::Publish))
         .bind(self.machine().unwrap_or_default());
         self.find_run(query).await
+    }
+
+    /// The run in its thread that keeps a queued run from being ready.
+    pub async fn run_ahead_of(&self, id: &RunId) -> Result<Option<RunId>> {
+        let query = sqlx::query(
+            "SELECT other.id FROM runs AS run JOIN runs AS other ON other.thread = run.thread AND other.id <> run.id
+             WHERE run.id = $1 AND run.state = 'queued' AND run.owner IS NULL
+             AND NOT EXISTS (SELECT 1 FROM ready_runs WHERE id = $1)
+             AND (other.state = 'working' OR other.thread_order = run.thread_order
+                 AND (other.state = 'queued' OR other.state = 'waiting' AND other.thread_order = 'after_approval'))
+             ORDER BY (other.state = 'working') DESC, other.created_at LIMIT 1",
+        );
+        let row: Option<(String,)> = self.row(query.bind(id.as_str())).await?;
+        Ok(row.map(|(id,)| id.try_into()).transpose()?)
     }
 
     /// The runs whose workers have missed their heartbeats, and that apalis will not bring again.

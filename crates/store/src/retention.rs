@@ -8,6 +8,8 @@ use crate::{Result, Store};
 const DELIVERY_LIFE: TimeDelta = TimeDelta::days(30);
 /// The cap counts the last hour's.
 const ADMISSION_LIFE: TimeDelta = TimeDelta::days(1);
+/// How long a client may send an order again.
+const ORDER_KEY_LIFE: TimeDelta = TimeDelta::days(1);
 
 impl Store {
     /// Deletes the runs that ended longer ago than `life`, with all that they hold, and says how many.
@@ -28,7 +30,7 @@ impl Store {
         }
     }
 
-    /// Deletes the records of webhooks, admissions and jobs that no longer decide anything.
+    /// Deletes the records of webhooks, admissions, orders and jobs that no longer decide anything.
     pub async fn delete_old_records(&self) -> Result<()> {
         let deliveries =
             sqlx::query("DELETE FROM deliveries WHERE outcome IS NOT NULL AND received_at < $1");
@@ -36,6 +38,9 @@ impl Store {
             .await?;
         let admissions = sqlx::query("DELETE FROM admissions WHERE admitted_at < $1");
         self.execute(admissions.bind((Utc::now() - ADMISSION_LIFE).timestamp_millis()))
+            .await?;
+        let keys = sqlx::query("DELETE FROM order_keys WHERE used_at < $1");
+        self.execute(keys.bind((Utc::now() - ORDER_KEY_LIFE).timestamp_millis()))
             .await?;
         self.delete_finished_jobs().await
     }

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{
-    Actor, Base, Destination, IssueRef, Oid, Phase, Purpose, RepoName, Review, RunId, RunSpec,
-    State, Usage,
+    Actor, Base, Destination, IssueRef, Oid, Phase, Published, Purpose, RepoName, Review, RunId,
+    RunSpec, State, Usage,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,8 @@ pub struct Run {
     /// `None` until it is prepared.
     pub base: Option<Base>,
     pub push: Option<Push>,
+    /// What it is known to have published so far.
+    pub published: Option<Published>,
     /// The pull request that it published to.
     pub pull: Option<IssueRef>,
     /// What a review has in place of a solution.
@@ -50,20 +52,35 @@ pub struct Run {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Push {
     pub branch: String,
+    /// Whether a person chose that name.
+    #[serde(default)]
+    pub is_named: bool,
     /// Every commit that may have arrived there, the oldest first.
     pub commits: Vec<PushedCommit>,
 }
 
-/// A commit of ours, and its tree.
+/// A commit of ours, with its tree and its message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PushedCommit {
     pub commit: Oid,
     pub tree: Oid,
+    /// Absent where an older version made it.
+    #[serde(default)]
+    pub message: Option<String>,
 }
 
 impl Run {
     pub fn state(&self) -> State {
         self.phase.state()
+    }
+
+    /// The branch that it has pushed for a pull request, while there is none.
+    pub fn branch_without_pull(&self) -> Option<&str> {
+        let opens_a_pull = matches!(self.base.as_ref()?.destination, Destination::NewPull { .. });
+        if !opens_a_pull || self.pull.is_some() {
+            return None;
+        }
+        Some(&self.published.as_ref()?.branch)
     }
 
     /// The label of the sandboxes of its latest epoch.
@@ -116,6 +133,7 @@ struct RunRow {
     usage: String,
     base: Option<String>,
     push: Option<String>,
+    published: Option<String>,
     pull: Option<String>,
     review: Option<String>,
     machine: Option<String>,
@@ -150,6 +168,7 @@ impl TryFrom<RunRow> for Run {
             usage: from_json(&row.usage)?,
             base: from_optional_json(row.base)?,
             push: from_optional_json(row.push)?,
+            published: from_optional_json(row.published)?,
             pull: row.pull.as_deref().and_then(from_thread_key),
             review: from_optional_json(row.review)?,
             machine: row.machine,
@@ -189,6 +208,13 @@ impl Store {
         let query = sqlx::query("SELECT * FROM runs WHERE thread = $1 AND cause = $2");
         self.find_run(query.bind(thread_key(thread)).bind(delivery))
             .await
+    }
+
+    /// The run on which the order with this idempotency key was carried out.
+    pub async fn run_ordered_with(&self, key: &str) -> Result<Option<RunId>> {
+        let query = sqlx::query("SELECT run_id FROM order_keys WHERE name = $1");
+        let row: Option<(String,)> = self.row(query.bind(key)).await?;
+        Ok(row.map(|(id,)| id.try_into()).transpose()?)
     }
 
     /// The branch that a run in this thread published last.
@@ -233,7 +259,7 @@ impl Store {
     pub async fn rename_repository(&self, old: &RepoName, new: &RepoName) -> Result<()> {
         let update = sqlx::query(
             "UPDATE runs SET repository = $2, thread = REPLACE(thread, $1 || '#', $2 || '#'),
-                             pull = REPLACE(pull, $1 || '#', $2 || '#') WHERE repository = $1",
+                             pull = REPLACE(pull, $1 || '#', $2 || '#'), is_indexed = 0 WHERE repository = $1",
         );
         let [old, new] = [old, new].map(|name| name.as_str().to_lowercase());
         self.execute(update.bind(old).bind(new)).await?;

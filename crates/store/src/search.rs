@@ -1,16 +1,20 @@
 //! The list of runs.
 
-use pullwright_protocol::{Door, RepoName, State};
+use pullwright_protocol::{Door, IssueRef, RepoName, State};
 use sqlx::AssertSqlSafe;
 
-use crate::{Result, Run, Store, encoding::to_name};
+use crate::{
+    Result, Run, Store,
+    encoding::{thread_key, to_name},
+    search_terms,
+};
 
 const MAX_WORDS: usize = 10;
 
 /// Which runs to list.
 #[derive(Default)]
 pub struct Search {
-    /// Each word must be in the title, the repository, the thread or the id.
+    /// Each must start a word of the title, the repository, the issue, the pull request or the id.
     pub words: String,
     pub state: Option<State>,
     pub door: Option<Door>,
@@ -23,6 +27,19 @@ pub struct Search {
 impl Store {
     /// The runs that match: those that wait for a person first, then the newest.
     pub async fn search(&self, search: &Search) -> Result<Vec<Run>> {
+        let words = search_terms::words(&search.words);
+        if !words.is_empty() {
+            self.index_runs().await?;
+        }
+        // With words, their index is the one to use. SQLite would rather walk through that of a plain column.
+        let column = |name: &str| {
+            if words.is_empty() {
+                name.to_owned()
+            } else {
+                format!("{name} || ''")
+            }
+        };
+
         let mut values = Vec::new();
         let mut placeholder = |value: String| {
             values.push(value);
@@ -30,31 +47,37 @@ impl Store {
         };
         let mut conditions = vec!["TRUE".to_owned()];
         if let Some(state) = search.state {
-            conditions.push(format!("state = {}", placeholder(to_name(state)?)));
+            conditions.push(format!(
+                "{} = {}",
+                column("state"),
+                placeholder(to_name(state)?)
+            ));
         }
         if let Some(door) = search.door {
-            conditions.push(format!("door = {}", placeholder(to_name(door)?)));
+            conditions.push(format!(
+                "{} = {}",
+                column("door"),
+                placeholder(to_name(door)?)
+            ));
         }
         if let Some(names) = &search.repositories {
             let names = names
                 .iter()
                 .map(|name| placeholder(name.as_str().to_lowercase()) + ", ");
             // With NULL, the list is valid also where it is empty.
-            conditions.push(format!("repository IN ({}NULL)", String::from_iter(names)));
+            conditions.push(format!(
+                "{} IN ({}NULL)",
+                column("repository"),
+                String::from_iter(names)
+            ));
         }
-        for word in search
-            .words
-            .replace('\0', " ")
-            .split_whitespace()
-            .take(MAX_WORDS)
-        {
-            let literal = word
-                .replace('!', "!!")
-                .replace('%', "!%")
-                .replace('_', "!_");
-            let pattern = placeholder(format!("%{literal}%"));
-            let text = "title || ' ' || COALESCE(thread, repository) || ' ' || id";
-            conditions.push(format!("LOWER({text}) LIKE LOWER({pattern}) ESCAPE '!'"));
+        for word in words.iter().take(MAX_WORDS) {
+            let terms = search_terms::matched_by(word);
+            let start = placeholder(terms.start);
+            let end = placeholder(terms.end);
+            conditions.push(format!(
+                "id IN (SELECT run_id FROM search_terms WHERE term >= {start} AND term < {end})"
+            ));
         }
 
         let Search { limit, offset, .. } = search;
@@ -72,6 +95,26 @@ impl Store {
             query = query.bind(value);
         }
         self.find_runs(query).await
+    }
+
+    /// The runs on an issue that have not ended, from every door, the newest first.
+    pub async fn open_runs_on(&self, issue: &IssueRef) -> Result<Vec<Run>> {
+        self.index_runs().await?;
+        let query = sqlx::query(
+            "SELECT * FROM runs WHERE id IN (SELECT run_id FROM search_terms WHERE term = $1) AND repository = $2
+             AND state IN ('queued', 'working', 'waiting') ORDER BY created_at DESC",
+        )
+        .bind(thread_key(issue))
+        .bind(issue.repo.as_str().to_lowercase());
+        let mut runs = self.find_runs(query).await?;
+        // A title can name another issue.
+        runs.retain(|run| {
+            run.spec
+                .issue
+                .as_ref()
+                .is_some_and(|own| own.number == issue.number)
+        });
+        Ok(runs)
     }
 
     /// The repositories on GitHub that have runs.

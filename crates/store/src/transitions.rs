@@ -41,6 +41,8 @@ pub struct Asker {
     pub actor: Actor,
     /// The delivery that brought the order, so that handling one twice acts once.
     pub cause: Option<String>,
+    /// The idempotency key that came with the order, for the same end.
+    pub key: Option<String>,
 }
 
 impl Store {
@@ -76,7 +78,7 @@ impl Store {
         .bind(to_name(spec.purpose)?)
         .bind(to_name(spec.policy.thread_order)?)
         .bind(self.machine().filter(|_| is_on_a_folder))
-.bind(&asker.cause);
+        .bind(&asker.cause);
         let add_candidate = sqlx::query("INSERT INTO candidates (run_id, number) VALUES ($1, $2)")
             .bind(id.as_str())
             .bind(CandidateId::FIRST.0);

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use pullwright_protocol::{Base, Checkpoint, Event, IssueRef, Oid, Review, RunId};
+use pullwright_protocol::{
+    Base, Checkpoint, Event, Excerpt, IssueRef, Oid, Published, Review, RunId,
+};
 use serde_json::Value;
 
 use crate::{
@@ -18,6 +20,8 @@ use crate::{
 pub enum Write {
     /// Who gave the order.
     Asker(Asker),
+    /// The order's idempotency key. One that is stored already fails the whole transition.
+    Key(String),
     /// One more start or revision for the repository's hourly cap.
     Admission,
     /// A person's words for the next turn.
@@ -37,8 +41,12 @@ pub enum Write {
     Patch(Vec<u8>),
     /// A proposal that goes back to the model, which counts as a repair.
     SentBack(CandidateId, Box<Proposal>),
-    /// A review of this commit.
-    Review(Oid, Review),
+    /// A review of this commit, with the code of each finding.
+    Review(Oid, Review, Vec<Option<Excerpt>>),
+    /// All that has gone out by now.
+    Published(Box<Published>),
+    /// Something that the person should know.
+    Note(String),
     /// The pull request that now has this commit.
     Pull(IssueRef, Oid),
     /// How long the owner held the run.
@@ -59,6 +67,9 @@ impl Write {
             Self::Asker(asker) => query("UPDATE runs SET actor = $2, cause = COALESCE($3, cause) WHERE id = $1")
                 .bind(to_json(&asker.actor)?)
                 .bind(&asker.cause),
+            Self::Key(key) => query("INSERT INTO order_keys (run_id, name, used_at) VALUES ($1, $2, $3)")
+                .bind(key)
+                .bind(now()),
             Self::Admission => {
                 query("INSERT INTO admissions SELECT repository, $2 FROM runs WHERE id = $1").bind(now())
             }
@@ -102,8 +113,12 @@ impl Write {
                 query("UPDATE candidates SET repairs = repairs + 1 WHERE run_id = $1 AND number = $2")
                     .bind(candidate.0)
             }
-            Self::Review(_, review) => query("UPDATE runs SET review = $2 WHERE id = $1").bind(to_json(review)?),
-            Self::Pull(pull, commit) => query("UPDATE runs SET pull = $2, pushed = $3 WHERE id = $1")
+            Self::Review(_, review, _) => query("UPDATE runs SET review = $2 WHERE id = $1").bind(to_json(review)?),
+            Self::Published(published) => {
+                query("UPDATE runs SET published = $2 WHERE id = $1").bind(to_json(published)?)
+            }
+            Self::Note(message) => return Ok(vec![Event::note(message)]),
+            Self::Pull(pull, commit) => query("UPDATE runs SET pull = $2, pushed = $3, is_indexed = 0 WHERE id = $1")
                 .bind(thread_key(pull))
                 .bind(commit.as_str()),
             Self::WorkTime(time) => {
@@ -127,9 +142,10 @@ impl Write {
                 vec![proof_of(proposal), Event::Solution { data }]
             }
             Self::SentBack(_, proposal) => vec![proof_of(proposal)],
-            Self::Review(commit, review) => vec![Event::Review {
+            Self::Review(commit, review, excerpts) => vec![Event::Review {
                 commit: commit.clone(),
                 data: review.clone(),
+                excerpts: excerpts.clone(),
             }],
             _ => Vec::new(),
         }

@@ -3,12 +3,12 @@
 
 use std::{collections::BTreeMap, io::stdin};
 
-use fake_github::FakeGitHub;
+use fake_github::{FakeGitHub, Fault, When};
 use fake_model::{FakeModel, Turn, say, status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// All of them act on the one repository, `acme/widgets`.
+/// Those that name no repository act on `acme/widgets`.
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "camelCase")]
 enum Command {
@@ -25,6 +25,21 @@ enum Command {
         body: String,
     },
     Pulls,
+    Repository {
+        name: String,
+    },
+    /// The next `times` requests that match get `status`.
+    Fail {
+        method: String,
+        path: String,
+        status: u16,
+        times: u32,
+    },
+    /// The next request that matches gets no answer.
+    Hang {
+        method: String,
+        path: String,
+    },
     Git {
         args: Vec<String>,
     },
@@ -76,6 +91,7 @@ async fn main() {
     });
     println!("{settings}");
 
+    let mut gates = Vec::new();
     // Blocking is harmless here: the fakes run on the runtime's other threads.
     for line in stdin().lines() {
         let answer = match serde_json::from_str(&line.unwrap()).unwrap() {
@@ -89,8 +105,21 @@ async fn main() {
                 json!(repo.issue(number, "alice", &title, Some(&body)).url())
             }
             Command::Pulls => Value::from_iter(repo.pulls().iter().map(
-                |it| json!({ "url": it.url, "author": it.author, "title": it.title, "head": it.head, "draft": it.draft }),
+                |it| json!({ "url": it.url, "author": it.author, "title": it.title, "body": it.body, "head": it.head, "draft": it.draft }),
             )),
+            Command::Repository { name } => {
+                json!(github.repo(&name, "trunk").commit("trunk", "Begin", &[("port.txt", "0\n")]))
+            }
+            Command::Fail { method, path, status, times } => {
+                for _ in 0..times {
+                    github.fail_next(&method, &path, Fault::Status(status));
+                }
+                Value::Null
+            }
+            Command::Hang { method, path } => {
+                gates.push(github.hold_next(&method, &path, When::Before));
+                Value::Null
+            }
             Command::Git { args } => json!(repo.git(&args.iter().map(String::as_str).collect::<Vec<_>>())),
             Command::RefusePushes { message } => json!(repo.refuse_pushes(message.as_deref())),
             Command::Collaborator { login, role } => json!(repo.collaborator(&login, &role)),

@@ -51,23 +51,46 @@ function colour(passage: string[], language: string) {
 }
 
 /** A line's text in its syntax colours, with the part that differs from its partner marked. */
-export function tokens({ text, passage, partner }: Line, language: string): Token[] {
-  if (!passage || text.length > MAX_COLOURED_LINE) return [{ text }];
-  const whole = (coloured.get(passage[0]) ?? colour(passage[0], language))[passage[1]] ?? [{ text }];
-  if (!partner) return whole;
-
-  // By words, so that a mark never splits one.
-  const [mine, theirs] = [words(text), words(partner.text)];
-  let [start, end, offset] = [0, text.length, 0];
-  for (; mine.length && mine[0] === theirs[0]; theirs.shift()) start += mine.shift()?.length ?? 0;
-  for (; mine.length && mine.at(-1) === theirs.at(-1); theirs.pop()) end -= mine.pop()?.length ?? 0;
-  if ((text.slice(0, start) + text.slice(end)).trim().length < 3) return whole;
+export function tokens(line: Line, language: string): Token[] {
+  const whole = inColour(line, language);
+  const range = line.partner && difference(line.text, line.partner.text);
+  if (!range) return whole;
+  const { start, end } = range;
+  const isBlank = /^[ \t]*$/.test(line.text.slice(start, end));
+  let offset = 0;
   return whole.flatMap(({ text, kind }) => {
-    const [from, to] = [Math.max(0, start - offset), Math.max(0, end - offset)];
+    const from = Math.max(0, start - offset);
+    const to = Math.max(0, end - offset);
     offset += text.length;
-    const parts = [text.slice(0, from), text.slice(from, to), text.slice(to)];
+    const changed = text.slice(from, to);
+    const parts = [text.slice(0, from), isBlank ? withVisibleBlanks(changed) : changed, text.slice(to)];
     return parts.flatMap((text, index) => (text ? { text, kind, changed: index === 1 } : []));
   });
 }
 
-const words = (text: string): string[] => text.match(/[\p{L}\p{N}_]+|[^]/gu) ?? [];
+function inColour({ text, passage }: Line, language: string): Token[] {
+  if (!passage || text.length > MAX_COLOURED_LINE) return [{ text }];
+  const [lines, index] = passage;
+  return (coloured.get(lines) ?? colour(lines, language))[index] ?? [{ text }];
+}
+
+/** Where `text` differs from `other`, by words, so that a mark never splits one. None where they share too little. */
+function difference(text: string, other: string) {
+  const mine = words(text);
+  const theirs = words(other);
+  let start = 0;
+  let end = text.length;
+  let first = 0;
+  while (first < mine.length && mine[first] === theirs[first]) start += mine[first++]?.length ?? 0;
+  while (mine.length > first && theirs.length > first && mine.at(-1) === theirs.at(-1)) {
+    end -= mine.pop()?.length ?? 0;
+    theirs.pop();
+  }
+  const shared = text.slice(0, start) + text.slice(end);
+  const isOnlyBlanks = !text.slice(start, end).trim();
+  return isOnlyBlanks || shared.trim().length >= 3 ? { start, end } : undefined;
+}
+
+const withVisibleBlanks = (blanks: string) => blanks.replaceAll(" ", "·").replaceAll("\t", "→\t");
+
+const words = (text: string): string[] => text.match(/[\p{L}\p{N}_]{1,100}|[^]/gu) ?? [];

@@ -11,7 +11,6 @@ export type Line = {
 
 export type Patch = { lines: Line[]; binary: boolean; mode?: string };
 
-const MAX_LINE = 2000;
 const MAX_PASSAGE = 300;
 
 /** Git's unified diff, as one patch for each file in git's order. Paths are known already, unquoted. */
@@ -22,8 +21,7 @@ export function parse(diff: string): Patch[] {
   let [before, after] = [side(), side()];
   for (const raw of diff.split("\n")) {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(raw);
-    const text =
-      raw.length > MAX_LINE ? `${raw.slice(1, MAX_LINE)}… (${raw.length - MAX_LINE} more characters)` : raw.slice(1);
+    const text = raw.slice(1);
     if (raw.startsWith("diff --git ")) {
       // A file that becomes a link has two sections under the same header.
       if (raw !== header) patches.push((patch = { lines: [], binary: false }));
@@ -39,8 +37,10 @@ export function parse(diff: string): Patch[] {
     } else if (raw[0] === "+") {
       patch.lines.push({ kind: "add", text, new: after.number, passage: after.take(text) });
     } else if (raw[0] === " ") {
-      patch.lines.push({ kind: "same", text, old: before.number, new: after.number, passage: after.take(text) });
-      before.take(text);
+      // A line's ending is shown only where the line has changed.
+      const same = text.replace(/\r$/, "");
+      patch.lines.push({ kind: "same", text: same, old: before.number, new: after.number, passage: after.take(same) });
+      before.take(same);
     } else if (raw) {
       patch.lines.push({ kind: "remark", text: raw });
     }

@@ -1,7 +1,7 @@
 import { Link, useSearchParams } from "wouter";
 import { useGet } from "../api";
 import { ago, cost, DOORS, STATES } from "../format";
-import { useNow, useSettled } from "../hooks";
+import { useKeptPosition, useNow, useSettled } from "../hooks";
 import { bound } from "../parts/forms";
 import { Icon } from "../parts/Icon";
 import { Alert, Blank, LoadWarning, Pending } from "../parts/notices";
@@ -15,6 +15,8 @@ export function Runs({ session }: { session: Session }) {
   const now = useNow(5000);
   const asked = useSettled(query.toString());
   const { data, error } = useGet<RunList>(`/api/runs?${asked}`, { poll: true });
+  const keepPosition = useKeptPosition(data !== undefined);
+  const unchecked = data?.unchecked_repositories ?? 0;
   const offset = Number(query.get("offset"));
 
   function change(name: string, value: string) {
@@ -38,7 +40,7 @@ export function Runs({ session }: { session: Session }) {
       <section className="card rows" aria-label={title}>
         <h2>{title}</h2>
         {runs.map((run) => (
-          <Row key={run.run_id} run={run} now={now} />
+          <Row key={run.run_id} run={run} now={now} onOpen={keepPosition} />
         ))}
       </section>
     );
@@ -54,7 +56,7 @@ export function Runs({ session }: { session: Session }) {
         </Link>
       </div>
       <div className="row filters" role="search">
-        <input type="search" aria-label="Search runs" placeholder="Search by title or repository" {...field("q")} />
+        <input type="search" aria-label="Search runs" placeholder="Title, repository, #number or URL" {...field("q")} />
         <select aria-label="State" {...field("state")}>
           {options({ "": "Any state", ...STATES })}
         </select>
@@ -63,9 +65,15 @@ export function Runs({ session }: { session: Session }) {
         </select>
       </div>
       {data ? <LoadWarning error={error} /> : <Pending error={error} />}
+      {unchecked > 0 && (
+        <Alert tone="warning">
+          GitHub gave no answer for {unchecked === 1 ? "one repository" : `${unchecked} repositories`}, so some runs may
+          be missing. This page keeps trying.
+        </Alert>
+      )}
       {group("Waiting for approval", true)}
       {group("Recent", false)}
-      {data?.runs.length === 0 && !asked && <FirstRun session={session} />}
+      {data?.runs.length === 0 && !asked && !unchecked && <FirstRun session={session} />}
       {data?.runs.length === 0 && asked && (
         <Blank icon={<Icon name="search" />} title="No run matches">
           <Link href="/" className="button">
@@ -87,9 +95,9 @@ export function Runs({ session }: { session: Session }) {
   );
 }
 
-function Row({ run, now }: { run: RunSummary; now: number }) {
+function Row({ run, now, onOpen }: { run: RunSummary; now: number; onOpen: () => void }) {
   return (
-    <Link href={`/runs/${run.run_id}`} className="run-row">
+    <Link href={`/runs/${run.run_id}`} className="run-row" onClick={onOpen}>
       <Icon name={run.state} />
       <span className="grow">
         <b className="clip">{run.title}</b>

@@ -7,10 +7,12 @@ import { Alert, Pending } from "../parts/notices";
 import type { AppForm, AppOwner, Setup } from "../protocol";
 
 const ICONS = { good: "done", absent: "queued", faulty: "failed" } as const;
+/** The checks start a sandbox, whose image may have to be fetched first. */
+const CHECKS_PATIENCE = 600_000;
 
 export function SetupPage() {
   const [version, setVersion] = useState(0);
-  const { data, error } = useGet<Setup>("/api/setup", { version });
+  const { data, error } = useGet<Setup>("/api/setup", { version, patience: CHECKS_PATIENCE });
   return (
     <div className="page narrow stack">
       <title>Set-up · Pullwright</title>
@@ -86,6 +88,15 @@ function CreateApp({ setup: { public_url: url, gets_webhook } }: { setup: Setup 
   async function create() {
     const owner: AppOwner = { organisation: organisation.trim() || undefined, public: isPublic };
     setForm(await post<AppForm>("/api/setup/app", owner));
+  }
+  // GitHub hands the App's keys to that address, and only to a browser that began there.
+  if (location.origin !== url) {
+    return (
+      <Alert tone="warning">
+        An App is made at this server’s public address. <a href={`${url}/setup`}>Go on at {url}</a>, or change{" "}
+        <code>PULLWRIGHT_PUBLIC_URL</code> if that is wrong.
+      </Alert>
+    );
   }
   return (
     <>

@@ -7,6 +7,8 @@ type Props<T> = {
   /** An item's likely height in pixels. */
   height: number;
   render: (item: T, index: number) => ReactNode;
+  /** An item as one line of plain text, by which the browser's Find reaches it before it is drawn. */
+  text: (item: T) => string;
   /** Draws the end at once, for a list that grows while someone watches. */
   live?: boolean;
 };
@@ -14,12 +16,13 @@ type Props<T> = {
 /** Draws each piece of a list when it first comes near the screen, so that length costs next to nothing. */
 export function LongList<T>({ items, live, ...rest }: Props<T>) {
   return Array.from({ length: Math.ceil(items.length / PIECE) }, (_, index) => {
-    const [start, end] = [index * PIECE, (index + 1) * PIECE];
+    const start = index * PIECE;
+    const end = start + PIECE;
     return <Piece key={index} items={items.slice(start, end)} live={live && end >= items.length} {...rest} />;
   });
 }
 
-function Piece<T>({ items, height, render, live }: Props<T>) {
+function Piece<T>({ items, height, render, text, live }: Props<T>) {
   const ref = useRef<HTMLDivElement>(null);
   const [drawn, setDrawn] = useState(live);
   useEffect(() => {
@@ -30,7 +33,13 @@ function Piece<T>({ items, height, render, live }: Props<T>) {
     return () => observer.disconnect();
   }, [drawn]);
   const size = items.length * height;
-  if (!drawn) return <div ref={ref} style={{ height: size }} />;
+  if (!drawn) {
+    return (
+      <div ref={ref} className="undrawn" style={{ height: size, lineHeight: `${height}px` }}>
+        {items.map(text).join("\n")}
+      </div>
+    );
+  }
   const offScreen = { contentVisibility: "auto", containIntrinsicHeight: `auto ${size}px` } as const;
   return <div style={live ? undefined : offScreen}>{items.map(render)}</div>;
 }

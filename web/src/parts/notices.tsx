@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import type { Failure } from "../api";
 import { Icon } from "./Icon";
 
@@ -12,6 +12,22 @@ export function Alert({ tone = "bad", children }: { tone?: keyof typeof ICONS; c
     <div className={`alert ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       <Icon name={ICONS[tone]} />
       <div className="grow">{children}</div>
+    </div>
+  );
+}
+
+/** Why an action failed. It stands by its button, and comes into view. */
+export function ActionError({ message }: { message?: string }) {
+  const ref = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    ref.current?.scrollIntoView({ block: "nearest" });
+  }, [message]);
+  if (!message) return null;
+  return (
+    <div ref={ref} className="action-error">
+      <Alert>
+        <p className="verbatim">{message}</p>
+      </Alert>
     </div>
   );
 }

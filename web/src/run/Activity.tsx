@@ -1,27 +1,59 @@
-import { memo, useEffect, useRef } from "react";
+import { memo, useLayoutEffect, useRef } from "react";
+import { Link } from "wouter";
 import { Icon } from "../parts/Icon";
 import { LongList } from "../parts/LongList";
 import { Markdown } from "../parts/Markdown";
+import type { RunDetail } from "../protocol";
 import type { Entry, Log } from "./log";
-import { ToolCall } from "./ToolCall";
+import { ProofView } from "./ProofView";
+import { subjectOf, ToolCall } from "./ToolCall";
 
-export function Activity({ log, task }: { log: Log; task: string | null }) {
-  const working = log.state === "working";
-  const moving = working || log.state === "queued";
+type Props = { run: RunDetail; log: Log; isConnected: boolean };
+
+export function Activity({ run, log, isConnected }: Props) {
+  const moving = log.state === "working" || log.state === "queued";
   const ref = useFollowing(moving);
+  const render = (entry: Entry) => <Item key={entry.seq} entry={entry} />;
   return (
-    <section ref={ref} className={working ? "activity live" : "activity"} aria-label="Activity">
-      {task && <Words label="Task" text={task} />}
-      <LongList items={log.entries} height={32} live render={(entry) => <Item key={entry.seq} entry={entry} />} />
+    <section ref={ref} className="activity" aria-label="Activity">
+      {run.task && run.task !== run.title && <Words label="Task" text={run.task} />}
+      <LongList items={log.entries} height={32} live render={render} text={plain} />
       {log.streaming && <Markdown text={log.streaming} />}
       {moving && (
         <p className="event">
-          <Icon name={log.state} />
-          {working ? "Working…" : "Waiting for a free worker"}
+          <Icon name={isConnected ? log.state : "warning"} />
+          <Present {...{ run, log, isConnected }} />
         </p>
       )}
     </section>
   );
+}
+
+/** What the run is doing now, or what it waits for. */
+function Present({ run, log, isConnected }: Props) {
+  if (!isConnected) return "No connection. The run may have moved on.";
+  if (log.state === "working") return "Working…";
+  if (!run.behind) return "Waiting for a free worker";
+  return (
+    <span>
+      Waiting for <Link href={`/runs/${run.behind}`}>another run</Link> on #{run.issue_number}. They take turns.
+    </span>
+  );
+}
+
+function plain(entry: Entry) {
+  switch (entry.type) {
+    case "thinking":
+    case "guidance":
+      return entry.content;
+    case "tool_call":
+      return subjectOf(entry);
+    case "proof":
+      return entry.reason;
+    case "note":
+    case "status":
+      return entry.message;
+  }
 }
 
 const Words = ({ label, text }: { label: string; text: string }) => (
@@ -37,6 +69,13 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
       return <Markdown text={entry.content} />;
     case "tool_call":
       return <ToolCall call={entry} />;
+    case "proof":
+      return (
+        <div className="card proposal repair">
+          <h2>The tests sent this change back to the model for repair</h2>
+          <ProofView proof={entry} name={`Failed proof, event ${entry.seq ?? 0}`} />
+        </div>
+      );
     case "guidance":
       return <Words label="Guidance" text={entry.content} />;
     case "note":
@@ -54,7 +93,8 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
 /** Keeps the end in view as the element grows, unless the reader has scrolled up from it. */
 function useFollowing(active: boolean) {
   const ref = useRef<HTMLElement>(null);
-  useEffect(() => {
+  // It must stop at once: the page that takes its place is not to be followed to its end.
+  useLayoutEffect(() => {
     if (!active || !ref.current) return;
     const page = document.documentElement;
     let [following, top] = [true, scrollY];

@@ -1,11 +1,12 @@
 import { useState } from "react";
-import { post, useAction } from "../api";
+import { order, useAction } from "../api";
 import { compact, cost, duration } from "../format";
 import { useNow } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Alert } from "../parts/notices";
 import type { RunDetail, Step } from "../protocol";
 import { isAnswered, type Log } from "./log";
+import { NotifyMe } from "./NotifyMe";
 
 const STEPS: Step[] = ["cloning", "analyzing", "proposing", "waiting_confirm", "implementing", "pushing", "done"];
 
@@ -22,14 +23,17 @@ function stagesOf(run: RunDetail, log: Log): Stages {
   return run.publishes === "review" ? REVIEW : CHANGE;
 }
 
-export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; showPlan: boolean }) {
+/** On a phone it is a bar that stays in view, and what has the class `more` unfolds from it. */
+export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
+  const [isUnfolded, setUnfolded] = useState(false);
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
   const stages = stagesOf(run, log);
   const step = STEPS.indexOf(log.status?.step ?? "cloning");
   const stage = Object.values(stages).filter((last) => STEPS.indexOf(last) < step).length;
+  const finished = log.plan.filter(({ done }) => done).length;
   return (
-    <aside className="status" aria-label="Status">
+    <aside className={isUnfolded ? "status unfolded" : "status"} aria-label="Status">
       <ol className="stages" aria-label="Steps">
         {Object.keys(stages).map((name, index) => (
           <li key={name} aria-current={index === stage ? "step" : undefined}>
@@ -39,7 +43,7 @@ export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; 
         ))}
       </ol>
       <dl>
-        <div>
+        <div className="more">
           <dt>Time</dt>
           <dd>{duration(log.worked + (log.state === "working" ? Math.max(0, now - log.lastAt) : 0))}</dd>
         </div>
@@ -47,15 +51,18 @@ export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; 
           <dt>Cost</dt>
           <dd>{cost(usage)}</dd>
         </div>
-        <div>
+        <div className="more">
           <dt>Tokens</dt>
           <dd>
             {compact(usage.input_tokens)} in, {compact(usage.output_tokens)} out
           </dd>
         </div>
       </dl>
-      {showPlan && log.plan.length > 0 && (
-        <section aria-label="Plan">
+      <button className="unfold" aria-expanded={isUnfolded} onClick={() => setUnfolded(!isUnfolded)}>
+        {log.plan.length > 0 ? `Plan ${finished}/${log.plan.length}` : "More"}
+      </button>
+      {log.plan.length > 0 && (
+        <section className="more" aria-label="Plan">
           <h2>Plan</h2>
           <ol>
             {log.plan.map(({ text, done }, index) => (
@@ -67,6 +74,7 @@ export function AgentStatus({ run, log, showPlan }: { run: RunDetail; log: Log; 
           </ol>
         </section>
       )}
+      {run.can_act && <NotifyMe run={run} />}
       {run.can_act && !log.ending && <Cancel id={run.run_id} />}
     </aside>
   );
@@ -80,7 +88,7 @@ function Cancel({ id }: { id: string }) {
     <div className="row">
       <button onClick={() => setAsked(!asked)}>{asked ? "Keep it" : "Cancel run"}</button>
       {asked && (
-        <button className="danger" disabled={busy} onClick={() => act(() => post(`/api/runs/${id}/cancel`))}>
+        <button className="danger" disabled={busy} onClick={() => act(() => order(`/api/runs/${id}/cancel`))}>
           Yes, cancel
         </button>
       )}

@@ -1,16 +1,31 @@
 import { Markdown, Outside } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
+import type { RunDetail } from "../protocol";
 import { isAnswered, type Log } from "./log";
 
 /** How the run ended, or why it waits where that is more than the usual approval. */
-export function Outcome({ log }: { log: Log }) {
-  const { ending, state, status } = log;
-  if (state === "waiting") {
-    const reason = status?.waiting?.reasons.join(" ") ?? status?.message;
-    return <Alert tone="warning">{reason && <p className="verbatim">{reason}</p>}</Alert>;
+export function Outcome({ run, log }: { run: RunDetail; log: Log }) {
+  const { ending, holds, status } = log;
+  if (!ending) {
+    // Any other fault stands by the button that tries again.
+    const stall = status?.waiting?.on === "resume" ? log.fault : undefined;
+    const reasons = log.revision?.isUnderWay ? "" : (stall ?? holds.join("\n"));
+    return <Alert tone="warning">{reasons && <p className="verbatim">{reasons}</p>}</Alert>;
   }
-  if (!ending) return null;
-  if (ending.type === "cancelled") return <Alert tone="info">The run was cancelled.</Alert>;
+  if (ending.type === "cancelled") {
+    const { published, publishes } = run;
+    const isLeft = publishes === "pull_request" && published && !published.pull;
+    return (
+      <Alert tone="info">
+        <p>The run was cancelled.</p>
+        {isLeft && (
+          <p>
+            Its branch <code>{published.branch}</code> is left on GitHub, with no pull request.
+          </p>
+        )}
+      </Alert>
+    );
+  }
   if (ending.type === "error")
     return (
       <Alert>

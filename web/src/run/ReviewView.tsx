@@ -1,15 +1,19 @@
-import { post, useAction } from "../api";
+import { order, useAction } from "../api";
+import { languageOf } from "../diff/colour";
+import { Code } from "../diff/Lines";
 import { count, revealed } from "../format";
 import { Markdown } from "../parts/Markdown";
-import { Alert } from "../parts/notices";
-import type { ReviewFinding } from "../protocol";
-import type { Of } from "./log";
+import { ActionError } from "../parts/notices";
+import type { Excerpt, ReviewFinding } from "../protocol";
+import type { Log, Of } from "./log";
+
+type Props = { id: string; review: Of<"review">; open: boolean; log: Log };
 
 /** `open` is whether this person can post it now. */
-export function ReviewView({ id, review, open }: { id: string; review: Of<"review">; open: boolean }) {
+export function ReviewView({ id, review, open, log }: Props) {
   const { summary, findings } = review.data;
   const { act, busy, error } = useAction();
-  const approve = () => post(`/api/runs/${id}/approve`, { review: review.data });
+  const approve = () => order(`/api/runs/${id}/approve`, { review: review.data }, log.status?.seq);
   return (
     <section className="card proposal" aria-label="Review">
       <div className="stack">
@@ -22,9 +26,9 @@ export function ReviewView({ id, review, open }: { id: string; review: Of<"revie
         <Markdown text={summary} />
       </div>
       {findings.map((finding, index) => (
-        <Finding key={index} {...finding} />
+        <Finding key={index} finding={finding} excerpt={review.excerpts?.[index]} />
       ))}
-      <Alert>{error}</Alert>
+      <ActionError message={busy ? undefined : (error ?? log.fault)} />
       {open && (
         <div className="row actions">
           <small className="grow">It only comments: it neither approves nor blocks the pull request.</small>
@@ -37,13 +41,15 @@ export function ReviewView({ id, review, open }: { id: string; review: Of<"revie
   );
 }
 
-function Finding({ path, line, start_line, body, suggestion }: ReviewFinding) {
+function Finding({ finding, excerpt }: { finding: ReviewFinding; excerpt?: Excerpt | null }) {
+  const { path, line, start_line, body, suggestion } = finding;
   const lines = start_line ? `lines ${start_line}–${line}` : `line ${line}`;
   return (
     <article className="stack">
       <h3 className="mono">
         {revealed(path)} <span className="muted">{lines}</span>
       </h3>
+      {excerpt && <ExcerptView finding={finding} excerpt={excerpt} />}
       <Markdown text={body} />
       {suggestion && (
         <figure className="card">
@@ -52,5 +58,25 @@ function Finding({ path, line, start_line, body, suggestion }: ReviewFinding) {
         </figure>
       )}
     </article>
+  );
+}
+
+/** A finding's lines, marked, among those around them. */
+function ExcerptView({ finding, excerpt }: { finding: ReviewFinding; excerpt: Excerpt }) {
+  const lines = excerpt.text.split("\n");
+  const language = languageOf(finding.path);
+  return (
+    <div className="card excerpt">
+      {lines.map((text, index) => {
+        const number = excerpt.start_line + index;
+        const isMeant = (finding.start_line ?? finding.line) <= number && number <= finding.line;
+        return (
+          <div key={index} className={isMeant ? "line meant" : "line"}>
+            <i data-number={number} />
+            <Code line={{ kind: "same", text, passage: [lines, index] }} language={language} />
+          </div>
+        );
+      })}
+    </div>
   );
 }

@@ -17,32 +17,42 @@ const TOOLS = new Map<string, [IconName, string, string]>([
 
 const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
-export function ToolCall({ call: { name, input, result } }: { call: Call }) {
+/** A model's arguments need not be an object. */
+function fieldsOf({ input }: Call): [string, unknown][] {
+  return input && typeof input === "object" ? Object.entries(input) : [["input", input]];
+}
+
+/** The start of the argument that says most. */
+export function subjectOf(call: Call) {
+  const main = TOOLS.get(call.name)?.[2];
+  const subject = fieldsOf(call).find(([field]) => field === main);
+  return subject ? text(subject[1]).slice(0, 300) : "";
+}
+
+export function ToolCall({ call }: { call: Call }) {
+  const { name, result, cutOff } = call;
   const [open, setOpen] = useState(false);
-  const [icon, verb, main] = TOOLS.get(name) ?? ["terminal", name, ""];
-  // A model's arguments need not be an object.
-  const fields: [string, unknown][] = input && typeof input === "object" ? Object.entries(input) : [["input", input]];
-  const subject = fields.find(([field]) => field === main);
+  const [icon, verb] = TOOLS.get(name) ?? ["terminal", name];
+  const output = result ? result.output || "(empty)" : cutOff ? "None" : "None yet";
   return (
     <details className="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <Icon name={icon} />
         <b>{verb}</b>
-        <span className="clip grow">{subject && text(subject[1]).slice(0, 300)}</span>
+        <span className="clip grow">{subjectOf(call)}</span>
         {result?.is_error && <Icon name="failed" label="Failed" />}
-        {!result && <Icon name="working" label="Running" />}
+        {!result && !cutOff && <Icon name="working" label="Running" />}
         <Icon name="chevron" />
+        {cutOff && <span className="cut-off">Cut off. {cutOff}</span>}
       </summary>
       {open && (
         <dl tabIndex={0}>
-          {[...fields, ["result", result ? result.output || "(empty)" : "None yet"] as const].map(
-            ([field, value], index) => (
-              <div key={index} data-field={field}>
-                <dt>{field}</dt>
-                <dd>{text(value)}</dd>
-              </div>
-            ),
-          )}
+          {[...fieldsOf(call), ["result", output] as const].map(([field, value], index) => (
+            <div key={index} data-field={field}>
+              <dt>{field}</dt>
+              <dd>{text(value)}</dd>
+            </div>
+          ))}
         </dl>
       )}
     </details>

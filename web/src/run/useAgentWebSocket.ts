@@ -1,6 +1,10 @@
 import { useEffect, useState } from "react";
-import type { Notice, Record as RunEvent } from "../protocol";
+import { RECONNECTED } from "../api";
+import type { ClientMessage, Notice, Record as RunEvent } from "../protocol";
 import { EMPTY, extend } from "./log";
+
+/** How often the server is pinged. A connection that is silent from one ping to the next counts as lost. */
+const PING_INTERVAL = 25_000;
 
 /** Follows a run from its first event. After a lost connection it goes on from the last one seen. */
 export function useAgentWebSocket(id: string) {
@@ -11,7 +15,13 @@ export function useAgentWebSocket(id: string) {
 
   useEffect(() => {
     let socket: WebSocket;
-    let [current, after, failed, retryTimer, drawTimer] = [EMPTY, 0, 0, 0, 0];
+    let current = EMPTY;
+    let after = 0;
+    let failed = 0;
+    let hasHeard = false;
+    let retryTimer = 0;
+    let drawTimer = 0;
+    let pingTimer = 0;
     const arrived: RunEvent[] = [];
 
     function draw() {
@@ -21,10 +31,14 @@ export function useAgentWebSocket(id: string) {
     }
 
     function receive({ data }: MessageEvent<string>) {
+      hasHeard = true;
       const message = JSON.parse(data) as RunEvent | Notice;
+      if (message.type === "pong") return;
       const seq = "seq" in message ? message.seq : null;
       if (message.type === "connected") {
-        setFailures((failed = 0));
+        if (failed > 0) dispatchEvent(new Event(RECONNECTED));
+        failed = 0;
+        setFailures(0);
         setRefusal(undefined);
       } else if (message.type === "error" && !seq) {
         setRefusal(message.message);
@@ -35,23 +49,45 @@ export function useAgentWebSocket(id: string) {
       }
     }
 
+    function ping() {
+      if (!hasHeard) {
+        reconnect();
+        return;
+      }
+      hasHeard = false;
+      socket.send(JSON.stringify({ type: "ping" } satisfies ClientMessage));
+    }
+
     function connect() {
+      hasHeard = false;
       socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/agent/${id}?after=${after}`);
       socket.onmessage = receive;
-      socket.onclose = () => {
-        // What streamed meanwhile is not replayed, so the text would have a hole.
-        current = { ...extend(current, arrived.splice(0)), streaming: "" };
-        setLog(current);
-        if (current.ending) return;
-        setFailures(++failed);
-        retryTimer = window.setTimeout(connect, Math.min(250 * 2 ** failed, 10_000) * (0.5 + Math.random() / 2));
-      };
+      socket.onclose = reconnect;
+      pingTimer = window.setInterval(ping, PING_INTERVAL);
+    }
+
+    /** It waits for no `close` event, which a silent connection would be slow to give. */
+    function disconnect() {
+      socket.onclose = null;
+      socket.onmessage = null;
+      socket.close();
+      clearInterval(pingTimer);
+    }
+
+    function reconnect() {
+      disconnect();
+      // What streamed meanwhile is not replayed, so the text would have a hole.
+      current = { ...extend(current, arrived.splice(0)), streaming: "" };
+      setLog(current);
+      if (current.ending) return;
+      failed += 1;
+      setFailures(failed);
+      retryTimer = window.setTimeout(connect, Math.min(250 * 2 ** failed, 10_000) * (0.5 + Math.random() / 2));
     }
 
     connect();
     return () => {
-      socket.onclose = socket.onmessage = null;
-      socket.close();
+      disconnect();
       clearTimeout(retryTimer);
       clearTimeout(drawTimer);
     };

@@ -39,6 +39,12 @@ pub fn markdown(text: &str) -> String {
     code_block("text", &scrub(text))
 }
 
+/// Markdown that a person wrote and approved, which may mention and close what they like. Only tokens are
+/// redacted, and a code block that they left open is closed.
+pub fn as_written(text: &str) -> String {
+    passes::close_fence(&redact(&unix_lines(text)))
+}
+
 /// A commit message or a title that mentions nobody, and closes no issue but `own`.
 pub fn plain(text: &str, own: Option<&IssueRef>) -> String {
     let text = scrub(&unix_lines(text));
@@ -80,7 +86,7 @@ pub(crate) fn suggestion(code: &str) -> Option<String> {
 }
 
 /// A title on one line, within GitHub's limit.
-pub(crate) fn fit_title(title: &str) -> String {
+pub fn fit_title(title: &str) -> String {
     let title = one_line(title);
     if title.chars().count() <= TITLE_CHARS {
         return title;

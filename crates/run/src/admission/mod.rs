@@ -28,8 +28,8 @@ use crate::Runner;
 
 /// Something that asks for work.
 pub enum Trigger<'a> {
-    /// A person's order, from a terminal, the page or the API.
-    Order(Actor, Action),
+    /// A person's order, from a terminal, the page or the API, with its idempotency key if it has one.
+    Order(Actor, Action, Option<String>),
     /// Something that happened in a thread on GitHub.
     Delivery(&'a Delivery<WebhookEvent>, &'a AppRules),
 }
@@ -106,9 +106,14 @@ impl Runner {
     /// Decides on a trigger, and stores the order that it comes to.
     pub async fn admit(&self, trigger: Trigger<'_>) -> Result<Decision> {
         match trigger {
-            Trigger::Order(actor, action) => {
+            Trigger::Order(actor, action, key) => {
                 self.check_right(&actor, &action).await?;
-                self.carry_out(&Asker { actor, cause: None }, action).await
+                let asker = Asker {
+                    actor,
+                    cause: None,
+                    key,
+                };
+                self.carry_out_once(&asker, action).await
             }
             Trigger::Delivery(delivery, rules) => thread::admit(self, delivery, rules).await,
         }
@@ -116,7 +121,17 @@ impl Runner {
 
     /// Admits a person's order, and returns the run that it acted on.
     pub async fn order(&self, actor: Actor, action: Action) -> Result<RunId> {
-        match self.admit(Trigger::Order(actor, action)).await? {
+        self.order_once(actor, action, None).await
+    }
+
+    /// The same for an order that may come twice. All that have one `key` are carried out once.
+    pub async fn order_once(
+        &self,
+        actor: Actor,
+        action: Action,
+        key: Option<String>,
+    ) -> Result<RunId> {
+        match self.admit(Trigger::Order(actor, action, key)).await? {
             Decision::Started(id) | Decision::Obeyed(id) => Ok(id),
             Decision::Ignored | Decision::Postponed | Decision::Answer(..) => {
                 bail!("The order came to nothing.")

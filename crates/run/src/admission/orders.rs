@@ -12,12 +12,31 @@ use super::{Action, Decision, Seen, seen};
 use crate::{
     DEFAULT_BRANCH_PREFIX, Runner,
     machine::{self, Input, Misfit, transition},
-    wording::headline,
+    wording::{headline, left_behind},
 };
 
 const MAX_TEXT_BYTES: usize = 100_000;
+/// With the proof after it, a longer description would not fit in a pull request.
+const MAX_SUMMARY_CHARS: usize = 40_000;
 
 impl Runner {
+    /// Carries out an order, unless one with its key was.
+    pub(super) async fn carry_out_once(&self, asker: &Asker, action: Action) -> Result<Decision> {
+        let Some(key) = &asker.key else {
+            return self.carry_out(asker, action).await;
+        };
+        if let Some(id) = self.store.run_ordered_with(key).await? {
+            return Ok(Decision::Obeyed(id));
+        }
+        let error = match self.carry_out(asker, action).await {
+            Ok(decision) => return Ok(decision),
+            Err(error) => error,
+        };
+        // Its twin may have been stored meanwhile, which is then why this one failed.
+        let twin = self.store.run_ordered_with(key).await?;
+        twin.map(Decision::Obeyed).ok_or(error)
+    }
+
     /// Carries out the order of someone who has the right to give it.
     pub(super) async fn carry_out(&self, asker: &Asker, action: Action) -> Result<Decision> {
         match action {
@@ -27,7 +46,7 @@ impl Runner {
             Action::Message(id, text) => self.message(asker, id, text).await,
             Action::Resume(id, limits, sandbox) => self.resume(asker, id, limits, sandbox).await,
             Action::Cancel(id) => {
-                cancel(&self.store, &id).await?;
+                cancel_for(&self.store, &id, Some(asker)).await?;
                 Ok(Decision::Obeyed(id))
             }
         }
@@ -48,7 +67,7 @@ impl Runner {
             self.git
                 .check_branch_name(name)
                 .await
-                .context("Name a branch after --base")?;
+                .context("Name a branch as the base")?;
         }
         if let Some(task) = &spec.task {
             check_text(task)?;
@@ -66,7 +85,8 @@ impl Runner {
             None if spec.purpose == Purpose::Init => "Write .pullwright.toml".into(),
             None => headline(spec.task.as_deref().unwrap_or_default()),
         };
-        let leave = self.pass_caps(&spec).await?;
+        let mut leave = self.pass_caps(&spec).await?;
+        leave.writes.extend(key_of(asker));
         let id = self
             .store
             .create(&spec, &title, asker, &machine::start(&spec), &leave.writes)
@@ -83,11 +103,11 @@ impl Runner {
     ) -> Result<Decision> {
         self.check_approval(&approval).await?;
         let run = self.store.run(&id).await?;
-        let next = next_phase(&run, Input::Approve(approval))?;
+        let next = next_phase(&run, Input::Approve(approval.clone()))?;
         self.check_reach(&run, &asker.actor).await?;
         seen::check(&self.store, &run, &asker.actor, seen).await?;
-        self.apply_once(&run, &next, &[Write::Asker(asker.clone())])
-            .await?;
+        self.check_pushed_message(&run, &approval).await?;
+        self.apply_once(asker, &run, &next, Vec::new()).await?;
         Ok(Decision::Obeyed(id))
     }
 
@@ -105,10 +125,9 @@ impl Runner {
         self.check_reach(&run, &asker.actor).await?;
         self.check_means(&run, &next)?;
         let mut leave = self.pass_caps(&run.spec).await?;
-        leave
-            .writes
-            .extend([Write::Asker(asker.clone()), Write::FreshAllowance]);
-        self.apply_once(&run, &next, &leave.writes).await?;
+        let mut writes = std::mem::take(&mut leave.writes);
+        writes.push(Write::FreshAllowance);
+        self.apply_once(asker, &run, &next, writes).await?;
         Ok(Decision::Started(id))
     }
 
@@ -125,11 +144,9 @@ impl Runner {
             let Ok(next) = transition(&run.phase, Input::Guide(text.clone())) else {
                 return self.revise(asker, id, text, Order::default()).await;
             };
-            if self
-                .store
-                .apply(&run, &next, &[Write::Guidance(text.clone())])
-                .await?
-            {
+            let mut writes = vec![Write::Guidance(text.clone())];
+            writes.extend(key_of(asker));
+            if self.store.apply(&run, &next, &writes).await? {
                 return Ok(Decision::Obeyed(id));
             }
         }
@@ -154,16 +171,46 @@ impl Runner {
         )?;
         self.check_reach(&run, &asker.actor).await?;
         self.check_means(&run, &next)?;
-        self.apply_once(&run, &next, &[Write::Asker(asker.clone())])
-            .await?;
+        self.apply_once(asker, &run, &next, Vec::new()).await?;
         Ok(Decision::Obeyed(id))
     }
 
     /// Applies an order that was checked against `run` as it was read, and so cannot be tried again.
-    async fn apply_once(&self, run: &Run, next: &Transition, writes: &[Write]) -> Result<()> {
+    async fn apply_once(
+        &self,
+        asker: &Asker,
+        run: &Run,
+        next: &Transition,
+        mut writes: Vec<Write>,
+    ) -> Result<()> {
+        writes.push(Write::Asker(asker.clone()));
+        writes.extend(key_of(asker));
         ensure!(
-            self.store.apply(run, next, writes).await?,
+            self.store.apply(run, next, &writes).await?,
             OutOfTurn(format!("Someone else has just acted on run {}.", run.id))
+        );
+        Ok(())
+    }
+
+    /// Refuses another message for a commit that is on its branch already, since no push of ours replaces one.
+    async fn check_pushed_message(&self, run: &Run, approval: &Approval) -> Result<()> {
+        let (Some(published), Some(message)) = (&run.published, &approval.commit_message) else {
+            return Ok(());
+        };
+        let branch = &published.branch;
+        let named = approval
+            .branch
+            .as_ref()
+            .or(run.spec.publish.branch.as_ref());
+        if named.is_some_and(|name| name != branch) || published.has_message(message) {
+            return Ok(());
+        }
+        let proposal = self.store.proposal(&run.id).await?;
+        ensure!(
+            proposal.is_none_or(|it| it.solution.tree != published.tree),
+            OutOfTurn(format!(
+                "The commit is on the branch {branch} already, with another message. Keep that, or name another branch."
+            ))
         );
         Ok(())
     }
@@ -220,6 +267,13 @@ impl Runner {
                 Misuse("A title or a commit message cannot hold a NUL character.".into())
             );
         }
+        let summary = approval.summary.as_deref().unwrap_or_default();
+        ensure!(
+            summary.chars().count() <= MAX_SUMMARY_CHARS,
+            Misuse(format!(
+                "The description is over {MAX_SUMMARY_CHARS} characters. Shorten it."
+            ))
+        );
         if let Some(name) = &approval.branch {
             self.git.check_branch_name(name).await?;
         }
@@ -231,14 +285,26 @@ impl Runner {
 ///
 /// It needs the store alone, so that the operator can cancel also where other settings are broken.
 pub async fn cancel(store: &Store, id: &RunId) -> Result<()> {
+    cancel_for(store, id, None).await
+}
+
+async fn cancel_for(store: &Store, id: &RunId, asker: Option<&Asker>) -> Result<()> {
     loop {
         let run = store.run(id).await?;
         let owner_lives = store.owner_lives(&run).await?;
         let next = next_phase(&run, Input::Cancel { owner_lives })?;
-        if store.apply(&run, &next, &[]).await? {
+        let mut writes = Vec::from_iter(asker.and_then(key_of));
+        if let Some(branch) = run.branch_without_pull() {
+            writes.push(Write::Note(left_behind(branch)));
+        }
+        if store.apply(&run, &next, &writes).await? {
             return Ok(());
         }
     }
+}
+
+fn key_of(asker: &Asker) -> Option<Write> {
+    asker.key.clone().map(Write::Key)
 }
 
 /// The transition for a person's input, or a refusal in their words.

@@ -1,7 +1,7 @@
 //! Who may give an order.
 
-use anyhow::{Result, ensure};
-use pullwright_github::{Access, is_lasting, is_signed_out};
+use anyhow::{Result, bail};
+use pullwright_github::{Access, is_lasting, is_signed_out, promptly};
 use pullwright_protocol::{Actor, Refusal::Forbidden, Repository};
 
 use super::Action;
@@ -15,7 +15,8 @@ impl Runner {
             (_, Repository::Local { .. }) => return Ok(Access::None),
             (_, Repository::Github(repo)) => repo,
         };
-        match self.accounts.impatient(actor).await?.access(repo).await {
+        let github = self.accounts.impatient(actor).await?;
+        match promptly(github.access(repo)).await {
             // Such as an organisation that wants its own sign-on first.
             Err(error) if is_lasting(&error) && !is_signed_out(&error) => Ok(Access::None),
             access => access,
@@ -32,10 +33,13 @@ impl Runner {
             | Action::Resume(id, ..)
             | Action::Cancel(id) => self.store.run(id).await?.spec.repository,
         };
-        ensure!(
-            self.access(actor, &repository).await? == Access::Write,
-            Forbidden(format!("This needs write access to {repository}."))
-        );
-        Ok(())
+        let refusal = match self.access(actor, &repository).await? {
+            Access::Write => return Ok(()),
+            Access::Read => format!("This needs write access to {repository}."),
+            Access::None => format!(
+                "There is no repository {repository} that you can see. Check its name, and that you have write access."
+            ),
+        };
+        bail!(Forbidden(refusal))
     }
 }

@@ -348,6 +348,7 @@ impl Case<'_> {
         let asker = Asker {
             actor: Actor::App,
             cause: Some(self.delivery.guid.clone()),
+            key: None,
         };
         match self.runner.carry_out(&asker, action).await? {
             Decision::Started(id) => self.started(id).await,

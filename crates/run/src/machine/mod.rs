@@ -203,7 +203,7 @@ pub fn transition(phase: &Phase, input: Input) -> Result<Transition, Misfit> {
             Ok(requeue(stage, *crashes, vec![Event::Queued]))
         }
         (Phase::Running { stage, crashes }, Input::Crash) => {
-            Ok(requeue(stage, crashes + 1, Vec::new()))
+            Ok(requeue(stage, crashes + 1, vec![Event::Queued]))
         }
         (Phase::Running { stage, .. }, input) => advance(stage, input),
         _ => Err(Misfit::Stale),
@@ -250,7 +250,12 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
         }
         (Approving(_), Input::Judged { on, holds, .. }) => {
             let message = format!("Waiting for approval. {}", holds.join(" "));
-            wait(stage, Waiting { on, reasons: holds }, message.trim(), false)
+            let waiting = Waiting {
+                on,
+                reasons: holds,
+                after_fault: false,
+            };
+            wait(stage, waiting, message.trim())
         }
 
         (Publishing(so_far), Input::Pushed(pushed)) => run(Publishing(Box::new(Publication {
@@ -309,8 +314,12 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
                     format!("{cause}\nThe work so far is kept, and can go on once that is mended.")
                 }
             };
-            let reasons = vec![message.clone()];
-            wait(stage, Waiting { on, reasons }, &message, true)
+            let waiting = Waiting {
+                on,
+                reasons: vec![message.clone()],
+                after_fault: true,
+            };
+            wait(stage, waiting, &message)
         }
         (
             _,
@@ -378,14 +387,17 @@ fn run(stage: Stage) -> Transition {
 }
 
 /// The run leaves `stage`, to wait for a person.
-fn wait(stage: &Stage, waiting: Waiting, message: &str, after_fault: bool) -> Transition {
+fn wait(stage: &Stage, waiting: Waiting, message: &str) -> Transition {
     let on = match waiting.on {
         Awaited::Solution => Wait::Solution,
         Awaited::Review => Wait::Review,
         Awaited::Resume => Wait::Resume(stage.clone()),
     };
     Transition {
-        phase: Phase::Waiting { on, after_fault },
+        phase: Phase::Waiting {
+            on,
+            after_fault: waiting.after_fault,
+        },
         handover: Handover::Release,
         events: vec![Event::Status {
             step: Step::WaitingConfirm,

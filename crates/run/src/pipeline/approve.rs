@@ -167,6 +167,7 @@ mod tests {
             diff: String::new(),
             test_command: None,
             unfinished: None,
+            interdiff: None,
             proof: Proof {
                 verdict,
                 ..Proof::default()

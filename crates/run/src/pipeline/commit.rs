@@ -10,6 +10,7 @@ use super::Tenure;
 /// A commit that is on no branch yet.
 pub struct Commit {
     pub id: Oid,
+    pub message: String,
     /// The repository that has it, where GitHub has made it.
     made_in: Option<RepoName>,
 }
@@ -53,6 +54,7 @@ impl Commit {
                 Ok(id) => {
                     return Ok(Self {
                         id,
+                        message,
                         made_in: Some(repo.clone()),
                     });
                 }
@@ -77,7 +79,11 @@ impl Commit {
             )?,
             None => made?,
         };
-        Ok(Self { id, made_in: None })
+        Ok(Self {
+            id,
+            message,
+            made_in: None,
+        })
     }
 
     pub async fn put_on(

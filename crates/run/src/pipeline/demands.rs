@@ -150,7 +150,7 @@ async fn choose_name(
                 _ => "they restrict who makes branches".into(),
             };
             bail!(Misuse(format!(
-                "The rules of {repo} forbid the branch {name}: {why}. Choose a name with --branch or branch_prefix, \
+                "The rules of {repo} forbid the branch {name}: {why}. Choose another name or branch_prefix, \
                  or let this account bypass the rule."
             )));
         }

@@ -115,6 +115,7 @@ async fn propose(
         diff: diff.shown,
         test_command: None,
         unfinished: None,
+        interdiff: None,
         proof,
     };
     let proposal = Proposal {

@@ -96,7 +96,7 @@ fn check_open(tenure: &Tenure<'_>, pull: &Pull) -> Result<()> {
     match (pull.open || tenure.is_proof(), pull.merged) {
         (true, _) => Ok(()),
         (_, true) => bail!(Misuse(format!(
-            "{url} is merged. Open an issue for new work, or name a branch for a new pull request with --base."
+            "{url} is merged. Open an issue for new work, or name a base branch for a new pull request."
         ))),
         _ => bail!("{url} is closed. Reopen it, or open an issue for the new work."),
     }

@@ -12,6 +12,7 @@ mod demands;
 mod drive;
 mod fork;
 mod init;
+mod interdiff;
 mod leaks;
 mod locate;
 mod moved_base;

@@ -15,7 +15,9 @@ use pullwright_store::{Proposal, Write};
 use super::{
     Candidate, Report, Tenure, bare_proof,
     candidate::{limits, meter},
-    init, moved_base, objection, pull_request, recover, review,
+    init,
+    interdiff::interdiff,
+    moved_base, objection, pull_request, recover, review,
     threads::answer_threads,
 };
 use crate::{machine::Input, prompt};
@@ -345,6 +347,7 @@ async fn test(
         left_out: changed.snapshot.left_out,
         diff: changed.diff.shown,
         unfinished: None,
+        interdiff: None,
         proof: measured.proof,
     };
     solution.mask(tenure.secrets());
@@ -460,8 +463,9 @@ pub async fn offer(
     tenure: &Tenure<'_>,
     candidate: &Candidate,
     input: Input,
-    proposal: Proposal,
+    mut proposal: Proposal,
 ) -> Result<Report> {
+    proposal.solution.interdiff = interdiff(tenure, &proposal.solution).await?;
     let Solution { base, tree, .. } = &proposal.solution;
     let patch = tenure.custody()?.exact_patch(base, tree).await?;
     Ok(Report::of(input)

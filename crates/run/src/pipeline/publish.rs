@@ -5,18 +5,18 @@
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use pullwright_git::{GitError, GitErrorKind};
-use pullwright_github::is_denied;
+use pullwright_github::{is_denied, outbound};
 use pullwright_protocol::{
-    Approval, Base, Change, Destination, Event, Oid, Proof, Publication, Pushed, Repository,
-    Solution, Step,
+    Approval, Base, Change, Destination, Event, Oid, Proof, Publication, Published, Pushed,
+    Repository, Solution, Step,
 };
-use pullwright_store::Proposal;
+use pullwright_store::{Proposal, Write};
 
 use super::{
     Candidate, Report, Tenure, approve::FORK, bare_proof, fork, moved_base, pull_request,
     push::push, review, threads::answer_threads,
 };
-use crate::{ProofText, machine::Input, proof_markdown};
+use crate::{ProofText, machine::Input, proof_markdown, proposed, wording::left_behind};
 
 /// Does the next part of `publication`.
 pub async fn publish(
@@ -37,20 +37,11 @@ pub async fn publish(
         ..
     } = proposal.context("There is no solution.")?;
     let approval = publication.approval.clone().or(&tenure.spec().publish);
-    let models_title = || pull_request::title(tenure, &solution.title);
-    let solution = Solution {
-        title: approval.title.clone().map_or_else(models_title, Ok)?,
-        summary: approval.summary.clone().unwrap_or(solution.summary),
-        commit_message: approval
-            .commit_message
-            .clone()
-            .unwrap_or(solution.commit_message),
-        ..solution
-    };
+    let solution = in_approved_words(tenure, solution, &approval);
 
     let Some(pushed) = &publication.pushed else {
         let pushed = commit_and_push(tenure, candidate, &solution, &approval).await?;
-        return Ok(Report::of(Input::Pushed(pushed)));
+        return report_push(tenure, pushed, &solution).await;
     };
     if publication.pr_url.is_none() && tenure.base()?.destination != Destination::LocalBranch {
         return pull_request::make_ready(tenure, pushed, &solution, &approval)
@@ -65,6 +56,42 @@ pub async fn publish(
             .await?;
     }
     Ok(Report::of(Input::Published))
+}
+
+/// `solution` with the words that go out: the person's own as they wrote them, and else the model's, made safe.
+fn in_approved_words(tenure: &Tenure<'_>, solution: Solution, approval: &Approval) -> Solution {
+    let proposed = proposed(&tenure.run, &solution);
+    let title = approval.title.as_deref().map(outbound::fit_title);
+    let summary = approval.summary.as_deref().map(outbound::as_written);
+    let commit_message = approval.commit_message.clone();
+    Solution {
+        title: title.unwrap_or(proposed.title),
+        summary: summary.unwrap_or(proposed.summary),
+        commit_message: commit_message.unwrap_or(proposed.commit_message),
+        ..solution
+    }
+}
+
+/// Reports a push, with the message that its commit has. An earlier approval may have made that commit.
+async fn report_push(tenure: &Tenure<'_>, pushed: Pushed, solution: &Solution) -> Result<Report> {
+    let run = tenure.runner.store.run(&tenure.run.id).await?;
+    let mut recorded = run.push.iter().flat_map(|push| &push.commits);
+    let commit = recorded.find(|it| it.commit == pushed.commit);
+    let message = commit.and_then(|it| it.message.as_ref());
+    let published = Published {
+        tree: solution.tree.clone(),
+        branch: pushed.branch.clone(),
+        commit_message: message.unwrap_or(&solution.commit_message).trim().into(),
+        pull: None,
+    };
+    let mut report = Report::of(Input::Pushed(pushed));
+    if let Some(left) = run
+        .branch_without_pull()
+        .filter(|it| *it != published.branch)
+    {
+        report = report.with(Write::Note(left_behind(left)));
+    }
+    Ok(report.with(Write::Published(published.into())))
 }
 
 async fn commit_and_push(

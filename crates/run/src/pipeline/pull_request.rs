@@ -4,18 +4,15 @@ use anyhow::{Result, bail};
 use minijinja::context;
 use pullwright_github::{NewPull, NoDrafts, outbound};
 use pullwright_protocol::{
-    Approval, Destination, Purpose, Pushed, RepoName, Repository, Solution, Usage,
+    Approval, Destination, Published, PullWords, Purpose, Pushed, RepoName, Repository, Solution,
+    Usage,
 };
 use pullwright_store::Write;
-use regex::regex;
 
 use super::{Report, Tenure};
 use crate::{ProofText, machine::Input, proof_markdown, render};
 
-/// Leaves room, within GitHub's limit on a body, for the words that close the issue.
-const MAX_SUMMARY_BYTES: usize = 38_000;
-
-/// Sees to it that `pushed` has its pull request, and that one of ours describes `solution`.
+/// Sees to it that `pushed` has its pull request, and that one of ours describes `solution`, in its very words.
 pub async fn make_ready(
     tenure: &Tenure<'_>,
     pushed: &Pushed,
@@ -23,6 +20,7 @@ pub async fn make_ready(
     approval: &Approval,
 ) -> Result<Report> {
     let base = tenure.base()?;
+    let mut words = None;
     let url = match (&base.destination, &base.repository) {
         (Destination::Pull { url, .. }, _) => {
             if base.mends_title {
@@ -31,7 +29,9 @@ pub async fn make_ready(
             url.clone()
         }
         (Destination::NewPull { base, .. }, Repository::Github(repo)) => {
-            open(tenure, repo, base, pushed, solution, approval).await?
+            let (url, opened_with) = open(tenure, repo, base, pushed, solution, approval).await?;
+            words = Some(opened_with);
+            url
         }
         _ => bail!("The run has no pull request."),
     };
@@ -39,19 +39,14 @@ pub async fn make_ready(
     if let Ok(pull) = tenure.runner.endpoints.parse_issue(&url) {
         report = report.with(Write::Pull(pull, pushed.commit.clone()));
     }
+    if let Some(so_far) = tenure.run.published.clone() {
+        let published = Published {
+            pull: words,
+            ..so_far
+        };
+        report = report.with(Write::Published(published.into()));
+    }
     Ok(report)
-}
-
-/// The model's title as a pull request has it. One that follows a convention, such as `fix(net): …`, stays as it is.
-pub fn title(tenure: &Tenure<'_>, title: &str) -> Result<String> {
-    // The page's `SolutionView` shows the same.
-    let is_conventional =
-        regex!(r"^(?:[\w./-]+(?:\([^)]*\))?!?: |\[[^\]]+\]|[A-Z][A-Z0-9]+-\d+ |Fix #\d+: )")
-            .is_match(title);
-    Ok(match tenure.base()?.closes(tenure.spec().subject()) {
-        Some(number) if !is_conventional => format!("Fix #{number}: {title}"),
-        _ => title.into(),
-    })
 }
 
 /// Gives the pull request the title of a repair that changes no file. Returns a sentence to add to the run's answer.
@@ -73,7 +68,7 @@ async fn retitle(tenure: &Tenure<'_>, title: &str) -> Result<()> {
     }
 }
 
-/// Opens the run's pull request, or brings the one that it has opened up to date. Returns its URL.
+/// Opens the run's pull request, or brings the one that it has opened up to date. Returns its URL and its words.
 async fn open(
     tenure: &Tenure<'_>,
     repo: &RepoName,
@@ -81,9 +76,9 @@ async fn open(
     pushed: &Pushed,
     solution: &Solution,
     approval: &Approval,
-) -> Result<String> {
+) -> Result<(String, PullWords)> {
     let closes = tenure.base()?.closes(tenure.spec().subject());
-    let pull = NewPull {
+    let mut pull = NewPull {
         key: tenure.run.id.to_string(),
         repo: repo.clone(),
         head_repo: pushed.fork.clone(),
@@ -97,12 +92,8 @@ async fn open(
     let opened = match github.open_pull(&pull).await {
         // Nobody asked for a draft, and the body says that it fails.
         Err(error) if approval.draft.is_none() && error.is::<NoDrafts>() => {
-            github
-                .open_pull(&NewPull {
-                    draft: false,
-                    ..pull
-                })
-                .await?
+            pull.draft = false;
+            github.open_pull(&pull).await?
         }
         opened => opened?,
     };
@@ -113,16 +104,20 @@ async fn open(
             )
             .await?;
     }
-    Ok(opened.url)
+    let words = PullWords {
+        title: pull.title,
+        summary: solution.summary.clone(),
+        draft: pull.draft,
+    };
+    Ok((opened.url, words))
 }
 
 fn body(tenure: &Tenure<'_>, solution: &Solution, closes: Option<u32>) -> Result<String> {
     let spec = tenure.spec();
-    let summary = &solution.summary[..solution.summary.floor_char_boundary(MAX_SUMMARY_BYTES)];
     let has_written = spec.purpose != Purpose::Init || tenure.run.usage != Usage::default();
     let model = spec.model.as_ref().filter(|_| has_written);
     let values = context!(
-        summary => outbound::markdown(summary).trim(),
+        summary => solution.summary,
         proof => proof_markdown(&solution.proof, ProofText::Whole)?,
         is_unsound => solution.proof.is_unsound(),
         unfinished => solution.unfinished.is_some(),

@@ -99,9 +99,9 @@ pub async fn push(
         Destination::Pull { branch, .. } => Some(branch),
         _ => approval.branch.as_ref(),
     };
-    let used_before = tenure.run.push.as_ref().map(|push| &push.branch);
-    let mut names = Vec::from_iter(named.or(used_before).cloned());
+    let mut names = Vec::from_iter(named.cloned());
     if named.is_none() {
+        names.extend(used_before(tenure, &remote).await?);
         names.extend(new_names(tenure, &remote).await?.take(MAX_NAMES));
     }
     for branch in names {
@@ -114,10 +114,24 @@ pub async fn push(
         }
         ensure!(
             named.is_none(),
-            "The branch {branch} exists already. Approve with another name: --branch NAME"
+            "The branch {branch} exists already. Approve with another name for the branch."
         );
     }
-    bail!("No free name for the branch was found. Approve with one: --branch NAME")
+    bail!("No free name for the branch was found. Approve with a name of your own.")
+}
+
+/// The branch of the run's last push. A name that a person gave counts only where that push arrived.
+async fn used_before(tenure: &Tenure<'_>, remote: &Remote) -> Result<Option<String>> {
+    let Some(push) = &tenure.run.push else {
+        return Ok(None);
+    };
+    if push.is_named {
+        let found = look(tenure, remote, &push.branch).await?;
+        if !found.is_some_and(|found| found.is_ours) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(push.branch.clone()))
 }
 
 /// Names for a new branch, without end.
@@ -173,7 +187,12 @@ async fn push_to(
     };
 
     let commit = Commit::make(tenure, solution, parent, approval).await?;
-    let record = record(tenure, branch, &commit.id, &solution.tree).await?;
+    let ours = PushedCommit {
+        commit: commit.id.clone(),
+        tree: solution.tree.clone(),
+        message: Some(commit.message.clone()),
+    };
+    let record = record(tenure, branch, ours, approval).await?;
     tenure
         .status(Step::Pushing, format!("Pushing {branch}"))
         .await?;
@@ -193,16 +212,19 @@ async fn push_to(
 }
 
 /// Stores that `commit` is about to be pushed to `branch`.
-async fn record(tenure: &Tenure<'_>, branch: &str, commit: &Oid, tree: &Oid) -> Result<Push> {
+async fn record(
+    tenure: &Tenure<'_>,
+    branch: &str,
+    commit: PushedCommit,
+    approval: &Approval,
+) -> Result<Push> {
     let earlier = tenure.run.push.clone().filter(|push| push.branch == branch);
     let mut push = earlier.unwrap_or(Push {
         branch: branch.into(),
+        is_named: approval.branch.is_some(),
         commits: Vec::new(),
     });
-    push.commits.push(PushedCommit {
-        commit: commit.clone(),
-        tree: tree.clone(),
-    });
+    push.commits.push(commit);
     tenure.lease.set_push(&push).await?;
     Ok(push)
 }

@@ -4,11 +4,19 @@ use anyhow::{Context, Result, bail};
 use pullwright_agent::Outcome;
 use pullwright_git::patch;
 use pullwright_github::{DiffLines, Fingerprints, outbound};
-use pullwright_protocol::{Destination, IssueRef, Repository, Review, Step};
+use pullwright_protocol::{
+    Destination, Excerpt, IssueRef, Oid, Repository, Review, ReviewFinding, Step,
+};
+use pullwright_secrets::Secrets;
 use pullwright_store::Write;
 
 use super::{Candidate, Report, Tenure};
 use crate::machine::Input;
+
+/// How many lines an excerpt has on each side of its finding's.
+const CONTEXT_LINES: u32 = 2;
+const MAX_EXCERPT_LINES: u32 = 60;
+const MAX_EXCERPT_BYTES: usize = 8_000;
 
 /// Turns what the engine ended with into the review that is offered.
 pub async fn propose(tenure: &Tenure<'_>, outcome: Outcome) -> Result<Report> {
@@ -30,7 +38,46 @@ pub async fn propose(tenure: &Tenure<'_>, outcome: Outcome) -> Result<Report> {
         .await?;
     let base = tenure.base()?;
     let review = Fingerprints(base.findings.clone()).without_repeats(review);
-    Ok(Report::of(Input::Proposed).with(Write::Review(base.commit.clone(), review)))
+    let excerpts = excerpts(tenure, &base.commit, &review).await?;
+    Ok(Report::of(Input::Proposed).with(Write::Review(base.commit.clone(), review, excerpts)))
+}
+
+/// The code of each finding, as `commit` has it.
+async fn excerpts(
+    tenure: &Tenure<'_>,
+    commit: &Oid,
+    review: &Review,
+) -> Result<Vec<Option<Excerpt>>> {
+    let paths = Vec::from_iter(review.findings.iter().map(|it| it.path.as_str()));
+    // A review is of use without them, as where another machine has the mirror.
+    let files = tenure
+        .custody()?
+        .files(commit, &paths)
+        .await
+        .unwrap_or_default();
+    let of = |finding: &ReviewFinding| {
+        let file = String::from_utf8_lossy(files.get(finding.path.as_str())?);
+        excerpt(&file.replace("\r\n", "\n"), finding, tenure.secrets())
+    };
+    Ok(review.findings.iter().map(of).collect())
+}
+
+fn excerpt(file: &str, finding: &ReviewFinding, secrets: &Secrets) -> Option<Excerpt> {
+    let first = finding.start_line.unwrap_or(finding.line);
+    let start_line = first.saturating_sub(CONTEXT_LINES).max(1);
+    let end_line = finding.line.saturating_add(CONTEXT_LINES);
+    let count = (end_line.saturating_sub(start_line) + 1).min(MAX_EXCERPT_LINES);
+    let lines = file
+        .lines()
+        .skip(start_line as usize - 1)
+        .take(count as usize);
+    let mut text = secrets.mask(&Vec::from_iter(lines).join("\n"));
+    // Part of a secret, such as some lines of a key, is known for one only in the whole file.
+    if text.is_empty() || !secrets.mask(file).contains(&text) {
+        return None;
+    }
+    text.truncate(text.floor_char_boundary(MAX_EXCERPT_BYTES));
+    Some(Excerpt { start_line, text })
 }
 
 /// Posts the review on the commit that was read, wherever the head is by now.

@@ -4,6 +4,7 @@ mod candidates;
 mod inbox;
 mod jobs;
 mod queue;
+mod search;
 mod upgrade;
 
 use pullwright_protocol::{Actor, End, Event, Order, Phase, RunId, RunSpec, Stage};
@@ -112,6 +113,7 @@ async fn create(store: &Store, spec: &RunSpec) -> RunId {
     let asker = Asker {
         actor: Actor::App,
         cause: None,
+        key: None,
     };
     store
         .create(spec, "A title", &asker, &first, &[])
