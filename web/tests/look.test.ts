@@ -69,7 +69,7 @@ for (const [look, options] of Object.entries(LOOKS)) {
         await expect(ready).toBeVisible();
         await inspect(page, name);
       }
-      await world.ask("commit", { files: { "src/config.mjs": CONFIG } });
+      await world.ask("commit", { files: { "src/config.mjs": CONFIG, ".pullwright.toml": `test = "node --test"` } });
       await world.script(...WORK, world.hold("Now for the test."), ...FINISH);
       await page.goto(`${world.url}/?error=denied`);
       await check("sign-in", page.getByRole("alert"));
