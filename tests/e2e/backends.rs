@@ -179,7 +179,7 @@ async fn the_key_broker_is_reached(
 ) {
     let cli = r#"#!/bin/bash
         request='{"model":"claude-sonnet-5-5","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hi"}]}'
-        curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" -d "$request" | grep -c '^event: message_stop' > port.txt
+        grep -q 1 port.txt || curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" -d "$request" | grep -c '^event: message_stop' > port.txt
         echo '{"type":"result"}'"#;
     world.commit(&[
         ("cli", cli),

@@ -386,7 +386,8 @@ async fn the_broker_passes_on_only_this_works_requests_for_the_model() {
         r#"ask() { curl -s -o /dev/null -w '%{http_code} ' -H "x-api-key: $1" "$ANTHROPIC_BASE_URL$2" -d "$3"; }
            key=$ANTHROPIC_API_KEY start='{"max_tokens":9,"messages":[{"role":"user","content":"Hi"}],"stream":true,"model"'
            good=$start':"claude-sonnet-5-5"'
-           [[ -e old ]] || { echo "$key" > old; echo '{"type":"result"}'; exit; }
+           [[ -e old ]] || echo "$key" > old
+           grep -q Again && ! grep -q 401 port.txt || { echo '{"type":"result"}'; exit; }
            {
                ask "$(< old)" /v1/messages "$good}"
                ask "$key" /v1/files "$good}"

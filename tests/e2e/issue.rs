@@ -36,7 +36,11 @@ async fn an_issue_becomes_a_pull_request_on_each_protocol() {
         );
         assert_eq!(
             requests[2].results(),
-            ["1\t0\n", "Plan shown.", "Edited port.txt at line 1."]
+            [
+                "1\t0\n",
+                "Plan shown.",
+                "Edited port.txt at line 1. It now reads:\n1\t1\n"
+            ]
         );
 
         let [

@@ -117,11 +117,9 @@ async fn a_failure_is_not_hidden_by_a_reply_a_revision_or_a_submission_with_no_c
     world.model.wait_for_requests(3).await;
     let id = kill(&world, child).await;
 
-    world.model.script([
-        sh("echo 2 > port.txt"),
-        say("I cannot."),
-        say("I really cannot."),
-    ]);
+    world.model.script([sh("echo 2 > port.txt")]);
+    world.model.script(insist("I cannot."));
+    world.model.script([say("I really cannot.")]);
     assert_eq!(verdict(world.json(&["resume", &id]).await), "failing");
     world
         .model

@@ -154,9 +154,8 @@ async fn a_failure_is_repaired_and_proved_again() {
         write("port.txt", "2\n"),
         claim("bash tests/port.sh"),
     ]);
-    world
-        .model
-        .script([write("port.txt", "1\n"), say("Mended.")]);
+    world.model.script([write("port.txt", "1\n")]);
+    world.model.script(insist("Mended."));
 
     let ran = world
         .text(&[
