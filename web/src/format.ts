@@ -1,7 +1,7 @@
 import type { Door, State, Usage } from "./protocol";
 
 export const STATES: Record<State, string> = {
-  waiting: "Needs approval",
+  waiting: "Needs you",
   working: "Working",
   queued: "Queued",
   done: "Done",
@@ -43,7 +43,7 @@ export function ago(at: string, now: number) {
 /** Characters that are not drawn, that turn text round, or that pass for a space. */
 const UNSEEN = /(?![ \t\n])[\p{Default_Ignorable_Code_Point}\p{Cc}\p{Cf}\p{Z}]/gu;
 
-function spelt(character: string) {
+export function spelt(character: string) {
   if (character === "\r") return "<CR>";
   const code = character.codePointAt(0) ?? 0;
   return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
@@ -51,3 +51,6 @@ function spelt(character: string) {
 
 /** Spells out the characters that would make code or a path read differently than it runs. */
 export const revealed = (text: string) => text.replace(UNSEEN, spelt);
+
+/** A path can also hold a tab or a line break. */
+export const revealedPath = (path: string) => revealed(path).replace(/[\t\n]/g, spelt);

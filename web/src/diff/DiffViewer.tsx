@@ -1,5 +1,5 @@
 import { memo, type ReactNode, useEffect, useMemo } from "react";
-import { count, revealed } from "../format";
+import { count, revealedPath } from "../format";
 import { useStored } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Switch } from "../parts/Switch";
@@ -49,7 +49,7 @@ const Files = memo(function Files({ changes, diff, untested, split }: Diff & { s
             <a key={path} href={`#${fileAnchor(path)}`} title={path}>
               <Icon name={status} label={status} />
               <span className="clip">
-                {revealed(path.slice(slash + 1))} <small>{revealed(path.slice(0, slash + 1))}</small>
+                {revealedPath(path.slice(slash + 1))} <small>{revealedPath(path.slice(0, slash + 1))}</small>
               </span>
             </a>
           );

@@ -1,4 +1,4 @@
-import { count, revealed } from "../format";
+import { count, revealedPath } from "../format";
 import { Icon } from "../parts/Icon";
 import type { Change, LineRange } from "../protocol";
 import { Lines } from "./Lines";
@@ -40,7 +40,7 @@ export function FileDiff({ change, patch, untested, split }: Props) {
       <summary>
         <Icon name="chevron" />
         <span className="mono grow">
-          {revealed(change.old_path ? `${change.old_path} → ${change.path}` : change.path)}
+          {revealedPath(change.old_path ? `${change.old_path} → ${change.path}` : change.path)}
         </span>
         {patch?.mode && <span className="badge">{MODES.get(patch.mode) ?? patch.mode}</span>}
         {untested.length > 0 && <span className="badge waiting">{count(untested.length, "untested change")}</span>}

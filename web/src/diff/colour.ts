@@ -2,6 +2,7 @@ import type { RootContent } from "hast";
 import { refractor } from "refractor";
 import toml from "refractor/toml";
 import tsx from "refractor/tsx";
+import { markOf } from "./marks";
 import type { Line } from "./parse";
 
 refractor.register(toml);
@@ -53,17 +54,15 @@ function colour(passage: string[], language: string) {
 /** A line's text in its syntax colours, with the part that differs from its partner marked. */
 export function tokens(line: Line, language: string): Token[] {
   const whole = inColour(line, language);
-  const range = line.partner && difference(line.text, line.partner.text);
-  if (!range) return whole;
-  const { start, end } = range;
-  const isBlank = /^[ \t]*$/.test(line.text.slice(start, end));
+  const mark = markOf(line);
+  if (!mark) return whole;
+  const { start, end, show } = mark;
   let offset = 0;
   return whole.flatMap(({ text, kind }) => {
     const from = Math.max(0, start - offset);
     const to = Math.max(0, end - offset);
     offset += text.length;
-    const changed = text.slice(from, to);
-    const parts = [text.slice(0, from), isBlank ? withVisibleBlanks(changed) : changed, text.slice(to)];
+    const parts = [text.slice(0, from), show(text.slice(from, to)), text.slice(to)];
     return parts.flatMap((text, index) => (text ? { text, kind, changed: index === 1 } : []));
   });
 }
@@ -73,24 +72,3 @@ function inColour({ text, passage }: Line, language: string): Token[] {
   const [lines, index] = passage;
   return (coloured.get(lines) ?? colour(lines, language))[index] ?? [{ text }];
 }
-
-/** Where `text` differs from `other`, by words, so that a mark never splits one. None where they share too little. */
-function difference(text: string, other: string) {
-  const mine = words(text);
-  const theirs = words(other);
-  let start = 0;
-  let end = text.length;
-  let first = 0;
-  while (first < mine.length && mine[first] === theirs[first]) start += mine[first++]?.length ?? 0;
-  while (mine.length > first && theirs.length > first && mine.at(-1) === theirs.at(-1)) {
-    end -= mine.pop()?.length ?? 0;
-    theirs.pop();
-  }
-  const shared = text.slice(0, start) + text.slice(end);
-  const isOnlyBlanks = !text.slice(start, end).trim();
-  return isOnlyBlanks || shared.trim().length >= 3 ? { start, end } : undefined;
-}
-
-const withVisibleBlanks = (blanks: string) => blanks.replaceAll(" ", "·").replaceAll("\t", "→\t");
-
-const words = (text: string): string[] => text.match(/[\p{L}\p{N}_]{1,100}|[^]/gu) ?? [];

@@ -45,10 +45,32 @@ export function parse(diff: string): Patch[] {
       patch.lines.push({ kind: "remark", text: raw });
     }
   }
-  for (const [left, right] of patches.flatMap(({ lines }) => sideBySide(lines))) {
-    if (left && right && left !== right) [left.partner, right.partner] = [right, left];
-  }
+  for (const { lines } of patches) findPartners(lines);
   return patches;
+}
+
+/** Pairs each removed line with the added one beside it, or with one nearby that differs only in its blanks. */
+function findPartners(lines: Line[]) {
+  function pair(removed: Line, added: Line) {
+    removed.partner = added;
+    added.partner = removed;
+  }
+  const removedHere = new Map<string, Line[]>();
+  for (const line of lines) {
+    if (line.kind === "same" || line.kind === "hunk") removedHere.clear();
+    const bare = line.text.trim();
+    if (!bare) continue;
+    const alike = removedHere.get(bare) ?? [];
+    if (line.kind === "del") {
+      alike.push(line);
+      removedHere.set(bare, alike);
+    }
+    const removed = line.kind === "add" && alike.shift();
+    if (removed) pair(removed, line);
+  }
+  for (const [left, right] of sideBySide(lines)) {
+    if (left && right && left !== right && !left.partner && !right.partner) pair(left, right);
+  }
 }
 
 /** One version of a hunk, as it is read. */
