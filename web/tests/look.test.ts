@@ -1,6 +1,6 @@
 import { expect, type Locator } from "@playwright/test";
-import { inspect } from "./inspect";
-import { button, FINDINGS, link, type Reply, sh, submit, submitReview, test } from "./world";
+import { DESKTOP, inspectEveryLook } from "./inspect";
+import { button, FINDINGS, link, type Reply, scriptBytes, sh, submit, submitReview, test } from "./world";
 
 const CONFIG = `import { env } from "node:process";
 
@@ -54,60 +54,53 @@ const FINISH: Reply[] = [
   }),
 ];
 
-const LOOKS = {
-  light: { viewport: { width: 1280, height: 1030 } },
-  dark: { viewport: { width: 1280, height: 960 }, colorScheme: "dark" },
-  phone: { viewport: { width: 375, height: 1200 } },
-} as const;
+test.use({ viewport: DESKTOP });
 
-// Each screen's picture is left in `test-results`, to look at.
-for (const [look, options] of Object.entries(LOOKS)) {
-  test.describe(() => {
-    test.use(options);
-    test(`every screen is accessible and fits: ${look}`, async ({ page, world }) => {
-      async function check(name: string, ready: Locator) {
-        await expect(ready).toBeVisible();
-        await inspect(page, name);
-      }
-      await world.ask("commit", { files: { "src/config.mjs": CONFIG, ".pullwright.toml": `test = "node --test"` } });
-      await world.script(...WORK, world.hold("Now for the test."), ...FINISH);
-      await page.goto(`${world.url}/?error=denied`);
-      await check("sign-in", page.getByRole("alert"));
-      await world.signInAsOperator();
-      await check("empty", page.getByText("No runs yet"));
-      await link(page, "Set-up").click();
-      await check("set-up", page.getByText("This server", { exact: true }));
+test("every screen is accessible and fits: light, dark and on a phone", async ({ page, world }) => {
+  async function check(name: string, ready: Locator) {
+    await expect(ready).toBeVisible();
+    await inspectEveryLook(page, name);
+  }
+  await world.ask("commit", { files: { "src/config.mjs": CONFIG, ".pullwright.toml": `test = "node --test"` } });
+  await world.script(...WORK, world.hold("Now for the test."), ...FINISH);
+  await page.goto(`${world.url}/?error=denied`);
+  await check("sign-in", page.getByRole("alert"));
+  await world.signInAsOperator();
+  await check("empty", page.getByText("No runs yet"));
+  const bytes = await scriptBytes(page);
+  expect(bytes).toBeGreaterThan(0);
+  expect(bytes, "the first load, compressed").toBeLessThan(250_000);
+  await link(page, "Set-up").click();
+  await check("set-up", page.getByText("This server", { exact: true }));
 
-      await world.signIn();
-      await link(page, "New run").click();
-      await button(page, "acme/widgets").click();
-      await page.getByRole("radio", { name: "Port 0" }).check();
-      await check("new", button(page, "Start"));
-      await button(page, "Start").click();
-      await page.getByText("Edit", { exact: true }).click();
-      await check("working", page.getByText("Now for the test."));
-      world.release();
-      await check("solution", page.getByText("proven", { exact: true }));
-      await expect(page.getByText("assert.throws").last()).toBeVisible();
-      await link(page, "Runs").click();
-      await check("list", page.getByText("Waiting for approval"));
-      await page.goBack();
-      await button(page, "Split").click();
-      await button(page, "Edit details").click();
-      await check("editing", page.getByLabel("Branch"));
-      await button(page, "Create pull request").click();
-      await check("done", link(page, "View pull request"));
+  await world.signIn();
+  await link(page, "New run").click();
+  await button(page, "acme/widgets").click();
+  await page.getByRole("radio", { name: "Port 0" }).check();
+  await check("new", button(page, "Start"));
+  await button(page, "Start").click();
+  await page.getByText("Edit", { exact: true }).click();
+  await check("working", page.getByText("Now for the test."));
+  world.release();
+  await check("solution", page.getByText("proven", { exact: true }));
+  await expect(page.getByText("assert.throws").last()).toBeVisible();
+  await link(page, "Runs").click();
+  await check("list", page.getByText("Waiting for you"));
+  await page.goBack();
+  await button(page, "Split").click();
+  await button(page, "Edit details").click();
+  await check("editing", page.getByLabel("Branch"));
+  await button(page, "Create pull request").click();
+  await check("done", link(page, "View pull request"));
 
-      await world.review([submitReview(FINDINGS)]);
-      await check("review", button(page, "Post review"));
-      await button(page, "Post review").click();
-      await check("reviewed", link(page, "View review"));
+  await world.review([submitReview(FINDINGS)]);
+  await check("review", button(page, "Post review"));
+  await button(page, "Post review").click();
+  await check("reviewed", link(page, "View review"));
 
-      await world.run([{ status: 401 }]);
-      await check("failed", page.getByText("The run failed"));
-      await page.routeWebSocket(/\/ws\//, (socket) => socket.close());
-      await page.reload();
-      await check("reconnecting", page.getByText("Reconnecting"));
-    });
-  });
-}
+  await world.run([{ status: 401 }]);
+  await check("failed", page.getByText("The run failed"));
+  await page.routeWebSocket(/\/ws\//, (socket) => socket.close());
+  await page.reload();
+  await check("reconnecting", page.getByText("Reconnecting"));
+});

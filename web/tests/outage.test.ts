@@ -13,12 +13,19 @@ test("while the API answers 503 the page says so, and then recovers by itself", 
     await route.fulfill({ status: 503, json: { message: "The database does not answer" } });
   });
   const notice = page.getByText("The server is unavailable for now. The database does not answer");
+  /** Skips the page's pauses between its tries. */
+  async function untilNotice(visible: boolean) {
+    await expect(async () => {
+      await page.clock.fastForward(5000);
+      await expect(notice).toBeVisible({ visible, timeout: 300 });
+    }).toPass({ intervals: [0] });
+  }
   async function outage(meanwhile: () => unknown) {
     away = true;
     await meanwhile();
-    await expect(notice).toBeVisible();
+    await untilNotice(true);
     away = false;
-    await expect(notice).toBeHidden();
+    await untilNotice(false);
   }
   await world.run(FIX);
   await expect(button(page, "Create pull request")).toBeVisible();
