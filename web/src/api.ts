@@ -66,48 +66,57 @@ export async function post<T>(path: string, value: object = {}, headers: Record<
   return request<T>(path, { method: "POST", body, headers });
 }
 
-type Attempt = { body: string; key: string };
+type Sending = { body: string; key: string };
 /** The last order to each path that is not known to have arrived. Storage has them too, for after a reload. */
-const attempts = new Map<string, Attempt>();
+const unconfirmed = new Map<string, Sending>();
 
 /**
  * Posts an order. Where the reply is lost and the same is sent again, it has the same key, and acts once.
  * On another `occasion`, such as a later wait for approval, the same words are a new order.
  */
-export async function order<T>(path: string, value: object = {}, occasion?: unknown) {
-  const body = JSON.stringify([value, occasion]);
-  const earlier = attempts.get(path) ?? readStored<Attempt>(`order ${path}`);
+export const order = <T>(path: string, value: object = {}, occasion?: unknown) =>
+  orderOnce<T>(path, value, [value, occasion]);
+
+/** As `order`, where two orders are the same if their `identity` is. */
+export async function orderOnce<T>(path: string, value: object, identity: unknown) {
+  const body = JSON.stringify(identity);
+  const earlier = unconfirmed.get(path) ?? readStored<Sending>(`order ${path}`);
   // `randomUUID` exists only on https and localhost.
   const key = earlier?.body === body ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
-  attempts.set(path, { body, key });
+  unconfirmed.set(path, { body, key });
   writeStored(`order ${path}`, { body, key });
   const reply = await post<T>(path, value, { "idempotency-key": key });
-  attempts.delete(path);
-  writeStored(`order ${path}`, undefined);
+  forgetOrder(path);
   return reply;
+}
+
+/** Makes the next order to `path` a new one, whatever its words. */
+export function forgetOrder(path: string) {
+  unconfirmed.delete(path);
+  writeStored(`order ${path}`, undefined);
 }
 
 type Loading = { version?: unknown; poll?: boolean; patience?: number };
 
 /**
  * Loads `path`, and again when `version` changes, after a passing failure, and for ever with `poll`.
- * The last data stays meanwhile, so nothing flickers.
+ * The last data stays meanwhile, so nothing flickers. `source` is the path that it came from.
  */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the caller names the reply's type
 export function useGet<T>(path: string | null, { version, poll, patience }: Loading = {}) {
-  const [result, setResult] = useState<{ data?: T; error?: Failure }>({});
+  const [result, setResult] = useState<{ data?: T; source?: string; error?: Failure }>({});
   useEffect(() => {
     if (!path) return;
     let wanted = true;
     let timer = 0;
     const load = () =>
       void request<T>(path, {}, patience).then(
-        (data) => settle({ data }),
+        (data) => settle({ data, source: path }),
         (error: unknown) => settle({ error: error as Failure }),
       );
     function settle(next: typeof result) {
       if (!wanted) return;
-      setResult(({ data }) => ({ data, ...next }));
+      setResult(({ data, source }) => ({ data, source, ...next }));
       // The pause starts at the answer: on a fixed beat, each slow answer would be overtaken and never shown.
       if (poll || next.error?.isPassing) pause();
     }

@@ -5,6 +5,7 @@ import "./styles/base.css";
 import "./styles/pages.css";
 import "./styles/overview.css";
 import "./styles/run.css";
+import "./styles/steering.css";
 import "./styles/diff.css";
 
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -29,7 +29,7 @@ test("an issue becomes a pull request, in the person's words", async ({ page, wo
   await expect(region(page, "Plan")).toContainText("Change the port");
   await expect(page.locator("strong")).toHaveText("look");
   await page.getByText("Read", { exact: true }).click();
-  await expect(page.locator("[data-field=result]")).toContainText("0");
+  await expect(page.locator("[open] [data-field=result]")).toContainText("0");
   expect(await world.pulls()).toEqual([]);
 
   await page.getByRole("button", { name: "Solution" }).click();
@@ -107,7 +107,7 @@ test("guidance reaches the model, and a reload in mid-run loses nothing", async 
   await world.run([world.hold("Let me think."), ...FIX]);
   await expect(page.getByLabel("Running")).toBeVisible();
   const composer = page.getByLabel("Message to the agent");
-  await composer.fill("x".repeat(1_100_000));
+  await composer.fill("€".repeat(340_000));
   await button(page, "Send").click();
   await expect(page.getByRole("alert")).toContainText("over 1 MB");
 
@@ -195,7 +195,7 @@ test("cancelling ends a run, and the list finds it behind one that waits", async
 
   await link(page, "Runs").click();
   const rows = page.locator(".run-row");
-  await expect(rows).toHaveText([/Port 0.*Needs approval/, /Slow start.*Cancelled/]);
+  await expect(rows).toHaveText([/Port 0.*untested.*Needs you/, /Slow start.*Cancelled/]);
   await page.getByLabel("Search runs").pressSequentially("slow st");
   await expect(rows).toHaveText([/Slow start/]);
   await page.getByLabel("State").selectOption("waiting");

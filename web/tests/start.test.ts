@@ -42,7 +42,7 @@ test("the form keeps its words, names each slip, and takes an issue in any form"
   await link(page, "New run").click();
   await expect(task).toBeEmpty();
   await place.fill("acme/widgets#108");
-  await expect(page.getByText("It already has an open run: needs approval.")).toBeVisible();
+  await expect(page.getByText("It already has an open run: needs you.")).toBeVisible();
   await inspectState(page, "open-run");
   await place.fill("acme/widgets");
   await expect(page.getByRole("radio")).toHaveCount(101);

@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
 import { inspectState, PHONE } from "./inspect";
+import { watchNotifications } from "./notifications";
 import { button, FIX, link, loseNextReply, region, test } from "./world";
 
 test("a restart cuts a command off, and a run behind it says what it waits for", async ({ page, world }) => {
@@ -24,16 +25,7 @@ test("lost replies and a silent connection cost nothing, and the tab calls when 
   await page.routeWebSocket(/\/ws\//, (socket) => {
     socket.connectToServer().onMessage((message) => isSilent || socket.send(message));
   });
-  // A browser with no window shows no notification, and always has the focus.
-  await page.addInitScript(`
-    document.hasFocus = () => false;
-    window.notified = [];
-    window.Notification = class {
-      static permission = "default";
-      static requestPermission = async () => "granted";
-      constructor(heading, { body }) { notified.push(heading + ": " + body); }
-    };
-  `);
+  const notifications = await watchNotifications(page);
   await world.script(world.hold(""), ...FIX);
   await world.signIn();
   await link(page, "New run").click();
@@ -66,11 +58,21 @@ test("lost replies and a silent connection cost nothing, and the tab calls when 
 
   await button(page, "Send").click();
   await expect(page.getByLabel("Message to the agent")).toBeEmpty();
+  // The same words, typed anew after a lost reply, are a new message.
+  await loseNextReply(page, "**/revise");
+  await page.getByLabel("Message to the agent").fill("Go on.");
+  await button(page, "Send").click();
+  await expect(page.getByRole("alert")).toContainText("cannot be reached");
+  await page.getByLabel("Message to the agent").clear();
+  await page.getByLabel("Message to the agent").fill("Go on.");
+  await button(page, "Send").click();
+  await expect(region(page, "Activity").getByText("Go on.")).toHaveCount(2);
+
   await page.getByLabel("Notify me").click();
   await expect(page.getByLabel("Notify me")).toBeChecked();
   world.release();
   await expect(page).toHaveTitle(/^● Needs approval/);
-  await expect.poll(() => page.evaluate("notified")).toEqual(["Needs approval: Port 0 is accepted"]);
+  await expect.poll(notifications).toEqual(["Needs approval: Port 0 is accepted"]);
   expect((await world.ask("lastPrompt")).match(/Mind the docs/g)).toHaveLength(1);
 });
 

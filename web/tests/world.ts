@@ -1,6 +1,7 @@
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { type ChildProcess, execSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -25,6 +26,12 @@ export const submit = (words: object = {}): Reply => ({
     ],
   ],
 });
+export const ask = (question: string, options?: string[]): Reply => ({ calls: [["ask", { question, options }]] });
+export const submitPlan = (summary: string, ...steps: string[]): Reply => ({
+  calls: [["submit_plan", { summary, items: steps.map((text) => ({ text, done: false })) }]],
+});
+/** One reply that makes the calls of several. */
+export const together = (...replies: Reply[]): Reply => ({ calls: replies.flatMap(({ calls }) => calls ?? []) });
 export const FIX = [sh("echo 1 > port.txt"), submit()];
 
 const PORT = `export function port(text) {
@@ -108,7 +115,7 @@ class World {
   async close() {
     this.stage.stdin.end();
     if (this.server?.kill("SIGKILL")) await once(this.server, "exit");
-    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+    await rm(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 
   private async answer<T>() {
@@ -162,11 +169,26 @@ class World {
     return (await response.json()) as unknown;
   }
 
+  /** Makes a repository in a folder on the server, and returns its path. */
+  folder() {
+    const folder = join(this.home, "project");
+    mkdirSync(folder);
+    writeFileSync(join(folder, "port.txt"), "0\n");
+    const commit = "git -c user.name=Alice -c user.email=alice@example.com commit -m Begin";
+    execSync(`git init && git add . && ${commit}`, { cwd: folder, env: this.env, stdio: "pipe" });
+    return folder;
+  }
+
+  /** Puts a commit with these files on a new branch from the trunk, and leaves the trunk as it was. */
+  async pushBranch(branch: string, files: Record<string, string>) {
+    await this.ask("commit", { files });
+    await this.ask("git", { args: ["branch", branch, "trunk"] });
+    await this.ask("git", { args: ["update-ref", "refs/heads/trunk", "trunk~"] });
+  }
+
   /** Opens a pull request, reviews it in a terminal until the run waits, and opens that run. */
   async review(replies: Reply[]) {
-    await this.ask("commit", { files: { "src/port.mjs": PORT } });
-    await this.ask("git", { args: ["branch", "topic", "trunk"] });
-    await this.ask("git", { args: ["update-ref", "refs/heads/trunk", "trunk~"] });
+    await this.pushBranch("topic", { "src/port.mjs": PORT });
     const pull = await this.github("pulls", { title: "Check the port", head: "topic", base: "trunk" });
     await this.script(...replies);
     this.terminal("review", (pull as { html_url: string }).html_url);

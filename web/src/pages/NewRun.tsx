@@ -1,25 +1,34 @@
-import { useState } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { order, useAction, useGet } from "../api";
-import { STATES } from "../format";
 import { useSettled, useStoredValue } from "../hooks";
 import { bound, submitting } from "../parts/forms";
 import { Icon } from "../parts/Icon";
-import { Alert, LoadWarning, Pending } from "../parts/notices";
-import type { IssueChoice, IssueDetail, RunSummary, Session, Start } from "../protocol";
+import { Alert, LoadWarning } from "../parts/notices";
+import type { RunSummary, Session, Start } from "../protocol";
+import { ChosenIssue, Issues } from "./issues";
 
 // These only choose what the form offers. The server reads what was typed.
 const ISSUE = /^[^/].*(?:\/(?:issues|pull)\/\d+|\w#\d+$)/;
 const REPOSITORY = /^(?:(?:https?:\/\/)?[^/]*[.:][^/]*\/)?([\w-]+\/[\w.-]+?)(?:\.git)?\/?$/;
+const FOLDER = /^(?:file:\/\/)?\//;
+const MAX_ATTEMPTS = 8;
 
-type Form = { place: string; number?: number; task: string; base: string };
+type Form = {
+  place: string;
+  number?: number;
+  task: string;
+  base: string;
+  plan?: boolean;
+  attempts?: string;
+  uncommitted?: boolean;
+};
 const EMPTY: Form = { place: "", task: "", base: "" };
 
 export function NewRun({ session: { demo, has_github, is_operator } }: { session: Session }) {
   const [, navigate] = useLocation();
   const [kept, keep] = useStoredValue("new run", EMPTY);
   const form: Form = demo ? { ...EMPTY, place: demo.repo_url, task: demo.task } : kept;
-  const { place, number, task, base } = form;
+  const { place, number, task, base, plan = false, attempts = "", uncommitted = false } = form;
   const change = (fields: Partial<Form>) => keep({ ...form, ...fields });
   const { act, busy, error } = useAction();
   const known = useGet<string[]>(has_github && !demo ? "/api/repositories" : null);
@@ -30,6 +39,7 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
   const matches = known.data?.filter((name) => name.toLowerCase().includes(source.toLowerCase())) ?? [];
   const choosing = matches.length > 0 && !matches.includes(source);
   const hasIssue = ISSUE.test(source) || number !== undefined;
+  const isFolder = is_operator && FOLDER.test(source);
   const picked = repository && number ? `${repository}#${number}` : undefined;
   const issue = ISSUE.test(settled) ? settled : picked;
   const choose = (place: string) => change({ place, number: undefined });
@@ -40,6 +50,10 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
       issue: number === undefined ? undefined : { number },
       task: task.trim() || undefined,
       base: base.trim() || undefined,
+      // What is not set here is left to the repository's settings.
+      plan: plan || undefined,
+      attempts: attempts ? Number(attempts) : undefined,
+      uncommitted: (isFolder && uncommitted) || undefined,
     };
     const run = await order<RunSummary>("/api/runs", request);
     keep(EMPTY);
@@ -93,15 +107,41 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
         />
       </label>
       {!demo && (
-        <label>
-          Base branch (optional)
-          <input
-            className="mono"
-            spellCheck={false}
-            placeholder="Empty for the default one"
-            {...bound(base, (base) => change({ base }))}
-          />
-        </label>
+        <>
+          <div className="halves">
+            <label>
+              Base branch (optional)
+              <input
+                className="mono"
+                spellCheck={false}
+                placeholder="Empty for the default one"
+                {...bound(base, (base) => change({ base }))}
+              />
+            </label>
+            <label>
+              Attempts (optional)
+              <input
+                type="number"
+                min={1}
+                max={MAX_ATTEMPTS}
+                placeholder={`1 to ${MAX_ATTEMPTS}, side by side`}
+                {...bound(attempts, (attempts) => change({ attempts }))}
+              />
+            </label>
+          </div>
+          <div className="field">
+            <label>
+              <input type="checkbox" checked={plan} onChange={() => change({ plan: !plan })} />
+              Plan first, and wait for my approval of the plan
+            </label>
+            {isFolder && (
+              <label>
+                <input type="checkbox" checked={uncommitted} onChange={() => change({ uncommitted: !uncommitted })} />
+                Start from the folder’s uncommitted changes
+              </label>
+            )}
+          </div>
+        </>
       )}
       <Alert>{error}</Alert>
       <div className="row">
@@ -114,73 +154,5 @@ export function NewRun({ session: { demo, has_github, is_operator } }: { session
         </button>
       </div>
     </form>
-  );
-}
-
-/** The issue's title as GitHub has it, and any run that is at it already. */
-function ChosenIssue({ name }: { name: string }) {
-  const { data, error } = useGet<IssueDetail>(`/api/issue?${new URLSearchParams({ name }).toString()}`);
-  if (!data) return <LoadWarning error={error} />;
-  return (
-    <>
-      <p>
-        <span className="muted">#{data.number}</span> <b>{data.title}</b>
-      </p>
-      {data.open_runs.map(({ run_id, state }) => (
-        <Alert key={run_id} tone="warning">
-          It already has <Link href={`/runs/${run_id}`}>an open run</Link>: {STATES[state].toLowerCase()}. A new one
-          does not build on it.
-        </Alert>
-      ))}
-    </>
-  );
-}
-
-function Issues(props: { repository: string; number?: number; setNumber: (number?: number) => void }) {
-  const { data, error } = useGet<IssueChoice[]>(`/api/repositories/${props.repository}/issues`);
-  const [filter, setFilter] = useState("");
-  if (!data) return error ? <LoadWarning error={error} /> : <Pending />;
-  const shown = data.filter(
-    ({ number, title }) =>
-      number === props.number || `#${number} ${title}`.toLowerCase().includes(filter.toLowerCase()),
-  );
-  // The list holds only the hundred that were updated last.
-  const typedNumber = Number(/^#?(\d{1,9})$/.exec(filter.trim())?.[1]);
-  const unlisted = [...new Set([props.number, typedNumber])].filter(
-    (number) => number && !data.some((issue) => issue.number === number),
-  );
-  const radio = (number?: number) => (
-    <input type="radio" name="issue" checked={number === props.number} onChange={() => props.setNumber(number)} />
-  );
-  return (
-    <fieldset className="field">
-      <legend>Issue</legend>
-      {data.length > 6 && (
-        <input
-          type="search"
-          aria-label="Filter issues"
-          placeholder="Filter by title, or give any number"
-          // Enter here would start the run.
-          onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
-          {...bound(filter, setFilter)}
-        />
-      )}
-      <div className="card choices">
-        <label>{radio()}No issue: I will describe the task</label>
-        {unlisted.map((number) => (
-          <label key={number}>
-            {radio(number)}
-            <span className="muted">#{number}</span> Use this number
-          </label>
-        ))}
-        {shown.map(({ number, title, is_pull }) => (
-          <label key={number}>
-            {radio(number)}
-            <span className="muted">#{number}</span> <span className="clip grow">{title}</span>
-            {is_pull && <span className="badge">Pull request</span>}
-          </label>
-        ))}
-      </div>
-    </fieldset>
   );
 }

@@ -5,6 +5,7 @@ import { useKeptPosition, useNow, useSettled } from "../hooks";
 import { bound } from "../parts/forms";
 import { Icon } from "../parts/Icon";
 import { Alert, Blank, LoadWarning, Pending } from "../parts/notices";
+import { VerdictName } from "../parts/VerdictName";
 import type { RunList, RunSummary, Session, Setup } from "../protocol";
 
 const PAGE = 50;
@@ -71,7 +72,7 @@ export function Runs({ session }: { session: Session }) {
           be missing. This page keeps trying.
         </Alert>
       )}
-      {group("Waiting for approval", true)}
+      {group("Waiting for you", true)}
       {group("Recent", false)}
       {data?.runs.length === 0 && !asked && !unchecked && <FirstRun session={session} />}
       {data?.runs.length === 0 && asked && (
@@ -106,6 +107,7 @@ function Row({ run, now, onOpen }: { run: RunSummary; now: number; onOpen: () =>
           {run.issue_number && `#${run.issue_number}`} · {DOORS[run.door]} · {ago(run.created_at, now)}
         </small>
       </span>
+      {run.verdict && <VerdictName verdict={run.verdict} />}
       <small className="wide">{cost(run.usage)}</small>
       <span className={`badge ${run.state}`}>{STATES[run.state]}</span>
     </Link>

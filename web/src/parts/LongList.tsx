@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { memo, type ReactNode, useEffect, useRef, useState } from "react";
 
 const PIECE = 30;
 
@@ -7,7 +7,7 @@ type Props<T> = {
   /** An item's likely height in pixels. */
   height: number;
   render: (item: T, index: number) => ReactNode;
-  /** An item as one line of plain text, by which the browser's Find reaches it before it is drawn. */
+  /** An item as plain text, by which the browser's Find reaches it before it is drawn. */
   text: (item: T) => string;
   /** Draws the end at once, for a list that grows while someone watches. */
   live?: boolean;
@@ -36,10 +36,20 @@ function Piece<T>({ items, height, render, text, live }: Props<T>) {
   if (!drawn) {
     return (
       <div ref={ref} className="undrawn" style={{ height: size, lineHeight: `${height}px` }}>
-        {items.map(text).join("\n")}
+        <PlainText items={items} text={text as Plain["text"]} />
       </div>
     );
   }
   const offScreen = { contentVisibility: "auto", containIntrinsicHeight: `auto ${size}px` } as const;
   return <div style={live ? undefined : offScreen}>{items.map(render)}</div>;
 }
+
+type Plain = { items: unknown[]; text: (item: unknown) => string };
+
+const areSame = ({ items: before }: Plain, { items: after }: Plain) =>
+  before.length === after.length && before.every((item, index) => item === after[index]);
+
+/** A line for each item. It can be megabytes, so it is not put together again each time the list grows. */
+const PlainText = memo(function PlainText({ items, text }: Plain) {
+  return items.map((item) => text(item).replaceAll("\n", " ")).join("\n");
+}, areSame);

@@ -4,21 +4,27 @@ import { Icon } from "../parts/Icon";
 import { LongList } from "../parts/LongList";
 import { Markdown } from "../parts/Markdown";
 import type { RunDetail } from "../protocol";
-import type { Entry, Log } from "./log";
+import { type Log, openQuestion } from "./log";
+import { PlanText } from "./PlanView";
 import { ProofView } from "./ProofView";
-import { subjectOf, ToolCall } from "./ToolCall";
+import { Question } from "./Question";
+import { textOfCall, ToolCall } from "./ToolCall";
+import type { Entry } from "./track";
 
 type Props = { run: RunDetail; log: Log; isConnected: boolean };
 
 export function Activity({ run, log, isConnected }: Props) {
   const moving = log.state === "working" || log.state === "queued";
   const ref = useFollowing(moving);
-  const render = (entry: Entry) => <Item key={entry.seq} entry={entry} />;
+  // An open question stands at the end, with its options.
+  const question = openQuestion(log);
+  const render = (entry: Entry) => entry !== question && <Item key={entry.seq} entry={entry} />;
   return (
     <section ref={ref} className="activity" aria-label="Activity">
       {run.task && run.task !== run.title && <Words label="Task" text={run.task} />}
       <LongList items={log.entries} height={32} live render={render} text={plain} />
       {log.streaming && <Markdown text={log.streaming} />}
+      {question && <Question key={question.seq} {...{ run, log, question }} />}
       {moving && (
         <p className="event">
           <Icon name={isConnected ? log.state : "warning"} />
@@ -45,9 +51,12 @@ function plain(entry: Entry) {
   switch (entry.type) {
     case "thinking":
     case "guidance":
+    case "question":
       return entry.content;
+    case "plan":
+      return [entry.summary, ...entry.items.map(({ text }) => text)].join(" ");
     case "tool_call":
-      return subjectOf(entry);
+      return textOfCall(entry);
     case "proof":
       return entry.reason;
     case "note":
@@ -74,6 +83,19 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
         <div className="card proposal repair">
           <h2>The tests sent this change back to the model for repair</h2>
           <ProofView proof={entry} name={`Failed proof, event ${entry.seq ?? 0}`} />
+        </div>
+      );
+    case "plan":
+      return (
+        <div className="card proposal offer">
+          <PlanText plan={entry} />
+        </div>
+      );
+    case "question":
+      return (
+        <div className="card stack asked">
+          <Markdown text={entry.content} />
+          {entry.options.length > 0 && <small>{entry.options.join(" · ")}</small>}
         </div>
       );
     case "guidance":

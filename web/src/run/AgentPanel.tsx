@@ -1,26 +1,22 @@
 import { useState } from "react";
-import { useGet } from "../api";
+import { Link } from "wouter";
 import { DOORS, STATES } from "../format";
-import { useReturns } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Outside } from "../parts/Markdown";
 import { Alert, LoadWarning, Pending } from "../parts/notices";
 import type { RunDetail } from "../protocol";
 import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
+import { Attempts } from "./Attempts";
 import { isAnswered, type Log } from "./log";
 import { Outcome } from "./Outcome";
 import { ProofView } from "./ProofView";
-import { useAgentWebSocket } from "./useAgentWebSocket";
+import { standingOf } from "./standing";
+import { useRun } from "./useRun";
 import { Work } from "./Work";
 
 export function AgentPanel({ id }: { id: string }) {
-  const { log, failures, refusal } = useAgentWebSocket(id);
-  const isConnected = failures === 0;
-  // A refused WebSocket does not say why, so each failure asks the API. Another tab may have edited the words.
-  const version = [log.state, log.status?.seq, failures, useReturns()].join();
-  // No event says when the run ahead of a queued one has gone.
-  const { data: run, error } = useGet<RunDetail>(`/api/runs/${id}`, { version, poll: log.state === "queued" });
+  const { run, error, journal, log, select, refusal, isConnected } = useRun(id);
   // A run at rest is shown once its replay has got there, not flashing through its past.
   const [replayed, setReplayed] = useState(false);
   if (!replayed && run && [log.state, "queued", "working"].includes(run.state)) setReplayed(true);
@@ -37,7 +33,8 @@ export function AgentPanel({ id }: { id: string }) {
   const needsYou = state === "waiting" && run.can_act;
   // Without a connection, nobody here knows whether it still works.
   const isUnknown = !isConnected && (state === "working" || state === "queued");
-  const standing = isUnknown ? "Not connected" : STATES[state];
+  const known = replayed ? standingOf(log) : STATES[state];
+  const standing = isUnknown ? "Not connected" : known;
   return (
     <div className="stack">
       <title>{`${needsYou ? "● " : ""}${standing} · ${run.title} · Pullwright`}</title>
@@ -53,6 +50,7 @@ export function AgentPanel({ id }: { id: string }) {
             {run.issue_number && `#${run.issue_number}`}
           </Outside>
           <span>{DOORS[run.door]}</span>
+          {run.follows && <Link href={`/runs/${run.follows}`}>Follows an earlier run</Link>}
           <time className="wide" dateTime={run.created_at}>
             {new Date(run.created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })}
           </time>
@@ -66,6 +64,7 @@ export function AgentPanel({ id }: { id: string }) {
       )}
       <LoadWarning error={error} />
       <Alert>{refusal}</Alert>
+      {replayed && <Attempts journal={journal} selected={log.attempt} select={select} />}
       {!replayed ? (
         <Pending />
       ) : run.publishes === "proof" ? (

@@ -29,7 +29,7 @@ export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
   const stages = stagesOf(run, log);
-  const step = STEPS.indexOf(log.status?.step ?? "cloning");
+  const step = STEPS.indexOf(log.step);
   const stage = Object.values(stages).filter((last) => STEPS.indexOf(last) < step).length;
   const finished = log.plan.filter(({ done }) => done).length;
   return (
@@ -74,7 +74,7 @@ export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
           </ol>
         </section>
       )}
-      {run.can_act && <NotifyMe run={run} />}
+      {run.can_act && <NotifyMe run={run} log={log} />}
       {run.can_act && !log.ending && <Cancel id={run.run_id} />}
     </aside>
   );

@@ -3,8 +3,8 @@ import { order, useAction } from "../api";
 import { bound } from "../parts/forms";
 import { Icon } from "../parts/Icon";
 import { ActionError, Alert } from "../parts/notices";
-import type { Proposed, Publishes, RunDetail } from "../protocol";
-import type { Log } from "./log";
+import type { Confirm, Proposed, Publishes, RunDetail } from "../protocol";
+import { type Log, orderedAttempt } from "./log";
 import type { Editor } from "./useEdits";
 import { type Draft, draftOf, type Field, FIELDS } from "./words";
 import { WordsView } from "./WordsView";
@@ -23,7 +23,8 @@ export function Approval({ run, proposed, editor, leftOut, log }: Props) {
   const draft = draftOf(run, proposed, editor.edits);
   const publishes = run.publishes ?? "pull_request";
   const isPull = publishes === "pull_request";
-  const approve = () => order(`/api/runs/${run.run_id}/approve`, draft.confirm, log.status?.seq);
+  const confirm: Confirm = { ...draft.confirm, attempt: orderedAttempt(log) };
+  const approve = () => order(`/api/runs/${run.run_id}/approve`, confirm, log.status?.seq);
   const follows = run.closes ? `The proof and “Closes #${run.closes}” follow` : "The proof follows";
 
   return (

@@ -1,30 +1,36 @@
 import { useEffect, useRef, useState } from "react";
-import { STATES } from "../format";
 import { useStoredValue } from "../hooks";
 import type { RunDetail, State } from "../protocol";
+import type { Log } from "./log";
+import { standingOf } from "./standing";
 
 const WORTH_TELLING: State[] = ["waiting", "done", "failed"];
 
 /** Offers a notification for when the run waits or ends while the person is elsewhere. */
-export function NotifyMe({ run: { run_id, state, title } }: { run: RunDetail }) {
+export function NotifyMe({ run: { run_id, state, title }, log }: { run: RunDetail; log: Log }) {
   // It takes https or localhost.
   const isOffered = "Notification" in window && isSecureContext;
   const [isWanted, setWanted] = useStoredValue<boolean>("notify", false);
   const [permission, setPermission] = useState(isOffered ? Notification.permission : "denied");
   const isOn = isWanted && permission === "granted";
 
-  const told = useRef(state);
+  // Each wait is news, however soon it follows the last. One that a replay passes through is not the run's state.
+  const isWorthTelling = WORTH_TELLING.includes(state) && log.state === state;
+  const news = isWorthTelling ? (log.ending ?? log.status)?.seq : undefined;
+  const heading = standingOf(log);
+  const told = useRef(news);
   useEffect(() => {
-    const isNews = told.current !== state && WORTH_TELLING.includes(state);
-    told.current = state;
-    if (isNews && isOn && !document.hasFocus()) notify(STATES[state], title, run_id);
-  }, [state, isOn, title, run_id]);
+    if (!news || news === told.current) return;
+    told.current = news;
+    // A tag that came before would replace its notification with no alert. Two tabs on one run share it.
+    if (isOn && !document.hasFocus()) return notify(heading, title, `${run_id} ${news}`);
+  }, [news, isOn, heading, title, run_id]);
 
   function toggle() {
     setWanted(!isOn);
     if (!isOn) void Notification.requestPermission().then(setPermission);
   }
-  if (!isOffered || state === "done" || state === "failed" || state === "cancelled") return null;
+  if (!isOffered || log.ending) return null;
   return (
     <div className="more">
       <label>
@@ -36,10 +42,14 @@ export function NotifyMe({ run: { run_id, state, title } }: { run: RunDetail }) 
   );
 }
 
+/** Returns the function that takes it back, for when the run has moved on. */
 function notify(heading: string, body: string, tag: string) {
   try {
-    new Notification(heading, { body, tag }).onclick = () => focus();
+    const notification = new Notification(heading, { body, tag });
+    notification.onclick = () => focus();
+    return () => notification.close();
   } catch {
     // A phone's browser leaves them to service workers. The tab's title still tells.
+    return undefined;
   }
 }

@@ -2,13 +2,14 @@ import { Markdown, Outside } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
 import type { RunDetail } from "../protocol";
 import { isAnswered, type Log } from "./log";
+import { Retry } from "./Retry";
 
 /** How the run ended, or why it waits where that is more than the usual approval. */
 export function Outcome({ run, log }: { run: RunDetail; log: Log }) {
-  const { ending, holds, status } = log;
+  const { ending, holds, awaited } = log;
   if (!ending) {
     // Any other fault stands by the button that tries again.
-    const stall = status?.waiting?.on === "resume" ? log.fault : undefined;
+    const stall = awaited === "resume" || awaited === "answer" ? log.fault : undefined;
     const reasons = log.revision?.isUnderWay ? "" : (stall ?? holds.join("\n"));
     return <Alert tone="warning">{reasons && <p className="verbatim">{reasons}</p>}</Alert>;
   }
@@ -23,6 +24,7 @@ export function Outcome({ run, log }: { run: RunDetail; log: Log }) {
             Its branch <code>{published.branch}</code> is left on GitHub, with no pull request.
           </p>
         )}
+        <Retry run={run} />
       </Alert>
     );
   }
@@ -31,6 +33,7 @@ export function Outcome({ run, log }: { run: RunDetail; log: Log }) {
       <Alert>
         <b>The run failed</b>
         <p className="verbatim">{ending.message}</p>
+        <Retry run={run} />
       </Alert>
     );
   if (isAnswered(log))

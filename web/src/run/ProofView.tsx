@@ -1,5 +1,6 @@
 import { fileAnchor } from "../diff/FileDiff";
 import { revealed } from "../format";
+import { VerdictName } from "../parts/VerdictName";
 import type { LineRange, Proof, TestRun } from "../protocol";
 
 const SHOWN_NAMES = 200;
@@ -23,17 +24,21 @@ export function ProofView({ proof, name = "Proof", hasDiff }: Props) {
     ["Removed", tests.removed, [oldTests]],
     ["Already failing", tests.already_failing, failed],
     ["Flaky", tests.flaky, failed],
-    ["Notes", proof.notes, []],
   ];
   const runs: NamedRun[] = [before, after, suite, oldTests, ["Lint", proof.lint]];
   return (
     <section className="stack proof" aria-label={name}>
       <p>
-        <strong className={`verdict ${proof.verdict}`}>{proof.verdict}</strong>: <WithNames text={proof.reason} />
+        <VerdictName verdict={proof.verdict} />: <WithNames text={proof.reason} />
       </p>
       {proof.warnings.map((warning) => (
         <p key={warning} className="verbatim">
           <strong>Warning:</strong> <WithNames text={warning} />
+        </p>
+      ))}
+      {proof.notes.map((note) => (
+        <p key={note} className="verbatim muted">
+          <WithNames text={note} />
         </p>
       ))}
       {lists.map(([name, entries, runs]) => entries.length > 0 && <List key={name} {...{ name, entries, runs }} />)}

@@ -5,7 +5,8 @@ import { count, revealed } from "../format";
 import { Markdown } from "../parts/Markdown";
 import { ActionError } from "../parts/notices";
 import type { Excerpt, ReviewFinding } from "../protocol";
-import type { Log, Of } from "./log";
+import type { Log } from "./log";
+import type { Of } from "./track";
 
 type Props = { id: string; review: Of<"review">; open: boolean; log: Log };
 

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { type Comment, CommentContext } from "../diff/comments";
 import { DiffViewer } from "../diff/DiffViewer";
 import { Switch } from "../parts/Switch";
@@ -12,10 +12,12 @@ type Props = {
   patchUrl?: string;
   /** Absent where this person cannot comment now. */
   commenting?: { comments: Comment[]; setComments: (comments: Comment[]) => void };
+  /** Further controls for its heading. */
+  children: ReactNode;
 };
 
 /** A solution's whole diff, or what changed since the one before. */
-export function SolutionDiff({ solution, number, patchUrl, commenting }: Props) {
+export function SolutionDiff({ solution, number, patchUrl, commenting, children }: Props) {
   const [showsInterdiff, setShowsInterdiff] = useState(false);
   const { interdiff } = solution;
   const { changes, diff } = showsInterdiff && interdiff ? interdiff : solution;
@@ -32,6 +34,7 @@ export function SolutionDiff({ solution, number, patchUrl, commenting }: Props) 
             Download patch
           </a>
         )}
+        {children}
         {interdiff && <Switch label="Compare" choices={choices} value={showsInterdiff} choose={setShowsInterdiff} />}
       </DiffViewer>
     </CommentContext>

@@ -22,10 +22,14 @@ export function SolutionView(props: Props) {
 function SolutionWords({ run, log, solution, editor }: Props) {
   const leftOut = solution.left_out;
   const isLatest = solution === log.solutions.at(-1);
-  if (isLatest && log.ending?.type === "done" && log.ending.branch) return <PublishedWords {...{ run, solution }} />;
+  const hasPublished = log.ending?.type === "done" && !!log.ending.branch;
+  if (hasPublished && log.attempt !== log.current) {
+    return <WordsView words={solution} leftOut={leftOut} remark="This attempt was not published." />;
+  }
+  if (hasPublished && isLatest) return <PublishedWords {...{ run, solution }} />;
   const { proposed } = run;
   if (!isLatest || proposed?.tree !== solution.tree) return <WordsView words={solution} leftOut={leftOut} />;
-  if (run.can_act && log.state === "waiting") {
+  if (run.can_act && log.awaited === "solution") {
     return <Approval {...{ run, proposed, editor, leftOut, log }} />;
   }
   return (

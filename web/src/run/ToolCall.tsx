@@ -1,6 +1,5 @@
-import { useState } from "react";
 import { Icon, type IconName } from "../parts/Icon";
-import type { Call } from "./log";
+import type { Call } from "./track";
 
 /** Each tool's icon, its verb, and the argument that says most. */
 const TOOLS = new Map<string, [IconName, string, string]>([
@@ -12,6 +11,8 @@ const TOOLS = new Map<string, [IconName, string, string]>([
   ["search_code", ["search", "Search", "pattern"]],
   ["run_command", ["terminal", "Run", "command"]],
   ["update_plan", ["list", "Update the plan", ""]],
+  ["ask", ["info", "Ask", ""]],
+  ["submit_plan", ["list", "Submit the plan", ""]],
   ["submit", ["pull", "Submit", "title"]],
   ["submit_review", ["pull", "Submit the review", "summary"]],
 ]);
@@ -24,19 +25,24 @@ function fieldsOf({ input }: Call): [string, unknown][] {
 }
 
 /** The start of the argument that says most. */
-export function subjectOf(call: Call) {
+function subjectOf(call: Call) {
   const main = TOOLS.get(call.name)?.[2];
   const subject = fieldsOf(call).find(([field]) => field === main);
   return subject ? text(subject[1]).slice(0, 300) : "";
 }
 
+/** All that a call shows when it is open. */
+export function textOfCall(call: Call) {
+  return [...fieldsOf(call).map(([, value]) => text(value)), call.result?.output].join(" ");
+}
+
+/** Its details are there while it is closed, since the browser's Find opens it for a match. */
 export function ToolCall({ call }: { call: Call }) {
   const { name, result, cutOff } = call;
-  const [open, setOpen] = useState(false);
   const [icon, verb] = TOOLS.get(name) ?? ["terminal", name];
   const output = result ? result.output || "(empty)" : cutOff ? "None" : "None yet";
   return (
-    <details className="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details className="call">
       <summary>
         <Icon name={icon} />
         <b>{verb}</b>
@@ -46,16 +52,14 @@ export function ToolCall({ call }: { call: Call }) {
         <Icon name="chevron" />
         {cutOff && <span className="cut-off">Cut off. {cutOff}</span>}
       </summary>
-      {open && (
-        <dl tabIndex={0}>
-          {[...fieldsOf(call), ["result", output] as const].map(([field, value], index) => (
-            <div key={index} data-field={field}>
-              <dt>{field}</dt>
-              <dd>{text(value)}</dd>
-            </div>
-          ))}
-        </dl>
-      )}
+      <dl tabIndex={0}>
+        {[...fieldsOf(call), ["result", output] as const].map(([field, value], index) => (
+          <div key={index} data-field={field}>
+            <dt>{field}</dt>
+            <dd>{text(value)}</dd>
+          </div>
+        ))}
+      </dl>
     </details>
   );
 }

@@ -1,39 +1,47 @@
 import { useLayoutEffect, useState } from "react";
-import { NO_COMMENTS } from "../diff/comments";
 import { count } from "../format";
-import { useStoredValue } from "../hooks";
-import { Markdown } from "../parts/Markdown";
 import { Alert } from "../parts/notices";
 import type { RunDetail } from "../protocol";
 import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
+import { ByHand } from "./ByHand";
 import { Composer } from "./Composer";
-import { isAnswered, type Log } from "./log";
+import { isAnswered, type Log, openQuestion } from "./log";
 import { Outcome } from "./Outcome";
+import { PlanView } from "./PlanView";
+import { isAtWork } from "./progress";
 import { ReviewView } from "./ReviewView";
 import { SolutionDiff } from "./SolutionDiff";
 import { SolutionView } from "./SolutionView";
+import { Staleness } from "./Staleness";
+import { useComments } from "./useComments";
 import { useEdits } from "./useEdits";
+import { attemptQuery } from "./useRun";
 
-/** A run in which a model works: its activity, and the solution or the review that it proposes. */
-export function Work({ run, log, isConnected }: { run: RunDetail; log: Log; isConnected: boolean }) {
-  const { solutions, review, ending, status } = log;
+type Props = { run: RunDetail; log: Log; isConnected: boolean };
+
+/** A run in which a model works: its activity, and the plan, the solution or the review that it proposes. */
+export function Work({ run, log, isConnected }: Props) {
+  const { solutions, review, ending, awaited, attempt } = log;
   const editor = useEdits(run);
-  const [comments, setComments] = useStoredValue(`${run.run_id} comments`, NO_COMMENTS);
+  const [comments, setComments] = useComments(run, attempt);
 
   // A person's choice of solution holds until another comes.
-  const [choice, setChoice] = useState({ number: 0, among: 0 });
-  const number = choice.among === solutions.length ? choice.number : solutions.length;
+  const among = [attempt, solutions.length].join();
+  const [choice, setChoice] = useState({ number: 0, among: "" });
+  const number = choice.among === among ? choice.number : solutions.length;
   const solution = solutions[number - 1];
   const isLatest = number === solutions.length;
-  const size = (review?.data.findings ?? solution?.changes)?.length;
+  const solutionKey = [attempt, solution?.tree].join();
+  const plan = awaited === "plan" ? log.offer : undefined;
+  const size = (plan?.items ?? review?.data.findings ?? solution?.changes)?.length;
 
   // Their choice of view holds until the run moves between working and proposing.
-  const isWorking = log.revision?.isUnderWay || ["cloning", "analyzing", "proposing"].includes(status?.step ?? "");
-  const proposed = size !== undefined && !isWorking && !isAnswered(log);
+  const isWorking = log.revision?.isUnderWay || isAtWork(log) || !!openQuestion(log);
+  const proposed = !!plan || (size !== undefined && !isWorking && !isAnswered(log));
   const [view, setView] = useState({ proposed, showsProposal: proposed });
   if (view.proposed !== proposed) setView({ proposed, showsProposal: proposed });
-  const { showsProposal } = view;
+  const showsProposal = view.showsProposal && size !== undefined;
   // Before the effects that bring an error or a linked file into view.
   useLayoutEffect(() => {
     if (showsProposal || ending) scrollTo(0, 0);
@@ -42,8 +50,8 @@ export function Work({ run, log, isConnected }: { run: RunDetail; log: Log; isCo
     "aria-pressed": shows === showsProposal,
     onClick: () => setView({ proposed, showsProposal: shows }),
   });
-  const isWaiting = log.state === "waiting";
-  const canApprove = run.can_act && isWaiting;
+  const canApprove = run.can_act && (awaited === "solution" || awaited === "review");
+  const canWrite = run.can_act && (!ending || ending.type === "done");
 
   return (
     <>
@@ -51,14 +59,14 @@ export function Work({ run, log, isConnected }: { run: RunDetail; log: Log; isCo
       <div className="tabs" role="group" aria-label="View">
         <button {...tab(false)}>Activity</button>
         <button {...tab(true)} disabled={size === undefined}>
-          {run.publishes === "review" ? "Review" : "Solution"}
-          {size !== undefined && <span className="badge">{review ? size : count(size, "file")}</span>}
+          {plan ? "Plan" : run.publishes === "review" ? "Review" : "Solution"}
+          {size !== undefined && <span className="badge">{solution ? count(size, "file") : size}</span>}
         </button>
         {showsProposal && solutions.length > 1 && (
           <select
             aria-label="Version"
             value={number}
-            onChange={({ target }) => setChoice({ number: Number(target.value), among: solutions.length })}
+            onChange={({ target }) => setChoice({ number: Number(target.value), among })}
           >
             {solutions.map((_, index) => (
               <option key={index} value={index + 1}>
@@ -70,15 +78,14 @@ export function Work({ run, log, isConnected }: { run: RunDetail; log: Log; isCo
       </div>
       <div className="columns">
         <div className="stack">
-          {!showsProposal && <Activity {...{ run, log, isConnected }} />}
-          {showsProposal && <Standing log={log} number={number} />}
-          {showsProposal && solution && <SolutionView key={solution.tree} {...{ run, log, solution, editor }} />}
+          {!showsProposal && <Activity key={attempt} {...{ run, log, isConnected }} />}
+          {showsProposal && <Staleness log={log} number={number} />}
+          {showsProposal && plan && <PlanView key={plan.seq} {...{ run, log, plan }} />}
+          {showsProposal && solution && <SolutionView key={solutionKey} {...{ run, log, solution, editor }} />}
           {showsProposal && review && (
             <ReviewView key={review.seq} id={run.run_id} review={review} open={canApprove} log={log} />
           )}
-          {!ending && run.can_act && (
-            <Composer {...{ run, comments, setComments }} waiting={isWaiting} docked={!showsProposal} />
-          )}
+          {canWrite && <Composer {...{ run, log, comments, setComments }} docked={!showsProposal} />}
           {!ending && !run.can_act && (
             <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>
           )}
@@ -86,33 +93,16 @@ export function Work({ run, log, isConnected }: { run: RunDetail; log: Log; isCo
         <AgentStatus run={run} log={log} />
         {showsProposal && solution && (
           <SolutionDiff
-            key={solution.tree}
+            key={solutionKey}
             solution={solution}
             number={number}
-            patchUrl={run.can_act && isLatest ? `/api/runs/${run.run_id}/patch` : undefined}
+            patchUrl={run.can_act && isLatest ? `/api/runs/${run.run_id}/patch${attemptQuery(attempt)}` : undefined}
             commenting={canApprove && isLatest ? { comments, setComments } : undefined}
-          />
+          >
+            {canApprove && isLatest && <ByHand run={run} log={log} />}
+          </SolutionDiff>
         )}
       </div>
     </>
-  );
-}
-
-/** Says where a proposal is not the newest word: it is replaced, is being revised, or a request left it as it was. */
-function Standing({ log: { solutions, review, revision, state, fault }, number }: { log: Log; number: number }) {
-  const name = review ? "The review" : `Solution ${number}`;
-  if (number < solutions.length) {
-    return <Alert tone="info">{`${name} was replaced. Solution ${solutions.length} is the latest.`}</Alert>;
-  }
-  if (revision?.isUnderWay) {
-    return <Alert tone="info">{`${name} is from before your request. The model is working on that.`}</Alert>;
-  }
-  if (!revision || revision.hasChanged || state !== "waiting" || fault) return null;
-  return (
-    <section className="card stack" aria-label="Answer">
-      <p className="guidance verbatim">{revision.request}</p>
-      {revision.reply && <Markdown text={revision.reply} />}
-      <small>{name} is unchanged.</small>
-    </section>
   );
 }

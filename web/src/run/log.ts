@@ -1,201 +1,84 @@
-import type { PlanItem, Record as RunEvent, Solution, State, Usage } from "../protocol";
-
-export type Of<Type> = Extract<RunEvent, { type: Type }>;
-/** `cutOff` says why it will get no result. */
-export type Call = Of<"tool_call"> & { result?: Of<"tool_result">; cutOff?: string };
-/** A `proof` is an entry where it went back to the model. */
-export type Entry = Call | Of<"status" | "note" | "thinking" | "guidance" | "proof">;
-
-/** The latest request for changes, and what has come of it. */
-export type Revision = {
-  request: string;
-  /** The model's last words since. */
-  reply?: string;
-  isUnderWay: boolean;
-  hasChanged: boolean;
-};
+import type { AttemptId, Record as RunEvent } from "../protocol";
+import { applyToProgress, NO_PROGRESS, type Progress } from "./progress";
+import { applyToTrack, beginRevision, copyOf, EMPTY_TRACK, type Track } from "./track";
 
 /** What a run's events add up to. */
-export type Log = {
-  entries: Entry[];
-  /** The places in `entries` of the calls that are running. */
-  running: number[];
-  /** The model's unfinished text. */
-  streaming: string;
-  state: State;
-  status?: Of<"status">;
-  plan: PlanItem[];
-  usage?: Usage;
-  /** The oldest first. One with the same files as the one before takes its place. */
-  solutions: Solution[];
-  /** The latest proof, until a solution or a repair follows it. */
-  proof?: Of<"proof">;
-  review?: Of<"review">;
-  revision?: Revision;
-  /** Why the latest solution needs a person. */
-  holds: string[];
-  /** The fault after which the run waits. */
-  fault?: string;
-  ending?: Of<"done" | "error" | "cancelled">;
-  /** Milliseconds of work until the last event. Waiting is not counted. */
-  worked: number;
-  lastAt: number;
+export type Journal = {
+  progress: Progress;
+  /** The events that name no attempt. Each attempt's track starts as a copy of it. */
+  shared: Track;
+  attempts: Map<AttemptId, Track>;
+  /** A person's words to one of the attempts, until that one shows itself by going to work. */
+  request?: string;
 };
 
-export const EMPTY: Log = {
-  entries: [],
-  running: [],
-  streaming: "",
-  state: "queued",
-  plan: [],
-  solutions: [],
-  holds: [],
-  worked: 0,
-  lastAt: 0,
-};
+/** The run as it looks to someone who follows one attempt, or its only line of work. */
+export type Log = Progress & Track & { attempt?: AttemptId };
 
-/** It ended with words alone, so anything that it had proposed was withdrawn. */
-export const isAnswered = ({ ending }: Log) => ending?.type === "done" && !ending.branch && !ending.review_url;
-
-const ENDS = { done: "done", error: "failed", cancelled: "cancelled" } as const;
-const CUT_OFF = {
-  queued: "The server or terminal that ran it stopped.",
-  cancelled: "The run was cancelled.",
-  error: "The run failed.",
-  done: "The work stopped before it was done.",
-};
+export const EMPTY: Journal = { progress: NO_PROGRESS, shared: EMPTY_TRACK, attempts: new Map() };
 
 /** Takes events in batches, since copying the entries for each would make a replay quadratic. */
-export function extend(before: Log, events: RunEvent[]): Log {
-  const log = { ...before, entries: [...before.entries] };
+export function extend(before: Journal, events: RunEvent[]): Journal {
+  const journal = copy(before);
   for (const event of events) {
-    const at = Date.parse(event.at);
-    if (log.state === "working") log.worked += at - log.lastAt;
-    log.lastAt = at;
-    apply(log, event);
+    const own = event.attempt == null ? undefined : trackOf(journal, event.attempt);
+    noteRequest(journal, event, own);
+    applyToProgress(journal.progress, event);
+    for (const track of own ? [own] : allTracks(journal)) applyToTrack(track, event);
   }
-  return log;
+  return journal;
 }
 
-function apply(log: Log, event: RunEvent) {
-  switch (event.type) {
-    case "delta":
-      log.streaming += event.content;
-      break;
-    case "queued":
-      cutOff(log, CUT_OFF.queued);
-      log.state = "queued";
-      log.streaming = "";
-      log.fault = undefined;
-      break;
-    case "status":
-      applyStatus(log, event);
-      break;
-    case "thinking":
-      if (log.revision?.isUnderWay) log.revision = { ...log.revision, reply: event.content };
-      log.streaming = "";
-      log.entries.push(event);
-      break;
-    case "note":
-      log.streaming = "";
-      log.entries.push(event);
-      break;
-    case "guidance":
-      if (log.state === "waiting") log.revision = { request: event.content, isUnderWay: true, hasChanged: false };
-      log.entries.push(event);
-      break;
-    case "tool_call":
-      log.streaming = "";
-      log.running = [...log.running, log.entries.length];
-      log.entries.push(event);
-      break;
-    case "tool_result":
-      applyResult(log, event);
-      break;
-    case "plan":
-      log.plan = event.items;
-      break;
-    case "usage": {
-      // The model has taken another turn after a mishap, such as a lost sandbox.
-      const mishap = noteOnRunning(log);
-      if (mishap) cutOff(log, mishap);
-      log.usage = event;
-      break;
-    }
-    case "solution":
-      applySolution(log, event.data);
-      break;
-    case "proof":
-      log.proof = event;
-      break;
-    case "review":
-      if (JSON.stringify(event.data) !== JSON.stringify(log.review?.data)) noteChange(log);
-      log.review = event;
-      break;
-    case "done":
-    case "error":
-    case "cancelled":
-      cutOff(log, CUT_OFF[event.type]);
-      endRevision(log);
-      log.ending = event;
-      log.state = ENDS[event.type];
-      log.streaming = "";
-      log.fault = undefined;
+export function withoutStreaming(before: Journal): Journal {
+  const journal = copy(before);
+  for (const track of allTracks(journal)) track.streaming = "";
+  return journal;
+}
+
+export function logOf({ progress, shared, attempts }: Journal, attempt?: AttemptId): Log {
+  if (attempt === undefined) return { ...progress, ...shared };
+  const compared = progress.comparison?.items.find((item) => item.attempt === attempt);
+  const holds = compared?.solution?.holds ?? [];
+  return { ...progress, ...(attempts.get(attempt) ?? shared), attempt, holds };
+}
+
+/** It ended with words alone, so anything that it had proposed was withdrawn. */
+export const isAnswered = ({ ending }: Progress) => ending?.type === "done" && !ending.branch && !ending.review_url;
+
+/** The question that a person can answer now. An attempt's waits beside the other attempts' solutions. */
+export function openQuestion({ awaited, attempt, question }: Log) {
+  const isOpen = awaited === "answer" || (awaited === "solution" && attempt !== undefined);
+  return isOpen ? question : undefined;
+}
+
+/** The attempt that an order to the waiting run names. */
+export const orderedAttempt = ({ state, comparison, attempt }: Log) =>
+  state === "waiting" && comparison ? attempt : undefined;
+
+function copy(journal: Journal): Journal {
+  return {
+    ...journal,
+    progress: { ...journal.progress },
+    shared: copyOf(journal.shared),
+    attempts: new Map([...journal.attempts].map(([attempt, track]) => [attempt, copyOf(track)])),
+  };
+}
+
+const allTracks = ({ shared, attempts }: Journal) => [shared, ...attempts.values()];
+
+function trackOf({ shared, attempts }: Journal, attempt: AttemptId) {
+  const track = attempts.get(attempt) ?? copyOf(shared);
+  attempts.set(attempt, track);
+  return track;
+}
+
+/** Guidance to a waiting run begins a revision, of one attempt where there are several. */
+function noteRequest(journal: Journal, event: RunEvent, own?: Track) {
+  if (event.type === "guidance" && journal.progress.state === "waiting") {
+    if (own || journal.attempts.size === 0) beginRevision(own ?? journal.shared, event.content);
+    else journal.request = event.content;
+  } else if (event.type === "status" && journal.request !== undefined) {
+    if (own) beginRevision(own, journal.request);
+    if (own || event.waiting) journal.request = undefined;
   }
-}
-
-function applyStatus(log: Log, event: Of<"status">) {
-  cutOff(log, noteOnRunning(log) ?? CUT_OFF.done);
-  if (event.step === "analyzing" && log.proof) {
-    log.entries.push(log.proof);
-    log.proof = undefined;
-  }
-  const isWaiting = event.step === "waiting_confirm" && !event.approved_in_advance;
-  log.fault = undefined;
-  if (event.waiting?.after_fault) log.fault = event.message;
-  else if (isWaiting) log.holds = event.waiting?.reasons ?? [event.message];
-  if (event.step === "waiting_confirm") endRevision(log);
-  log.status = event;
-  log.state = isWaiting ? "waiting" : "working";
-  log.streaming = "";
-  log.entries.push(event);
-}
-
-function applyResult(log: Log, result: Of<"tool_result">) {
-  const index = log.entries.findLastIndex((entry) => entry.type === "tool_call" && entry.id === result.id);
-  const call = log.entries[index];
-  if (call?.type === "tool_call") log.entries[index] = { ...call, result, cutOff: undefined };
-  log.running = log.running.filter((other) => other !== index);
-}
-
-function applySolution(log: Log, solution: Solution) {
-  const last = log.solutions.at(-1);
-  const hasSameFiles = last?.tree === solution.tree;
-  const words = (it: Solution) => [it.title, it.summary, it.commit_message].join("\0");
-  if (!hasSameFiles || words(last) !== words(solution)) noteChange(log);
-  log.solutions = [...(hasSameFiles ? log.solutions.slice(0, -1) : log.solutions), solution];
-  log.proof = undefined;
-  log.holds = [];
-}
-
-function noteChange(log: Log) {
-  if (log.revision) log.revision = { ...log.revision, hasChanged: true };
-}
-
-function endRevision(log: Log) {
-  if (log.revision) log.revision = { ...log.revision, isUnderWay: false };
-}
-
-/** The last note since the oldest running call began, which says what became of it. */
-function noteOnRunning({ entries, running: [oldest] }: Log) {
-  if (oldest === undefined) return undefined;
-  return entries.slice(oldest).findLast((entry) => entry.type === "note")?.message;
-}
-
-function cutOff(log: Log, cause: string) {
-  for (const index of log.running) {
-    const call = log.entries[index];
-    if (call?.type === "tool_call") log.entries[index] = { ...call, cutOff: cause };
-  }
-  log.running = [];
 }

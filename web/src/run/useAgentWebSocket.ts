@@ -1,14 +1,14 @@
 import { useEffect, useState } from "react";
 import { RECONNECTED } from "../api";
 import type { ClientMessage, Notice, Record as RunEvent } from "../protocol";
-import { EMPTY, extend } from "./log";
+import { EMPTY, extend, withoutStreaming } from "./log";
 
 /** How often the server is pinged. A connection that is silent from one ping to the next counts as lost. */
 const PING_INTERVAL = 25_000;
 
 /** Follows a run from its first event. After a lost connection it goes on from the last one seen. */
 export function useAgentWebSocket(id: string) {
-  const [log, setLog] = useState(EMPTY);
+  const [journal, setJournal] = useState(EMPTY);
   /** Connections lost or refused since the last good one. */
   const [failures, setFailures] = useState(0);
   const [refusal, setRefusal] = useState<string>();
@@ -27,7 +27,7 @@ export function useAgentWebSocket(id: string) {
     function draw() {
       drawTimer = 0;
       current = extend(current, arrived.splice(0));
-      setLog(current);
+      setJournal(current);
     }
 
     function receive({ data }: MessageEvent<string>) {
@@ -77,9 +77,9 @@ export function useAgentWebSocket(id: string) {
     function reconnect() {
       disconnect();
       // What streamed meanwhile is not replayed, so the text would have a hole.
-      current = { ...extend(current, arrived.splice(0)), streaming: "" };
-      setLog(current);
-      if (current.ending) return;
+      current = withoutStreaming(extend(current, arrived.splice(0)));
+      setJournal(current);
+      if (current.progress.ending) return;
       failed += 1;
       setFailures(failed);
       retryTimer = window.setTimeout(connect, Math.min(250 * 2 ** failed, 10_000) * (0.5 + Math.random() / 2));
@@ -93,5 +93,5 @@ export function useAgentWebSocket(id: string) {
     };
   }, [id]);
 
-  return { log, failures, refusal };
+  return { journal, failures, refusal };
 }
