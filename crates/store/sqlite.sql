@@ -25,7 +25,7 @@ CREATE TABLE runs (
     owner TEXT,
     epoch BIGINT NOT NULL,
     seen_at BIGINT NOT NULL
-, round BIGINT NOT NULL DEFAULT 0, queued_at BIGINT NOT NULL DEFAULT 0, machine TEXT, verdict TEXT, pushed TEXT, pull TEXT, review TEXT, purpose TEXT NOT NULL DEFAULT 'change', thread_order TEXT NOT NULL DEFAULT 'free', version BIGINT NOT NULL DEFAULT 0, owner_kind TEXT, owner_pid BIGINT, job BIGINT, published TEXT, is_indexed BIGINT NOT NULL DEFAULT 0);
+, round BIGINT NOT NULL DEFAULT 0, queued_at BIGINT NOT NULL DEFAULT 0, machine TEXT, verdict TEXT, pushed TEXT, pull TEXT, review TEXT, purpose TEXT NOT NULL DEFAULT 'change', thread_order TEXT NOT NULL DEFAULT 'free', version BIGINT NOT NULL DEFAULT 0, owner_kind TEXT, owner_pid BIGINT, job BIGINT, published TEXT, is_indexed BIGINT NOT NULL DEFAULT 0, issue TEXT, plan TEXT, is_plan_approved BIGINT NOT NULL DEFAULT 0, attempts BIGINT NOT NULL DEFAULT 1, chosen BIGINT NOT NULL DEFAULT 1);
 CREATE TABLE journal (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     seq BIGINT NOT NULL,
@@ -103,7 +103,7 @@ CREATE TABLE candidates (
     turns BIGINT NOT NULL DEFAULT 0,
     repairs BIGINT NOT NULL DEFAULT 0,
     worked_millis BIGINT NOT NULL DEFAULT 0,
-    usage_before TEXT,
+    usage_before TEXT, usage TEXT, heard BIGINT NOT NULL DEFAULT 0, standing TEXT, base TEXT,
     PRIMARY KEY (run_id, number)
 );
 CREATE TABLE admissions (
@@ -150,6 +150,15 @@ CREATE TABLE search_terms (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     PRIMARY KEY (term, run_id)
 ) WITHOUT ROWID;
+CREATE TABLE uncommitted (
+    run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    parent TEXT NOT NULL,
+    pack BLOB NOT NULL
+);
+CREATE TABLE measurements (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
 CREATE INDEX runs_by_age ON runs (created_at);
 CREATE INDEX runs_by_thread ON runs (thread, state);
 CREATE INDEX runs_as_listed ON runs ((state = 'waiting') DESC, created_at DESC);
@@ -179,3 +188,4 @@ CREATE INDEX admissions_by_repository ON admissions (repository, admitted_at);
 CREATE INDEX order_keys_by_run ON order_keys (run_id);
 CREATE INDEX search_terms_by_run ON search_terms (run_id);
 CREATE INDEX runs_to_index ON runs (id) WHERE is_indexed = 0;
+CREATE INDEX runs_by_issue ON runs (issue, created_at) WHERE issue IS NOT NULL;

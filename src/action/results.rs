@@ -29,8 +29,9 @@ pub async fn write(runner: &Runner, workflow: &Workflow, id: &RunId) -> Result<(
             &(proof_markdown(&proof, ProofText::Whole)? + "\n"),
         )?;
     }
-    if store.run(id).await?.state() == State::Waiting && store.proposal(id).await?.is_some() {
-        let mut patch = store.patch(id).await?;
+    let run = store.run(id).await?;
+    if run.state() == State::Waiting && store.proposal(id).await?.is_some() {
+        let mut patch = store.patch(id, run.chosen).await?;
         // Whoever can read the repository can download it.
         if !store.secrets().find_real(&patch).is_empty() {
             patch = store

@@ -9,7 +9,8 @@ use pullwright_github::{
     webhook::WebhookEvent,
 };
 use pullwright_protocol::{
-    Destination, Event, Oid, PlanItem, Proof, Purpose, Record, Solution, Step, Usage,
+    Attempt, AttemptId, Awaited, Destination, Event, Oid, PlanItem, Proof, Purpose, Record,
+    Solution, Step, Usage,
 };
 use pullwright_run::{LeftAlone, ProofText, proof_markdown, render};
 use pullwright_store::Run;
@@ -18,11 +19,14 @@ use super::Home;
 
 // A proof, a diff and four pieces of prose stay within GitHub's 65,536 characters. An answer stands alone.
 const MAX_DIFF_BYTES: usize = 16_000;
-const MAX_ANSWER_BYTES: usize = 60_000;
+const MAX_ANSWER_BYTES: usize = 58_000;
+const MAX_PLAN_BYTES: usize = 46_000;
 const MAX_PROSE_BYTES: usize = 6_000;
 const MAX_NOTES_BYTES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 200;
+const MAX_ITEM_BYTES: usize = 500;
 const MAX_LINES: usize = 20;
+const MAX_QUESTIONS: usize = 3;
 
 pub fn help(keyword: &str) -> Result<String> {
     render(include_str!("wording/help.md"), context!(keyword))
@@ -61,8 +65,8 @@ enum Status {
     #[default]
     Queued,
     Working(Step, String),
-    /// With what holds it, or what went wrong.
-    Waiting(String),
+    /// For what, and with what holds it or went wrong.
+    Waiting(Awaited, String),
     Answered(String),
     /// With the review's URL.
     Reviewed(String),
@@ -72,12 +76,24 @@ enum Status {
     Cancelled,
 }
 
+/// A question that a run has waited on.
+struct Asked {
+    content: String,
+    options: Vec<String>,
+    at: DateTime<Utc>,
+}
+
 /// A journal, folded into what a comment shows.
 #[derive(Default)]
 pub struct Progress {
     seq: i64,
     status: Status,
     plan: Vec<PlanItem>,
+    /// The summary of the plan that was last offered for approval, and when that was.
+    offered_plan: Option<(String, DateTime<Utc>)>,
+    /// The questions that it has waited on, the oldest first.
+    questions: Vec<Asked>,
+    attempts: Option<(Vec<Attempt>, AttemptId)>,
     /// Those from preparing, which are about the input. Later ones are about the work, and are on the page.
     notes: Vec<String>,
     usage: Option<Usage>,
@@ -99,19 +115,37 @@ impl Progress {
                 waiting,
                 message,
             } => {
-                self.status =
-                    Status::Waiting(waiting.map_or(message, |waiting| waiting.reasons.join(" ")));
+                self.status = match waiting {
+                    Some(waiting) => Status::Waiting(waiting.on, waiting.reasons.join(" ")),
+                    None => Status::Waiting(Awaited::Solution, message),
+                };
             }
             Event::Status { step, message, .. } => self.status = Status::Working(step, message),
             Event::Note { message } if self.is_preparing() && !self.notes.contains(&message) => {
                 self.notes.push(message)
             }
-            Event::Plan { items } => self.plan = items,
+            // The checklists of several attempts would take turns.
+            Event::Plan { items, summary } if record.attempt.is_none() => {
+                self.plan = items;
+                if let Some(summary) = summary {
+                    self.offered_plan = Some((summary, record.at));
+                }
+            }
+            Event::Question { content, options } if record.attempt.is_none() => {
+                self.questions.push(Asked {
+                    content,
+                    options,
+                    at: record.at,
+                });
+            }
+            Event::Attempts { items, chosen } => self.attempts = Some((items, chosen)),
             Event::Usage(usage) => {
                 self.usage = Some(usage);
                 self.remark = None;
             }
-            Event::Thinking { content } => self.remark = Some(content),
+            Event::Thinking { content } if record.attempt.is_none() || self.attempts.is_some() => {
+                self.remark = Some(content)
+            }
             Event::ToolCall { .. } => self.remark = None,
             Event::Proof(proof) => self.proof = Some(proof),
             Event::Solution { data } => self.solution = Some((data, record.at)),
@@ -144,20 +178,68 @@ impl Progress {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(self.status, Status::Waiting(_))
+        matches!(self.status, Status::Waiting(..))
     }
 
     pub fn has_ended(&self) -> bool {
         !matches!(
             self.status,
-            Status::Queued | Status::Working(..) | Status::Waiting(_)
+            Status::Queued | Status::Working(..) | Status::Waiting(..)
         )
     }
 
-    /// The tree that awaits approval, and when it was proposed.
-    pub fn offer(&self) -> Option<(&Oid, DateTime<Utc>)> {
-        let (solution, at) = self.solution.as_ref().filter(|_| self.is_waiting())?;
-        Some((&solution.tree, *at))
+    /// The tree that awaits approval, or else `None` for a plan or a question, and when that was put forward.
+    pub fn offer(&self) -> Option<(Option<&Oid>, DateTime<Utc>)> {
+        match self.status {
+            Status::Waiting(Awaited::Plan, _) => Some((None, self.offered_plan.as_ref()?.1)),
+            Status::Waiting(Awaited::Answer, _) => Some((None, self.questions.last()?.at)),
+            Status::Waiting(..) => {
+                let (solution, at) = self.solution.as_ref()?;
+                Some((Some(&solution.tree), *at))
+            }
+            _ => None,
+        }
+    }
+
+    /// The question that waits, with its options.
+    fn question(&self) -> Option<String> {
+        let asked = self.questions.last()?;
+        let options = String::from_iter(
+            asked
+                .options
+                .iter()
+                .map(|option| item("", option, MAX_ITEM_BYTES)),
+        );
+        Some(prose(
+            &format!("{}\n\n{options}", asked.content),
+            MAX_ANSWER_BYTES,
+        ))
+    }
+
+    /// The questions that have been answered, without which the answers in the thread make no sense.
+    fn earlier_questions(&self) -> String {
+        let is_asking = matches!(self.status, Status::Waiting(Awaited::Answer, _));
+        let answered = self
+            .questions
+            .iter()
+            .rev()
+            .skip(is_asking.into())
+            .take(MAX_QUESTIONS);
+        let lines = answered
+            .rev()
+            .map(|asked| item("", &asked.content, MAX_ITEM_BYTES));
+        prose(&String::from_iter(lines), MAX_NOTES_BYTES)
+    }
+
+    /// The plan that waits, whole.
+    fn whole_plan(&self) -> Option<String> {
+        let (summary, _) = self.offered_plan.as_ref()?;
+        let steps = String::from_iter(
+            self.plan
+                .iter()
+                .map(|it| item("[ ] ", &it.text, MAX_ITEM_BYTES)),
+        );
+        Some(prose(&format!("{summary}\n\n{steps}"), MAX_PLAN_BYTES))
     }
 
     /// The comment's text.
@@ -180,8 +262,10 @@ impl Progress {
         let (state, text, link) = match &self.status {
             Status::Queued => ("queued", String::new(), None),
             Status::Working(_, message) => ("working", short(message), None),
-            Status::Waiting(reasons) if solution.is_some() => ("waiting", short(reasons), None),
-            Status::Waiting(reasons) => ("interrupted", short(reasons), None),
+            Status::Waiting(Awaited::Answer, _) => ("asking", String::new(), None),
+            Status::Waiting(Awaited::Plan, reasons) => ("planned", short(reasons), None),
+            Status::Waiting(_, reasons) if solution.is_some() => ("waiting", short(reasons), None),
+            Status::Waiting(_, reasons) => ("interrupted", short(reasons), None),
             Status::Answered(_) if is_proof && self.proof.is_some() => {
                 ("tested", String::new(), None)
             }
@@ -191,16 +275,17 @@ impl Progress {
             Status::Failed(message) => ("failed", short(message), None),
             Status::Cancelled => ("cancelled", String::new(), None),
         };
-        let plan = self
-            .plan
-            .iter()
-            .take(MAX_LINES)
-            .map(|it| item(if it.done { "[x] " } else { "[ ] " }, &it.text));
-        let notes = self.notes.iter().map(|note| item("", note));
-        let remark = self
-            .remark
-            .as_ref()
-            .filter(|remark| solution.is_some_and(|it| it.summary != **remark));
+        let plan = self.plan.iter().take(MAX_LINES).map(|it| {
+            item(
+                if it.done { "[x] " } else { "[ ] " },
+                &it.text,
+                MAX_LINE_BYTES,
+            )
+        });
+        let notes = self.notes.iter().map(|note| item("", note, MAX_LINE_BYTES));
+        let remark = self.remark.as_ref().filter(|remark| {
+            state == "planned" || solution.is_some_and(|it| it.summary != **remark)
+        });
         let left_out = solution
             .map(|it| it.left_out.join("\n"))
             .filter(|paths| !paths.is_empty());
@@ -219,6 +304,10 @@ impl Progress {
                 Home::Workflow(url) => url.clone(),
             },
             is_workflow => matches!(home, Home::Workflow(_)),
+            question => self.question(),
+            asked => self.earlier_questions(),
+            whole_plan => self.whole_plan(),
+            attempts => self.attempts.as_ref().map(|(items, chosen)| attempts(items, *chosen)),
             plan => short(&String::from_iter(plan)),
             notes => prose(&String::from_iter(notes), MAX_NOTES_BYTES),
             proof => proof.map(|proof| proof_markdown(proof, proof_text)).transpose()?,
@@ -236,9 +325,45 @@ impl Progress {
     }
 }
 
+/// The attempts side by side. What a model has said of one stands below, where it cannot break the table.
+fn attempts(items: &[Attempt], chosen: AttemptId) -> String {
+    let mut table =
+        String::from("| Attempt | Verdict | Size | Cost | Model |\n|---|---|---|---|---|\n");
+    let mut remarks = String::new();
+    for Attempt {
+        attempt,
+        model,
+        usage,
+        solution,
+        remark,
+    } in items
+    {
+        let mark = if *attempt == chosen { " (chosen)" } else { "" };
+        let verdict = solution
+            .as_ref()
+            .map_or("no change".into(), |it| it.verdict.to_string());
+        let size = solution.as_ref().map(|it| it.size()).unwrap_or_default();
+        let model = prose(model, MAX_LINE_BYTES).replace(['|', '\n'], " ");
+        table += &format!(
+            "| {attempt}{mark} | {verdict} | {size} | {} | {model} |\n",
+            usage.cost()
+        );
+        let holds = solution
+            .iter()
+            .flat_map(|it| &it.holds)
+            .filter(|_| *attempt != chosen);
+        for words in remark.iter().chain(holds) {
+            remarks += &item(&format!("Attempt {attempt}: "), words, MAX_ITEM_BYTES);
+        }
+    }
+    format!("{table}\n{}", prose(&remarks, MAX_NOTES_BYTES))
+        .trim()
+        .into()
+}
+
 /// One line of a list.
-fn item(mark: &str, text: &str) -> String {
-    let words = Vec::from_iter(start(text, MAX_LINE_BYTES).split_whitespace());
+fn item(mark: &str, text: &str, most: usize) -> String {
+    let words = Vec::from_iter(start(text, most).split_whitespace());
     format!("- {mark}{}\n", words.join(" "))
 }
 

@@ -66,6 +66,7 @@ impl Bot {
             adds_to_own_pull: true,
             drops_unposted_review: true,
             commits_as_app: true,
+            is_attended: door == Door::App,
             ..Policy::default()
         };
         Self {

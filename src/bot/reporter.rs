@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use pullwright_github::{Posted, is_lasting};
 use pullwright_protocol::{RunId, State};
-use pullwright_run::{ShownSolution, StatusReply};
+use pullwright_run::{ShownOffer, StatusReply};
 use pullwright_store::Follower;
 use tokio::time::timeout;
 use tracing::warn;
@@ -58,7 +58,7 @@ impl Bot {
         }
     }
 
-    /// Writes the comment, and notes in `reply` which solution it offers since when.
+    /// Writes the comment, and notes in `reply` what it offers since when.
     async fn show(
         &self,
         id: &RunId,
@@ -77,10 +77,11 @@ impl Bot {
         };
         reply.comment = Some(posted.id);
         if let Some((tree, proposed_at)) = progress.offer()
-            && reply.offer.as_ref().is_none_or(|offer| offer.tree != *tree)
+            // The same files, offered again, were seen the first time. A plan or a question is told by its time.
+            && reply.offer.as_ref().is_none_or(|offer| offer.tree.as_ref() != tree || tree.is_none() && offer.proposed_at != proposed_at)
         {
-            reply.offer = Some(ShownSolution {
-                tree: tree.clone(),
+            reply.offer = Some(ShownOffer {
+                tree: tree.cloned(),
                 proposed_at,
                 shown_at: posted.updated_at,
             });

@@ -4,13 +4,15 @@ use clap::{
     Args, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use pullwright_protocol::{RepoConfig, Requirement, RunId};
+use pullwright_protocol::{
+    AttemptCount, AttemptId, Positive, RepoConfig, Requirement, RunId, State,
+};
 
 use crate::config::Flags;
 
 const FIX_USAGE: &str =
     "pullwright fix [OPTIONS] <ISSUE>\n       pullwright fix [OPTIONS] --task <TEXT>";
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval, 130 cancelled.";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 waiting for approval or an answer, 130 cancelled.";
 
 const PROVE_EXIT_CODES: &str =
     "Exit codes: 0 proven or passing, 1 failing or untested, 2 wrong usage or configuration.";
@@ -42,22 +44,36 @@ pub enum Command {
     /// Merge a pull request's base into it. A model is called only where they conflict
     #[command(after_help = EXIT_CODES)]
     Update(Update),
-    /// Publish a run's solution, or post its review
+    /// Publish a run's solution, post its review, or start on its plan
     Approve {
         /// As `pullwright runs` lists it
         run: RunId,
         /// Refuse unless the solution is this tree [default: the one that was last shown here]
         #[arg(long, value_name = "ID", value_parser = tree_id)]
         tree: Option<String>,
+        /// Take this attempt's solution, in place of the chosen one
+        #[arg(long, value_name = "N")]
+        attempt: Option<AttemptId>,
         #[command(flatten)]
         publishing: Publishing,
     },
-    /// Ask for changes to a run's solution
-    Revise {
+    /// Answer a run, ask it for changes, guide it as it works, or go on from one that has ended
+    Revise(Revise),
+    /// Put a run's solution on a local branch, to try it or edit it. The run goes on waiting
+    Checkout {
         /// As `pullwright runs` lists it
         run: RunId,
-        /// What to change
-        text: String,
+        /// The new branch [default: swe/RUN]
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+        /// Take this attempt's solution, in place of the chosen one
+        #[arg(long, value_name = "N")]
+        attempt: Option<AttemptId>,
+    },
+    /// Start a failed or cancelled run anew, from its work if it has any
+    Retry {
+        /// As `pullwright runs` lists it
+        run: RunId,
         /// Approve the result in advance
         #[arg(long, short)]
         yes: bool,
@@ -72,12 +88,8 @@ pub enum Command {
         /// As `pullwright runs` lists it
         run: RunId,
     },
-    /// List runs, the newest first
-    Runs {
-        /// How many
-        #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-        limit: u32,
-    },
+    /// List runs, the newest first, with their verdicts and their cost
+    Runs(Runs),
     /// Show what a run did
     Show {
         /// As `pullwright runs` lists it
@@ -85,7 +97,12 @@ pub enum Command {
         /// Print the solution's patch alone, fit for `git apply`
         #[arg(long, conflicts_with = "json")]
         diff: bool,
+        /// Show this attempt alone
+        #[arg(long, value_name = "N")]
+        attempt: Option<AttemptId>,
     },
+    /// Measure how often a model solves a repository's own past commits, and what that costs. It publishes nothing
+    Eval(Eval),
     /// Run a repository's set-up and tests in the sandbox, with no model, and print a .pullwright.toml for it
     Check {
         /// A folder, owner/repo, or a repository's URL
@@ -137,6 +154,15 @@ pub struct Fix {
     /// Read the issue, but work on the current repository, end in a local branch and post nothing
     #[arg(long)]
     pub local: bool,
+    /// Start from the working tree as it is. It is never touched
+    #[arg(long, conflicts_with = "base")]
+    pub uncommitted: bool,
+    /// Have a plan to approve before the work starts
+    #[arg(long)]
+    pub plan: bool,
+    /// Make this many attempts side by side, and choose by their tests [default: 1, or one for each --model]
+    #[arg(long, value_name = "N")]
+    pub attempts: Option<AttemptCount>,
     /// Approve in advance. Unfinished work and changes to protected paths still wait
     #[arg(long, short)]
     pub yes: bool,
@@ -145,6 +171,61 @@ pub struct Fix {
     pub require: Option<Requirement>,
     #[command(flatten)]
     pub publishing: Publishing,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Revise {
+    /// As `pullwright runs` lists it
+    pub run: RunId,
+    /// Your answer, or what to change
+    #[arg(required_unless_present = "from")]
+    pub text: Option<String>,
+    /// Make these commits of yours the solution, and prove it again. No model is called unless there is text
+    #[arg(long, value_name = "REF")]
+    pub from: Option<String>,
+    /// Revise this attempt, in place of the chosen one
+    #[arg(long, value_name = "N")]
+    pub attempt: Option<AttemptId>,
+    /// Approve the result in advance
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Runs {
+    /// How many
+    #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+    /// Only those in this state
+    #[arg(long, ignore_case = true, value_parser = state())]
+    pub state: Option<State>,
+    /// Only those on this folder, owner/repo or repository's URL
+    #[arg(long)]
+    pub repo: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// A folder, owner/repo, or a repository's URL
+    #[arg(default_value = ".")]
+    pub repo: String,
+    /// How many commits to take as tasks: the newest that are proven
+    #[arg(long, default_value_t = 10, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=200))]
+    pub last: u16,
+    /// Start no more tasks once this command has spent this much
+    #[arg(long, value_name = "DOLLARS")]
+    pub max_total_cost: Option<Positive>,
+    /// How many tasks to work on at once
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=16))]
+    pub jobs: u16,
+    /// Make this many attempts at each task
+    #[arg(long, value_name = "N")]
+    pub attempts: Option<AttemptCount>,
+    /// Measure again what has been measured before
+    #[arg(long)]
+    pub fresh: bool,
     #[command(flatten)]
     pub overrides: Overrides,
 }
@@ -245,6 +326,18 @@ fn tree_id(text: &str) -> Result<String, &'static str> {
     } else {
         Err("give at least the first 7 digits of the id that `pullwright show` prints")
     }
+}
+
+fn state() -> impl TypedValueParser<Value = State> {
+    PossibleValuesParser::new([
+        "queued",
+        "working",
+        "waiting",
+        "done",
+        "failed",
+        "cancelled",
+    ])
+    .try_map(|name| name.parse::<State>())
 }
 
 fn requirement() -> impl TypedValueParser<Value = Requirement> {

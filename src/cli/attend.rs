@@ -1,38 +1,39 @@
-//! Stays with a run: shows it, takes Ctrl-C, and asks the person what to do with a solution.
+//! Stays with a run: shows it, takes guidance and Ctrl-C, and carries out what the person then wants.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::{
+    io::{IsTerminal, stderr, stdin, stdout},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
-use pullwright_protocol::{Actor, End, Phase, Purpose, RunId, State, Wait};
-use pullwright_run::{Action, Runner, Seen};
+use pullwright_protocol::{Actor, End, Event, Phase, Purpose, RunId, State, Step, Wait};
+use pullwright_run::{Action, Request, Runner, Seen};
 use pullwright_store::{Follower, Lease};
-use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
-    Exit, Terminal, prove, report,
+    Exit, Terminal,
+    ask::Answer,
+    keyboard::Keyboard,
+    prove, report,
     text::{err, next_steps},
     view::{Format, View},
 };
 
+/// How often the keyboard is read.
+const KEYS_EVERY: Duration = Duration::from_millis(30);
 /// Taking a run fails where guidance comes at that very moment.
 const TRIES_TO_TAKE: usize = 5;
-
-/// What a person wants done with a solution.
-enum Answer {
-    Approve,
-    Revise(String),
-    Cancel,
-    Later,
-}
 
 impl Terminal {
     /// Carries out a run that this process has queued, and every order that the person then gives it here.
     pub(super) async fn attend(&self, runner: &Runner, id: &RunId) -> Result<Exit> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         // An approval here is for what this command has shown, whatever others show meanwhile.
-        let mut seen = self.shown.last(id);
-        let is_proof = runner.store.run(id).await?.spec.purpose == Purpose::Proof;
+        let mut offer = self.shown.last(id);
+        let spec = runner.store.run(id).await?.spec;
+        let is_proof = spec.purpose == Purpose::Proof;
+        let takes_guidance = self.can_ask() && spec.model.is_some();
         err(format_args!("Run {id}"));
         loop {
             let Some((lease, events)) = take(runner, id).await? else {
@@ -40,8 +41,18 @@ impl Terminal {
             };
             let mut view = View::live(self.format, self.shown.clone());
             view.has_only_a_proof = is_proof;
-            let phase = watch(runner, lease, events, &mut view, &mut interrupt).await?;
-            seen = view.into_offer().or(seen);
+            let phase = watch(
+                runner,
+                lease,
+                events,
+                &mut view,
+                &mut interrupt,
+                takes_guidance,
+            )
+            .await;
+            let mut seen = view.finish();
+            seen.offer = seen.offer.or(offer);
+            let phase = phase?;
 
             if is_proof && phase.state() == State::Done {
                 return prove::exit_code(runner, id).await;
@@ -52,28 +63,47 @@ impl Terminal {
                         "Its last solution can still be read: pullwright show {id} --diff"
                     ));
                 }
+                if phase == Phase::Ended(End::Failed) && !is_proof {
+                    err(format_args!(
+                        "Once the cause is mended: pullwright retry {id}"
+                    ));
+                }
                 return Ok((&phase).into());
             };
-            let answer = match on {
-                Wait::Solution | Wait::Review if self.can_ask() => tokio::select! {
-                    answer = ask() => answer?,
+            let mut answer = Answer::Later;
+            if self.can_ask() {
+                let run = runner.store.run(id).await?;
+                answer = tokio::select! {
+                    answer = self.ask(&runner.store, &run, on, &mut seen) => answer?,
                     _ = interrupt.recv() => Answer::Cancel,
-                },
-                _ => Answer::Later,
-            };
+                };
+            }
+            offer = seen.offer;
             let action = match answer {
-                Answer::Approve => {
-                    Action::Approve(id.clone(), Box::default(), Seen::LastShown(seen.clone()))
-                }
-                Answer::Revise(text) => {
-                    Action::Revise(id.clone(), text, self.revision_order(false))
+                Answer::Approve(attempt) => Action::Approve(
+                    id.clone(),
+                    Box::default(),
+                    Seen::LastShown(offer.clone()),
+                    attempt,
+                ),
+                Answer::Revise(text, attempt) => {
+                    let order = self.revision_order(false);
+                    Action::Revise(
+                        id.clone(),
+                        Request {
+                            attempt,
+                            order,
+                            ..Request::of(text)
+                        }
+                        .into(),
+                    )
                 }
                 Answer::Cancel => {
                     self.cancel_in(&runner.store, id).await?;
                     return Ok(Exit::Cancelled);
                 }
                 Answer::Later => {
-                    err(next_steps(id, on, seen.as_ref()));
+                    err(next_steps(id, on, offer.as_ref()));
                     if *after_fault && *on == Wait::Solution {
                         err("To publish it another way, give approve --branch NAME or --no-draft.");
                     }
@@ -91,7 +121,9 @@ impl Terminal {
             return Ok(Phase::Ended(End::Cancelled));
         };
         let mut view = View::live(self.format, self.shown.clone());
-        watch(runner, lease, events, &mut view, &mut interrupt).await
+        let phase = watch(runner, lease, events, &mut view, &mut interrupt, false).await;
+        view.finish();
+        phase
     }
 
     fn can_ask(&self) -> bool {
@@ -126,6 +158,7 @@ async fn watch(
     mut events: Follower,
     view: &mut View,
     interrupt: &mut Signal,
+    takes_guidance: bool,
 ) -> Result<Phase> {
     const CANCELLED: Phase = Phase::Ended(End::Cancelled);
     let id = lease.id().clone();
@@ -139,6 +172,10 @@ async fn watch(
         let runner = runner.clone();
         async move { runner.drive(lease).await }
     });
+    let mut activity = runner.activity.watch();
+    let mut keyboard = None;
+    let mut keys = tokio::time::interval(KEYS_EVERY);
+    let mut has_told_of_keys = false;
     let mut was_interrupted = false;
     let phase = loop {
         tokio::select! {
@@ -152,43 +189,60 @@ async fn watch(
                     report(&error);
                 }
             }
-            record = events.next() => view.show(&record.with_context(interrupted)?),
+            record = events.next() => {
+                let record = record.with_context(interrupted)?;
+                view.show(&record);
+                match record.event {
+                    // Signing may ask for a passphrase.
+                    Event::Status { step: Step::WaitingConfirm, .. } => keyboard = None,
+                    Event::Status { step: Step::Cloning | Step::Analyzing, .. } if takes_guidance && keyboard.is_none() => {
+                        keyboard = Keyboard::open(view.spinner.as_ref().is_none_or(|it| it.is_hidden()));
+                        if keyboard.is_some() && !std::mem::replace(&mut has_told_of_keys, true) {
+                            view.hint("Type and press Enter to guide it as it works.");
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            Ok(()) = activity.changed() => {
+                if let Some(spinner) = &mut view.spinner {
+                    spinner.show_proof(&activity.borrow_and_update());
+                }
+            }
+            _ = keys.tick(), if keyboard.is_some() => {
+                if let Some(keyboard) = &mut keyboard {
+                    pass_on_keys(runner, &id, keyboard, view).await;
+                }
+            }
             phase = &mut driver => break phase.context("The run crashed")?.with_context(interrupted)?,
         }
     };
     while let Some(record) = events.next_stored().await? {
         view.show(&record);
     }
+    if let Some(unsent) = keyboard
+        .as_ref()
+        .map(|it| it.line.trim())
+        .filter(|line| !line.is_empty())
+    {
+        view.hint(&format!("Not sent: {unsent}"));
+    }
     Ok(phase.unwrap_or(CANCELLED))
 }
 
-async fn ask() -> Result<Answer> {
-    // What was typed before the diff was shown is no answer to it.
-    tcflush(stdin(), QueueSelector::IFlush)?;
-    loop {
-        let Some(line) =
-            prompt("[a]pprove, ask for changes [r], [c]ancel, or decide [l]ater? ").await?
-        else {
-            return Ok(Answer::Later);
-        };
-        match line.to_lowercase().as_str() {
-            "a" | "approve" | "y" | "yes" => return Ok(Answer::Approve),
-            "c" | "cancel" => return Ok(Answer::Cancel),
-            "l" | "later" => return Ok(Answer::Later),
-            "r" | "revise" => match prompt("What should change? ").await? {
-                Some(text) if !text.is_empty() => return Ok(Answer::Revise(text)),
-                _ => {}
-            },
-            _ => {}
-        }
+/// Shows what is being typed, and sends the lines that are ended as guidance.
+async fn pass_on_keys(runner: &Runner, id: &RunId, keyboard: &mut Keyboard, view: &mut View) {
+    let ended = keyboard.read();
+    if let Some(spinner) = &mut view.spinner {
+        spinner.show_typed(&keyboard.line);
     }
-}
-
-/// Asks for one line. `None` at the end of input.
-async fn prompt(question: &str) -> Result<Option<String>> {
-    write!(stderr(), "{}", console::style(question).for_stderr().bold())?;
-    let line = tokio::task::spawn_blocking(|| stdin().lines().next())
-        .await?
-        .transpose()?;
-    Ok(line.map(|line| line.trim().into()))
+    let Some(text) = ended else {
+        return;
+    };
+    if let Err(error) = runner
+        .order(Actor::Operator, Action::Guide(id.clone(), text.clone()))
+        .await
+    {
+        view.hint(&format!("Not sent: {text}\n{error:#}"));
+    }
 }

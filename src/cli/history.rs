@@ -4,42 +4,67 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use chrono::Local;
-use pullwright_protocol::{End, Event, Phase, RunId};
+use pullwright_protocol::{AttemptId, End, Event, Phase, Repository, RunId};
 use pullwright_run::Offer;
-use pullwright_store::{Run, Store};
+use pullwright_store::{Run, Search, Store};
 
 use super::{
     Exit, Terminal,
+    arguments::Runs,
     text::{self, err, next_steps, out, printable},
     view::{Format, View},
 };
 
 impl Terminal {
-    pub(super) async fn list(&self, limit: u32) -> Result<Exit> {
-        let runs = self.store().await?.runs(limit.into()).await?;
+    pub(super) async fn list(&self, wanted: Runs) -> Result<Exit> {
+        let is_filtered = wanted.state.is_some() || wanted.repo.is_some();
+        let mut search = Search {
+            state: wanted.state,
+            limit: wanted.limit,
+            is_by_age_alone: true,
+            ..Search::default()
+        };
+        if let Some(place) = &wanted.repo {
+            search.repositories = Some(self.names_of(place).await?);
+        }
+        let runs = self.store().await?.search(&search).await?;
         match self.format {
             Format::Json => {
                 for run in runs {
                     out(serde_json::to_string(&run.summary())?);
                 }
             }
+            Format::Text if runs.is_empty() && is_filtered => err("No run matches."),
             Format::Text if runs.is_empty() => err("No runs yet. Try `pullwright demo`."),
             Format::Text => {
                 out(format_args!(
-                    "{:10}  {:9}  {:16}  {:>7}  TASK",
-                    "RUN", "STATE", "STARTED", "COST"
+                    "{:10}  {:9}  {:8}  {:16}  {:>7}  TASK",
+                    "RUN", "STATE", "VERDICT", "STARTED", "COST"
                 ));
-                for run in runs {
-                    out(row(&run));
+                for run in &runs {
+                    out(row(run));
                 }
+                out(total(&runs));
             }
         }
         Ok(Exit::Done)
     }
 
-    pub(super) async fn show(&self, id: &RunId) -> Result<Exit> {
+    /// The names under which the runs of a repository are filed. A folder has its origin's too.
+    async fn names_of(&self, place: &str) -> Result<Vec<String>> {
+        let repository = self.repository(place).await?;
+        let mut names = vec![repository.to_string()];
+        if let Repository::Local { path, .. } = &repository {
+            let origin = self.settings.git.at(path).origin().await;
+            names.extend(origin.map(|name| name.to_string()));
+        }
+        Ok(names)
+    }
+
+    pub(super) async fn show(&self, id: &RunId, attempt: Option<AttemptId>) -> Result<Exit> {
         let store = self.store().await?;
         let run = store.run(id).await?;
+        run.attempt(attempt)?;
         if self.format == Format::Text {
             let heading = format!(
                 "Run {id} ({}) on {}: {}",
@@ -51,20 +76,32 @@ impl Terminal {
         }
         let mut events = store.follow(id, 0);
         let mut view = View::replay(self.format, self.shown.clone());
-        while let Some(record) = events.next_stored().await? {
+        while let Some(mut record) = events.next_stored().await? {
+            if attempt.is_some() && record.attempt.is_some() {
+                if record.attempt != attempt {
+                    continue;
+                }
+                // Alone, it reads like the only one.
+                record.attempt = attempt.filter(|_| self.format == Format::Json);
+            }
             view.show(&record);
         }
+        let seen = view.finish();
         if let Phase::Waiting { on, .. } = &run.phase {
-            err(next_steps(id, on, view.into_offer().as_ref()));
+            err(next_steps(id, on, seen.offer.as_ref()));
         }
         Ok(Exit::Done)
     }
 
-    pub(super) async fn show_patch(&self, id: &RunId) -> Result<Exit> {
+    pub(super) async fn show_patch(&self, id: &RunId, attempt: Option<AttemptId>) -> Result<Exit> {
         let store = self.store().await?;
         let run = store.run(id).await?;
         let is_withdrawn = run.phase == Phase::Ended(End::Answered);
-        let proposal = store.proposal(id).await?.filter(|_| !is_withdrawn);
+        let attempt = run.attempt(attempt)?;
+        let proposal = store
+            .proposal_of(id, attempt)
+            .await?
+            .filter(|_| !is_withdrawn);
         let proposal =
             proposal.with_context(|| format!("Run {id} ({}) has no solution.", run.state()))?;
         if !run.state().has_ended() {
@@ -75,7 +112,7 @@ impl Terminal {
             out(text::diff(&proposal.solution.diff));
             return Ok(Exit::Done);
         }
-        match std::io::stdout().write_all(&store.patch(id).await?) {
+        match std::io::stdout().write_all(&store.patch(id, attempt).await?) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(Exit::Done),
         }
@@ -109,10 +146,28 @@ fn row(run: &Run) -> String {
         .with_timezone(&Local)
         .format("%Y-%m-%d %H:%M");
     let task = printable(&format!("{} ({place})", run.title));
+    let verdict = run
+        .verdict
+        .map_or("-".into(), |verdict| verdict.to_string());
     format!(
-        "{:10}  {:9}  {started}  {:>7}  {task}",
+        "{:10}  {:9}  {verdict:8}  {started}  {:>7}  {task}",
         run.id,
         run.state(),
         run.usage.cost()
     )
+}
+
+/// The last line of the list.
+fn total(runs: &[Run]) -> String {
+    let dollars = runs
+        .iter()
+        .filter_map(|run| run.usage.cost_usd)
+        .fold(0.0, |sum, cost| sum + cost);
+    let is_unpriced = |run: &&Run| run.usage.cost_usd.is_none() && run.usage.input_tokens > 0;
+    match runs.iter().filter(is_unpriced).count() {
+        0 => format!("Total cost: ${dollars:.2}"),
+        unpriced => {
+            format!("Total cost: ${dollars:.2}, without {unpriced} whose model has no known price")
+        }
+    }
 }

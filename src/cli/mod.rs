@@ -1,13 +1,18 @@
 //! The terminal door.
 
 mod arguments;
+mod ask;
 mod attend;
 mod check;
+mod eval;
+mod go_on;
 mod history;
+mod keyboard;
 mod manual;
 mod orders;
 mod prove;
 mod shown;
+mod spinner;
 mod text;
 mod view;
 
@@ -159,16 +164,26 @@ pub async fn run(
         Command::Approve {
             run,
             tree,
+            attempt,
             publishing,
-        } => terminal()?.approve(run, tree, publishing).await,
-        Command::Revise { run, text, yes } => {
-            terminal()?.of_run(&run).await?.revise(run, text, yes).await
-        }
+        } => terminal()?.approve(run, tree, attempt, publishing).await,
+        Command::Revise(revise) => terminal()?.of_run(&revise.run).await?.revise(revise).await,
+        Command::Checkout {
+            run,
+            branch,
+            attempt,
+        } => terminal()?.check_out(&run, attempt, branch).await,
+        Command::Retry { run, yes } => terminal()?.of_run(&run).await?.retry(&run, yes).await,
         Command::Resume { run } => terminal()?.of_run(&run).await?.resume(run).await,
         Command::Cancel { run } => terminal()?.cancel(&run).await,
-        Command::Runs { limit } => terminal()?.list(limit).await,
-        Command::Show { run, diff: true } => terminal()?.show_patch(&run).await,
-        Command::Show { run, diff: false } => terminal()?.show(&run).await,
+        Command::Runs(runs) => terminal()?.list(runs).await,
+        Command::Show {
+            run,
+            diff: true,
+            attempt,
+        } => terminal()?.show_patch(&run, attempt).await,
+        Command::Show { run, attempt, .. } => terminal()?.show(&run, attempt).await,
+        Command::Eval(eval) => terminal()?.eval(eval).await,
         Command::Check { repo, overrides } => terminal()?.check(&repo, overrides.into()).await,
         Command::Init { repo, publishing } => terminal()?.init(&repo, publishing).await,
         Command::Doctor => Ok(terminal()?.doctor().await),

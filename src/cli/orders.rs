@@ -1,9 +1,9 @@
 //! The commands that give a run an order, and then stay with it.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pullwright_protocol::{
-    Actor, Approval, Door, Identity, Order, Policy, Purpose, Refusal, RepoConfig, Repository,
-    RunId, RunSpec, api::DemoTask,
+    Actor, Approval, AttemptCount, AttemptId, Door, Identity, Order, Policy, Purpose, Refusal,
+    Refusal::Misuse, RepoConfig, Repository, RunId, RunSpec, api::DemoTask,
 };
 use pullwright_run::{Action, Runner, Seen};
 
@@ -15,11 +15,28 @@ use super::{
 use crate::demo;
 
 /// The rules for a terminal's runs. They take no turns in a thread, since a person sits and waits for each.
-fn policy(approved_in_advance: bool) -> Policy {
+pub fn policy(approved_in_advance: bool) -> Policy {
     Policy {
         approved_in_advance,
+        is_attended: true,
         ..Policy::default()
     }
+}
+
+/// The attempts that flags ask for: at least one for each of several `models`.
+fn attempts_for(models: usize, asked: Option<AttemptCount>) -> Result<Option<AttemptCount>> {
+    if models == 1 {
+        return Ok(asked);
+    }
+    let one_each = AttemptCount::try_from(models as i64)
+        .map_err(|cause| Misuse(format!("Name fewer models: {cause}.")))?;
+    ensure!(
+        asked.is_none_or(|asked| asked >= one_each),
+        Misuse(format!(
+            "{models} models need as many attempts. Raise --attempts, or leave it out."
+        ))
+    );
+    Ok(asked.or(Some(one_each)))
 }
 
 impl Terminal {
@@ -27,7 +44,9 @@ impl Terminal {
         let settings = &self.settings;
         let issue = fix.issue.map(|text| settings.endpoints.parse_issue(&text));
         let issue = issue.transpose().map_err(Refusal::misuse)?;
-        let model = settings.model()?;
+        let mut models = settings.models()?;
+        let attempts = attempts_for(models.len(), fix.attempts)?;
+        let model = models.remove(0);
         let repository = async {
             match &issue {
                 Some(issue) if !fix.local => Ok(Repository::Github(issue.repo.clone())),
@@ -44,9 +63,13 @@ impl Terminal {
             issue,
             base: fix.base,
             task: fix.task,
+            other_models: models.into_iter().map(|choice| choice.model).collect(),
+            plan_first: fix.plan,
+            uncommitted: fix.uncommitted,
             publish: publish?,
             overrides: RepoConfig {
                 require: fix.require,
+                attempts,
                 ..fix.overrides.into()
             },
             ..runner.spec(Door::Terminal, repository?, Some(model), policy(fix.yes))
@@ -114,6 +137,7 @@ impl Terminal {
         &self,
         run: RunId,
         tree: Option<String>,
+        attempt: Option<AttemptId>,
         publishing: Publishing,
     ) -> Result<Exit> {
         let shown = self.shown.last(&run);
@@ -124,14 +148,11 @@ impl Terminal {
         };
         let runner = self.runner().await?;
         let approval = self.approval(publishing).await?;
-        self.order(&runner, Action::Approve(run, approval.into(), seen))
-            .await
-    }
-
-    pub(super) async fn revise(&self, run: RunId, text: String, approved: bool) -> Result<Exit> {
-        let order = self.revision_order(approved);
-        self.order(&self.runner().await?, Action::Revise(run, text, order))
-            .await
+        self.order(
+            &runner,
+            Action::Approve(run, approval.into(), seen, attempt),
+        )
+        .await
     }
 
     /// The terms of a revision, with what this command's flags say.
@@ -175,7 +196,7 @@ impl Terminal {
     }
 
     /// The flags for publishing, with the git identity of the current folder.
-    async fn approval(&self, flags: Publishing) -> Result<Approval> {
+    pub(super) async fn approval(&self, flags: Publishing) -> Result<Approval> {
         let git = self.settings.git.at(&std::env::current_dir()?);
         let (author, signing) = tokio::join!(git.identity(), git.signing());
         Ok(Approval {

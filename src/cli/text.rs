@@ -5,10 +5,10 @@ use std::{
     io::{Write, stderr, stdout},
 };
 
-use console::{Style, style};
+use console::{Style, style, truncate_str};
 use pullwright_git::patch::{self, LineKind};
 use pullwright_protocol::{
-    Proof, Review, RunId, Solution, TestRun, Verdict, Wait,
+    Attempt, AttemptId, PlanItem, Proof, Review, RunId, Solution, TestRun, Verdict, Wait,
     api::{Finding, Health},
 };
 use pullwright_run::{Offer, listed};
@@ -23,6 +23,9 @@ pub const DEMO: &str =
 const SHOWN_LINES: usize = 12;
 /// How many names of each list are shown.
 const SHOWN_TESTS: usize = 20;
+
+/// The columns to which a one-line summary is cut.
+const LINE_WIDTH: usize = 110;
 
 /// Prints a result. A reader that has gone away, like `head`, is no reason to stop a run.
 pub fn out(line: impl Display) {
@@ -59,6 +62,13 @@ fn is_deceptive(letter: char) -> bool {
     }
 }
 
+/// The start of `text`, as one printable line.
+pub fn one_line(text: &str) -> String {
+    let words: Vec<_> = text.split_whitespace().take(LINE_WIDTH).collect();
+    let line = printable(&words.join(" "));
+    truncate_str(&line, LINE_WIDTH, "…").into()
+}
+
 /// A path that is printable and stays on one line.
 fn printable_path(path: &str) -> String {
     printable(path).replace('\n', "\\n")
@@ -66,29 +76,102 @@ fn printable_path(path: &str) -> String {
 
 /// The commands that a waiting run takes. `shown` is what the person has seen of it.
 pub fn next_steps(id: &RunId, on: &Wait, shown: Option<&Offer>) -> String {
-    let first = match (on, shown) {
-        (Wait::Resume(_), _) => format!("resume {id}"),
-        (_, Some(Offer::Solution { tree, .. })) => format!("approve {id} --tree {tree:.12}"),
-        _ => format!("approve {id}"),
+    let revise = format!("revise {id} \"what to change\"");
+    let mut steps = match (on, shown) {
+        (Wait::Answer(_), _) => vec![format!("revise {id} \"your answer\"")],
+        (Wait::Resume(_), _) => vec![format!("resume {id}"), revise],
+        (Wait::Solution, Some(Offer::Solution { tree, .. })) => {
+            vec![
+                format!("approve {id} --tree {tree:.12}"),
+                revise,
+                format!("checkout {id}"),
+            ]
+        }
+        _ => vec![format!("approve {id}"), revise],
     };
-    format!(
-        "Next: pullwright {first}\n  or: pullwright revise {id} \"what to change\"\n  or: pullwright cancel {id}"
-    )
+    steps.push(format!("cancel {id}"));
+    format!("Next: pullwright {}", steps.join("\n  or: pullwright "))
 }
 
-/// A proof: each run of the tests, and then its verdict, lists and warnings.
-pub fn proof(proof: &Proof) -> String {
+/// A question, with its options numbered.
+pub fn question(question: &str, options: &[String]) -> String {
+    let mut text = format!("\n{}\n", style(printable(question.trim())).bold());
+    for (number, option) in (1..).zip(options) {
+        text += &format!("  {number}. {}\n", printable(option.trim()));
+    }
+    text
+}
+
+/// A plan that waits for approval.
+pub fn plan(summary: &str, items: &[PlanItem]) -> String {
+    let mut text = format!(
+        "\n{}\n\n{}\n\n",
+        style("Plan").bold(),
+        printable(summary.trim())
+    );
+    for (number, item) in (1..).zip(items) {
+        text += &format!("  {number}. {}\n", printable(item.text.trim()));
+    }
+    text
+}
+
+/// The attempts side by side, with a mark on the chosen one.
+pub fn attempts(items: &[Attempt], chosen: AttemptId) -> String {
+    let mut text = format!(
+        "\n  {:7}  {:8}  {:22}  {:>7}  MODEL",
+        "ATTEMPT", "VERDICT", "SIZE", "COST"
+    );
+    for item in items {
+        let mark = if item.attempt == chosen { '*' } else { ' ' };
+        let (verdict, size, remarks) = match &item.solution {
+            Some(solution) => (
+                solution.verdict.to_string(),
+                solution.size(),
+                solution.holds.clone(),
+            ),
+            None => ("-".into(), "-".into(), Vec::from_iter(item.remark.clone())),
+        };
+        let (number, cost, model) = (item.attempt, item.usage.cost(), printable(&item.model));
+        text += &format!("\n{mark} {number:<7}  {verdict:8}  {size:22}  {cost:>7}  {model}");
+        for remark in remarks {
+            text += &format!("\n           {}", one_line(&remark));
+        }
+    }
+    text + "\n"
+}
+
+/// A proof's verdict in colour, and its reason.
+fn headline(proof: &Proof) -> String {
     let verdict = style(proof.verdict.capitalised()).bold();
     let verdict = match proof.verdict {
         Verdict::Proven => verdict.green(),
         Verdict::Failing => verdict.red(),
         Verdict::Passing | Verdict::Untested => verdict.yellow(),
     };
+    format!("{verdict}: {}", printable(&proof.reason))
+}
+
+/// The same, with a count of its warnings: what a person reads last before they decide.
+pub fn verdict(proof: &Proof) -> String {
+    let warnings = match proof.warnings.len() {
+        0 => return headline(proof),
+        1 => "1 warning".into(),
+        count => format!("{count} warnings"),
+    };
+    format!(
+        "{} {}",
+        headline(proof),
+        style(format!("See {warnings} above.")).yellow()
+    )
+}
+
+/// A proof: each run of the tests, and then its verdict, lists and warnings.
+pub fn proof(proof: &Proof) -> String {
     let mut text = String::new();
     for (name, run) in proof.runs() {
         text += &test_run(name, run);
     }
-    text += &format!("\n\n{verdict}: {}", printable(&proof.reason));
+    text += &format!("\n\n{}", headline(proof));
     for list in listed(proof, SHOWN_TESTS) {
         let lines = printable(&list.lines).replace('\n', "\n    ");
         text += &format!("\n{}:\n    {lines}", list.name);
@@ -118,7 +201,7 @@ fn test_run(name: &str, run: &TestRun) -> String {
     text
 }
 
-/// A solution as a person reviews it: its title, summary, diff, files and commit message.
+/// A solution as a person reviews it: its title, summary, diff, files and commit message, and then its proof.
 pub fn solution(solution: &Solution) -> String {
     let title = style(printable(&solution.title)).bold();
     let summary = printable(solution.summary.trim());
@@ -135,7 +218,7 @@ pub fn solution(solution: &Solution) -> String {
     if !solution.left_out.is_empty() {
         text += &format!("Left out: {}\n", printable(&solution.left_out.join(", ")));
     }
-    text
+    text + &proof(&solution.proof)
 }
 
 /// A review: its summary, then each finding with its place and any suggestion.

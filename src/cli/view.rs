@@ -1,24 +1,18 @@
 //! A run's events in the terminal. Results go to standard output, and progress to standard error.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use console::{Style, truncate_str};
-use indicatif::{ProgressBar, ProgressStyle};
-use pullwright_protocol::{Event, PlanItem, Record, Usage};
+use console::Style;
+use pullwright_protocol::{Attempt, AttemptId, Event, PlanItem, Proof, Record, Solution, Usage};
 use pullwright_run::Offer;
 use serde_json::Value;
 
 use super::{
     Shown,
-    text::{self, err, out, printable},
+    spinner::Spinner,
+    text::{self, err, one_line, out, printable},
 };
-
-/// The columns to which a one-line summary is cut.
-const LINE_WIDTH: usize = 110;
-
-/// How much of the text that the model is writing is shown beside the spinner.
-const STREAMED_BYTES: usize = 60;
 
 /// Whether output is for a person or a program.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,15 +27,28 @@ pub struct View {
     /// Whether the `proof` event is the run's one result, so that no other goes to standard output.
     pub has_only_a_proof: bool,
     shown: Shown,
-    /// The last solution or review that it printed.
-    offer: Option<Offer>,
-    /// The last line of a terminal: time, cost, and what is happening now. A replay has none.
-    spinner: Option<ProgressBar>,
+    seen: Seen,
+    /// A replay has none.
+    pub spinner: Option<Spinner>,
     /// The time of the first event that it printed.
     started: Option<DateTime<Utc>>,
     usage: Option<Usage>,
-    /// The end of the text that the model is writing.
-    streamed: String,
+    /// A proof that is printed after its solution, if one follows, so that no diff pushes it off the screen.
+    proof: Option<Box<Proof>>,
+    /// The attempt that the event in hand is about.
+    attempt: Option<AttemptId>,
+    /// Each attempt's latest verdict in one line, and any solution that is not printed yet.
+    headlines: BTreeMap<AttemptId, String>,
+    solutions: BTreeMap<AttemptId, Box<Solution>>,
+}
+
+/// What a view has shown that a person may respond to.
+#[derive(Default)]
+pub struct Seen {
+    /// The last solution, review or plan.
+    pub offer: Option<Offer>,
+    /// Those of the last question.
+    pub options: Vec<String>,
 }
 
 impl View {
@@ -51,44 +58,36 @@ impl View {
             format,
             has_only_a_proof: false,
             shown,
-            offer: None,
+            seen: Seen::default(),
             spinner: None,
             started: None,
             usage: None,
-            streamed: String::new(),
+            proof: None,
+            attempt: None,
+            headlines: BTreeMap::new(),
+            solutions: BTreeMap::new(),
         }
     }
 
     /// A view of a run as it works.
     pub fn live(format: Format, shown: Shown) -> Self {
-        let style = ProgressStyle::with_template(
-            "{spinner:.cyan} {elapsed_precise}{prefix} {wide_msg:.dim}",
-        );
-        let spinner = if format == Format::Text {
-            ProgressBar::new_spinner()
-        } else {
-            ProgressBar::hidden()
-        };
-        spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        if !spinner.is_hidden() {
-            spinner.enable_steady_tick(Duration::from_millis(100));
-        }
         Self {
-            spinner: Some(spinner),
+            spinner: Some(Spinner::new(format == Format::Text)),
             ..Self::replay(format, shown)
         }
     }
 
-    /// Ends the view, and returns the last solution or review that it printed.
-    pub fn into_offer(self) -> Option<Offer> {
-        self.offer
+    /// Ends the view.
+    pub fn finish(mut self) -> Seen {
+        self.print_held_proof();
+        self.seen
     }
 
     /// Prints one event.
     pub fn show(&mut self, record: &Record) {
         self.shown.note(record);
         if let Some(offer) = Offer::in_event(&record.event) {
-            self.offer = Some(offer);
+            self.seen.offer = Some(offer);
         }
         if self.has_only_a_proof && matches!(record.event, Event::Done { .. }) {
             return;
@@ -105,8 +104,18 @@ impl View {
         self.show_as_text(record);
     }
 
+    /// Prints a line that is the terminal's own, and no event.
+    pub fn hint(&mut self, line: &str) {
+        self.attempt = None;
+        self.progress(Style::new().dim(), line);
+    }
+
     fn show_as_text(&mut self, record: &Record) {
         let started = *self.started.get_or_insert(record.at);
+        self.attempt = record.attempt;
+        if !matches!(record.event, Event::Solution { .. }) {
+            self.print_held_proof();
+        }
         match &record.event {
             Event::Queued | Event::Diff { .. } => {}
             Event::Status { message, .. } => self.show_status(message, record.at - started),
@@ -116,18 +125,32 @@ impl View {
             Event::Guidance { content } => {
                 self.progress(Style::new().green(), &format!("> {content}"));
             }
-            Event::Delta { content } => self.show_delta(content),
+            Event::Delta { content } => {
+                if let Some(spinner) = &mut self.spinner {
+                    spinner.show_delta(content);
+                }
+            }
             Event::Thinking { content } => self.show_thinking(content),
-            // The plan has an event of its own.
-            Event::ToolCall { name, .. } if name == "update_plan" => {}
+            // These have events of their own.
+            Event::ToolCall { name, .. }
+                if matches!(name.as_str(), "update_plan" | "submit_plan" | "ask") => {}
             Event::ToolCall { name, input, .. } => self.show_tool_call(name, input),
             Event::ToolResult {
                 output, is_error, ..
             } => self.show_tool_result(output, *is_error),
-            Event::Plan { items } => self.show_plan(items),
+            Event::Plan {
+                items,
+                summary: None,
+            } => self.show_plan(items),
+            Event::Plan {
+                items,
+                summary: Some(summary),
+            } => self.result(&text::plan(summary, items)),
+            Event::Question { content, options } => self.show_question(content, options),
+            Event::Attempts { items, chosen } => self.show_attempts(items, *chosen),
             Event::Usage(usage) => self.show_usage(*usage),
-            Event::Proof(proof) => self.result(&text::proof(proof)),
-            Event::Solution { data } => self.result(&text::solution(data)),
+            Event::Proof(proof) => self.show_proof(proof),
+            Event::Solution { data } => self.show_solution(data),
             Event::Review { data, .. } => self.result(&text::review(data)),
             Event::Done {
                 review_url: Some(url),
@@ -161,7 +184,7 @@ impl View {
         }
     }
 
-    fn show_status(&self, message: &str, elapsed: TimeDelta) {
+    fn show_status(&mut self, message: &str, elapsed: TimeDelta) {
         let minutes = elapsed.num_seconds() / 60;
         let seconds = elapsed.num_seconds() % 60;
         let cost = match self.usage {
@@ -170,14 +193,48 @@ impl View {
         };
         let line = format!("[{minutes}:{seconds:02}{cost}] {message}");
         self.progress(Style::new().bold(), &line);
+        self.show_activity(message);
     }
 
-    fn show_delta(&mut self, content: &str) {
-        self.streamed += content;
-        let excess = self.streamed.len().saturating_sub(STREAMED_BYTES);
-        let start = self.streamed.ceil_char_boundary(excess);
-        self.streamed.drain(..start);
-        self.show_activity(&self.streamed);
+    fn show_question(&mut self, question: &str, options: &[String]) {
+        if self.attempt.is_some() {
+            return self.progress(Style::new().yellow(), &format!("It asks: {question}"));
+        }
+        self.seen.options = options.to_vec();
+        self.result(&text::question(question, options));
+    }
+
+    fn show_proof(&mut self, proof: &Proof) {
+        let Some(attempt) = self.attempt else {
+            self.proof = Some(proof.clone().into());
+            return;
+        };
+        let headline = proof.headline();
+        if self.headlines.insert(attempt, headline.clone()).as_ref() != Some(&headline) {
+            self.progress(Style::new(), &headline);
+        }
+    }
+
+    fn print_held_proof(&mut self) {
+        if let Some(proof) = self.proof.take() {
+            self.result(&text::proof(&proof));
+        }
+    }
+
+    fn show_solution(&mut self, solution: &Solution) {
+        self.proof = None;
+        match self.attempt {
+            Some(attempt) => drop(self.solutions.insert(attempt, solution.clone().into())),
+            None => self.result(&text::solution(solution)),
+        }
+    }
+
+    /// Prints the chosen attempt's solution whole, and all of them in brief.
+    fn show_attempts(&mut self, items: &[Attempt], chosen: AttemptId) {
+        if let Some(solution) = self.solutions.remove(&chosen) {
+            self.result(&text::solution(&solution));
+        }
+        self.result(&text::attempts(items, chosen));
     }
 
     fn show_thinking(&self, content: &str) {
@@ -186,7 +243,7 @@ impl View {
         }
     }
 
-    fn show_tool_call(&self, name: &str, input: &Value) {
+    fn show_tool_call(&mut self, name: &str, input: &Value) {
         let call = format!("{name} {}", one_line(subject(input)));
         self.progress(Style::new().cyan(), &format!("  → {call}"));
         self.show_activity(&call);
@@ -197,7 +254,6 @@ impl View {
             let last_line = one_line(output.lines().last().unwrap_or(""));
             self.progress(Style::new().red(), &format!("    {last_line}"));
         }
-        self.streamed.clear();
         self.show_activity("thinking");
     }
 
@@ -212,7 +268,7 @@ impl View {
     fn show_usage(&mut self, usage: Usage) {
         self.usage = Some(usage);
         if let Some(spinner) = &self.spinner {
-            spinner.set_prefix(format!(" cost {}", usage.cost()));
+            spinner.show_cost(&usage.cost());
         }
     }
 
@@ -223,7 +279,10 @@ impl View {
 
     /// Prints a line of progress. In a replay, that is the result too.
     fn progress(&self, style: Style, line: &str) {
-        let line = printable(line);
+        let line = match self.attempt {
+            Some(attempt) => format!("{attempt}│ {}", printable(line)),
+            None => printable(line),
+        };
         if self.spinner.is_some() {
             self.around_spinner(|| err(style.for_stderr().apply_to(line)));
         } else {
@@ -234,15 +293,15 @@ impl View {
     /// Calls `print` with the spinner out of the way.
     fn around_spinner(&self, print: impl FnOnce()) {
         match &self.spinner {
-            Some(spinner) => spinner.suspend(print),
+            Some(spinner) => spinner.around(print),
             None => print(),
         }
     }
 
     /// Shows beside the spinner what is happening now.
-    fn show_activity(&self, what: &str) {
-        if let Some(spinner) = &self.spinner {
-            spinner.set_message(one_line(what));
+    fn show_activity(&mut self, what: &str) {
+        if let Some(spinner) = &mut self.spinner {
+            spinner.show(what);
         }
     }
 }
@@ -253,11 +312,4 @@ fn subject(input: &Value) -> &str {
         .iter()
         .find_map(|key| input[key].as_str())
         .unwrap_or("")
-}
-
-/// The start of `text`, as one printable line.
-fn one_line(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().take(LINE_WIDTH).collect();
-    let line = printable(&words.join(" "));
-    truncate_str(&line, LINE_WIDTH, "…").into()
 }

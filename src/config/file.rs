@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use pullwright_agent::model::{Provider, Stated};
 use pullwright_protocol::{
-    Effort, Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml,
+    AttemptCount, Effort, Positive, RepoConfig, RepoName, Requirement, SandboxKind, parse_toml,
 };
 use pullwright_sandbox::network::{HostRule, Reach};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -37,6 +37,7 @@ pub struct Agent {
     pub provider: Option<Provider>,
     pub model: Option<String>,
     pub effort: Option<Effort>,
+    pub attempts: Option<AttemptCount>,
     pub max_turns: Option<NonZeroU32>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,

@@ -20,9 +20,9 @@ pub struct Flags {
     /// anthropic, openai, openai-compatible, claude or codex [env: PROVIDER]
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) provider: Option<Provider>,
-    /// The model's name [env: PULLWRIGHT_MODEL]
+    /// The model's name. `fix` and `eval` take several [env: PULLWRIGHT_MODEL]
     #[arg(long, global = true, value_name = "NAME")]
-    pub(super) model: Option<String>,
+    pub(super) model: Vec<String>,
     /// How hard the model thinks: low, medium, high, xhigh or max [env: PULLWRIGHT_EFFORT] [default: medium]
     #[arg(long, global = true, value_name = "LEVEL")]
     pub(super) effort: Option<pullwright_protocol::Effort>,

@@ -25,7 +25,7 @@ use anyhow::{Context, Result, bail};
 use pullwright_agent::Engines;
 use pullwright_git::Git;
 use pullwright_github::Endpoints;
-use pullwright_proof::setup::SetupCache;
+use pullwright_proof::{Activity, setup::SetupCache};
 use pullwright_protocol::{Effort, LimitSettings, Positive, Provider, Refusal, SandboxKind};
 use pullwright_run::{Accounts, Caps, DEFAULT_BRANCH_PREFIX, McpServer, Runner};
 use pullwright_store::{Role, Store};
@@ -61,7 +61,8 @@ pub struct Settings {
     private: Vec<PathBuf>,
     limits: LimitSettings,
     provider: Option<Provider>,
-    model: Option<String>,
+    /// Only flags can name several.
+    models: Vec<String>,
     effort: Option<Effort>,
     flags: Flags,
     env: Env,
@@ -106,11 +107,10 @@ impl Settings {
             .provider
             .or(env.parse("PROVIDER")?)
             .or(file.agent.provider);
-        let model = flags
-            .model
-            .clone()
-            .or(env.parse("PULLWRIGHT_MODEL")?)
-            .or(file.agent.model.clone());
+        let mut models = flags.model.clone();
+        if models.is_empty() {
+            models.extend(env.parse("PULLWRIGHT_MODEL")?.or(file.agent.model.clone()));
+        }
         let effort = flags
             .effort
             .or(env.parse("PULLWRIGHT_EFFORT")?)
@@ -128,7 +128,7 @@ impl Settings {
             private,
             limits,
             provider,
-            model,
+            models,
             effort,
             flags,
             env,
@@ -219,6 +219,8 @@ impl Settings {
             engines: self.engines.clone(),
             mcp: self.mcp.clone(),
             limits: self.limits,
+            attempts: self.file.agent.attempts,
+            activity: Activity::default(),
             branch_prefix: branch_prefix.unwrap_or(DEFAULT_BRANCH_PREFIX).into(),
             repos: repos.collect(),
         })

@@ -23,18 +23,36 @@ const OPENAI_HEADERS: &[(&str, &str)] = &[
 impl Settings {
     /// The model for new runs.
     pub fn model(&self) -> Result<ModelChoice> {
+        let Ok([model]) = <[_; 1]>::try_from(self.models()?) else {
+            bail!(Misuse(
+                "Only `fix` and `eval` take several models. Give --model once.".into()
+            ));
+        };
+        Ok(model)
+    }
+
+    /// The models for a command that takes several. There is at least one.
+    pub fn models(&self) -> Result<Vec<ModelChoice>> {
         let Some(provider) = self.provider.or_else(|| self.provider_with_key()) else {
             bail!(Misuse(NO_KEY.into()));
         };
-        let Some(model) = self.model.as_deref().or(provider.default_model()) else {
+        let mut names = Vec::from_iter(self.models.iter().map(String::as_str));
+        if names.is_empty() {
             let message = format!("The provider {provider} needs PULLWRIGHT_MODEL. Set it.");
-            bail!(Misuse(message));
-        };
-        Ok(ModelChoice {
+            names.push(provider.default_model().ok_or(Misuse(message))?);
+        }
+        let choice = |model: &str| ModelChoice {
             provider,
             model: model.into(),
             effort: self.effort,
-        })
+        };
+        Ok(names.into_iter().map(choice).collect())
+    }
+
+    /// Whether this command's own flags say anything of the model.
+    pub fn has_model_flag(&self) -> bool {
+        let flags = &self.flags;
+        !flags.model.is_empty() || flags.provider.is_some() || flags.effort.is_some()
     }
 
     /// The first provider whose key is set.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{Path, Query, State},
+    extract::{Path, State},
     http::{
         StatusCode,
         header::{CONTENT_DISPOSITION, CONTENT_TYPE},
@@ -14,7 +14,7 @@ use axum::{
 };
 use pullwright_github::Access;
 use pullwright_protocol::{
-    Edits, Record, StoredEdits,
+    AttemptId, Edits, Record, StoredEdits,
     api::{Confirm, Message, Overview, Problem, RunDetail, RunSummary, Start},
 };
 use pullwright_run::proposed;
@@ -30,7 +30,7 @@ use super::{
     caller::Caller,
     listing,
     order_key::{KeyHeader, Orderer},
-    problem::{Answer, ApiError, JsonBody},
+    problem::{Answer, ApiError, JsonBody, Parameters},
     setup,
 };
 
@@ -51,6 +51,7 @@ pub fn routes() -> Router<Arc<Server>> {
         .routes(routes!(edit))
         .routes(routes!(approve))
         .routes(routes!(revise))
+        .routes(routes!(retry))
         .routes(routes!(cancel))
         .routes(routes!(metrics))
         .routes(routes!(overview))
@@ -80,6 +81,15 @@ pub struct After {
     pub after: u32,
 }
 
+/// The query that names one of a run's attempts.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Which {
+    /// By default, the chosen one.
+    #[param(value_type = Option<u32>)]
+    attempt: Option<AttemptId>,
+}
+
 /// Starts a run, which will wait for approval.
 #[utoipa::path(post, path = "/api/runs", params(KeyHeader), request_body = Start,
     responses((status = 201, body = RunSummary), (status = "4XX", body = Problem)))]
@@ -94,17 +104,19 @@ async fn start(
 }
 
 /// Shows a run. Its solution is among its events.
-#[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path)),
+#[utoipa::path(get, path = "/api/runs/{id}", params(("id" = String, Path), Which),
     responses((status = 200, body = RunDetail), (status = "4XX", body = Problem)))]
 async fn show(
     State(server): Shared,
     caller: Caller,
     Path(id): Path<String>,
+    Parameters(which): Parameters<Which>,
 ) -> Answer<Json<RunDetail>> {
     let (run, access) = server.readable_run(&caller, &id).await?;
     let store = &server.runner.store;
     let can_act = access == Access::Write;
-    let proposal = store.proposal(&run.id).await?;
+    let attempt = run.attempt(which.attempt).map_err(anyhow::Error::from)?;
+    let proposal = store.proposal_of(&run.id, attempt).await?;
     let mut edits = StoredEdits::default();
     if can_act {
         edits = store.edits(&run.id).await?;
@@ -120,12 +132,18 @@ async fn show(
 }
 
 /// Gives the latest solution as a patch for `git apply`. Its secrets are not masked, so it takes write access.
-#[utoipa::path(get, path = "/api/runs/{id}/patch", params(("id" = String, Path)),
+#[utoipa::path(get, path = "/api/runs/{id}/patch", params(("id" = String, Path), Which),
     responses((status = 200, body = String, content_type = "text/x-diff"), (status = "4XX", body = Problem)))]
-async fn patch(State(server): Shared, caller: Caller, Path(id): Path<String>) -> Answer<Response> {
+async fn patch(
+    State(server): Shared,
+    caller: Caller,
+    Path(id): Path<String>,
+    Parameters(which): Parameters<Which>,
+) -> Answer<Response> {
     let run = server.writable_run(&caller, &id).await?;
     let store = &server.runner.store;
-    if store.proposal(&run.id).await?.is_none() {
+    let attempt = run.attempt(which.attempt).map_err(anyhow::Error::from)?;
+    if store.proposal_of(&run.id, attempt).await?.is_none() {
         return Err(ApiError::new(
             StatusCode::NOT_FOUND,
             "The run has no solution.",
@@ -138,7 +156,7 @@ async fn patch(State(server): Shared, caller: Caller, Path(id): Path<String>) ->
             format!("attachment; filename={}.patch", run.id),
         ),
     ];
-    Ok((headers, store.patch(&run.id).await?).into_response())
+    Ok((headers, store.patch(&run.id, attempt).await?).into_response())
 }
 
 /// Keeps a person's edits to the words with the run. Fields that are left out stay as they are.
@@ -163,7 +181,7 @@ async fn events(
     State(server): Shared,
     caller: Caller,
     Path(id): Path<String>,
-    Query(After { after }): Query<After>,
+    Parameters(After { after }): Parameters<After>,
 ) -> Answer<Json<Vec<Record>>> {
     let (run, _) = server.readable_run(&caller, &id).await?;
     let store = &server.runner.store;
@@ -171,7 +189,7 @@ async fn events(
     Ok(Json(records))
 }
 
-/// Publishes a waiting run's solution.
+/// Publishes a waiting run's solution, or starts on its plan.
 #[utoipa::path(post, path = "/api/runs/{id}/approve", params(("id" = String, Path), KeyHeader), request_body = Confirm,
     responses((status = 202), (status = "4XX", body = Problem)))]
 async fn approve(
@@ -184,17 +202,33 @@ async fn approve(
     Ok(StatusCode::ACCEPTED)
 }
 
-/// Asks a waiting run for changes, or guides a working one.
+/// Answers a waiting run or asks it for changes, guides a working one, or goes on from one that is done.
+///
+/// Gives the run that has heard it, which in the last case is a new one.
 #[utoipa::path(post, path = "/api/runs/{id}/revise", params(("id" = String, Path), KeyHeader), request_body = Message,
-    responses((status = 202), (status = "4XX", body = Problem)))]
+    responses((status = 202, body = RunSummary), (status = "4XX", body = Problem)))]
 async fn revise(
     State(server): Shared,
     orderer: Orderer,
     Path(id): Path<String>,
     JsonBody(message): JsonBody<Message>,
-) -> Answer<StatusCode> {
-    server.message(orderer, &id, message.content).await?;
-    Ok(StatusCode::ACCEPTED)
+) -> Answer<(StatusCode, Json<RunSummary>)> {
+    let id = server.message(orderer, &id, message).await?;
+    let run = server.runner.store.run(&id).await?;
+    Ok((StatusCode::ACCEPTED, Json(run.summary())))
+}
+
+/// Starts a failed or cancelled run anew, from its work if it has any.
+#[utoipa::path(post, path = "/api/runs/{id}/retry", params(("id" = String, Path), KeyHeader),
+    responses((status = 201, body = RunSummary), (status = "4XX", body = Problem)))]
+async fn retry(
+    State(server): Shared,
+    orderer: Orderer,
+    Path(id): Path<String>,
+) -> Answer<(StatusCode, Json<RunSummary>)> {
+    let id = server.retry(orderer, &id).await?;
+    let run = server.runner.store.run(&id).await?;
+    Ok((StatusCode::CREATED, Json(run.summary())))
 }
 
 /// Ends a run, and publishes nothing.

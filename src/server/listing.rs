@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, State},
 };
 use futures::{StreamExt, stream};
 use pullwright_github::{Access, Endpoints, is_signed_out, promptly};
@@ -20,7 +20,11 @@ use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 use utoipa::IntoParams;
 
-use super::{Server, Shared, caller::Caller, problem::Answer};
+use super::{
+    Server, Shared,
+    caller::Caller,
+    problem::{Answer, Parameters},
+};
 
 const RUNS_A_PAGE: u32 = 50;
 
@@ -65,7 +69,7 @@ pub struct IssueName {
 
 /// The repositories that have runs, as they concern one person.
 struct Readable {
-    repositories: Vec<RepoName>,
+    repositories: Vec<String>,
     /// For how many GitHub gave no answer.
     unchecked: usize,
 }
@@ -75,7 +79,7 @@ struct Readable {
 pub async fn list(
     State(server): Shared,
     caller: Caller,
-    Query(filter): Query<Filter>,
+    Parameters(filter): Parameters<Filter>,
 ) -> Answer<Json<RunList>> {
     let mut repositories = None;
     let mut unchecked_repositories = 0;
@@ -89,6 +93,7 @@ pub async fn list(
         state: filter.state,
         door: filter.door,
         repositories,
+        is_by_age_alone: false,
         offset: filter.offset.unwrap_or(0),
         // One more than a page shows whether there is another page.
         limit: RUNS_A_PAGE + 1,
@@ -138,7 +143,7 @@ async fn readable(server: &Server, caller: &Caller) -> Result<Readable> {
             Ok(access) => {
                 readable.unchecked -= 1;
                 if access >= Access::Read {
-                    readable.repositories.push(repo);
+                    readable.repositories.push(repo.to_string());
                 }
             }
             Err(error) if is_signed_out(&error) => return Err(error),
@@ -176,7 +181,7 @@ pub async fn issues(
 pub async fn issue(
     State(server): Shared,
     caller: Caller,
-    Query(IssueName { name }): Query<IssueName>,
+    Parameters(IssueName { name }): Parameters<IssueName>,
 ) -> Answer<Json<IssueDetail>> {
     let endpoints = &server.settings.endpoints;
     let wanted = endpoints.parse_issue(&name).map_err(Refusal::misuse)?;

@@ -1,10 +1,10 @@
-//! Errors as HTTP answers, and bodies whose errors take that form.
+//! Errors as HTTP answers, and bodies and queries whose errors take that form.
 
 use axum::{
     Json,
     body::Bytes,
-    extract::{FromRequest, Request},
-    http::StatusCode,
+    extract::{FromRequest, FromRequestParts, Query, Request},
+    http::{StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
 use pullwright_github::{SignedOut, is_lasting};
@@ -113,5 +113,19 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
             .map_err(|_| ApiError::too_large())?;
         let json: &[u8] = if body.is_empty() { b"{}" } else { &body };
         Ok(Self(parse(json)?))
+    }
+}
+
+/// A request's query string.
+pub struct Parameters<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        match Query::try_from_uri(&parts.uri) {
+            Ok(Query(parameters)) => Ok(Self(parameters)),
+            Err(refusal) => Err(ApiError::new(refusal.status(), refusal.body_text())),
+        }
     }
 }

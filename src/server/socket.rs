@@ -7,7 +7,7 @@ use anyhow::Result;
 use axum::{
     body::Bytes,
     extract::{
-        Path, Query, State, WebSocketUpgrade,
+        Path, State, WebSocketUpgrade,
         ws::{Message, WebSocket},
     },
     http::{HeaderMap, StatusCode},
@@ -26,7 +26,7 @@ use super::{
     Server, Shared,
     api::After,
     caller::Caller,
-    problem::{Answer, ApiError, MAX_MESSAGE_BYTES, parse},
+    problem::{Answer, ApiError, MAX_MESSAGE_BYTES, Parameters, parse},
 };
 use crate::vault::fingerprint;
 
@@ -42,7 +42,7 @@ pub async fn upgrade(
     caller: Caller,
     headers: HeaderMap,
     Path(name): Path<String>,
-    Query(After { after }): Query<After>,
+    Parameters(After { after }): Parameters<After>,
     upgrade: WebSocketUpgrade,
 ) -> Answer<Response> {
     let mut connection = Connection {
@@ -177,9 +177,15 @@ impl Connection {
                 self.server.confirm(orderer, id, confirm).await?;
             }
             ClientMessage::Message(message) => {
-                let orderer = self.authorise().await?.into();
+                let caller = self.authorise().await?;
                 let id = self.require_run()?;
-                self.server.message(orderer, id, message.content).await?;
+                let heard_by = self
+                    .server
+                    .message(caller.clone().into(), id, message)
+                    .await?;
+                if heard_by.as_str() != id {
+                    self.adopt(&caller, heard_by).await?;
+                }
             }
             ClientMessage::Cancel => {
                 let orderer = self.authorise().await?.into();
@@ -201,6 +207,11 @@ impl Connection {
             }
         }
         let id = self.server.start(caller.clone().into(), start).await?;
+        self.adopt(caller, id).await
+    }
+
+    /// Makes a new run the one that this session's name stands for.
+    async fn adopt(&mut self, caller: &Caller, id: RunId) -> Answer<()> {
         let name = self.private_name(caller);
         self.server.vault.put(&name, &id, Some(NAME_LIFE)).await?;
         self.follow(id, 0);

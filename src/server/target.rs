@@ -10,11 +10,16 @@ use tracing::info;
 
 use super::{Server, caller::Caller};
 
+/// How many slashes of a page's path are tried as the end of its branch.
+const MAX_BRANCH_PARTS: usize = 8;
+
 /// A repository, and the issue and the base branch where they are named.
 pub struct Target {
     pub repository: Repository,
     pub issue: Option<IssueRef>,
     pub base: Option<String>,
+    /// The branch and the folder whose page was pasted. Only GitHub can tell where the one ends.
+    page: Option<String>,
 }
 
 impl Server {
@@ -38,8 +43,13 @@ impl Server {
                 repository: found.map_err(Refusal::misuse)?,
                 issue: None,
                 base,
+                page: None,
             });
         }
+        ensure!(
+            !(caller.is_operator() && place.starts_with(['~', '.'])),
+            Misuse("Give a folder by its whole path on the server, which starts with /.".into())
+        );
         let endpoints = &self.settings.endpoints;
         let linked = endpoints.parse_issue(place).ok();
         let repo = match &linked {
@@ -57,6 +67,7 @@ impl Server {
             repository: Repository::Github(repo),
             issue,
             base,
+            page: endpoints.parse_tree(place),
         })
     }
 
@@ -91,8 +102,8 @@ impl Server {
         Ok(repository)
     }
 
-    /// Refuses a repository, an issue or a base branch that GitHub does not have.
-    pub async fn check_on_github(&self, caller: &Caller, target: &Target) -> Result<()> {
+    /// Refuses a repository, an issue or a base branch that GitHub does not have. A page's branch becomes the base.
+    pub async fn check_on_github(&self, caller: &Caller, target: &mut Target) -> Result<()> {
         let Repository::Github(repo) = &target.repository else {
             return Ok(());
         };
@@ -106,10 +117,14 @@ impl Server {
                 Some(issue) => drop(github.issue_choice(issue).await?),
                 None => drop(github.default_branch(repo).await?),
             }
-            match &target.base {
-                Some(name) => self.check_base(&github, repo, name).await,
-                None => Ok(()),
+            match (&target.base, &target.page) {
+                (Some(name), _) => self.check_base(&github, repo, name).await?,
+                (None, Some(page)) => {
+                    target.base = Some(self.branch_of(&github, repo, page).await?)
+                }
+                (None, None) => {}
             }
+            Ok(())
         };
         promptly(look).await
     }
@@ -120,12 +135,28 @@ impl Server {
             .strip_prefix("origin/")
             .or(name.strip_prefix("refs/heads/"));
         for name in short.into_iter().chain([name]) {
-            let is_valid = self.settings.git.check_branch_name(name).await.is_ok();
-            if is_valid && github.has_branch(repo, name).await? {
+            if self.has_branch(github, repo, name).await? {
                 return Ok(());
             }
         }
         bail!(Misuse(no_such_base(name)))
+    }
+
+    async fn branch_of(&self, github: &GitHub, repo: &RepoName, page: &str) -> Result<String> {
+        let slashes = page.match_indices('/').map(|(place, _)| place);
+        for end in slashes.chain([page.len()]).take(MAX_BRANCH_PARTS) {
+            if self.has_branch(github, repo, &page[..end]).await? {
+                return Ok(page[..end].into());
+            }
+        }
+        bail!(Misuse(format!(
+            "That page is on no branch. Give {repo} alone, and name a branch as the base."
+        )))
+    }
+
+    async fn has_branch(&self, github: &GitHub, repo: &RepoName, name: &str) -> Result<bool> {
+        let is_valid = self.settings.git.check_branch_name(name).await.is_ok();
+        Ok(is_valid && github.has_branch(repo, name).await?)
     }
 }
 

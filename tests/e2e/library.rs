@@ -53,6 +53,9 @@ async fn a_change_is_proven_from_two_trees_alone() {
         has_submodules: false,
         url: None,
         folder: None,
+        is_sealed: false,
+        takes_hunks_back: true,
+        activity: Default::default(),
     };
     let tree = &object("HEAD^{tree}");
     let diff = &project.custody.diff(&project.commit, tree).await.unwrap();

@@ -8,7 +8,11 @@ export type Record = { run_id: RunId,
 /**
  * The event's number in the journal. Absent on events that are not stored.
  */
-seq?: number | null, at: string, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, 
+seq?: number | null, at: string, 
+/**
+ * In a run with several attempts, the one that it is about. Absent where it is about them all.
+ */
+attempt?: AttemptId | null, } & ({ "type": "queued" } | { "type": "status", step: Step, message: string, 
 /**
  * What the run now waits for, if it waits for a person.
  */
@@ -16,7 +20,11 @@ waiting?: Waiting | null,
 /**
  * Whether the run passes `waiting_confirm` with no wait.
  */
-approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, 
+/**
+ * Only a plan that is offered for approval has one.
+ */
+summary?: string | null, } | { "type": "question", content: string, options: Array<string>, } | { "type": "attempts", items: Array<Attempt>, chosen: AttemptId, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
 /**
  * The code of each finding, in their order, where its file could be read.
  */
@@ -30,7 +38,11 @@ waiting?: Waiting | null,
 /**
  * Whether the run passes `waiting_confirm` with no wait.
  */
-approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
+approved_in_advance?: boolean, } | { "type": "note", message: string, } | { "type": "delta", content: string, } | { "type": "thinking", content: string, } | { "type": "guidance", content: string, } | { "type": "tool_call", id: string, name: string, input: unknown, } | { "type": "tool_result", id: string, output: string, is_error: boolean, } | { "type": "plan", items: Array<PlanItem>, 
+/**
+ * Only a plan that is offered for approval has one.
+ */
+summary?: string | null, } | { "type": "question", content: string, options: Array<string>, } | { "type": "attempts", items: Array<Attempt>, chosen: AttemptId, } | { "type": "usage" } & Usage | { "type": "proof" } & Proof | { "type": "solution", data: Solution, } | { "type": "review", commit: Oid, data: Review, 
 /**
  * The code of each finding, in their order, where its file could be read.
  */
@@ -48,7 +60,7 @@ reasons: Array<string>,
  */
 after_fault?: boolean, };
 
-export type Awaited = "solution" | "review" | "resume";
+export type Awaited = "solution" | "review" | "plan" | "answer" | "resume";
 
 export type PlanItem = { text: string, done: boolean, };
 
@@ -238,6 +250,24 @@ export type PullWords = { title: string,
  */
 summary: string, draft: boolean, };
 
+export type Plan = { summary: string, items: Array<PlanItem>, };
+
+export type Attempt = { attempt: AttemptId, model: string, usage: Usage, solution: AttemptSolution | null, 
+/**
+ * For one with no solution: its question, its answer, or why it failed.
+ */
+remark: string | null, };
+
+export type AttemptId = number;
+
+export type AttemptCount = number;
+
+export type AttemptSolution = { tree: Oid, verdict: Verdict, warnings: number, files: number, additions: number, deletions: number, 
+/**
+ * What a person should know before they approve it.
+ */
+holds: Array<string>, };
+
 export type IssueDetail = { open_runs: Array<RunSummary>, number: number, title: string, is_pull: boolean, };
 
 export type Overview = { total: Tally, 
@@ -283,7 +313,15 @@ task?: string,
 /**
  * The branch to start from and to merge into, in place of the default one.
  */
-base?: string, };
+base?: string, 
+/**
+ * Whether the model first offers a plan for approval.
+ */
+plan?: boolean, attempts?: AttemptCount, 
+/**
+ * For a folder: whether to start from its working tree as it is.
+ */
+uncommitted?: boolean, };
 
 export type Subject = { number?: number, title?: string, body?: string, };
 
@@ -299,9 +337,29 @@ tree?: Oid,
 /**
  * The review that is approved. The approval is refused if another one now waits.
  */
-review?: Review, };
+review?: Review, 
+/**
+ * The plan that is approved. The approval is refused if anything else now waits.
+ */
+plan?: Plan, 
+/**
+ * The attempt whose solution is approved, in place of the chosen one.
+ */
+attempt?: AttemptId, };
 
-export type Message = { content: string, };
+export type Message = { 
+/**
+ * With `from`, it may be empty.
+ */
+content: string, 
+/**
+ * The attempt that is revised, in place of the chosen one.
+ */
+attempt?: AttemptId, 
+/**
+ * A branch of the repository, whose files become the solution.
+ */
+from?: string, };
 
 export type RunSummary = { run_id: RunId, state: State, door: Door, title: string, 
 /**
@@ -315,7 +373,15 @@ closes: number | null,
 /**
  * What approving the run publishes. Unknown until the run is prepared.
  */
-publishes: Publishes | null, created_at: string, usage: Usage, };
+publishes: Publishes | null, created_at: string, usage: Usage, 
+/**
+ * That of its latest solution.
+ */
+verdict: Verdict | null, 
+/**
+ * The ended run that it retries or goes on from.
+ */
+follows: RunId | null, };
 
 export type Publishes = "pull_request" | "commit" | "local_branch" | "review" | "proof";
 
@@ -327,7 +393,11 @@ can_act: boolean,
 /**
  * For a queued run, the run on its issue or pull request that it waits for.
  */
-behind: RunId | null, proposed: Proposed | null, 
+behind: RunId | null, 
+/**
+ * For the attempt that was asked for, or else the chosen one.
+ */
+proposed: Proposed | null, 
 /**
  * Empty for a caller who cannot act.
  */
@@ -343,7 +413,15 @@ closes: number | null,
 /**
  * What approving the run publishes. Unknown until the run is prepared.
  */
-publishes: Publishes | null, created_at: string, usage: Usage, };
+publishes: Publishes | null, created_at: string, usage: Usage, 
+/**
+ * That of its latest solution.
+ */
+verdict: Verdict | null, 
+/**
+ * The ended run that it retries or goes on from.
+ */
+follows: RunId | null, };
 
 export type RunList = { runs: Array<RunSummary>, has_more: boolean, 
 /**

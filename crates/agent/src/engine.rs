@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use pullwright_protocol::{Event, Image, Review, Submission};
+use pullwright_protocol::{Event, Image, Plan, Question, Review, Submission};
 use pullwright_sandbox::Sandbox;
 use pullwright_secrets::{Mask, Secrets};
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,8 @@ pub trait Engine: Send + Sync {
 
 /// One stretch of work for an engine, with all that it needs.
 pub struct Job<'a> {
-    /// What the work is to end with. It stays the same for a whole conversation, since signatures
-    /// are bound to its tools.
     pub goal: Goal,
+    pub dialogue: Dialogue,
     pub instruction: Instruction,
     /// All that the engine has saved for this run, in order.
     pub saved: Vec<Value>,
@@ -31,10 +30,21 @@ pub struct Job<'a> {
     pub meter: &'a mut Meter,
 }
 
+/// How the model may turn to a person. Its tools stay for a whole conversation, since signatures are bound to them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dialogue {
+    /// How many more questions it may ask. `None` where nobody could answer.
+    pub questions_left: Option<u32>,
+    /// Whether the conversation began with a plan as its goal.
+    pub plans_first: bool,
+}
+
 /// What the work is to end with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     Change,
+    /// A plan for a change. Once that is approved, the same conversation makes the change.
+    Plan,
     /// A change, and replies to review threads.
     FollowUp,
     Review,
@@ -45,6 +55,7 @@ impl Goal {
     pub fn last_tool(self) -> &'static str {
         match self {
             Self::Change | Self::FollowUp => "submit",
+            Self::Plan => "submit_plan",
             Self::Review => "submit_review",
         }
     }
@@ -112,6 +123,8 @@ pub enum Files {
 pub enum Outcome {
     Submitted(Submission),
     Reviewed(Review),
+    Planned(Plan),
+    Asked(Question),
     /// A reply with no tool call.
     Replied(String),
     /// A limit or a fatal error: the cause and the remedy.
@@ -125,6 +138,14 @@ impl Mask for Outcome {
         match self {
             Self::Submitted(submission) => submission.mask(secrets),
             Self::Reviewed(review) => review.mask(secrets),
+            Self::Planned(plan) => {
+                plan.summary.mask(secrets);
+                plan.items.mask(secrets);
+            }
+            Self::Asked(asked) => {
+                asked.question.mask(secrets);
+                asked.options.mask(secrets);
+            }
             Self::Replied(text) | Self::Stopped(text) => text.mask(secrets),
             Self::Paused => {}
         }

@@ -14,7 +14,7 @@ pub mod model;
 mod tools;
 
 pub use cli::Vendor;
-pub use engine::{Directive, Engine, Files, Goal, Host, Instruction, Job, Outcome};
+pub use engine::{Dialogue, Directive, Engine, Files, Goal, Host, Instruction, Job, Outcome};
 pub use engines::Engines;
-pub use meter::{Limits, Meter, Used, counted_dollars};
+pub use meter::{Limits, Meter, Purse, Used, counted_dollars};
 pub use pullwright_protocol::{ModelChoice, Submission, ThreadReply};

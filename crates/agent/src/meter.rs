@@ -1,6 +1,9 @@
 //! Counts what a run uses, against its limits.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use pullwright_protocol::Usage;
 use tokio::time::Instant;
@@ -27,11 +30,36 @@ pub struct Limits {
     pub minutes: f64,
 }
 
+/// The dollars that are gone of an allowance. Clones share them, as a run's attempts do.
+#[derive(Clone, Default)]
+pub struct Purse {
+    spent: Arc<Mutex<f64>>,
+    /// How many more than one draw on it.
+    others: u32,
+}
+
+impl Purse {
+    pub fn new(spent: f64, sharers: u32) -> Self {
+        Self {
+            spent: Arc::new(Mutex::new(spent)),
+            others: sharers.saturating_sub(1),
+        }
+    }
+
+    fn spent(&self) -> f64 {
+        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spend(&self, dollars: f64) {
+        *self.spent.lock().unwrap_or_else(PoisonError::into_inner) += dollars;
+    }
+}
+
 /// How much of an allowance is gone.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Used {
     pub turns: u32,
-    pub dollars: f64,
+    pub purse: Purse,
     pub time: Duration,
 }
 
@@ -59,7 +87,7 @@ pub struct Meter {
     price: Option<Price>,
     deadline: Instant,
     turns: u32,
-    dollars: f64,
+    purse: Purse,
     totals: Usage,
     /// What the last turn cost.
     turn_dollars: f64,
@@ -69,7 +97,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// A meter that goes on from `used`. `totals` is what the run has used in all its allowances.
+    /// A meter that goes on from `used`. `totals` is what the candidate has used in all its allowances.
     pub fn new(limits: Limits, price: Option<Price>, totals: Usage, used: Used) -> Self {
         const YEAR_MINUTES: f64 = 365.0 * 24.0 * 60.0;
         let time = Duration::from_secs_f64(limits.minutes.clamp(0.0, YEAR_MINUTES) * 60.0);
@@ -79,7 +107,7 @@ impl Meter {
             price,
             deadline,
             turns: used.turns,
-            dollars: used.dollars,
+            purse: used.purse,
             totals,
             turn_dollars: 0.0,
             warned: None,
@@ -92,7 +120,7 @@ impl Meter {
         self.price
     }
 
-    /// Counts one turn, in which models have used these tokens at these prices. Returns the run's totals.
+    /// Counts one turn, in which models have used these tokens at these prices. Returns the totals.
     pub(crate) fn count(&mut self, charges: &[(Tokens, Option<Price>)]) -> Usage {
         self.turns += 1;
         self.turn_dollars = 0.0;
@@ -109,7 +137,7 @@ impl Meter {
             totals.cached_tokens = totals.cached_tokens.saturating_add(tokens.cache_read);
             totals.output_tokens = totals.output_tokens.saturating_add(tokens.output);
         }
-        self.dollars += self.turn_dollars;
+        self.purse.spend(self.turn_dollars);
         self.totals
     }
 
@@ -146,14 +174,15 @@ impl Meter {
         let turns = self.limits.turns.saturating_sub(self.turns);
         let minutes = self.deadline.duration_since(Instant::now()).as_secs_f64() / 60.0;
         let turn_minutes = (self.limits.minutes - minutes) / f64::from(self.turns.max(1));
-        let dollars = self.limits.dollars - self.dollars;
+        let dollars = self.limits.dollars - self.purse.spent();
+        let round_dollars = self.turn_dollars * f64::from(self.purse.others + 1);
         let limits = [
             (
                 (turns <= LAST_TURNS).then_some(Nearness::AtHand),
                 format!("turns: {turns} left, with this one"),
             ),
             (
-                Nearness::of(dollars, self.limits.dollars, self.turn_dollars),
+                Nearness::of(dollars, self.limits.dollars, round_dollars),
                 "cost: about three turns may be left".into(),
             ),
             (
@@ -183,7 +212,7 @@ impl Meter {
         if self.turns >= self.limits.turns {
             return Some(reached(&format!("{} turns", self.limits.turns), "turns"));
         }
-        if self.dollars < self.limits.dollars {
+        if self.purse.spent() < self.limits.dollars {
             return None;
         }
         Some(self.out_of_money())

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use pullwright_protocol::Refusal::Misuse;
+use pullwright_protocol::{Identity, Refusal::Misuse};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -80,6 +80,14 @@ impl Git {
     pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// A git whose commits are by `identity`.
+    pub(crate) fn by(self, identity: &Identity) -> Self {
+        self.env("GIT_AUTHOR_NAME", &identity.name)
+            .env("GIT_AUTHOR_EMAIL", &identity.email)
+            .env("GIT_COMMITTER_NAME", &identity.name)
+            .env("GIT_COMMITTER_EMAIL", &identity.email)
     }
 
     /// A git that stays in our process group, so that what it starts can ask for a passphrase at the terminal.

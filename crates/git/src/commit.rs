@@ -9,6 +9,14 @@ use crate::Git;
 
 const CUT_SHORT: &str = "git cat-file ended early";
 
+/// A commit in a repository's history.
+#[derive(Clone)]
+pub struct Logged {
+    pub commit: Oid,
+    pub parent: Oid,
+    pub message: String,
+}
+
 impl Git {
     /// The content of those of `paths` that are files in `commit`. Links are followed inside the commit alone.
     pub async fn files<'a>(
@@ -63,6 +71,73 @@ impl Git {
         let ask = ["merge-base", one.as_str(), other.as_str()];
         let found = self.run(&ask, b"", &[0, 1]).await?;
         Ok(String::from_utf8_lossy(&found).trim().parse().ok())
+    }
+
+    /// The commit that a branch, a tag or an id stands for, if there is one.
+    pub async fn find_commit(&self, name: &str) -> Option<Oid> {
+        let commit = format!("{name}^{{commit}}");
+        let find = ["rev-parse", "--verify", "--end-of-options", &commit];
+        self.text(&find).await.ok()?.parse().ok()
+    }
+
+    /// Whether the history of `later` holds `earlier`.
+    pub async fn is_ancestor(&self, earlier: &Oid, later: &Oid) -> bool {
+        let ask = [
+            "merge-base",
+            "--is-ancestor",
+            earlier.as_str(),
+            later.as_str(),
+        ];
+        self.text(&ask).await.is_ok()
+    }
+
+    /// The newest commits that `later` has and `earlier` lacks, each before its parents.
+    pub async fn commits_since(&self, earlier: &Oid, later: &Oid) -> Result<Vec<Oid>> {
+        let range = format!("{earlier}..{later}");
+        let list = self
+            .text(&["rev-list", "--topo-order", "--max-count=1000", &range])
+            .await?;
+        list.lines().map(|id| Ok(id.parse()?)).collect()
+    }
+
+    /// The newest commits up to `head` that have one parent, the newest first.
+    pub async fn log(&self, head: &Oid, most: usize) -> Result<Vec<Logged>> {
+        let list = [
+            "rev-list",
+            &format!("--max-count={most}"),
+            "--min-parents=1",
+            "--max-parents=1",
+            "--no-commit-header",
+            "--encoding=UTF-8",
+            "--format=%H %P %B%x00",
+            head.as_str(),
+        ];
+        let mut log = Vec::new();
+        for entry in self.text(&list).await?.split('\0') {
+            if let [commit, parent, message] = Vec::from_iter(entry.trim_start().splitn(3, ' '))[..]
+            {
+                log.push(Logged {
+                    commit: commit.parse()?,
+                    parent: parent.parse()?,
+                    message: message.trim().into(),
+                });
+            }
+        }
+        Ok(log)
+    }
+
+    /// A pack of the objects of `tree` that the trees of `known` lack.
+    pub async fn pack(&self, tree: &Oid, known: impl IntoIterator<Item = &Oid>) -> Result<Vec<u8>> {
+        let mut revisions = format!("{tree}\n");
+        for base in known {
+            revisions += &format!("^{base}^{{tree}}\n");
+        }
+        self.pack_of(&revisions).await
+    }
+
+    pub(crate) async fn pack_of(&self, revisions: &str) -> Result<Vec<u8>> {
+        let pack = ["pack-objects", "-q", "--revs", "--stdout"];
+        self.bytes(&pack, revisions.as_bytes()).await
     }
 
     /// The subjects of the ten commits up to `commit`, the newest first.

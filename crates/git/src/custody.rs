@@ -72,12 +72,7 @@ impl Custody {
 
     /// A pack of the objects of `tree` that the trees of `known` lack.
     pub async fn pack(&self, tree: &Oid, known: impl IntoIterator<Item = &Oid>) -> Result<Vec<u8>> {
-        let mut revisions = format!("{tree}\n");
-        for base in known {
-            revisions += &format!("^{base}^{{tree}}\n");
-        }
-        let pack = ["pack-objects", "-q", "--revs", "--stdout"];
-        self.git.bytes(&pack, revisions.as_bytes()).await
+        self.git.pack(tree, known).await
     }
 
     /// `message`, with a `Signed-off-by` line.
@@ -94,13 +89,7 @@ impl Custody {
         by: &Identity,
         signing: Option<&Signing>,
     ) -> Result<Oid> {
-        let mut git = self
-            .git
-            .clone()
-            .env("GIT_AUTHOR_NAME", &by.name)
-            .env("GIT_AUTHOR_EMAIL", &by.email)
-            .env("GIT_COMMITTER_NAME", &by.name)
-            .env("GIT_COMMITTER_EMAIL", &by.email);
+        let mut git = self.git.clone().by(by);
         let mut make = vec!["commit-tree", commit.tree.as_str()];
         for parent in commit.parents {
             make.extend(["-p", parent.as_str()]);
@@ -136,6 +125,22 @@ impl Custody {
             .filter_map(|line| line.split_once('\t'))
             .find(|(_, found)| *found == name);
         Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
+    }
+
+    /// A branch beside which git cannot make `branch`, as `swe` is to `swe/x`, and the other way round.
+    pub async fn branch_in_the_way(&self, remote: &Remote, branch: &str) -> Result<Option<String>> {
+        let first = branch.split('/').next().unwrap_or(branch);
+        let pattern = format!("refs/heads/{first}*");
+        let refs = remote
+            .run(&self.git, &["ls-remote", "--heads"], &pattern)
+            .await?;
+        let is_under = |name: &str, folder: &str| name.starts_with(&format!("{folder}/"));
+        let names = refs
+            .lines()
+            .filter_map(|line| line.split_once("\trefs/heads/"));
+        let mut names = names.map(|(_, name)| name);
+        let found = names.find(|name| is_under(name, branch) || is_under(branch, name));
+        Ok(found.map(Into::into))
     }
 
     pub async fn push(

@@ -61,6 +61,12 @@ impl Custody {
         self.patch(tree, patch, &[]).await
     }
 
+    /// `tree`, with a patch that git has made, byte for byte.
+    pub async fn apply_exact(&self, tree: &Oid, patch: &[u8]) -> Result<Oid> {
+        let apply = ["apply", "--cached", "--allow-empty", "--whitespace=nowarn"];
+        self.edit(tree, &apply, patch).await
+    }
+
     /// `tree`, with `patch` taken back.
     pub async fn revert(&self, tree: &Oid, patch: &str) -> Result<Oid> {
         self.patch(tree, patch, &["--reverse", "-C1"]).await

@@ -19,9 +19,11 @@ pub mod patch;
 mod remote;
 pub mod tree;
 mod upkeep;
+mod working_tree;
 
 pub use self::{
     command::Git,
+    commit::Logged,
     custody::{Custody, NewCommit, Update},
     diff::Diff,
     error::{GitError, GitErrorKind},

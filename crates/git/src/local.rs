@@ -44,11 +44,8 @@ impl Git {
             None => vec!["origin/HEAD", &configured, "main", "master", "trunk"],
         };
         for name in candidates {
-            let commit = format!("{name}^{{commit}}");
-            let find = ["rev-parse", "--verify", "--end-of-options", &commit];
-            if let Ok(commit) = self.text(&find).await {
+            if let Some(commit) = self.find_commit(name).await {
                 let name = name.to_owned();
-                let commit = commit.parse()?;
                 return Ok(Branch { name, commit });
             }
         }
@@ -104,6 +101,13 @@ impl Git {
     pub async fn has_branch(&self, name: &str) -> bool {
         let find = ["show-ref", "--verify", &format!("refs/heads/{name}")];
         self.text(&find).await.is_ok()
+    }
+
+    /// Whether any of its working trees is on the branch `name`.
+    pub async fn is_on_branch(&self, name: &str) -> bool {
+        let trees = self.text(&["worktree", "list", "--porcelain"]).await;
+        let line = format!("branch refs/heads/{name}");
+        trees.is_ok_and(|trees| trees.lines().any(|it| it == line))
     }
 
     pub async fn has_uncommitted_work(&self) -> bool {

@@ -74,6 +74,10 @@ impl Mirror {
         })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// The folder of its objects.
     pub fn objects(&self) -> PathBuf {
         self.folder.join("objects")
@@ -147,6 +151,19 @@ impl Mirror {
         )
     }
 
+    /// Takes in a commit that no repository has. The mirror must have its parent.
+    pub async fn add_commit(&self, commit: &Oid, pack: &[u8]) -> Result<()> {
+        let _alone = self.lock().await?;
+        if !self.has_whole(commit).await {
+            self.git.bytes(&["unpack-objects", "-q"], pack).await?;
+            let name = format!("refs/commits/{commit}");
+            self.git
+                .text(&["update-ref", &name, commit.as_str()])
+                .await?;
+        }
+        Ok(())
+    }
+
     /// Whether a ref reaches `commit`. One that is merely there may be all that a broken fetch left.
     async fn has_whole(&self, commit: &Oid) -> bool {
         if !self.is_initialised() {
@@ -215,13 +232,7 @@ impl Mirror {
 
     /// Whether the history of `later` holds `earlier`.
     pub async fn is_ancestor(&self, earlier: &Oid, later: &Oid) -> bool {
-        let ask = [
-            "merge-base",
-            "--is-ancestor",
-            earlier.as_str(),
-            later.as_str(),
-        ];
-        self.git.text(&ask).await.is_ok()
+        self.git.is_ancestor(earlier, later).await
     }
 
     /// What `head` changes since it left `target`, as GitHub shows it for a pull request.

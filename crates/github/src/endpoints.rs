@@ -1,6 +1,7 @@
 //! The addresses of one GitHub, and the reading of URLs that people paste.
 
 use anyhow::{Context, bail};
+use percent_encoding::percent_decode_str;
 use pullwright_protocol::{IssueRef, RepoName};
 use regex::regex;
 use url::{Url, form_urlencoded::byte_serialize};
@@ -100,14 +101,27 @@ impl Endpoints {
         Ok(repo)
     }
 
-    /// A URL that may lack its scheme, and the parts of its path below the server's own.
-    fn read_url(&self, text: &str) -> Option<(Url, Vec<String>)> {
-        let scheme = if text.contains("://") {
-            String::new()
-        } else {
-            format!("{}://", self.server.scheme())
+    /// What follows `tree` in the URL of a folder's page: a branch, and perhaps a path in it.
+    pub fn parse_tree(&self, text: &str) -> Option<String> {
+        let (_, segments) = self.read_url(text.trim().trim_matches(['<', '>']))?;
+        let [_, _, kind, rest @ ..] = &segments[..] else {
+            return None;
         };
-        let url = Url::parse(&format!("{scheme}{text}")).ok()?;
+        let rest = rest.join("/");
+        let rest = percent_decode_str(rest.trim_end_matches('/')).decode_utf8_lossy();
+        (kind == "tree" && !rest.is_empty()).then(|| rest.into())
+    }
+
+    /// A URL that may lack its scheme or its host, and the parts of its path below the server's own.
+    fn read_url(&self, text: &str) -> Option<(Url, Vec<String>)> {
+        let whole = if text.contains("://") {
+            text.to_owned()
+        } else if regex!(r"^[[:word:]-]+/[^/]+/(issues|pull|tree)/").is_match(text) {
+            format!("{}/{text}", base(&self.server))
+        } else {
+            format!("{}://{text}", self.server.scheme())
+        };
+        let url = Url::parse(&whole).ok()?;
         let path = url
             .path()
             .strip_prefix(self.server.path())

@@ -269,7 +269,13 @@ impl<'a> Gatherer<'a> {
         command: &str,
         limit: Limit<'_>,
     ) -> Result<Open<'a>> {
-        let testbed = Testbed::open(self.project, tree).await?;
+        let side = match tree {
+            None => "on the base",
+            Some(tree) if tree == self.tree => "with the change",
+            Some(tree) if *tree == self.split.before => "without the change",
+            Some(_) => "with the old tests",
+        };
+        let testbed = Testbed::open(self.project, tree, side).await?;
         match testbed.run(command, limit).await {
             Ok(trial) => Ok(Open { trial, testbed }),
             Err(error) => {

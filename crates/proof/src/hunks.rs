@@ -107,8 +107,11 @@ impl Gatherer<'_> {
                 .custody
                 .rewrite(self.tree, &[(path, content)])
                 .await?;
-            let Ok(testbed) =
-                tokio::time::timeout(left(), Testbed::open(self.project, Some(&tree))).await
+            let Ok(testbed) = tokio::time::timeout(
+                left(),
+                Testbed::open(self.project, Some(&tree), "without a part of the fix"),
+            )
+            .await
             else {
                 return Ok(None);
             };

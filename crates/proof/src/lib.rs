@@ -2,6 +2,7 @@
 //!
 //! It needs two trees and a way to start sandboxes, and knows no store, account or model.
 
+mod activity;
 mod gather;
 mod hunks;
 pub mod infer;
@@ -11,6 +12,7 @@ mod project;
 mod prove;
 mod recipe;
 mod results;
+mod rival;
 mod runners;
 pub mod setup;
 mod split;
@@ -22,9 +24,11 @@ mod words;
 pub mod workspace;
 
 pub use self::{
-    judge::Judgement,
+    activity::Activity,
+    judge::{Judgement, sentences::quoted},
     project::Project,
     prove::{Claim, prove, test_time, unproved},
+    rival::{Crossing, cross, with_tests_of},
     split::{check_claim, names::is_test},
     survey::Survey,
     trial::Trial,

@@ -7,7 +7,10 @@ use pullwright_git::{Custody, Mirror};
 use pullwright_protocol::{Branch, Oid, Pin, RepoConfig};
 use pullwright_sandbox::{Backend, Sandbox, Sandboxes, Spec};
 
-use crate::setup::{Entry, SetupCache, Supplied};
+use crate::{
+    Activity,
+    setup::{Entry, SetupCache, Supplied},
+};
 
 /// Raised whenever what the cache holds changes its form or its meaning.
 const CACHE_FORMAT: u32 = 3;
@@ -34,6 +37,11 @@ pub struct Project {
     pub url: Option<String>,
     /// The folder from which the commit is copied, where the mirror may not have it yet.
     pub folder: Option<PathBuf>,
+    /// Whether its sandboxes lose the network once they are set up.
+    pub is_sealed: bool,
+    /// Whether a proof goes on to find the parts of a fix that no test holds.
+    pub takes_hunks_back: bool,
+    pub activity: Activity,
 }
 
 impl Project {

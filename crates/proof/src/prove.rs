@@ -37,6 +37,21 @@ pub struct Claim<'a> {
     pub suite: Option<&'a str>,
 }
 
+impl<'a> Claim<'a> {
+    /// A change whose author says nothing of its tests.
+    pub fn bare(tree: &'a Oid, diff: &'a Diff) -> Self {
+        Self {
+            tree,
+            diff,
+            command: None,
+            test_files: &[],
+            test_patch: None,
+            setup: None,
+            suite: None,
+        }
+    }
+}
+
 /// How long one command may take: as long as the repository allows, and `max_minutes` at most.
 pub fn test_time(config: &RepoConfig, max_minutes: f64) -> Duration {
     let minutes = config
@@ -181,7 +196,10 @@ async fn conclude(gatherer: &Gatherer<'_>, gathered: &Gathered<'_>) -> Result<Ju
         let output = after.setup_failure.as_ref().unwrap_or(&after.output);
         proof.reason += &format!(" {}", remedy(&project.sandboxes.backend, output));
     }
-    if proof.verdict == Verdict::Proven {
+    if proof.verdict == Verdict::Proven && project.takes_hunks_back {
+        let _step = project
+            .activity
+            .begin("finding the parts of the fix that no test holds".into());
         let witness = Witness {
             after,
             fixed: &proof.tests.fixed,

@@ -24,11 +24,18 @@ pub struct Testbed<'a> {
     project: &'a Project,
     sandbox: Box<dyn Sandbox>,
     pub setup: setup::Report,
+    /// Its tree as a person knows it, such as "with the change".
+    side: &'static str,
 }
 
 impl<'a> Testbed<'a> {
     /// Starts a sandbox with `tree`, or else with the untouched base. The caller closes it.
-    pub async fn open(project: &'a Project, tree: Option<&Oid>) -> Result<Self> {
+    pub async fn open(
+        project: &'a Project,
+        tree: Option<&Oid>,
+        side: &'static str,
+    ) -> Result<Self> {
+        let _step = project.activity.begin(format!("setting up, {side}"));
         let sandbox = project.start_sandbox().await?;
         let prepare = async {
             workspace::check_out(project, &*sandbox).await?;
@@ -42,6 +49,7 @@ impl<'a> Testbed<'a> {
                 project,
                 sandbox,
                 setup,
+                side,
             }),
             Err(error) => {
                 sandbox.close().await;
@@ -51,6 +59,10 @@ impl<'a> Testbed<'a> {
     }
 
     pub async fn run(&self, command: &str, limit: Limit<'_>) -> Result<Trial> {
+        let _step = self
+            .project
+            .activity
+            .begin(format!("testing {}: {command}", self.side));
         let mut trial = Box::pin(runners::run(
             &*self.sandbox,
             &self.project.config,

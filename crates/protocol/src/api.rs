@@ -4,7 +4,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Door, Oid, Proposed, Published, Review, RunId, State, StoredEdits, Usage};
+use crate::{
+    AttemptCount, AttemptId, Door, Oid, Plan, Proposed, Published, Review, RunId, State,
+    StoredEdits, Usage, Verdict,
+};
 
 /// What a WebSocket's client sends.
 #[derive(Debug, Deserialize)]
@@ -13,7 +16,6 @@ use crate::{Door, Oid, Proposed, Published, Review, RunId, State, StoredEdits, U
 pub enum ClientMessage {
     Start(Start),
     Confirm(Confirm),
-    /// Guidance while the run works, a request for changes while it waits.
     Message(Message),
     Cancel,
     /// Asks for a `pong`. A browser does not show the protocol's own pings to a page.
@@ -47,6 +49,11 @@ pub struct Start {
     pub task: Option<String>,
     /// The branch to start from and to merge into, in place of the default one.
     pub base: Option<String>,
+    /// Whether the model first offers a plan for approval.
+    pub plan: Option<bool>,
+    pub attempts: Option<AttemptCount>,
+    /// For a folder: whether to start from its working tree as it is.
+    pub uncommitted: Option<bool>,
 }
 
 /// What a run works on: an issue's `number`, or the `title` and `body` of a task that has no issue
@@ -74,14 +81,24 @@ pub struct Confirm {
     pub tree: Option<Oid>,
     /// The review that is approved. The approval is refused if another one now waits.
     pub review: Option<Review>,
+    /// The plan that is approved. The approval is refused if anything else now waits.
+    pub plan: Option<Plan>,
+    /// The attempt whose solution is approved, in place of the chosen one.
+    pub attempt: Option<AttemptId>,
 }
 
-/// A person's words to a run: guidance, or a request for changes.
+/// A person's words to a run: guidance while it works, and an answer or a request for changes while it waits.
+/// Once it has answered or published, they start a run that goes on from there.
 #[derive(Debug, Deserialize, ToSchema)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Message {
-    #[serde(alias = "text")]
+    /// With `from`, it may be empty.
+    #[serde(alias = "text", default)]
     pub content: String,
+    /// The attempt that is revised, in place of the chosen one.
+    pub attempt: Option<AttemptId>,
+    /// A branch of the repository, whose files become the solution.
+    pub from: Option<String>,
 }
 
 /// A run, as a list shows it.
@@ -103,6 +120,10 @@ pub struct RunSummary {
     pub publishes: Option<Publishes>,
     pub created_at: DateTime<Utc>,
     pub usage: Usage,
+    /// That of its latest solution.
+    pub verdict: Option<Verdict>,
+    /// The ended run that it retries or goes on from.
+    pub follows: Option<RunId>,
 }
 
 /// What approving a run publishes.
@@ -128,6 +149,7 @@ pub struct RunDetail {
     pub can_act: bool,
     /// For a queued run, the run on its issue or pull request that it waits for.
     pub behind: Option<RunId>,
+    /// For the attempt that was asked for, or else the chosen one.
     pub proposed: Option<Proposed>,
     /// Empty for a caller who cannot act.
     pub edits: StoredEdits,

@@ -41,6 +41,9 @@ pub struct Base {
     /// The base branch's instructions for some paths alone.
     #[serde(default)]
     pub instructions: Vec<InstructionFile>,
+    /// Whether a person approves a plan before the work starts.
+    #[serde(default)]
+    pub plans_first: bool,
 }
 
 /// A file of instructions, which the model is shown when it first works on a path that they are for.
@@ -68,6 +71,7 @@ impl Base {
             mends_title: false,
             known_conflict: None,
             instructions: Vec::new(),
+            plans_first: false,
         }
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Excerpt, Oid, Proof, Review, RunId, Solution};
+use crate::{Attempt, AttemptId, Excerpt, Oid, Proof, Review, RunId, Solution};
 
 /// An event with its place in a run's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -18,6 +18,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seq: Option<i64>,
     pub at: DateTime<Utc>,
+    /// In a run with several attempts, the one that it is about. Absent where it is about them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<AttemptId>,
 }
 
 /// Something that happened in a run.
@@ -60,7 +63,23 @@ pub enum Event {
         is_error: bool,
     },
     /// The model's whole plan, in place of any before it.
-    Plan { items: Vec<PlanItem> },
+    Plan {
+        items: Vec<PlanItem>,
+        /// Only a plan that is offered for approval has one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        summary: Option<String>,
+    },
+    /// The model asks the person something, and may name some answers.
+    Question {
+        content: String,
+        #[serde(default)]
+        options: Vec<String>,
+    },
+    /// All the attempts as they stand, and the one that an approval or a revision means unless it names another.
+    Attempts {
+        items: Vec<Attempt>,
+        chosen: AttemptId,
+    },
     /// The run's totals so far.
     Usage(Usage),
     /// The result of testing a change.
@@ -104,6 +123,12 @@ impl Event {
         }
     }
 
+    /// The checklist of the work under way.
+    pub fn checklist(items: Vec<PlanItem>) -> Self {
+        let summary = None;
+        Self::Plan { items, summary }
+    }
+
     pub fn note(message: impl Into<String>) -> Self {
         Self::Note {
             message: message.into(),
@@ -123,13 +148,26 @@ pub struct Waiting {
     pub after_fault: bool,
 }
 
-/// What a waiting run needs: approval of its solution or review, or to be resumed after a fault.
+impl Waiting {
+    /// A wait with nothing amiss.
+    pub fn on(on: Awaited) -> Self {
+        Self {
+            on,
+            reasons: Vec::new(),
+            after_fault: false,
+        }
+    }
+}
+
+/// What a waiting run needs: approval of its solution, review or plan, an answer, or to be resumed after a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Awaited {
     Solution,
     Review,
+    Plan,
+    Answer,
     Resume,
 }
 
@@ -145,6 +183,36 @@ pub enum Step {
     Implementing,
     Pushing,
     Done,
+}
+
+/// What the model means to do, for a person to approve before it starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Plan {
+    pub summary: String,
+    pub items: Vec<PlanItem>,
+}
+
+/// What the model needs to know from a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub question: String,
+    #[serde(default)]
+    pub options: Vec<String>,
+}
+
+impl From<Plan> for Event {
+    fn from(Plan { summary, items }: Plan) -> Self {
+        let summary = Some(summary);
+        Self::Plan { items, summary }
+    }
+}
+
+impl From<Question> for Event {
+    fn from(Question { question, options }: Question) -> Self {
+        let content = question;
+        Self::Question { content, options }
+    }
 }
 
 /// One step of the model's plan.
@@ -170,6 +238,22 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Both together. The cost is unknown where either has used a model whose price is.
+    pub fn plus(self, other: Self) -> Self {
+        if self == Self::default() {
+            return other;
+        }
+        if other == Self::default() {
+            return self;
+        }
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            cached_tokens: self.cached_tokens.saturating_add(other.cached_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cost_usd: self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b),
+        }
+    }
+
     /// The cost, as people read it.
     pub fn cost(&self) -> String {
         match self.cost_usd {

@@ -2,6 +2,7 @@
 
 pub mod api;
 mod approval;
+mod attempt;
 mod base;
 mod colours;
 mod demands;
@@ -24,14 +25,15 @@ mod typescript;
 mod words;
 
 pub use approval::{Approval, Identity, Signing};
+pub use attempt::{Attempt, AttemptCount, AttemptId, AttemptSolution};
 pub use base::{Base, Branch, Destination, InstructionFile, Pin, Toolchain};
 pub use colours::without_colours;
 pub use demands::{BranchForm, Demands, Operator, TextRule};
-pub use event::{Awaited, Event, PlanItem, Record, Step, Usage, Waiting};
+pub use event::{Awaited, Event, Plan, PlanItem, Question, Record, Step, Usage, Waiting};
 pub use ids::{Invalid, IssueRef, Oid, RepoName, RunId};
 pub use image::Image;
 pub use model::{Effort, ModelChoice, Provider};
-pub use phase::{End, Order, Phase, Publication, Pushed, Stage, State, Wait};
+pub use phase::{End, Handiwork, Order, Phase, Publication, Pushed, Revision, Stage, State, Wait};
 pub use proof::{LineRange, Proof, TestLists, TestRun, Verdict};
 pub use refusal::Refusal;
 pub use repo_config::{Positive, RepoConfig, Requirement, Service};
@@ -39,8 +41,8 @@ pub use review::{Excerpt, Review, ReviewFinding};
 pub use settings_file::{decode, parse_toml};
 pub use solution::{Change, ChangeStatus, Checkpoint, Interdiff, Snapshot, Solution};
 pub use spec::{
-    Actor, Door, LimitSettings, Policy, ProofSpec, Purpose, Repository, RunSpec, SandboxKind,
-    ThreadOrder,
+    Actor, Door, LimitSettings, Origin, Policy, ProofSpec, Purpose, Repository, RunSpec,
+    SandboxKind, ThreadOrder,
 };
 pub use submission::{Submission, ThreadReply};
 pub use words::{Edit, Edits, Proposed, Published, PullWords, StoredEdits};

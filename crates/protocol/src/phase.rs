@@ -1,6 +1,6 @@
 //! Where a run is in its life. All of this is stored, so a change here needs a migration.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -29,15 +29,17 @@ pub enum Phase {
     Ended(End),
 }
 
-/// The five steps of the pipeline.
+/// The steps of the pipeline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// Getting the sandbox and the instruction ready: for the start, or for the text of a revision.
+    /// Getting the sandbox and the instruction ready: for the start, or for a revision.
     Preparing {
         order: Order,
-        revision: Option<String>,
+        revision: Option<Revision>,
     },
+    /// Several candidates work and are proved side by side, and then one is chosen.
+    Attempting(Order),
     /// An engine has the sandbox.
     Working(Order),
     /// The engine has stopped, and its change is tested.
@@ -45,6 +47,42 @@ pub enum Stage {
     /// A solution or a review is stored, and may need a person.
     Approving(Order),
     Publishing(Box<Publication>),
+}
+
+/// What a person has told a waiting run, so that it goes back to work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Revision {
+    /// To its question.
+    Answer(String),
+    /// To carry out its plan. With no braces it would be stored like a request for changes.
+    PlanApproved {},
+    ByHand(Handiwork),
+    /// To its solution, its review or its plan.
+    #[serde(untagged)]
+    Changes(String),
+}
+
+/// A person's own commits, whose files are the candidate's latest checkpoint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handiwork {
+    /// Those since the run's base, the newest first.
+    pub commits: Vec<Oid>,
+    /// The subject of the newest.
+    pub subject: String,
+    /// What the model is to do next. With none, the files are only proved.
+    pub text: Option<String>,
+}
+
+impl Revision {
+    /// The person's own words.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Answer(text) | Self::Changes(text) => Some(text),
+            Self::ByHand(work) => work.text.as_deref(),
+            Self::PlanApproved {} => None,
+        }
+    }
 }
 
 /// The terms of the work under way, which is a run's start or its latest revision.
@@ -57,6 +95,17 @@ pub struct Order {
     pub limits: LimitSettings,
     /// A sandbox in place of that of the run's start.
     pub sandbox: Option<SandboxKind>,
+}
+
+impl Order {
+    /// These terms, added to those of an order that is not yet fulfilled.
+    pub fn or(self, earlier: Self) -> Self {
+        Self {
+            approved: self.approved || earlier.approved,
+            limits: self.limits.or(earlier.limits),
+            sandbox: self.sandbox.or(earlier.sandbox),
+        }
+    }
 }
 
 /// An approval that is being carried out, and how much of it is done.
@@ -85,6 +134,10 @@ pub enum Wait {
     Solution,
     /// To approve or revise its review.
     Review,
+    /// To approve or revise its plan. Then it goes on with this order.
+    Plan(Order),
+    /// To answer its question. Then it goes on with this order.
+    Answer(Order),
     /// To mend a fault that keeps its saved work out of reach. Then it goes on with this stage.
     Resume(Stage),
 }
@@ -130,9 +183,21 @@ impl Phase {
 }
 
 impl Stage {
+    /// Whether a model may be called. A person's own commits are only proved.
+    pub fn needs_model(&self) -> bool {
+        !matches!(
+            self,
+            Self::Preparing {
+                revision: Some(Revision::ByHand(Handiwork { text: None, .. })),
+                ..
+            } | Self::Publishing(_)
+        )
+    }
+
     pub fn order(&self) -> Option<Order> {
         match self {
             Self::Preparing { order, .. }
+            | Self::Attempting(order)
             | Self::Working(order)
             | Self::Proving(order)
             | Self::Approving(order) => Some(*order),
@@ -164,5 +229,13 @@ impl State {
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+impl FromStr for State {
+    type Err = serde_json::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(name.to_lowercase().into())
     }
 }

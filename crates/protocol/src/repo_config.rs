@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::{Verdict, parse_toml};
+use crate::{AttemptCount, Verdict, parse_toml};
 
 const ALWAYS_PROTECTED: [&str; 2] = ["/.github/workflows", "/.pullwright.toml"];
 
@@ -32,6 +32,9 @@ pub struct RepoConfig {
     pub repair_ci: Option<bool>,
     /// Whether each commit gets a `Signed-off-by` line.
     pub signoff: Option<bool>,
+    /// Whether a person approves a plan before the work starts.
+    pub plan: Option<bool>,
+    pub attempts: Option<AttemptCount>,
     pub max_turns: Option<Positive>,
     pub max_cost: Option<Positive>,
     pub max_minutes: Option<Positive>,
@@ -101,6 +104,8 @@ impl RepoConfig {
             auto_prove: self.auto_prove.or(other.auto_prove),
             repair_ci: self.repair_ci.or(other.repair_ci),
             signoff: self.signoff.or(other.signoff),
+            plan: self.plan.or(other.plan),
+            attempts: self.attempts.or(other.attempts),
             max_turns: self.max_turns.or(other.max_turns),
             max_cost: self.max_cost.or(other.max_cost),
             max_minutes: self.max_minutes.or(other.max_minutes),

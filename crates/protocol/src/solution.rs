@@ -47,6 +47,13 @@ impl Solution {
         self.merges_into.as_ref().unwrap_or(&self.base)
     }
 
+    /// How many lines it adds, and how many it deletes.
+    pub fn lines(&self) -> (u64, u64) {
+        let additions = self.changes.iter().map(|it| it.additions).sum();
+        let deletions = self.changes.iter().map(|it| it.deletions).sum();
+        (additions, deletions)
+    }
+
     pub fn parents(&self) -> Vec<&Oid> {
         self.merges_into.iter().chain([&self.base]).collect()
     }

@@ -7,7 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Approval, Branch, IssueRef, ModelChoice, Oid, RepoConfig, RepoName, Requirement};
+use crate::{
+    Approval, AttemptCount, AttemptId, Branch, IssueRef, ModelChoice, Oid, RepoConfig, RepoName,
+    Requirement, RunId,
+};
 
 /// All that was asked of a run. A door fills it in, it is stored at the start, and it never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +38,20 @@ pub struct RunSpec {
     /// `None` for a proof alone, and for an `init` or an update where no key is set.
     #[serde(flatten)]
     pub model: Option<ModelChoice>,
+    /// More models of the same provider. The attempts take them all in turn.
+    #[serde(default)]
+    pub other_models: Vec<String>,
+    /// The operator's number of attempts, for a repository that names none.
+    #[serde(default)]
+    pub default_attempts: Option<AttemptCount>,
+    /// Whether a plan was asked for, whatever the repository's settings say.
+    #[serde(default)]
+    pub plan_first: bool,
+    /// Whether a folder's `head` is a commit of its working tree, which only the store has.
+    #[serde(default)]
+    pub uncommitted: bool,
+    #[serde(default)]
+    pub origin: Option<Origin>,
     #[serde(default)]
     pub proof: ProofSpec,
     pub sandbox: SandboxKind,
@@ -59,11 +76,57 @@ impl RunSpec {
             .filter(|_| self.purpose != Purpose::Init)
     }
 
-    /// Its model, for work that needs one.
-    pub fn model(&self) -> Result<&ModelChoice> {
-        self.model
-            .as_ref()
-            .context("The run began with no model. Set a key, and start another.")
+    /// Whether its model may ask a person. A wrong guess wastes no review.
+    pub fn may_ask(&self) -> bool {
+        self.policy.is_attended && self.purpose != Purpose::Review
+    }
+
+    /// The model of an attempt, for work that needs one.
+    pub fn model_of(&self, attempt: AttemptId) -> Result<ModelChoice> {
+        let mut choice = self
+            .model
+            .clone()
+            .context("The run began with no model. Set a key, and start another.")?;
+        let turn = attempt.0.saturating_sub(1) as usize % (self.other_models.len() + 1);
+        if let Some(other) = turn.checked_sub(1) {
+            choice.model.clone_from(&self.other_models[other]);
+        }
+        Ok(choice)
+    }
+
+    /// The same request, for a run that comes of `origin` through another door, or the same.
+    pub fn again(&self, origin: Origin, door: Door, policy: Policy) -> Self {
+        let policy = Policy {
+            approved_in_advance: policy.approved_in_advance,
+            thread_order: policy.thread_order,
+            is_capped_hourly: policy.is_capped_hourly,
+            drops_unposted_review: policy.drops_unposted_review,
+            ..self.policy
+        };
+        Self {
+            door,
+            policy,
+            origin: Some(origin),
+            ..self.clone()
+        }
+    }
+}
+
+/// The ended run that a run comes of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// It failed or was cancelled. This one has its files, and a new conversation.
+    Retry(RunId),
+    /// It answered or published. This one has its conversation, and works on its branch.
+    Sequel(RunId),
+}
+
+impl Origin {
+    pub fn run(&self) -> &RunId {
+        match self {
+            Self::Retry(id) | Self::Sequel(id) => id,
+        }
     }
 }
 
@@ -98,6 +161,10 @@ pub struct Policy {
     pub drops_unposted_review: bool,
     /// A commit with no named author is by the App, where the App pushes it.
     pub commits_as_app: bool,
+    /// Someone is there to answer a question, or to approve a plan.
+    pub is_attended: bool,
+    /// Its sandboxes see no commit after its base, and no network once they are set up.
+    pub is_sealed: bool,
 }
 
 /// How a run takes turns with the other runs on its issue or pull request.

@@ -14,7 +14,7 @@ fn the_pages_types_are_current() {
     let declarations = declarations! {
         &config, RunId, Oid, Record, Event, Step, Waiting, Awaited, PlanItem, Usage, Solution, Proof, Verdict, TestRun, TestLists, LineRange, Change, ChangeStatus, State, Door,
         Review, ReviewFinding, Excerpt, Interdiff, Proposed, Edits, Edit, StoredEdits, Published, PullWords,
-        IssueDetail, Overview, Tally, Verdicts,
+        Plan, Attempt, AttemptId, AttemptCount, AttemptSolution, IssueDetail, Overview, Tally, Verdicts,
         ClientMessage, Notice, Start, Subject, Confirm, Message, RunSummary, Publishes, RunDetail, RunList,
         IssueChoice, Session, DemoTask, Setup, Finding, Health, AppOwner, AppForm, Problem
     };

@@ -35,7 +35,13 @@ pub struct Brief {
     pub proof: Option<String>,
     /// For an `init`, the settings that were tried, and what came of them.
     pub attempt: Option<String>,
-    /// For an update, the files in conflict.
+    /// For a retry, what was said in the runs before it.
+    pub retried: Vec<String>,
+    /// Whether the files are those that the run before it left.
+    pub has_earlier_work: bool,
+    /// Whether the person's folder has uncommitted work that the sandbox lacks.
+    pub is_work_left_out: bool,
+    /// For an update or a retry, the files in conflict.
     pub conflicts: Vec<String>,
     pub failed_checks: Vec<FailedCheck>,
     /// The names of the checks that also fail on the base branch.
@@ -53,6 +59,8 @@ pub struct FailedCheck {
 /// All that goes into a run's first instruction.
 pub struct Opening<'a> {
     pub spec: &'a RunSpec,
+    /// Whether the work is to end with a plan.
+    pub needs_plan: bool,
     pub thread: Option<&'a Thread>,
     pub base: &'a Base,
     pub rules: &'a HouseRules,
@@ -74,13 +82,29 @@ impl Opening<'_> {
         let purpose = self.spec.purpose;
         let role = render(
             include_str!("../prompts/system-prompt.md"),
-            context!(purpose, has_whole_history => self.has_whole_history),
+            context!(
+                purpose,
+                has_whole_history => self.has_whole_history,
+                may_ask => self.spec.may_ask(),
+                is_sealed => self.spec.policy.is_sealed,
+            ),
         )?;
         Ok(Instruction::Start {
             system: format!("{role}\n\n{}", self.house_rules()?),
             task: self.task()?,
             images: self.images,
         })
+    }
+
+    /// What a conversation that has ended is told, as a new run goes on with it.
+    pub fn sequel(&self) -> Result<String> {
+        let values = context!(
+            commit => self.base.commit,
+            review => self.spec.purpose == Purpose::Review,
+            setup_trouble => self.setup_trouble,
+            task => self.spec.task,
+        );
+        render(include_str!("../prompts/sequel.md"), values)
     }
 
     /// The bytes that one part of the prompt may take. A byte for each token of the window is about a quarter of it.
@@ -147,6 +171,9 @@ impl Opening<'_> {
             resolve => thread.is_some() && !task_is_all,
             sender => spec.sender.as_deref().map(line),
             task => spec.task,
+            needs_plan => self.needs_plan,
+            uncommitted => spec.uncommitted,
+            has_own_words => thread.is_some_and(Thread::has_own_words),
         );
         render(include_str!("../prompts/task.md"), values)
     }
@@ -157,11 +184,24 @@ pub fn line(text: &str) -> String {
     Untrusted::from(text.to_owned()).sanitise_line()
 }
 
-/// A person's request for changes.
+/// What sends a model back to work.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// These three ask for changes to what it has offered.
+    Change,
+    Review,
+    Plan,
+    PlanApproved,
+    Answer,
+    ByHand,
+}
+
+/// What a person has said to a waiting run.
 #[derive(Serialize)]
 pub struct Revision<'a> {
-    pub text: &'a str,
-    pub review: bool,
+    pub occasion: Occasion,
+    pub text: Option<&'a str>,
     /// Set where the work was carried onto newer commits.
     pub conflicts: Option<Vec<String>>,
     /// The base branch, where the work conflicts with it and has a branch of its own.

@@ -1,6 +1,6 @@
 //! From a repository's name to a commit in its mirror, and the settings that hold for it.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -9,9 +9,10 @@ use pullwright_github::GitHub;
 use pullwright_proof::{Project, infer::Inferred};
 use pullwright_protocol::{
     Actor, Base, Branch, Destination, IssueRef, Oid, Refusal::Misuse, RepoConfig, RepoName,
-    Repository,
+    Repository, RunSpec,
 };
 use pullwright_sandbox::{Backend, Sandboxes};
+use pullwright_store::Run;
 use secrecy::SecretString;
 
 use crate::{Runner, rules::HouseRules};
@@ -65,6 +66,44 @@ impl Runner {
             }
         };
         Ok(Arc::new(Custody::new(mirror?, &self.cache)?))
+    }
+
+    /// The same for a run. A sealed one has a mirror of its own, which never gets a later commit.
+    pub(crate) fn custody_of(&self, spec: &RunSpec) -> Result<Arc<Custody>> {
+        let (Repository::Local { path, head }, true) = (&spec.repository, spec.policy.is_sealed)
+        else {
+            return self.custody(&spec.repository);
+        };
+        let mirror = self.sealed_mirror(path, head)?;
+        Ok(Arc::new(Custody::new(mirror, &self.cache)?))
+    }
+
+    pub(crate) fn sealed_mirror(&self, folder: &Path, head: &Oid) -> Result<Mirror> {
+        let name = format!("{} up to {head}", folder.display());
+        Mirror::new(&self.git, &self.cache, &name, Some(head))
+    }
+
+    /// Brings a commit that `run` works on into `mirror`.
+    pub(crate) async fn fetch_for(
+        &self,
+        run: &Run,
+        actor: &Actor,
+        mirror: &Mirror,
+        commit: &Oid,
+    ) -> Result<()> {
+        let repository = run
+            .base
+            .as_ref()
+            .map_or(&run.spec.repository, |base| &base.repository);
+        let source = self.remote(repository, actor).await?;
+        if run.spec.uncommitted
+            && matches!(repository, Repository::Local { head, .. } if head == commit)
+            && let Some(work) = self.store.uncommitted(&run.id).await?
+        {
+            mirror.fetch_commit(&source, &work.parent).await?;
+            return mirror.add_commit(commit, &work.pack).await;
+        }
+        mirror.fetch_commit(&source, commit).await
     }
 
     /// A git that reads the repository's commits. A folder is read where it is, so that nothing but its
@@ -146,6 +185,9 @@ impl Runner {
             has_submodules: base.has_submodules,
             url,
             folder,
+            is_sealed: false,
+            takes_hunks_back: true,
+            activity: self.activity.clone(),
         }
     }
 

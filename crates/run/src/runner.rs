@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use pullwright_agent::Engines;
 use pullwright_git::Git;
 use pullwright_github::{Endpoints, GitHub};
-use pullwright_proof::setup::SetupCache;
+use pullwright_proof::{Activity, setup::SetupCache};
 use pullwright_protocol::{
-    Actor, Approval, Door, LimitSettings, ModelChoice, Policy, ProofSpec, Purpose, Refusal::Misuse,
-    RepoConfig, Repository, Requirement, RunSpec, SandboxKind,
+    Actor, Approval, AttemptCount, Door, LimitSettings, ModelChoice, Policy, ProofSpec, Purpose,
+    Refusal::Misuse, RepoConfig, Repository, Requirement, RunSpec, SandboxKind,
 };
 use pullwright_sandbox::{Backend, Sandboxes};
 use pullwright_store::Store;
@@ -48,12 +48,15 @@ pub struct Runner {
     pub accounts: Arc<dyn Accounts>,
     /// The limits that new runs and revisions get.
     pub limits: LimitSettings,
+    /// How many attempts they make, where their repository does not say.
+    pub attempts: Option<AttemptCount>,
     pub caps: Caps,
     pub branch_prefix: String,
     /// The operator's settings for repositories, by name in lower case.
     pub repos: HashMap<String, RepoConfig>,
     /// The operator's weakest verdict, for every repository.
     pub require: Option<Requirement>,
+    pub activity: Activity,
     /// Asks each run to pause at its turn's end.
     pub stopping: CancellationToken,
 }
@@ -79,6 +82,11 @@ impl Runner {
             sender: None,
             publish: Approval::default(),
             model,
+            other_models: Vec::new(),
+            default_attempts: self.attempts,
+            plan_first: false,
+            uncommitted: false,
+            origin: None,
             proof: ProofSpec::default(),
             sandbox: kind_of(&self.sandboxes),
             github: Some(self.endpoints.server().to_string()),

@@ -14,10 +14,10 @@ use pullwright_protocol::{
     ThreadOrder,
 };
 use pullwright_run::{
-    Accounts, Action, Answer, AppRules, Cap, Caps, Decision, Fault, Runner, Trigger,
+    Accounts, Action, Answer, AppRules, Cap, Caps, Decision, Fault, Request, Runner, Trigger,
 };
 use pullwright_sandbox::{Backend, Sandboxes, container};
-use pullwright_store::{Delivery, Handled, Role, Store};
+use pullwright_store::{Delivery, Handled, Role, Search, Store};
 use tempfile::TempDir;
 
 const ALICE: Actor = Actor::Person(1);
@@ -101,6 +101,8 @@ impl Setting {
             repos: Default::default(),
             require: None,
             stopping: Default::default(),
+            attempts: None,
+            activity: Default::default(),
         };
         let rules = AppRules {
             door: Door::App,
@@ -183,14 +185,13 @@ impl Setting {
 
     /// The states of all runs, the newest first.
     async fn states(&self) -> Vec<State> {
-        self.runner
-            .store
-            .runs(99)
-            .await
-            .unwrap()
-            .iter()
-            .map(|run| run.state())
-            .collect()
+        let all = Search {
+            is_by_age_alone: true,
+            limit: 99,
+            ..Search::default()
+        };
+        let runs = self.runner.store.search(&all).await.unwrap();
+        runs.iter().map(|run| run.state()).collect()
     }
 }
 
@@ -205,7 +206,8 @@ async fn every_order_takes_write_access_whichever_way_it_comes() {
 
     for action in [
         setting.start("Go"),
-        Action::Message(id.clone(), "Stop".into()),
+        Action::Guide(id.clone(), "Stop".into()),
+        Action::Revise(id.clone(), Box::new(Request::of("Stop"))),
         Action::Cancel(id.clone()),
     ] {
         assert_eq!(setting.refusal(BOB, action).await, Fault::Forbidden);
@@ -234,8 +236,8 @@ async fn an_order_that_is_malformed_or_out_of_turn_changes_nothing() {
         (setting.start(" "), Fault::Misuse),
         (setting.start(&"x".repeat(100_001)), Fault::Misuse),
         (
-            Action::Revise(id.clone(), "More".into(), Default::default()),
-            Fault::OutOfTurn,
+            Action::Revise(id.clone(), Box::new(Request::of(" "))),
+            Fault::Misuse,
         ),
         (
             Action::Resume(id.clone(), Default::default(), None),

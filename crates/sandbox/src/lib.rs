@@ -80,6 +80,13 @@ pub trait Sandbox: Send + Sync {
         Vec::new()
     }
 
+    /// Ends its connections, and refuses any more. Fails where that is not in our hands.
+    fn go_offline(&self) -> Result<()> {
+        anyhow::bail!(
+            "This kind of sandbox cannot be taken off the network. Use local or container."
+        )
+    }
+
     /// The paths in the workspace that have been touched since the last call, where it can tell.
     ///
     /// It is a hint, which saves a look at every file. It misses what happens in folders of dependencies.

@@ -1,7 +1,8 @@
 //! Masks the texts of what a person is shown.
 
 use pullwright_protocol::{
-    Change, Event, Excerpt, Interdiff, Proof, Review, Solution, Submission, TestRun,
+    Attempt, Change, Event, Excerpt, Interdiff, PlanItem, Proof, Review, Solution, Submission,
+    TestRun,
 };
 use serde_json::Value;
 
@@ -62,7 +63,15 @@ impl Mask for Event {
             }
             Self::ToolCall { input, .. } => input.mask(secrets),
             Self::ToolResult { output, .. } => output.mask(secrets),
-            Self::Plan { items } => items.iter_mut().for_each(|it| it.text.mask(secrets)),
+            Self::Plan { items, summary } => {
+                items.mask(secrets);
+                summary.mask(secrets);
+            }
+            Self::Question { content, options } => {
+                content.mask(secrets);
+                options.mask(secrets);
+            }
+            Self::Attempts { items, .. } => items.mask(secrets),
             Self::Proof(proof) => proof.mask(secrets),
             Self::Solution { data } => data.mask(secrets),
             Self::Review { data, excerpts, .. } => {
@@ -88,6 +97,21 @@ impl Mask for Solution {
         self.unfinished.mask(secrets);
         self.proof.mask(secrets);
         self.interdiff.mask(secrets);
+    }
+}
+
+impl Mask for PlanItem {
+    fn mask(&mut self, secrets: &Secrets) {
+        self.text.mask(secrets);
+    }
+}
+
+impl Mask for Attempt {
+    fn mask(&mut self, secrets: &Secrets) {
+        self.remark.mask(secrets);
+        if let Some(solution) = &mut self.solution {
+            solution.holds.mask(secrets);
+        }
     }
 }
 

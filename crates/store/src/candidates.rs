@@ -1,8 +1,8 @@
 //! A candidate is one line of work in a run: a conversation, its checkpoints, and what they have used.
 
-use std::time::Duration;
+use std::{borrow::Borrow, time::Duration};
 
-use pullwright_protocol::{Checkpoint, Event, RunId, Usage};
+use pullwright_protocol::{AttemptId, Checkpoint, Event, RunId, Usage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::FromRow;
@@ -13,12 +13,9 @@ use crate::{
     metrics::{COST, MODEL_TIME, TOKENS},
 };
 
-/// A candidate's number in its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CandidateId(pub(crate) i64);
-
-impl CandidateId {
-    pub const FIRST: Self = Self(1);
+/// A candidate's number, as a column holds it.
+pub(crate) fn number(candidate: impl Borrow<AttemptId>) -> i64 {
+    candidate.borrow().0.into()
 }
 
 /// What a candidate has used since a person last gave an order. A crash does not renew it.
@@ -29,6 +26,8 @@ pub struct Allowance {
     pub worked: Duration,
     /// The run's totals at that order.
     pub usage_before: Usage,
+    /// The candidate's own totals, over all orders.
+    pub usage: Usage,
 }
 
 #[derive(FromRow)]
@@ -37,11 +36,12 @@ struct AllowanceRow {
     repairs: i64,
     worked_millis: i64,
     usage_before: Option<String>,
+    usage: Option<String>,
 }
 
 /// One call of a model.
 pub struct ModelCall {
-    /// The run's totals before it, and with it.
+    /// The candidate's totals before it, and with it.
     pub before: Usage,
     pub totals: Usage,
     /// What it counts as against the caps.
@@ -66,11 +66,11 @@ struct CheckpointRow {
 }
 
 impl Lease {
-    pub async fn allowance(&self, candidate: CandidateId) -> Result<Allowance> {
+    pub async fn allowance(&self, candidate: AttemptId) -> Result<Allowance> {
         let query = self.query(
-            "SELECT turns, repairs, worked_millis, usage_before FROM candidates WHERE run_id = $1 AND number = $2",
+            "SELECT turns, repairs, worked_millis, usage_before, usage FROM candidates WHERE run_id = $1 AND number = $2",
         );
-        let Some::<AllowanceRow>(row) = self.store.row(query.bind(candidate.0)).await? else {
+        let Some::<AllowanceRow>(row) = self.store.row(query.bind(number(candidate))).await? else {
             return Ok(Allowance::default());
         };
         Ok(Allowance {
@@ -78,13 +78,14 @@ impl Lease {
             repairs: row.repairs as u32,
             worked: Duration::from_millis(row.worked_millis as u64),
             usage_before: from_optional_json(row.usage_before)?.unwrap_or_default(),
+            usage: from_optional_json(row.usage)?.unwrap_or_default(),
         })
     }
 
     /// What the candidate's engine is still to be told.
     pub async fn instruction<T: DeserializeOwned>(
         &self,
-        candidate: CandidateId,
+        candidate: AttemptId,
     ) -> Result<Option<T>> {
         self.document(
             "SELECT instruction FROM candidates WHERE run_id = $1 AND number = $2",
@@ -94,7 +95,7 @@ impl Lease {
     }
 
     /// How the candidate's engine last stopped.
-    pub async fn outcome<T: DeserializeOwned>(&self, candidate: CandidateId) -> Result<Option<T>> {
+    pub async fn outcome<T: DeserializeOwned>(&self, candidate: AttemptId) -> Result<Option<T>> {
         self.document(
             "SELECT outcome FROM candidates WHERE run_id = $1 AND number = $2",
             candidate,
@@ -105,33 +106,38 @@ impl Lease {
     async fn document<T: DeserializeOwned>(
         &self,
         sql: &'static str,
-        candidate: CandidateId,
+        candidate: AttemptId,
     ) -> Result<Option<T>> {
-        let row: Option<(Option<String>,)> =
-            self.store.row(self.query(sql).bind(candidate.0)).await?;
+        let row: Option<(Option<String>,)> = self
+            .store
+            .row(self.query(sql).bind(number(candidate)))
+            .await?;
         from_optional_json(row.and_then(|(json,)| json))
     }
 
     /// All that the candidate's engine has saved, in order.
-    pub async fn conversation(&self, candidate: CandidateId) -> Result<Vec<Value>> {
+    pub async fn conversation(&self, candidate: AttemptId) -> Result<Vec<Value>> {
         let query = self.query(
             "SELECT entry FROM conversation WHERE run_id = $1 AND candidate = $2 ORDER BY seq",
         );
-        let rows: Vec<(String,)> = self.store.rows(query.bind(candidate.0)).await?;
+        let rows: Vec<(String,)> = self.store.rows(query.bind(number(candidate))).await?;
         rows.iter().map(|(entry,)| from_json(entry)).collect()
     }
 
     /// The candidate's first checkpoint after `seq`, with its own. They come one at a time, since each may be large.
     pub async fn next_checkpoint(
         &self,
-        candidate: CandidateId,
+        candidate: AttemptId,
         seq: i64,
     ) -> Result<Option<(i64, Checkpoint)>> {
         let query = self.query(
             "SELECT seq, snapshot, pack FROM checkpoints WHERE run_id = $1 AND candidate = $2 AND seq > $3
              ORDER BY seq LIMIT 1",
         );
-        let Some::<CheckpointRow>(row) = self.store.row(query.bind(candidate.0).bind(seq)).await?
+        let Some::<CheckpointRow>(row) = self
+            .store
+            .row(query.bind(number(candidate)).bind(seq))
+            .await?
         else {
             return Ok(None);
         };
@@ -148,11 +154,14 @@ impl Lease {
             .await
     }
 
-    /// The guidance after `seq` that no conversation holds yet.
-    pub async fn guidance(&self, seq: i64) -> Result<Vec<Guidance>> {
-        let query = self
-            .query("SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $2 ORDER BY seq");
-        let rows: Vec<(i64, String)> = self.store.rows(query.bind(seq)).await?;
+    /// The guidance after `seq` that the candidate's conversation does not hold yet.
+    pub async fn guidance(&self, candidate: AttemptId, seq: i64) -> Result<Vec<Guidance>> {
+        let query = self.query(
+            "SELECT seq, content FROM guidance WHERE run_id = $1 AND seq > $3
+             AND seq > (SELECT heard FROM candidates WHERE run_id = $1 AND number = $2) ORDER BY seq",
+        );
+        let query = query.bind(number(candidate)).bind(seq);
+        let rows: Vec<(i64, String)> = self.store.rows(query).await?;
         let read = |(seq, content): (i64, String)| {
             Ok(Guidance {
                 seq,
@@ -164,24 +173,29 @@ impl Lease {
 
     /// Stores an engine's entries and the files that they led to, both or neither.
     ///
-    /// The entries hold the candidate's instruction and the guidance up to `heard`, so those are removed.
+    /// The entries hold the candidate's instruction and the guidance up to `heard`, so neither is given again.
     pub async fn save(
         &self,
-        candidate: CandidateId,
+        candidate: AttemptId,
         entries: &[Value],
         checkpoint: Option<&Checkpoint>,
         heard: i64,
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
         if heard > 0 {
-            let remove = self.query("DELETE FROM guidance WHERE run_id = $1 AND seq <= $2");
-            remove.bind(heard).execute(&mut *transaction).await?;
+            let note =
+                self.query("UPDATE candidates SET heard = $3 WHERE run_id = $1 AND number = $2");
+            let note = note.bind(number(candidate)).bind(heard);
+            note.execute(&mut *transaction).await?;
         }
         if !entries.is_empty() {
             let remove = self.query(
                 "UPDATE candidates SET instruction = NULL WHERE run_id = $1 AND number = $2 AND instruction IS NOT NULL",
             );
-            remove.bind(candidate.0).execute(&mut *transaction).await?;
+            remove
+                .bind(number(candidate))
+                .execute(&mut *transaction)
+                .await?;
         }
         for entry in entries {
             let insert = self.query(
@@ -189,7 +203,7 @@ impl Lease {
                  SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3 FROM conversation WHERE run_id = $1",
             );
             insert
-                .bind(candidate.0)
+                .bind(number(candidate))
                 .bind(to_json(entry)?)
                 .execute(&mut *transaction)
                 .await?;
@@ -201,20 +215,19 @@ impl Lease {
     }
 
     /// Counts a model call against the candidate's allowance, the run's totals and the day's.
-    pub async fn count(&self, candidate: CandidateId, call: &ModelCall) -> Result<()> {
+    pub async fn count(&self, candidate: AttemptId, call: &ModelCall) -> Result<()> {
         let ModelCall { before, totals, .. } = call;
         let id = &self.id;
         let mut transaction = self.begin().await?;
-        let update = self.query("UPDATE runs SET usage = $2 WHERE id = $1");
-        update
-            .bind(to_json(totals)?)
-            .execute(&mut *transaction)
-            .await?;
-        self.query("UPDATE candidates SET turns = turns + 1, worked_millis = $3 WHERE run_id = $1 AND number = $2")
-            .bind(candidate.0)
-            .bind(call.worked.as_millis() as i64)
-            .execute(&mut *transaction)
-            .await?;
+        self.query(
+            "UPDATE candidates SET turns = turns + 1, worked_millis = $3, usage = $4 WHERE run_id = $1 AND number = $2",
+        )
+        .bind(number(candidate))
+        .bind(call.worked.as_millis() as i64)
+        .bind(to_json(totals)?)
+        .execute(&mut *transaction)
+        .await?;
+        let run_totals = add_up_usage(&mut transaction, id).await?;
         if self.store.role() == Role::Server {
             costs::charge(&mut transaction, id, call.dollars).await?;
         }
@@ -247,17 +260,31 @@ impl Lease {
                 .await?;
         }
         MODEL_TIME.observe(&mut transaction, id, call.time).await?;
-        self.store
-            .commit(transaction, id, vec![Event::Usage(*totals)])
-            .await
+        let events = vec![(self.attempt, Event::Usage(run_totals))];
+        self.store.commit(transaction, id, events).await
     }
+}
+
+/// Makes the run's totals the sum of its candidates', and returns them.
+async fn add_up_usage(transaction: &mut Transaction, id: &RunId) -> Result<Usage> {
+    let read =
+        sqlx::query_scalar("SELECT usage FROM candidates WHERE run_id = $1 AND usage IS NOT NULL");
+    let each: Vec<String> = read.bind(id.as_str()).fetch_all(&mut **transaction).await?;
+    let mut totals = Usage::default();
+    for usage in each {
+        totals = totals.plus(from_json(&usage)?);
+    }
+    let update = sqlx::query("UPDATE runs SET usage = $2 WHERE id = $1");
+    let update = update.bind(id.as_str()).bind(to_json(&totals)?);
+    update.execute(&mut **transaction).await?;
+    Ok(totals)
 }
 
 /// Adds a checkpoint after the run's last.
 pub(crate) async fn add_checkpoint(
     transaction: &mut Transaction,
     id: &RunId,
-    candidate: CandidateId,
+    candidate: AttemptId,
     checkpoint: &Checkpoint,
 ) -> Result<()> {
     sqlx::query(
@@ -265,7 +292,7 @@ pub(crate) async fn add_checkpoint(
          SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4 FROM checkpoints WHERE run_id = $1",
     )
     .bind(id.as_str())
-    .bind(candidate.0)
+    .bind(number(candidate))
     .bind(to_json(&checkpoint.snapshot)?)
     .bind(&checkpoint.pack)
     .execute(&mut **transaction)

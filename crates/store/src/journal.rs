@@ -1,13 +1,16 @@
 //! A run's events, stored before anyone sees them.
 
 use chrono::Utc;
-use pullwright_protocol::{Event, Record, RunId};
+use pullwright_protocol::{AttemptId, Event, Record, RunId};
 use pullwright_secrets::Mask;
 
 use crate::{
     Result, Store, Transaction,
     encoding::{from_json, to_json},
 };
+
+/// An event, and the attempt that it is about where the run has several.
+pub type Entry = (Option<AttemptId>, Event);
 
 impl Store {
     /// A run's stored events after `seq`, at most `limit`.
@@ -43,18 +46,19 @@ impl Store {
         &self,
         mut transaction: Transaction,
         id: &RunId,
-        events: Vec<Event>,
+        events: Vec<Entry>,
     ) -> Result<()> {
         let mut records = Vec::new();
         if !events.is_empty() {
             let last = last_seq(&mut transaction, id).await?;
-            for (seq, mut event) in (last + 1..).zip(events) {
+            for (seq, (attempt, mut event)) in (last + 1..).zip(events) {
                 event.mask(&self.secrets);
                 let record = Record {
                     event,
                     run_id: id.clone(),
                     seq: Some(seq),
                     at: Utc::now(),
+                    attempt,
                 };
                 sqlx::query("INSERT INTO journal (run_id, seq, record) VALUES ($1, $2, $3)")
                     .bind(id.as_str())

@@ -1,7 +1,7 @@
 //! An owner's right to write to a run. Every write first checks that the right still holds.
 
 use chrono::Utc;
-use pullwright_protocol::{Base, Event, Record, RunId, State};
+use pullwright_protocol::{AttemptId, Base, Event, Record, RunId, State};
 use pullwright_secrets::Mask;
 use sqlx::AnyConnection;
 use tokio::time::{Instant, timeout_at};
@@ -17,6 +17,8 @@ pub struct Lease {
     pub(crate) store: Store,
     pub(crate) id: RunId,
     epoch: i64,
+    /// The attempt that its events are about, where the run has several.
+    pub attempt: Option<AttemptId>,
 }
 
 impl Store {
@@ -26,6 +28,7 @@ impl Store {
             store: self.clone(),
             id: run.id.clone(),
             epoch: run.epoch + 1,
+            attempt: None,
         }
     }
 }
@@ -49,11 +52,12 @@ impl Lease {
                 run_id: self.id.clone(),
                 seq: None,
                 at: Utc::now(),
+                attempt: self.attempt,
             });
             return Ok(());
         }
         self.store
-            .commit(self.begin().await?, &self.id, vec![event])
+            .commit(self.begin().await?, &self.id, vec![(self.attempt, event)])
             .await
     }
 

@@ -2,6 +2,7 @@
 //!
 //! What only another crate understands, such as an engine's conversation, is kept as JSON and not looked into.
 
+mod attempts;
 mod candidates;
 mod claim;
 mod costs;
@@ -11,9 +12,11 @@ mod encoding;
 mod error;
 mod follow;
 mod inbox;
+mod inheritance;
 mod jobs;
 mod journal;
 mod lease;
+mod measurements;
 mod metrics;
 mod news;
 mod overview;
@@ -39,10 +42,12 @@ use sqlx::{
 };
 
 pub use self::{
-    candidates::{Allowance, CandidateId, Guidance, ModelCall},
+    attempts::{AttemptState, Standing},
+    candidates::{Allowance, Guidance, ModelCall},
     error::StoreError,
     follow::Follower,
     inbox::{Delivery, DeliveryKind, Handled, NewDelivery},
+    inheritance::Uncommitted,
     jobs::{Job, JobQueue},
     lease::Lease,
     owner::Role,

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use pullwright_protocol::{
-    Actor, Base, Destination, IssueRef, Oid, Phase, Published, Purpose, RepoName, Review, RunId,
-    RunSpec, State, Usage,
+    Actor, AttemptCount, AttemptId, Base, Destination, IssueRef, Oid, Phase, Plan, Published,
+    Purpose, Refusal, RepoName, Review, RunId, RunSpec, State, Usage, Verdict,
     api::{Publishes, RunSummary},
 };
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,14 @@ pub struct Run {
     pub pull: Option<IssueRef>,
     /// What a review has in place of a solution.
     pub review: Option<Review>,
+    /// The plan that was last offered for approval.
+    pub plan: Option<Plan>,
+    pub is_plan_approved: bool,
+    /// That of its latest solution, or of its proof.
+    pub verdict: Option<Verdict>,
+    pub attempts: AttemptCount,
+    /// The candidate that its orders are for.
+    pub chosen: AttemptId,
     /// Where several machines share the database, the one that has its folder.
     pub machine: Option<String>,
     /// Raised each time a process takes it. The owner of an older epoch can no longer write.
@@ -72,6 +80,23 @@ pub struct PushedCommit {
 impl Run {
     pub fn state(&self) -> State {
         self.phase.state()
+    }
+
+    /// Whether its work is to end with a plan, and not yet with a change.
+    pub fn needs_plan(&self) -> bool {
+        !self.is_plan_approved && self.base.as_ref().is_some_and(|base| base.plans_first)
+    }
+
+    /// The attempt that a person has named, or else the chosen one.
+    pub fn attempt(&self, named: Option<AttemptId>) -> std::result::Result<AttemptId, Refusal> {
+        let attempt = named.unwrap_or(self.chosen);
+        if self.attempts.ids().any(|id| id == attempt) {
+            return Ok(attempt);
+        }
+        let (id, count) = (&self.id, self.attempts.get());
+        Err(Refusal::Misuse(format!(
+            "Run {id} has no attempt {attempt}: it has made {count}."
+        )))
     }
 
     /// The branch that it has pushed for a pull request, while there is none.
@@ -118,6 +143,8 @@ impl Run {
             publishes,
             created_at: self.created_at,
             usage: self.usage,
+            verdict: self.verdict,
+            follows: self.spec.origin.as_ref().map(|origin| origin.run().clone()),
         }
     }
 }
@@ -136,6 +163,11 @@ struct RunRow {
     published: Option<String>,
     pull: Option<String>,
     review: Option<String>,
+    plan: Option<String>,
+    is_plan_approved: i64,
+    verdict: Option<String>,
+    attempts: i64,
+    chosen: i64,
     machine: Option<String>,
     epoch: i64,
     seen_at: i64,
@@ -171,6 +203,11 @@ impl TryFrom<RunRow> for Run {
             published: from_optional_json(row.published)?,
             pull: row.pull.as_deref().and_then(from_thread_key),
             review: from_optional_json(row.review)?,
+            plan: from_optional_json(row.plan)?,
+            is_plan_approved: row.is_plan_approved != 0,
+            verdict: row.verdict.map(from_name).transpose()?,
+            attempts: row.attempts.try_into().map_err(StoreError::Damaged)?,
+            chosen: AttemptId(row.chosen as u32),
             machine: row.machine,
             epoch: row.epoch,
             seen_at: from_millis(row.seen_at)?,
@@ -188,10 +225,12 @@ impl Store {
         found.ok_or_else(|| StoreError::NoSuchRun(id.clone()))
     }
 
-    /// The latest runs, the newest first.
-    pub async fn runs(&self, limit: i64) -> Result<Vec<Run>> {
-        let query = sqlx::query("SELECT * FROM runs ORDER BY created_at DESC LIMIT $1");
-        self.find_runs(query.bind(limit)).await
+    /// The latest runs on an issue or a pull request, from every door, the newest first.
+    pub async fn runs_on(&self, issue: &IssueRef, limit: i64) -> Result<Vec<Run>> {
+        let query =
+            sqlx::query("SELECT * FROM runs WHERE issue = $1 ORDER BY created_at DESC LIMIT $2");
+        self.find_runs(query.bind(thread_key(issue)).bind(limit))
+            .await
     }
 
     /// A thread's runs that have not ended, the newest first.
@@ -259,6 +298,7 @@ impl Store {
     pub async fn rename_repository(&self, old: &RepoName, new: &RepoName) -> Result<()> {
         let update = sqlx::query(
             "UPDATE runs SET repository = $2, thread = REPLACE(thread, $1 || '#', $2 || '#'),
+                             issue = REPLACE(issue, $1 || '#', $2 || '#'),
                              pull = REPLACE(pull, $1 || '#', $2 || '#'), is_indexed = 0 WHERE repository = $1",
         );
         let [old, new] = [old, new].map(|name| name.as_str().to_lowercase());

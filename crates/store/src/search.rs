@@ -18,14 +18,16 @@ pub struct Search {
     pub words: String,
     pub state: Option<State>,
     pub door: Option<Door>,
-    /// `None` means every repository, folders too.
-    pub repositories: Option<Vec<RepoName>>,
+    /// Each by its `owner/name` or its folder. `None` means all.
+    pub repositories: Option<Vec<String>>,
+    /// Otherwise those that wait for a person come before the rest.
+    pub is_by_age_alone: bool,
     pub offset: u32,
     pub limit: u32,
 }
 
 impl Store {
-    /// The runs that match: those that wait for a person first, then the newest.
+    /// The runs that match, the newest first.
     pub async fn search(&self, search: &Search) -> Result<Vec<Run>> {
         let words = search_terms::words(&search.words);
         if !words.is_empty() {
@@ -63,7 +65,7 @@ impl Store {
         if let Some(names) = &search.repositories {
             let names = names
                 .iter()
-                .map(|name| placeholder(name.as_str().to_lowercase()) + ", ");
+                .map(|name| placeholder(name.to_lowercase()) + ", ");
             // With NULL, the list is valid also where it is empty.
             conditions.push(format!(
                 "{} IN ({}NULL)",
@@ -82,7 +84,7 @@ impl Store {
 
         let Search { limit, offset, .. } = search;
         let conditions = conditions.join(" AND ");
-        let waiting_first = if search.state.is_some() {
+        let waiting_first = if search.state.is_some() || search.is_by_age_alone {
             ""
         } else {
             "(state = 'waiting') DESC,"

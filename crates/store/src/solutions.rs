@@ -1,10 +1,11 @@
 //! Every solution that a run has proposed, whether a person saw it or it went back for repair.
 
-use pullwright_protocol::{RunId, Solution, Submission};
+use pullwright_protocol::{AttemptId, RunId, Solution, Submission};
 use sqlx::FromRow;
 
 use crate::{
-    CandidateId, Lease, Result, Statement, Store, Transaction,
+    Lease, Result, Statement, Store, Transaction,
+    candidates::number,
     encoding::{from_json, from_optional_json, to_json},
 };
 
@@ -22,21 +23,33 @@ struct SolutionRow {
 }
 
 impl Store {
-    /// The latest proposal that was offered to a person.
+    /// The chosen candidate's latest proposal that was offered to a person.
     pub async fn proposal(&self, id: &RunId) -> Result<Option<Proposal>> {
         let query = sqlx::query(
-            "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 1 ORDER BY seq DESC LIMIT 1",
+            "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 1
+             AND candidate = (SELECT chosen FROM runs WHERE id = $1) ORDER BY seq DESC LIMIT 1",
         );
         self.find_proposal(query.bind(id.as_str())).await
     }
 
-    /// The patch of that proposal, for `git apply`.
-    pub async fn patch(&self, id: &RunId) -> Result<Vec<u8>> {
+    /// The same for any candidate.
+    pub async fn proposal_of(&self, id: &RunId, candidate: AttemptId) -> Result<Option<Proposal>> {
         let query = sqlx::query(
-            "SELECT part FROM patches WHERE run_id = $1
-             AND solution = (SELECT MAX(solution) FROM patches WHERE run_id = $1) ORDER BY seq",
+            "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 1 AND candidate = $2 ORDER BY seq DESC LIMIT 1",
         );
-        let parts: Vec<(Vec<u8>,)> = self.rows(query.bind(id.as_str())).await?;
+        self.find_proposal(query.bind(id.as_str()).bind(number(candidate)))
+            .await
+    }
+
+    /// The patch of that proposal, for `git apply`.
+    pub async fn patch(&self, id: &RunId, candidate: AttemptId) -> Result<Vec<u8>> {
+        let query = sqlx::query(
+            "SELECT part FROM patches WHERE run_id = $1 AND solution = (
+                 SELECT MAX(seq) FROM solutions WHERE run_id = $1 AND is_offered = 1 AND candidate = $2
+             ) ORDER BY seq",
+        );
+        let query = query.bind(id.as_str()).bind(number(candidate));
+        let parts: Vec<(Vec<u8>,)> = self.rows(query).await?;
         Ok(parts.into_iter().flat_map(|(part,)| part).collect())
     }
 
@@ -52,20 +65,22 @@ impl Store {
 }
 
 impl Lease {
-    /// The proposal that went back to the candidate for repair, unless it has made another since.
-    pub async fn sent_back(&self, candidate: CandidateId) -> Result<Option<Proposal>> {
+    /// The candidate's latest proposal, where no person has seen it: it went back for repair, or waits for the other attempts.
+    pub async fn unoffered(&self, candidate: AttemptId) -> Result<Option<Proposal>> {
         let query = self.query(
             "SELECT * FROM solutions WHERE run_id = $1 AND is_offered = 0
              AND seq = (SELECT MAX(seq) FROM solutions WHERE run_id = $1 AND candidate = $2)",
         );
-        self.store.find_proposal(query.bind(candidate.0)).await
+        self.store
+            .find_proposal(query.bind(number(candidate)))
+            .await
     }
 }
 
 pub async fn insert(
     transaction: &mut Transaction,
     id: &RunId,
-    candidate: CandidateId,
+    candidate: AttemptId,
     proposal: &Proposal,
     is_offered: bool,
 ) -> Result<()> {
@@ -74,7 +89,7 @@ pub async fn insert(
          SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4, $5 FROM solutions WHERE run_id = $1",
     )
     .bind(id.as_str())
-    .bind(candidate.0)
+    .bind(number(candidate))
     .bind(i64::from(is_offered))
     .bind(to_json(&proposal.solution)?)
     .bind(to_json(&proposal.submission)?)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use pullwright_protocol::{Actor, Event, Phase, Repository, RunId, RunSpec, ThreadOrder, Usage};
 
 use crate::{
-    CandidateId, Result, Role, Run, Store, Transaction, Write,
+    Result, Role, Run, Store, Transaction, Write,
     encoding::{now, thread_key, to_json, to_name},
     metrics::{ENDED, QUEUE_TIME},
     owner::Owner,
@@ -61,8 +61,8 @@ impl Store {
         let is_on_a_folder = matches!(spec.repository, Repository::Local { .. });
         let insert = sqlx::query(
             "INSERT INTO runs (id, created_at, title, spec, phase, state, usage, actor, epoch, seen_at,
-                               repository, thread, door, purpose, thread_order, machine, cause)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, $9, $10, $11, $12, $13, $14, $15)",
+                               repository, thread, door, purpose, thread_order, machine, cause, issue)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, $9, $10, $11, $12, $13, $14, $15, $16)",
         )
         .bind(id.as_str())
         .bind(now())
@@ -78,15 +78,15 @@ impl Store {
         .bind(to_name(spec.purpose)?)
         .bind(to_name(spec.policy.thread_order)?)
         .bind(self.machine().filter(|_| is_on_a_folder))
-        .bind(&asker.cause);
-        let add_candidate = sqlx::query("INSERT INTO candidates (run_id, number) VALUES ($1, $2)")
-            .bind(id.as_str())
-            .bind(CandidateId::FIRST.0);
+        .bind(&asker.cause)
+.bind(spec.issue.as_ref().map(thread_key));
+        let add_candidate =
+            sqlx::query("INSERT INTO candidates (run_id, number) VALUES ($1, 1)").bind(id.as_str());
 
         let mut transaction = self.begin().await?;
         insert.execute(&mut *transaction).await?;
         add_candidate.execute(&mut *transaction).await?;
-        self.finish(transaction, &id, first, writes).await?;
+        self.finish(transaction, &id, first, writes, false).await?;
         Ok(id)
     }
 
@@ -121,7 +121,14 @@ impl Store {
         {
             return Ok(false);
         }
-        self.finish(transaction, &run.id, next, writes).await?;
+        self.finish(
+            transaction,
+            &run.id,
+            next,
+            writes,
+            run.attempts.is_several(),
+        )
+        .await?;
         Ok(true)
     }
 
@@ -143,13 +150,21 @@ impl Store {
         id: &RunId,
         next: &Transition,
         writes: &[Write],
+        names_attempts: bool,
     ) -> Result<()> {
         self.hand_over(&mut transaction, id, next.handover).await?;
         let mut events = Vec::new();
         for write in writes {
-            events.extend(write.execute(&mut transaction, id).await?);
+            write.execute(&mut transaction, id).await?;
+            let attempt = write.attempt().filter(|_| names_attempts);
+            events.extend(write.events().into_iter().map(|event| (attempt, event)));
         }
-        events.extend(next.events.iter().cloned());
+        // Words that send one attempt back to work are said to it alone.
+        let addressee = writes.iter().find_map(Write::sent_to_work);
+        for event in &next.events {
+            let is_addressed = names_attempts && matches!(event, Event::Guidance { .. });
+            events.push((addressee.filter(|_| is_addressed), event.clone()));
+        }
         if next.phase.state().has_ended() {
             count_end(&mut transaction, id, &next.phase).await?;
         }

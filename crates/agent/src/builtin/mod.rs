@@ -22,7 +22,7 @@ use crate::{
     model::{
         Catalog, Facts, Message, Model, ModelError, Progress, Reply, Stop, ToolCall, ToolResult,
     },
-    tools::{Effect, Tools},
+    tools::{self, Effect, Tools},
 };
 
 /// Our own agent loop, over any model.
@@ -39,6 +39,7 @@ impl Engine for Builtin {
         images::fit(&mut job.instruction, window, job.host).await?;
         let tools = Tools::new(
             job.goal,
+            job.dialogue,
             job.sandbox,
             job.host,
             job.toolbox,
@@ -165,11 +166,18 @@ impl Agent<'_> {
         let mut results = Vec::new();
         let mut outcome = None;
         for call in calls {
+            if matches!(outcome, Some(Outcome::Asked(_) | Outcome::Planned(_))) {
+                results.push(tools::skipped(
+                    &call,
+                    "Not run: wait for the maintainer first.",
+                ));
+                continue;
+            }
             let (result, effect) = self.call_tool(&call).await?;
             match effect {
                 Effect::None => {}
                 Effect::Touched => self.files = Files::Touched,
-                Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
+                Effect::Planned(items) => self.host.emit(Event::checklist(items)).await?,
                 Effect::Ended(ended) => outcome = Some(ended),
             }
             results.push(result);

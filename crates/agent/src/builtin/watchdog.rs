@@ -9,7 +9,7 @@ use std::{
 use regex::Regex;
 
 use crate::{
-    Goal,
+    Dialogue, Goal,
     model::{Family, Message, Reply, Stop, ToolCall, ToolResult},
     tools,
 };
@@ -77,9 +77,13 @@ impl BadReply {
 /// Whether `text` is a tool call in the markup of a common chat template, in JSON, or as code.
 fn is_call_as_text(text: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        let dialogue = Dialogue {
+            questions_left: Some(1),
+            plans_first: true,
+        };
         let specs = [Goal::Change, Goal::Review]
             .into_iter()
-            .flat_map(|goal| tools::specs(goal, Family::Gpt));
+            .flat_map(|goal| tools::specs(goal, dialogue, Family::Gpt));
         let names: Vec<String> = specs.map(|tool| tool.name).collect();
         let names = names.join("|");
         Regex::new(&format!(

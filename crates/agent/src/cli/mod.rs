@@ -71,6 +71,7 @@ impl Engine for Cli {
     async fn work(&self, job: Job<'_>) -> Result<Outcome> {
         let Job {
             goal,
+            dialogue,
             mut instruction,
             saved,
             sandbox,
@@ -92,7 +93,7 @@ impl Engine for Cli {
                 sandbox,
                 host,
                 toolbox,
-                tools: Tools::new(goal, sandbox, host, toolbox, self.facts, deadline),
+                tools: Tools::new(goal, dialogue, sandbox, host, toolbox, self.facts, deadline),
                 transcript: &transcript,
                 session: OnceLock::new(),
                 first_request: SetOnce::new(),

@@ -15,15 +15,13 @@ use tokio::{
 };
 
 use super::{
-    HOME, Invocation, images,
+    HOME, Invocation, SERVER, images,
     server::Server,
     transcript::Transcript,
     vendor::{Launch, LaunchOptions, Output},
 };
-use crate::Goal;
 
 const PROMPT: &str = include_str!("../../prompts/cli.md");
-const REVIEW_PROMPT: &str = include_str!("../../prompts/cli-review.md");
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_SHOWN_BYTES: usize = 40_000;
 const MAX_ERROR_BYTES: usize = 1000;
@@ -114,10 +112,10 @@ impl Invocation<'_> {
     /// Works out how the process is started, and writes its home.
     async fn prepare(&self, server: &Server<'_>) -> Result<Launch> {
         let transcript = self.transcript.lock().await;
-        let tools_prompt = match self.tools.goal {
-            Goal::Review => REVIEW_PROMPT,
-            Goal::Change | Goal::FollowUp => PROMPT,
-        };
+        let named = self
+            .own_tools()
+            .map(|tool| format!("`{0}` (`mcp__{SERVER}__{0}`)", tool.name));
+        let tools_prompt = PROMPT.replace("{tools}", &Vec::from_iter(named).join(", "));
         let image_list = images::list(&transcript.images);
         let session = transcript.session.as_ref();
         let options = LaunchOptions {

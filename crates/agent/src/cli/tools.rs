@@ -15,7 +15,13 @@ use crate::{
 };
 
 /// The tools of ours that a CLI is offered. It brings its own for files and commands.
-const OURS: [&str; 3] = ["update_plan", "submit", "submit_review"];
+const OURS: [&str; 5] = [
+    "update_plan",
+    "ask",
+    "submit_plan",
+    "submit",
+    "submit_review",
+];
 const VERSION: &str = "2025-06-18";
 
 /// A JSON-RPC error.
@@ -79,12 +85,13 @@ impl Invocation<'_> {
         json!({"tools": tools})
     }
 
+    pub(super) fn own_tools(&self) -> impl Iterator<Item = &ToolSpec> {
+        let all = self.tools.specs.iter();
+        all.filter(|tool| OURS.contains(&&*tool.name))
+    }
+
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.tools
-            .specs
-            .iter()
-            .filter(|tool| OURS.contains(&&*tool.name))
-            .chain(self.toolbox.specs())
+        self.own_tools().chain(self.toolbox.specs())
     }
 
     async fn call_tool(&self, params: &Value) -> Result<Value, RpcError> {
@@ -115,7 +122,7 @@ impl Invocation<'_> {
     async fn run_tool(&self, call: &ToolCall) -> Result<ToolResult> {
         let (result, effect) = self.tools.call(call).await?;
         match effect {
-            Effect::Planned(items) => self.host.emit(Event::Plan { items }).await?,
+            Effect::Planned(items) => self.host.emit(Event::checklist(items)).await?,
             Effect::Ended(outcome) => self.shut_down(Shutdown::Finish(outcome)),
             // Every save of a CLI's work looks at the files.
             Effect::None | Effect::Touched => {}

@@ -178,7 +178,7 @@ mod tests {
     use crate::{Goal, model::Family, tools::specs};
 
     fn conformed(tool: &str, input: Value) -> Result<Value, String> {
-        let tools = specs(Goal::Change, Family::Gpt);
+        let tools = specs(Goal::Change, Default::default(), Family::Gpt);
         let spec = tools.iter().find(|it| it.name == tool).unwrap();
         conform(&input, &spec.parameters).map_err(|error| format!("{error:#}"))
     }

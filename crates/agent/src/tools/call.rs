@@ -1,13 +1,13 @@
 //! A model's call of one of our own tools, with its arguments checked.
 
 use anyhow::{Result, anyhow, bail};
-use pullwright_protocol::{PlanItem, Review, Submission};
+use pullwright_protocol::{Plan, PlanItem, Question, Review, Submission};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{arguments::conform, specs};
 use crate::{
-    Goal,
+    Dialogue, Goal,
     model::{Family, ToolCall, ToolSpec},
 };
 
@@ -49,6 +49,8 @@ pub enum Call {
     UpdatePlan {
         items: Vec<PlanItem>,
     },
+    Ask(Question),
+    SubmitPlan(Plan),
     Submit(Submission),
     SubmitReview(Review),
 }
@@ -100,7 +102,11 @@ pub fn plan_in(call: &ToolCall) -> Option<Vec<PlanItem>> {
     if call.name != "update_plan" {
         return None;
     }
-    match Call::parse(call, &specs(Goal::Change, Family::Other), &[]) {
+    match Call::parse(
+        call,
+        &specs(Goal::Change, Dialogue::default(), Family::Other),
+        &[],
+    ) {
         Ok(Call::UpdatePlan { items }) => Some(items),
         _ => None,
     }

@@ -27,7 +27,7 @@ use tokio::time::{Instant, timeout_at};
 use self::call::Call;
 pub use self::{call::plan_in, specs::specs};
 use crate::{
-    Goal, Host, Outcome,
+    Dialogue, Goal, Host, Outcome,
     mcp::Toolbox,
     model::{Facts, Message, ToolCall, ToolResult, ToolSpec},
 };
@@ -42,13 +42,17 @@ const MAX_TIME: Duration = Duration::from_secs(MAX_SECONDS + 30);
 
 /// Answers calls that did not run.
 pub fn not_run(calls: &[ToolCall], why: &str) -> Message {
-    let answer = |call: &ToolCall| ToolResult {
+    Message::Results(calls.iter().map(|call| skipped(call, why)).collect())
+}
+
+/// Answers one such call.
+pub fn skipped(call: &ToolCall, why: &str) -> ToolResult {
+    ToolResult {
         id: call.id.clone(),
         output: why.into(),
         is_error: true,
         image: None,
-    };
-    Message::Results(calls.iter().map(answer).collect())
+    }
 }
 
 /// What a call means for the run, besides its result.
@@ -74,6 +78,7 @@ impl From<String> for Shown {
 /// The tools of one job, bound to its sandbox and its deadline.
 pub struct Tools<'a> {
     pub goal: Goal,
+    dialogue: Dialogue,
     /// Our own tools, as the model is told of them.
     pub specs: Vec<ToolSpec>,
     sandbox: &'a dyn Sandbox,
@@ -87,6 +92,7 @@ pub struct Tools<'a> {
 impl<'a> Tools<'a> {
     pub fn new(
         goal: Goal,
+        dialogue: Dialogue,
         sandbox: &'a dyn Sandbox,
         host: &'a dyn Host,
         toolbox: &'a Toolbox,
@@ -97,7 +103,8 @@ impl<'a> Tools<'a> {
         let room = facts.context_tokens.clamp(2000, MAX_RESULT_BYTES) as usize;
         Self {
             goal,
-            specs: specs(goal, facts.family),
+            dialogue,
+            specs: specs(goal, dialogue, facts.family),
             sandbox,
             host,
             toolbox,
@@ -223,7 +230,27 @@ impl<'a> Tools<'a> {
                 *effect = Effect::Planned(items);
                 Ok("Plan shown.".into())
             }
+            Call::Ask(question) => {
+                ensure!(
+                    self.dialogue.questions_left != Some(0),
+                    "You have asked all that you may. Decide for yourself, go on, and say in your report what you assumed."
+                );
+                *effect = Effect::Ended(submit::question(question)?);
+                Ok("Asked. The answer comes in the next message.".into())
+            }
+            Call::SubmitPlan(plan) => {
+                ensure!(
+                    self.goal == Goal::Plan,
+                    "Your plan is approved already. Go on with the work, and show any change to it with update_plan."
+                );
+                *effect = Effect::Ended(submit::plan(plan)?);
+                Ok("Submitted. The maintainer's word comes in the next message.".into())
+            }
             Call::Submit(submission) => {
+                ensure!(
+                    self.goal != Goal::Plan,
+                    "No plan is approved yet, so no change is taken. Call submit_plan."
+                );
                 if let Some(objection) = self.host.objection(&submission).await? {
                     bail!("{objection}\nMend that, and submit again.");
                 }

@@ -1,12 +1,17 @@
 //! Checks what a model hands over, while it can still put it right.
 
 use anyhow::{Context, Result, ensure};
-use pullwright_protocol::{Review, ReviewFinding};
+use pullwright_protocol::{Plan, Question, Review, ReviewFinding};
 use pullwright_sandbox::WORKSPACE;
 
 use crate::{Outcome, Submission};
 
 const MAX_FINDINGS: usize = 50;
+// A comment shows a question or a plan whole, so that what is answered or approved is what was read.
+const MAX_OPTIONS: usize = 8;
+const MAX_PLAN_ITEMS: usize = 50;
+const MAX_LINE_BYTES: usize = 500;
+const MAX_TEXT_BYTES: usize = 16_000;
 
 /// The outcome of a call of `submit`. Fails with what the model has to mend.
 pub fn change(submission: Submission) -> Result<Outcome> {
@@ -22,6 +27,50 @@ pub fn change(submission: Submission) -> Result<Outcome> {
         );
     }
     Ok(Outcome::Submitted(submission))
+}
+
+/// The outcome of a call of `ask`. Fails with what the model has to mend.
+pub fn question(mut asked: Question) -> Result<Outcome> {
+    asked.options.retain(|option| !option.trim().is_empty());
+    check_text("question", &asked.question)?;
+    check_lines("options", asked.options.iter(), MAX_OPTIONS)?;
+    Ok(Outcome::Asked(asked))
+}
+
+/// The outcome of a call of `submit_plan`. Fails with what the model has to mend.
+pub fn plan(mut plan: Plan) -> Result<Outcome> {
+    plan.items.retain(|item| !item.text.trim().is_empty());
+    ensure!(
+        !plan.items.is_empty(),
+        "Call it again with the steps as `items`."
+    );
+    check_text("summary", &plan.summary)?;
+    check_lines(
+        "items",
+        plan.items.iter().map(|item| &item.text),
+        MAX_PLAN_ITEMS,
+    )?;
+    Ok(Outcome::Planned(plan))
+}
+
+fn check_text(argument: &str, text: &str) -> Result<()> {
+    ensure!(
+        !text.trim().is_empty() && text.len() <= MAX_TEXT_BYTES,
+        "Call it again with a `{argument}` of 1 to {MAX_TEXT_BYTES} bytes."
+    );
+    Ok(())
+}
+
+fn check_lines<'a>(
+    argument: &str,
+    mut lines: impl ExactSizeIterator<Item = &'a String>,
+    most: usize,
+) -> Result<()> {
+    ensure!(
+        lines.len() <= most && lines.all(|line| line.len() <= MAX_LINE_BYTES),
+        "Call it again with at most {most} `{argument}`, each of at most {MAX_LINE_BYTES} bytes."
+    );
+    Ok(())
 }
 
 /// The outcome of a call of `submit_review`. Fails with what the model has to mend.

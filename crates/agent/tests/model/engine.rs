@@ -76,6 +76,7 @@ impl Run {
         let toolbox = &mcp::Toolbox::default();
         let job = Job {
             goal: self.goal,
+            dialogue: Default::default(),
             instruction,
             saved,
             sandbox: self,

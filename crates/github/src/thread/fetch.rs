@@ -55,6 +55,7 @@ impl GitHub {
             opening.body = Untrusted::from(EDITED_LATER.to_owned());
         }
         let mut comments = std::mem::take(&mut lists.comments);
+        comments.iter_mut().for_each(Post::keep_what_was_said);
         comments.retain(|comment| comment.belongs_in_prompt(frozen_at));
 
         let is_pull = item.get("headRefOid").is_some();

@@ -3,6 +3,7 @@
 mod earlier;
 mod fetch;
 mod format;
+mod memory;
 
 use std::{cmp::Reverse, iter};
 
@@ -51,7 +52,7 @@ pub struct Pull {
 }
 
 /// Anything that a person wrote: the opening text, a comment, a review or a review comment.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Post {
     id: String,
@@ -72,6 +73,9 @@ struct Post {
     /// REST's id, in digits.
     full_database_id: Option<String>,
     pull_request_review: Option<Submission>,
+    /// The run of ours whose words these are.
+    #[serde(skip)]
+    run: Option<String>,
 }
 
 /// The review that a review comment belongs to.
@@ -129,7 +133,11 @@ struct File {
 impl Thread {
     /// The node id and the text of each post: the opening, and then the others from the newest.
     pub(crate) fn posts(&self) -> impl Iterator<Item = (&str, &Untrusted)> {
-        let mut others: Vec<_> = self.comments.iter().collect();
+        let mut others: Vec<_> = self
+            .comments
+            .iter()
+            .filter(|post| post.run.is_none())
+            .collect();
         if let Some(pull) = &self.pull {
             others.extend(&pull.reviews);
             for thread in &pull.review_threads {

@@ -40,6 +40,7 @@ fn read_after(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
     let command = match word.as_str() {
         "approve" => Command::Approve,
         "cancel" => Command::Cancel,
+        "retry" => Command::Retry,
         "prove" => Command::Prove,
         "update" => Command::Update,
         "init" => Command::Init,

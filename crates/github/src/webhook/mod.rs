@@ -63,6 +63,8 @@ pub enum Source {
 pub enum Command {
     Approve,
     Cancel,
+    /// Start the last run anew, where it failed or was cancelled.
+    Retry,
     Help,
     /// Work on a sanitised task. `None` for a bare keyword, a label or an opening, where the thread says
     /// it all.

@@ -89,6 +89,9 @@ pub async fn set_up(
     }
     let choice = toolchains::choose(project, sandbox).await?;
     install::install(project, sandbox, occasion, &choice.versions, &mut report).await?;
+    if project.is_sealed {
+        sandbox.go_offline()?;
+    }
     if let Some(supplied) = &project.supplied {
         supplied.run(sandbox, &mut report).await?;
     }
@@ -115,14 +118,19 @@ pub async fn warm_up(project: &Project) -> Result<()> {
     if !install::lacks_cache(project).await? {
         return Ok(());
     }
+    try_alone(project).await.map(drop)
+}
+
+/// Sets the base up in a sandbox of its own, which fills the cache, and says how that went.
+pub async fn try_alone(project: &Project) -> Result<Report> {
     let sandbox = project.start_sandbox().await?;
     let prepare = async {
         workspace::check_out(project, &*sandbox).await?;
         set_up(project, &*sandbox, Occasion::Work).await
     };
-    let outcome = prepare.await;
+    let outcome = Box::pin(prepare).await;
     sandbox.close().await;
-    outcome.map(drop)
+    outcome
 }
 
 async fn fetch_submodules(project: &Project, sandbox: &dyn Sandbox) -> Result<Ran> {

@@ -39,7 +39,12 @@ struct Preview {
 }
 
 impl Pending {
-    pub fn start(project: Project, sandbox: Arc<dyn Sandbox>) -> Arc<Self> {
+    /// With a `leader`, set-up waits for that one's, and so takes its result from the cache.
+    pub fn start(
+        project: Project,
+        sandbox: Arc<dyn Sandbox>,
+        leader: Option<Arc<Self>>,
+    ) -> Arc<Self> {
         let pending = Arc::new(Self {
             sandbox,
             preview: Preview::default(),
@@ -48,14 +53,14 @@ impl Pending {
             failure: Mutex::new(None),
             closing: CancellationToken::new(),
         });
-        tokio::spawn(pending.clone().finish(project));
+        tokio::spawn(pending.clone().finish(project, leader));
         pending
     }
 
-    async fn finish(self: Arc<Self>, project: Project) {
+    async fn finish(self: Arc<Self>, project: Project, leader: Option<Arc<Self>>) {
         let outcome = self
             .closing
-            .run_until_cancelled(self.prepare(&project))
+            .run_until_cancelled(self.prepare(&project, leader))
             .await;
         // Whoever waits may end the process, and the preview and the project's temporary files must go first.
         if let Some(sandbox) = self.preview.sandbox.get() {
@@ -71,16 +76,22 @@ impl Pending {
         let _ = self.succeeded.set(succeeded);
     }
 
-    async fn prepare(&self, project: &Project) -> Result<Report> {
+    async fn prepare(&self, project: &Project, leader: Option<Arc<Self>>) -> Result<Report> {
         check_out(project, &*self.sandbox).await?;
         let offer_preview = async {
             // Without one, reads only wait.
             let _ = self.preview.fill_when_wanted(project).await;
             std::future::pending().await
         };
+        let set_up = async {
+            if let Some(leader) = leader {
+                leader.succeeded.wait().await;
+            }
+            set_up(project, &*self.sandbox, Occasion::Work).await
+        };
         tokio::select! {
             biased;
-            report = set_up(project, &*self.sandbox, Occasion::Work) => report,
+            report = set_up => report,
             never = offer_preview => never,
         }
     }

@@ -5,15 +5,19 @@
 
 mod automatic;
 mod caps;
+mod checks;
 mod orders;
+mod origin;
+mod revise;
 mod rights;
 mod seen;
 mod thread;
+mod waiting;
 
 use anyhow::{Result, bail};
 use pullwright_github::{Failures, Place, webhook::WebhookEvent};
 use pullwright_protocol::{
-    Actor, Approval, Door, LimitSettings, ModelChoice, Oid, Order, Policy, RunId, RunSpec,
+    Actor, Approval, AttemptId, Door, LimitSettings, ModelChoice, Oid, Policy, RunId, RunSpec,
     SandboxKind,
 };
 use pullwright_store::{Asker, Delivery};
@@ -21,8 +25,10 @@ use pullwright_store::{Asker, Delivery};
 pub use self::{
     caps::{Cap, Caps},
     orders::cancel,
+    revise::Request,
     seen::{Offer, Seen},
-    thread::{ShownSolution, StatusReply, receive},
+    thread::receive,
+    waiting::{ShownOffer, StatusReply},
 };
 use crate::Runner;
 
@@ -37,12 +43,12 @@ pub enum Trigger<'a> {
 /// What an order asks for.
 pub enum Action {
     Start(Box<RunSpec>),
-    /// Publishes a waiting run's solution, where that is the one which was seen.
-    Approve(RunId, Box<Approval>, Seen),
-    /// Asks a waiting run for changes.
-    Revise(RunId, String, Order),
-    /// Guides a run that works, or else asks a waiting one for changes.
-    Message(RunId, String),
+    /// Publishes a waiting run's solution, or starts on its plan, where that is the one which was seen.
+    Approve(RunId, Box<Approval>, Seen, Option<AttemptId>),
+    /// Answers a waiting run or asks it for changes, or else guides one that works.
+    Revise(RunId, Box<Request>),
+    /// Guides a run that works, and is refused by any other.
+    Guide(RunId, String),
     /// Goes on with a run that was interrupted, with any limits and sandbox that are given anew.
     Resume(RunId, LimitSettings, Option<SandboxKind>),
     Cancel(RunId),
@@ -69,7 +75,7 @@ pub enum Owners {
 
 /// What came of a trigger. An order that is refused gives an error in its place.
 pub enum Decision {
-    /// The run was started, or asked for changes.
+    /// The run was started, or sent back to work.
     Started(RunId),
     /// The run was approved, guided, resumed or cancelled.
     Obeyed(RunId),

@@ -1,23 +1,18 @@
 //! Checks an order, and turns it into a transition of its run.
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use pullwright_protocol::{
-    Actor, Approval, LimitSettings, Order, Purpose, Refusal,
-    Refusal::{Misuse, OutOfTurn},
-    Repository, RunId, RunSpec, SandboxKind,
+    Approval, AttemptId, LimitSettings, Phase, Purpose, Refusal::OutOfTurn, Repository, RunId,
+    RunSpec, SandboxKind, Wait,
 };
-use pullwright_store::{Asker, Role, Run, Store, Transition, Write};
+use pullwright_store::{Asker, Run, Store, Transition, Write};
 
-use super::{Action, Decision, Seen, seen};
+use super::{Action, Decision, Seen, checks::check_text, seen};
 use crate::{
     DEFAULT_BRANCH_PREFIX, Runner,
     machine::{self, Input, Misfit, transition},
     wording::{headline, left_behind},
 };
-
-const MAX_TEXT_BYTES: usize = 100_000;
-/// With the proof after it, a longer description would not fit in a pull request.
-const MAX_SUMMARY_CHARS: usize = 40_000;
 
 impl Runner {
     /// Carries out an order, unless one with its key was.
@@ -41,9 +36,11 @@ impl Runner {
     pub(super) async fn carry_out(&self, asker: &Asker, action: Action) -> Result<Decision> {
         match action {
             Action::Start(spec) => self.start(asker, *spec).await,
-            Action::Approve(id, approval, seen) => self.approve(asker, id, approval, &seen).await,
-            Action::Revise(id, text, order) => self.revise(asker, id, text, order).await,
-            Action::Message(id, text) => self.message(asker, id, text).await,
+            Action::Approve(id, approval, seen, attempt) => {
+                self.approve(asker, id, approval, &seen, attempt).await
+            }
+            Action::Revise(id, request) => self.revise(asker, id, *request).await,
+            Action::Guide(id, text) => self.guide(asker, id, text).await,
             Action::Resume(id, limits, sandbox) => self.resume(asker, id, limits, sandbox).await,
             Action::Cancel(id) => {
                 cancel_for(&self.store, &id, Some(asker)).await?;
@@ -53,6 +50,7 @@ impl Runner {
     }
 
     async fn start(&self, asker: &Asker, mut spec: RunSpec) -> Result<Decision> {
+        let inherited = self.begin_from(asker, &mut spec).await?;
         self.check_model(&spec)?;
         self.check_approval(&spec.publish).await?;
         if self.branch_prefix != DEFAULT_BRANCH_PREFIX {
@@ -86,6 +84,7 @@ impl Runner {
             None => headline(spec.task.as_deref().unwrap_or_default()),
         };
         let mut leave = self.pass_caps(&spec).await?;
+        leave.writes.extend(inherited);
         leave.writes.extend(key_of(asker));
         let id = self
             .store
@@ -100,56 +99,57 @@ impl Runner {
         id: RunId,
         approval: Box<Approval>,
         seen: &Seen,
+        named: Option<AttemptId>,
     ) -> Result<Decision> {
         self.check_approval(&approval).await?;
         let run = self.store.run(&id).await?;
+        if let Phase::Waiting {
+            on: Wait::Plan(_), ..
+        } = run.phase
+        {
+            run.attempt(named)?;
+            return self.approve_plan(asker, &run, &approval, seen).await;
+        }
         let next = next_phase(&run, Input::Approve(approval.clone()))?;
+        let attempt = seen::attempt_meant(&self.store, &run, seen, named).await?;
+        let is_asking = matches!(
+            run.phase,
+            Phase::Waiting {
+                on: Wait::Answer(_),
+                ..
+            }
+        );
+        ensure!(
+            !is_asking || attempt != run.chosen,
+            OutOfTurn(format!(
+                "Run {id} has asked a question, and waits for the answer."
+            ))
+        );
         self.check_reach(&run, &asker.actor).await?;
-        seen::check(&self.store, &run, &asker.actor, seen).await?;
-        self.check_pushed_message(&run, &approval).await?;
-        self.apply_once(asker, &run, &next, Vec::new()).await?;
+        seen::check_solution(
+            &self.store,
+            &run,
+            attempt,
+            named.is_some(),
+            &asker.actor,
+            seen,
+        )
+        .await?;
+        self.check_pushed_message(&run, attempt, &approval).await?;
+        let writes = self.turn_to(&run, attempt).await?;
+        self.apply_once(asker, &run, &next, writes).await?;
         Ok(Decision::Obeyed(id))
     }
 
-    async fn revise(
-        &self,
-        asker: &Asker,
-        id: RunId,
-        text: String,
-        order: Order,
-    ) -> Result<Decision> {
-        check_text(&text)?;
-        let run = self.store.run(&id).await?;
-        let limits = order.limits.or(self.limits);
-        let next = next_phase(&run, Input::Revise(text, Order { limits, ..order }))?;
-        self.check_reach(&run, &asker.actor).await?;
-        self.check_means(&run, &next)?;
-        let mut leave = self.pass_caps(&run.spec).await?;
-        let mut writes = std::mem::take(&mut leave.writes);
-        writes.push(Write::FreshAllowance);
-        self.apply_once(asker, &run, &next, writes).await?;
-        Ok(Decision::Started(id))
-    }
-
-    async fn message(&self, asker: &Asker, id: RunId, text: String) -> Result<Decision> {
-        check_text(&text)?;
-        loop {
-            let run = self.store.run(&id).await?;
-            ensure!(
-                run.spec.model.is_some(),
-                OutOfTurn(format!(
-                    "Run {id} is a proof, and has no model to hear that."
-                ))
-            );
-            let Ok(next) = transition(&run.phase, Input::Guide(text.clone())) else {
-                return self.revise(asker, id, text, Order::default()).await;
-            };
-            let mut writes = vec![Write::Guidance(text.clone())];
-            writes.extend(key_of(asker));
-            if self.store.apply(&run, &next, &writes).await? {
-                return Ok(Decision::Obeyed(id));
-            }
+    /// What makes `attempt` the run's chosen one, with its solution in view again.
+    pub(crate) async fn turn_to(&self, run: &Run, attempt: AttemptId) -> Result<Vec<Write>> {
+        if attempt == run.chosen {
+            return Ok(Vec::new());
         }
+        let proposal = self.store.proposal_of(&run.id, attempt).await?;
+        let mut writes = vec![Write::Choose(attempt)];
+        writes.extend(proposal.map(|it| Write::OfferAgain(attempt, it.solution.into())));
+        Ok(writes)
     }
 
     async fn resume(
@@ -175,8 +175,20 @@ impl Runner {
         Ok(Decision::Obeyed(id))
     }
 
+    /// Refuses work for which this process lacks the run's model or its kind of sandbox.
+    pub(super) fn check_means(&self, run: &Run, next: &Transition) -> Result<()> {
+        let Some((stage, order)) = next.phase.stage().and_then(|it| Some((it, it.order()?))) else {
+            return Ok(());
+        };
+        if stage.needs_model() {
+            self.check_model(&run.spec)?;
+        }
+        self.sandboxes_for(order.sandbox.unwrap_or(run.spec.sandbox))?;
+        Ok(())
+    }
+
     /// Applies an order that was checked against `run` as it was read, and so cannot be tried again.
-    async fn apply_once(
+    pub(super) async fn apply_once(
         &self,
         asker: &Asker,
         run: &Run,
@@ -189,94 +201,6 @@ impl Runner {
             self.store.apply(run, next, &writes).await?,
             OutOfTurn(format!("Someone else has just acted on run {}.", run.id))
         );
-        Ok(())
-    }
-
-    /// Refuses another message for a commit that is on its branch already, since no push of ours replaces one.
-    async fn check_pushed_message(&self, run: &Run, approval: &Approval) -> Result<()> {
-        let (Some(published), Some(message)) = (&run.published, &approval.commit_message) else {
-            return Ok(());
-        };
-        let branch = &published.branch;
-        let named = approval
-            .branch
-            .as_ref()
-            .or(run.spec.publish.branch.as_ref());
-        if named.is_some_and(|name| name != branch) || published.has_message(message) {
-            return Ok(());
-        }
-        let proposal = self.store.proposal(&run.id).await?;
-        ensure!(
-            proposal.is_none_or(|it| it.solution.tree != published.tree),
-            OutOfTurn(format!(
-                "The commit is on the branch {branch} already, with another message. Keep that, or name another branch."
-            ))
-        );
-        Ok(())
-    }
-
-    /// Refuses a run whose repository this process cannot reach.
-    async fn check_reach(&self, run: &Run, actor: &Actor) -> Result<()> {
-        let id = &run.id;
-        if let Some(machine) = &run.machine
-            && self.store.role() == Role::Terminal
-            && self.store.machine() != Some(machine)
-        {
-            bail!(Misuse(format!(
-                "Run {id} works on a folder of the machine {machine}. Go on with it there."
-            )));
-        }
-        if let (Repository::Github(_), Some(server)) = (&run.spec.repository, &run.spec.github) {
-            self.check_credential(actor).await?;
-            ensure!(
-                self.endpoints.server().as_str() == server,
-                Misuse(format!(
-                    "Run {id} belongs to {server}. Set GITHUB_SERVER_URL to that."
-                ))
-            );
-        }
-        Ok(())
-    }
-
-    /// Refuses work for which this process lacks the run's model or its kind of sandbox.
-    fn check_means(&self, run: &Run, next: &Transition) -> Result<()> {
-        if let Some(order) = next.phase.stage().and_then(|stage| stage.order()) {
-            self.check_model(&run.spec)?;
-            self.sandboxes_for(order.sandbox.unwrap_or(run.spec.sandbox))?;
-        }
-        Ok(())
-    }
-
-    fn check_model(&self, spec: &RunSpec) -> Result<()> {
-        match &spec.model {
-            Some(model) => self.engines.check(model).map_err(Refusal::misuse),
-            None => Ok(()),
-        }
-    }
-
-    async fn check_credential(&self, actor: &Actor) -> Result<()> {
-        self.accounts.github(actor).await?;
-        Ok(())
-    }
-
-    async fn check_approval(&self, approval: &Approval) -> Result<()> {
-        for text in approval.title.iter().chain(&approval.commit_message) {
-            check_text(text)?;
-            ensure!(
-                !text.contains('\0'),
-                Misuse("A title or a commit message cannot hold a NUL character.".into())
-            );
-        }
-        let summary = approval.summary.as_deref().unwrap_or_default();
-        ensure!(
-            summary.chars().count() <= MAX_SUMMARY_CHARS,
-            Misuse(format!(
-                "The description is over {MAX_SUMMARY_CHARS} characters. Shorten it."
-            ))
-        );
-        if let Some(name) = &approval.branch {
-            self.git.check_branch_name(name).await?;
-        }
         Ok(())
     }
 }
@@ -303,12 +227,12 @@ async fn cancel_for(store: &Store, id: &RunId, asker: Option<&Asker>) -> Result<
     }
 }
 
-fn key_of(asker: &Asker) -> Option<Write> {
+pub fn key_of(asker: &Asker) -> Option<Write> {
     asker.key.clone().map(Write::Key)
 }
 
 /// The transition for a person's input, or a refusal in their words.
-fn next_phase(run: &Run, input: Input) -> Result<Transition> {
+pub fn next_phase(run: &Run, input: Input) -> Result<Transition> {
     transition(&run.phase, input).map_err(|misfit| refusal(run, misfit))
 }
 
@@ -334,18 +258,4 @@ fn refusal(run: &Run, misfit: Misfit) -> Error {
         }
     };
     OutOfTurn(words).into()
-}
-
-fn check_text(text: &str) -> Result<()> {
-    ensure!(
-        !text.trim().is_empty(),
-        Misuse("The text is empty. Say what you want done.".into())
-    );
-    ensure!(
-        text.len() <= MAX_TEXT_BYTES,
-        Misuse(format!(
-            "The text is over {MAX_TEXT_BYTES} bytes. Shorten it, or commit the bulk as a file."
-        ))
-    );
-    Ok(())
 }

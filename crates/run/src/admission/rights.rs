@@ -29,7 +29,7 @@ impl Runner {
             Action::Start(spec) => spec.repository.clone(),
             Action::Approve(id, ..)
             | Action::Revise(id, ..)
-            | Action::Message(id, _)
+            | Action::Guide(id, _)
             | Action::Resume(id, ..)
             | Action::Cancel(id) => self.store.run(id).await?.spec.repository,
         };

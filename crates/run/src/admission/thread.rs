@@ -1,44 +1,26 @@
 //! What a command in a thread on GitHub comes to. Admitting one delivery twice, after a crash, acts once.
 
-use anyhow::{Context, Result, bail, ensure};
-use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+use chrono::{NaiveTime, TimeDelta, Utc};
 use pullwright_github::{
-    GitHub, Place,
+    GitHub,
     webhook::{Command, Source, WebhookEvent},
 };
 use pullwright_protocol::{
-    Actor, Door, IssueRef, Oid, Order, Phase, ProofSpec, Purpose,
+    Actor, Door, IssueRef, Origin, ProofSpec, Purpose,
     Refusal::{Misuse, OutOfTurn},
-    Repository, RunId, RunSpec, State, ThreadOrder, Wait,
+    Repository, RunId, RunSpec, ThreadOrder,
 };
 use pullwright_store::{Asker, Delivery, DeliveryKind, Handled, NewDelivery, Run, Store};
-use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::{Action, Answer, AppRules, Cap, Decision, Owners, Seen, automatic};
+use super::{Action, Answer, AppRules, Cap, Decision, Owners, StatusReply, automatic};
 use crate::{Fault, Runner};
 
 /// A command that took longer than this to reach us was probably delivered again.
 const LATE: TimeDelta = TimeDelta::minutes(1);
-
-/// A run's one comment in its thread.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct StatusReply {
-    pub place: Place,
-    /// The comment's id, once it is posted.
-    pub comment: Option<u64>,
-    pub offer: Option<ShownSolution>,
-}
-
-/// The solution that a run's comment last offered for approval.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ShownSolution {
-    pub tree: Oid,
-    /// When it was proposed, by our clock.
-    pub proposed_at: DateTime<Utc>,
-    /// When the comment began to show it, by GitHub's clock.
-    pub shown_at: DateTime<Utc>,
-}
 
 /// Stores a delivery, to be admitted later. Returns `false` where it was seen before.
 pub async fn receive(store: &Store, guid: &str, event: &WebhookEvent) -> Result<bool> {
@@ -172,18 +154,16 @@ impl Case<'_> {
             {
                 Ok(Decision::Ignored)
             }
-            Command::Work(_) | Command::Review(_) | Command::Init | Command::Update | Command::Cancel
+            Command::Work(_) | Command::Review(_) | Command::Init | Command::Update | Command::Cancel | Command::Retry
                 if self.is_overtaken().await? =>
             {
                 Ok(self.answer(Answer::Late))
             }
-            Command::Work(text) => match waiting(&open) {
-                Some(_) if event.flags.base.is_some() => bail!(OutOfTurn(
-                    "A change is waiting here, and keeps its base. Approve or cancel it, and ask again.".into()
-                )),
-                Some(run) => self.revise(run, text.as_deref()).await,
+            Command::Work(text) => match self.tell_open_run(&open, text.as_deref()).await? {
+                Some(decision) => Ok(decision),
                 None => self.start_for_sender(Purpose::Change, text.clone()).await,
             },
+            Command::Retry => self.retry(&open).await,
             Command::Review(focus) => self.start_for_sender(Purpose::Review, focus.clone()).await,
             Command::Prove if !event.is_pull => bail!(Misuse(
                 "There is no change to prove here. Ask on a pull request.".into()
@@ -220,8 +200,10 @@ impl Case<'_> {
         let mut spec = RunSpec {
             task,
             base: event.flags.base.clone(),
+            plan_first: event.flags.plan,
             ..self.spec(purpose)?
         };
+        spec.overrides.attempts = number("--attempts", &event.flags.attempts)?;
         // A plain comment's payload has no head, and the delivery may be handled days after it was written.
         if event.is_pull && spec.head.is_none() {
             let pull = self.github.pull_facts(self.thread()).await?;
@@ -255,6 +237,7 @@ impl Case<'_> {
         } else {
             model = Some(self.rules.model.clone().map_err(Misuse)?);
         }
+        policy.is_attended &= purpose != Purpose::Repair;
         // A review changes nothing, so it waits for nobody.
         policy.approved_in_advance |= purpose == Purpose::Review;
         let repository = Repository::Github(self.thread().repo.clone());
@@ -277,62 +260,27 @@ impl Case<'_> {
         self.carry_out(Action::Start(spec.into())).await
     }
 
-    async fn revise(&self, run: &Run, text: Option<&str>) -> Result<Decision> {
-        let order = Order {
-            approved: self.rules.policy.approved_in_advance,
-            ..Order::default()
+    /// Starts the thread's last run anew.
+    async fn retry(&self, open: &[Run]) -> Result<Decision> {
+        let runs = self.runner.store.runs_on(self.thread(), 20).await?;
+        let is_ours = |run: &Run| run.spec.door == Door::App && run.spec.purpose != Purpose::Proof;
+        let Some(last) = runs
+            .into_iter()
+            .find(is_ours)
+            .filter(|_| !open.iter().any(is_ours))
+        else {
+            bail!(OutOfTurn("No run has failed or was cancelled here.".into()));
         };
-        self.carry_out(Action::Revise(
-            run.id.clone(),
-            text.unwrap_or("Go on.").into(),
-            order,
-        ))
-        .await
-    }
-
-    /// Approves the tree that the run's comment showed when the approval was written.
-    async fn approve(&self, open: &[Run]) -> Result<Decision> {
-        let store = &self.runner.store;
-        let run = waiting(open).filter(|run| {
-            matches!(
-                run.phase,
-                Phase::Waiting {
-                    on: Wait::Solution,
-                    ..
-                }
-            )
-        });
-        let Some(Run { id, .. }) = run else {
-            bail!(OutOfTurn("No change is waiting for approval here.".into()));
+        let fresh = self.spec(last.spec.purpose)?;
+        let spec = RunSpec {
+            model: fresh.model,
+            limits: fresh.limits,
+            sandbox: fresh.sandbox,
+            ..last
+                .spec
+                .again(Origin::Retry(last.id), fresh.door, fresh.policy)
         };
-        let tree = store
-            .proposal(id)
-            .await?
-            .context("There is no solution.")?
-            .solution
-            .tree;
-        let reply: StatusReply = store.reply(id).await?.context("The run has no comment.")?;
-        let shown = reply.offer.as_ref().filter(|shown| shown.tree == tree);
-        if shown.is_none() && store.stale_replies().await?.contains(id) {
-            return Ok(Decision::Postponed);
-        }
-        let was_shown = shown.is_some_and(|shown| {
-            shown.shown_at <= self.event().at && shown.proposed_at <= self.delivery.received_at
-        });
-        if !was_shown {
-            // GitHub may have refused the edit that would have shown it, so the comment is written again.
-            store.save_reply(id, 0, &reply).await?;
-            bail!(OutOfTurn(
-                "The change was not yet shown when this was written. Read it, and approve again."
-                    .into()
-            ));
-        }
-        self.carry_out(Action::Approve(
-            id.clone(),
-            Box::default(),
-            Seen::Tree(tree.to_string()),
-        ))
-        .await
+        self.start(spec).await
     }
 
     async fn cancel(&self, open: &[Run]) -> Result<Decision> {
@@ -344,7 +292,7 @@ impl Case<'_> {
         Ok(decision.ok_or(OutOfTurn("There is no run to cancel here.".into()))?)
     }
 
-    async fn carry_out(&self, action: Action) -> Result<Decision> {
+    pub async fn carry_out(&self, action: Action) -> Result<Decision> {
         let asker = Asker {
             actor: Actor::App,
             cause: Some(self.delivery.guid.clone()),
@@ -407,8 +355,8 @@ impl From<Cap> for Handled {
     }
 }
 
-/// The run that a comment can approve or revise. One from the page or a terminal is its own starter's to finish.
-fn waiting(open: &[Run]) -> Option<&Run> {
-    open.iter()
-        .find(|run| run.state() == State::Waiting && run.spec.door == Door::App)
+/// The value of a comment's flag that takes a number.
+pub fn number<T: FromStr<Err = String>>(flag: &str, value: &Option<String>) -> Result<Option<T>> {
+    let parsed = value.as_deref().map(str::parse).transpose();
+    Ok(parsed.map_err(|cause| Misuse(format!("Mend `{flag}`: {cause}.")))?)
 }

@@ -1,114 +1,16 @@
 //! The state machine. Every change of a run's phase is worked out here, by one pure function.
 
+mod input;
 #[cfg(test)]
 mod tests;
 
 use pullwright_protocol::{
-    Approval, Awaited, End, Event, LimitSettings, Order, Phase, Proof, Publication, Pushed,
-    RunSpec, SandboxKind, Stage, Step, Wait, Waiting,
+    Approval, Awaited, End, Event, LimitSettings, Order, Phase, Publication, Revision, RunSpec,
+    SandboxKind, Stage, Step, Wait, Waiting,
 };
 use pullwright_store::{Handover, Transition};
 
-/// Something that happens to a run.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Input {
-    // From a person.
-    Approve(Box<Approval>),
-    Revise(String, Order),
-    Guide(String),
-    /// The limits and the sandbox, where given, replace those that the work had.
-    Resume {
-        owner_lives: bool,
-        limits: LimitSettings,
-        sandbox: Option<SandboxKind>,
-    },
-    Cancel {
-        owner_lives: bool,
-    },
-
-    // From a worker.
-    Take,
-    /// Its owner is stopping.
-    HandBack,
-    /// Its owner has died.
-    Crash,
-
-    // From the pipeline.
-    Prepared,
-    /// A change is at hand, and needs no work before it is proved: someone else's, a clean merge, or one on a new base.
-    Located,
-    /// That change has its proof, which is all that was asked for.
-    Measured(Box<Proof>),
-    /// There is nothing to do, for this reason.
-    Needless(String),
-    /// A turn was finished, so earlier crashes were not this run's doing.
-    Progressed,
-    Worked,
-    /// The proof failed, and goes back to the model.
-    Repair,
-    /// A solution or a review is stored.
-    Proposed,
-    /// A revision got words and no change. Those approve nothing.
-    Unchanged,
-    /// The model replied, and changed no file.
-    Answered(String),
-    /// The rules for approval were applied. `holds` is what they found against it.
-    Judged {
-        on: Awaited,
-        holds: Vec<String>,
-        is_finished: bool,
-    },
-    /// A person's guidance came after the model's last turn.
-    Guided,
-    Pushed(Pushed),
-    /// The pull request at this URL has the pushed commit.
-    PullReady(String),
-    Published,
-    ReviewPosted {
-        pr_url: String,
-        review_url: String,
-    },
-    /// The proof is where it was asked for. This is its first line.
-    ProofDelivered(String),
-    /// A lasting fault. `kept` is what a person can still come back to.
-    Failed {
-        cause: String,
-        is_misuse: bool,
-        kept: Option<Awaited>,
-    },
-}
-
-impl Input {
-    /// Whether guidance that the model has not heard comes first, so that this becomes [`Self::Guided`].
-    ///
-    /// It does only where an engine is sure to hear it next. Otherwise the run would go round without end.
-    pub fn yields_to_guidance(&self) -> bool {
-        matches!(
-            self,
-            Self::Answered(_)
-                | Self::Judged {
-                    is_finished: true,
-                    ..
-                }
-        )
-    }
-}
-
-/// Why an input does not fit a phase.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Misfit {
-    NotWaiting,
-    /// It waits to be resumed.
-    NothingToApprove,
-    /// It has no next turn in which to hear guidance.
-    NotListening,
-    NotInterrupted,
-    OwnerLives,
-    TooLateToCancel,
-    AlreadyEnded,
-    /// A worker's or the pipeline's input, for a run that has moved on.
-    Stale,
-}
+pub use self::input::{Input, Misfit};
 
 /// The phase in which a run begins.
 pub fn start(spec: &RunSpec) -> Transition {
@@ -128,26 +30,13 @@ pub fn start(spec: &RunSpec) -> Transition {
 /// The phase that follows from `input`, and the events that tell of it.
 pub fn transition(phase: &Phase, input: Input) -> Result<Transition, Misfit> {
     match (phase, input) {
-        (
-            Phase::Waiting {
-                on: Wait::Resume(_),
-                ..
-            },
-            Input::Approve(_),
-        ) => Err(Misfit::NothingToApprove),
-        (Phase::Waiting { .. }, Input::Approve(approval)) => {
-            Ok(enqueue(publishing(*approval), Vec::new()))
-        }
-        (Phase::Waiting { .. }, Input::Revise(text, order)) => {
-            let events = vec![
-                Event::Guidance {
-                    content: text.clone(),
-                },
-                Event::Queued,
-            ];
-            let revision = Some(text);
-            Ok(enqueue(Stage::Preparing { order, revision }, events))
-        }
+        (Phase::Waiting { on, .. }, Input::Approve(approval)) => match on {
+            Wait::Resume(_) | Wait::Plan(_) => Err(Misfit::NothingToApprove),
+            Wait::Solution | Wait::Review | Wait::Answer(_) => {
+                Ok(enqueue(publishing(*approval), Vec::new()))
+            }
+        },
+        (Phase::Waiting { on, .. }, Input::Revise(revision, order)) => revise(on, revision, order),
         (_, Input::Approve(_) | Input::Revise(..)) => Err(Misfit::NotWaiting),
 
         (_, Input::Guide(content)) if phase.stage().is_some() && !phase.is_publishing() => {
@@ -210,22 +99,44 @@ pub fn transition(phase: &Phase, input: Input) -> Result<Transition, Misfit> {
     }
 }
 
+/// Sends a waiting run back to work.
+fn revise(on: &Wait, revision: Revision, order: Order) -> Result<Transition, Misfit> {
+    let is_approval = revision == Revision::PlanApproved {};
+    if is_approval && !matches!(on, Wait::Plan(_)) {
+        return Err(Misfit::NothingToApprove);
+    }
+    let order = match on {
+        Wait::Plan(unfulfilled) | Wait::Answer(unfulfilled) => order.or(*unfulfilled),
+        _ => order,
+    };
+    let said = revision.text().map(|text| Event::Guidance {
+        content: text.into(),
+    });
+    let mut events = Vec::from_iter(said);
+    events.push(Event::Queued);
+    let revision = Some(revision);
+    Ok(enqueue(Stage::Preparing { order, revision }, events))
+}
+
 /// The transitions that the pipeline makes, from the stage that it has just carried out.
 fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
-    use Stage::{Approving, Preparing, Proving, Publishing, Working};
+    use Stage::{Approving, Attempting, Preparing, Proving, Publishing, Working};
     Ok(match (stage, input) {
         (Preparing { order, .. }, Input::Prepared) => run(Working(*order)),
+        (Preparing { order, .. }, Input::Forked) => run(Attempting(*order)),
         (Preparing { order, .. } | Proving(order), Input::Located) => run(Proving(*order)),
         // Settings that were inferred need no model.
         (Preparing { order, .. }, Input::Proposed) => run(Approving(*order)),
         (Preparing { .. }, Input::Needless(reason)) => answered(reason),
 
-        (Working(order), Input::Progressed) => run(Working(*order)),
+        (Preparing { .. } | Attempting(_) | Working(_), Input::Progressed) => run(stage.clone()),
         (Working(order), Input::Worked) => run(Proving(*order)),
 
         (Proving(order), Input::Repair) => run(Working(*order)),
         // After a lasting fault, work that was cut short is proposed as it is.
-        (Proving(order) | Working(order), Input::Proposed) => run(Approving(*order)),
+        (Proving(order) | Working(order) | Attempting(order), Input::Proposed) => {
+            run(Approving(*order))
+        }
         (Proving(order), Input::Unchanged) => run(Approving(Order {
             approved: false,
             ..*order
@@ -234,8 +145,24 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
             events: vec![Event::Proof(proof)],
             ..run(publishing(Approval::default()))
         },
-        (Proving(_), Input::Answered(answer)) => answered(answer),
-        (Proving(order) | Approving(order), Input::Guided) => run(Working(*order)),
+        (Proving(_) | Attempting(_), Input::Answered(answer)) => answered(answer),
+        (Proving(_) | Attempting(_), Input::Asked(question)) => {
+            let mut next = wait(
+                stage,
+                Waiting::on(Awaited::Answer),
+                "Waiting for an answer.",
+            );
+            next.events.insert(0, question.into());
+            next
+        }
+        (Proving(_), Input::Planned) => wait(
+            stage,
+            Waiting::on(Awaited::Plan),
+            "Waiting for approval of the plan.",
+        ),
+        (Proving(order) | Attempting(order) | Approving(order), Input::Guided) => {
+            run(Working(*order))
+        }
 
         (Approving(order), Input::Judged { holds, .. }) if order.approved && holds.is_empty() => {
             Transition {
@@ -310,7 +237,10 @@ fn advance(stage: &Stage, input: Input) -> Result<Transition, Misfit> {
                 Awaited::Review => {
                     format!("{cause}\nThe review is kept, and waits for approval again.")
                 }
-                Awaited::Resume => {
+                Awaited::Plan => {
+                    format!("{cause}\nThe plan is kept, and waits for approval again.")
+                }
+                Awaited::Answer | Awaited::Resume => {
                     format!("{cause}\nThe work so far is kept, and can go on once that is mended.")
                 }
             };
@@ -348,6 +278,7 @@ fn publishing(approval: Approval) -> Stage {
 /// `stage`, with the limits and the sandbox that a person has now given.
 fn with_terms(mut stage: Stage, limits: LimitSettings, sandbox: Option<SandboxKind>) -> Stage {
     if let Stage::Preparing { order, .. }
+    | Stage::Attempting(order)
     | Stage::Working(order)
     | Stage::Proving(order)
     | Stage::Approving(order) = &mut stage
@@ -391,6 +322,8 @@ fn wait(stage: &Stage, waiting: Waiting, message: &str) -> Transition {
     let on = match waiting.on {
         Awaited::Solution => Wait::Solution,
         Awaited::Review => Wait::Review,
+        Awaited::Plan => Wait::Plan(stage.order().unwrap_or_default()),
+        Awaited::Answer => Wait::Answer(stage.order().unwrap_or_default()),
         Awaited::Resume => Wait::Resume(stage.clone()),
     };
     Transition {

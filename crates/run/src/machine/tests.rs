@@ -1,6 +1,6 @@
 //! Every pair of phase and input.
 
-use pullwright_protocol::State;
+use pullwright_protocol::{Pushed, Question, State};
 
 use super::*;
 
@@ -14,7 +14,7 @@ const ADVANCE: Order = Order {
     sandbox: None,
 };
 
-fn stages() -> [Stage; 5] {
+fn stages() -> [Stage; 6] {
     [
         Stage::Preparing {
             order: ADVANCE,
@@ -24,6 +24,7 @@ fn stages() -> [Stage; 5] {
         Stage::Proving(ADVANCE),
         Stage::Approving(ADVANCE),
         publishing(Approval::default()),
+        Stage::Attempting(ADVANCE),
     ]
 }
 
@@ -33,6 +34,8 @@ fn phases() -> Vec<Phase> {
         Wait::Solution,
         Wait::Review,
         Wait::Resume(Stage::Working(ADVANCE)),
+        Wait::Plan(ADVANCE),
+        Wait::Answer(ADVANCE),
     ];
     let ends = [
         End::Answered,
@@ -52,7 +55,7 @@ fn phases() -> Vec<Phase> {
     phases
 }
 
-/// A phase as the table writes it. A stage is its number, from 1 for preparing to 5 for publishing.
+/// A phase as the table writes it. A stage is its number, from 1 for preparing to 5 for publishing, and 6 for attempts.
 fn code(phase: &Phase) -> String {
     let number = |stage: &Stage| match stage {
         Stage::Preparing { .. } => 1,
@@ -60,20 +63,18 @@ fn code(phase: &Phase) -> String {
         Stage::Proving(_) => 3,
         Stage::Approving(_) => 4,
         Stage::Publishing(_) => 5,
+        Stage::Attempting(_) => 6,
     };
     match phase {
         Phase::Queued { stage, .. } => format!("q{}", number(stage)),
         Phase::Running { stage, .. } => format!("r{}", number(stage)),
-        Phase::Waiting {
-            on: Wait::Solution, ..
-        } => "ws".into(),
-        Phase::Waiting {
-            on: Wait::Review, ..
-        } => "wr".into(),
-        Phase::Waiting {
-            on: Wait::Resume(stage),
-            ..
-        } => format!("w{}", number(stage)),
+        Phase::Waiting { on, .. } => match on {
+            Wait::Solution => "ws".into(),
+            Wait::Review => "wr".into(),
+            Wait::Plan(_) => "wp".into(),
+            Wait::Answer(_) => "wa".into(),
+            Wait::Resume(stage) => format!("w{}", number(stage)),
+        },
         Phase::Ended(End::Answered) => "AN".into(),
         Phase::Ended(End::Published) => "PU".into(),
         Phase::Ended(End::Failed) => "FA".into(),
@@ -107,6 +108,13 @@ fn failed(is_misuse: bool, kept: Option<Awaited>) -> Input {
     }
 }
 
+fn asked() -> Input {
+    Input::Asked(Question {
+        question: "Which?".into(),
+        options: Vec::new(),
+    })
+}
+
 fn pushed() -> Input {
     Input::Pushed(Pushed {
         branch: "out".into(),
@@ -118,45 +126,51 @@ fn pushed() -> Input {
 /// Each input, and the phase that it leads to from each of [`phases`]. A dot is a refusal.
 #[rustfmt::skip]
 fn table() -> Vec<(Input, &'static str)> {
-    use Awaited::{Resume, Review, Solution};
+    use Awaited::{Plan, Resume, Review, Solution};
+    let revise = |revision| Input::Revise(revision, ADVANCE);
     let text = String::new;
     let posted = Input::ReviewPosted { pr_url: text(), review_url: text() };
     vec![
-        //                                      q1 q2 q3 q4 q5  r1 r2 r3 r4 r5  ws wr w2  AN PU FA MI CA
-        (Input::Approve(Box::default()),       " .  .  .  .  .   .  .  .  .  .  q5 q5  .   .  .  .  .  ."),
-        (Input::Revise(text(), ADVANCE),       " .  .  .  .  .   .  .  .  .  .  q1 q1 q1   .  .  .  .  ."),
-        (Input::Guide(text()),                 "q1 q2 q3 q4  .  r1 r2 r3 r4  .   .  .  .   .  .  .  .  ."),
-        (resume(false),                        "q1 q2 q3 q4 q5  q1 q2 q3 q4 q5   .  . q2   .  .  .  .  ."),
-        (resume(true),                         " .  .  .  .  .   .  .  .  .  .   .  . q2   .  .  .  .  ."),
-        (Input::Cancel { owner_lives: false }, "CA CA CA CA CA  CA CA CA CA CA  CA CA CA   .  .  .  .  ."),
-        (Input::Cancel { owner_lives: true },  "CA CA CA CA CA  CA CA CA CA  .  CA CA CA   .  .  .  .  ."),
-        (Input::Take,                          "r1 r2 r3 r4 r5   .  .  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::HandBack,                      " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
-        (Input::Crash,                         " .  .  .  .  .  q1 q2 q3 q4 q5   .  .  .   .  .  .  .  ."),
-        (Input::Prepared,                      " .  .  .  .  .  r2  .  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Located,                       " .  .  .  .  .  r3  .  r3 .  .   .  .  .   .  .  .  .  ."),
-        (Input::Measured(Box::default()),      " .  .  .  .  .   .  . r5  .  .   .  .  .   .  .  .  .  ."),
-        (Input::ProofDelivered(text()),        " .  .  .  .  .   .  .  .  . PU   .  .  .   .  .  .  .  ."),
-        (Input::Needless(text()),              " .  .  .  .  .  AN  .  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Progressed,                    " .  .  .  .  .   . r2  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Worked,                        " .  .  .  .  .   . r3  .  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Repair,                        " .  .  .  .  .   .  . r2  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Proposed,                      " .  .  .  .  .  r4 r4 r4  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Unchanged,                     " .  .  .  .  .   .  . r4  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Answered(text()),              " .  .  .  .  .   .  . AN  .  .   .  .  .   .  .  .  .  ."),
-        (Input::Guided,                        " .  .  .  .  .   .  . r2 r2  .   .  .  .   .  .  .  .  ."),
-        (judged(Solution, &[]),                " .  .  .  .  .   .  .  . r5  .   .  .  .   .  .  .  .  ."),
-        (judged(Solution, &["Held."]),         " .  .  .  .  .   .  .  . ws  .   .  .  .   .  .  .  .  ."),
-        (judged(Review, &["Held."]),           " .  .  .  .  .   .  .  . wr  .   .  .  .   .  .  .  .  ."),
-        (pushed(),                             " .  .  .  .  .   .  .  .  . r5   .  .  .   .  .  .  .  ."),
-        (Input::PullReady(text()),             " .  .  .  .  .   .  .  .  . r5   .  .  .   .  .  .  .  ."),
-        (Input::Published,                     " .  .  .  .  .   .  .  .  . PU   .  .  .   .  .  .  .  ."),
-        (posted,                               " .  .  .  .  .   .  .  .  . PU   .  .  .   .  .  .  .  ."),
-        (failed(false, None),                  " .  .  .  .  .  FA FA FA FA FA   .  .  .   .  .  .  .  ."),
-        (failed(true, None),                   " .  .  .  .  .  MI MI MI MI MI   .  .  .   .  .  .  .  ."),
-        (failed(true, Some(Solution)),         " .  .  .  .  .  ws ws ws ws ws   .  .  .   .  .  .  .  ."),
-        (failed(false, Some(Review)),          " .  .  .  .  .  wr wr wr wr wr   .  .  .   .  .  .  .  ."),
-        (failed(false, Some(Resume)),          " .  .  .  .  .  w1 w2 w3 w4 w5   .  .  .   .  .  .  .  ."),
+        //                                      q1 q2 q3 q4 q5 q6  r1 r2 r3 r4 r5 r6  ws wr w2 wp wa  AN PU FA MI CA
+        (Input::Approve(Box::default()),       " .  .  .  .  .  .   .  .  .  .  .  .  q5 q5  .  . q5   .  .  .  .  ."),
+        (revise(Revision::Changes(text())),    " .  .  .  .  .  .   .  .  .  .  .  .  q1 q1 q1 q1 q1   .  .  .  .  ."),
+        (revise(Revision::PlanApproved {}),    " .  .  .  .  .  .   .  .  .  .  .  .   .  .  . q1  .   .  .  .  .  ."),
+        (Input::Guide(text()),                 "q1 q2 q3 q4  . q6  r1 r2 r3 r4  . r6   .  .  .  .  .   .  .  .  .  ."),
+        (resume(false),                        "q1 q2 q3 q4 q5 q6  q1 q2 q3 q4 q5 q6   .  . q2  .  .   .  .  .  .  ."),
+        (resume(true),                         " .  .  .  .  .  .   .  .  .  .  .  .   .  . q2  .  .   .  .  .  .  ."),
+        (Input::Cancel { owner_lives: false }, "CA CA CA CA CA CA  CA CA CA CA CA CA  CA CA CA CA CA   .  .  .  .  ."),
+        (Input::Cancel { owner_lives: true },  "CA CA CA CA CA CA  CA CA CA CA  . CA  CA CA CA CA CA   .  .  .  .  ."),
+        (Input::Take,                          "r1 r2 r3 r4 r5 r6   .  .  .  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::HandBack,                      " .  .  .  .  .  .  q1 q2 q3 q4 q5 q6   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Crash,                         " .  .  .  .  .  .  q1 q2 q3 q4 q5 q6   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Prepared,                      " .  .  .  .  .  .  r2  .  .  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Forked,                        " .  .  .  .  .  .  r6  .  .  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Located,                       " .  .  .  .  .  .  r3  . r3  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Measured(Box::default()),      " .  .  .  .  .  .   .  . r5  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::ProofDelivered(text()),        " .  .  .  .  .  .   .  .  .  . PU  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Needless(text()),              " .  .  .  .  .  .  AN  .  .  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Progressed,                    " .  .  .  .  .  .  r1 r2  .  .  . r6   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Worked,                        " .  .  .  .  .  .   . r3  .  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Repair,                        " .  .  .  .  .  .   .  . r2  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Proposed,                      " .  .  .  .  .  .  r4 r4 r4  .  . r4   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Unchanged,                     " .  .  .  .  .  .   .  . r4  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Answered(text()),              " .  .  .  .  .  .   .  . AN  .  . AN   .  .  .  .  .   .  .  .  .  ."),
+        (asked(),                              " .  .  .  .  .  .   .  . wa  .  . wa   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Planned,                       " .  .  .  .  .  .   .  . wp  .  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Guided,                        " .  .  .  .  .  .   .  . r2 r2  . r2   .  .  .  .  .   .  .  .  .  ."),
+        (judged(Solution, &[]),                " .  .  .  .  .  .   .  .  . r5  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (judged(Solution, &["Held."]),         " .  .  .  .  .  .   .  .  . ws  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (judged(Review, &["Held."]),           " .  .  .  .  .  .   .  .  . wr  .  .   .  .  .  .  .   .  .  .  .  ."),
+        (pushed(),                             " .  .  .  .  .  .   .  .  .  . r5  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::PullReady(text()),             " .  .  .  .  .  .   .  .  .  . r5  .   .  .  .  .  .   .  .  .  .  ."),
+        (Input::Published,                     " .  .  .  .  .  .   .  .  .  . PU  .   .  .  .  .  .   .  .  .  .  ."),
+        (posted,                               " .  .  .  .  .  .   .  .  .  . PU  .   .  .  .  .  .   .  .  .  .  ."),
+        (failed(false, None),                  " .  .  .  .  .  .  FA FA FA FA FA FA   .  .  .  .  .   .  .  .  .  ."),
+        (failed(true, None),                   " .  .  .  .  .  .  MI MI MI MI MI MI   .  .  .  .  .   .  .  .  .  ."),
+        (failed(true, Some(Solution)),         " .  .  .  .  .  .  ws ws ws ws ws ws   .  .  .  .  .   .  .  .  .  ."),
+        (failed(false, Some(Review)),          " .  .  .  .  .  .  wr wr wr wr wr wr   .  .  .  .  .   .  .  .  .  ."),
+        (failed(false, Some(Plan)),            " .  .  .  .  .  .  wp wp wp wp wp wp   .  .  .  .  .   .  .  .  .  ."),
+        (failed(false, Some(Resume)),          " .  .  .  .  .  .  w1 w2 w3 w4 w5 w6   .  .  .  .  .   .  .  .  .  ."),
     ]
 }
 
@@ -189,7 +203,10 @@ fn kind(input: &Input) -> usize {
         Located => 22,
         Measured(_) => 23,
         ProofDelivered(_) => 24,
-        Failed { .. } => 25,
+        Forked => 25,
+        Asked(_) => 26,
+        Planned => 27,
+        Failed { .. } => 28,
     }
 }
 
@@ -317,6 +334,24 @@ fn nothing_is_published_without_a_person_unless_its_order_was_approved_and_it_ch
         after(approved, [Input::Unchanged, clean]).state(),
         State::Waiting
     );
+}
+
+#[test]
+fn an_order_holds_through_a_question_and_a_plan() {
+    let go_on = |revision| {
+        [
+            Input::Revise(revision, Order::default()),
+            Input::Take,
+            Input::Prepared,
+            Input::Worked,
+        ]
+    };
+    let asking = after(running(Stage::Proving(ADVANCE)), [asked()]);
+    let answered = after(asking, go_on(Revision::Answer("That".into())));
+    let planned = after(answered, [Input::Planned]);
+    assert_eq!(planned.state(), State::Waiting);
+    let worked = after(planned, go_on(Revision::PlanApproved {}));
+    assert_eq!(worked, running(Stage::Proving(ADVANCE)));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use pullwright_protocol::{Awaited, Base, Change, Destination, Oid, Solution, Verdict};
 
-use super::{Candidate, Report, Tenure, demands, leaks, moved_base};
+use super::{Candidate, Candidates, Report, Tenure, choose, demands, leaks, moved_base};
 use crate::machine::Input;
 
 /// Why a change to a fork's pull request waits, where it cannot go on the fork.
@@ -17,7 +17,7 @@ const MAX_PLAUSIBLE_FILES: usize = 500;
 const MAX_PLAUSIBLE_LINES: u64 = 30_000;
 
 /// Applies the rules for approval to the run's solution or review.
-pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+pub async fn approve(tenure: &Tenure<'_>, candidates: &mut Candidates) -> Result<Report> {
     if tenure.is_review() {
         return Ok(Report::of(Input::Judged {
             on: Awaited::Review,
@@ -25,8 +25,34 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
             is_finished: true,
         }));
     }
-    let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
-    let mut solution = proposal.context("There is no solution.")?.solution;
+    let proposal = tenure.proposal().await?;
+    let solution = proposal.context("There is no solution.")?.solution;
+    let mut holds = holds_of(tenure, candidates.chosen(tenure), solution.clone()).await?;
+    // Where GitHub is away, publishing looks again.
+    if let Ok(Some(conflict)) = moved_base::hold(tenure, &solution).await {
+        holds.push(conflict);
+        let base = Base {
+            known_conflict: Some(solution.tree.clone()),
+            ..tenure.base()?.clone()
+        };
+        tenure.lease.set_base(&base).await?;
+    }
+    if tenure.run.attempts.is_several() {
+        choose::show_all(tenure, candidates, tenure.run.chosen).await?;
+    }
+    Ok(Report::of(Input::Judged {
+        on: Awaited::Solution,
+        holds,
+        is_finished: solution.unfinished.is_none(),
+    }))
+}
+
+/// The reasons, in a candidate's solution itself, why a person must see it.
+pub async fn holds_of(
+    tenure: &Tenure<'_>,
+    candidate: &mut Candidate,
+    mut solution: Solution,
+) -> Result<Vec<String>> {
     // This brings the solution's objects into custody.
     let snapshots = candidate.snapshots(tenure).await?;
     let last_merged = snapshots.iter().rev().find_map(|it| it.merged.clone());
@@ -55,23 +81,7 @@ pub async fn approve(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
             moved_base::named(&with_markers)
         ));
     }
-    // Where GitHub is away, publishing looks again.
-    if let Ok(Some(conflict)) = moved_base::hold(tenure, &solution).await {
-        holds.push(conflict);
-        let known_conflict = Some(solution.tree.clone());
-        tenure
-            .lease
-            .set_base(&Base {
-                known_conflict,
-                ..base.clone()
-            })
-            .await?;
-    }
-    Ok(Report::of(Input::Judged {
-        on: Awaited::Solution,
-        holds,
-        is_finished: solution.unfinished.is_none(),
-    }))
+    Ok(holds)
 }
 
 /// Says so where a file in conflict is as git left it. A binary or deleted one has no markers to show that.
@@ -127,11 +137,8 @@ fn holds(base: &Base, solution: &Solution, has_pull: bool) -> Result<Vec<String>
     }
 
     let files = solution.changes.len();
-    let lines: u64 = solution
-        .changes
-        .iter()
-        .map(|it| it.additions + it.deletions)
-        .sum();
+    let (additions, deletions) = solution.lines();
+    let lines = additions + deletions;
     if files > MAX_PLAUSIBLE_FILES || lines > MAX_PLAUSIBLE_LINES {
         holds.push(format!(
             "It is unusually large (files: {files}, lines: {lines})."

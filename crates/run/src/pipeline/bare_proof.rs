@@ -7,6 +7,7 @@ use pullwright_protocol::{
     Base, Destination, Event, IssueRef, Oid, Proof, Refusal::Misuse, Repository, Step,
 };
 use pullwright_secrets::Mask;
+use pullwright_store::Write;
 
 use super::{Candidate, Report, Tenure, candidate::limits_under, publish::post_check, recover};
 use crate::{ProofText, machine::Input, proof_markdown};
@@ -17,7 +18,8 @@ pub async fn measure(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<R
     // This brings both commits into the mirror.
     candidate.snapshots(tenure).await?;
     let proof = prove_head(tenure, tenure.base()?).await?;
-    Ok(Report::of(Input::Measured(proof.into())))
+    let verdict = Write::Verdict(proof.verdict);
+    Ok(Report::of(Input::Measured(proof.into())).with(verdict))
 }
 
 /// Proves what the commit of `base` changes since it left its target branch. The mirror must have both.
@@ -33,13 +35,8 @@ pub async fn prove_head(tenure: &Tenure<'_>, base: &Base) -> Result<Proof> {
         ..tenure.project(base)?
     };
     let claim = Claim {
-        tree: &tree,
-        diff: &diff,
         command: tenure.spec().proof.command.as_deref(),
-        test_files: &[],
-        test_patch: None,
-        setup: None,
-        suite: None,
+        ..Claim::bare(&tree, &diff)
     };
     let minutes = limits_under(tenure, &base.config).minutes;
     let prove = async {

@@ -163,7 +163,7 @@ async fn add_failures(
         brief.failed_on_base.push(check.name);
     }
     // A byte for each token of the window is about a quarter of it.
-    let window = tenure.runner.engines.context_tokens(tenure.spec().model()?);
+    let window = tenure.runner.engines.context_tokens(&tenure.model()?);
     let mut room = MAX_LOG_BYTES.min(window as usize);
     for check in failures.new.into_iter().take(MAX_CHECKS) {
         let mut report = String::new();

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
-use pullwright_agent::{Limits, Meter, Used, counted_dollars};
+use pullwright_agent::{Limits, Meter, Purse, Used, counted_dollars};
 use pullwright_proof::{
     Project,
     setup::{self, Occasion},
     workspace::{self, Look, Pending, Recorder},
 };
-use pullwright_protocol::{Base, Checkpoint, Positive, Refusal, RepoConfig, Snapshot, Step};
+use pullwright_protocol::{
+    AttemptCount, AttemptId, Base, Checkpoint, Positive, Refusal, RepoConfig, Snapshot, Step,
+};
 use pullwright_sandbox::{Sandbox, Spec};
-use pullwright_store::{Allowance, CandidateId};
+use pullwright_store::Allowance;
 
 use super::Tenure;
 use crate::{prompt, runner::kind_of};
 
 const INSTALLING: &str = "Installing dependencies";
 
-const DEFAULT_LIMITS: Limits = Limits {
+pub const DEFAULT_LIMITS: Limits = Limits {
     turns: 150,
     dollars: 5.0,
     minutes: 60.0,
@@ -26,7 +28,7 @@ const DEFAULT_LIMITS: Limits = Limits {
 
 /// What this process holds of a candidate. The store has all of it but the sandbox, which can be made again.
 pub struct Candidate {
-    pub id: CandidateId,
+    pub id: AttemptId,
     /// Those of its checkpoints, the oldest first. `None` until their objects are in the run's custody.
     snapshots: Option<Vec<Snapshot>>,
     sandbox: Option<Arc<dyn Sandbox>>,
@@ -38,8 +40,38 @@ pub struct Candidate {
     untold: Option<setup::Report>,
 }
 
+/// What this process holds of all of a run's candidates, by their numbers.
+#[derive(Default)]
+pub struct Candidates(Vec<Candidate>);
+
+impl Candidates {
+    pub fn all(&mut self, count: AttemptCount) -> &mut [Candidate] {
+        let missing = count.ids().skip(self.0.len());
+        self.0.extend(missing.map(Candidate::new));
+        &mut self.0
+    }
+
+    pub fn chosen(&mut self, tenure: &Tenure<'_>) -> &mut Candidate {
+        let all = self.all(tenure.run.attempts);
+        let place = all.iter().position(|it| it.id == tenure.run.chosen);
+        &mut all[place.unwrap_or(0)]
+    }
+
+    pub async fn close_sandboxes(&mut self) {
+        for candidate in &mut self.0 {
+            candidate.close_sandbox().await;
+        }
+    }
+
+    /// Forgets all that this process holds, so that the next step starts from the store.
+    pub async fn reset(&mut self) {
+        self.close_sandboxes().await;
+        self.0.clear();
+    }
+}
+
 impl Candidate {
-    pub fn new(id: CandidateId) -> Self {
+    fn new(id: AttemptId) -> Self {
         Self {
             id,
             snapshots: None,
@@ -67,10 +99,9 @@ impl Candidate {
     async fn import_checkpoints(&self, tenure: &Tenure<'_>) -> Result<Vec<Snapshot>> {
         let base = tenure.base()?;
         let custody = tenure.custody()?;
-        let source = tenure.remote(&base.repository).await?;
-        custody.mirror.fetch_commit(&source, &base.commit).await?;
+        tenure.fetch(&base.commit).await?;
         if let Some(target) = &base.target {
-            custody.mirror.fetch_commit(&source, &target.commit).await?;
+            tenure.fetch(&target.commit).await?;
         }
         let mut snapshots = Vec::new();
         let mut last_seq = 0;
@@ -166,10 +197,17 @@ impl Candidate {
     }
 
     /// Begins to fill its first sandbox and set it up. That goes on while the model thinks and reads.
-    pub async fn start_setup(&mut self, tenure: &Tenure<'_>, project: Project) -> Result<()> {
+    ///
+    /// With a `leader`, it takes the result of that one's set-up.
+    pub async fn start_setup(
+        &mut self,
+        tenure: &Tenure<'_>,
+        project: Project,
+        leader: Option<Arc<Pending>>,
+    ) -> Result<()> {
         self.snapshots = Some(Vec::new());
-        let has_setup = project.config.setup_command().is_some();
-        let pending = Pending::start(project, self.sandbox()?);
+        let has_setup = project.config.setup_command().is_some() && leader.is_none();
+        let pending = Pending::start(project, self.sandbox()?, leader);
         self.sandbox = Some(pending.clone());
         self.pending = Some(pending);
         if has_setup {
@@ -178,7 +216,12 @@ impl Candidate {
         Ok(())
     }
 
-    /// Waits for that.
+    /// That set-up, for others to follow.
+    pub fn pending(&self) -> Option<Arc<Pending>> {
+        self.pending.clone()
+    }
+
+    /// Waits for it.
     pub async fn finish_setup(&self) -> Result<()> {
         match &self.pending {
             Some(pending) => pending
@@ -244,14 +287,22 @@ impl Candidate {
 
 /// A meter for the rest of `allowance`.
 pub fn meter(tenure: &Tenure<'_>, allowance: &Allowance) -> Result<Meter> {
-    let totals = tenure.run.usage;
     let used = Used {
         turns: allowance.turns,
-        dollars: counted_dollars(&totals) - counted_dollars(&allowance.usage_before),
+        purse: tenure
+            .purse
+            .clone()
+            .unwrap_or_else(|| purse(tenure, allowance, 1)),
         time: allowance.worked,
     };
-    let price = tenure.runner.engines.price(tenure.spec().model()?);
-    Ok(Meter::new(limits(tenure)?, price, totals, used))
+    let price = tenure.runner.engines.price(&tenure.model()?);
+    Ok(Meter::new(limits(tenure)?, price, allowance.usage, used))
+}
+
+/// What the run has spent of `allowance`, for `sharers` candidates to go on from.
+pub fn purse(tenure: &Tenure<'_>, allowance: &Allowance, sharers: u32) -> Purse {
+    let spent = counted_dollars(&tenure.run.usage) - counted_dollars(&allowance.usage_before);
+    Purse::new(spent, sharers)
 }
 
 /// The limits of the work under way.

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use pullwright_protocol::Phase;
-use pullwright_store::{CandidateId, Lease};
+use pullwright_store::Lease;
 
 use super::{
-    Candidate, Report, Tenure,
+    Candidates, Report, Tenure,
     recover::{MAX_CRASHES, Recovery, give_up},
     step,
 };
@@ -17,9 +17,9 @@ impl Runner {
     /// `None` means that it was cancelled or taken over meanwhile. After an error it is still in its last
     /// stored phase, from which any process can go on.
     pub async fn drive(&self, lease: Lease) -> Result<Option<Phase>> {
-        let mut candidate = Candidate::new(CandidateId::FIRST);
-        let outcome = run_steps(self, lease, &mut candidate).await;
-        candidate.close_sandbox().await;
+        let mut candidates = Candidates::default();
+        let outcome = run_steps(self, lease, &mut candidates).await;
+        candidates.close_sandboxes().await;
         match outcome {
             Err(error) if Fault::of(&error) == Fault::Lost => Ok(None),
             outcome => outcome.map(Some),
@@ -27,32 +27,32 @@ impl Runner {
     }
 }
 
-async fn run_steps(runner: &Runner, lease: Lease, candidate: &mut Candidate) -> Result<Phase> {
+async fn run_steps(runner: &Runner, lease: Lease, candidates: &mut Candidates) -> Result<Phase> {
     let mut tenure = Tenure::begin(runner, lease).await?;
     let mut recovery = Recovery::default();
     while let Phase::Running { .. } = tenure.run.phase {
-        match advance(&mut tenure, candidate).await {
+        match advance(&mut tenure, candidates).await {
             Ok(()) => recovery.note_progress(),
-            Err(fault) => recovery.recover(&mut tenure, candidate, fault).await?,
+            Err(fault) => recovery.recover(&mut tenure, candidates, fault).await?,
         }
     }
     Ok(tenure.run.phase)
 }
 
 /// Carries out the run's present stage, and moves it on.
-async fn advance(tenure: &mut Tenure<'_>, candidate: &mut Candidate) -> Result<()> {
+async fn advance(tenure: &mut Tenure<'_>, candidates: &mut Candidates) -> Result<()> {
     let Phase::Running { stage, crashes } = &tenure.run.phase else {
         return Ok(());
     };
     let carry_out = async {
         let report = if *crashes < MAX_CRASHES {
-            step(tenure, candidate, stage).await?
+            step(tenure, candidates, stage).await?
         } else {
-            give_up(tenure, candidate, *crashes).await?
+            give_up(tenure, candidates.chosen(tenure), *crashes).await?
         };
         // Closed while the run is still ours, so that nothing of it is left once it shows as waiting or ended.
         if !may_need_sandbox(&report) {
-            candidate.close_sandbox().await;
+            candidates.close_sandboxes().await;
         }
         Ok(report)
     };
@@ -63,6 +63,6 @@ async fn advance(tenure: &mut Tenure<'_>, candidate: &mut Candidate) -> Result<(
 fn may_need_sandbox(report: &Report) -> bool {
     matches!(
         report.input,
-        Input::Prepared | Input::Worked | Input::Repair
+        Input::Prepared | Input::Forked | Input::Worked | Input::Repair
     )
 }

@@ -8,7 +8,7 @@ use pullwright_protocol::{
 };
 use pullwright_store::{Proposal, Write};
 
-use super::{Candidate, Report, Tenure, candidate::limits_under, prove::offer};
+use super::{Candidate, Report, Tenure, candidate::limits_under, proposal::offer};
 use crate::{machine::Input, prompt, repository::configure, rules::HouseRules};
 
 const TITLE: &str = "Add settings for Pullwright";

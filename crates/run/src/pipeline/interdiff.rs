@@ -8,7 +8,7 @@ use super::Tenure;
 
 /// The difference from the solution that was offered last. `None` for a run's first.
 pub async fn interdiff(tenure: &Tenure<'_>, solution: &Solution) -> Result<Option<Interdiff>> {
-    let Some(offered) = tenure.runner.store.proposal(&tenure.run.id).await? else {
+    let Some(offered) = tenure.proposal().await? else {
         return Ok(None);
     };
     let earlier = offered.solution;

@@ -7,7 +7,7 @@ use pullwright_protocol::{Base, Purpose, Snapshot, Submission};
 use super::{
     Candidate, Tenure, demands,
     moved_base::named,
-    prove::{claim, given, project_for},
+    proposal::{claim, given, project_for},
 };
 
 /// What stands against `submission`, for the files as they are now.

@@ -1,22 +1,25 @@
 //! Prepare: read the thread and the repository, start a sandbox on a checkout, and write the prompt.
 
 use anyhow::{Result, bail, ensure};
+use pullwright_agent::Instruction;
 use pullwright_git::Remote;
-use pullwright_github::Thread;
+use pullwright_github::{Thread, Untrusted};
 use pullwright_proof::Survey;
-use pullwright_protocol::{Base, Destination, Image, Purpose, Refusal::Misuse, Repository, Step};
+use pullwright_protocol::{Base, Destination, Image, Origin, Purpose, Refusal::Misuse, Revision};
 use pullwright_sandbox::Backend;
 use pullwright_store::Write;
 
 use super::{
-    Candidate, Report, Tenure, bare_proof, brief, demands, fork, init,
+    Candidate, Report, Tenure, attempts, bare_proof, brief, demands, init,
     locate::{correct_head, locate},
-    moved_base,
+    notices::{announce, note_surprises},
+    retry,
     revise::prepare_revision,
     update,
 };
 use crate::{
     machine::Input,
+    memory,
     prompt::{self, Brief, Opening},
     repository::settle,
     rules::HouseRules,
@@ -45,10 +48,10 @@ enum Reading {
 pub async fn prepare(
     tenure: &Tenure<'_>,
     candidate: &mut Candidate,
-    revision: Option<&str>,
+    revision: Option<&Revision>,
 ) -> Result<Report> {
     match revision {
-        Some(text) => prepare_revision(tenure, candidate, text).await,
+        Some(revision) => prepare_revision(tenure, candidate, revision).await,
         None if tenure.is_proof() => prepare_proof(tenure).await,
         None => prepare_start(tenure, candidate).await,
     }
@@ -63,15 +66,14 @@ async fn prepare_proof(tenure: &Tenure<'_>) -> Result<Report> {
     }
     let mut base = locate(tenure, thread.as_ref()).await?;
     base.target = base.target.or(tenure.spec().proof.base.clone());
-    let git = tenure
-        .runner
-        .reader(&tenure.custody()?.mirror, &base.repository);
+    let git = tenure.reader(&base).await?;
     let rules = HouseRules::read(&git, base.trusted_commit()).await?;
     add_settings(tenure, &mut base, &rules).await?;
     Ok(Report::of(Input::Located).with(Write::Base(base.into())))
 }
 
 async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
+    let earlier_work = Box::pin(retry::earlier_work(tenure, candidate)).await?;
     let start_early = async {
         // A container waits for the repository's image, and E2B would be paid for during the clone.
         match tenure.sandboxes()?.backend {
@@ -82,11 +84,14 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
     let start_and_read = async { tokio::try_join!(start_early, read(tenure)) };
     // The first status is stored even where the rest fails at once.
     let (announced, begun) = tokio::join!(announce(tenure), start_and_read);
-    announced?;
+    let is_work_left_out = announced?;
     let (survey, mut context) = match begun? {
         (survey, Reading::Task(context)) => (survey, *context),
         (_, Reading::Needless(reason)) => return Ok(Report::of(Input::Needless(reason))),
     };
+    context.brief.is_work_left_out = is_work_left_out;
+    // Approving a plan would throw the files away.
+    context.base.plans_first &= earlier_work.is_none() || tenure.run.is_plan_approved;
     let base = &context.base;
     let rules = &context.rules;
     let survey = match survey {
@@ -109,9 +114,31 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         }
         _ => {}
     }
+    let mut first_writes = vec![Write::Base(base.clone().into())];
+    if let Some(work) = earlier_work {
+        let rebased = work.onto(tenure, base).await?;
+        context.brief.has_earlier_work = true;
+        context.brief.conflicts = rebased
+            .conflicts
+            .iter()
+            .map(|path| prompt::line(path))
+            .collect();
+        candidate.begin_with(rebased.checkpoint.snapshot.clone());
+        candidate.restore(tenure, base).await?;
+        ready = Some(
+            Report::of(Input::Prepared).with(Write::Rebased(candidate.id, rebased.checkpoint)),
+        );
+    } else if retry::is_retry(tenure) {
+        first_writes.push(Write::Rebased(
+            candidate.id,
+            retry::untouched(tenure, base).await?,
+        ));
+    }
     let mut setup_trouble = None;
     if ready.is_none() {
-        candidate.start_setup(tenure, tenure.project(base)?).await?;
+        candidate
+            .start_setup(tenure, tenure.project(base)?, None)
+            .await?;
         note_surprises(tenure, base, rules).await?;
         if needs_setup_first(tenure) {
             candidate.finish_setup().await?;
@@ -120,13 +147,14 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
     }
 
     let mut report = ready.unwrap_or(Report::of(Input::Prepared));
-    report.writes.insert(0, Write::Base(base.clone().into()));
+    report.writes.splice(..0, first_writes);
     // Where a model was not needed, a person may yet ask it for changes.
     let Some(model) = &tenure.spec().model else {
         return Ok(report);
     };
     let opening = Opening {
         spec: tenure.spec(),
+        needs_plan: base.plans_first && !tenure.run.is_plan_approved,
         thread: context.thread.as_ref(),
         base,
         rules,
@@ -138,8 +166,22 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         context_tokens: tenure.runner.engines.context_tokens(model),
         has_whole_history: matches!(tenure.sandboxes()?.backend, Backend::Local(_)),
     };
-    let instruction = serde_json::to_value(opening.instruction()?)?;
-    Ok(report.with(Write::Instruction(candidate.id, instruction)))
+    let instruction = if has_conversation(tenure, candidate).await? {
+        Instruction::Continue(opening.sequel()?)
+    } else {
+        opening.instruction()?
+    };
+    let report = report.with(Write::Instruction(
+        candidate.id,
+        serde_json::to_value(instruction)?,
+    ));
+    Ok(attempts::fork_if_wanted(tenure, base, report))
+}
+
+/// Whether the run has taken a conversation over from an ended one.
+async fn has_conversation(tenure: &Tenure<'_>, candidate: &Candidate) -> Result<bool> {
+    let is_sequel = matches!(tenure.spec().origin, Some(Origin::Sequel(_)));
+    Ok(is_sequel && !tenure.lease.conversation(candidate.id).await?.is_empty())
 }
 
 /// Starts the candidate's first sandbox, and sees what it has.
@@ -175,7 +217,7 @@ fn check_fitness(
 }
 
 /// Whether something runs in the sandbox from the start: a vendor's CLI, or an MCP server with a time to answer in.
-fn needs_setup_first(tenure: &Tenure<'_>) -> bool {
+pub fn needs_setup_first(tenure: &Tenure<'_>) -> bool {
     let is_cli = tenure
         .spec()
         .model
@@ -191,7 +233,10 @@ fn needs_setup_first(tenure: &Tenure<'_>) -> bool {
 
 async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
     let spec = tenure.spec();
-    let thread = read_thread(tenure).await?;
+    let mut thread = read_thread(tenure).await?;
+    if let Some(thread) = &mut thread {
+        memory::recall(&tenure.runner.store, &tenure.run, thread).await?;
+    }
     if let Some(reason) = brief::needless(spec, thread.as_ref())? {
         return Ok(Reading::Needless(reason.into()));
     }
@@ -201,9 +246,7 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
     {
         return Ok(Reading::Needless(reason));
     }
-    let git = tenure
-        .runner
-        .reader(&tenure.custody()?.mirror, &base.repository);
+    let git = tenure.reader(&base).await?;
     let ((), demands, rules, top, mut brief, images) = tokio::try_join!(
         check_chosen_branch(tenure, &base),
         Box::pin(demands::read(tenure, &base)),
@@ -221,6 +264,13 @@ async fn read(tenure: &Tenure<'_>) -> Result<Reading> {
     base.demands = demands;
     base.mends_title = brief::may_mend_title(tenure, &brief).await?;
     add_settings(tenure, &mut base, &rules).await?;
+    let is_wanted = base.config.plan == Some(true) && spec.policy.is_attended;
+    base.plans_first = spec.purpose == Purpose::Change && (spec.plan_first || is_wanted);
+    let retried = memory::of_retried(&tenure.runner.store, &tenure.run).await?;
+    brief.retried = retried
+        .into_iter()
+        .map(|words| Untrusted::from(words).sanitise_code())
+        .collect();
     if tenure.is_review() {
         brief.proof = proof_for_review(tenure, &base).await;
     }
@@ -307,58 +357,5 @@ async fn check_chosen_branch(tenure: &Tenure<'_>, base: &Base) -> Result<()> {
             "The branch {branch} exists already. Choose another name with --branch."
         ))
     );
-    Ok(())
-}
-
-/// Says that the run has begun, with what a person may not expect of a run on their own folder.
-async fn announce(tenure: &Tenure<'_>) -> Result<()> {
-    let spec = tenure.spec();
-    tenure
-        .status(Step::Cloning, format!("Preparing {}", spec.repository))
-        .await?;
-    let Repository::Local { path, .. } = &spec.repository else {
-        return Ok(());
-    };
-    let git = tenure.runner.git.at(path);
-    if spec.base.is_none() && git.has_uncommitted_work().await {
-        tenure
-            .note("Your uncommitted work is left out: the run starts from HEAD.")
-            .await?;
-    }
-    if let Some(issue) = &spec.issue
-        && let Some(origin) = git.origin().await
-        && !origin.name().eq_ignore_ascii_case(issue.repo.name())
-    {
-        tenure
-            .note(format!(
-                "The issue is in {}, but this repository's origin is {origin}.",
-                issue.repo
-            ))
-            .await?;
-    }
-    Ok(())
-}
-
-/// Says what a person may not expect of this repository.
-async fn note_surprises(tenure: &Tenure<'_>, base: &Base, rules: &HouseRules) -> Result<()> {
-    if let Some(repo) = fork::needs_fork(tenure, base).await? {
-        tenure
-            .note(format!(
-                "You cannot push to {repo}, so approval pushes to your fork of it."
-            ))
-            .await?;
-    }
-    if let (Some(target), false) = (&base.target, tenure.is_review())
-        && let Ok(merge) = tenure.custody()?.merge(&base.commit, &target.commit).await
-        && !merge.conflicts.is_empty()
-    {
-        let (name, files) = (&target.name, moved_base::named(&merge.conflicts));
-        tenure.note(format!("The pull request conflicts with {name} in {files}. The command `update` mends that.")).await?;
-    }
-    if rules.uses_lfs() {
-        tenure
-            .note("Git LFS files stay pointers in the sandbox.")
-            .await?;
-    }
     Ok(())
 }

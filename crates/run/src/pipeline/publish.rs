@@ -34,7 +34,7 @@ pub async fn publish(
     if tenure.is_review() {
         return review::post(tenure, candidate).await;
     }
-    let proposal = tenure.runner.store.proposal(&tenure.run.id).await?;
+    let proposal = tenure.proposal().await?;
     let Proposal {
         solution,
         submission,

@@ -115,7 +115,7 @@ async fn open(
 fn body(tenure: &Tenure<'_>, solution: &Solution, closes: Option<u32>) -> Result<String> {
     let spec = tenure.spec();
     let has_written = spec.purpose != Purpose::Init || tenure.run.usage != Usage::default();
-    let model = spec.model.as_ref().filter(|_| has_written);
+    let model = tenure.model().ok().filter(|_| has_written);
     let values = context!(
         summary => solution.summary,
         proof => proof_markdown(&solution.proof, ProofText::Whole)?,

@@ -109,6 +109,13 @@ pub async fn push(
         Destination::Pull { branch, .. } => Some(branch),
         _ => approval.branch.as_ref(),
     };
+    if let Some(branch) = named
+        && let Some(other) = tenure.custody()?.branch_in_the_way(&remote, branch).await?
+    {
+        bail!(
+            "Git cannot make {branch} beside the branch {other}. Approve with another name for the branch."
+        );
+    }
     let mut names = Vec::from_iter(named.cloned());
     if named.is_none() {
         names.extend(used_before(tenure, &remote).await?);
@@ -135,6 +142,13 @@ async fn used_before(tenure: &Tenure<'_>, remote: &Remote) -> Result<Option<Stri
     let Some(push) = &tenure.run.push else {
         return Ok(None);
     };
+    // Moving it would change what a person has in front of them.
+    if let Remote::Folder(path) = remote
+        && tenure.runner.git.at(path).is_on_branch(&push.branch).await
+        && tenure.spec().origin.is_some()
+    {
+        return Ok(None);
+    }
     if push.is_named {
         let found = look(tenure, remote, &push.branch).await?;
         if !found.is_some_and(|found| found.is_ours) {
@@ -151,18 +165,16 @@ async fn new_names(
 ) -> Result<impl Iterator<Item = String> + use<>> {
     let chosen = tenure.base()?.demands.branch.clone();
     let mut form = chosen.unwrap_or_else(|| branch_names::usual(tenure));
-    for (end, _) in form.before.clone().match_indices('/') {
-        if tenure
-            .custody()?
-            .tip(remote, &form.before[..end])
-            .await?
-            .is_some()
-        {
-            form = branch_names::flat(tenure);
-            break;
-        }
+    let now = Utc::now().timestamp();
+    let custody = tenure.custody()?;
+    if custody
+        .branch_in_the_way(remote, &form.at(now))
+        .await?
+        .is_some()
+    {
+        form = branch_names::flat(tenure);
     }
-    Ok((Utc::now().timestamp()..).map(move |time| form.at(time)))
+    Ok((now..).map(move |time| form.at(time)))
 }
 
 /// Returns our commit of `solution` on `branch`. `None` means that the name belongs to someone else's branch.

@@ -12,10 +12,7 @@ use pullwright_store::{Role, StoreError};
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::{
-    Candidate, Report, Tenure,
-    prove::{Testing, salvage},
-};
+use super::{Candidate, Candidates, Report, Tenure, choose, proposal::Testing, prove::salvage};
 use crate::{Fault, explain, machine::Input};
 
 /// A run whose owner has died this often, with no progress between, is not carried on.
@@ -54,7 +51,7 @@ impl Recovery {
     pub async fn recover(
         &mut self,
         tenure: &mut Tenure<'_>,
-        candidate: &mut Candidate,
+        candidates: &mut Candidates,
         fault: Error,
     ) -> Result<()> {
         if Fault::of(&fault) == Fault::Lost {
@@ -64,7 +61,7 @@ impl Recovery {
         // Asked before the sandbox is closed, which may free some of a full disk.
         let is_passing = is_passing(tenure, &fault);
         let mend = async {
-            candidate.reset().await;
+            candidates.reset().await;
             if self.replace_mirror(tenure, &fault).await? {
                 return Ok(true);
             }
@@ -74,7 +71,7 @@ impl Recovery {
         tenure.drop_custody();
         if !may_try_again {
             let report = tenure
-                .with_heartbeats(keep_work(tenure, candidate, &fault))
+                .with_heartbeats(keep_work(tenure, candidates.chosen(tenure), &fault))
                 .await?;
             tenure.advance(report).await
         } else if tenure.runner.stopping.is_cancelled() {
@@ -212,7 +209,7 @@ async fn salvage_or_fail(
         tenure.run.phase.stage(),
         Some(Stage::Working(_) | Stage::Proving(_))
     );
-    if !has_files || !was_at_work || tenure.is_review() {
+    if !has_files || !was_at_work || tenure.is_review() || tenure.run.needs_plan() {
         return fail(tenure, fault, has_files).await;
     }
     match salvage(tenure, candidate, &explain(fault), testing).await {
@@ -225,17 +222,29 @@ async fn salvage_or_fail(
 /// Reports a lasting fault, with what a person can come back to.
 async fn fail(tenure: &Tenure<'_>, fault: &Error, may_hold_changes: bool) -> Result<Report> {
     let run = &tenure.run;
+    // The files that a retry starts with can be retried again.
+    let has_begun = !matches!(
+        run.phase.stage(),
+        Some(Stage::Preparing { revision: None, .. })
+    );
+    let mut writes = Vec::new();
     let kept = if tenure.is_review() {
         let keeps_review = run.review.is_some() && !run.spec.policy.drops_unposted_review;
         keeps_review.then_some(Awaited::Review)
-    } else if tenure.runner.store.proposal(&run.id).await?.is_some() {
+    } else if run.needs_plan() {
+        run.plan.as_ref().map(|_| Awaited::Plan)
+    } else if tenure.proposal().await?.is_some() {
+        Some(Awaited::Solution)
+    } else if let Some(other) = choose::best_other(tenure).await? {
+        writes = tenure.runner.turn_to(run, other).await?;
         Some(Awaited::Solution)
     } else {
-        may_hold_changes.then_some(Awaited::Resume)
+        (may_hold_changes && has_begun).then_some(Awaited::Resume)
     };
-    Ok(Report::of(Input::Failed {
+    let input = Input::Failed {
         cause: tenure.secrets().mask(&explain(fault)),
         is_misuse: Fault::of(fault) == Fault::Misuse,
         kept,
-    }))
+    };
+    Ok(Report::of(input).with_all(writes))
 }

@@ -31,7 +31,9 @@ pub async fn propose(tenure: &Tenure<'_>, outcome: Outcome) -> Result<Report> {
             findings: Vec::new(),
         },
         Outcome::Stopped(cause) => bail!(cause),
-        Outcome::Submitted(_) | Outcome::Paused => bail!("The work ended with no review."),
+        Outcome::Submitted(_) | Outcome::Planned(_) | Outcome::Asked(_) | Outcome::Paused => {
+            bail!("The work ended with no review.")
+        }
     };
     tenure
         .status(Step::Proposing, "Gathering the findings")
@@ -103,7 +105,7 @@ pub async fn post(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
         .await;
     let lines = commentable_lines(&diff.unwrap_or_default());
 
-    let model = outbound::markdown(&tenure.spec().model()?.model);
+    let model = outbound::markdown(&tenure.model()?.model);
     let footer = format!("<sub>Reviewed by Pullwright with {}.</sub>", model.trim());
     let pull = IssueRef {
         repo: repo.clone(),

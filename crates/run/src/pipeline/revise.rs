@@ -1,31 +1,46 @@
 //! Prepares a revision: the work so far in a new sandbox, on the branch as it is now.
 
 use anyhow::Result;
-use pullwright_agent::Instruction;
-use pullwright_protocol::{Base, Branch, Destination, Oid, Snapshot, Step};
+use pullwright_agent::{Instruction, Outcome};
+use pullwright_protocol::{Base, Branch, Destination, Oid, Revision, Snapshot, Step};
 use pullwright_store::Write;
 
 use super::{
-    Candidate, Report, Tenure, fork,
+    Candidate, Report, Tenure, attempts, fork, handiwork,
     moved_base::{self, Rebased},
     push,
 };
 use crate::{
     machine::Input,
-    prompt::{self, Revision},
+    prompt::{self, Occasion},
 };
 
 pub async fn prepare_revision(
     tenure: &Tenure<'_>,
     candidate: &mut Candidate,
-    text: &str,
+    revision: &Revision,
 ) -> Result<Report> {
-    tenure
-        .status(Step::Analyzing, "Restoring the work so far")
-        .await?;
-    let mut revision = Revision {
-        text,
-        review: tenure.is_review(),
+    if let Revision::ByHand(work) = revision
+        && let Some(report) = handiwork::adopt_newer_base(tenure, candidate, work).await?
+    {
+        return Ok(report);
+    }
+    let (occasion, status) = match revision {
+        Revision::PlanApproved {} => (Occasion::PlanApproved, "Starting on the plan"),
+        Revision::ByHand(_) => (Occasion::ByHand, "Taking your commits"),
+        Revision::Answer(_) => (Occasion::Answer, "Restoring the work so far"),
+        Revision::Changes(_) if tenure.is_review() => {
+            (Occasion::Review, "Restoring the work so far")
+        }
+        Revision::Changes(_) if tenure.run.needs_plan() => {
+            (Occasion::Plan, "Restoring the work so far")
+        }
+        Revision::Changes(_) => (Occasion::Change, "Restoring the work so far"),
+    };
+    tenure.status(Step::Analyzing, status).await?;
+    let mut words = prompt::Revision {
+        occasion,
+        text: revision.text(),
         conflicts: None,
         must_merge: None,
     };
@@ -38,7 +53,7 @@ pub async fn prepare_revision(
         rebased = follow(tenure, &latest, tip.as_ref()).await?;
         if let Some(rebased) = &rebased {
             base = rebased.base.clone();
-            revision.conflicts = Some(rebased.conflicts.clone());
+            words.conflicts = Some(rebased.conflicts.clone());
             candidate.begin_with(rebased.checkpoint.snapshot.clone());
         }
         if let Some(tip) = tip
@@ -49,17 +64,54 @@ pub async fn prepare_revision(
                 Vec::from_iter([&tenure.base()?.commit].into_iter().chain(&latest.merged));
             let conflicts =
                 moved_base::conflicts(tenure, &latest.tree, &parents, &tip.commit).await?;
-            revision.must_merge = (!conflicts.is_empty()).then(|| tip.name.clone());
-            if revision.must_merge.is_some() || base.target.is_some() {
+            words.must_merge = (!conflicts.is_empty()).then(|| tip.name.clone());
+            if words.must_merge.is_some() || base.target.is_some() {
                 base.target = Some(tip);
             }
         }
     }
-    candidate.restore(tenure, &base).await?;
+    let report = match revision {
+        Revision::ByHand(work) if work.text.is_none() => {
+            let outcome = Outcome::Submitted(handiwork::words(tenure, work).await?);
+            let outcome = Write::Outcome(
+                candidate.id,
+                serde_json::to_value(outcome)?,
+                Default::default(),
+            );
+            Report::of(Input::Located).with(outcome)
+        }
+        _ => {
+            candidate.restore(tenure, &base).await?;
+            Report::of(Input::Prepared)
+        }
+    };
+    let instruction = instruction(tenure, candidate, prompt::revision(&words)?).await?;
+    let report = report.with(Write::Instruction(
+        candidate.id,
+        serde_json::to_value(instruction)?,
+    ));
+    // Conflict markers are stored only with the words that tell the model of them.
+    let report = match rebased {
+        Some(rebased) => Rebased {
+            base: base.clone(),
+            ..rebased
+        }
+        .stored_with(report, candidate),
+        None => report.with(Write::Base(base.clone().into())),
+    };
+    if occasion == Occasion::PlanApproved {
+        return Ok(attempts::fork_if_wanted(tenure, &base, report));
+    }
+    Ok(report)
+}
 
-    let words = prompt::revision(&revision)?;
-    let instruction = match tenure.lease.instruction(candidate.id).await? {
-        // The solution was made with no model, so its conversation has yet to start.
+/// `words`, after whatever the model has yet to be told, as where the last solution was made without it.
+async fn instruction(
+    tenure: &Tenure<'_>,
+    candidate: &Candidate,
+    words: String,
+) -> Result<Instruction> {
+    Ok(match tenure.lease.instruction(candidate.id).await? {
         Some(Instruction::Start {
             system,
             task,
@@ -69,14 +121,10 @@ pub async fn prepare_revision(
             task: format!("{task}\n\n{words}"),
             images,
         },
+        Some(Instruction::Continue(untold)) => {
+            Instruction::Continue(format!("{untold}\n\n{words}"))
+        }
         _ => Instruction::Continue(words),
-    };
-    let instruction = serde_json::to_value(instruction)?;
-    let report = Report::of(Input::Prepared).with(Write::Instruction(candidate.id, instruction));
-    // Conflict markers are stored only with the words that tell the model of them.
-    Ok(match rebased {
-        Some(rebased) => Rebased { base, ..rebased }.stored_with(report, candidate),
-        None => report.with(Write::Base(base.into())),
     })
 }
 

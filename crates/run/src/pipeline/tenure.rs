@@ -4,15 +4,17 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
-use pullwright_git::{Custody, Mirror, Remote};
+use pullwright_agent::Purse;
+use pullwright_git::{Custody, Git, Mirror, Remote};
 use pullwright_github::{Fence, GitHub};
 use pullwright_proof::Project;
 use pullwright_protocol::{
-    Base, Event, Order, Phase, Purpose, Repository, RunSpec, SandboxKind, Stage, Step,
+    AttemptId, Base, Event, ModelChoice, Oid, Order, Phase, Purpose, Record, Repository, RunSpec,
+    SandboxKind, Stage, Step,
 };
 use pullwright_sandbox::Sandboxes;
 use pullwright_secrets::Secrets;
-use pullwright_store::{Handover, Lease, Run, StoreError, Write};
+use pullwright_store::{Handover, Lease, Proposal, Run, StoreError, Write};
 use tokio::time::Instant;
 
 use super::Report;
@@ -29,23 +31,55 @@ pub struct Tenure<'a> {
     pub run: Run,
     custody: OnceLock<Arc<Custody>>,
     began: Instant,
+    /// For one of several attempts, the dollars that they share.
+    pub purse: Option<Purse>,
 }
 
 impl<'a> Tenure<'a> {
     pub async fn begin(runner: &'a Runner, lease: Lease) -> Result<Self> {
-        Ok(Self {
+        let mut tenure = Self {
             runner,
             run: read_own(runner, &lease).await?,
             lease,
             custody: OnceLock::new(),
             began: Instant::now(),
-        })
+            purse: None,
+        };
+        tenure.name_attempt();
+        Ok(tenure)
     }
 
     /// Reads the run again, after a fault that leaves it unknown what was stored.
     pub async fn reload(&mut self) -> Result<()> {
         self.run = read_own(self.runner, &self.lease).await?;
+        self.name_attempt();
         Ok(())
+    }
+
+    /// Has events name the chosen attempt, in the stages that are about it alone.
+    fn name_attempt(&mut self) {
+        let is_alone = matches!(
+            self.run.phase.stage(),
+            Some(Stage::Preparing { .. } | Stage::Working(_) | Stage::Proving(_))
+        );
+        self.lease.attempt =
+            (is_alone && self.run.attempts.is_several()).then_some(self.run.chosen);
+    }
+
+    /// This tenure as one of several attempts has it, to which it is the chosen one.
+    pub fn for_attempt(&self, attempt: AttemptId, purse: Purse) -> Result<Self> {
+        let mut lease = self.lease.clone();
+        lease.attempt = Some(attempt);
+        let mut run = self.run.clone();
+        run.chosen = attempt;
+        Ok(Self {
+            runner: self.runner,
+            lease,
+            run,
+            custody: self.custody()?.clone().into(),
+            began: self.began,
+            purse: Some(purse),
+        })
     }
 
     /// Does `work` while sending heartbeats, and drops it at once where the run is no longer ours.
@@ -72,8 +106,10 @@ impl<'a> Tenure<'a> {
         let Report { input, mut writes } = report;
         let own_writes = writes.len();
         let mut run = self.run.clone();
+        let chosen = writes.iter().find_map(Write::chosen).unwrap_or(run.chosen);
         loop {
-            let is_guided = input.yields_to_guidance() && !self.lease.guidance(0).await?.is_empty();
+            let is_guided =
+                input.yields_to_guidance() && !self.lease.guidance(chosen, 0).await?.is_empty();
             let input = if is_guided {
                 Input::Guided
             } else {
@@ -88,13 +124,39 @@ impl<'a> Tenure<'a> {
             if self.runner.store.apply(&run, &next, &writes).await? {
                 return Ok(next.phase);
             }
-            // Guidance has come since the run was read, or else the run is no longer ours.
+            // Guidance or another attempt has come first, or else the run is no longer ours.
             run = read_own(self.runner, &self.lease).await?;
         }
     }
 
     pub fn spec(&self) -> &RunSpec {
         &self.run.spec
+    }
+
+    /// The model of the chosen attempt.
+    pub fn model(&self) -> Result<ModelChoice> {
+        self.spec().model_of(self.run.chosen)
+    }
+
+    /// Whether several attempts are at work side by side.
+    pub fn is_attempting(&self) -> bool {
+        matches!(self.run.phase.stage(), Some(Stage::Attempting(_)))
+    }
+
+    /// The chosen attempt's latest proposal that was offered to a person.
+    pub async fn proposal(&self) -> Result<Option<Proposal>> {
+        Ok(self
+            .runner
+            .store
+            .proposal_of(&self.run.id, self.run.chosen)
+            .await?)
+    }
+
+    /// Whether `record` is about the chosen attempt, alone or with the others.
+    pub fn is_about_chosen(&self, record: &Record) -> bool {
+        record
+            .attempt
+            .is_none_or(|attempt| attempt == self.run.chosen)
     }
 
     pub fn secrets(&self) -> &Secrets {
@@ -140,7 +202,7 @@ impl<'a> Tenure<'a> {
         if let Some(custody) = self.custody.get() {
             return Ok(custody);
         }
-        let custody = self.runner.custody(&self.spec().repository)?;
+        let custody = self.runner.custody_of(self.spec())?;
         Ok(self.custody.get_or_init(|| custody))
     }
 
@@ -156,9 +218,31 @@ impl<'a> Tenure<'a> {
 
     pub fn project(&self, base: &Base) -> Result<Project> {
         let custody = self.custody()?.clone();
-        Ok(self
-            .runner
-            .project(base, custody, self.sandboxes()?, self.run.sandbox_label()))
+        let project =
+            self.runner
+                .project(base, custody, self.sandboxes()?, self.run.sandbox_label());
+        Ok(Project {
+            is_sealed: self.spec().policy.is_sealed,
+            ..project
+        })
+    }
+
+    /// Brings a commit that the run works on into its mirror.
+    pub async fn fetch(&self, commit: &Oid) -> Result<()> {
+        let mirror = &self.custody()?.mirror;
+        self.runner
+            .fetch_for(&self.run, &self.run.actor, mirror, commit)
+            .await
+    }
+
+    /// A git that reads the commits of `base`.
+    pub async fn reader(&self, base: &Base) -> Result<Git> {
+        let mirror = &self.custody()?.mirror;
+        if self.spec().uncommitted {
+            self.fetch(&base.commit).await?;
+            return Ok(mirror.git.clone());
+        }
+        Ok(self.runner.reader(mirror, &base.repository))
     }
 
     /// A client that checks, before each write, that the run is still ours.

@@ -162,6 +162,11 @@ impl Sandbox for Container {
         self.proxy.take_refusals()
     }
 
+    fn go_offline(&self) -> Result<()> {
+        self.proxy.go_offline();
+        Ok(())
+    }
+
     fn take_breaches(&self) -> Vec<String> {
         self.watchdog.take_breaches()
     }

@@ -279,6 +279,11 @@ impl Sandbox for Local {
         self.proxy.take_refusals()
     }
 
+    fn go_offline(&self) -> Result<()> {
+        self.proxy.go_offline();
+        Ok(())
+    }
+
     fn take_breaches(&self) -> Vec<String> {
         let mut report = Vec::new();
         // It fails once there is no more to read.

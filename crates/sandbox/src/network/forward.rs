@@ -68,7 +68,7 @@ impl Target {
 /// The proxy's outgoing side.
 pub struct Forwarder {
     pub network: Network,
-    /// Cancelled with the proxy, which ends every connection.
+    /// Cancelled with the proxy, or as it goes offline, which ends every connection.
     pub closed: CancellationToken,
 }
 

@@ -27,6 +27,7 @@ use crate::Connection;
 
 pub(super) const MAX_CONNECTIONS: usize = 128;
 const MAX_REFUSALS: usize = 10;
+const OFFLINE: &str = "This sandbox has no network. Work with what is installed.";
 
 /// One sandbox's proxy. It serves until it is dropped.
 pub struct Proxy {
@@ -49,7 +50,7 @@ impl Proxy {
         let server = Arc::new(Server {
             forwarder: Forwarder {
                 network: network.clone(),
-                closed: closed.clone(),
+                closed: closed.child_token(),
             },
             refusals: Mutex::default(),
         });
@@ -69,6 +70,11 @@ impl Proxy {
     ) {
         let closed = self.server.forwarder.closed.clone();
         tokio::spawn(closed.run_until_cancelled_owned(loopback::pass_on(port, connections)));
+    }
+
+    /// Ends every connection to the outside, and refuses any more.
+    pub fn go_offline(&self) {
+        self.server.forwarder.closed.cancel();
     }
 
     /// What was refused since the last call. Most programs do not show a proxy's words, so whoever
@@ -108,6 +114,12 @@ impl Server {
         request: Request<Incoming>,
         slot: Slot,
     ) -> Result<Response, Infallible> {
+        if self.forwarder.closed.is_cancelled() {
+            self.note_refusal(OFFLINE.into());
+            let mut response = Response::new(Either::Right(OFFLINE.into()));
+            *response.status_mut() = StatusCode::FORBIDDEN;
+            return Ok(response);
+        }
         let error = match self.forwarder.forward(request, slot).await {
             Ok(response) => return Ok(response),
             Err(error) => error,

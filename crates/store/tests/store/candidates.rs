@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use pullwright_protocol::{Checkpoint, Proof, Snapshot, Usage};
-use pullwright_store::{Allowance, CandidateId, ModelCall, Proposal};
+use pullwright_protocol::{AttemptId, Checkpoint, Proof, Snapshot, Usage};
+use pullwright_store::{Allowance, ModelCall, Proposal};
 use serde_json::Value;
 
 use crate::*;
 
-const FIRST: CandidateId = CandidateId::FIRST;
+const FIRST: AttemptId = AttemptId::FIRST;
 
 fn keep() -> Transition {
     to(running(), Handover::Keep)
@@ -67,7 +67,7 @@ async fn an_instruction_and_guidance_stay_until_the_conversation_holds_them() {
             lease.instruction::<Value>(FIRST).await.unwrap(),
             Some(words.into())
         );
-        let heard = lease.guidance(0).await.unwrap().remove(0);
+        let heard = lease.guidance(FIRST, 0).await.unwrap().remove(0);
         lease
             .save(FIRST, &[heard.text.into()], None, heard.seq)
             .await
@@ -78,7 +78,7 @@ async fn an_instruction_and_guidance_stay_until_the_conversation_holds_them() {
         assert_eq!(
             Vec::from_iter(
                 lease
-                    .guidance(0)
+                    .guidance(FIRST, 0)
                     .await
                     .unwrap()
                     .into_iter()
@@ -101,7 +101,7 @@ async fn a_proposal_that_is_sent_back_is_kept_and_offered_to_nobody() {
         let titles = async || {
             let both = [
                 store.proposal(&id).await.unwrap(),
-                lease.sent_back(FIRST).await.unwrap(),
+                lease.unoffered(FIRST).await.unwrap(),
             ];
             both.map(|proposal| proposal.map_or("-".into(), |it| it.solution.title))
                 .join(" ")

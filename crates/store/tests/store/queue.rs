@@ -25,7 +25,13 @@ async fn a_transition_from_a_run_that_has_moved_on_writes_nothing() {
         assert!(!is_applied.unwrap());
         assert_eq!(read(&store, &id).await.phase, running());
         assert_eq!(store.last_seq(&id).await.unwrap(), 1);
-        assert!(lease.guidance(0).await.unwrap().is_empty());
+        assert!(
+            lease
+                .guidance(pullwright_protocol::AttemptId::FIRST, 0)
+                .await
+                .unwrap()
+                .is_empty()
+        );
     }
 }
 

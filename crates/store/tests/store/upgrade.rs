@@ -1,7 +1,8 @@
 //! Rows from before phases were stored, in the combinations that the committed databases lack.
 
-use pullwright_protocol::{Approval, Door, Publication, Purpose, SandboxKind, ThreadOrder, Wait};
-use pullwright_store::CandidateId;
+use pullwright_protocol::{
+    Approval, AttemptId, Door, Publication, Purpose, Revision, SandboxKind, ThreadOrder, Wait,
+};
 
 use crate::*;
 
@@ -55,7 +56,7 @@ async fn every_state_and_order_becomes_its_phase() {
     };
     let preparing = |approved, text: Option<&str>| Stage::Preparing {
         order: order(approved),
-        revision: text.map(Into::into),
+        revision: text.map(|text| Revision::Changes(text.into())),
     };
     let start = |approved| json!({"start": {"approved": approved}});
     let revise =
@@ -197,7 +198,7 @@ async fn what_was_used_and_counted_is_carried_over() {
         let store = database.open(Role::Server).await;
 
         let lease = take(&store, &"a".parse().unwrap()).await.unwrap();
-        let used = lease.allowance(CandidateId::FIRST).await.unwrap();
+        let used = lease.allowance(AttemptId::FIRST).await.unwrap();
         assert_eq!(
             (used.turns, used.repairs, used.usage_before.input_tokens),
             (3, 1, 10)

@@ -9,13 +9,14 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use pullwright_agent::{
-    Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, counted_dollars, mcp::Toolbox,
+    Dialogue, Directive, Files, Goal, Host, Instruction, Job, Meter, Outcome, counted_dollars,
+    mcp::Toolbox,
 };
 use pullwright_proof::workspace::Look;
-use pullwright_protocol::{Event, Phase, Purpose, Repository, Step, Submission, Usage};
+use pullwright_protocol::{AttemptId, Event, Phase, Purpose, Repository, Step, Submission, Usage};
 use pullwright_sandbox::Gone;
 use pullwright_secrets::{Mask, Stream};
-use pullwright_store::{CandidateId, ModelCall, Write};
+use pullwright_store::{Allowance, ModelCall, Write};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
@@ -25,6 +26,8 @@ use crate::{machine::Input, mcp::Scope, prompt};
 
 const MAX_LOST_SANDBOXES: u32 = 2;
 const MAX_REMINDERS: u32 = 2;
+/// How many questions a model may ask on its way to one solution.
+const MAX_QUESTIONS: u32 = 3;
 
 /// Lets the candidate's engine work until it has an outcome.
 pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Report> {
@@ -35,14 +38,21 @@ pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
     tenure
         .status(
             Step::Analyzing,
-            format!("Working with {}", tenure.spec().model()?.model),
+            format!("Working with {}", tenure.model()?.model),
         )
         .await?;
 
     let allowance = tenure.lease.allowance(candidate.id).await?;
     let mut meter = meter(tenure, &allowance)?;
-    let host = EngineHost::new(tenure, candidate, allowance.worked);
+    let host = EngineHost::new(tenure, candidate, &allowance);
     let mut outcome = host.work(&mut meter).await?;
+    // An answer brings no new allowance, so it could not be acted on.
+    if let (Outcome::Asked(asked), Some(limit)) = (&outcome, meter.exhausted()) {
+        outcome = Outcome::Stopped(format!(
+            "{limit} Its last words were a question: {}",
+            asked.question
+        ));
+    }
     outcome.mask(tenure.secrets());
     // The model has done without it, and the person is still to hear.
     host.candidate.lock().await.tell_of_setup(tenure).await?;
@@ -61,7 +71,7 @@ pub async fn work(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Repo
 /// The run, as the engine of one candidate sees it.
 struct EngineHost<'a> {
     tenure: &'a Tenure<'a>,
-    id: CandidateId,
+    id: AttemptId,
     candidate: Mutex<&'a mut Candidate>,
     began: Instant,
     /// How long the candidate had worked before that.
@@ -71,7 +81,7 @@ struct EngineHost<'a> {
 
 /// What the host knows of the turn under way.
 struct Turn {
-    /// When its model call began, and the run's totals then.
+    /// When its model call began, and the candidate's totals then.
     began: Instant,
     totals: Usage,
     /// The last guidance that the engine was given. Its next save holds it.
@@ -86,16 +96,16 @@ struct Turn {
 }
 
 impl<'a> EngineHost<'a> {
-    fn new(tenure: &'a Tenure<'a>, candidate: &'a mut Candidate, worked_before: Duration) -> Self {
+    fn new(tenure: &'a Tenure<'a>, candidate: &'a mut Candidate, allowance: &Allowance) -> Self {
         Self {
             tenure,
             id: candidate.id,
             candidate: Mutex::new(candidate),
             began: Instant::now(),
-            worked_before,
+            worked_before: allowance.worked,
             turn: Mutex::new(Turn {
                 began: Instant::now(),
-                totals: tenure.run.usage,
+                totals: allowance.usage,
                 heard: 0,
                 has_result: false,
                 has_crashed: matches!(tenure.run.phase, Phase::Running { crashes: 1.., .. }),
@@ -176,6 +186,7 @@ impl<'a> EngineHost<'a> {
 
     fn goal(&self) -> Goal {
         match self.tenure.spec().purpose {
+            _ if self.tenure.run.needs_plan() => Goal::Plan,
             Purpose::Change
             | Purpose::Repair
             | Purpose::Proof
@@ -186,12 +197,33 @@ impl<'a> EngineHost<'a> {
         }
     }
 
+    async fn dialogue(&self) -> Result<Dialogue> {
+        let tenure = self.tenure;
+        let mut asked = 0;
+        let mut events = tenure.runner.store.follow(&tenure.run.id, 0);
+        while let Some(record) = events.next_stored().await? {
+            // Only a question that the run has waited on counts, and those name no attempt.
+            match record.event {
+                Event::Question { .. } if record.attempt.is_none() => asked += 1,
+                Event::Solution { .. } => asked = 0,
+                _ => {}
+            }
+        }
+        Ok(Dialogue {
+            questions_left: tenure
+                .spec()
+                .may_ask()
+                .then_some(MAX_QUESTIONS.saturating_sub(asked)),
+            plans_first: tenure.base()?.plans_first,
+        })
+    }
+
     async fn run_engine(&self, instruction: Instruction, meter: &mut Meter) -> Result<Outcome> {
-        let spec = self.tenure.spec();
-        let engine = self.tenure.runner.engines.engine(spec.model()?)?;
+        let engine = self.tenure.runner.engines.engine(&self.tenure.model()?)?;
         let sandbox = self.candidate.lock().await.sandbox()?;
         let job = Job {
             goal: self.goal(),
+            dialogue: self.dialogue().await?,
             instruction,
             saved: self.tenure.lease.conversation(self.id).await?,
             sandbox: &*sandbox,
@@ -221,6 +253,10 @@ impl<'a> EngineHost<'a> {
     /// Starts the MCP servers, in the present sandbox or beside it.
     async fn toolbox(&self) -> Result<Toolbox> {
         let tenure = self.tenure;
+        // A server could fetch what a sealed run must not see.
+        if tenure.spec().policy.is_sealed {
+            return Ok(Toolbox::default());
+        }
         let issue = tenure.spec().issue.as_ref();
         let repo = match &tenure.base()?.repository {
             Repository::Github(repo) => Some(repo),
@@ -262,7 +298,7 @@ impl<'a> EngineHost<'a> {
     /// The words of a person that the engine has not been given yet.
     async fn guidance(&self) -> Result<Option<String>> {
         let mut turn = self.turn.lock().await;
-        let guidance = self.tenure.lease.guidance(turn.heard).await?;
+        let guidance = self.tenure.lease.guidance(self.id, turn.heard).await?;
         let Some(latest) = guidance.last() else {
             return Ok(None);
         };
@@ -275,7 +311,7 @@ impl<'a> EngineHost<'a> {
         self.worked_before + self.began.elapsed()
     }
 
-    /// Counts the model call that has raised the run's totals to `totals`.
+    /// Counts the model call that has raised the candidate's totals to `totals`.
     async fn count(&self, totals: Usage) -> Result<()> {
         let mut turn = self.turn.lock().await;
         let call = ModelCall {

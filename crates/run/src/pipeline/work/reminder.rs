@@ -30,7 +30,10 @@ impl EngineHost<'_> {
         let mut plan = Vec::new();
         while let Some(record) = events.next_stored().await? {
             match record.event {
-                Event::Plan { items } => plan = items,
+                _ if !self.tenure.is_about_chosen(&record) => {}
+                // The steps of a plan that waits for approval are not yet to be done.
+                Event::Plan { .. } if self.goal() == Goal::Plan => {}
+                Event::Plan { items, .. } => plan = items,
                 Event::Proof(_) | Event::Review { .. } => plan.clear(),
                 _ => {}
             }
@@ -43,11 +46,12 @@ impl EngineHost<'_> {
         let tenure = self.tenure;
         let mut candidate = self.candidate.lock().await;
         let latest = candidate.snapshots(tenure).await?.last();
-        let Some(latest) = latest.filter(|_| self.goal() != Goal::Review) else {
+        let Some(latest) = latest.filter(|_| !matches!(self.goal(), Goal::Review | Goal::Plan))
+        else {
             return Ok(false);
         };
-        let sent_back = tenure.lease.sent_back(self.id).await?;
-        let offered = tenure.runner.store.proposal(&tenure.run.id).await?;
+        let sent_back = tenure.lease.unoffered(self.id).await?;
+        let offered = tenure.proposal().await?;
         let mut proposed = sent_back.into_iter().chain(offered);
         let base_tree = tenure
             .custody()?

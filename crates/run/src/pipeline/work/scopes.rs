@@ -120,7 +120,7 @@ impl EngineHost<'_> {
         if quotes.is_empty() {
             return Ok(None);
         }
-        let window = tenure.runner.engines.context_tokens(tenure.spec().model()?);
+        let window = tenure.runner.engines.context_tokens(&tenure.model()?);
         prompt::instructions(&quotes, window).map(Some)
     }
 }
