@@ -22,7 +22,7 @@ test("attempts are followed one at a time, compared, and any is answered, revise
   await world.signIn();
   await link(page, "New run").click();
   await page.getByLabel("Repository").fill("acme/widgets#7");
-  await page.getByLabel("Attempts").fill("3");
+  await page.getByLabel("Attempts (optional)").fill("3");
   await button(page, "Start").click();
 
   await expect(cards).toHaveCount(3);
@@ -33,6 +33,8 @@ test("attempts are followed one at a time, compared, and any is answered, revise
     thoughts.add(await page.getByText(/^Thought/).innerText());
   }
   expect(thoughts.size).toBe(3);
+  await page.getByLabel("Attempt to follow").selectOption("Attempt 1");
+  await expect(cards.first()).toHaveAttribute("aria-pressed", "true");
   await inspectState(page, "attempts-working");
   world.release();
 
@@ -57,8 +59,14 @@ test("attempts are followed one at a time, compared, and any is answered, revise
   await expect(added).toHaveText(["81"]);
   await expect(page.getByLabel("Version").locator("option")).toHaveCount(2);
 
+  // A question of one attempt is not another's, and holds none up.
+  await world.script(ask("How much higher?"));
+  await page.getByLabel("Message to the agent").fill("Higher still.");
+  await button(page, "Request changes").click();
+  await expect(region(page, "Question")).toContainText("How much higher?");
   await cards.filter({ hasText: "untested" }).and(page.locator("[aria-pressed=false]")).click();
   await expect(added).toHaveText(["2"]);
+  await expect(region(page, "Proof")).toContainText(/passes the tests of 1 independent attempt/);
   const download = page.waitForEvent("download");
   await link(page, "Download patch").click();
   expect(readFileSync(await (await download).path(), "utf8")).toContain("+2\n");

@@ -100,6 +100,7 @@ test("a run from uncommitted work fails, is retried, answers, and goes on in a n
   await button(page, "Start").click();
   await expect(page.getByText("The run failed")).toBeVisible();
   await expect(page.getByLabel("Message to the agent")).toBeHidden();
+  await inspectState(page, "retry");
   const failed = page.url();
 
   await button(page, "Retry").click();

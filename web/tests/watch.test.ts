@@ -14,7 +14,10 @@ test("a restart cuts a command off, and a run behind it says what it waits for",
   await expect(page).toHaveURL(first);
 
   await world.restart();
-  await expect(page.locator(".call")).toHaveText([/Cut off\. The server or terminal that ran it stopped/, /released$/]);
+  await expect(page.locator(".call summary")).toHaveText([
+    /Cut off\. The server or terminal that ran it stopped/,
+    /released$/,
+  ]);
   await expect(page.getByLabel("Running")).toHaveCount(1);
   await inspectState(page, "cut-off");
 });
@@ -86,7 +89,7 @@ test.describe(() => {
     await expect(page.getByText("Cost")).toBeInViewport();
     await expect(button(page, "Cancel run")).toBeInViewport();
     await button(page, "Plan 0/1").click();
-    await expect(page.getByText("Change the port")).toBeInViewport();
+    await expect(region(page, "Plan").getByText("Change the port")).toBeInViewport();
     await inspectState(page, "bar");
   });
 });

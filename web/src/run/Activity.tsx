@@ -38,7 +38,8 @@ export function Activity({ run, log, isConnected }: Props) {
 /** What the run is doing now, or what it waits for. */
 function Present({ run, log, isConnected }: Props) {
   if (!isConnected) return "No connection. The run may have moved on.";
-  if (log.state === "working") return "Working…";
+  const isAheadOfOthers = log.attempt !== undefined && !log.comparison && (log.proof ?? log.question);
+  if (log.state === "working") return isAheadOfOthers ? "Waiting for all attempts to be compared…" : "Working…";
   if (!run.behind) return "Waiting for a free worker";
   return (
     <span>
@@ -103,7 +104,7 @@ const Item = memo(function Item({ entry }: { entry: Entry }) {
     case "note":
       return (
         <p className="event verbatim">
-          <Icon name="warning" />
+          <Icon name="info" />
           {entry.message}
         </p>
       );

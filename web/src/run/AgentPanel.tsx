@@ -7,7 +7,7 @@ import { Alert, LoadWarning, Pending } from "../parts/notices";
 import type { RunDetail } from "../protocol";
 import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
-import { Attempts } from "./Attempts";
+import { AttemptPicker, Attempts } from "./Attempts";
 import { isAnswered, type Log } from "./log";
 import { Outcome } from "./Outcome";
 import { ProofView } from "./ProofView";
@@ -35,6 +35,7 @@ export function AgentPanel({ id }: { id: string }) {
   const isUnknown = !isConnected && (state === "working" || state === "queued");
   const known = replayed ? standingOf(log) : STATES[state];
   const standing = isUnknown ? "Not connected" : known;
+  const choice = { journal, selected: log.attempt, select };
   return (
     <div className="stack">
       <title>{`${needsYou ? "● " : ""}${standing} · ${run.title} · Pullwright`}</title>
@@ -64,13 +65,13 @@ export function AgentPanel({ id }: { id: string }) {
       )}
       <LoadWarning error={error} />
       <Alert>{refusal}</Alert>
-      {replayed && <Attempts journal={journal} selected={log.attempt} select={select} />}
+      {replayed && <Attempts {...choice} />}
       {!replayed ? (
         <Pending />
       ) : run.publishes === "proof" ? (
         <ProofAlone {...{ run, log, isConnected }} />
       ) : (
-        <Work {...{ run, log, isConnected }} />
+        <Work {...{ run, log, isConnected }} picker={<AttemptPicker {...choice} />} />
       )}
     </div>
   );

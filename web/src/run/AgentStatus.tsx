@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { order, useAction } from "../api";
 import { compact, cost, duration } from "../format";
 import { useNow } from "../hooks";
@@ -24,7 +24,7 @@ function stagesOf(run: RunDetail, log: Log): Stages {
 }
 
 /** On a phone it is a bar that stays in view, and what has the class `more` unfolds from it. */
-export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
+export function AgentStatus({ run, log, children }: { run: RunDetail; log: Log; children?: ReactNode }) {
   const [isUnfolded, setUnfolded] = useState(false);
   const now = useNow(1000);
   const usage = log.usage ?? run.usage;
@@ -42,6 +42,7 @@ export function AgentStatus({ run, log }: { run: RunDetail; log: Log }) {
           </li>
         ))}
       </ol>
+      {children}
       <dl>
         <div className="more">
           <dt>Time</dt>

@@ -9,11 +9,33 @@ import type { Track } from "./track";
 
 type Props = { journal: Journal; selected?: AttemptId; select: (attempt: AttemptId) => void };
 
+function numbersOf({ attempts, progress }: Journal) {
+  const compared = progress.comparison?.items.map(({ attempt }) => attempt) ?? [];
+  return [...new Set([...attempts.keys(), ...compared])].sort((a, b) => a - b);
+}
+
+/** The same choice in small, for where a long activity has pushed the attempts out of view. */
+export function AttemptPicker({ journal, selected, select }: Props) {
+  if (selected === undefined) return null;
+  return (
+    <div className="more">
+      <select aria-label="Attempt to follow" value={selected} onChange={({ target }) => select(Number(target.value))}>
+        {numbersOf(journal).map((attempt) => (
+          <option key={attempt} value={attempt}>
+            Attempt {attempt}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
 /** A run's attempts side by side. The rest of the page shows the selected one. */
-export function Attempts({ journal: { attempts, progress }, selected, select }: Props) {
+export function Attempts({ journal, selected, select }: Props) {
+  const { attempts, progress } = journal;
   const { comparison, current, state, ending } = progress;
-  const numbers = new Set([...attempts.keys(), ...(comparison?.items.map(({ attempt }) => attempt) ?? [])]);
-  if (numbers.size === 0) return null;
+  const numbers = numbersOf(journal);
+  if (numbers.length === 0) return null;
   const published = ending?.type === "done" && ending.branch ? current : undefined;
 
   function card(attempt: AttemptId) {
@@ -25,7 +47,9 @@ export function Attempts({ journal: { attempts, progress }, selected, select }: 
           <b className="grow">Attempt {attempt}</b>
           {isRevised && <Icon name="working" label="At work" />}
           {attempt === published && <span className="badge done">Published</span>}
-          {attempt === comparison?.chosen && !published && <span className="badge working">Chosen</span>}
+          {item?.solution && attempt === comparison?.chosen && !published && (
+            <span className="badge working">Chosen</span>
+          )}
         </span>
         {item ? <Result {...item} /> : <SoFar track={attempts.get(attempt)} />}
       </button>
@@ -33,7 +57,7 @@ export function Attempts({ journal: { attempts, progress }, selected, select }: 
   }
   return (
     <div className="attempts" role="group" aria-label="Attempts">
-      {[...numbers].sort((a, b) => a - b).map(card)}
+      {numbers.map(card)}
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import { ActionError, Pending } from "../parts/notices";
 import type { RunDetail, Solution } from "../protocol";
 import { Approval } from "./Approval";
-import type { Log } from "./log";
+import { isApprovable, type Log } from "./log";
 import { ProofView } from "./ProofView";
 import type { Editor } from "./useEdits";
 import { draftOf } from "./words";
@@ -29,7 +29,7 @@ function SolutionWords({ run, log, solution, editor }: Props) {
   if (hasPublished && isLatest) return <PublishedWords {...{ run, solution }} />;
   const { proposed } = run;
   if (!isLatest || proposed?.tree !== solution.tree) return <WordsView words={solution} leftOut={leftOut} />;
-  if (run.can_act && log.awaited === "solution") {
+  if (run.can_act && isApprovable(log)) {
     return <Approval {...{ run, proposed, editor, leftOut, log }} />;
   }
   return (

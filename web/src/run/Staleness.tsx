@@ -10,7 +10,7 @@ export function Staleness({ log, number }: { log: Log; number: number }) {
     return <Alert tone="info">{`${name} was replaced. Solution ${solutions.length} is the latest.`}</Alert>;
   }
   if (revision?.isUnderWay) {
-    return <Alert tone="info">{`${name} is from before your request. The model is working on that.`}</Alert>;
+    return <Alert tone="info">{`${name} is from before your request, which is under way.`}</Alert>;
   }
   if (!revision || revision.hasChanged || !awaited || openQuestion(log) || fault) return null;
   return (

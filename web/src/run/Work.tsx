@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from "react";
+import { type ReactNode, useLayoutEffect, useState } from "react";
 import { count } from "../format";
 import { Alert } from "../parts/notices";
 import type { RunDetail } from "../protocol";
@@ -6,7 +6,7 @@ import { Activity } from "./Activity";
 import { AgentStatus } from "./AgentStatus";
 import { ByHand } from "./ByHand";
 import { Composer } from "./Composer";
-import { isAnswered, type Log, openQuestion } from "./log";
+import { isAnswered, isApprovable, type Log, openQuestion } from "./log";
 import { Outcome } from "./Outcome";
 import { PlanView } from "./PlanView";
 import { isAtWork } from "./progress";
@@ -18,10 +18,11 @@ import { useComments } from "./useComments";
 import { useEdits } from "./useEdits";
 import { attemptQuery } from "./useRun";
 
-type Props = { run: RunDetail; log: Log; isConnected: boolean };
+/** `picker` chooses among attempts, and stays in view beside the activity. */
+type Props = { run: RunDetail; log: Log; isConnected: boolean; picker: ReactNode };
 
 /** A run in which a model works: its activity, and the plan, the solution or the review that it proposes. */
-export function Work({ run, log, isConnected }: Props) {
+export function Work({ run, log, isConnected, picker }: Props) {
   const { solutions, review, ending, awaited, attempt } = log;
   const editor = useEdits(run);
   const [comments, setComments] = useComments(run, attempt);
@@ -37,7 +38,8 @@ export function Work({ run, log, isConnected }: Props) {
   const size = (plan?.items ?? review?.data.findings ?? solution?.changes)?.length;
 
   // Their choice of view holds until the run moves between working and proposing.
-  const isWorking = log.revision?.isUnderWay || isAtWork(log) || !!openQuestion(log);
+  const isAsking = !!openQuestion(log) && !log.fault;
+  const isWorking = log.revision?.isUnderWay || isAsking || (isAtWork(log) && !isApprovable(log));
   const proposed = !!plan || (size !== undefined && !isWorking && !isAnswered(log));
   const [view, setView] = useState({ proposed, showsProposal: proposed });
   if (view.proposed !== proposed) setView({ proposed, showsProposal: proposed });
@@ -50,7 +52,7 @@ export function Work({ run, log, isConnected }: Props) {
     "aria-pressed": shows === showsProposal,
     onClick: () => setView({ proposed, showsProposal: shows }),
   });
-  const canApprove = run.can_act && (awaited === "solution" || awaited === "review");
+  const canApprove = run.can_act && (isApprovable(log) || awaited === "review");
   const canWrite = run.can_act && (!ending || ending.type === "done");
 
   return (
@@ -90,7 +92,9 @@ export function Work({ run, log, isConnected }: Props) {
             <Alert tone="info">You can watch this run. Acting on it takes write access to the repository.</Alert>
           )}
         </div>
-        <AgentStatus run={run} log={log} />
+        <AgentStatus run={run} log={log}>
+          {!showsProposal && picker}
+        </AgentStatus>
         {showsProposal && solution && (
           <SolutionDiff
             key={solutionKey}

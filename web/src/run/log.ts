@@ -8,8 +8,6 @@ export type Journal = {
   /** The events that name no attempt. Each attempt's track starts as a copy of it. */
   shared: Track;
   attempts: Map<AttemptId, Track>;
-  /** A person's words to one of the attempts, until that one shows itself by going to work. */
-  request?: string;
 };
 
 /** The run as it looks to someone who follows one attempt, or its only line of work. */
@@ -21,10 +19,14 @@ export const EMPTY: Journal = { progress: NO_PROGRESS, shared: EMPTY_TRACK, atte
 export function extend(before: Journal, events: RunEvent[]): Journal {
   const journal = copy(before);
   for (const event of events) {
-    const own = event.attempt == null ? undefined : trackOf(journal, event.attempt);
-    noteRequest(journal, event, own);
+    // A question is never that of all the attempts.
+    const attempt = event.attempt ?? (event.type === "question" ? journal.progress.current : undefined);
+    const tracks = attempt === undefined ? allTracks(journal) : [trackOf(journal, attempt)];
+    for (const track of tracks) {
+      if (event.type === "guidance" && journal.progress.state === "waiting") beginRevision(track, event.content);
+      applyToTrack(track, event);
+    }
     applyToProgress(journal.progress, event);
-    for (const track of own ? [own] : allTracks(journal)) applyToTrack(track, event);
   }
   return journal;
 }
@@ -51,6 +53,10 @@ export function openQuestion({ awaited, attempt, question }: Log) {
   return isOpen ? question : undefined;
 }
 
+/** Whether its solution can be approved now. One attempt's question does not hold up another's solution. */
+export const isApprovable = (log: Log) =>
+  log.solutions.length > 0 && (log.awaited === "solution" || (log.awaited === "answer" && !openQuestion(log)));
+
 /** The attempt that an order to the waiting run names. */
 export const orderedAttempt = ({ state, comparison, attempt }: Log) =>
   state === "waiting" && comparison ? attempt : undefined;
@@ -70,15 +76,4 @@ function trackOf({ shared, attempts }: Journal, attempt: AttemptId) {
   const track = attempts.get(attempt) ?? copyOf(shared);
   attempts.set(attempt, track);
   return track;
-}
-
-/** Guidance to a waiting run begins a revision, of one attempt where there are several. */
-function noteRequest(journal: Journal, event: RunEvent, own?: Track) {
-  if (event.type === "guidance" && journal.progress.state === "waiting") {
-    if (own || journal.attempts.size === 0) beginRevision(own ?? journal.shared, event.content);
-    else journal.request = event.content;
-  } else if (event.type === "status" && journal.request !== undefined) {
-    if (own) beginRevision(own, journal.request);
-    if (own || event.waiting) journal.request = undefined;
-  }
 }

@@ -60,6 +60,8 @@ export function applyToTrack(track: Track, event: RunEvent) {
       break;
     case "queued":
       cutOff(track, CUT_OFF.queued);
+      // The run has moved on without words, as for an edit by hand.
+      if (!track.revision?.isUnderWay) track.revision = undefined;
       track.streaming = "";
       break;
     case "status":
@@ -86,6 +88,7 @@ export function applyToTrack(track: Track, event: RunEvent) {
       applyResult(track, event);
       break;
     case "question":
+      if (track.question?.content === event.content) break;
       track.question = event;
       track.entries.push(event);
       break;
