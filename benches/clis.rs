@@ -76,12 +76,10 @@ async fn twenty_turns(name: &'static str) {
         .split(' '),
     );
 
-    let turns = || {
-        (0..19)
-            .map(|turn| cli.sh(&format!("echo {turn} >> port.txt")))
-            .chain([say("Done.")])
-    };
-    world.model.script(turns().chain(turns()));
+    for last in [cli.submit(), say("Done.")] {
+        let turns = (0..19).map(|turn| cli.sh(&format!("echo {turn} >> port.txt")));
+        world.model.script(turns.chain([last]));
+    }
     let start = Instant::now();
     world.fix().await.exits(0);
     let through = start.elapsed();

@@ -5,6 +5,7 @@
     reason = "it shares the end-to-end tests' helpers, and needs only some"
 )]
 
+mod attempts;
 #[path = "../tests/e2e/browser.rs"]
 mod browser;
 mod clis;
@@ -50,6 +51,7 @@ async fn main() {
         ("proof", sandbox::proof().boxed_local()),
         ("results", sandbox::results().boxed_local()),
         ("setup", sandbox::setup().boxed_local()),
+        ("attempts", attempts::side_by_side().boxed_local()),
         ("clis", clis::overhead().boxed_local()),
         ("cache", cache().boxed_local()),
         ("peers", peers::compare().boxed_local()),

@@ -152,8 +152,8 @@ async fn a_question_gets_an_answer_that_stays_text() {
         .for_each(|part| assert_lacks(&body, part));
     assert_eq!(
         body.matches("<!--").count(),
-        1,
-        "only the run's own marker: {body}"
+        3,
+        "only the run's own marker, and the two around its words: {body}"
     );
     assert!(repo.pulls().is_empty());
 }

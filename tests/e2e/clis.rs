@@ -36,6 +36,8 @@ both!(
     a_cancelled_run_leaves_no_process,
     it_sees_images_or_goes_on_without,
     it_reviews,
+    it_asks_plans_and_goes_on_after_the_end,
+    it_makes_several_attempts,
     the_provider_is_never_asked_to_fetch_a_url,
     doctor_reports_the_version
 );
@@ -412,4 +414,61 @@ async fn the_broker_passes_on_only_this_works_requests_for_the_model() {
         .says("+401 404 400 400 400 200");
 
     assert_eq!(cli.world.model.requests().len(), 1);
+}
+
+async fn it_asks_plans_and_goes_on_after_the_end(cli: Cli) {
+    let world = &cli.world;
+    let plan = json!({"summary": "Refuse it.", "items": [{"text": "Mend it", "done": false}]});
+    world.model.script([
+        cli.tool("mcp__pullwright__ask", json!({"question": "Which port?"})),
+        cli.sh("echo explored > junk.txt"),
+        cli.tool("mcp__pullwright__submit_plan", plan),
+        cli.sh("echo 1 > port.txt"),
+        cli.submit(),
+        cli.sh("echo 2 >> port.txt"),
+        cli.submit(),
+    ]);
+
+    let asked = world
+        .json(&["fix", "--task", "Go", "--plan", "--branch", "out"])
+        .await
+        .exits(3);
+    let id = asked.id();
+    assert_eq!(asked.last("question")["content"], "Which port?");
+    let planned = world.json(&["revise", &id, "Port one"]).await.exits(3);
+    assert_eq!(planned.last("plan")["summary"], "Refuse it.");
+    world.json(&["approve", &id]).await.exits(3);
+    world.json(&["approve", &id]).await.exits(0);
+    world
+        .json(&["revise", &id, "Add a 2", "--yes"])
+        .await
+        .exits(0);
+
+    assert_eq!(world.git(&["ls-tree", "--name-only", "out"]), "port.txt");
+    assert_eq!(world.git(&["show", "out:port.txt"]), "1\n2");
+    let last = world.model.requests().pop().unwrap();
+    for words in ["Which port?", "Port one", "Add a 2"] {
+        assert_has(&last.raw, words);
+    }
+    world.model.assert_finished();
+}
+
+async fn it_makes_several_attempts(cli: Cli) {
+    let (write, submit) = (cli.sh("echo $RANDOM$RANDOM > port.txt"), cli.submit());
+    cli.world
+        .model
+        .respond(move |request| match request.results().len() {
+            0 => write.clone(),
+            _ => submit.clone(),
+        });
+
+    let ran = cli
+        .world
+        .json(&["fix", "--task", "Go", "--attempts", "2"])
+        .await
+        .exits(3);
+
+    let items = &ran.last("attempts")["items"];
+    assert_ne!(items[0]["solution"]["tree"], items[1]["solution"]["tree"]);
+    assert_eq!(ran.all("solution").len(), 2);
 }

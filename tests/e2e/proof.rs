@@ -177,8 +177,8 @@ async fn a_failure_is_repaired_and_proved_again() {
     );
     let shown = ran.stdout();
     assert!(
-        shown.find("Failing:").unwrap() < shown.find("Proven:").unwrap()
-            && shown.find("Proven:") < shown.find("diff --git")
+        shown.find("Failing:").unwrap() < shown.find("diff --git").unwrap()
+            && shown.find("diff --git") < shown.find("Proven:")
     );
 }
 

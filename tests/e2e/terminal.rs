@@ -1,43 +1,113 @@
 //! A person at a real terminal, which `script` provides.
 
-use std::process::Stdio;
+use std::{fs, process::Stdio, time::Duration};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Child,
+    time::timeout,
+};
 
 use crate::world::*;
 
-/// Types each line once its question is on the screen. Returns the exit code and the screen.
-async fn converse(world: &World, dialogue: &[(&str, &str)]) -> (i32, String) {
-    let fix = format!(
-        "exec '{}' fix --task 'Refuse port 0' --branch out",
-        binary()
-    );
-    let mut script = world.command("script");
-    script
-        .args(["--quiet", "--return", "--command", &fix, "/dev/null"])
-        .env("TERM", "xterm")
-        .stdin(Stdio::piped());
-    let mut child = script.spawn().unwrap();
-    let mut keys = child.stdin.take().unwrap();
-    let mut output = child.stdout.take().unwrap();
-    let mut screen = Vec::new();
-    for (question, line) in dialogue {
-        let seen = screen.len();
-        while !String::from_utf8_lossy(&screen[seen..]).contains(question) {
-            assert_ne!(
-                output.read_buf(&mut screen).await.unwrap(),
-                0,
-                "{}",
-                String::from_utf8_lossy(&screen)
+/// One command in a pseudo-terminal.
+pub struct Terminal {
+    child: Child,
+    written: Vec<u8>,
+    /// How much of that has been read by the person.
+    seen: usize,
+}
+
+impl Terminal {
+    /// `arguments` are as a shell takes them.
+    pub fn open(world: &World, arguments: &str) -> Self {
+        let mut line = format!(
+            "stty cols 120 rows 40; echo $$ > ../pid; exec '{}' {arguments}",
+            binary()
+        );
+        if world.postgres.is_some() {
+            line += &format!(" '--database-url={}'", world.database_url());
+        }
+        let mut script = world.command("script");
+        script
+            .args(["--quiet", "--return", "--command", &line, "/dev/null"])
+            .env("TERM", "xterm")
+            .stdin(Stdio::piped());
+        Self {
+            child: script.spawn().unwrap(),
+            written: Vec::new(),
+            seen: 0,
+        }
+    }
+
+    /// Waits for `words`, and returns all that has come since the last wait.
+    pub async fn shows(&mut self, words: &str) -> String {
+        let output = self.child.stdout.as_mut().unwrap();
+        loop {
+            let new = String::from_utf8_lossy(&self.written[self.seen..]).into_owned();
+            if new.contains(words) {
+                self.seen = self.written.len();
+                return console::strip_ansi_codes(&new).into();
+            }
+            let read = timeout(Duration::from_secs(60), output.read_buf(&mut self.written)).await;
+            assert!(
+                matches!(read, Ok(Ok(1..))),
+                "{words:?} never came after:\n{new}"
             );
         }
-        keys.write_all(line.as_bytes()).await.unwrap();
     }
-    output.read_to_end(&mut screen).await.unwrap();
-    (
-        child.wait().await.unwrap().code().unwrap(),
-        String::from_utf8_lossy(&screen).into(),
-    )
+
+    pub async fn types(&mut self, keys: &str) {
+        let keyboard = self.child.stdin.as_mut().unwrap();
+        keyboard.write_all(keys.as_bytes()).await.unwrap();
+    }
+
+    /// Returns the exit code, and all that was written.
+    pub async fn ends(mut self) -> (i32, String) {
+        let mut output = self.child.stdout.take().unwrap();
+        let _keyboard = self.child.stdin.take();
+        output.read_to_end(&mut self.written).await.unwrap();
+        let code = self.child.wait().await.unwrap().code().unwrap();
+        (code, String::from_utf8_lossy(&self.written).into())
+    }
+
+    pub async fn kill(self, world: &World) {
+        let pid = fs::read_to_string(world.path("../pid")).unwrap();
+        let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+        kill_process(pid, Signal::KILL).unwrap();
+        self.ends().await;
+        world
+            .sql("UPDATE runs SET seen_at = 0 WHERE state = 'working'")
+            .await;
+    }
+}
+
+/// Types each line once its question is on the screen. Returns the exit code and the screen.
+async fn converse(world: &World, dialogue: &[(&str, &str)]) -> (i32, String) {
+    let mut terminal = Terminal::open(world, "fix --task 'Refuse port 0' --branch out");
+    for (question, line) in dialogue {
+        terminal.shows(question).await;
+        terminal.types(line).await;
+    }
+    terminal.ends().await
+}
+
+#[tokio::test]
+async fn what_is_typed_while_it_works_is_guidance() {
+    let world = World::new().await;
+    world.model.script([sh("echo 1 > port.txt; sleep 2")]);
+    world.model.respond(|_| submit());
+
+    let dialogue = [("run_command", "use 81\x7f0\n"), ("[a]pprove", "l\n")];
+    let (code, screen) = converse(&world, &dialogue).await;
+
+    assert_eq!(code, 3, "{screen}");
+    assert_has(screen, "> use 80");
+    assert_has(
+        world.model.requests().pop().unwrap().user_texts().concat(),
+        "use 80",
+    );
 }
 
 #[tokio::test]
@@ -51,7 +121,6 @@ async fn a_person_reads_a_coloured_diff_asks_for_a_change_and_approves() {
     ]);
 
     let dialogue = [
-        ("", "y\n"),
         ("[a]pprove", "what?\n"),
         ("[a]pprove", "r\n"),
         ("change? ", "Use 2\n"),
@@ -70,6 +139,17 @@ async fn a_person_reads_a_coloured_diff_asks_for_a_change_and_approves() {
         assert_has(&screen, part);
     }
     assert_eq!(world.git(&["show", "out:port.txt"]), "2");
+}
+
+#[tokio::test]
+async fn what_is_typed_before_the_solution_shows_approves_nothing() {
+    let world = World::new().await;
+    world.model.script([sh("echo 1 > port.txt")]);
+    world.model.respond(|_| submit());
+
+    let (code, screen) = converse(&world, &[("", "y\n"), ("[a]pprove", "l\n")]).await;
+
+    assert_eq!(code, 3, "{screen}");
 }
 
 #[tokio::test]

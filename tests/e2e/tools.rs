@@ -14,7 +14,7 @@ async fn the_prompt_and_the_tools_stay_under_ten_kilobytes() {
 
     assert!(request.raw.len() < 10_000, "{}", request.raw.len());
     let names =
-        "read_file edit_file write_file list_files search_code run_command update_plan submit";
+        "read_file edit_file write_file list_files search_code run_command update_plan submit ask";
     assert_eq!(request.tool_names().join(" "), names);
 }
 

@@ -294,7 +294,7 @@ async fn every_route_and_message_checks_who_is_asking() {
     }
     assert_eq!(
         (checked, nobody.get("/api/openapi.json").await.0),
-        (16, 401)
+        (17, 401)
     );
     assert_eq!(mallory.get("/api/runs").await.1["runs"], json!([]));
     assert_eq!(

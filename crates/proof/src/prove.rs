@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pullwright_git::Diff;
-use pullwright_protocol::{Oid, Proof, RepoConfig, Verdict};
+use pullwright_protocol::{Change, Oid, Proof, RepoConfig, Verdict};
 
 use crate::{
     Project,
     gather::{Gathered, Gatherer},
     hunks::Witness,
+    infer::is_manifest,
     judge::{Judgement, causes::cannot_start, is_misfit, judge, sentences::quoted},
     narrow::narrow_command,
     recipe::recipe,
@@ -88,6 +89,11 @@ pub async fn prove(project: &Project, claim: &Claim<'_>, max_minutes: f64) -> Re
     };
     let mut judgement = Box::pin(measure(&gatherer, claim)).await?;
     disclose(&gatherer, claim, &mut judgement.proof);
+    // Set-up has the network, so through a manifest and the tests' output an author could read anything there.
+    let mut paths = claim.diff.changes.iter().flat_map(Change::paths);
+    if project.is_sealed && paths.any(is_manifest) {
+        judgement.needs_repair = false;
+    }
     Ok(judgement)
 }
 

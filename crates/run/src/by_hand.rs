@@ -84,9 +84,14 @@ impl Runner {
             });
         }
 
+        let remote = Remote::Folder(folder.clone());
+        if let Some(other) = custody.branch_in_the_way(&remote, &branch).await? {
+            bail!(Misuse(format!(
+                "Git cannot make {branch} beside the branch {other}. Choose another name with --branch."
+            )));
+        }
         let patch = self.store.patch(id, attempt).await?;
         let commit = commit_of(&custody, &git, &solution, &patch).await?;
-        let remote = Remote::Folder(folder.clone());
         custody
             .push(&remote, &commit, &branch, Update::Create)
             .await?;

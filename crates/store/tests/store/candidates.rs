@@ -164,6 +164,7 @@ async fn what_is_used_adds_up_over_all_runs_and_only_a_new_order_renews_an_allow
                 Allowance {
                     turns: 1,
                     worked,
+                    usage: totals,
                     ..Allowance::default()
                 }
             );
@@ -172,6 +173,7 @@ async fn what_is_used_adds_up_over_all_runs_and_only_a_new_order_renews_an_allow
                 lease.allowance(FIRST).await.unwrap(),
                 Allowance {
                     usage_before: totals,
+                    usage: totals,
                     ..Allowance::default()
                 }
             );

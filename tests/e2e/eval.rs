@@ -1,0 +1,263 @@
+//! `pullwright eval`.
+
+use fake_model::{Turn, hang};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use crate::{attempts::*, life::kill, world::*};
+
+/// Commits the real fix, with its test, and then a change that has none.
+fn mend(world: &World, message: &str) -> String {
+    world.write(
+        "maths.js",
+        BUGGY.replacen("=> n;", "=> n + n; // UPSTREAM", 1),
+    );
+    world.write(
+        "test/upstream.js",
+        test_of("doubles any", "maths.double(21) === 42"),
+    );
+    world.git(&["add", "."]);
+    world.git(&["commit", "--message", message]);
+    let commit = world.git(&["rev-parse", "HEAD"]);
+    world.commit(&[("README", "Maths\n")]);
+    commit
+}
+
+#[tokio::test]
+async fn each_model_is_judged_by_the_commits_own_tests_and_the_suite() {
+    let world = maths().await;
+    let commit = mend(&world, "Make double double");
+    cast(
+        &world,
+        vec![
+            ("right", right()),
+            ("fitted", fitted()),
+            ("breaking", breaking()),
+        ],
+    );
+    let branches = world.git(&["for-each-ref"]);
+    let eval = [
+        "eval", "--last", "1", "--jobs", "2", "--model", "right", "--model", "fitted", "--model",
+        "breaking",
+    ];
+
+    let ran = world.json(&eval).await.exits(0).says("at most $15.00");
+
+    for (model, solved, verdict) in [
+        ("right", true, "proven"),
+        ("fitted", false, "proven"),
+        ("breaking", false, "failing"),
+    ] {
+        let tasks = ran.all("eval_task");
+        let task = tasks.iter().find(|task| task["model"] == model).unwrap();
+        assert_eq!(
+            json!([task["commit"], task["solved"], task["verdict"]]),
+            json!([commit, solved, verdict])
+        );
+    }
+    let summary = ran.events().pop().unwrap();
+    assert_eq!(
+        json!([summary["type"], summary["tasks"], summary["solved"]]),
+        json!(["eval_summary", 3, 1])
+    );
+    let first = &world.model.requests()[0];
+    assert_has(first.user_texts().concat(), "Make double double");
+    assert!(!first.tool_names().contains(&"ask".into()));
+    assert_eq!(world.git(&["for-each-ref"]), branches);
+
+    let calls = world.model.request_count();
+    let again = world.text(&eval).await.exits(0);
+    again
+        .says("Solved 1 of 1: 100%, and 21% to 100%")
+        .says("The verdict proven was right 0 of 1 times");
+    assert_eq!(world.model.request_count(), calls);
+}
+
+#[tokio::test]
+async fn the_sandbox_reaches_no_later_object_and_no_server() {
+    let world = maths().await;
+    let commit = mend(&world, "Make double double");
+    let blob = world.git(&["rev-parse", "HEAD:maths.js"]);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let upstream = axum::Router::new().fallback(async || "UPSTREAM");
+    tokio::spawn(async { axum::serve(listener, upstream).await });
+    world.configure(format!("[sandbox]\nallow_hosts = ['{address}']"));
+    let fetch = format!("curl --silent --noproxy '' http://{address}/");
+    let look = format!(
+        "git cat-file -p {blob}; git show {commit}; git log --all --reflog -p; \
+         git cat-file --batch-all-objects --batch | strings; {fetch}; echo looked"
+    );
+    let seen_by = async |command: &[&str], code| {
+        cast(
+            &world,
+            vec![("small-model", [vec![sh(&look)], right()].concat())],
+        );
+        world.json(command).await.exits(code);
+        world.model.requests().pop().unwrap().results().remove(0)
+    };
+
+    let in_a_run = seen_by(&["fix", "--task", "Go"], 3).await;
+    let in_a_task = seen_by(&["eval", "--last", "1"], 0).await;
+
+    assert_has(in_a_run, "UPSTREAMlooked");
+    assert_has(&in_a_task, "looked");
+    assert_lacks(in_a_task, "UPSTREAM");
+}
+
+#[tokio::test]
+async fn the_task_is_the_issue_that_the_commit_closes() {
+    let world = maths().await;
+    let (repo, _) = world.widgets();
+    mend(&world, "Add n to itself\n\nFixes #7");
+    world.git(&[
+        "push",
+        "--force",
+        &repo.git(&["rev-parse", "--absolute-git-dir"]),
+        "trunk",
+    ]);
+    cast(&world, vec![("small-model", right())]);
+
+    let ran = world
+        .json(&["eval", "acme/widgets", "--last", "1"])
+        .await
+        .exits(0);
+
+    assert_eq!(ran.last("eval_summary")["solved"], 1);
+    let task = world.model.requests()[0].user_texts().concat();
+    assert_has(&task, "It should be refused.");
+    assert_lacks(task, "Add n to itself");
+    assert_eq!((repo.branches().len(), repo.pulls().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn it_goes_on_where_it_was_killed() {
+    let world = maths().await;
+    mend(&world, "Make double double");
+    cast(
+        &world,
+        vec![("small-model", vec![right().remove(0), hang()])],
+    );
+    let child = world.spawn(&["eval", "--last", "1"]);
+    eventually("a checkpoint", async || {
+        world.model.request_count() == 2
+            && world.sql("SELECT snapshot FROM checkpoints").await.len() == 1
+    })
+    .await;
+    let id = kill(&world, child).await;
+    cast(&world, vec![("small-model", right())]);
+
+    let task = world
+        .json(&["eval", "--last", "1"])
+        .await
+        .exits(0)
+        .last("eval_task");
+
+    assert_eq!(json!([task["run_id"], task["solved"]]), json!([id, true]));
+    assert_eq!(world.model.request_count(), 4);
+}
+
+#[tokio::test]
+async fn a_task_that_the_total_cannot_pay_for_is_not_counted_as_unsolved() {
+    let world = maths().await;
+    mend(&world, "Make double double");
+    world.configure(
+        "[model.first]\ninput = 0\noutput = 1000\n[model.second]\ninput = 0\noutput = 1000",
+    );
+    let dear = || Vec::from_iter(right().into_iter().map(|turn: Turn| turn.tokens(10, 1000)));
+    cast(&world, vec![("first", dear()), ("second", dear())]);
+    let eval = [
+        "eval",
+        "--last",
+        "1",
+        "--model",
+        "first",
+        "--model",
+        "second",
+        "--max-total-cost",
+        "4",
+    ];
+
+    let summary = world
+        .json(&eval)
+        .await
+        .exits(0)
+        .says("at most $4.00")
+        .last("eval_summary");
+
+    assert_eq!(
+        json!([summary["tasks"], summary["solved"], summary["unmeasured"]]),
+        json!([1, 1, 1])
+    );
+    assert_eq!(world.model.request_count(), 4);
+}
+
+#[tokio::test]
+async fn a_commit_whose_set_up_fails_is_counted_apart() {
+    let world = maths().await;
+    mend(&world, "Make double double");
+    world.commit(&[(".pullwright.toml", &SETTINGS.replace("''", "'exit 9'"))]);
+    world.commit(&[
+        ("more.js", "// More\n"),
+        ("test/more.js", &test_of("more", "true")),
+    ]);
+    cast(&world, vec![("small-model", right())]);
+
+    let summary = world
+        .json(&["eval", "--last", "1"])
+        .await
+        .exits(0)
+        .last("eval_summary");
+
+    assert_eq!(
+        json!([summary["tasks"], summary["solved"], summary["setup_failed"]]),
+        json!([1, 1, 1])
+    );
+}
+
+#[tokio::test]
+async fn bad_input_spends_nothing() {
+    let world = World::new().await;
+    world.commit(&[("README", "No tests\n")]);
+
+    world
+        .text(&["eval"])
+        .await
+        .exits(2)
+        .says("No commit qualifies");
+    world
+        .text(&["eval", "--last", "201"])
+        .await
+        .exits(2)
+        .says("200");
+    world
+        .text(&["eval", "--max-total-cost", "0"])
+        .await
+        .exits(2);
+
+    assert_eq!(world.model.request_count(), 0);
+}
+
+#[tokio::test]
+async fn nothing_that_set_up_fetches_for_a_changed_manifest_goes_back_to_the_model() {
+    let world = maths().await;
+    mend(&world, "Make double double");
+    cast(
+        &world,
+        vec![(
+            "small-model",
+            [vec![write("package.json", "{}\n")], breaking()].concat(),
+        )],
+    );
+
+    let task = world
+        .json(&["eval", "--last", "1"])
+        .await
+        .exits(0)
+        .last("eval_task");
+
+    assert_eq!(
+        (&task["verdict"], world.model.request_count()),
+        (&json!("failing"), 4)
+    );
+}
