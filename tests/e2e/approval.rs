@@ -142,11 +142,16 @@ async fn an_existing_branch_is_never_overwritten() {
     let id = world.waiting_run().await;
     world.git(&["branch", "mine"]);
 
-    world
-        .text(&["approve", &id, "--branch", "mine"])
-        .await
-        .exits(1)
-        .says("exists already");
+    for (name, cause) in [
+        ("mine", "exists already"),
+        ("mine/sub", "beside the branch mine"),
+    ] {
+        world
+            .text(&["approve", &id, "--branch", name])
+            .await
+            .exits(1)
+            .says(cause);
+    }
 
     assert_eq!(
         world.git(&["rev-parse", "mine"]),

@@ -173,7 +173,7 @@ async fn identical_attempts_are_no_second_opinion_and_share_one_set_up() {
 #[tokio::test]
 async fn one_that_fails_or_asks_does_not_sink_the_rest_and_any_can_be_revised_and_approved() {
     let world = maths().await;
-    let asking = [vec![ask("Twice?", &[])], fitted()].concat();
+    let asking = [vec![ask("Twice?", &[]), ask("Sure?", &[])], fitted()].concat();
 
     let parts = vec![
         ("broken", vec![status(400)]),
@@ -194,6 +194,11 @@ async fn one_that_fails_or_asks_does_not_sink_the_rest_and_any_can_be_revised_an
         .await
         .exits(2);
 
+    let asked = world
+        .json(&["revise", &id, "--attempt", "2", "Yes"])
+        .await
+        .exits(3);
+    assert_has(asked.last("attempts")["items"][1].to_string(), "Sure?");
     let answered = world
         .json(&["revise", &id, "--attempt", "2", "Yes"])
         .await

@@ -461,3 +461,37 @@ async fn orders_with_one_key_act_once_and_edits_are_kept_field_by_field() {
     let overview = operator.get("/api/overview").await.1;
     assert_eq!(overview["total"]["verdicts"]["untested"], 1);
 }
+
+#[tokio::test]
+async fn a_pasted_page_names_the_base_and_a_slip_gets_its_remedy() {
+    let (world, repo, _) = World::with_sign_in().await;
+    repo.commit("release/1", "Old", &[("docs/a.txt", "")]);
+    let server = world.serve().await;
+    let operator = Browser::operator(&server).await;
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+    let page = |path: &str| format!("{}/acme/widgets/tree/{path}", world.github.url());
+    let start = async |place: &str| {
+        operator
+            .post("/api/runs", json!({"repo_url": place, "task": "Go"}))
+            .await
+    };
+
+    for (place, remedy) in [(&*page("v1.0"), "on no branch"), ("~/code", "whole path")] {
+        assert_has(start(place).await.1["message"].to_string(), remedy);
+    }
+    assert_has(
+        operator.get("/api/runs?offset=x").await.1["message"].to_string(),
+        "offset",
+    );
+    let (_, run) = start(&page("release/1/docs")).await;
+    let mut socket = operator
+        .connect(run["run_id"].as_str().unwrap())
+        .await
+        .unwrap();
+    socket.until("waiting_confirm").await;
+    socket.say(json!({"type": "confirm", "summary": ""})).await;
+    socket.until("done").await;
+
+    assert_eq!(repo.pulls()[0].base, "release/1");
+    assert_lacks(&repo.pulls()[0].body, "## Summary");
+}

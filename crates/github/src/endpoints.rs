@@ -241,6 +241,7 @@ mod tests {
             "<https://GitHub.com/acme/widgets/issues/7#issuecomment-12>",
             "http://www.github.com/acme/widgets/pull/7/files?w=1",
             "github.com/acme/widgets/pull/7#8",
+            "acme/widgets/issues/7",
         ] {
             assert_eq!(
                 at("https://github.com")

@@ -252,8 +252,17 @@ pub async fn show_all(
     candidates: &mut Candidates,
     chosen: AttemptId,
 ) -> Result<()> {
+    let states = tenure.runner.store.attempts(&tenure.run.id).await?;
+    show(tenure, candidates, states, chosen).await
+}
+
+async fn show(
+    tenure: &Tenure<'_>,
+    candidates: &mut Candidates,
+    states: Vec<AttemptState>,
+    chosen: AttemptId,
+) -> Result<()> {
     let store = &tenure.runner.store;
-    let states = store.attempts(&tenure.run.id).await?;
     let mut items = Vec::new();
     for (candidate, state) in candidates.all(tenure.run.attempts).iter_mut().zip(states) {
         let mut in_brief = None;
@@ -281,17 +290,39 @@ pub async fn show_all(
     Ok(tenure.lease.emit(Event::Attempts { items, chosen }).await?)
 }
 
-/// Keeps a run open whose revised attempt has come to no change, while another has a solution.
-pub async fn keep_others(tenure: &Tenure<'_>, report: Report) -> Result<Report> {
-    let Input::Answered(answer) = &report.input else {
-        return Ok(report);
-    };
+/// Places what has come of one revised attempt among the others.
+pub async fn among_others(
+    tenure: &Tenure<'_>,
+    candidates: &mut Candidates,
+    report: Report,
+) -> Result<Report> {
+    let chosen = tenure.run.chosen;
+    match &report.input {
+        _ if !tenure.run.attempts.is_several() => Ok(report),
+        Input::Answered(answer) => Ok(keep_others(tenure, answer).await?.unwrap_or(report)),
+        Input::Asked(asked) => {
+            let standing = Standing::Asked(asked.question.clone());
+            let mut states = tenure.runner.store.attempts(&tenure.run.id).await?;
+            for state in states.iter_mut().filter(|state| state.id == chosen) {
+                state.standing = standing.clone();
+            }
+            show(tenure, candidates, states, chosen).await?;
+            Ok(report.with(Write::Standing(chosen, standing)))
+        }
+        _ => Ok(report),
+    }
+}
+
+/// Keeps a run open whose revised attempt has come to no change, where another has a solution.
+async fn keep_others(tenure: &Tenure<'_>, answer: &str) -> Result<Option<Report>> {
     let Some(other) = best_other(tenure).await? else {
-        return Ok(report);
+        return Ok(None);
     };
-    let standing = Write::Standing(tenure.run.chosen, Standing::Answered(answer.clone()));
+    let standing = Write::Standing(tenure.run.chosen, Standing::Answered(answer.into()));
     let writes = tenure.runner.turn_to(&tenure.run, other).await?;
-    Ok(Report::of(Input::Unchanged).with(standing).with_all(writes))
+    Ok(Some(
+        Report::of(Input::Unchanged).with(standing).with_all(writes),
+    ))
 }
 
 /// Of the attempts besides the chosen one, the first whose solution has the best verdict.

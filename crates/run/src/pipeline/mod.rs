@@ -58,7 +58,7 @@ async fn step(tenure: &Tenure<'_>, candidates: &mut Candidates, stage: &Stage) -
         Stage::Working(_) => work::work(tenure, candidate).await,
         Stage::Proving(_) => {
             let report = prove::prove(tenure, candidate).await?;
-            choose::keep_others(tenure, report).await
+            choose::among_others(tenure, candidates, report).await
         }
         Stage::Approving(_) => approve::approve(tenure, candidates).await,
         Stage::Publishing(publication) => publish::publish(tenure, candidate, publication).await,
