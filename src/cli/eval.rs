@@ -76,7 +76,7 @@ impl Terminal {
         }
         if summary.unmeasured > 0 {
             err(format_args!(
-                "Not measured, for lack of money: {}. The same command goes on from here.",
+                "Not measured, for lack of money or of replies: {}. The same command goes on from here.",
                 summary.unmeasured
             ));
         }
@@ -115,6 +115,11 @@ fn show(progress: Progress<'_>, format: Format) {
             task.commit,
             printable(model),
             printable(&task.subject)
+        )),
+        Progress::Unserved { task, cause } => err(format_args!(
+            "{:.10} is not counted. {}",
+            task.commit,
+            one_line(cause)
         )),
         Progress::Scored(score) if format == Format::Json => {
             out(serde_json::to_string(&Line::EvalTask(score)).unwrap_or_default())

@@ -1,6 +1,6 @@
 //! `pullwright eval`.
 
-use fake_model::{Turn, hang};
+use fake_model::{Turn, hang, spending_cap};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -128,6 +128,64 @@ async fn the_task_is_the_issue_that_the_commit_closes() {
     assert_has(&task, "It should be refused.");
     assert_lacks(task, "Add n to itself");
     assert_eq!((repo.branches().len(), repo.pulls().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn the_issue_is_found_through_the_pull_request_that_a_merge_names() {
+    let world = maths().await;
+    let (repo, _) = world.widgets();
+    repo.commit("topic", "Begin", &[("topic.txt", "")]);
+    repo.pull(8, "alice", "Add n to itself", "topic")
+        .edit("Closes #7");
+    world.git(&["switch", "--create", "topic"]);
+    let commit = mend(&world, "Add n to itself");
+    world.git(&["switch", "trunk"]);
+    world.git(&[
+        "merge",
+        "--no-ff",
+        &commit,
+        "--message",
+        "Merge pull request #8 from alice/topic",
+    ]);
+    world.git(&[
+        "push",
+        "--force",
+        &repo.git(&["rev-parse", "--absolute-git-dir"]),
+        "trunk",
+    ]);
+    cast(&world, vec![("small-model", right())]);
+
+    let ran = world
+        .json(&["eval", "acme/widgets", "--last", "1"])
+        .await
+        .exits(0);
+
+    assert_eq!(ran.last("eval_task")["commit"], commit);
+    let task = world.model.requests()[0].user_texts().concat();
+    assert_has(&task, "It should be refused.");
+    assert_lacks(task, "Add n to itself");
+}
+
+#[tokio::test]
+async fn a_task_in_which_the_provider_fails_is_not_counted_and_is_tried_again() {
+    let world = maths().await;
+    mend(&world, "Make double double");
+    cast(
+        &world,
+        vec![("small-model", vec![right().remove(0), spending_cap()])],
+    );
+    let eval = ["eval", "--last", "1"];
+
+    let first = world.json(&eval).await.exits(1).says("is not counted");
+    cast(&world, vec![("small-model", right())]);
+    let second = world.json(&eval).await.exits(0);
+
+    let counts = |ran: Ran| {
+        let summary = ran.last("eval_summary");
+        json!([summary["tasks"], summary["solved"], summary["unmeasured"]])
+    };
+    assert_eq!(counts(first), json!([0, 0, 1]));
+    assert_eq!(counts(second), json!([1, 1, 0]));
 }
 
 #[tokio::test]

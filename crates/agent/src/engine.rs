@@ -127,8 +127,10 @@ pub enum Outcome {
     Asked(Question),
     /// A reply with no tool call.
     Replied(String),
-    /// A limit or a fatal error: the cause and the remedy.
+    /// A limit, or a model that cannot go on: the cause and the remedy.
     Stopped(String),
+    /// The provider gave no reply, which says nothing of the model: the cause and the remedy.
+    Unserved(String),
     /// Paused by the host, to be resumed.
     Paused,
 }
@@ -146,7 +148,7 @@ impl Mask for Outcome {
                 asked.question.mask(secrets);
                 asked.options.mask(secrets);
             }
-            Self::Replied(text) | Self::Stopped(text) => text.mask(secrets),
+            Self::Replied(text) | Self::Stopped(text) | Self::Unserved(text) => text.mask(secrets),
             Self::Paused => {}
         }
     }

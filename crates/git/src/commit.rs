@@ -15,6 +15,8 @@ pub struct Logged {
     pub commit: Oid,
     pub parent: Oid,
     pub message: String,
+    /// The message of the merge that brought it in, where it was the last commit of its branch.
+    pub merge_message: Option<String>,
 }
 
 impl Git {
@@ -100,27 +102,33 @@ impl Git {
         list.lines().map(|id| Ok(id.parse()?)).collect()
     }
 
-    /// The newest commits up to `head` that have one parent, the newest first.
+    /// Those of the newest commits up to `head` that have one parent, the newest first.
     pub async fn log(&self, head: &Oid, most: usize) -> Result<Vec<Logged>> {
         let list = [
             "rev-list",
             &format!("--max-count={most}"),
-            "--min-parents=1",
-            "--max-parents=1",
+            "--date-order",
             "--no-commit-header",
             "--encoding=UTF-8",
-            "--format=%H %P %B%x00",
+            "--format=%H %P%n%B%x00",
             head.as_str(),
         ];
+        let entries = self.text(&list).await?;
+        let mut merges = HashMap::new();
         let mut log = Vec::new();
-        for entry in self.text(&list).await?.split('\0') {
-            if let [commit, parent, message] = Vec::from_iter(entry.trim_start().splitn(3, ' '))[..]
-            {
-                log.push(Logged {
+        for entry in entries.split('\0').map(str::trim) {
+            let (ids, message) = entry.split_once('\n').unwrap_or((entry, ""));
+            match Vec::from_iter(ids.split_whitespace())[..] {
+                [commit, parent] => log.push(Logged {
                     commit: commit.parse()?,
                     parent: parent.parse()?,
-                    message: message.trim().into(),
-                });
+                    message: message.into(),
+                    merge_message: merges.remove(commit).map(String::from),
+                }),
+                [_, _, merged] => {
+                    merges.insert(merged, message);
+                }
+                _ => {}
             }
         }
         Ok(log)

@@ -1,12 +1,12 @@
 //! Several candidates in one run: how they are made from the first, how far each has come, and which is chosen.
 
 use pullwright_protocol::{AttemptCount, AttemptId, Base, RunId, Usage};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Result, Store, Transaction,
     candidates::number,
-    encoding::from_optional_json,
+    encoding::{from_json, from_optional_json},
     inheritance::{Line, copy_checkpoints, copy_conversation},
 };
 
@@ -47,6 +47,14 @@ impl Store {
             })
         };
         rows.into_iter().map(read).collect()
+    }
+
+    /// How the engines of a run's candidates last stopped.
+    pub async fn outcomes<T: DeserializeOwned>(&self, id: &RunId) -> Result<Vec<T>> {
+        let query =
+            sqlx::query("SELECT outcome FROM candidates WHERE run_id = $1 AND outcome IS NOT NULL");
+        let rows: Vec<(String,)> = self.rows(query.bind(id.as_str())).await?;
+        rows.iter().map(|(outcome,)| from_json(outcome)).collect()
     }
 
     /// The base that a candidate's checkpoints are on.

@@ -253,9 +253,17 @@ impl Agent<'_> {
             Ok(summary) => self.restart(&summary.text).await,
             Err(ModelError::Fatal(cause)) => {
                 self.conversation.restart("")?;
-                Ok(Some(Outcome::Stopped(cause)))
+                Ok(Some(self.end_without_reply(cause)))
             }
             Err(error) => self.recover(error).await,
+        }
+    }
+
+    /// A call comes to nothing where the run's time runs out, or else by the provider's fault.
+    fn end_without_reply(&self, cause: String) -> Outcome {
+        match self.meter.exhausted() {
+            Some(_) => Outcome::Stopped(cause),
+            None => Outcome::Unserved(cause),
         }
     }
 
@@ -274,7 +282,7 @@ impl Agent<'_> {
                 ))
             }
             ModelError::StaleThinking | ModelError::Fatal(_) => {
-                return Ok(Some(Outcome::Stopped(error.to_string())));
+                return Ok(Some(self.end_without_reply(error.to_string())));
             }
         };
         self.host.emit(note).await?;

@@ -214,7 +214,8 @@ impl<'a> Broker<'a> {
     async fn count_error(&mut self, error: &RelayError) -> Result<Retry> {
         self.errors_in_a_row += 1;
         if self.errors_in_a_row > error.retries {
-            self.invocation.stop(error.message.clone());
+            let outcome = Outcome::Unserved(error.message.clone());
+            self.invocation.shut_down(Shutdown::Finish(outcome));
             return Ok(Retry::Refused);
         }
         if self.last_error.as_ref() != Some(&error.message) {

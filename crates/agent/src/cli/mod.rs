@@ -153,7 +153,9 @@ impl Invocation<'_> {
             (_, Some(refusal)) => Outcome::Stopped(refusal),
             (Exit::Replied(text), None) => Outcome::Replied(text),
             // What the provider said names a remedy, and the CLI's account of it does not.
-            (Exit::Failed(failure), None) => Outcome::Stopped(broker.last_error.unwrap_or(failure)),
+            (Exit::Failed(failure), None) => broker
+                .last_error
+                .map_or(Outcome::Stopped(failure), Outcome::Unserved),
         };
         Ok(self.shutdown_or(outcome))
     }

@@ -151,7 +151,7 @@ async fn refusals_are_told_from_other_faults() {
     .await;
     assert!(matches!(
         run.start(vec![image(PNG)]).await,
-        Outcome::Stopped(_)
+        Outcome::Unserved(_)
     ));
 }
 

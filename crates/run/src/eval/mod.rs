@@ -59,6 +59,11 @@ pub enum Progress<'a> {
         model: &'a str,
         run: &'a RunId,
     },
+    /// The provider failed in the middle of a task, which is left for the next time.
+    Unserved {
+        task: &'a Task,
+        cause: &'a str,
+    },
     Scored(&'a Score),
 }
 

@@ -27,7 +27,7 @@ pub struct Summary {
     pub solved: usize,
     /// Commits that could not be tried, and count neither way.
     pub setup_failed: usize,
-    /// Tasks for which there was no money or no time.
+    /// Tasks for which there was no money or no time, or in which the provider failed.
     pub unmeasured: usize,
     pub models: Vec<Tally>,
 }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use chrono::TimeDelta;
-use pullwright_agent::counted_dollars;
+use pullwright_agent::{Outcome, counted_dollars};
 use pullwright_proof::{Claim, prove, with_tests_of};
 use pullwright_protocol::{
     Actor, Door, Event, LimitSettings, ModelChoice, Phase, Policy, Repository, RunId, RunSpec,
@@ -31,7 +31,7 @@ enum Stand {
 }
 
 impl Evaluation<'_> {
-    /// `None` where there was no money or no time for it.
+    /// `None` where there was no money or no time for it, or the provider failed.
     pub(super) async fn score(
         &self,
         task: &Task,
@@ -104,7 +104,8 @@ impl Evaluation<'_> {
 
         let account = self.account_of(&run).await?;
         let is_untried = run.usage == Usage::default();
-        let score = if is_untried || share.has_cut_short() {
+        let outage = self.outage_in(&run).await?;
+        let score = if is_untried || outage.is_some() || share.has_cut_short() {
             None
         } else {
             Some(self.judge(task, model, &run, &account).await?)
@@ -122,6 +123,9 @@ impl Evaluation<'_> {
                 model.model,
                 account.fault
             );
+        }
+        if let Some(cause) = &outage {
+            (self.tell)(Progress::Unserved { task, cause });
         }
         if let Some(score) = &score {
             (self.tell)(Progress::Scored(score));
@@ -182,6 +186,15 @@ impl Evaluation<'_> {
             resumed.context("Another evaluation may be at the same task")?;
         }
         Ok(run.id)
+    }
+
+    /// How the provider failed, where that ended any of the run's attempts.
+    async fn outage_in(&self, run: &Run) -> Result<Option<String>> {
+        let outcomes = self.runner.store.outcomes(&run.id).await?;
+        Ok(outcomes.into_iter().find_map(|outcome| match outcome {
+            Outcome::Unserved(cause) => Some(cause),
+            _ => None,
+        }))
     }
 
     async fn judge(

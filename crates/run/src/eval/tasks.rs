@@ -25,6 +25,8 @@ pub struct Task {
     pub parent: Oid,
     pub subject: String,
     pub(super) message: String,
+    /// The issue that it closes, or else its pull request.
+    link: Option<u32>,
     /// The settings that are not inferred.
     pub(super) settings: RepoConfig,
     pub(super) project: Project,
@@ -105,6 +107,7 @@ impl Evaluation<'_> {
             commit,
             parent,
             message,
+            ..
         } = logged;
         let git = &self.custody.mirror.git;
         let tree = git.tree_of(commit).await?;
@@ -182,6 +185,7 @@ impl Evaluation<'_> {
             parent: parent.clone(),
             subject,
             message: message.clone(),
+            link: closed_by(message).or_else(|| pull_of(logged)),
             settings,
             project,
             tree,
@@ -193,7 +197,7 @@ impl Evaluation<'_> {
     /// What the model is asked: the issue that the commit closes, where that can be read, or else the commit's message.
     pub(super) async fn request(&self, task: &Task) -> String {
         let mut request = self
-            .linked_issue(&task.message)
+            .linked_issue(task)
             .await
             .unwrap_or(task.message.clone());
         request.truncate(request.floor_char_boundary(MAX_REQUEST_BYTES));
@@ -203,9 +207,9 @@ impl Evaluation<'_> {
         request
     }
 
-    /// The opening words of the issue that `message` closes, by itself or through its pull request.
-    async fn linked_issue(&self, message: &str) -> Option<String> {
-        let number = closed_by(message).or_else(|| pull_of(message))?;
+    /// The opening words of the issue that the commit closes, by itself or through its pull request.
+    async fn linked_issue(&self, task: &Task) -> Option<String> {
+        let number = task.link?;
         let repo = match &self.head.repository {
             Repository::Github(repo) => repo.clone(),
             Repository::Local { path, .. } => self.runner.git.at(path).origin().await?,
@@ -243,9 +247,12 @@ fn closed_by(text: &str) -> Option<u32> {
     closing.captures(text)?[1].parse().ok()
 }
 
-/// The number that GitHub puts at the end of a squashed commit's subject.
-fn pull_of(message: &str) -> Option<u32> {
-    regex!(r"\A.*\(#(\d+)\)\s*(?:\n|\z)").captures(message)?[1]
-        .parse()
-        .ok()
+/// The number that GitHub puts at the end of a squashed commit's subject, or into a merge's.
+fn pull_of(logged: &Logged) -> Option<u32> {
+    let squashed = regex!(r"\A.*\(#(\d+)\)\s*(?:\n|\z)");
+    let merged = regex!(r"\A(?:Merge pull request #|.*\(#)(\d+)\b");
+    let found = squashed
+        .captures(&logged.message)
+        .or_else(|| merged.captures(logged.merge_message.as_ref()?))?;
+    found[1].parse().ok()
 }

@@ -45,10 +45,12 @@ pub async fn prove(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result<Rep
     match outcome {
         Outcome::Submitted(submission) => prove_submission(tenure, candidate, submission).await,
         Outcome::Replied(reply) => prove_reply(tenure, candidate, reply).await,
-        Outcome::Stopped(cause) => match salvage(tenure, candidate, &cause, Testing::Run).await? {
-            Some(report) => Ok(report),
-            None => bail!(cause),
-        },
+        Outcome::Stopped(cause) | Outcome::Unserved(cause) => {
+            match salvage(tenure, candidate, &cause, Testing::Run).await? {
+                Some(report) => Ok(report),
+                None => bail!(cause),
+            }
+        }
         Outcome::Reviewed(_) | Outcome::Planned(_) | Outcome::Asked(_) | Outcome::Paused => {
             bail!("The work ended with no change and no answer.")
         }
@@ -62,7 +64,7 @@ fn offer_plan(tenure: &Tenure<'_>, outcome: Outcome) -> Result<Report> {
         // Words alone, after a request for changes, leave the plan as it was.
         Outcome::Replied(_) if tenure.run.plan.is_some() => Ok(Report::of(Input::Planned)),
         Outcome::Replied(answer) => Ok(Report::of(Input::Answered(answer))),
-        Outcome::Stopped(cause) => bail!(cause),
+        Outcome::Stopped(cause) | Outcome::Unserved(cause) => bail!(cause),
         _ => bail!("The work ended with no plan."),
     }
 }

@@ -30,7 +30,7 @@ pub async fn propose(tenure: &Tenure<'_>, outcome: Outcome) -> Result<Report> {
             summary,
             findings: Vec::new(),
         },
-        Outcome::Stopped(cause) => bail!(cause),
+        Outcome::Stopped(cause) | Outcome::Unserved(cause) => bail!(cause),
         Outcome::Submitted(_) | Outcome::Planned(_) | Outcome::Asked(_) | Outcome::Paused => {
             bail!("The work ended with no review.")
         }

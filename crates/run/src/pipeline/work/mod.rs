@@ -137,7 +137,10 @@ impl<'a> EngineHost<'a> {
                 }
                 Err(error) => return Err(error),
             };
-            if matches!(outcome, Outcome::Stopped(_) | Outcome::Paused) {
+            if matches!(
+                outcome,
+                Outcome::Stopped(_) | Outcome::Unserved(_) | Outcome::Paused
+            ) {
                 return Ok(outcome);
             }
             if let Some(cause) = unsaved {
