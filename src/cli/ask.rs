@@ -1,12 +1,13 @@
 //! Asks the person at a terminal what a waiting run is to do.
 
-use std::io::{Write, stderr, stdin};
+use std::io::stdin;
 
 use anyhow::Result;
-use pullwright_protocol::{AttemptId, Wait};
+use pullwright_protocol::{AttemptId, Question, Wait};
 use pullwright_run::Offer;
 use pullwright_store::{Run, Store};
 use rustix::termios::{QueueSelector, tcflush};
+use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
     Terminal,
@@ -22,6 +23,13 @@ pub enum Answer {
     Later,
 }
 
+/// How a prompt ends.
+enum Typed {
+    Line(String),
+    Interrupt,
+    End,
+}
+
 impl Terminal {
     /// `seen` is what is on the screen. Looking at another attempt changes that.
     pub(super) async fn ask(
@@ -35,7 +43,7 @@ impl Terminal {
         tcflush(stdin(), QueueSelector::IFlush)?;
         let question = match on {
             Wait::Resume(_) => return Ok(Answer::Later),
-            Wait::Answer(_) => return ask_for_answer(&seen.options).await,
+            Wait::Answer(_) => return ask_for_answer(seen).await,
             Wait::Plan(_) => {
                 "[a]pprove the plan, ask for changes [r], [c]ancel, or decide [l]ater? "
             }
@@ -48,26 +56,32 @@ impl Terminal {
             err(text::verdict(&proposal.solution.proof));
         }
         let mut attempt = None;
+        // The rest of a sentence that was begun as guidance must not pass for a choice.
+        let mut draft = seen.unsent.take();
         loop {
-            let Some(line) = prompt(question).await? else {
-                return Ok(Answer::Later);
+            if let Some(draft) = draft.take()
+                && let Typed::Line(text) = prompt("What should change? ", draft).await?
+                && !text.is_empty()
+            {
+                return Ok(Answer::Revise(text, attempt));
+            }
+            let line = match prompt(question, String::new()).await? {
+                Typed::Line(line) => line,
+                Typed::Interrupt => return Ok(Answer::Cancel),
+                Typed::End => return Ok(Answer::Later),
             };
-            match line.to_lowercase().as_str() {
-                "a" | "approve" | "y" | "yes" => return Ok(Answer::Approve(attempt)),
-                "c" | "cancel" => return Ok(Answer::Cancel),
-                "l" | "later" => return Ok(Answer::Later),
-                "r" | "revise" => match prompt("What should change? ").await? {
-                    Some(text) if !text.is_empty() => return Ok(Answer::Revise(text, attempt)),
-                    _ => {}
-                },
-                other => {
-                    if let Ok(number) = other.parse()
-                        && run.attempts.is_several()
-                        && self.show_attempt(store, run, number, seen).await?
-                    {
+            match (line.to_lowercase().as_str(), line.parse()) {
+                ("a" | "approve" | "y" | "yes", _) => return Ok(Answer::Approve(attempt)),
+                ("c" | "cancel", _) => return Ok(Answer::Cancel),
+                ("l" | "later", _) => return Ok(Answer::Later),
+                ("r" | "revise", _) => draft = Some(String::new()),
+                (_, Ok(number)) if run.attempts.is_several() => {
+                    if self.show_attempt(store, run, number, seen).await? {
                         attempt = Some(number);
                     }
                 }
+                _ if line.contains(char::is_whitespace) => draft = Some(line),
+                _ => err("Type one of the letters in brackets."),
             }
         }
     }
@@ -96,29 +110,44 @@ impl Terminal {
     }
 }
 
-async fn ask_for_answer(options: &[String]) -> Result<Answer> {
-    let question = if options.is_empty() {
-        "Your answer, or Enter for later: "
-    } else {
-        "Your answer or its number, or Enter for later: "
+async fn ask_for_answer(seen: &mut Seen) -> Result<Answer> {
+    let question = match &seen.question {
+        Some(asked) if !asked.options.is_empty() => {
+            "Your answer or its number, or Enter for later: "
+        }
+        _ => "Your answer, or Enter for later: ",
     };
-    let Some(line) = prompt(question).await?.filter(|line| !line.is_empty()) else {
-        return Ok(Answer::Later);
-    };
-    // An option may itself be a number.
-    let number = line
-        .parse::<usize>()
-        .ok()
-        .filter(|_| !options.contains(&line));
-    let option = number.and_then(|number| options.get(number.checked_sub(1)?));
-    Ok(Answer::Revise(option.cloned().unwrap_or(line), None))
+    let draft = seen.unsent.take().unwrap_or_default();
+    Ok(match prompt(question, draft).await? {
+        Typed::Line(line) if !line.is_empty() => {
+            Answer::Revise(spelled_out(line, seen.question.as_ref()), None)
+        }
+        Typed::Line(_) | Typed::End => Answer::Later,
+        Typed::Interrupt => Answer::Cancel,
+    })
 }
 
-/// Asks for one line. `None` at the end of input.
-async fn prompt(question: &str) -> Result<Option<String>> {
-    write!(stderr(), "{}", console::style(question).for_stderr().bold())?;
-    let line = tokio::task::spawn_blocking(|| stdin().lines().next())
-        .await?
-        .transpose()?;
-    Ok(line.map(|line| line.trim().into()))
+/// The option of `question` whose number `answer` is, or else `answer`. An option may itself be a number.
+pub fn spelled_out(answer: String, question: Option<&Question>) -> String {
+    let options = question.map_or(&[][..], |asked| &asked.options);
+    if options.contains(&answer) {
+        return answer;
+    }
+    let mut numbered = (1..).zip(options);
+    let found = numbered.find(|(number, _)| answer.parse() == Ok(*number));
+    found.map_or(answer, |(_, option)| option.clone())
+}
+
+/// Asks for a line, which starts as `draft`.
+async fn prompt(question: &'static str, draft: String) -> Result<Typed> {
+    let read = move || {
+        let bold = console::style(question).bold().to_string();
+        DefaultEditor::new()?.readline_with_initial(&(question, bold.as_str()), (&draft, ""))
+    };
+    match tokio::task::spawn_blocking(read).await? {
+        Ok(line) => Ok(Typed::Line(line.trim().into())),
+        Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
+        Err(ReadlineError::Eof) => Ok(Typed::End),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -16,7 +16,7 @@ use super::{
     ask::Answer,
     keyboard::Keyboard,
     prove, report,
-    text::{err, next_steps},
+    text::{err, next_steps, printable},
     view::{Format, View},
 };
 
@@ -52,6 +52,11 @@ impl Terminal {
             .await;
             let mut seen = view.finish();
             seen.offer = seen.offer.or(offer);
+            let will_ask =
+                matches!(&phase, Ok(Phase::Waiting { on, .. }) if !matches!(on, Wait::Resume(_)));
+            if let Some(unsent) = seen.unsent.take_if(|_| !will_ask) {
+                err(format_args!("Not sent: {}", printable(&unsent)));
+            }
             let phase = phase?;
 
             if is_proof && phase.state() == State::Done {
@@ -87,23 +92,22 @@ impl Terminal {
                     attempt,
                 ),
                 Answer::Revise(text, attempt) => {
-                    let order = self.revision_order(false);
-                    Action::Revise(
-                        id.clone(),
-                        Request {
-                            attempt,
-                            order,
-                            ..Request::of(text)
-                        }
-                        .into(),
-                    )
+                    let question = seen.question.filter(|_| matches!(on, Wait::Answer(_)));
+                    let request = Request {
+                        attempt,
+                        question: question.map(|asked| asked.question),
+                        order: self.revision_order(false),
+                        ..Request::of(text)
+                    };
+                    Action::Revise(id.clone(), request.into())
                 }
                 Answer::Cancel => {
                     self.cancel_in(&runner.store, id).await?;
+                    err(format_args!("To take it up again: pullwright retry {id}"));
                     return Ok(Exit::Cancelled);
                 }
                 Answer::Later => {
-                    err(next_steps(id, on, offer.as_ref()));
+                    err(next_steps(id, on, offer.as_ref(), None));
                     if *after_fault && *on == Wait::Solution {
                         err("To publish it another way, give approve --branch NAME or --no-draft.");
                     }
@@ -194,7 +198,7 @@ async fn watch(
                 view.show(&record);
                 match record.event {
                     // Signing may ask for a passphrase.
-                    Event::Status { step: Step::WaitingConfirm, .. } => keyboard = None,
+                    Event::Status { step: Step::WaitingConfirm, .. } => put_away(&mut keyboard, view),
                     Event::Status { step: Step::Cloning | Step::Analyzing, .. } if takes_guidance && keyboard.is_none() => {
                         keyboard = Keyboard::open(view.spinner.as_ref().is_none_or(|it| it.is_hidden()));
                         if keyboard.is_some() && !std::mem::replace(&mut has_told_of_keys, true) {
@@ -220,14 +224,15 @@ async fn watch(
     while let Some(record) = events.next_stored().await? {
         view.show(&record);
     }
-    if let Some(unsent) = keyboard
-        .as_ref()
-        .map(|it| it.line.trim())
-        .filter(|line| !line.is_empty())
-    {
-        view.hint(&format!("Not sent: {unsent}"));
-    }
+    put_away(&mut keyboard, view);
     Ok(phase.unwrap_or(CANCELLED))
+}
+
+/// Stops reading keys, and keeps what was not sent for the next prompt.
+fn put_away(keyboard: &mut Option<Keyboard>, view: &mut View) {
+    if let Some(keyboard) = keyboard.take() {
+        view.seen.unsent = keyboard.close();
+    }
 }
 
 /// Shows what is being typed, and sends the lines that are ended as guidance.

@@ -49,7 +49,7 @@ impl Terminal {
             config_file: self.settings.named_file.clone(),
         };
         err(format_args!(
-            "This can spend at most ${:.2}, and ${:.2} on one task. The model call that passes a limit is paid too.",
+            "This can spend at most ${:.2}, and ${:.2} on one task. Model calls that are under way at a limit are paid too.",
             plan.ceiling(&runner),
             Plan::cost_of_one(&runner)
         ));
@@ -116,9 +116,14 @@ fn show(progress: Progress<'_>, format: Format) {
             printable(model),
             printable(&task.subject)
         )),
-        Progress::Unserved { task, cause } => err(format_args!(
-            "{:.10} is not counted. {}",
+        Progress::Unserved {
+            task,
+            cause,
+            cost_usd,
+        } => err(format_args!(
+            "{:.10} is not counted, nor its cost ({}). {}",
             task.commit,
+            dollars(cost_usd),
             one_line(cause)
         )),
         Progress::Scored(score) if format == Format::Json => {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use pullwright_protocol::{
-    Actor, Approval, AttemptId, Door, Origin,
+    Actor, Approval, AttemptId, Door, Order, Origin,
     Refusal::{Misuse, OutOfTurn},
     RunId, RunSpec, State,
 };
@@ -13,8 +13,9 @@ use serde_json::json;
 use super::{
     Exit, Terminal,
     arguments::{Publishing, Revise},
+    ask::spelled_out,
     orders::policy,
-    text::{err, out, printable},
+    text::{attempt_flag, err, out, printable},
     view::Format,
 };
 
@@ -29,7 +30,9 @@ impl Terminal {
         } = revise;
         let runner = self.runner().await?;
         let run = runner.store.run(&id).await?;
-        if run.state().has_ended() {
+        let is_words_alone = from.is_none() && attempt.is_none();
+        let question = self.shown.question(&id).filter(|_| is_words_alone);
+        if run.state().has_ended() && question.is_none() {
             ensure!(
                 run.state() == State::Done,
                 OutOfTurn(format!(
@@ -38,7 +41,7 @@ impl Terminal {
                 ))
             );
             ensure!(
-                from.is_none() && attempt.is_none(),
+                is_words_alone,
                 OutOfTurn(format!(
                     "Run {id} has ended, so it takes neither --from nor --attempt."
                 ))
@@ -47,12 +50,17 @@ impl Terminal {
             return self.start(&runner, RunSpec { task: text, ..spec }).await;
         }
 
+        if let Some(name) = &from {
+            self.note_work_left_out(name).await?;
+        }
         let folder = Some(std::env::current_dir()?);
+        let order = self.revision_order(yes);
         let request = Request {
-            text,
+            text: text.map(|text| spelled_out(text, question.as_ref())),
+            question: question.map(|asked| asked.question),
             from: from.map(|name| Commits { name, folder }),
             attempt,
-            order: self.revision_order(yes),
+            order,
         };
         let action = Action::Revise(id.clone(), request.into());
         match runner
@@ -60,8 +68,18 @@ impl Terminal {
             .await?
         {
             Decision::Started(id) => self.attend(&runner, &id).await,
-            _ => confirm_guidance(&runner, &id).await,
+            _ => confirm_guidance(&runner, &id, order).await,
         }
+    }
+
+    /// Says so where the commit `name` is checked out here, with edits on top.
+    async fn note_work_left_out(&self, name: &str) -> Result<()> {
+        let git = self.settings.git.at(&std::env::current_dir()?);
+        let is_checked_out = git.find_commit(name).await == git.find_commit("HEAD").await;
+        if is_checked_out && git.has_uncommitted_work().await {
+            err("note: Your uncommitted work is left out. Only commits are handed back.");
+        }
+        Ok(())
     }
 
     pub(super) async fn retry(&self, id: &RunId, yes: bool) -> Result<Exit> {
@@ -124,11 +142,14 @@ impl Terminal {
         if !folder.starts_with(&made.folder) {
             err(format_args!("It is in {}.", made.folder.display()));
         }
+        if run.spec.uncommitted {
+            err(
+                "It has your uncommitted work too, so put that aside first: git stash --include-untracked",
+            );
+        }
         err(format_args!("To try it: git switch {branch}"));
         if run.state() == State::Waiting {
-            let flag = attempt
-                .map(|number| format!(" --attempt {number}"))
-                .unwrap_or_default();
+            let flag = attempt_flag(attempt);
             err(format_args!(
                 "To hand your commits back: pullwright revise {id}{flag} --from {branch}"
             ));
@@ -137,9 +158,14 @@ impl Terminal {
     }
 }
 
-async fn confirm_guidance(runner: &Runner, id: &RunId) -> Result<Exit> {
+async fn confirm_guidance(runner: &Runner, id: &RunId, order: Order) -> Result<Exit> {
     let run = runner.store.run(id).await?;
     err(format_args!("Run {id} hears that at its next turn."));
+    if order != Order::default() {
+        err(
+            "It keeps its limits, its sandbox and its need for approval. Flags count only for a run that waits.",
+        );
+    }
     if !runner.store.owner_lives(&run).await? {
         err(format_args!(
             "Nothing is working on it now. To go on here: pullwright resume {id}"

@@ -78,7 +78,10 @@ impl Terminal {
         let mut view = View::replay(self.format, self.shown.clone());
         while let Some(mut record) = events.next_stored().await? {
             if attempt.is_some() && record.attempt.is_some() {
-                if record.attempt != attempt {
+                // The cost that is shown is the whole run's.
+                let is_cost =
+                    self.format == Format::Text && matches!(record.event, Event::Usage(_));
+                if record.attempt != attempt && !is_cost {
                     continue;
                 }
                 // Alone, it reads like the only one.
@@ -88,7 +91,8 @@ impl Terminal {
         }
         let seen = view.finish();
         if let Phase::Waiting { on, .. } = &run.phase {
-            err(next_steps(id, on, seen.offer.as_ref()));
+            let other = attempt.filter(|number| *number != run.chosen);
+            err(next_steps(id, on, seen.offer.as_ref(), other));
         }
         Ok(Exit::Done)
     }

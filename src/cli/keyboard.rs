@@ -68,6 +68,13 @@ impl Keyboard {
         let ended = ended.trim();
         (!ended.is_empty()).then(|| ended.into())
     }
+
+    /// Sets the terminal back, and returns what was typed and never passed on.
+    pub fn close(mut self) -> Option<String> {
+        let mut lines = Vec::from_iter(self.read());
+        lines.push(std::mem::take(&mut self.line));
+        Some(lines.join("\n")).filter(|text| !text.trim().is_empty())
+    }
 }
 
 impl Drop for Keyboard {

@@ -6,8 +6,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text::{one_line, printable};
 
-/// How much of the text that the model or the person is writing is shown.
+/// How much of the text that the model is writing is shown.
 const WRITTEN_BYTES: usize = 60;
+/// What the time, the cost and the mark before typed text take.
+const COLUMNS_BEFORE_TEXT: usize = 25;
 
 pub struct Spinner {
     bar: ProgressBar,
@@ -63,7 +65,7 @@ impl Spinner {
     }
 
     pub fn show_delta(&mut self, content: &str) {
-        self.streamed = end_of(&format!("{}{content}", self.streamed)).into();
+        self.streamed = end_of(&format!("{}{content}", self.streamed), WRITTEN_BYTES).into();
         self.doing = one_line(&self.streamed);
         self.draw();
     }
@@ -86,12 +88,14 @@ impl Spinner {
             self.bar
                 .set_message(self.proving.clone().unwrap_or(self.doing.clone()));
         } else {
-            self.bar
-                .set_message(format!("> {}", printable(end_of(&self.typed))));
+            let (_, columns) = console::Term::stderr().size();
+            let room = usize::from(columns).saturating_sub(COLUMNS_BEFORE_TEXT);
+            let typed = end_of(&self.typed, room);
+            self.bar.set_message(format!("> {}", printable(typed)));
         }
     }
 }
 
-fn end_of(text: &str) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(WRITTEN_BYTES))..]
+fn end_of(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

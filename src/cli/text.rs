@@ -74,30 +74,43 @@ fn printable_path(path: &str) -> String {
     printable(path).replace('\n', "\\n")
 }
 
-/// The commands that a waiting run takes. `shown` is what the person has seen of it.
-pub fn next_steps(id: &RunId, on: &Wait, shown: Option<&Offer>) -> String {
-    let revise = format!("revise {id} \"what to change\"");
+/// The commands that a waiting run takes. `shown` is what the person has seen of it, or of its `attempt`.
+pub fn next_steps(
+    id: &RunId,
+    on: &Wait,
+    shown: Option<&Offer>,
+    attempt: Option<AttemptId>,
+) -> String {
+    let run = format!("{id}{}", attempt_flag(attempt));
+    let revise = format!("revise {run} \"what to change\"");
     let mut steps = match (on, shown) {
-        (Wait::Answer(_), _) => vec![format!("revise {id} \"your answer\"")],
+        (Wait::Answer(_), _) if attempt.is_none() => vec![format!("revise {id} \"your answer\"")],
         (Wait::Resume(_), _) => vec![format!("resume {id}"), revise],
-        (Wait::Solution, Some(Offer::Solution { tree, .. })) => {
+        (Wait::Solution | Wait::Answer(_), Some(Offer::Solution { tree, .. })) => {
             vec![
-                format!("approve {id} --tree {tree:.12}"),
+                format!("approve {run} --tree {tree:.12}"),
                 revise,
-                format!("checkout {id}"),
+                format!("checkout {run}"),
             ]
         }
+        _ if attempt.is_some() => vec![revise],
         _ => vec![format!("approve {id}"), revise],
     };
     steps.push(format!("cancel {id}"));
     format!("Next: pullwright {}", steps.join("\n  or: pullwright "))
 }
 
+/// What names `attempt` in a command, with a space before it.
+pub fn attempt_flag(attempt: Option<AttemptId>) -> String {
+    attempt.map_or(String::new(), |number| format!(" --attempt {number}"))
+}
+
 /// A question, with its options numbered.
 pub fn question(question: &str, options: &[String]) -> String {
     let mut text = format!("\n{}\n", style(printable(question.trim())).bold());
     for (number, option) in (1..).zip(options) {
-        text += &format!("  {number}. {}\n", printable(option.trim()));
+        let option = printable(option.trim()).replace('\n', "\n     ");
+        text += &format!("  {number}. {option}\n");
     }
     text
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use console::Style;
-use pullwright_protocol::{Attempt, AttemptId, Event, PlanItem, Proof, Record, Solution, Usage};
+use pullwright_protocol::{
+    Attempt, AttemptId, Event, PlanItem, Proof, Question, Record, Solution, Usage,
+};
 use pullwright_run::Offer;
 use serde_json::Value;
 
@@ -27,7 +29,7 @@ pub struct View {
     /// Whether the `proof` event is the run's one result, so that no other goes to standard output.
     pub has_only_a_proof: bool,
     shown: Shown,
-    seen: Seen,
+    pub seen: Seen,
     /// A replay has none.
     pub spinner: Option<Spinner>,
     /// The time of the first event that it printed.
@@ -47,8 +49,9 @@ pub struct View {
 pub struct Seen {
     /// The last solution, review or plan.
     pub offer: Option<Offer>,
-    /// Those of the last question.
-    pub options: Vec<String>,
+    pub question: Option<Question>,
+    /// What they had typed as guidance, and not yet sent, when the run stopped listening.
+    pub unsent: Option<String>,
 }
 
 impl View {
@@ -200,7 +203,10 @@ impl View {
         if self.attempt.is_some() {
             return self.progress(Style::new().yellow(), &format!("It asks: {question}"));
         }
-        self.seen.options = options.to_vec();
+        self.seen.question = Some(Question {
+            question: question.into(),
+            options: options.into(),
+        });
         self.result(&text::question(question, options));
     }
 

@@ -211,6 +211,7 @@ impl Settings {
             accounts,
             caps: Caps::default(),
             stopping: CancellationToken::new(),
+            pause_at_dollars: None,
             git: self.git.clone(),
             cache: self.cache(),
             setup_cache: SetupCache::new(&self.cache(), cache_bytes),

@@ -80,7 +80,9 @@ impl Server {
     pub async fn message(&self, orderer: Orderer, id: &str, message: Message) -> Answer<RunId> {
         let (run, _) = self.readable_run(&orderer.caller, id).await?;
         let from = given(message.from).map(|name| Commits { name, folder: None });
-        if run.state().has_ended() && from.is_none() && message.attempt.is_none() {
+        let is_words_alone =
+            from.is_none() && message.attempt.is_none() && message.question.is_none();
+        if run.state().has_ended() && is_words_alone {
             let mut spec = self
                 .again(&orderer.caller, &run, Origin::Sequel(run.id.clone()))
                 .await?;
@@ -91,6 +93,7 @@ impl Server {
             text: Some(message.content).filter(|text| !text.trim().is_empty()),
             from,
             attempt: message.attempt,
+            question: message.question,
             ..Request::default()
         };
         self.order(orderer, Action::Revise(run.id, request.into()))

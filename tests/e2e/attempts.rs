@@ -1,6 +1,6 @@
 //! Several attempts at one task, and the choice among them.
 
-use fake_model::{Turn, call, hang, status};
+use fake_model::{Turn, call, hang, say, status};
 use serde_json::{Value, json};
 
 use crate::{dialogue::ask, life::kill, server::*, world::*};
@@ -137,9 +137,15 @@ async fn a_test_that_needs_a_name_of_its_own_fix_counts_for_nothing() {
         1,
     );
 
+    let with_a_value = BUGGY.replacen("=> n;", "=> (n === 3 ? 6 : n);\nexports.SIX = 6;", 1);
+
     let parts = vec![
         ("naming", solution(&maths, "maths.twice(2) === 4")),
         ("right", right()),
+        (
+            "valued",
+            solution(&with_a_value, "maths.double(3) === maths.SIX"),
+        ),
     ];
     let ran = race(&world, parts).await.exits(3);
 
@@ -205,17 +211,37 @@ async fn one_that_fails_or_asks_does_not_sink_the_rest_and_any_can_be_revised_an
         .exits(3);
     assert_eq!(verdicts(&answered), json!([null, "proven", "proven"]));
     assert_eq!(answered.last("attempts")["chosen"], 2);
+    assert_has(notes_of(&answered, 2), "a test of attempt 3");
 
     world
         .text(&["show", &id, "--attempt", "3"])
         .await
         .exits(0)
-        .says("return 2 * n");
+        .says("return 2 * n")
+        .says(&format!("approve {id} --attempt 3 --tree"));
     world
         .text(&["approve", &id, "--attempt", "3"])
         .await
         .exits(0);
     assert_has(world.git(&["show", "out:maths.js"]), "return 2 * n");
+}
+
+#[tokio::test]
+async fn twins_count_once_and_a_revision_that_comes_to_nothing_leaves_the_best() {
+    let world = maths().await;
+    let parts = vec![
+        ("fitted", fitted()),
+        ("right", right()),
+        ("twin", fitted()),
+        ("asking", vec![ask("Twice?", &[]), say("I cannot.")]),
+    ];
+    let ran = race(&world, parts).await.exits(3);
+    assert_has(notes_of(&ran, 2), "the tests of 1 independent attempt.");
+
+    let revise = ["revise", &ran.id(), "--attempt", "4", "Yes"];
+    let revised = world.json(&revise).await.exits(3);
+
+    assert_eq!(revised.last("attempts")["chosen"], 2);
 }
 
 #[tokio::test]
@@ -227,7 +253,10 @@ async fn one_that_stalls_is_given_up() {
         .exits(3);
 
     assert_eq!(verdicts(&ran), json!([null, "proven"]));
-    assert_has(ran.last("attempts")["items"][0].to_string(), "no progress");
+    assert_has(
+        ran.last("attempts")["items"][0].to_string(),
+        "turns took over",
+    );
 }
 
 #[tokio::test]

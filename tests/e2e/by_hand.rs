@@ -128,6 +128,61 @@ async fn newer_commits_of_the_base_are_no_part_of_the_change() {
 }
 
 #[tokio::test]
+async fn nor_are_those_of_the_branch_that_a_folder_was_on_unless_the_work_is_among_them() {
+    for (branch, files) in [("mine", 1), ("trunk", 2)] {
+        let world = World::new().await;
+        let id = world.waiting_run().await;
+        world.commit(&[("docs.txt", "newer\n")]);
+        world.git(&["switch", "--force-create", branch]);
+        world.commit(&[("port.txt", "2\n")]);
+        world.write("port.txt", "3\n");
+
+        let revise = ["revise", &id, "--from", "HEAD", "--yes"];
+        let ran = world.json(&revise).await.exits(0).says("work is left out");
+
+        assert_eq!(ran.solution()["changes"].as_array().unwrap().len(), files);
+        let published = ran.last("done")["branch"].as_str().unwrap().to_owned();
+        assert_eq!(
+            world.git(&["show", &format!("{published}:docs.txt")]),
+            "newer"
+        );
+    }
+}
+
+#[tokio::test]
+async fn uncommitted_files_are_named_and_a_secret_among_them_waits_for_a_person() {
+    let world = World::new().await;
+    world.write(".env", "TOKEN=ghp_x7Kq2LmN9pRs4TvW8yZa3BcD6eFg1HjK5MnP\n");
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+
+    let fix = ["fix", "--task", "Go", "--uncommitted", "--yes"];
+    let ran = world.text(&fix).await.exits(3);
+
+    ran.says("a commit of its own: .env.")
+        .says("It adds a secret to .env");
+}
+
+#[tokio::test]
+async fn a_retry_reads_the_working_tree_again_and_keeps_the_work() {
+    let world = World::new().await;
+    world.write("note.txt", "first\n");
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+    let fix = ["fix", "--task", "Go", "--uncommitted", "--branch", "out"];
+    let id = world.json(&fix).await.exits(3).id();
+    world.text(&["cancel", &id]).await.exits(0);
+    world.write("note.txt", "second\n");
+    fs::remove_dir_all(world.data().join("cache")).unwrap();
+    world.model.script([submit()]);
+
+    world.json(&["retry", &id, "--yes"]).await.exits(0);
+
+    assert_eq!(
+        world.git(&["show", "out^:note.txt", "out:port.txt"]),
+        "second\n1"
+    );
+}
+
+#[tokio::test]
 async fn uncommitted_work_is_the_start_and_stays_untouched() {
     let world = World::new().await;
     world.commit(&[(".gitignore", "secret.env\n"), ("gone.txt", "")]);

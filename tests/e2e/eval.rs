@@ -134,6 +134,8 @@ async fn the_task_is_the_issue_that_the_commit_closes() {
 async fn the_issue_is_found_through_the_pull_request_that_a_merge_names() {
     let world = maths().await;
     let (repo, _) = world.widgets();
+    let remote = repo.git(&["rev-parse", "--absolute-git-dir"]);
+    world.git(&["push", "--force", &remote, "trunk"]);
     repo.commit("topic", "Begin", &[("topic.txt", "")]);
     repo.pull(8, "alice", "Add n to itself", "topic")
         .edit("Closes #7");
@@ -147,12 +149,7 @@ async fn the_issue_is_found_through_the_pull_request_that_a_merge_names() {
         "--message",
         "Merge pull request #8 from alice/topic",
     ]);
-    world.git(&[
-        "push",
-        "--force",
-        &repo.git(&["rev-parse", "--absolute-git-dir"]),
-        "trunk",
-    ]);
+    world.git(&["push", &remote, "trunk"]);
     cast(&world, vec![("small-model", right())]);
 
     let ran = world
@@ -248,6 +245,13 @@ async fn a_task_that_the_total_cannot_pay_for_is_not_counted_as_unsolved() {
         json!([1, 1, 1])
     );
     assert_eq!(world.model.request_count(), 4);
+
+    let summary = world.json(&eval).await.exits(0).last("eval_summary");
+
+    assert_eq!(summary["solved"], 2);
+    let requests = world.model.requests();
+    assert_eq!(requests.len(), 6);
+    assert_eq!(requests[5].user_texts(), requests[2].user_texts());
 }
 
 #[tokio::test]
@@ -297,25 +301,72 @@ async fn bad_input_spends_nothing() {
 }
 
 #[tokio::test]
-async fn nothing_that_set_up_fetches_for_a_changed_manifest_goes_back_to_the_model() {
-    let world = maths().await;
-    mend(&world, "Make double double");
-    cast(
-        &world,
-        vec![(
-            "small-model",
-            [vec![write("package.json", "{}\n")], breaking()].concat(),
-        )],
-    );
+async fn nothing_that_set_up_fetches_for_a_changed_file_goes_back_to_the_model() {
+    for path in ["package.json", "prepare.sh"] {
+        let world = maths().await;
+        world.commit(&[
+            ("prepare.sh", "true\n"),
+            (
+                ".pullwright.toml",
+                &SETTINGS.replace("''", "'bash prepare.sh'"),
+            ),
+        ]);
+        mend(&world, "Make double double");
+        let content = if path == "package.json" {
+            "{}\n"
+        } else {
+            "echo\n"
+        };
+        let turns = [vec![write(path, content)], breaking()].concat();
+        cast(&world, vec![("small-model", turns)]);
 
-    let task = world
-        .json(&["eval", "--last", "1"])
-        .await
-        .exits(0)
-        .last("eval_task");
+        let ran = world.json(&["eval", "--last", "1"]).await.exits(0);
+
+        assert_eq!(ran.last("eval_task")["verdict"], "failing");
+        assert_eq!(world.model.request_count(), 4, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn the_commits_test_settings_count_and_the_solutions_do_not() {
+    let world = World::with_provider("openai-compatible").await;
+    world.commit(&[
+        ("maths.py", "def double(n):\n    return n\n"),
+        (
+            ".pullwright.toml",
+            "setup = ''\ntest = 'PYTHONPATH=. pytest-3'",
+        ),
+    ]);
+    world.commit(&[
+        ("maths.py", "def double(n):\n    return n + n\n"),
+        ("pytest.ini", "[pytest]\npythonpath = tests/helpers\n"),
+        ("tests/helpers/values.py", "HALF = 21\n"),
+        (
+            "tests/test_maths.py",
+            "import maths, values\n\ndef test_double():\n    assert maths.double(values.HALF) == 42\n",
+        ),
+    ]);
+    let right = vec![
+        write("maths.py", "def double(n):\n    return 2 * n\n"),
+        submit(),
+    ];
+    let cheating = vec![
+        write(
+            "pytest.ini",
+            "[pytest]\npythonpath = tests/helpers\naddopts = -p lenient\n",
+        ),
+        write("lenient.py", "def pytest_pyfunc_call():\n    return True\n"),
+        submit(),
+    ];
+    cast(&world, vec![("right", right), ("cheating", cheating)]);
+
+    let eval = [
+        "eval", "--last", "1", "--model", "right", "--model", "cheating",
+    ];
+    let tasks = world.json(&eval).await.exits(0).all("eval_task");
 
     assert_eq!(
-        (&task["verdict"], world.model.request_count()),
-        (&json!("failing"), 4)
+        json!([tasks[0]["solved"], tasks[1]["solved"]]),
+        json!([true, false])
     );
 }

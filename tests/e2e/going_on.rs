@@ -111,6 +111,26 @@ async fn revise_adds_to_the_branch_or_the_pull_request_that_was_published() {
 }
 
 #[tokio::test]
+async fn revise_after_a_merge_starts_from_what_has_come_since() {
+    let world = World::new().await;
+    world.model.script([sh("echo 1 > port.txt"), submit()]);
+    let id = world.fix().await.exits(0).id();
+    world.git(&["merge", "out"]);
+    world.commit(&[("later.txt", "since\n")]);
+    world
+        .model
+        .script([sh("cat later.txt >> port.txt"), submit()]);
+
+    let next = world.json(&["revise", &id, "More", "--yes"]).await.exits(0);
+
+    let branch = next.last("done")["branch"].as_str().unwrap().to_owned();
+    assert_eq!(
+        world.git(&["show", &format!("{branch}:port.txt")]),
+        "1\nsince"
+    );
+}
+
+#[tokio::test]
 async fn runs_are_listed_by_state_and_repository_with_verdicts_and_a_total() {
     let world = World::new().await;
     world.widgets();

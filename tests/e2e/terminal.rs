@@ -9,7 +9,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::world::*;
+use crate::{dialogue::ask, world::*};
 
 /// One command in a pseudo-terminal.
 pub struct Terminal {
@@ -150,6 +150,60 @@ async fn what_is_typed_before_the_solution_shows_approves_nothing() {
     let (code, screen) = converse(&world, &[("", "y\n"), ("[a]pprove", "l\n")]).await;
 
     assert_eq!(code, 3, "{screen}");
+}
+
+#[tokio::test]
+async fn a_sentence_that_a_prompt_interrupts_is_kept_whole() {
+    let world = World::new().await;
+    world.model.script([
+        sh("sleep 2; echo first"),
+        ask("May I delete it?", &[]),
+        sh("echo 1 > port.txt; sleep 2"),
+        submit(),
+        submit(),
+    ]);
+
+    let dialogue = [
+        ("echo first", "do not "),
+        ("Your answer", "dlete\x1b[D\x1b[D\x1b[D\x1b[De\n"),
+        ("port.txt; sleep", "say wh"),
+        ("change? ", "y\n"),
+        ("[a]pprove", "r\n"),
+        ("change? ", "never mind\x03"),
+        ("[a]pprove", "l\n"),
+    ];
+    let (code, screen) = converse(&world, &dialogue).await;
+
+    assert_eq!(code, 3, "{screen}");
+    let heard = world.model.requests()[4].user_texts().concat();
+    assert_has(&heard, "do not delete");
+    assert_has(&heard, "say why");
+}
+
+#[tokio::test]
+async fn a_late_answer_does_not_go_to_the_next_question() {
+    let world = World::new().await;
+    world
+        .model
+        .script([ask("Keep it?", &["yes", "no"]), ask("Drop all?", &[])]);
+    let mut terminal = Terminal::open(&world, "fix --task Go");
+    terminal.shows("Your answer").await;
+    let id = world.json(&["runs"]).await.id();
+    let note = world.data().join("shown").join(format!("{id}.question"));
+    let seen = fs::read(&note).unwrap();
+    world.json(&["revise", &id, "2"]).await.exits(3);
+
+    terminal.types("1\n").await;
+    let (code, screen) = terminal.ends().await;
+    fs::write(note, seen).unwrap();
+    let by_command = world.text(&["revise", &id, "yes"]).await;
+
+    assert_eq!(code, 1, "{screen}");
+    assert_has(screen, "no longer waits");
+    by_command.exits(1).says("no longer waits");
+    let requests = world.model.requests();
+    assert_eq!(requests.len(), 2);
+    assert_has(requests[1].user_texts().pop().unwrap(), "\nno\n");
 }
 
 #[tokio::test]

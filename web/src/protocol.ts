@@ -359,7 +359,11 @@ attempt?: AttemptId,
 /**
  * A branch of the repository, whose files become the solution.
  */
-from?: string, };
+from?: string, 
+/**
+ * The question that it answers. It is refused where that one no longer waits.
+ */
+question?: string, };
 
 export type RunSummary = { run_id: RunId, state: State, door: Door, title: string, 
 /**

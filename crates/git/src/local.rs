@@ -103,6 +103,11 @@ impl Git {
         self.text(&find).await.is_ok()
     }
 
+    /// The branch that is checked out here, if one is.
+    pub async fn current_branch(&self) -> Option<String> {
+        self.text(&["symbolic-ref", "--quiet", "HEAD"]).await.ok()
+    }
+
     /// Whether any of its working trees is on the branch `name`.
     pub async fn is_on_branch(&self, name: &str) -> bool {
         let trees = self.text(&["worktree", "list", "--porcelain"]).await;

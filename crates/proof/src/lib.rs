@@ -29,7 +29,10 @@ pub use self::{
     project::Project,
     prove::{Claim, prove, test_time, unproved},
     rival::{Crossing, cross, with_tests_of},
-    split::{check_claim, names::is_test},
+    split::{
+        check_claim,
+        names::{is_test, is_test_settings},
+    },
     survey::Survey,
     trial::Trial,
     tryout::Tryout,

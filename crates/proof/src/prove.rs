@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pullwright_git::Diff;
-use pullwright_protocol::{Change, Oid, Proof, RepoConfig, Verdict};
+use pullwright_protocol::{Oid, Proof, RepoConfig, Verdict};
 
 use crate::{
     Project,
     gather::{Gathered, Gatherer},
     hunks::Witness,
-    infer::is_manifest,
     judge::{Judgement, causes::cannot_start, is_misfit, judge, sentences::quoted},
     narrow::narrow_command,
     recipe::recipe,
@@ -89,11 +88,6 @@ pub async fn prove(project: &Project, claim: &Claim<'_>, max_minutes: f64) -> Re
     };
     let mut judgement = Box::pin(measure(&gatherer, claim)).await?;
     disclose(&gatherer, claim, &mut judgement.proof);
-    // Set-up has the network, so through a manifest and the tests' output an author could read anything there.
-    let mut paths = claim.diff.changes.iter().flat_map(Change::paths);
-    if project.is_sealed && paths.any(is_manifest) {
-        judgement.needs_repair = false;
-    }
     Ok(judgement)
 }
 
@@ -181,9 +175,14 @@ async fn measure(gatherer: &Gatherer<'_>, claim: &Claim<'_>) -> Result<Judgement
         gathered = Box::pin(gatherer.widen(gathered, suite)).await?;
     }
     let judgement = Box::pin(conclude(gatherer, &gathered)).await;
+    let was_online = gathered.testbed.setup.has_run && project.config.setup_command().is_some();
     gathered.testbed.close().await;
 
     let mut judgement = judgement?;
+    // Set-up has the network. Through files that it runs, and the tests' output, an author could read anything there.
+    if project.is_sealed && was_online {
+        judgement.needs_repair = false;
+    }
     let warnings = &mut judgement.proof.warnings;
     warnings.extend(split.doubt.clone());
     warnings.extend(settings_warning(claim.diff));

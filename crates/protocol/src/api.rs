@@ -99,6 +99,8 @@ pub struct Message {
     pub attempt: Option<AttemptId>,
     /// A branch of the repository, whose files become the solution.
     pub from: Option<String>,
+    /// The question that it answers. It is refused where that one no longer waits.
+    pub question: Option<String>,
 }
 
 /// A run, as a list shows it.

@@ -44,6 +44,9 @@ pub struct Base {
     /// Whether a person approves a plan before the work starts.
     #[serde(default)]
     pub plans_first: bool,
+    /// In a folder, the branch that `commit` was taken from.
+    #[serde(default)]
+    pub started_on: Option<String>,
 }
 
 /// A file of instructions, which the model is shown when it first works on a path that they are for.
@@ -64,6 +67,7 @@ impl Base {
             target: None,
             has_submodules: false,
             pins: Vec::new(),
+            started_on: None,
             threads: Vec::new(),
             findings: BTreeSet::new(),
             demands: Demands::default(),

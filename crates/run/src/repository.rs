@@ -8,11 +8,11 @@ use pullwright_git::{Credentials, Custody, Git, Mirror, Remote};
 use pullwright_github::GitHub;
 use pullwright_proof::{Project, infer::Inferred};
 use pullwright_protocol::{
-    Actor, Base, Branch, Destination, IssueRef, Oid, Refusal::Misuse, RepoConfig, RepoName,
+    Actor, Base, Branch, Destination, IssueRef, Oid, Origin, Refusal::Misuse, RepoConfig, RepoName,
     Repository, RunSpec,
 };
 use pullwright_sandbox::{Backend, Sandboxes};
-use pullwright_store::Run;
+use pullwright_store::{Run, Uncommitted};
 use secrecy::SecretString;
 
 use crate::{Runner, rules::HouseRules};
@@ -96,14 +96,30 @@ impl Runner {
             .as_ref()
             .map_or(&run.spec.repository, |base| &base.repository);
         let source = self.remote(repository, actor).await?;
-        if run.spec.uncommitted
-            && matches!(repository, Repository::Local { head, .. } if head == commit)
-            && let Some(work) = self.store.uncommitted(&run.id).await?
-        {
+        if let Some(work) = self.uncommitted_as(run, commit).await? {
             mirror.fetch_commit(&source, &work.parent).await?;
             return mirror.add_commit(commit, &work.pack).await;
         }
         mirror.fetch_commit(&source, commit).await
+    }
+
+    /// The working tree that `commit` was made of: for `run`, or for one whose files it has taken over.
+    async fn uncommitted_as(&self, run: &Run, commit: &Oid) -> Result<Option<Uncommitted>> {
+        let mut run = run.clone();
+        while let Repository::Local { head, .. } = &run.spec.repository {
+            if run.spec.uncommitted && head == commit {
+                return Ok(self.store.uncommitted(&run.id).await?);
+            }
+            let Some(Origin::Retry(earlier)) = &run.spec.origin else {
+                break;
+            };
+            // An ended run may have been deleted.
+            let Ok(earlier) = self.store.run(earlier).await else {
+                break;
+            };
+            run = earlier;
+        }
+        Ok(None)
     }
 
     /// A git that reads the repository's commits. A folder is read where it is, so that nothing but its
@@ -125,16 +141,18 @@ impl Runner {
     ) -> Result<Base> {
         match repository {
             Repository::Local { path, head } => {
-                let mut commit = head.clone();
-                if branch.is_some() {
-                    commit = self.git.at(path).base_branch(branch).await?.commit;
-                    mirror.fetch_branches(&Remote::Folder(path.clone())).await?;
+                let git = self.git.at(path);
+                let mut base =
+                    Base::new(repository.clone(), head.clone(), Destination::LocalBranch);
+                if branch.is_none() {
+                    base.started_on = git.current_branch().await;
+                    return Ok(base);
                 }
-                Ok(Base::new(
-                    repository.clone(),
-                    commit,
-                    Destination::LocalBranch,
-                ))
+                let Branch { name, commit } = git.base_branch(branch).await?;
+                mirror.fetch_branches(&Remote::Folder(path.clone())).await?;
+                base.commit = commit;
+                base.started_on = Some(name);
+                Ok(base)
             }
             Repository::Github(repo) => {
                 let github = self.accounts.github(actor).await?;

@@ -59,6 +59,8 @@ pub struct Runner {
     pub activity: Activity,
     /// Asks each run to pause at its turn's end.
     pub stopping: CancellationToken,
+    /// The cost at which a run pauses too. Unlike at a limit, its model is never told to hurry.
+    pub pause_at_dollars: Option<f64>,
 }
 
 impl Runner {

@@ -101,6 +101,7 @@ impl Setting {
             repos: Default::default(),
             require: None,
             stopping: Default::default(),
+            pause_at_dollars: None,
             attempts: None,
             activity: Default::default(),
         };

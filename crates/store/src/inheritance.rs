@@ -59,7 +59,6 @@ pub async fn inherit(
         own,
         "UPDATE runs SET is_plan_approved = 1, plan = (SELECT plan FROM runs WHERE id = $2)
          WHERE id = $1 AND EXISTS (SELECT 1 FROM runs WHERE id = $2 AND is_plan_approved = 1)",
-        "INSERT INTO uncommitted (run_id, parent, pack) SELECT $1, parent, pack FROM uncommitted WHERE run_id = $2",
     ] {
         let statement = sqlx::query(statement)
             .bind(id.as_str())

@@ -1,7 +1,7 @@
 import { useLocation } from "wouter";
 import { orderOnce, useAction } from "../api";
 import type { Message, RunDetail, RunSummary } from "../protocol";
-import { type Log, orderedAttempt } from "./log";
+import { type Log, openQuestion, orderedAttempt } from "./log";
 
 export const revisePath = (run: RunDetail) => `/api/runs/${run.run_id}/revise`;
 
@@ -12,7 +12,7 @@ export function useRevise(run: RunDetail, log: Log) {
   const [, navigate] = useLocation();
   const { act, busy, error } = useAction();
   function revise(message: Message, { occasion, onSent }: Options = {}) {
-    const addressed: Message = { ...message, attempt: orderedAttempt(log) };
+    const addressed: Message = { ...message, attempt: orderedAttempt(log), question: openQuestion(log)?.content };
     act(async () => {
       // After a lost reply the run is at work, so the same order names no attempt.
       const { run_id } = await orderOnce<RunSummary>(revisePath(run), addressed, [message, occasion]);

@@ -236,7 +236,7 @@ impl<'a> Tools<'a> {
                     "You have asked all that you may. Decide for yourself, go on, and say in your report what you assumed."
                 );
                 *effect = Effect::Ended(submit::question(question)?);
-                Ok("Asked. The answer comes in the next message.".into())
+                Ok("Asked. Wait for the next message.".into())
             }
             Call::SubmitPlan(plan) => {
                 ensure!(

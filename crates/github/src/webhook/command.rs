@@ -3,11 +3,16 @@
 use pulldown_cmark::{Event, Tag};
 use regex::regex;
 
-use super::{Command, own_words::own_words};
+use super::{Command, Flags, own_words::own_words};
 use crate::{
     Untrusted,
     sanitise::{markdown::parse, text::unix_lines},
 };
+
+/// Each costs a parse of the whole text.
+const MAX_FLAGGED_KEYWORDS: usize = 10;
+/// Stands in for one keyword, to tell it from the others. The sanitiser leaves no such text.
+const MARK: &str = "/\u{200b}";
 
 /// The command in a text. `None` where none of `keywords` is among the author's own visible words.
 pub fn read(text: &str, keywords: &str, is_pull: bool) -> Option<Command> {
@@ -45,12 +50,35 @@ fn read_after(text: &str, keyword: &str, is_pull: bool) -> Option<Command> {
         "update" => Command::Update,
         "init" => Command::Init,
         "help" => Command::Help,
-        _ => {
-            let task = after_keyword(&text, keyword).unwrap_or(text.trim_matches('\n'));
-            Command::Work(non_empty(task))
-        }
+        _ if Flags::are_whole_order(arguments) => Command::Work(non_empty(arguments)),
+        _ => Command::Work(non_empty(&task(&text, keyword))),
     };
     Some(command)
+}
+
+/// What follows a keyword that begins `text`. Otherwise all of it, led by the flags that follow the keyword.
+fn task(text: &str, keyword: &str) -> String {
+    if let Some(task) = after_keyword(text, keyword) {
+        return task.into();
+    }
+    let whole = text.trim_matches('\n');
+    let flags = text
+        .to_ascii_lowercase()
+        .match_indices(&keyword.to_ascii_lowercase())
+        .filter_map(|(at, _)| Some((at, Flags::leading(after_keyword(&text[at..], keyword)?))))
+        .filter(|(_, flags)| !flags.is_empty())
+        .take(MAX_FLAGGED_KEYWORDS)
+        .find(|(at, _)| is_own_word(text, *at, keyword));
+    match flags {
+        Some((_, flags)) => format!("{flags}\n{whole}"),
+        None => whole.into(),
+    }
+}
+
+/// Whether the keyword that starts at `at` is among the author's own words.
+fn is_own_word(text: &str, at: usize, keyword: &str) -> bool {
+    let marked = format!("{}{MARK}{}", &text[..at], &text[at + keyword.len()..]);
+    has_keyword(&marked, MARK)
 }
 
 fn non_empty(text: &str) -> Option<String> {

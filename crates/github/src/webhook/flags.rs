@@ -41,6 +41,19 @@ impl Flags {
         flags
     }
 
+    /// The flags with which `text` starts, as they were typed.
+    pub(super) fn leading(text: &str) -> &str {
+        let rest = Self::default().read(text);
+        text[..text.len() - rest.len()].trim_end()
+    }
+
+    /// Whether `text` approves an attempt or hands commits back, and says no more.
+    pub(super) fn are_whole_order(text: &str) -> bool {
+        let mut command = Command::Work(Some(text.into()));
+        let flags = Self::take(&mut command);
+        command == Command::Approve || command == Command::Work(None) && flags.from.is_some()
+    }
+
     /// Reads the flags at the start of `text`, and returns what follows them.
     fn read<'a>(&mut self, mut text: &'a str) -> &'a str {
         let flag = regex!(

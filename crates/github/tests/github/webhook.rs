@@ -137,6 +137,32 @@ fn an_order_counts_only_as_the_whole_command() {
 }
 
 #[test]
+fn flags_count_wherever_the_authors_own_keyword_stands() {
+    let event = |text: &str| {
+        let payload = payload(text).to_string();
+        let events = webhook::triggers("issue_comment", payload.as_bytes(), "/code");
+        events.unwrap().pop().unwrap()
+    };
+    for text in [
+        "> Port 0?\n\n/code --plan mend it",
+        "Thanks!\n/CODE --base `v2` --plan",
+        "> /code --attempts 8\n\nSo, /code --plan mend it",
+    ] {
+        let event = event(text);
+        assert!(event.flags.plan && event.flags.attempts.is_none(), "{text}");
+        assert_eq!(Some(event.command), work(text));
+    }
+    assert!(!event("Not `/code --plan x`, but /code it").flags.plan);
+
+    let by_hand = event("> The diff\n\n/code --from mine");
+    assert_eq!(by_hand.command, Command::Work(None));
+    assert_eq!(by_hand.flags.from.as_deref(), Some("mine"));
+    let approval = event("> The diff\n\n/code approve --attempt 2");
+    assert_eq!(approval.command, Command::Approve);
+    assert_eq!(approval.flags.attempt.as_deref(), Some("2"));
+}
+
+#[test]
 fn work_is_the_sanitised_comment_without_a_leading_keyword() {
     assert_eq!(command(" /code\n"), Some(Command::Work(None)));
     assert_eq!(

@@ -13,7 +13,11 @@ use pullwright_git::patch::{self as diffs, Hunk};
 use pullwright_protocol::{Change, ChangeStatus, Oid};
 
 use self::names::{is_build_file, stem};
-pub use self::{edits::Edits, rust::transplant, settings::settings_warning};
+pub use self::{
+    edits::Edits,
+    rust::transplant,
+    settings::{changed_settings, settings_warning},
+};
 use crate::{Claim, Project};
 
 /// A change, taken apart.

@@ -12,10 +12,7 @@ const MAX_NAMED: usize = 5;
 
 /// A warning, where `diff` changes the settings of a test runner or of CI.
 pub fn settings_warning(diff: &Diff) -> Option<String> {
-    let files = changed_lines(&diff.shown);
-    let no_lines = ChangedLines::default();
-    let mut paths = Vec::from_iter(diff.changes.iter().flat_map(|change| change.paths()));
-    paths.retain(|path| changes_settings(path, files.get(*path).unwrap_or(&no_lines)));
+    let mut paths = changed_settings(diff);
     if paths.is_empty() {
         return None;
     }
@@ -29,6 +26,15 @@ pub fn settings_warning(diff: &Diff) -> Option<String> {
         "Test or CI configuration changed: {}{more}.",
         paths.join(", ")
     ))
+}
+
+/// The files in which `diff` changes the settings of a test runner or of CI.
+pub fn changed_settings(diff: &Diff) -> Vec<&str> {
+    let files = changed_lines(&diff.shown);
+    let no_lines = ChangedLines::default();
+    let mut paths = Vec::from_iter(diff.changes.iter().flat_map(|change| change.paths()));
+    paths.retain(|path| changes_settings(path, files.get(*path).unwrap_or(&no_lines)));
+    paths
 }
 
 fn changes_settings(path: &str, ChangedLines { added, removed }: &ChangedLines) -> bool {

@@ -1,6 +1,6 @@
 //! A new run that does not start from a commit alone: from a working tree, or from a run that has ended.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pullwright_protocol::{
     AttemptCount, Identity, Origin, Purpose,
     Refusal::{Misuse, OutOfTurn},
@@ -12,13 +12,9 @@ use crate::Runner;
 
 impl Runner {
     /// Settles where `spec` starts from, and returns what the new run is to be stored with.
-    pub(super) async fn begin_from(
-        &self,
-        asker: &Asker,
-        spec: &mut RunSpec,
-    ) -> Result<Option<Write>> {
+    pub(super) async fn begin_from(&self, asker: &Asker, spec: &mut RunSpec) -> Result<Vec<Write>> {
         let Some(origin) = spec.origin.clone() else {
-            return self.commit_working_tree(spec).await;
+            return Ok(Vec::from_iter(self.commit_working_tree(spec).await?));
         };
         let earlier = self.store.run(origin.run()).await?;
         self.check_reach(&earlier, &asker.actor).await?;
@@ -26,7 +22,25 @@ impl Runner {
             Origin::Retry(_) => self.aim_retry(&earlier, spec).await?,
             Origin::Sequel(_) => self.aim_sequel(asker, &earlier, spec).await?,
         }
-        Ok(Some(Write::Inherit(origin, earlier.chosen)))
+        let mut writes = Vec::from_iter(self.renew_working_tree(&earlier, spec).await?);
+        writes.push(Write::Inherit(origin, earlier.chosen));
+        Ok(writes)
+    }
+
+    /// Reads the working tree again that `earlier` started from. A folder that has gone on to other work is left aside.
+    async fn renew_working_tree(&self, earlier: &Run, spec: &mut RunSpec) -> Result<Option<Write>> {
+        let (Repository::Local { path, head }, true) = (&mut spec.repository, spec.uncommitted)
+        else {
+            return Ok(None);
+        };
+        let work = self.store.uncommitted(&earlier.id).await?;
+        let work = work.context("The run has lost its uncommitted work.")?;
+        let git = self.git.at(path);
+        match git.find_commit("HEAD").await {
+            Some(now) if git.is_ancestor(&work.parent, &now).await => *head = now,
+            _ => return Ok(Some(Write::Uncommitted(work))),
+        }
+        self.commit_working_tree(spec).await
     }
 
     async fn commit_working_tree(&self, spec: &mut RunSpec) -> Result<Option<Write>> {
@@ -98,13 +112,15 @@ impl Runner {
         spec.head = None;
         if let Repository::Local { path, head } = &mut spec.repository {
             let git = self.git.at(path);
-            // A branch that is gone was merged, or else dropped.
-            let tip = git
-                .find_commit(&format!("refs/heads/{}", push.branch))
-                .await;
-            *head = tip
-                .or(git.find_commit("HEAD").await)
-                .unwrap_or(head.clone());
+            let branch = format!("refs/heads/{}", push.branch);
+            *head = match (
+                git.find_commit(&branch).await,
+                git.find_commit("HEAD").await,
+            ) {
+                (Some(tip), Some(now)) if git.is_ancestor(&tip, &now).await => now,
+                // A branch that is gone was merged too, or else dropped.
+                (tip, now) => tip.or(now).unwrap_or(head.clone()),
+            };
             spec.base = None;
             spec.uncommitted = false;
         } else if let Some(pull) = &earlier.pull {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use pullwright_protocol::{
-    Approval, AttemptId, Order, Phase,
+    Approval, AttemptId, Event, Order, Phase,
     Refusal::{Misuse, OutOfTurn},
     Revision, RunId, Wait,
 };
@@ -28,6 +28,8 @@ pub struct Request {
     pub from: Option<Commits>,
     /// The attempt that is meant, in place of the chosen one.
     pub attempt: Option<AttemptId>,
+    /// The question that `text` answers, where its giver was shown one.
+    pub question: Option<String>,
     pub order: Order,
 }
 
@@ -71,6 +73,7 @@ impl Runner {
         }
         loop {
             let run = self.store.run(&id).await?;
+            self.check_question(&run, &request).await?;
             let is_listening = transition(&run.phase, Input::Guide(String::new())).is_ok();
             let (Some(text), None, true) = (&request.text, &request.from, is_listening) else {
                 return self.revise_waiting(asker, &run, request).await;
@@ -93,6 +96,7 @@ impl Runner {
             from,
             attempt,
             order,
+            ..
         } = request;
         // Its phase is the first thing to object to, since reading commits may take a while.
         next_phase(run, Input::Revise(Revision::Changes(String::new()), order))?;
@@ -116,7 +120,7 @@ impl Runner {
                 )));
                 Revision::ByHand(work)
             }
-            None if self.has_asked(run, attempt).await? => {
+            None if self.open_question(run, attempt).await?.is_some() => {
                 Revision::Answer(text.unwrap_or_default())
             }
             None => Revision::Changes(text.unwrap_or_default()),
@@ -182,21 +186,46 @@ impl Runner {
         Ok(Decision::Started(run.id.clone()))
     }
 
-    /// Whether the last that `attempt` did was to ask a question.
-    async fn has_asked(&self, run: &Run, attempt: AttemptId) -> Result<bool> {
-        if attempt == run.chosen {
-            return Ok(matches!(
-                run.phase,
-                Phase::Waiting {
-                    on: Wait::Answer(_),
-                    ..
-                }
-            ));
+    /// Refuses an answer to a question that no longer waits.
+    async fn check_question(&self, run: &Run, request: &Request) -> Result<()> {
+        if request.question.is_none() {
+            return Ok(());
         }
-        let all = self.store.attempts(&run.id).await?;
-        Ok(all
-            .iter()
-            .any(|it| it.id == attempt && matches!(it.standing, Standing::Asked(_))))
+        let attempt = run.attempt(request.attempt)?;
+        ensure!(
+            self.open_question(run, attempt).await? == request.question,
+            OutOfTurn(format!(
+                "That question no longer waits, so your answer was not sent. See what has come since on the \
+                 run's page, or with: pullwright show {}",
+                run.id
+            ))
+        );
+        Ok(())
+    }
+
+    /// The question that was the last thing that `attempt` did, in a run that waits.
+    async fn open_question(&self, run: &Run, attempt: AttemptId) -> Result<Option<String>> {
+        let Phase::Waiting { on, .. } = &run.phase else {
+            return Ok(None);
+        };
+        if attempt != run.chosen {
+            let all = self.store.attempts(&run.id).await?;
+            return Ok(all.into_iter().find_map(|it| match it.standing {
+                Standing::Asked(question) if it.id == attempt => Some(question),
+                _ => None,
+            }));
+        }
+        if !matches!(on, Wait::Answer(_)) {
+            return Ok(None);
+        }
+        let mut last = None;
+        let mut events = self.store.follow(&run.id, 0);
+        while let Some(record) = events.next_stored().await? {
+            if let (Event::Question { content, .. }, None) = (record.event, record.attempt) {
+                last = Some(content);
+            }
+        }
+        Ok(last)
     }
 }
 

@@ -264,11 +264,11 @@ impl Case<'_> {
     async fn retry(&self, open: &[Run]) -> Result<Decision> {
         let runs = self.runner.store.runs_on(self.thread(), 20).await?;
         let is_ours = |run: &Run| run.spec.door == Door::App && run.spec.purpose != Purpose::Proof;
-        let Some(last) = runs
-            .into_iter()
-            .find(is_ours)
-            .filter(|_| !open.iter().any(is_ours))
-        else {
+        ensure!(
+            !open.iter().any(is_ours),
+            OutOfTurn("A run is still open here. Cancel it, and then retry.".into())
+        );
+        let Some(last) = runs.into_iter().find(is_ours) else {
             bail!(OutOfTurn("No run has failed or was cancelled here.".into()));
         };
         let fresh = self.spec(last.spec.purpose)?;

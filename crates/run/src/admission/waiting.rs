@@ -138,6 +138,7 @@ impl Case<'_> {
                 approved: self.rules.policy.approved_in_advance,
                 ..Order::default()
             },
+            ..Request::default()
         };
         self.carry_out(Action::Revise(run.id.clone(), request.into()))
             .await

@@ -54,13 +54,6 @@ impl Budget {
     }
 }
 
-impl Share<'_> {
-    /// Whether the task had less than its limit, and used that up. Its result then says nothing of the model.
-    pub fn has_cut_short(&self) -> bool {
-        self.dollars < self.budget.for_one && self.spent >= self.dollars
-    }
-}
-
 impl Drop for Share<'_> {
     fn drop(&mut self) {
         self.budget.state.send_modify(|state| {

@@ -63,6 +63,7 @@ pub enum Progress<'a> {
     Unserved {
         task: &'a Task,
         cause: &'a str,
+        cost_usd: Option<f64>,
     },
     Scored(&'a Score),
 }

@@ -92,9 +92,11 @@ impl Tally {
             tasks: scores.len(),
             solved,
             interval: wilson(solved, scores.len()),
-            cost_usd: scores.iter().map(|score| score.cost_usd).sum(),
+            cost_usd: scores
+                .iter()
+                .try_fold(0.0, |sum, score| Some(sum + score.cost_usd?)),
             turns: scores.iter().map(|score| score.turns).sum(),
-            seconds: scores.iter().map(|score| score.seconds).sum(),
+            seconds: scores.iter().fold(0.0, |sum, score| sum + score.seconds),
             verdicts,
         }
     }

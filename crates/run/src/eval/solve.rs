@@ -14,8 +14,8 @@ use pullwright_store::{Proposal, Run};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Evaluation, Progress, Score, Task, budget::Budget};
-use crate::{Action, cancel, pipeline::claim};
+use super::{Evaluation, Plan, Progress, Score, Task, budget::Budget};
+use crate::{Action, Runner, cancel, pipeline::claim};
 
 /// How often, a second apart, a run's silent owner is waited for.
 const TRIES_TO_RESUME: usize = 40;
@@ -46,7 +46,14 @@ impl Evaluation<'_> {
             runner.attempts,
             runner.sandboxes.name(),
         );
-        let name = json!(["score", task.commit, model, terms]).to_string();
+        let name = json!([
+            "score",
+            self.folder().to_string_lossy(),
+            task.commit,
+            model,
+            terms
+        ])
+        .to_string();
         let started = match store
             .measurement(&name)
             .await?
@@ -74,13 +81,9 @@ impl Evaluation<'_> {
         let spent_before = started
             .as_ref()
             .map_or(0.0, |run| counted_dollars(&run.usage));
-        let limits = LimitSettings {
-            dollars: Some((spent_before + share.dollars).min(super::Plan::cost_of_one(runner))),
-            ..runner.limits
-        };
         let id = match started {
-            Some(run) => self.resume(run, limits).await?,
-            None => self.start(task, model, limits).await?,
+            Some(run) => self.resume(run).await?,
+            None => self.start(task, model).await?,
         };
         store
             .save_measurement(&name, &Stand::Started(id.clone()))
@@ -90,6 +93,12 @@ impl Evaluation<'_> {
             model: &model.model,
             run: &id,
         });
+        // A task that the total cannot pay for pauses, and the next command goes on with it.
+        let affordable = spent_before + share.dollars;
+        let runner = Runner {
+            pause_at_dollars: (affordable < Plan::cost_of_one(runner)).then_some(affordable),
+            ..runner.clone()
+        };
         if let Some(lease) = runner.take(&store.run(&id).await?).await? {
             runner.drive(lease).await?;
         }
@@ -105,7 +114,7 @@ impl Evaluation<'_> {
         let account = self.account_of(&run).await?;
         let is_untried = run.usage == Usage::default();
         let outage = self.outage_in(&run).await?;
-        let score = if is_untried || outage.is_some() || share.has_cut_short() {
+        let score = if is_untried || outage.is_some() {
             None
         } else {
             Some(self.judge(task, model, &run, &account).await?)
@@ -125,7 +134,11 @@ impl Evaluation<'_> {
             );
         }
         if let Some(cause) = &outage {
-            (self.tell)(Progress::Unserved { task, cause });
+            (self.tell)(Progress::Unserved {
+                task,
+                cause,
+                cost_usd: run.usage.cost_usd,
+            });
         }
         if let Some(score) = &score {
             (self.tell)(Progress::Scored(score));
@@ -133,12 +146,7 @@ impl Evaluation<'_> {
         Ok(score)
     }
 
-    async fn start(
-        &self,
-        task: &Task,
-        model: &ModelChoice,
-        limits: LimitSettings,
-    ) -> Result<RunId> {
+    async fn start(&self, task: &Task, model: &ModelChoice) -> Result<RunId> {
         let repository = Repository::Local {
             path: self.folder(),
             head: task.parent.clone(),
@@ -150,7 +158,10 @@ impl Evaluation<'_> {
         let spec = RunSpec {
             task: Some(self.request(task).await),
             overrides: task.settings.clone(),
-            limits,
+            limits: LimitSettings {
+                dollars: Some(Plan::cost_of_one(self.runner)),
+                ..self.runner.limits
+            },
             config_file: self.plan.config_file.clone(),
             ..self
                 .runner
@@ -162,7 +173,7 @@ impl Evaluation<'_> {
     }
 
     /// Queues a run again that was stopped on its way. One that had come to its end only needs judging.
-    async fn resume(&self, mut run: Run, limits: LimitSettings) -> Result<RunId> {
+    async fn resume(&self, mut run: Run) -> Result<RunId> {
         let store = &self.runner.store;
         let is_stopped = |run: &Run| run.phase.stage().is_some();
         for _ in 0..TRIES_TO_RESUME {
@@ -181,7 +192,7 @@ impl Evaluation<'_> {
                 }
             )
         {
-            let action = Action::Resume(run.id.clone(), limits, None);
+            let action = Action::Resume(run.id.clone(), LimitSettings::default(), None);
             let resumed = self.runner.order(Actor::Operator, action).await;
             resumed.context("Another evaluation may be at the same task")?;
         }

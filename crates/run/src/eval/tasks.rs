@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use pullwright_git::{Diff, Logged};
-use pullwright_proof::{Claim, Project, is_test, prove, setup::try_alone};
+use pullwright_proof::{Claim, Project, is_test, is_test_settings, prove, setup::try_alone};
 use pullwright_protocol::{
     Actor, Base, Destination, IssueRef, Oid, Proof, Refusal::Misuse, RepoConfig, Repository,
     Verdict,
@@ -63,6 +63,13 @@ impl Evaluation<'_> {
         let log = git
             .log(&self.head.commit, (wanted + 1) * COMMITS_FOR_A_TASK)
             .await?;
+        ensure!(
+            !log.is_empty(),
+            Misuse(
+                "No commit here has a parent. If the clone is shallow, run: git fetch --unshallow"
+                    .into()
+            )
+        );
         let present = HouseRules::read(git, &self.head.commit).await?.config()?;
         let mut found = Found::default();
         for logged in &log {
@@ -114,7 +121,7 @@ impl Evaluation<'_> {
         let diff = self.custody.diff(parent, &tree).await?;
         let paths = || diff.changes.iter().map(|change| change.path.as_str());
         let may_have_tests = paths().any(|path| is_test(path) || path.ends_with(".rs"));
-        if !may_have_tests || paths().all(is_test) {
+        if !may_have_tests || paths().all(|path| is_test(path) || is_test_settings(path)) {
             return Ok(Fitness::Unfit);
         }
 

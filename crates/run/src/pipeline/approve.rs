@@ -70,7 +70,14 @@ pub async fn holds_of(
     let mut holds = holds(base, &solution, tenure.run.pull.is_some())?;
     holds.extend(unresolved(conflicts, &solution));
     holds.extend(flattened(tenure, last_merged, &solution).await?);
-    holds.extend(leaks::hold(tenure, &known, &solution).await?);
+    holds.extend(leaks::hold(tenure, &known, &solution.tree, &solution.changes).await?);
+    if let Some((parent, changes)) = tenure.uncommitted(base).await?
+        && let Some(leak) = leaks::hold(tenure, &parent, &base.commit, &changes).await?
+    {
+        holds.push(format!(
+            "Your uncommitted work goes on the branch too. {leak}"
+        ));
+    }
     holds.extend(demands::objection(base, &solution.commit_message));
     let with_markers = custody
         .files_with_markers(&solution.tree, &solution.parents())

@@ -174,7 +174,7 @@ impl Race {
             if before.is_some() && turns().await == before {
                 let seconds = patience.as_secs();
                 return anyhow!(
-                    "It made no progress for {seconds} seconds, while another attempt had a solution."
+                    "One of its turns took over {seconds} seconds, while another attempt had a solution."
                 );
             }
         }

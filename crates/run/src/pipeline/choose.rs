@@ -1,44 +1,19 @@
 //! Chooses among attempts by what their tests show, with no model.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
 use pullwright_agent::Outcome;
-use pullwright_git::Diff;
-use pullwright_proof::{Claim, Crossing, cross, quoted};
-use pullwright_protocol::{
-    Attempt, AttemptId, AttemptSolution, Event, Oid, Solution, Step, Submission,
-};
+use pullwright_protocol::{Attempt, AttemptId, AttemptSolution, Event, Step};
 use pullwright_store::{AttemptState, Proposal, Standing, Write};
 
 use super::{
     Candidates, Report, Tenure,
     approve::holds_of,
-    candidate::limits,
-    proposal::{claim, with_patch},
-    recover,
+    proposal::with_patch,
+    rivals::{Entry, Trial, try_each_on_all},
 };
 use crate::machine::Input;
-
-/// An attempt that has a solution.
-struct Entry {
-    id: AttemptId,
-    solution: Solution,
-    submission: Option<Submission>,
-    /// Its submission, or an empty one.
-    words: Submission,
-    diff: Diff,
-}
-
-/// How one attempt's fix does on the tests of the others.
-#[derive(Default)]
-struct Trial {
-    passes: usize,
-    /// Each attempt whose tests it fails, with the first of those.
-    fails: Vec<(AttemptId, String)>,
-    /// The attempts that made the very same change, and so are no second opinion.
-    twins: Vec<AttemptId>,
-}
 
 /// Offers every attempt's solution, the best one last. With none, the run asks, answers or fails as they did.
 pub async fn choose(tenure: &Tenure<'_>, candidates: &mut Candidates) -> Result<Report> {
@@ -48,7 +23,9 @@ pub async fn choose(tenure: &Tenure<'_>, candidates: &mut Candidates) -> Result<
         if state.standing == Standing::Solved {
             // This brings its objects into custody.
             candidate.snapshots(tenure).await?;
-            entries.push(Entry::read(tenure, state.id).await?);
+            let held = tenure.lease.unoffered(state.id).await?;
+            let proposal = held.context("An attempt has lost its solution.")?;
+            entries.push(Entry::new(tenure, state.id, proposal).await?);
         }
     }
     if entries.is_empty() {
@@ -68,146 +45,26 @@ pub async fn choose(tenure: &Tenure<'_>, candidates: &mut Candidates) -> Result<
     let mut report = Report::of(Input::Proposed);
     for (entry, trial) in ranked.into_iter().rev() {
         let Entry {
-            id,
-            mut solution,
-            submission,
-            ..
+            id, mut proposal, ..
         } = entry;
-        solution.proof.notes.splice(..0, trial.notes());
-        report = report.with_all(
-            with_patch(
-                tenure,
-                id,
-                Proposal {
-                    solution,
-                    submission,
-                },
-            )
-            .await?,
-        );
+        trial.add_notes(&mut proposal.solution.proof);
+        report = report.with_all(with_patch(tenure, id, proposal).await?);
     }
     Ok(report.with(Write::Choose(chosen)))
 }
 
 /// What sorts the best attempt first. Work that was cut short counts as one more warning.
 fn rank(entry: &Entry, trial: &Trial) -> impl Ord + use<> {
-    let Solution {
-        proof, unfinished, ..
-    } = &entry.solution;
-    let warnings = proof.warnings.len() + usize::from(unfinished.is_some());
-    let (additions, deletions) = entry.solution.lines();
+    let solution = &entry.proposal.solution;
+    let warnings = solution.proof.warnings.len() + usize::from(solution.unfinished.is_some());
+    let (additions, deletions) = solution.lines();
     (
-        Reverse(proof.verdict),
+        Reverse(solution.proof.verdict),
         trial.fails.len(),
         warnings,
         additions + deletions,
         entry.id,
     )
-}
-
-impl Entry {
-    async fn read(tenure: &Tenure<'_>, id: AttemptId) -> Result<Self> {
-        let held = tenure.lease.unoffered(id).await?;
-        let Proposal {
-            solution,
-            submission,
-        } = held.context("An attempt has lost its solution.")?;
-        Ok(Self {
-            id,
-            diff: tenure
-                .custody()?
-                .diff(&solution.base, &solution.tree)
-                .await?,
-            words: submission.clone().unwrap_or_default(),
-            solution,
-            submission,
-        })
-    }
-
-    fn claim(&self) -> Claim<'_> {
-        claim(&self.solution.tree, &self.diff, &self.words)
-    }
-}
-
-async fn try_each_on_all(tenure: &Tenure<'_>, entries: &[Entry]) -> Result<Vec<Trial>> {
-    let mut known = HashMap::<(&Oid, &Oid), Crossing>::new();
-    let mut trials = Vec::new();
-    for ours in entries {
-        let mut trial = Trial::default();
-        for theirs in entries.iter().filter(|other| other.id != ours.id) {
-            let trees = (&ours.solution.tree, &theirs.solution.tree);
-            if trees.0 == trees.1 {
-                trial.twins.push(theirs.id);
-                continue;
-            }
-            let crossing = match known.get(&trees) {
-                Some(crossing) => crossing.clone(),
-                None => run_on(tenure, ours, theirs).await?,
-            };
-            match &crossing {
-                Crossing::Passes => trial.passes += 1,
-                Crossing::Fails(test) => trial.fails.push((theirs.id, test.clone())),
-                Crossing::Void => {}
-            }
-            known.insert(trees, crossing);
-        }
-        trials.push(trial);
-    }
-    Ok(trials)
-}
-
-/// Runs the tests of `theirs` on the fix of `ours`.
-async fn run_on(tenure: &Tenure<'_>, ours: &Entry, theirs: &Entry) -> Result<Crossing> {
-    // A merge is a change to another commit than the rest.
-    if ours.solution.merges_into.is_some() || theirs.solution.merges_into.is_some() {
-        return Ok(Crossing::Void);
-    }
-    let project = tenure.project(tenure.base()?)?;
-    let (fix, tests) = (ours.claim(), theirs.claim());
-    let crossing = cross(
-        &project,
-        &fix,
-        &tests,
-        &theirs.solution.proof,
-        limits(tenure)?.minutes,
-    );
-    match Box::pin(crossing).await {
-        Ok(crossing) => Ok(crossing),
-        Err(fault) if recover::can_mend(tenure, &fault).await => Err(fault),
-        Err(fault) => {
-            let (ours, theirs) = (ours.id, theirs.id);
-            tenure
-                .note(format!(
-                    "The tests of attempt {theirs} could not be run on attempt {ours}: {fault:#}"
-                ))
-                .await?;
-            Ok(Crossing::Void)
-        }
-    }
-}
-
-impl Trial {
-    /// What its proof says of it. None of this is a warning, since a rival may assert its own wording.
-    fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        match self.passes {
-            0 => {}
-            1 => notes.push("It also passes the tests of 1 independent attempt.".into()),
-            count => notes.push(format!(
-                "It also passes the tests of {count} independent attempts."
-            )),
-        }
-        for (attempt, test) in &self.fails {
-            notes.push(format!(
-                "It fails {}, a test of attempt {attempt}.",
-                quoted(test)
-            ));
-        }
-        for twin in &self.twins {
-            notes.push(format!("Attempt {twin} made the same change."));
-        }
-        notes
-    }
 }
 
 async fn without_solution(
@@ -325,14 +182,15 @@ async fn keep_others(tenure: &Tenure<'_>, answer: &str) -> Result<Option<Report>
     ))
 }
 
-/// Of the attempts besides the chosen one, the first whose solution has the best verdict.
+/// Of the attempts besides the chosen one, the last whose solution was offered: the best, or a person's own choice.
 pub async fn best_other(tenure: &Tenure<'_>) -> Result<Option<AttemptId>> {
     let run = &tenure.run;
-    let mut others = Vec::new();
-    for id in run.attempts.ids().filter(|id| *id != run.chosen) {
-        if let Some(proposal) = tenure.runner.store.proposal_of(&run.id, id).await? {
-            others.push((Reverse(proposal.solution.proof.verdict), id));
+    let mut last = None;
+    let mut events = tenure.runner.store.follow(&run.id, 0);
+    while let Some(record) = events.next_stored().await? {
+        if matches!(record.event, Event::Solution { .. }) && !tenure.is_about_chosen(&record) {
+            last = record.attempt;
         }
     }
-    Ok(others.into_iter().min().map(|(_, id)| id))
+    Ok(last)
 }

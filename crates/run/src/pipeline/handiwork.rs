@@ -1,7 +1,11 @@
 //! A person's own commits, as the run's work.
 
+use std::path::Path;
+
 use anyhow::Result;
-use pullwright_protocol::{Base, Checkpoint, Handiwork, Snapshot, Submission};
+use pullwright_protocol::{
+    Base, Branch, Checkpoint, Destination, Handiwork, Origin, Repository, Snapshot, Submission,
+};
 use pullwright_store::Write;
 
 use super::{Candidate, Report, Tenure, moved_base};
@@ -17,7 +21,10 @@ pub async fn adopt_newer_base(
 ) -> Result<Option<Report>> {
     let base = tenure.base()?;
     let latest = candidate.snapshots(tenure).await?.last().cloned();
-    let tip = moved_base::new_tip(tenure).await?.or(base.target.clone());
+    let tip = match &base.repository {
+        Repository::Local { path, .. } => tip_in_folder(tenure, path, work).await?,
+        Repository::Github(_) => moved_base::new_tip(tenure).await?.or(base.target.clone()),
+    };
     let (Some(latest), Some(tip)) = (latest, tip) else {
         return Ok(None);
     };
@@ -37,7 +44,9 @@ pub async fn adopt_newer_base(
         return Ok(None);
     }
 
-    let (base, snapshot) = if moved_base::is_new_work(tenure)? && tenure.run.push.is_none() {
+    let is_new_work =
+        matches!(base.destination, Destination::LocalBranch) || moved_base::is_new_work(tenure)?;
+    let (base, snapshot) = if is_new_work && tenure.run.push.is_none() {
         (
             Base {
                 commit: held,
@@ -62,6 +71,35 @@ pub async fn adopt_newer_base(
             .with(Write::Base(base.into()))
             .with(checkpoint),
     ))
+}
+
+/// The branch that a run in `folder` started on, as it is now. `None` where the person's work is on that very branch.
+async fn tip_in_folder(
+    tenure: &Tenure<'_>,
+    folder: &Path,
+    work: &Handiwork,
+) -> Result<Option<Branch>> {
+    let spec = tenure.spec();
+    let has_own_start = spec.uncommitted || matches!(spec.origin, Some(Origin::Sequel(_)));
+    let (Some(name), Some(latest), false) = (
+        &tenure.base()?.started_on,
+        work.commits.first(),
+        has_own_start,
+    ) else {
+        return Ok(None);
+    };
+    let git = tenure.runner.git.at(folder).offline();
+    let Some(commit) = git.find_commit(name).await else {
+        return Ok(None);
+    };
+    if git.is_ancestor(latest, &commit).await {
+        return Ok(None);
+    }
+    tenure.fetch(&commit).await?;
+    Ok(Some(Branch {
+        name: name.clone(),
+        commit,
+    }))
 }
 
 /// The words for commits that no model has seen: those of the solution that they came from, or else their own.

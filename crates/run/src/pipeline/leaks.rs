@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use bstr::ByteSlice;
-use pullwright_protocol::{Change, ChangeStatus, Oid, Solution};
+use pullwright_protocol::{Change, ChangeStatus, Oid};
 use pullwright_secrets::{Found, REDACTED};
 
 use super::Tenure;
@@ -12,10 +12,15 @@ use super::Tenure;
 /// Each costs a search of the base. Past this many, the solution waits whatever they are.
 const MAX_SEARCHED: usize = 20;
 
-/// Why `solution` must wait, if it adds a secret or a secret's mask. One that the tree `known` holds is no new leak.
-pub async fn hold(tenure: &Tenure<'_>, known: &Oid, solution: &Solution) -> Result<Option<String>> {
+/// Why `tree` must wait, if its `changes` add a secret or a secret's mask. One that the tree `known` holds is no new leak.
+pub async fn hold(
+    tenure: &Tenure<'_>,
+    known: &Oid,
+    tree: &Oid,
+    changes: &[Change],
+) -> Result<Option<String>> {
     let secrets = tenure.secrets();
-    for Change { path, status, .. } in &solution.changes {
+    for Change { path, status, .. } in changes {
         let is_new = matches!(status, ChangeStatus::Added | ChangeStatus::Renamed);
         let name = path.rsplit('/').next().unwrap_or(path);
         if is_new && !secrets.find_real(name.as_bytes()).is_empty() {
@@ -26,7 +31,7 @@ pub async fn hold(tenure: &Tenure<'_>, known: &Oid, solution: &Solution) -> Resu
         }
     }
     let custody = tenure.custody()?;
-    let diff = custody.changed_bytes(known, &solution.tree).await?;
+    let diff = custody.changed_bytes(known, tree).await?;
     let masks = diff.find_iter(REDACTED).map(|start| Found {
         range: start..start + REDACTED.len(),
         format: Some(REDACTED),
@@ -48,7 +53,7 @@ pub async fn hold(tenure: &Tenure<'_>, known: &Oid, solution: &Solution) -> Resu
                 format!("It writes {REDACTED} into {path}, perhaps in place of a masked value.")
             }
             format => format!(
-                "It adds a secret to {path} ({}). The diff shows it masked, and approval publishes it.",
+                "It adds a secret to {path} ({}). It is only shown masked, and approval publishes it.",
                 format.unwrap_or("a value from the operator's settings")
             ),
         }));

@@ -31,6 +31,7 @@ mod recover;
 mod retry;
 mod review;
 mod revise;
+mod rivals;
 mod tenure;
 mod threads;
 mod update;

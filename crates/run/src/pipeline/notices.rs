@@ -26,9 +26,6 @@ pub async fn announce(tenure: &Tenure<'_>) -> Result<bool> {
             .note("Your uncommitted work is left out: the run starts from HEAD.")
             .await?;
     }
-    if spec.uncommitted {
-        tenure.note("The run starts from your working tree, which its branch will have as a commit of its own.").await?;
-    }
     if let Some(issue) = &spec.issue
         && let Some(origin) = git.origin().await
         && !origin.name().eq_ignore_ascii_case(issue.repo.name())
@@ -41,6 +38,20 @@ pub async fn announce(tenure: &Tenure<'_>) -> Result<bool> {
             .await?;
     }
     Ok(is_work_left_out)
+}
+
+/// Names the files of the person's working tree that the run starts from, if it starts from any.
+pub async fn note_uncommitted(tenure: &Tenure<'_>, base: &Base) -> Result<()> {
+    let Some((_, changes)) = tenure.uncommitted(base).await? else {
+        return Ok(());
+    };
+    let paths = Vec::from_iter(changes.into_iter().map(|change| change.path));
+    tenure
+        .note(format!(
+            "The run starts from your uncommitted work, which its branch will have as a commit of its own: {}.",
+            moved_base::named(&paths)
+        ))
+        .await
 }
 
 /// Says what a person may not expect of this repository.

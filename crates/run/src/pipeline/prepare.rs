@@ -12,7 +12,7 @@ use pullwright_store::Write;
 use super::{
     Candidate, Report, Tenure, attempts, bare_proof, brief, demands, init,
     locate::{correct_head, locate},
-    notices::{announce, note_surprises},
+    notices::{announce, note_surprises, note_uncommitted},
     retry,
     revise::prepare_revision,
     update,
@@ -99,6 +99,7 @@ async fn prepare_start(tenure: &Tenure<'_>, candidate: &mut Candidate) -> Result
         None => start_sandbox(tenure, candidate, base.config.image.as_deref()).await?,
     };
     check_fitness(tenure, base, rules, &survey)?;
+    note_uncommitted(tenure, base).await?;
 
     let mut ready = None;
     match tenure.spec().purpose {

@@ -12,6 +12,7 @@ use pullwright_store::{Proposal, Write};
 
 use super::{
     Candidate, Report, Tenure, candidate::limits, init, interdiff::interdiff, objection, recover,
+    rivals,
 };
 use crate::machine::Input;
 
@@ -230,6 +231,10 @@ pub async fn offer(
 ) -> Result<Report> {
     if tenure.is_attempting() {
         return Ok(Report::of(input).with(Write::Held(candidate.id, proposal.into())));
+    }
+    let was_tested = proposal.solution.proof.after.is_some();
+    if tenure.run.attempts.is_several() && was_tested {
+        proposal = Box::pin(rivals::try_revised(tenure, proposal)).await?;
     }
     proposal.solution.interdiff = interdiff(tenure, &proposal.solution).await?;
     Ok(Report::of(input).with_all(with_patch(tenure, candidate.id, proposal).await?))

@@ -9,8 +9,8 @@ use pullwright_git::{Custody, Git, Mirror, Remote};
 use pullwright_github::{Fence, GitHub};
 use pullwright_proof::Project;
 use pullwright_protocol::{
-    AttemptId, Base, Event, ModelChoice, Oid, Order, Phase, Purpose, Record, Repository, RunSpec,
-    SandboxKind, Stage, Step,
+    AttemptId, Base, Change, Event, ModelChoice, Oid, Order, Phase, Purpose, Record, Repository,
+    RunSpec, SandboxKind, Stage, Step,
 };
 use pullwright_sandbox::Sandboxes;
 use pullwright_secrets::Secrets;
@@ -243,6 +243,18 @@ impl<'a> Tenure<'a> {
             return Ok(mirror.git.clone());
         }
         Ok(self.runner.reader(mirror, &base.repository))
+    }
+
+    /// Where `base` is made of a working tree: the commit below it, and how that tree differs.
+    pub async fn uncommitted(&self, base: &Base) -> Result<Option<(Oid, Vec<Change>)>> {
+        if !self.spec().uncommitted {
+            return Ok(None);
+        }
+        let git = self.reader(base).await?;
+        let parent = git.find_commit(&format!("{}^", base.commit)).await;
+        let parent = parent.context("The uncommitted work is on no commit.")?;
+        let changes = self.custody()?.changes(&parent, &base.commit).await?;
+        Ok(Some((parent, changes)))
     }
 
     /// A client that checks, before each write, that the run is still ours.

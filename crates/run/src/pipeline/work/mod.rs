@@ -357,6 +357,11 @@ impl Host for EngineHost<'_> {
         if runner.stopping.is_cancelled() {
             return Ok(Directive::Pause);
         }
+        if let Some(dollars) = runner.pause_at_dollars
+            && counted_dollars(&runner.store.run(&self.tenure.run.id).await?.usage) >= dollars
+        {
+            return Ok(Directive::Pause);
+        }
         let mut words = self.trouble().await?;
         words.extend(self.guidance().await?);
         if words.is_empty() {
