@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 use crate::{dialogue::ask, life::kill, server::*, world::*};
 
 pub const BUGGY: &str = "exports.double = (n) => n;\n\n\n\n\n\nexports.half = (n) => n / 2;\n";
-pub const SETTINGS: &str = "setup = ''\ntest = 'node --test test/*.js'";
+pub const SETTINGS: &str = "setup = ''\ntest = 'node suite.js'";
+/// Runs the tests in one process, where `node --test` would start one more for each file.
+const SUITE: &str = "require('node:test');
+for (const name of require('node:fs').readdirSync('test')) require(`./test/${name}`);
+";
 
 /// A file of one test, for Node's own runner.
 pub fn test_of(name: &str, claim: &str) -> String {
@@ -30,7 +34,7 @@ pub fn solution(maths: &str, claim: &str) -> Vec<Turn> {
     vec![
         write("maths.js", maths),
         write("test/double.js", &test_of("doubles", claim)),
-        submit_with("node --test test/double.js"),
+        submit_with("node test/double.js"),
     ]
 }
 
@@ -67,6 +71,7 @@ pub async fn maths() -> World {
     let world = World::with_provider("openai-compatible").await;
     world.commit(&[
         ("maths.js", BUGGY),
+        ("suite.js", SUITE),
         ("test/half.js", &test_of("halves", "maths.half(4) === 2")),
         (".pullwright.toml", SETTINGS),
     ]);

@@ -296,7 +296,7 @@ async fn go() {
         )
     };
     let sample = Sample {
-        settings: "setup = ''\ntest = 'go test -failfast ./...'".into(),
+        settings: "setup = ''\ntest = 'go test -failfast -vet=off ./...'".into(),
         others: vec![("go.mod", "module example.com/calc\ngo 1.19\n".into())],
         source: (
             "calc.go",

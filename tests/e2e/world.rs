@@ -58,6 +58,10 @@ impl World {
             world.path("../home").canonicalize().unwrap().display(),
         );
         world.set("GIT_CONFIG_NOSYSTEM", "1");
+        // Reading the system's bundle triples each start of Node. Only the benchmarks keep that cost.
+        if cfg!(debug_assertions) {
+            world.trust_one_certificate();
+        }
         world
             .env
             .extend(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
@@ -71,6 +75,13 @@ impl World {
             world.use_postgres().await;
         }
         world
+    }
+
+    fn trust_one_certificate(&mut self) {
+        let system = fs::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap();
+        let first = system.split_inclusive("-----END CERTIFICATE-----").next();
+        self.write("../trusted.pem", first.unwrap());
+        self.set("SSL_CERT_FILE", self.path("../trusted.pem").display());
     }
 
     pub async fn with_provider(provider: &str) -> Self {
@@ -130,7 +141,7 @@ impl World {
     }
 
     pub fn git_bytes(&self, args: &[&str]) -> Vec<u8> {
-        let mut git = std::process::Command::new("git");
+        let mut git = std::process::Command::new(&*fake_github::GIT);
         let output = git
             .args(args)
             .current_dir(self.path(""))

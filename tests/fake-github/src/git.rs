@@ -4,8 +4,9 @@ use std::{
     fs,
     io::{Seek, Write},
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Output},
+    sync::LazyLock,
 };
 
 use axum::{
@@ -31,6 +32,13 @@ const SETTINGS: [&str; 5] = [
     "uploadpack.allowFilter=true",
     "uploadpack.allowReachableSHA1InWant=true",
 ];
+
+/// Its whole path. To look for it on another `PATH`, each call would copy the tests' large process.
+pub static GIT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folders = std::env::var_os("PATH").unwrap();
+    let mut paths = std::env::split_paths(&folders).map(|folder| folder.join("git"));
+    paths.find(|path| path.is_file()).unwrap()
+});
 
 pub fn run(repo: &Path, args: &[&str]) -> String {
     try_run(repo, args, b"").unwrap_or_else(|error| panic!("git {args:?}: {error}"))
@@ -89,7 +97,7 @@ pub fn blob(repo: &Path, name: &str) -> Vec<u8> {
 
 /// Git without the settings of whoever runs the tests.
 fn git(repo: &Path) -> Command {
-    let mut git = Command::new("git");
+    let mut git = Command::new(&*GIT);
     git.current_dir(repo)
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default());

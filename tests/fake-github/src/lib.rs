@@ -28,6 +28,7 @@ pub use self::{
     check::Check,
     delivery::Delivery,
     gate::{Gate, When},
+    git::GIT,
     issue::{Comment, Issue, ReviewThread, Said},
     key::app_key,
     repo::{PullRequest, Repo},
