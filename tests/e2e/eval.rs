@@ -346,6 +346,16 @@ async fn the_commits_test_settings_count_and_the_solutions_do_not() {
             "import maths, values\n\ndef test_double():\n    assert maths.double(values.HALF) == 42\n",
         ),
     ]);
+    // A newer commit, which its settings alone prove.
+    world.commit(&[
+        (
+            "pytest.ini",
+            "[pytest]\npythonpath = tests/helpers tests/more\n",
+        ),
+        ("tests/more/extra.py", ""),
+        ("tests/test_more.py", "def test_more():\n    import extra\n"),
+        ("maths.py", "def double(n):\n    return n + n  # Twice.\n"),
+    ]);
     let right = vec![
         write("maths.py", "def double(n):\n    return 2 * n\n"),
         submit(),

@@ -29,10 +29,7 @@ pub use self::{
     project::Project,
     prove::{Claim, prove, test_time, unproved},
     rival::{Crossing, cross, with_tests_of},
-    split::{
-        check_claim,
-        names::{is_test, is_test_settings},
-    },
+    split::{changed_settings, check_claim, names::is_test},
     survey::Survey,
     trial::Trial,
     tryout::Tryout,

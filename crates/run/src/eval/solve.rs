@@ -7,8 +7,8 @@ use chrono::TimeDelta;
 use pullwright_agent::{Outcome, counted_dollars};
 use pullwright_proof::{Claim, prove, with_tests_of};
 use pullwright_protocol::{
-    Actor, Door, Event, LimitSettings, ModelChoice, Phase, Policy, Repository, RunId, RunSpec,
-    State, Usage, Verdict, Wait,
+    Actor, Door, Event, LimitSettings, ModelChoice, Oid, Phase, Policy, Repository, RunId, RunSpec,
+    State, Submission, Usage, Verdict, Wait,
 };
 use pullwright_store::{Proposal, Run};
 use serde::{Deserialize, Serialize};
@@ -232,15 +232,23 @@ impl Evaluation<'_> {
         })
     }
 
-    /// Whether the solution's fix passes all that the commit fixed, and leaves the suite as the commit did.
     async fn solves(&self, task: &Task, run: &Run, proposal: &Proposal) -> Result<bool> {
-        let custody = &self.custody;
         let patch = self.runner.store.patch(&run.id, run.chosen).await?;
-        let tree = custody.apply_exact(&task.parent, &patch).await?;
-        let diff = custody.diff(&task.parent, &tree).await?;
+        let tree = self.custody.apply_exact(&task.parent, &patch).await?;
         let words = proposal.submission.clone().unwrap_or_default();
-        let tree =
-            with_tests_of(&task.project, &claim(&tree, &diff, &words), &task.claim()).await?;
+        self.is_solved_by(task, &tree, &words).await
+    }
+
+    /// Whether the fix in `tree` passes all that the commit fixed, and leaves the suite as the commit did.
+    pub(super) async fn is_solved_by(
+        &self,
+        task: &Task,
+        tree: &Oid,
+        words: &Submission,
+    ) -> Result<bool> {
+        let custody = &self.custody;
+        let diff = custody.diff(&task.parent, tree).await?;
+        let tree = with_tests_of(&task.project, &claim(tree, &diff, words), &task.claim()).await?;
 
         let diff = custody.diff(&task.parent, &tree).await?;
         let claim = Claim {

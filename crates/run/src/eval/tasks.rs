@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use pullwright_git::{Diff, Logged};
-use pullwright_proof::{Claim, Project, is_test, is_test_settings, prove, setup::try_alone};
+use pullwright_proof::{Claim, Project, changed_settings, is_test, prove, setup::try_alone};
 use pullwright_protocol::{
     Actor, Base, Destination, IssueRef, Oid, Proof, Refusal::Misuse, RepoConfig, Repository,
-    Verdict,
+    Submission, Verdict,
 };
 use regex::regex;
 use serde_json::json;
@@ -121,7 +121,7 @@ impl Evaluation<'_> {
         let diff = self.custody.diff(parent, &tree).await?;
         let paths = || diff.changes.iter().map(|change| change.path.as_str());
         let may_have_tests = paths().any(|path| is_test(path) || path.ends_with(".rs"));
-        if !may_have_tests || paths().all(|path| is_test(path) || is_test_settings(path)) {
+        if !may_have_tests || paths().all(is_test) {
             return Ok(Fitness::Unfit);
         }
 
@@ -187,7 +187,7 @@ impl Evaluation<'_> {
         if proof.verdict != Verdict::Proven {
             return Ok(Fitness::Unfit);
         }
-        Ok(Fitness::Fit(Box::new(Task {
+        let task = Box::new(Task {
             commit: commit.clone(),
             parent: parent.clone(),
             subject,
@@ -198,7 +198,21 @@ impl Evaluation<'_> {
             tree,
             diff,
             proof,
-        })))
+        });
+        if Box::pin(self.needs_no_fix(&task)).await? {
+            return Ok(Fitness::Unfit);
+        }
+        Ok(Fitness::Fit(task))
+    }
+
+    /// Whether the commit's tests pass with its test settings alone, as where it only adds a plug-in for them.
+    async fn needs_no_fix(&self, task: &Task) -> Result<bool> {
+        if changed_settings(&task.diff).is_empty() {
+            return Ok(false);
+        }
+        let untouched = self.custody.mirror.git.tree_of(&task.parent).await?;
+        self.is_solved_by(task, &untouched, &Submission::default())
+            .await
     }
 
     /// What the model is asked: the issue that the commit closes, where that can be read, or else the commit's message.
