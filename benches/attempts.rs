@@ -25,11 +25,11 @@ async fn seconds_of_work(attempts: &str) -> f64 {
     let world = World::new().await;
     world.commit(&[(".pullwright.toml", SETTINGS)]);
     world.model.respond(|request| {
-        let is_last = request.results().len() + 1 == TURNS;
-        let turn = if is_last {
+        let number = request.results().len() + 1;
+        let turn = if number == TURNS {
             submit()
         } else {
-            sh("echo $RANDOM >> port.txt")
+            sh(format!("echo {number} $RANDOM >> port.txt"))
         };
         turn.after(Duration::from_secs(1))
     });
